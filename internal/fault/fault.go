@@ -1,0 +1,165 @@
+// Package fault builds the errors that package codec exports. It stands apart
+// so that the packages below codec can return them too.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The kinds of failure. Package codec documents them.
+var (
+	ErrDamaged       = errors.New("damaged file")
+	ErrTruncated     = errors.New("truncated file")
+	ErrLimit         = errors.New("past a limit")
+	ErrNotFound      = errors.New("key not found")
+	ErrAmbiguous     = errors.New("ambiguous key")
+	ErrType          = errors.New("wrong type")
+	ErrShape         = errors.New("wrong shape")
+	ErrUnknownFormat = errors.New("unknown format")
+)
+
+// Error says where a failure happened.
+type Error struct {
+	File   string // empty for a stream with no name
+	Key    string // the value's path or the archive member, if known
+	Offset int64  // in bytes, or -1
+	Err    error  // the cause
+}
+
+func (e *Error) Error() string {
+	var b strings.Builder
+	if e.File != "" {
+		b.WriteString(e.File + ": ")
+	}
+	if e.Key != "" {
+		b.WriteString(Quote(e.Key) + ": ")
+	}
+	if e.Offset >= 0 {
+		fmt.Fprintf(&b, "at byte %d: ", e.Offset)
+	}
+	b.WriteString(e.Err.Error())
+	return Printable(b.String())
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// kinded is a message that matches a kind without repeating its text.
+type kinded struct{ kind, text error }
+
+func (k kinded) Error() string   { return k.text.Error() }
+func (k kinded) Unwrap() []error { return []error{k.kind, k.text} }
+
+// New returns an error with the given text that matches kind.
+func New(kind error, format string, args ...any) error {
+	return &Error{Offset: -1, Err: kinded{kind, fmt.Errorf(format, args...)}}
+}
+
+// Damaged reports bytes that break the format's rules.
+func Damaged(format string, args ...any) error { return New(ErrDamaged, format, args...) }
+
+// Truncated reports input that ends before the format says it does.
+func Truncated(format string, args ...any) error {
+	return New(ErrTruncated, "truncated: %w", fmt.Errorf(format, args...))
+}
+
+// Unsupported reports what is valid but not handled.
+func Unsupported(format string, args ...any) error {
+	return New(errors.ErrUnsupported, format, args...)
+}
+
+// Type reports a value of the wrong type, or one that does not fit a type.
+func Type(format string, args ...any) error { return New(ErrType, format, args...) }
+
+// Shape reports a wrong shape, axis or index.
+func Shape(format string, args ...any) error { return New(ErrShape, format, args...) }
+
+// Limit reports a breach of the field of codec.Limits with the given name.
+func Limit(field string, limit int64, format string, args ...any) error {
+	return New(ErrLimit, "%s exceeds the limit of %d; to allow it, raise codec.Limits.%s",
+		fmt.Sprintf(format, args...), limit, field)
+}
+
+// EOF turns an early end of input into a Truncated error about what was being
+// read, and leaves other errors alone.
+func EOF(err error, what string) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return Truncated("the data ends in %s", what)
+	}
+	return err
+}
+
+// InFile names err's file, unless it names one already. Nil stays nil.
+func InFile(err error, name string) error {
+	return locate(err, func(e *Error) {
+		if e.File == "" {
+			e.File = name
+		}
+	})
+}
+
+// AtKey names the value that err is about. A key that err had, such as an
+// archive member, moves into the text.
+func AtKey(err error, key string) error {
+	return locate(err, func(e *Error) {
+		if key == "" || key == e.Key {
+			return
+		}
+		if e.Key != "" {
+			e.Err = fmt.Errorf("%s: %w", Quote(e.Key), e.Err)
+		}
+		e.Key = key
+	})
+}
+
+// AtOffset gives err's offset, unless it has one already.
+func AtOffset(err error, offset int64) error {
+	return locate(err, func(e *Error) {
+		if e.Offset < 0 {
+			e.Offset = offset
+		}
+	})
+}
+
+// locate edits a copy, because one error may be returned to many goroutines.
+func locate(err error, edit func(*Error)) error {
+	if err == nil {
+		return nil
+	}
+	located := Error{Offset: -1, Err: err}
+	if e, ok := err.(*Error); ok { //nolint:errorlint // a wrapper's own text must stay
+		located = *e
+	}
+	edit(&located)
+	return &located
+}
+
+// Quote renders text from a file for an error: quoted, escaped, and short.
+func Quote(s string) string {
+	const most = 200
+	if len(s) > most {
+		return strconv.Quote(strings.ToValidUTF8(s[:most], "")) + "..."
+	}
+	return strconv.Quote(s)
+}
+
+// Printable escapes what a terminal would act on instead of showing.
+func Printable(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			b.WriteString(s[:size])
+		} else {
+			quoted := strconv.Quote(s[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}

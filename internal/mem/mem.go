@@ -1,0 +1,53 @@
+// Package mem allocates large buffers and looks at one slice as another. With
+// package simd, it holds the library's use of unsafe.
+package mem
+
+import "unsafe"
+
+// Make is make([]T, n) for a T with no pointers. A large slice is backed by
+// huge pages where the system has them, since page faults are most of the
+// cost of reading into new memory.
+func Make[T any](n int) []T {
+	s := make([]T, n)
+	Advise(Bytes(s))
+	return s
+}
+
+// Alloc returns n zero bytes, aligned for any element, as Make would.
+func Alloc(n int) []byte {
+	return Bytes(Make[uint64](n/8 + min(n%8, 1)))[:n:n]
+}
+
+// Bytes returns the memory of s, whose elements must hold no pointers.
+func Bytes[T any](s []T) []byte {
+	var zero T
+	return At(unsafe.Pointer(unsafe.SliceData(s)), len(s)*int(unsafe.Sizeof(zero)))
+}
+
+// At returns the n bytes at p, which reflect's UnsafePointer gave.
+func At(p unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n) }
+
+// As returns b as elements of a T with no pointers. b must be Aligned for T.
+func As[T any](b []byte) []T {
+	var zero T
+	n := len(b) / int(unsafe.Sizeof(zero))
+	if n == 0 {
+		return []T{}
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), n)
+}
+
+// Aligned reports whether a T may start where b does.
+func Aligned[T any](b []byte) bool {
+	var zero T
+	return len(b) == 0 || Address(b)%unsafe.Alignof(zero) == 0
+}
+
+// Address returns where b starts, for comparing with other addresses.
+func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// Overlap reports whether a and b share a byte.
+func Overlap(a, b []byte) bool {
+	return len(a) > 0 && len(b) > 0 &&
+		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
+}
