@@ -1,0 +1,120 @@
+package simd
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/x448/float16"
+)
+
+// Bits of a float32.
+const (
+	magnitude32 = 0x7fff_ffff
+	infinity32  = 0x7f80_0000
+	quiet32     = 0x0040_0000
+)
+
+var native = binary.NativeEndian
+
+// Float16ToFloat32 widens all of src into dst. A NaN comes out quiet.
+func Float16ToFloat32(dst, src []byte) {
+	float16ToFloat32(run(vector.float16ToFloat32, dst, 4, src, 2))
+}
+
+// BFloat16ToFloat32 widens all of src into dst.
+func BFloat16ToFloat32(dst, src []byte) {
+	bfloat16ToFloat32(run(vector.bfloat16ToFloat32, dst, 4, src, 2))
+}
+
+// Float32ToFloat16 rounds all of src into dst, to nearest even. It returns -1,
+// or stops at a finite element that overflows and returns its index.
+func Float32ToFloat16(dst, src []byte) (bad int) {
+	return narrow(vector.float32ToFloat16, float32ToFloat16, dst, src, 2)
+}
+
+// Float32ToBFloat16 is like Float32ToFloat16.
+func Float32ToBFloat16(dst, src []byte) (bad int) {
+	return narrow(vector.float32ToBFloat16, float32ToBFloat16, dst, src, 2)
+}
+
+// Float64ToFloat32 is like Float32ToFloat16.
+func Float64ToFloat32(dst, src []byte) (bad int) {
+	return narrow(vector.float64ToFloat32, float64ToFloat32, dst, src, 4)
+}
+
+// narrow halves elements to size bytes. The vector loop tells only whether one
+// overflowed, so the twin goes over them again to find which.
+func narrow(loop func(dst, src *byte, n int) bool, twin func(dst, src []byte) int, dst, src []byte, size int) (bad int) {
+	n := whole(dst, size, src, 2*size)
+	if loop == nil || n == 0 || loop(&dst[0], &src[0], n) {
+		return twin(dst, src)
+	}
+	if bad := twin(dst[n*size:], src[2*n*size:]); bad >= 0 {
+		return n + bad
+	}
+	return -1
+}
+
+// RoundToBFloat16 rounds to nearest even. Overflow gives infinity, and a NaN comes out quiet.
+func RoundToBFloat16(f float32) uint16 { return roundToBFloat16(math.Float32bits(f)) }
+
+func roundToBFloat16(bits uint32) uint16 {
+	if bits&magnitude32 > infinity32 {
+		return uint16((bits | quiet32) >> 16)
+	}
+	return uint16((bits + 0x7fff + bits>>16&1) >> 16)
+}
+
+func float16ToFloat32(dst, src []byte) {
+	for i := range len(src) / 2 {
+		half := float16.Frombits(native.Uint16(src[2*i : 2*i+2]))
+		native.PutUint32(dst[4*i:4*i+4], math.Float32bits(half.Float32()))
+	}
+}
+
+func bfloat16ToFloat32(dst, src []byte) {
+	for i := range len(src) / 2 {
+		native.PutUint32(dst[4*i:4*i+4], uint32(native.Uint16(src[2*i:2*i+2]))<<16)
+	}
+}
+
+func float32ToFloat16(dst, src []byte) (bad int) {
+	for i := range len(src) / 4 {
+		bits := native.Uint32(src[4*i : 4*i+4])
+		half := float16.Fromfloat32(math.Float32frombits(bits))
+		if half.IsInf(0) && bits&magnitude32 != infinity32 {
+			return i
+		}
+		native.PutUint16(dst[2*i:2*i+2], half.Bits())
+	}
+	return -1
+}
+
+func float32ToBFloat16(dst, src []byte) (bad int) {
+	for i := range len(src) / 4 {
+		bits := native.Uint32(src[4*i : 4*i+4])
+		half := roundToBFloat16(bits)
+		if half&(magnitude32>>16) == infinity32>>16 && bits&magnitude32 != infinity32 {
+			return i
+		}
+		native.PutUint16(dst[2*i:2*i+2], half)
+	}
+	return -1
+}
+
+func float64ToFloat32(dst, src []byte) (bad int) {
+	for i := range len(src) / 8 {
+		wide := native.Uint64(src[8*i : 8*i+8])
+		f := math.Float64frombits(wide)
+		bits := math.Float32bits(float32(f))
+		if bits&infinity32 == infinity32 {
+			if math.IsNaN(f) { // processors differ in what they keep of a NaN
+				bits = uint32(wide>>63)<<31 | infinity32 | quiet32 | uint32(wide>>29)&(quiet32-1)
+			} else if !math.IsInf(f, 0) {
+				return i
+			}
+		}
+		native.PutUint32(dst[4*i:4*i+4], bits)
+	}
+	return -1
+}

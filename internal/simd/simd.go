@@ -1,0 +1,52 @@
+// Package simd holds the loops that have a vector form: AVX2 with F16C on
+// amd64, and NEON on arm64. Each has a portable twin that gives the same bits,
+// and that serves other processors and builds with the purego tag.
+//
+// Data is in native byte order, at any alignment. Bounds are checked in Go
+// before any assembly runs, and a slice that is too short is a panic.
+package simd
+
+// vectorStep is the number of elements that every vector loop takes at once.
+const vectorStep = 16
+
+// kernels are the assembly loops of one processor. A count n is in elements,
+// and is a positive multiple of vectorStep.
+type kernels struct {
+	swap2, swap4, swap8 func(dst, src *byte, n int)
+
+	float16ToFloat32, bfloat16ToFloat32 func(dst, src *byte, n int)
+	float8ToFloat32                     func(dst, src *byte, n int, form *halfForm)
+
+	float32ToFloat16, float32ToBFloat16, float64ToFloat32 func(dst, src *byte, n int) (overflow bool)
+
+	// transpose is indexed by element size. It reads rows of width bytes, which
+	// are positive multiples of blockHeight/size and of blockWidth.
+	transpose [9]func(dst, src *byte, dstStride, srcStride, rows, width int)
+
+	// stream copies packed rows of whole cache lines to aligned rows of dst,
+	// bypassing the cache. A processor may lack only this one.
+	stream func(dst, src *byte, dstStride, rows, width int)
+}
+
+// vector is zero where there are no vector loops.
+var vector kernels
+
+// whole returns how many of src's elements a vector loop can take, having
+// checked that dst can hold them.
+func whole(dst []byte, dstSize int, src []byte, srcSize int) int {
+	n := len(src) / srcSize
+	if len(dst)/dstSize < n {
+		panic("simd: the destination is too short")
+	}
+	return n &^ (vectorStep - 1)
+}
+
+// run gives loop, if there is one, all it can take, and returns what is left.
+func run(loop func(dst, src *byte, n int), dst []byte, dstSize int, src []byte, srcSize int) (dstLeft, srcLeft []byte) {
+	n := whole(dst, dstSize, src, srcSize)
+	if loop == nil || n == 0 {
+		return dst, src
+	}
+	loop(&dst[0], &src[0], n)
+	return dst[n*dstSize:], src[n*srcSize:]
+}
