@@ -21,7 +21,7 @@ var (
 )
 
 // halfForm says how a byte becomes a float16. The assembly knows its layout.
-type halfForm struct {
+type halfForm = struct {
 	factor, keep uint16  // the sign-extended byte is multiplied, then masked
 	nanMask, nan uint16  // it is a NaN if byte&nanMask == nan
 	scale        float32 // makes up for the difference in bias

@@ -19,14 +19,16 @@ type kernels struct {
 
 	float32ToFloat16, float32ToBFloat16, float64ToFloat32 func(dst, src *byte, n int) (overflow bool)
 
-	// transpose is indexed by element size. It reads rows of width bytes, which
-	// are positive multiples of blockHeight/size and of blockWidth.
-	transpose [9]func(dst, src *byte, dstStride, srcStride, rows, width int)
+	transpose [9]transposer // by element size
 
 	// stream copies packed rows of whole cache lines to aligned rows of dst,
 	// bypassing the cache. A processor may lack only this one.
 	stream func(dst, src *byte, dstStride, rows, width int)
 }
+
+// A transposer reads rows of width bytes, and writes them as columns. Those are
+// positive multiples of blockHeight/size and of blockWidth.
+type transposer func(dst, src *byte, dstStride, srcStride, rows, width int)
 
 // vector is zero where there are no vector loops.
 var vector kernels

@@ -1,0 +1,26 @@
+//go:build !purego
+
+package simd
+
+import "golang.org/x/sys/cpu"
+
+func init() {
+	// HasAVX2 also says that the system saves the registers that F16C uses.
+	const f16c = 1 << 29
+	if !cpu.X86.HasAVX2 || featureBits()&f16c == 0 {
+		return
+	}
+	vector = kernels{
+		swap2:             swap2AVX2,
+		swap4:             swap4AVX2,
+		swap8:             swap8AVX2,
+		float16ToFloat32:  float16ToFloat32AVX2,
+		bfloat16ToFloat32: bfloat16ToFloat32AVX2,
+		float8ToFloat32:   float8ToFloat32AVX2,
+		float32ToFloat16:  float32ToFloat16AVX2,
+		float32ToBFloat16: float32ToBFloat16AVX2,
+		float64ToFloat32:  float64ToFloat32AVX2,
+		transpose:         [...]transposer{1: transpose1AVX2, 2: transpose2AVX2, 4: transpose4AVX2, 8: transpose8AVX2},
+		stream:            streamAVX2,
+	}
+}

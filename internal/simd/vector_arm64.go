@@ -1,0 +1,36 @@
+//go:build !purego
+
+package simd
+
+// Every arm64 processor has NEON.
+func init() {
+	vector = kernels{
+		swap2:             swap2NEON,
+		swap4:             swap4NEON,
+		swap8:             swap8NEON,
+		float16ToFloat32:  float16ToFloat32NEON,
+		bfloat16ToFloat32: bfloat16ToFloat32NEON,
+		float8ToFloat32:   float8ToFloat32NEON,
+		float32ToFloat16:  float32ToFloat16NEON,
+		float32ToBFloat16: float32ToBFloat16NEON,
+		float64ToFloat32:  float64ToFloat32NEON,
+		transpose:         [...]transposer{1: transpose1NEON, 2: transpose2NEON, 4: transpose4NEON, 8: transpose8NEON},
+	}
+}
+
+func swap2NEON(dst, src *byte, n int)
+func swap4NEON(dst, src *byte, n int)
+func swap8NEON(dst, src *byte, n int)
+
+func float16ToFloat32NEON(dst, src *byte, n int)
+func bfloat16ToFloat32NEON(dst, src *byte, n int)
+func float8ToFloat32NEON(dst, src *byte, n int, form *halfForm)
+
+func float32ToFloat16NEON(dst, src *byte, n int) (overflow bool)
+func float32ToBFloat16NEON(dst, src *byte, n int) (overflow bool)
+func float64ToFloat32NEON(dst, src *byte, n int) (overflow bool)
+
+func transpose1NEON(dst, src *byte, dstStride, srcStride, rows, width int)
+func transpose2NEON(dst, src *byte, dstStride, srcStride, rows, width int)
+func transpose4NEON(dst, src *byte, dstStride, srcStride, rows, width int)
+func transpose8NEON(dst, src *byte, dstStride, srcStride, rows, width int)
