@@ -72,6 +72,8 @@ func route(from, to dtype.Type) Convert {
 		return routeFromLong(from, to)
 	case from == dtype.Float64 && to == dtype.Float32:
 		return simd.Float64ToFloat32
+	case from == dtype.Float32 && to == dtype.Float64:
+		return always(simd.Float32ToFloat64)
 	}
 	return machineConverter(from, to)
 }
@@ -102,7 +104,7 @@ func routeToShort(from, to dtype.Type) Convert {
 	case from == dtype.Float32 && to == dtype.BFloat16:
 		return simd.Float32ToBFloat16
 	case from == dtype.Float32:
-		return minifloats[to].fromFloat32
+		return minifloats[to].fromFloat32()
 	case from.Size() < 4:
 		return via(from, dtype.Float32, to)
 	case from == dtype.Float64:

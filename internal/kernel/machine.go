@@ -17,7 +17,7 @@ type (
 	machine interface{ integer | float }
 )
 
-// machineConverter converts between machine types, but never from float64 to float32.
+// machineConverter converts between machine types, of which one at least is an integer.
 func machineConverter(from, to dtype.Type) Convert {
 	switch to {
 	case dtype.Int8:
@@ -37,9 +37,9 @@ func machineConverter(from, to dtype.Type) Convert {
 	case dtype.Uint64:
 		return toInteger[uint64](from)
 	case dtype.Float32:
-		return toMachine[float32](from)
+		return fromInteger[float32](from)
 	}
-	return toMachine[float64](from)
+	return fromInteger[float64](from)
 }
 
 func toInteger[D integer](from dtype.Type) Convert {
@@ -49,10 +49,10 @@ func toInteger[D integer](from dtype.Type) Convert {
 	case dtype.Float64:
 		return typed(floatToInteger[D, float64])
 	}
-	return toMachine[D](from)
+	return fromInteger[D](from)
 }
 
-func toMachine[D machine](from dtype.Type) Convert {
+func fromInteger[D machine](from dtype.Type) Convert {
 	switch from {
 	case dtype.Int8:
 		return typed(cast[D, int8])
@@ -68,16 +68,16 @@ func toMachine[D machine](from dtype.Type) Convert {
 		return typed(cast[D, uint16])
 	case dtype.Uint32:
 		return typed(cast[D, uint32])
-	case dtype.Uint64:
-		return typed(cast[D, uint64])
 	}
-	return typed(cast[D, float32])
+	return typed(cast[D, uint64])
 }
+
+func sizeOf[T machine]() int { return len(mem.Bytes(make([]T, 1))) }
 
 // typed makes a Convert of a loop over slices, which must be aligned. A side
 // that is not goes through a block.
 func typed[D, S machine](loop func(dst []D, src []S) int) Convert {
-	dstSize, srcSize := len(mem.Bytes(make([]D, 1))), len(mem.Bytes(make([]S, 1)))
+	dstSize, srcSize := sizeOf[D](), sizeOf[S]()
 	move := always(func(dst, src []byte) { copy(dst, src) })
 	aligned := func(dst, src []byte) int { return loop(mem.As[D](dst), mem.As[S](src)) }
 	looseSrc := chain(move, aligned, srcSize, srcSize, dstSize)
@@ -98,7 +98,7 @@ func typed[D, S machine](loop func(dst []D, src []S) int) Convert {
 
 // cast is Go's conversion, which rounds to a float properly, with a check that
 // an integer keeps its value. What does not apply to D and S is compiled away.
-func cast[D, S machine](dst []D, src []S) (bad int) {
+func cast[D machine, S integer](dst []D, src []S) (bad int) {
 	dst = dst[:len(src)]
 	for i, s := range src {
 		d := D(s)
@@ -113,10 +113,10 @@ func cast[D, S machine](dst []D, src []S) (bad int) {
 func floatToInteger[D integer, S float](dst []D, src []S) (bad int) {
 	// Go leaves a conversion out of range undefined, so the range comes first.
 	// Its ends are powers of two, which S holds exactly.
-	low, high := S(0), 2*S(^D(0)/2+1)
+	half := S(uint64(1) << (8*sizeOf[D]() - 1))
+	low, high := S(0), 2*half
 	if signed := ^D(0) < 0; signed {
-		high = S(uint64(1) << (8*len(mem.Bytes(make([]D, 1))) - 1))
-		low = -high
+		low, high = -half, half
 	}
 	dst = dst[:len(src)]
 	for i, s := range src {

@@ -106,15 +106,32 @@ func (m *minifloat) round(bits uint32) uint32 {
 	return (bits + 1<<(dropped-1) - 1 + bits>>dropped&1) >> dropped
 }
 
-func (m *minifloat) fromFloat32(dst, src []byte) (bad int) {
-	for i := range len(src) / 4 {
-		code, ok := m.encode(native.Uint32(src[4*i : 4*i+4]))
-		if !ok {
-			return i
+// fromFloat32 returns encode as a table. Of a mantissa, rounding needs only
+// the first four bits, and whether any other is set.
+func (m *minifloat) fromFloat32() Convert {
+	const (
+		dropped = mantissaBits32 - 5
+		refused = 1 << 8
+	)
+	table := new([1 << (32 - dropped)]uint16)
+	for i := range table {
+		table[i] = refused
+		if code, ok := m.encode(uint32(i) << dropped); ok {
+			table[i] = uint16(code)
 		}
-		dst[i] = code
 	}
-	return -1
+	return func(dst, src []byte) int {
+		for i := range len(src) / 4 {
+			const rest = 1<<dropped - 1
+			bits := native.Uint32(src[4*i : 4*i+4])
+			code := table[(bits|(bits&rest+rest))>>dropped]
+			if code == refused {
+				return i
+			}
+			dst[i] = byte(code)
+		}
+		return -1
+	}
 }
 
 // negate gives NaN where there is no sign to flip.

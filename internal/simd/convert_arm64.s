@@ -7,6 +7,8 @@
 #define OP(code, m, n, d) WORD $((code) | (m)<<16 | (n)<<5 | (d))
 #define FCVTL_4S(n, d)    OP(0x0e217800, 0, n, d)
 #define FCVTL2_4S(n, d)   OP(0x4e217800, 0, n, d)
+#define FCVTL_2D(n, d)    OP(0x0e617800, 0, n, d)
+#define FCVTL2_2D(n, d)   OP(0x4e617800, 0, n, d)
 #define FCVTN_4H(n, d)    OP(0x0e216800, 0, n, d)
 #define FCVTN2_8H(n, d)   OP(0x4e216800, 0, n, d)
 #define FCVTN_2S(n, d)    OP(0x0e616800, 0, n, d)
@@ -76,6 +78,17 @@ loop:
 	VZIP2  V1.H8, V16.H8, V5.H8
 	VST1.P [V2.S4, V3.S4, V4.S4, V5.S4], 64(R0)
 	REPEAT(16)
+	RET
+
+TEXT ·float32ToFloat64NEON(SB), NOSPLIT, $0-24
+	ARGUMENTS
+
+loop:
+	VLD1.P 16(R1), [V0.S4]
+	FCVTL_2D(0, 2)
+	FCVTL2_2D(0, 3)
+	VST1.P [V2.D2, V3.D2], 32(R0)
+	REPEAT(4)
 	RET
 
 // This goes by way of float16, as halfForm describes.

@@ -26,6 +26,11 @@ func BFloat16ToFloat32(dst, src []byte) {
 	bfloat16ToFloat32(run(vector.bfloat16ToFloat32, dst, 4, src, 2))
 }
 
+// Float32ToFloat64 widens all of src into dst. A NaN comes out quiet.
+func Float32ToFloat64(dst, src []byte) {
+	float32ToFloat64(run(vector.float32ToFloat64, dst, 8, src, 4))
+}
+
 // Float32ToFloat16 rounds all of src into dst, to nearest even. It returns -1,
 // or stops at a finite element that overflows and returns its index.
 func Float32ToFloat16(dst, src []byte) (bad int) {
@@ -78,6 +83,17 @@ func bfloat16ToFloat32(dst, src []byte) {
 	}
 }
 
+func float32ToFloat64(dst, src []byte) {
+	for i := range len(src) / 4 {
+		bits := native.Uint32(src[4*i : 4*i+4])
+		wide := math.Float64bits(float64(math.Float32frombits(bits)))
+		if bits&magnitude32 > infinity32 { // processors differ in what they keep of a NaN
+			wide = uint64(bits>>31)<<63 | 0x7ff<<52 | uint64(bits|quiet32)<<29
+		}
+		native.PutUint64(dst[8*i:8*i+8], wide)
+	}
+}
+
 func float32ToFloat16(dst, src []byte) (bad int) {
 	for i := range len(src) / 4 {
 		bits := native.Uint32(src[4*i : 4*i+4])
@@ -108,7 +124,7 @@ func float64ToFloat32(dst, src []byte) (bad int) {
 		f := math.Float64frombits(wide)
 		bits := math.Float32bits(float32(f))
 		if bits&infinity32 == infinity32 {
-			if math.IsNaN(f) { // processors differ in what they keep of a NaN
+			if math.IsNaN(f) {
 				bits = uint32(wide>>63)<<31 | infinity32 | quiet32 | uint32(wide>>29)&(quiet32-1)
 			} else if !math.IsInf(f, 0) {
 				return i

@@ -14,8 +14,8 @@ const vectorStep = 16
 type kernels struct {
 	swap2, swap4, swap8 func(dst, src *byte, n int)
 
-	float16ToFloat32, bfloat16ToFloat32 func(dst, src *byte, n int)
-	float8ToFloat32                     func(dst, src *byte, n int, form *halfForm)
+	float16ToFloat32, bfloat16ToFloat32, float32ToFloat64 func(dst, src *byte, n int)
+	float8ToFloat32                                       func(dst, src *byte, n int, form *halfForm)
 
 	float32ToFloat16, float32ToBFloat16, float64ToFloat32 func(dst, src *byte, n int) (overflow bool)
 

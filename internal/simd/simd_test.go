@@ -51,6 +51,7 @@ var conversions = append([]conversion{
 	sure("Swap64", 8, 8, Swap64),
 	sure("Float16ToFloat32", 4, 2, Float16ToFloat32),
 	sure("BFloat16ToFloat32", 4, 2, BFloat16ToFloat32),
+	sure("Float32ToFloat64", 8, 4, Float32ToFloat64),
 	sure("E4M3FN", 4, 1, E4M3FN.ToFloat32),
 	sure("E4M3FNUZ", 4, 1, E4M3FNUZ.ToFloat32),
 	sure("E5M2", 4, 1, E5M2.ToFloat32),

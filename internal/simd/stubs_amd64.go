@@ -20,6 +20,9 @@ func swap8AVX2(dst *byte, src *byte, n int)
 func float16ToFloat32AVX2(dst *byte, src *byte, n int)
 
 //go:noescape
+func float32ToFloat64AVX2(dst *byte, src *byte, n int)
+
+//go:noescape
 func bfloat16ToFloat32AVX2(dst *byte, src *byte, n int)
 
 //go:noescape

@@ -16,6 +16,7 @@ func init() {
 		swap8:             swap8AVX2,
 		float16ToFloat32:  float16ToFloat32AVX2,
 		bfloat16ToFloat32: bfloat16ToFloat32AVX2,
+		float32ToFloat64:  float32ToFloat64AVX2,
 		float8ToFloat32:   float8ToFloat32AVX2,
 		float32ToFloat16:  float32ToFloat16AVX2,
 		float32ToBFloat16: float32ToBFloat16AVX2,

@@ -110,6 +110,29 @@ loop:
 	VZEROUPPER
 	RET
 
+// func float32ToFloat64AVX2(dst *byte, src *byte, n int)
+// Requires: AVX
+TEXT ·float32ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+
+loop:
+	VCVTPS2PD (CX), Y0
+	VMOVDQU   Y0, (AX)
+	VCVTPS2PD 16(CX), Y0
+	VMOVDQU   Y0, 32(AX)
+	VCVTPS2PD 32(CX), Y0
+	VMOVDQU   Y0, 64(AX)
+	VCVTPS2PD 48(CX), Y0
+	VMOVDQU   Y0, 96(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000040, CX
+	SUBQ      $0x00000010, DX
+	JG        loop
+	VZEROUPPER
+	RET
+
 // func bfloat16ToFloat32AVX2(dst *byte, src *byte, n int)
 // Requires: AVX, AVX2
 TEXT ·bfloat16ToFloat32AVX2(SB), NOSPLIT, $0-24

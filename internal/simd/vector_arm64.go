@@ -10,6 +10,7 @@ func init() {
 		swap8:             swap8NEON,
 		float16ToFloat32:  float16ToFloat32NEON,
 		bfloat16ToFloat32: bfloat16ToFloat32NEON,
+		float32ToFloat64:  float32ToFloat64NEON,
 		float8ToFloat32:   float8ToFloat32NEON,
 		float32ToFloat16:  float32ToFloat16NEON,
 		float32ToBFloat16: float32ToBFloat16NEON,
@@ -24,6 +25,7 @@ func swap8NEON(dst, src *byte, n int)
 
 func float16ToFloat32NEON(dst, src *byte, n int)
 func bfloat16ToFloat32NEON(dst, src *byte, n int)
+func float32ToFloat64NEON(dst, src *byte, n int)
 func float8ToFloat32NEON(dst, src *byte, n int, form *halfForm)
 
 func float32ToFloat16NEON(dst, src *byte, n int) (overflow bool)

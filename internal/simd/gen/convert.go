@@ -39,11 +39,12 @@ func swap(unit int) {
 	leave()
 }
 
-func float16ToFloat32() {
-	function("float16ToFloat32", plain)
-	eachStep(4, 2, func(dst, src operand.Mem) {
-		for i := range 2 {
-			x.VMOVDQU(apply(x.VCVTPH2PS, src.Offset(16*i)), dst.Offset(32*i))
+// widen doubles elements of size bytes, where one instruction does it.
+func widen(name string, instruction func(...operand.Op), size int) {
+	function(name, plain)
+	eachStep(2*size, size, func(dst, src operand.Mem) {
+		for i := range size {
+			x.VMOVDQU(apply(instruction, src.Offset(16*i)), dst.Offset(32*i))
 		}
 	})
 	leave()

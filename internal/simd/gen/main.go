@@ -16,7 +16,8 @@ func main() {
 	for _, unit := range []int{2, 4, 8} {
 		swap(unit)
 	}
-	float16ToFloat32()
+	widen("float16ToFloat32", x.VCVTPH2PS, 2)
+	widen("float32ToFloat64", x.VCVTPS2PD, 4)
 	bfloat16ToFloat32()
 	float8ToFloat32()
 	float32ToFloat16()
