@@ -17,7 +17,7 @@ NAMES = ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz", "
 
 def decode(name: str) -> npt.NDArray[np.float32]:
     if name == FLOAT4:
-        return np.arange(16, dtype=np.uint8).view(ml_dtypes.float4_e2m1fn).astype(np.float32)
+        return np.asarray(np.arange(16, dtype=np.uint8).view(ml_dtypes.float4_e2m1fn), dtype=np.float32)
     return np.asarray(torch.arange(256, dtype=torch.uint8).view(getattr(torch, name)).float())
 
 
@@ -33,7 +33,7 @@ def main() -> None:
         values = decode(name)
         lines.append(f"{name} decode " + " ".join(f"{bits:x}" for bits in values.view(np.uint32)))
         finite = np.unique(values[np.isfinite(values)])
-        ties = finite[:-1] + np.diff(finite) / 2
+        ties = (finite[:-1] + np.diff(finite) / 2).astype(np.float32)
         pairs = zip(ties.view(np.uint32), encode(name, ties), strict=True)
         lines.append(f"{name} encode " + " ".join(f"{bits:x} {code:x}" for bits, code in pairs))
     Path(__file__).with_name("minifloats.txt").write_text("\n".join(lines) + "\n")
