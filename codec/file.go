@@ -1,0 +1,60 @@
+package codec
+
+import (
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// File is an open file whose tensors are read when they are asked for, under
+// the options that it was opened with. It is safe for concurrent use.
+type File struct {
+	root   any
+	source *source.Source
+}
+
+// Root returns the file's tree; see package nested.
+func (f *File) Root() any { return f.root }
+
+// Name returns the file's path, or "" for an input that has none.
+func (f *File) Name() string { return f.source.Name() }
+
+// Limits returns the limits that the file was opened with.
+func (f *File) Limits() Limits { return Limits(f.source.Config().Limits) }
+
+// Tensor returns the tensor at path, unread. The path of a file's only tensor,
+// as in an .npy, is empty.
+func (f *File) Tensor(path string) (*tensor.Tensor, error) {
+	v, err := nested.Find(f.root, path)
+	t, ok := v.(*tensor.Tensor)
+	if ok {
+		err = t.Err()
+	} else if err == nil {
+		err = fault.Type("expected a tensor, found %s", plain.Describe(v))
+	}
+	if err != nil {
+		return nil, fault.InFile(fault.AtKey(err, path), f.Name())
+	}
+	return t, nil
+}
+
+// Walk is nested.Walk of the root, under the file's limits.
+func (f *File) Walk(visit func(path string, leaf any) error) error {
+	visited := false
+	err := walk.Leaves(f.root, nested.Children, &f.source.Config().Limits, func(path string, leaf any) error {
+		visited = true
+		return visit(path, leaf)
+	})
+	if visited {
+		return err // the caller's own
+	}
+	return fault.InFile(err, f.Name())
+}
+
+// Close releases the file. Later reads of its lazy tensors are errors that
+// match fs.ErrClosed, and slices that tensor.View gave for a mapped file must
+// not be used again. A second Close does nothing.
+func (f *File) Close() error { return fault.InFile(f.source.Close(), f.Name()) }

@@ -1,0 +1,47 @@
+package codec
+
+import (
+	"io"
+
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/sink"
+)
+
+// Save writes v to path, making its folders. The path holds the old file until
+// the new one is complete and synced. The same value gives the same bytes.
+//
+// v is a tree (see package nested), in which Go's own values may stand: numbers
+// and strings; slices and arrays of numbers, which become tensors if their rows
+// are of one length; other slices, which become lists; and maps, which become
+// dicts in key order. Lazy tensors are streamed, not loaded.
+func Save(e Encoder, path string, v any, opts ...Option) error {
+	c := config.New(opts)
+	return fault.InFile(save(e, v, c, func() (*sink.Sink, error) { return sink.Create(path, c) }), path)
+}
+
+// Write is [Save] to a stream. After an error, part of a file may have been written.
+func Write(e Encoder, w io.Writer, v any, opts ...Option) error {
+	c := config.New(opts)
+	return save(e, v, c, func() (*sink.Sink, error) { return sink.New(w, c), nil })
+}
+
+func save(e Encoder, v any, c *config.Config, create func() (*sink.Sink, error)) error {
+	tree, size, err := plain.Prepare(v, c, e)
+	if err != nil {
+		return err
+	}
+	dst, err := create()
+	if err != nil {
+		return err
+	}
+	defer dst.Abort()
+	meter := c.NewMeter(size)
+	dst.Measure(meter)
+	if err := e.Encode((*Sink)(dst), tree); err != nil {
+		return err
+	}
+	meter.Finish()
+	return dst.Commit()
+}

@@ -1,0 +1,151 @@
+package array
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/parallel"
+	"github.com/tensorio/tensorio/internal/storage"
+)
+
+// Read asks for all of an array's elements, in row-major order.
+type Read struct {
+	Array *Array
+	Dst   []byte // of the array's Size, not overlapping its storage
+	Key   string // for errors; may be empty
+}
+
+// task is a Read in progress, which several jobs may share.
+type task struct {
+	reader reader
+	tiling tiling
+	key    string
+	begun  sync.Once
+	err    error        // from beginning
+	left   atomic.Int64 // jobs
+}
+
+// job is some tiles of one task, or several small tasks whole.
+type job struct {
+	tasks        []task
+	first, tiles int64
+	bytes        int64
+	window       storage.Window
+}
+
+// ReadAll does the reads together, spread over the cores, under the options
+// of the first that has a file. Call Afford before allocating for them.
+func ReadAll(reads []Read, order dtype.Order) error {
+	c, total := config.Default, int64(0)
+	for i, r := range reads {
+		if err := r.Array.Err(); err != nil {
+			return fault.AtKey(err, r.Key)
+		}
+		if int64(len(r.Dst)) != r.Array.Size() {
+			return fault.AtKey(fault.Shape("the shape %v does not fill %d bytes", r.Array.shape, len(r.Dst)), r.Key)
+		}
+		if total += int64(len(r.Dst)); i == 0 || c == config.Default {
+			c = r.Array.store.Config()
+		}
+	}
+	return readAll(reads, order, c, c.NewMeter(total), total)
+}
+
+func readAll(reads []Read, order dtype.Order, c *config.Config, meter *config.Meter, total int64) error {
+	tasks := make([]task, len(reads))
+	scratch := int64(0)
+	for i, r := range reads {
+		t := &tasks[i]
+		t.key = r.Key
+		t.reader.init(r.Array, order, allAtOnce, meter)
+		t.tiling.init(&t.reader, t.reader.box, r.Dst)
+		scratch = max(scratch, t.tiling.scratch())
+	}
+	goroutines := withinScratch(c.Parallelism(), scratch)
+	jobs := plan(tasks, jobSize(total, goroutines))
+	if total < storage.MaxWindow && len(tasks) < maxGroup {
+		goroutines = 1
+	}
+	if err := parallel.Do(goroutines, len(jobs), func(i int) error { return jobs[i].run() }); err != nil {
+		return err
+	}
+	return verifyPieced(reads, goroutines)
+}
+
+// maxGroup is the most small tasks in one job.
+const maxGroup = 512
+
+func plan(tasks []task, size int64) []job {
+	var jobs []job
+	var group *job // the last job, if more small tasks may join it
+	for i := range tasks {
+		t := &tasks[i]
+		s, bytes := t.reader.array.store, int64(len(t.tiling.dst))
+		// A window reads the whole storage, so it is only for those who want most of it.
+		if small := t.tiling.tiles == 1 && bytes <= storage.MaxWindow/4 && 4*bytes >= s.Size(); small {
+			t.left.Store(1)
+			if group != nil && len(group.tasks) < maxGroup && group.bytes < size && group.window.Add(s) {
+				group.tasks, group.bytes = group.tasks[:len(group.tasks)+1], group.bytes+bytes
+				continue
+			}
+			jobs = append(jobs, job{tasks: tasks[i : i+1], tiles: 1, bytes: bytes})
+			group = &jobs[len(jobs)-1]
+			group.window.Add(s)
+			continue
+		}
+		each := t.tiling.tilesPerJob(size)
+		for first := int64(0); first < t.tiling.tiles; first += each {
+			jobs, group = append(jobs, job{tasks: tasks[i : i+1], first: first, tiles: each}), nil
+			t.left.Add(1)
+		}
+	}
+	return jobs
+}
+
+func (j *job) run() error {
+	w := workers.Get().(*worker)
+	defer workers.Put(w)
+	if err := j.window.Load(w.window.take(j.window.Size())); err != nil {
+		return err
+	}
+	for i := range j.tasks {
+		t := &j.tasks[i]
+		if err := j.work(t, w); err != nil {
+			return fault.AtKey(t.reader.array.locate(err), t.key)
+		}
+	}
+	return nil
+}
+
+func (j *job) work(t *task, w *worker) error {
+	t.begun.Do(func() { t.err = t.reader.begin(&j.window) })
+	if t.err != nil {
+		return t.err
+	}
+	if err := t.tiling.readTiles(w, j.first, j.tiles); err != nil || t.left.Add(-1) > 0 {
+		return err
+	}
+	defer t.reader.release()
+	t.reader.memory = nil
+	return t.reader.pass.Finish()
+}
+
+// verifyPieced checks the storages that the reads cover only between them, as
+// the weights of a recurrent layer often do.
+func verifyPieced(reads []Read, goroutines int) error {
+	var pieced []*storage.Storage
+	read := map[*storage.Storage]int64{}
+	for _, r := range reads {
+		a, s := r.Array, r.Array.store
+		if !s.Checksummed() || read[s] >= s.Size() || a.Covers() {
+			continue
+		}
+		if read[s] += min(a.count*int64(a.stored.Size()), s.Size()); read[s] >= s.Size() {
+			pieced = append(pieced, s)
+		}
+	}
+	return parallel.Do(goroutines, len(pieced), func(i int) error { return pieced[i].Verify() })
+}

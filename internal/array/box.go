@@ -1,0 +1,120 @@
+package array
+
+import (
+	"cmp"
+	"slices"
+)
+
+// axis is one axis of a box, with its stride in the storage (in bytes) and in
+// the row-major result (in elements).
+type axis struct{ len, src, dst int64 }
+
+// box is a part of an array that is contiguous in the result.
+type box struct {
+	axes   []axis // none of length 1
+	offset int64  // in the storage
+	first  int64  // the row-major index of its first element
+}
+
+// box returns all of a, with axes merged wherever the storage allows. The
+// axes go into room, if they fit.
+func (a *Array) box(room []axis) box {
+	axes := room[:0]
+	dst := a.count
+	for i, dim := range a.shape {
+		if dim == 1 || a.count == 0 {
+			continue
+		}
+		dst /= int64(dim)
+		next := axis{int64(dim), a.strides[i], dst}
+		if last := len(axes) - 1; last >= 0 && axes[last].src == next.src*next.len {
+			next.len *= axes[last].len
+			axes = axes[:last]
+		}
+		axes = append(axes, next)
+	}
+	return box{axes: axes, offset: a.offset}
+}
+
+func (b box) count() int64 {
+	if len(b.axes) == 0 {
+		return 1
+	}
+	return b.axes[0].len * b.axes[0].dst
+}
+
+// contiguous reports whether elements of the given size follow each other in the storage.
+func (b box) contiguous(size int) bool {
+	return len(b.axes) == 0 || len(b.axes) == 1 && b.axes[0].src == int64(size)
+}
+
+// cut appends the boxes that make up elements from to to of b.
+func (b box) cut(boxes []box, from, to int64) []box {
+	if from >= to {
+		return boxes
+	}
+	if len(b.axes) == 0 {
+		return append(boxes, b)
+	}
+	outer := b.axes[0]
+	row := func(i int64) box { return box{b.axes[1:], b.offset + i*outer.src, b.first + i*outer.dst} }
+	head, tail := from/outer.dst, to/outer.dst
+	if from%outer.dst != 0 || head == tail {
+		boxes = row(head).cut(boxes, from%outer.dst, min(to-head*outer.dst, outer.dst))
+		if head++; head > tail {
+			return boxes
+		}
+	}
+	if rows := row(head); tail > head {
+		if tail-head > 1 {
+			rows.axes = append([]axis{{tail - head, outer.src, outer.dst}}, rows.axes...)
+		}
+		boxes = append(boxes, rows)
+	}
+	return row(tail).cut(boxes, 0, to%outer.dst)
+}
+
+// bySource returns the axes from the widest stride in the storage to the narrowest.
+func bySource(axes []axis) []axis {
+	if slices.IsSortedFunc(axes, widestFirst) {
+		return axes
+	}
+	return slices.SortedStableFunc(slices.Values(axes), widestFirst)
+}
+
+func widestFirst(a, b axis) int { return cmp.Compare(b.src, a.src) }
+
+// forward reports whether going through axes, in their order, visits no byte
+// twice and never steps back.
+func forward(axes []axis, size int) bool {
+	span := int64(size)
+	for _, x := range slices.Backward(axes) {
+		if x.src < span {
+			return false
+		}
+		span += (x.len - 1) * x.src
+	}
+	return true
+}
+
+// Covers reports whether a views every byte of its storage.
+func (a *Array) Covers() bool {
+	if from, to := a.Span(); a.store == nil || from != 0 || to != a.store.Size() {
+		return false
+	}
+	var room [4]axis
+	span := int64(a.stored.Size())
+	for _, x := range slices.Backward(bySource(a.box(room[:]).axes)) {
+		if x.src > span {
+			return false
+		}
+		span += (x.len - 1) * x.src
+	}
+	return true
+}
+
+// Contiguous reports whether a's elements lie in row-major order with no gaps.
+func (a *Array) Contiguous() bool {
+	var room [4]axis
+	return a.box(room[:]).contiguous(a.stored.Size())
+}

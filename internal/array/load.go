@@ -1,0 +1,104 @@
+package array
+
+import (
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/mem"
+	"github.com/tensorio/tensorio/internal/storage"
+)
+
+// Load brings arrays, and their sparse and quantized parts, into memory that
+// they own. It changes them in place, so nothing else may be using them.
+//
+// An array that is alone in its storage becomes row-major and native. Any
+// other storage is read as it is, so that its arrays go on sharing it.
+func Load(arrays []*Array, c *config.Config) error {
+	l := loader{viewers: make(map[*storage.Storage]viewers, len(arrays)), detached: c.Detached()}
+	for _, a := range arrays {
+		l.add(a)
+	}
+	sources := make([]*Array, 0, len(l.storages))
+	for _, s := range l.storages {
+		v := l.viewers[s]
+		switch {
+		case v.alone() && !v.first.settled():
+			sources = append(sources, v.first)
+		case s.IsMemory():
+			s.Replace(s.Memory(), v.shared, l.detached)
+		default:
+			whole, err := bytesOf(s)
+			if err != nil {
+				return s.Locate(err)
+			}
+			sources = append(sources, whole)
+		}
+	}
+	if err := Afford(0, sources...); err != nil {
+		return err
+	}
+	reads := make([]Read, len(sources))
+	for i, a := range sources {
+		reads[i] = Read{Array: a, Dst: mem.Alloc(int(a.Size()))}
+	}
+	if err := ReadAll(reads, dtype.Native); err != nil {
+		return err
+	}
+	for _, r := range reads {
+		a := r.Array
+		a.store.Replace(r.Dst, l.viewers[a.store].shared, l.detached)
+		if !a.settled() {
+			a.strides = packedStrides(a.shape, a.dtype.Size(), false)
+			a.stored, a.order, a.steps = a.dtype, dtype.Native, nil
+		}
+	}
+	for _, s := range l.dense {
+		s.Govern(l.detached)
+	}
+	return nil
+}
+
+type loader struct {
+	storages []*storage.Storage // in file order
+	viewers  map[*storage.Storage]viewers
+	dense    []*storage.Storage // the dense forms of sparse arrays, which stay lazy
+	detached *config.Config
+}
+
+type viewers struct {
+	first  *Array
+	shared bool
+}
+
+// alone reports whether one array views each byte of the storage exactly once.
+func (v viewers) alone() bool {
+	a := v.first
+	return !v.shared && a.count*int64(a.stored.Size()) == a.store.Size() && a.Covers()
+}
+
+// settled reports whether a is in memory just as a read would give it.
+func (a *Array) settled() bool {
+	return a.store.IsMemory() && a.AsStored() && a.Contiguous() && a.stored.Swaps(a.order, dtype.Native) == nil
+}
+
+func (l *loader) add(a *Array) {
+	if a == nil || a.store == nil {
+		return
+	}
+	if a.quant != nil {
+		l.add(a.quant.Scales)
+		l.add(a.quant.ZeroPoints)
+	}
+	if s := a.sparse; s != nil {
+		l.dense = append(l.dense, a.store)
+		l.add(s.Pointers)
+		l.add(s.Indices)
+		l.add(s.Values)
+		return
+	}
+	switch v, seen := l.viewers[a.store]; {
+	case !seen:
+		l.storages, l.viewers[a.store] = append(l.storages, a.store), viewers{first: a}
+	case v.first != a:
+		l.viewers[a.store] = viewers{v.first, true}
+	}
+}

@@ -1,0 +1,46 @@
+// Package parallel spreads numbered jobs over goroutines.
+package parallel
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// Do runs job(0) to job(n-1) on at most workers goroutines, the caller's
+// among them, and waits for them. After a failure no new job starts. The error
+// is that of the first job, by number, that failed.
+func Do(workers, n int, job func(i int) error) error {
+	if workers = min(workers, n); workers <= 1 {
+		for i := range n {
+			if err := job(i); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var (
+		next    atomic.Int64
+		running sync.WaitGroup
+		mu      sync.Mutex
+		failed  = int64(n)
+		failure error
+	)
+	work := func() {
+		for i := next.Add(1) - 1; i < int64(n); i = next.Add(1) - 1 {
+			if err := job(int(i)); err != nil {
+				next.Store(int64(n))
+				mu.Lock()
+				if i < failed {
+					failed, failure = i, err
+				}
+				mu.Unlock()
+			}
+		}
+	}
+	for range workers - 1 {
+		running.Go(work)
+	}
+	work()
+	running.Wait()
+	return failure
+}

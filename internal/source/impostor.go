@@ -1,0 +1,49 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/tensorio/tensorio/internal/fault"
+)
+
+// Impostor names what a failed download leaves in place of a file, or returns nil.
+func Impostor(head []byte) error {
+	text := bytes.ToLower(bytes.TrimLeft(bytes.TrimPrefix(head, []byte("\ufeff")), " \t\r\n"))
+	if bytes.HasPrefix(text, []byte("version https://git-lfs.")) {
+		return fault.Damaged("this is a Git LFS pointer, not the file that it stands for; run git lfs pull")
+	}
+	for _, tag := range []string{"<!doctype html", "<html", "<head", "<body"} {
+		if bytes.HasPrefix(text, []byte("<")) && bytes.Contains(text, []byte(tag)) {
+			return fault.Damaged("this is a saved web page (HTML), not the file that it links to; download the raw file")
+		}
+	}
+	return nil
+}
+
+// Explain replaces a decoder's complaint about the input with a plainer cause,
+// if there is one. An empty input's error also matches io.EOF, which ends a
+// loop over the values in a stream.
+func (s *Source) Explain(err error) error {
+	if !errors.Is(err, fault.ErrDamaged) && !errors.Is(err, fault.ErrTruncated) && !errors.Is(err, fault.ErrUnknownFormat) &&
+		!errors.Is(err, fault.ErrLimit) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	var head []byte
+	var empty bool
+	switch {
+	case s.stream != nil:
+		head, empty = s.stream.head, s.stream.ended && len(s.stream.head) == 0
+	case s.file != nil:
+		head, _ = s.Head() // without it there is nothing to add to err
+		empty = s.file.Size() == 0
+	}
+	if empty {
+		return fault.New(errors.Join(fault.ErrTruncated, io.EOF), "the file is empty")
+	}
+	if plainer := Impostor(head); plainer != nil {
+		return plainer
+	}
+	return err
+}

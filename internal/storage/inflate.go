@@ -1,0 +1,130 @@
+package storage
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash"
+	"hash/adler32"
+	"hash/crc32"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/flate"
+
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+)
+
+// inflater reads a compressed member from front to back, summing as it goes.
+type inflater struct {
+	stored *io.SectionReader
+	member *Member
+	config *config.Config
+	offset int64
+	sum    hash.Hash32
+
+	buffered *bufio.Reader
+	flate    io.Reader
+	skipped  [32 << 10]byte
+}
+
+var inflaters = sync.Pool{New: func() any {
+	return &inflater{buffered: bufio.NewReaderSize(nil, 64<<10), flate: flate.NewReader(bytes.NewReader(nil))}
+}}
+
+func newInflater(stored *io.SectionReader, m *Member, c *config.Config) (*inflater, error) {
+	z := inflaters.Get().(*inflater)
+	z.stored, z.member, z.config, z.offset, z.sum = stored, m, c, 0, crc32.NewIEEE()
+	z.buffered.Reset(stored)
+	if m.Method == Zlib {
+		z.sum = adler32.New()
+		var header [2]byte
+		if _, err := io.ReadFull(z.buffered, header[:]); err != nil {
+			return nil, InflateError(err)
+		}
+		const deflate, dictionary = 8, 0x20
+		if header[0]&0x0f != deflate || header[1]&dictionary != 0 || binary.BigEndian.Uint16(header[:])%31 != 0 {
+			return nil, fault.Damaged("the compressed data starts with %x, which is no zlib header", header)
+		}
+	}
+	return z, z.flate.(flate.Resetter).Reset(z.buffered, nil)
+}
+
+func (z *inflater) release() {
+	z.stored, z.member, z.config = nil, nil, nil
+	z.buffered.Reset(nil)
+	inflaters.Put(z)
+}
+
+// fill reads b from offset, which is not before the end of the last read.
+func (z *inflater) fill(b []byte, offset int64) error {
+	for z.offset < offset {
+		if err := z.next(z.skipped[:min(offset-z.offset, int64(len(z.skipped)))]); err != nil {
+			return err
+		}
+	}
+	if z.offset > offset {
+		return errors.New("a compressed member cannot be read backwards")
+	}
+	return z.next(b)
+}
+
+func (z *inflater) next(b []byte) error {
+	for len(b) > 0 {
+		if err := z.config.Canceled(); err != nil {
+			return err
+		}
+		n, err := z.flate.Read(b)
+		z.sum.Write(b[:n])
+		z.offset += int64(n)
+		if b = b[n:]; err != nil && len(b) > 0 {
+			return InflateError(err)
+		}
+	}
+	return nil
+}
+
+// finish reads to the end of the member and checks its checksum.
+func (z *inflater) finish() error {
+	if err := z.fill(nil, z.member.Size); err != nil {
+		return err
+	}
+	n, err := z.flate.Read(z.skipped[:1])
+	switch {
+	case n > 0:
+		return fault.Damaged("the compressed data holds more than the %d bytes declared", z.member.Size)
+	case errors.Is(err, io.ErrUnexpectedEOF) && z.member.Method == Zlib && z.endsWithFlush():
+		return nil
+	case !errors.Is(err, io.EOF):
+		return InflateError(err)
+	case z.member.HasCRC:
+		return compareChecksum("CRC-32", z.sum.Sum32(), z.member.CRC)
+	case z.member.Method != Zlib:
+		return nil
+	}
+	trailer, err := z.buffered.Peek(4)
+	switch {
+	case err == nil:
+		return compareChecksum("Adler-32", z.sum.Sum32(), binary.BigEndian.Uint32(trailer))
+	case errors.Is(err, io.EOF) && bytes.HasPrefix(z.sum.Sum(nil), trailer):
+		return nil // some writers of MAT-files leave the checksum out
+	}
+	return InflateError(err)
+}
+
+// endsWithFlush reports whether the writer flushed the stream and never closed it.
+func (z *inflater) endsWithFlush() bool {
+	var tail [4]byte
+	_, err := z.stored.ReadAt(tail[:], z.stored.Size()-4)
+	return err == nil && tail == [4]byte{0, 0, 0xff, 0xff}
+}
+
+// InflateError gives a decompressor's error its kind.
+func InflateError(err error) error {
+	if corrupt, ok := errors.AsType[flate.CorruptInputError](err); ok {
+		return fault.Damaged("the compressed data is damaged near its byte %d", int64(corrupt))
+	}
+	return fault.EOF(err, "a compressed stream")
+}

@@ -1,0 +1,161 @@
+package nested
+
+import (
+	"iter"
+	"slices"
+)
+
+// Dict is a Python dict: it keeps its order, and takes any key that Python
+// does, with 1, 1.0 and true being one key. The zero value is empty, and a nil
+// *Dict can be read.
+type Dict struct {
+	entries []Entry
+	index   *index // nil while a scan is as fast
+	// Origin, if not nil, is how Python built a dict that was not a plain one,
+	// such as an OrderedDict. Its State holds a state dict's _metadata. It lets
+	// a save write the same again. One that is [Named] is another format's note,
+	// such as safetensors' metadata, and means nothing to Python.
+	Origin *Object
+}
+
+// Entry is a key and its value.
+type Entry struct{ Key, Value any }
+
+// index finds the entries of a dict that is large, or has a key that is no string.
+type index struct {
+	strings map[string]int
+	others  map[any]int
+	unusual bool // some key is neither a string nor an int64
+}
+
+const maxScanned = 8
+
+// NewDict returns a dict of the entries. It keeps their slice as its own.
+func NewDict(entries ...Entry) *Dict {
+	d := &Dict{entries: entries[:0:len(entries)]}
+	for _, e := range entries {
+		d.Set(e.Key, e.Value)
+	}
+	return d
+}
+
+// Len returns the number of entries.
+func (d *Dict) Len() int {
+	if d == nil {
+		return 0
+	}
+	return len(d.entries)
+}
+
+// Grow makes room for n more entries.
+func (d *Dict) Grow(n int) { d.entries = slices.Grow(d.entries, n) }
+
+func (d *Dict) find(key any) (i int, ok bool) {
+	if d == nil {
+		return 0, false
+	}
+	name, isString := key.(string)
+	switch {
+	case d.index != nil && isString:
+		i, ok = d.index.strings[name]
+	case d.index != nil:
+		i, ok = d.index.others[hashable(key)]
+	case isString:
+		for i := range d.entries {
+			if d.entries[i].Key.(string) == name {
+				return i, true
+			}
+		}
+	}
+	return i, ok
+}
+
+// Get returns the value of key, and whether there is one.
+func (d *Dict) Get(key any) (any, bool) {
+	if i, ok := d.find(key); ok {
+		return d.entries[i].Value, true
+	}
+	return nil, false
+}
+
+// Set gives key a value. A new key goes last; one that is there keeps its place.
+func (d *Dict) Set(key, value any) {
+	if i, ok := d.find(key); ok {
+		d.entries[i].Value = value
+		return
+	}
+	_, isString := key.(string)
+	if !isString {
+		key = widen(key)
+	}
+	d.entries = append(d.entries, Entry{key, value})
+	if d.index != nil {
+		d.index.add(key, len(d.entries)-1)
+	} else if !isString || len(d.entries) > maxScanned {
+		d.reindex()
+	}
+}
+
+// Delete removes key, in time proportional to the dict's size.
+func (d *Dict) Delete(key any) {
+	if i, ok := d.find(key); ok {
+		if d.entries = slices.Delete(d.entries, i, i+1); d.index != nil {
+			d.reindex()
+		}
+	}
+}
+
+func (d *Dict) reindex() {
+	d.index = new(index)
+	if len(d.entries) > maxScanned {
+		d.index.strings = make(map[string]int, cap(d.entries))
+	}
+	for i, e := range d.entries {
+		d.index.add(e.Key, i)
+	}
+}
+
+func (x *index) add(key any, i int) {
+	if name, ok := key.(string); ok {
+		x.strings = put(x.strings, name, i)
+		return
+	}
+	_, isInt := key.(int64)
+	x.others, x.unusual = put(x.others, hashable(key), i), x.unusual || !isInt
+}
+
+func put[K comparable](m map[K]int, key K, i int) map[K]int {
+	if m == nil {
+		m = map[K]int{}
+	}
+	m[key] = i
+	return m
+}
+
+// All yields the keys and values in order.
+func (d *Dict) All() iter.Seq2[any, any] {
+	return func(yield func(any, any) bool) {
+		for i := 0; i < d.Len() && yield(d.entries[i].Key, d.entries[i].Value); i++ {
+		}
+	}
+}
+
+// Keys yields the keys in order.
+func (d *Dict) Keys() iter.Seq[any] {
+	return func(yield func(any) bool) {
+		for i := 0; i < d.Len() && yield(d.entries[i].Key); i++ {
+		}
+	}
+}
+
+// String returns [Repr] of d.
+func (d *Dict) String() string { return Repr(d) }
+
+func (d *Dict) children(yield func(string, any) bool) bool {
+	for key, value := range d.All() {
+		if !yield(segment(key), value) {
+			return false
+		}
+	}
+	return true
+}

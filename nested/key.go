@@ -1,0 +1,91 @@
+package nested
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// widen turns Go's other numbers into the tree's.
+func widen(v any) any {
+	switch n := v.(type) {
+	case int, int8, int16, int32:
+		return reflect.ValueOf(v).Int()
+	case uint, uint8, uint16, uint32, uint64:
+		return widen(new(big.Int).SetUint64(reflect.ValueOf(v).Uint()))
+	case *big.Int:
+		if n != nil && n.IsInt64() {
+			return n.Int64()
+		}
+	case float32:
+		return float64(n)
+	case complex64:
+		return complex128(n)
+	}
+	return v
+}
+
+// spelled is the comparable form of a key that Go cannot compare.
+type spelled struct {
+	kind byte
+	text string
+}
+
+// hashable returns a value that is == for keys that are equal in Python.
+// Objects and tensors are equal only to themselves.
+func hashable(key any) any {
+	switch k := widen(key).(type) {
+	case nil, int64, string:
+		return k
+	case bool:
+		if k {
+			return int64(1)
+		}
+		return int64(0)
+	case float64:
+		if k != math.Trunc(k) || math.IsInf(k, 0) {
+			return k
+		}
+		whole, _ := big.NewFloat(k).Int(nil)
+		return hashable(whole)
+	case complex128:
+		if imag(k) == 0 {
+			return hashable(real(k))
+		}
+		return k
+	case *big.Int:
+		return spelled{'i', k.Text(16)}
+	case []byte:
+		return spelled{'b', string(k)}
+	case Tuple:
+		return spelled{'t', digest(k, false)}
+	case *Set:
+		if k != nil && k.Frozen {
+			return spelled{'s', digest(slices.Collect(k.All()), true)}
+		}
+	}
+	if reflect.ValueOf(key).Comparable() {
+		return key
+	}
+	return spelled{'g', fmt.Sprintf("%T %v", key, key)}
+}
+
+func digest(items []any, unordered bool) string {
+	parts := make([]string, len(items))
+	for i, item := range items {
+		item = hashable(item)
+		if v := reflect.ValueOf(item); v.Kind() == reflect.Pointer {
+			item = v.Pointer()
+		}
+		parts[i] = fmt.Sprintf("%T %#v", item, item)
+	}
+	if unordered {
+		slices.Sort(parts)
+	}
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
+	return string(sum[:])
+}

@@ -1,0 +1,134 @@
+package nested
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/walk"
+)
+
+// Lookup returns the leaf or container at path. If two values have that path,
+// as "a.b" beside an "a" that holds "b" do, it finds neither.
+func Lookup(tree any, path string) (any, bool) {
+	found := find(tree, path)
+	if len(found) != 1 {
+		return nil, false
+	}
+	return found[0].value, true
+}
+
+// Find is [Lookup] with an error that says what is wrong: codec.ErrNotFound,
+// with some of the keys that are there, or codec.ErrAmbiguous.
+func Find(tree any, path string) (any, error) {
+	switch found := find(tree, path); len(found) {
+	case 0:
+		return nil, fault.AtKey(fault.New(fault.ErrNotFound, "key not found; %s", nearby(tree, path)), path)
+	case 1:
+		return found[0].value, nil
+	default:
+		return nil, walk.Ambiguous(found[0].keys, found[1].keys)
+	}
+}
+
+type match struct {
+	keys  []string
+	value any
+}
+
+// finder remembers what each container holds for each tail of the path, since
+// shared containers can be reached in exponentially many ways.
+type finder map[place][]match
+
+type place struct {
+	container walk.ID
+	tail      int
+}
+
+// find returns up to two values that have the path.
+func find(tree any, path string) []match {
+	found := finder{}.below(tree, path)
+	if path == "" && len(found) == 0 {
+		return []match{{value: tree}}
+	}
+	return found
+}
+
+func (f finder) below(container any, path string) []match {
+	at := place{walk.IDOf(container), len(path)}
+	found, known := f[at]
+	if known {
+		return found
+	}
+	startingWith(container, path, func(key string, child any) {
+		if len(key) == len(path) {
+			found = append(found, match{[]string{key}, child})
+		} else if _, ok := Children(child); ok {
+			for _, m := range f.below(child, path[len(key)+1:]) {
+				found = append(found, match{slices.Concat([]string{key}, m.keys), m.value})
+			}
+		}
+	})
+	f[at] = found[:min(len(found), 2)]
+	return f[at]
+}
+
+// startingWith calls each for the children whose keys are whole segments at the start of path.
+func startingWith(container any, path string, each func(key string, child any)) {
+	first, _, _ := strings.Cut(path, ".")
+	n, err := strconv.ParseInt(first, 10, 64)
+	numeric := err == nil && strconv.FormatInt(n, 10) == first
+	if items, ok := itemsOf(container); ok {
+		if numeric && n >= 0 && n < int64(len(items)) {
+			each(first, items[n])
+		}
+		return
+	}
+	ends := func(at int) bool { return at == len(path) || path[at] == '.' }
+	if d, ok := container.(*Dict); ok && d != nil && d.index != nil && !d.index.unusual {
+		if child, ok := d.Get(n); ok && numeric {
+			each(first, child)
+		}
+		for at := range len(path) + 1 {
+			if !ends(at) {
+				continue
+			}
+			if child, ok := d.Get(path[:at]); ok {
+				each(path[:at], child)
+			}
+		}
+	} else if children, ok := Children(container); ok {
+		for key, child := range children {
+			if strings.HasPrefix(path, key) && ends(len(key)) {
+				each(key, child)
+			}
+		}
+	}
+}
+
+// nearby lists some keys of the deepest container on the way to path.
+func nearby(tree any, path string) string {
+	const most = 8
+	where, container := "the root", tree
+	for end := strings.LastIndexByte(path, '.'); end > 0; end = strings.LastIndexByte(path[:end], '.') {
+		if v, ok := Lookup(tree, path[:end]); ok {
+			where, container = fault.Quote(path[:end]), v
+			break
+		}
+	}
+	var keys []string
+	if children, ok := Children(container); ok {
+		for key := range children {
+			if len(keys) == most {
+				keys = append(keys, "...")
+				break
+			}
+			keys = append(keys, fault.Quote(key))
+		}
+	}
+	if keys == nil {
+		return where + " has no keys"
+	}
+	return where + " has " + strings.Join(keys, ", ")
+}

@@ -1,0 +1,59 @@
+// Package nested is the tree of values that every format is read into and
+// written from.
+//
+// A tree is an any that holds one of:
+//
+//	nil                    None
+//	bool                   bool
+//	int64, *big.Int        int; a *big.Int only if it does not fit
+//	float64, complex128    float, complex
+//	string                 str; from Python 2, its bytes as they are
+//	[]byte                 bytes, bytearray
+//	*Dict, *List           dict, list and their relatives in collections
+//	Tuple, *Set            tuple; set, frozenset
+//	*tensor.Tensor         NumPy array, PyTorch tensor, MATLAB matrix
+//	*Object                anything else, as inert data
+//
+// Containers may be shared, and may hold themselves.
+//
+// A value's path is the keys and indexes that lead to it, joined by dots. A
+// key that is no string is spelled as [Repr] gives it. The root's path is empty.
+package nested
+
+import "iter"
+
+// List is a Python list.
+type List struct {
+	Items []any
+	// Origin, if not nil, is how Python built a list that was not a plain one,
+	// such as a deque. It lets a save write the same again.
+	Origin *Object
+}
+
+// NewList returns a list of the items.
+func NewList(items ...any) *List { return &List{Items: items} }
+
+// Tuple is a Python tuple.
+type Tuple []any
+
+// Set is a Python set or frozenset, in the order of the file. The zero value is
+// an empty set.
+type Set struct {
+	Frozen  bool
+	members Dict
+}
+
+// Add adds v, unless an equal member is there.
+func (s *Set) Add(v any) { s.members.Set(v, nil) }
+
+// Has reports whether v is a member.
+func (s *Set) Has(v any) bool {
+	_, ok := s.members.Get(v)
+	return ok
+}
+
+// Len returns the number of members.
+func (s *Set) Len() int { return s.members.Len() }
+
+// All yields the members in order.
+func (s *Set) All() iter.Seq[any] { return s.members.Keys() }

@@ -1,0 +1,87 @@
+package nested
+
+import (
+	"iter"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Walk calls visit for each leaf of tree, in the order of the file, and stops
+// at its first error. An empty container is a leaf. A shared container is
+// entered each time it is met, but never from inside itself.
+//
+// Before the first visit, Walk refuses a tree that is past the default limits
+// on depth and sharing. The Walk method of codec.File uses the file's limits.
+func Walk(tree any, visit func(path string, leaf any) error) error {
+	return walk.Leaves(tree, Children, &config.DefaultLimits, visit)
+}
+
+// Children yields what is directly inside v, each with its part of the path,
+// and reports whether v is a container. Besides the tree's own containers it
+// takes []any, map[string]any and map[string]*tensor.Tensor, maps in key order.
+func Children(v any) (children iter.Seq2[string, any], ok bool) {
+	if isNilPointer(v) {
+		return nil, false
+	}
+	switch v := v.(type) {
+	case *Dict:
+		return func(yield func(string, any) bool) { v.children(yield) }, true
+	case *Object:
+		return v.children, true
+	case *Set:
+		return Children(slices.Collect(v.All()))
+	case map[string]any:
+		return sorted(v), true
+	case map[string]*tensor.Tensor:
+		return sorted(v), true
+	}
+	items, ok := itemsOf(v)
+	if !ok {
+		return nil, false
+	}
+	return func(yield func(string, any) bool) { indexed(items, yield) }, true
+}
+
+func isNilPointer(v any) bool {
+	value := reflect.ValueOf(v)
+	return value.Kind() == reflect.Pointer && value.IsNil()
+}
+
+func itemsOf(v any) ([]any, bool) {
+	switch v := v.(type) {
+	case *List:
+		if v != nil {
+			return v.Items, true
+		}
+	case Tuple:
+		return v, true
+	case []any:
+		return v, true
+	}
+	return nil, false
+}
+
+func indexed(items []any, yield func(string, any) bool) bool {
+	for i, item := range items {
+		if !yield(strconv.Itoa(i), item) {
+			return false
+		}
+	}
+	return true
+}
+
+func sorted[V any](m map[string]V) iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		for _, key := range slices.Sorted(maps.Keys(m)) {
+			if !yield(key, m[key]) {
+				return
+			}
+		}
+	}
+}

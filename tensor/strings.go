@@ -1,0 +1,87 @@
+package tensor
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/pyrepr"
+)
+
+// Strings returns the elements of a tensor of NumPy's text or bytes, in
+// row-major order and without their padding. Text comes as UTF-8.
+func Strings(t *Tensor) ([]string, error) {
+	const stringHeader = 16
+	a := t.array()
+	data, err := readKind(a, stringHeader, "strings", dtype.Text, dtype.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	size, text := a.DType().Size(), a.DType().Kind() == dtype.Text
+	values := make([]string, a.Count())
+	var decoded []byte
+	for i := range values {
+		item := data[i*size:][:size]
+		if text {
+			for decoded = decoded[:0]; len(item) > 0; item = item[4:] {
+				code := binary.LittleEndian.Uint32(item)
+				if code > utf8.MaxRune {
+					return nil, fault.Damaged("element %d holds %#x, which is not a code point", i, code)
+				}
+				decoded = pyrepr.AppendRune(decoded, rune(code))
+			}
+			item = decoded
+		}
+		values[i] = string(bytes.TrimRight(item, "\x00"))
+	}
+	return values, nil
+}
+
+// readKind returns the bytes of a, if it is of one of the kinds and a further
+// each bytes can be allocated for every element.
+func readKind(a *array.Array, each int64, what string, kinds ...dtype.Kind) ([]byte, error) {
+	if err := array.Afford(config.Product(a.Count(), each), a); err != nil {
+		return nil, err
+	}
+	for _, kind := range kinds {
+		if a.DType().Kind() == kind {
+			return a.Bytes(dtype.LittleEndian)
+		}
+	}
+	return nil, fault.Type("a tensor of %s does not hold %s", a.DType(), what)
+}
+
+// FromStrings returns a tensor of NumPy's text, as wide as the longest value.
+// No shape means a vector.
+func FromStrings(values []string, shape ...int) (*Tensor, error) {
+	texts, width := make([][]rune, len(values)), 1
+	for i, s := range values {
+		for len(s) > 0 {
+			r, n := pyrepr.DecodeRune(s)
+			if s = s[n:]; r < 0 || r == 0 && s == "" {
+				return nil, fault.Type("NumPy's text cannot hold %s: it is not UTF-8, or ends in a NUL", fault.Quote(values[i]))
+			}
+			texts[i] = append(texts[i], r)
+		}
+		width = max(width, len(texts[i]))
+	}
+	size := config.Product(4*int64(width), int64(len(values)))
+	if err := config.Addressable(size); err != nil {
+		return nil, err
+	}
+	data := make([]byte, size)
+	for i, text := range texts {
+		for j, r := range text {
+			binary.LittleEndian.PutUint32(data[4*(i*width+j):], uint32(r))
+		}
+	}
+	if len(shape) == 0 {
+		shape = []int{len(values)}
+	}
+	return FromBytes(DType(fmt.Sprint("U", width)), data, shape...)
+}
