@@ -1,0 +1,67 @@
+package deflate
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/klauspost/compress/flate"
+)
+
+const (
+	pieceSize  = 256 << 10
+	windowSize = 32 << 10 // how far back deflate can refer
+	level      = 5
+)
+
+// piece is a part of the input that is compressed by itself. It knows the end
+// of the part before, so little is lost by the split.
+type piece struct {
+	input  []byte // the window, then the piece's own bytes
+	window int
+	output bytes.Buffer
+	done   chan struct{}
+}
+
+var pieces = sync.Pool{New: func() any {
+	return &piece{input: make([]byte, 0, windowSize+pieceSize), done: make(chan struct{}, 1)}
+}}
+
+var compressors = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, level) // only a bad level is an error
+	return w
+}}
+
+// newPiece returns the piece after previous, which is full or nil.
+func newPiece(previous *piece) *piece {
+	p := pieces.Get().(*piece)
+	p.input = p.input[:0]
+	if previous != nil {
+		p.input = append(p.input, previous.input[len(previous.input)-windowSize:]...)
+	}
+	p.window = len(p.input)
+	return p
+}
+
+func (p *piece) full() bool { return len(p.input) == p.window+pieceSize }
+
+// take adds as much of b as fits, and returns that.
+func (p *piece) take(b []byte) []byte {
+	b = b[:min(len(b), p.window+pieceSize-len(p.input))]
+	p.input = append(p.input, b...)
+	return b
+}
+
+// compress ends the output on a byte boundary, so that outputs can be joined.
+// Writes to a bytes.Buffer do not fail.
+func (p *piece) compress(last bool) {
+	w := compressors.Get().(*flate.Writer)
+	defer compressors.Put(w)
+	p.output.Reset()
+	w.ResetDict(&p.output, p.input[:p.window])
+	_, _ = w.Write(p.input[p.window:])
+	if last {
+		_ = w.Close()
+	} else {
+		_ = w.Flush()
+	}
+}
