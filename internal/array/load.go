@@ -26,7 +26,7 @@ func Load(arrays []*Array, c *config.Config) error {
 		case s.IsMemory():
 			s.Replace(s.Memory(), v.shared, l.detached)
 		default:
-			whole, err := bytesOf(s)
+			whole, err := BytesOf(s)
 			if err != nil {
 				return s.Locate(err)
 			}

@@ -83,7 +83,7 @@ func (a *Array) Bytes(order dtype.Order) ([]byte, error) {
 
 // Contents returns all the bytes of s, verified, and charges them to its load.
 func Contents(s *storage.Storage) ([]byte, error) {
-	a, err := bytesOf(s)
+	a, err := BytesOf(s)
 	if err == nil {
 		err = a.CheckExpansion()
 	}
@@ -97,7 +97,8 @@ func Contents(s *storage.Storage) ([]byte, error) {
 	return dst, readAll([]Read{{Array: a, Dst: dst}}, dtype.Native, s.Config(), nil, s.Size())
 }
 
-func bytesOf(s *storage.Storage) (*Array, error) {
+// BytesOf returns s as a vector of uint8.
+func BytesOf(s *storage.Storage) (*Array, error) {
 	n, err := Dim(s.Size())
 	if err != nil {
 		return nil, err

@@ -65,6 +65,14 @@ func keepMode(f *os.File, mode fs.FileMode) error {
 	return f.Chmod(mode)
 }
 
+// Folder returns where the new contents are, or "" for a device or a pipe.
+func (f *File) Folder() string {
+	if f.target == "" {
+		return ""
+	}
+	return folderOf(f.target) + "."
+}
+
 // folderOf does not clean the path, which would be wrong for ".." after a link.
 func folderOf(path string) string {
 	folder, _ := filepath.Split(path)

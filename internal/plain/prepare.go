@@ -29,6 +29,9 @@ func (TypedScalars) typedScalars() {}
 // depth along the first way to each container. The encoder may be nil.
 func Prepare(v any, c *config.Config, encoder any) (tree any, bytes int64, err error) {
 	p := preparer{config: c, done: map[seen]any{}}
+	if wrapper, ok := encoder.(interface{ Wrapped() any }); ok {
+		encoder = wrapper.Wrapped()
+	}
 	_, p.typedScalars = encoder.(interface{ typedScalars() })
 	if tree, err = p.value(v); err != nil {
 		return nil, 0, fault.AtKey(err, strings.Join(p.path, "."))

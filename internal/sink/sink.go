@@ -52,9 +52,9 @@ func Create(path string, c *config.Config) (*Sink, error) {
 }
 
 // Inner returns a sink for what s wraps, such as the contents of a gzip file.
-func (s *Sink) Inner(name string, w io.Writer) *Sink {
+func (s *Sink) Inner(w io.Writer) *Sink {
 	inner := New(w, s.config)
-	inner.name, inner.meter = name, s.meter
+	inner.name, inner.meter = s.name, s.meter
 	return inner
 }
 
@@ -81,6 +81,14 @@ func (g guarded) Write(b []byte) (written int, err error) {
 
 // Name returns the path, or "" if there is none.
 func (s *Sink) Name() string { return s.name }
+
+// Folder returns where the file is being written, or "" for a stream or a device.
+func (s *Sink) Folder() string {
+	if s.file == nil {
+		return ""
+	}
+	return s.file.Folder()
+}
 
 // Config returns the options of the save.
 func (s *Sink) Config() *config.Config { return s.config }

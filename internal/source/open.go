@@ -85,7 +85,7 @@ func (s *Source) Sibling(name string) (*Source, error) {
 	if s.Config().FS != nil {
 		full = path.Join(path.Dir(s.name), name)
 	}
-	sibling := &Source{load: s.load}
+	sibling := &Source{config: s.config, load: s.load}
 	return sibling, fault.InFile(sibling.UsePath(full), full)
 }
 

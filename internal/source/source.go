@@ -23,6 +23,8 @@ import (
 type Source struct {
 	name   string
 	onDisk bool // name is a path
+	inner  bool
+	config *config.Config
 	load   *load
 	file   *storage.File // nil for a stream that is not buffered
 	stream *stream
@@ -32,8 +34,7 @@ type Source struct {
 
 // load is what a source shares with its shards and with what it wraps.
 type load struct {
-	config *config.Config
-	eager  bool
+	eager bool
 
 	mu      sync.Mutex
 	arrays  []*array.Array
@@ -43,7 +44,7 @@ type load struct {
 
 // New returns a source with no input yet. If eager is set, Finish will read its tensors.
 func New(c *config.Config, eager bool) *Source {
-	return &Source{load: &load{config: c, eager: eager}}
+	return &Source{config: c, load: &load{eager: eager}}
 }
 
 // UseReaderAt makes r the input.
@@ -51,27 +52,31 @@ func (s *Source) UseReaderAt(r io.ReaderAt, size int64) error {
 	if size < 0 {
 		return errors.New("the size of the input is negative")
 	}
-	s.file = storage.NewFile(s.name, r, size, s.load.config)
+	s.file = storage.NewFile(s.name, r, size, s.config)
 	return s.load.hold(s.file)
 }
 
 // UseStream makes r the input.
 func (s *Source) UseStream(r io.Reader) error {
-	s.stream = &stream{r: r, config: s.load.config}
+	s.stream = &stream{r: r, config: s.config}
 	return nil
 }
 
 // Inner returns a source for what s wraps, such as the contents of a gzip file.
-// Its name chooses the format; errors go on naming s.
-func (s *Source) Inner(name string, r io.Reader) *Source {
-	return &Source{name: name, load: s.load, stream: &stream{r: r, config: s.load.config}}
+// It has its own copy of the options.
+func (s *Source) Inner(r io.Reader) *Source {
+	c := s.config.Fresh()
+	return &Source{name: s.name, inner: true, config: c, load: s.load, stream: &stream{r: r, config: c}}
 }
+
+// IsInner reports whether Inner made s.
+func (s *Source) IsInner() bool { return s.inner }
 
 // Name returns the path, or "" if there is none.
 func (s *Source) Name() string { return s.name }
 
 // Config returns the options of the load.
-func (s *Source) Config() *config.Config { return s.load.config }
+func (s *Source) Config() *config.Config { return s.config }
 
 // Eager reports whether all tensors will be read before the load returns.
 func (s *Source) Eager() bool { return s.load.eager }
@@ -160,7 +165,7 @@ func (s *Source) Keep(a *array.Array) *tensor.Tensor {
 }
 
 // Finish reads the tensors of an eager load into memory.
-func (s *Source) Finish() error { return array.Load(s.load.arrays, s.load.config) }
+func (s *Source) Finish() error { return array.Load(s.load.arrays, s.config) }
 
 // hold has Close close c.
 func (l *load) hold(c io.Closer) error {

@@ -1,0 +1,37 @@
+package codec
+
+import (
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// OnGlobal has hear called for each Python class or function that a file
+// names, which Python would import and might call. One is understood if this
+// library makes data of it, such as a tensor, and not an inert object. A global
+// may be heard more than once. An error from hear ends the load.
+func OnGlobal(hear func(g nested.Global, understood bool) error) Option {
+	return func(c *config.Config) {
+		earlier := c.OnGlobal
+		c.OnGlobal = func(module, name string, understood bool) error {
+			if earlier != nil {
+				if err := earlier(module, name, understood); err != nil {
+					return err
+				}
+			}
+			return hear(nested.Global{Module: module, Name: name}, understood)
+		}
+	}
+}
+
+// KnownGlobalsOnly refuses, with errors.ErrUnsupported, a file that names a
+// Python global that is not understood; see [OnGlobal]. No global is ever run
+// here, so this is for files that will go on to Python.
+func KnownGlobalsOnly() Option {
+	return OnGlobal(func(g nested.Global, understood bool) error {
+		if understood {
+			return nil
+		}
+		return fault.Unsupported("the file names the Python global %s, which codec.KnownGlobalsOnly refuses", fault.Quote(g.String()))
+	})
+}
