@@ -1,0 +1,334 @@
+package matfile
+
+import (
+	"encoding/binary"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// builder turns the values of a tree into plans.
+type builder struct {
+	*plan
+	config    *config.Config
+	path      []string // left as it is by an error
+	subsystem *tensor.Tensor
+}
+
+func (b *builder) variable(key, value any) (*plan, error) {
+	name, err := b.validName(key)
+	if err != nil {
+		return nil, err
+	}
+	b.plan, b.path = &plan{name: name}, append(b.path[:0], name)
+	err = b.value(name, value)
+	if err == nil {
+		b.path = b.path[:0]
+	}
+	return b.plan, err
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)
+
+func (b *builder) validName(key any) (string, error) {
+	name, ok := key.(string)
+	if ok && namePattern.MatchString(name) {
+		return name, nil
+	}
+	wayOut := "rename it"
+	if !ok {
+		name, wayOut = nested.Repr(key), "make the key such a string, or the dict a list"
+	} else if strings.Contains(name, ".") {
+		wayOut = "replace its dots with underscores, or nest dicts, which become structs"
+	}
+	b.path = append(b.path, name)
+	return "", fault.Type("%s is no MATLAB name, which is an ASCII letter and then up to 62 letters, digits and underscores; %s",
+		fault.Quote(name), wayOut)
+}
+
+func (b *builder) child(key string, v any) error {
+	b.path = append(b.path, key)
+	err := b.value("", v)
+	if err == nil {
+		b.path, err = b.path[:len(b.path)-1], b.config.Canceled()
+	}
+	return err
+}
+
+func (b *builder) value(name string, v any) error {
+	switch v := v.(type) {
+	case nil:
+		return b.matrix(opening{name: name, class: mxDouble, dims: []int{0, 0}}, func() error {
+			b.element(miDouble, nil)
+			return nil
+		})
+	case bool:
+		return b.tensor(name, tensor.Scalar(v))
+	case int64:
+		return b.tensor(name, tensor.Scalar(v))
+	case float64:
+		return b.tensor(name, tensor.Scalar(v))
+	case complex128:
+		return b.tensor(name, tensor.Scalar(v))
+	case *big.Int:
+		if !v.IsUint64() {
+			return fault.Type("a MAT-file cannot hold %s, which needs over 64 bits; save it as a float or a string", plain.Describe(v))
+		}
+		return b.tensor(name, tensor.Scalar(v.Uint64()))
+	case []byte:
+		t, err := tensor.New(v)
+		if err != nil {
+			return err
+		}
+		return b.tensor(name, t)
+	case *tensor.Tensor:
+		return b.tensor(name, v)
+	case string:
+		return b.string(name, v)
+	case *nested.Dict:
+		return b.structs(opening{name: name, class: mxStruct}, "", oneStruct(v))
+	case *nested.List:
+		return b.list(name, v)
+	case nested.Tuple:
+		return b.cell(name, grid{1, len(v)}, v)
+	case *nested.Object:
+		return b.object(name, v)
+	case *nested.Set:
+		return fault.Type("a MAT-file cannot hold %s; make it a list, or drop it with codec.TensorsOnly", plain.Describe(v))
+	}
+	return errForeign(v)
+}
+
+func errForeign(v any) error {
+	return fault.Type("a MAT-file cannot hold %s; save it as a pickle, or keep just the tensors with codec.TensorsOnly", plain.Describe(v))
+}
+
+// list writes what a list was loaded from, if it still has that form, and otherwise a row of cells.
+func (b *builder) list(name string, list *nested.List) error {
+	if note, items, ok := asNoted(list.Origin, list.Items); ok {
+		switch note.kind {
+		case cellKind:
+			return b.cell(name, note.dims, items)
+		case structKind:
+			if s, ok := structArrayOf(note, items); ok {
+				return b.structs(opening{name: name, class: mxStruct}, "", s)
+			}
+		case charKind:
+			if dims, points, ok := charMatrixOf(note.dims, items); ok {
+				return b.char(name, dims, points)
+			}
+		}
+	}
+	return b.cell(name, grid{1, len(list.Items)}, list.Items)
+}
+
+// asNoted returns a list's items in column-major order, if they fit the note in origin.
+func asNoted(origin *nested.Object, items []any) (shapeNote, []any, bool) {
+	note, ok := noteIn(origin)
+	if ok {
+		items, ok = note.dims.gather(items)
+	}
+	return note, items, ok
+}
+
+func (b *builder) cell(name string, g grid, items []any) error {
+	return b.matrix(opening{name: name, class: mxCell, dims: matrixShape(g)}, func() error {
+		for i, item := range items {
+			if err := b.child(g.path(int64(i)), item); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// structArray is dicts with the same keys, in column-major order.
+type structArray struct {
+	dims  grid
+	keys  []any
+	dicts []*nested.Dict
+}
+
+func oneStruct(d *nested.Dict) structArray {
+	return structArray{grid{1, 1}, slices.Collect(d.Keys()), []*nested.Dict{d}}
+}
+
+func structArrayOf(note shapeNote, items []any) (structArray, bool) {
+	s := structArray{dims: note.dims, keys: note.fields}
+	for i, item := range items {
+		d, ok := item.(*nested.Dict)
+		if i == 0 {
+			s.keys = slices.Collect(d.Keys())
+		}
+		lacks := func(key any) bool { _, has := d.Get(key); return !has }
+		if !ok || d.Len() != len(s.keys) || slices.ContainsFunc(s.keys, lacks) {
+			return s, false
+		}
+		s.dicts = append(s.dicts, d)
+	}
+	return s, true
+}
+
+func (b *builder) structs(o opening, className string, s structArray) error {
+	o.dims = matrixShape(s.dims)
+	return b.matrix(o, func() error {
+		if o.class == mxObject {
+			b.element(miInt8, []byte(className))
+		}
+		if err := b.fieldNames(s.keys); err != nil {
+			return err
+		}
+		for i, d := range s.dicts {
+			prefix := ""
+			if len(s.dicts) > 1 {
+				prefix = s.dims.path(int64(i)) + "."
+			}
+			for _, key := range s.keys {
+				field, _ := d.Get(key)
+				if err := b.child(prefix+key.(string), field); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// fieldNames checks that the keys are names, and writes them in slots of one width.
+func (b *builder) fieldNames(keys []any) (err error) {
+	names, width, seen := make([]string, len(keys)), 1, repeats{}
+	for i, key := range keys {
+		if names[i] = seen.original(key); names[i] == "" {
+			if names[i], err = b.validName(key); err != nil {
+				return err
+			}
+		}
+		seen[names[i]]++
+		width = max(width, len(names[i])+1)
+	}
+	slots := make([]byte, len(names)*width)
+	for i, name := range names {
+		copy(slots[i*width:], name)
+	}
+	b.integers(miInt32, width)
+	b.element(miInt8, slots)
+	return nil
+}
+
+// original returns the name that distinct would next turn into key, or "" if there is none.
+func (seen repeats) original(key any) string {
+	renamed, _ := key.(string)
+	renamed, ok := strings.CutPrefix(renamed, "_")
+	number, name, _ := strings.Cut(renamed, "_")
+	if !ok || seen[name] == 0 || number != strconv.Itoa(seen[name]) {
+		return ""
+	}
+	return name
+}
+
+// object writes back what reader's object, function and opaque made.
+func (b *builder) object(name string, o *nested.Object) error {
+	if o.Class.Module != module || o.DictItems.Len() > 0 {
+		return errForeign(o)
+	}
+	bare := o.State == nil && len(o.ListItems) == 0
+	switch {
+	case len(o.Args) == 1 && o.Class.Name == functionClass && bare:
+		return b.matrix(opening{name: name, class: mxFunction, dims: []int{1, 1}}, func() error { return b.value("", o.Args[0]) })
+	case len(o.Args) == opaqueArgs && bare:
+		return b.opaque(name, o)
+	case len(o.Args) > 0:
+		return errForeign(o)
+	}
+	if state, ok := o.State.(*nested.Dict); ok && len(o.ListItems) == 0 {
+		return b.structs(opening{name: name, class: mxObject}, o.Class.Name, oneStruct(state))
+	}
+	origin, _ := o.State.(*nested.Object)
+	if note, items, ok := asNoted(origin, o.ListItems); ok {
+		if s, ok := structArrayOf(note, items); ok {
+			return b.structs(opening{name: name, class: mxObject}, o.Class.Name, s)
+		}
+	}
+	return fault.Type("%s must have a dict as its State, or keep the shape and the fields that it was loaded with", plain.Describe(o))
+}
+
+func (b *builder) opaque(name string, o *nested.Object) error {
+	system, ok := o.Args[opaqueSystem].(string)
+	if !ok {
+		return errForeign(o)
+	}
+	if subsystem, ok := o.Args[opaqueSubsystem].(*tensor.Tensor); ok {
+		if b.subsystem != nil && b.subsystem.Identity() != subsystem.Identity() {
+			return fault.Type("a MAT-file cannot hold opaque values from two loads, since they refer to tables of their own; save them apart")
+		}
+		b.subsystem = subsystem
+	}
+	return b.matrix(opening{name: name, class: mxOpaque}, func() error {
+		b.element(miInt8, []byte(system))
+		b.element(miInt8, []byte(o.Class.Name))
+		return b.value("", o.Args[opaqueContents])
+	})
+}
+
+func (b *builder) string(name, s string) error {
+	if !utf8.ValidString(s) {
+		return fault.Type("a MAT-file cannot hold %s, which is not UTF-8; save it as a []byte", plain.Describe(s))
+	}
+	points := []rune(s)
+	return b.char(name, []int{min(1, len(points)), len(points)}, points)
+}
+
+// charMatrixOf undoes reader's strings, if the items are strings of one length.
+func charMatrixOf(g grid, items []any) (dims []int, points []rune, ok bool) {
+	rows := make([][]rune, len(items))
+	for i, item := range items {
+		s, ok := item.(string)
+		if rows[i] = []rune(s); !ok || s == "" || !utf8.ValidString(s) || len(rows[i]) != len(rows[0]) {
+			return nil, nil, false
+		}
+	}
+	if len(rows) == 0 {
+		return nil, nil, false
+	}
+	for page := range slices.Chunk(rows, g[0]) {
+		for column := range rows[0] {
+			for _, row := range page {
+				points = append(points, row[column])
+			}
+		}
+	}
+	return slices.Insert(slices.Clone(g), 1, len(rows[0])), points, true
+}
+
+// char picks the narrowest encoding with one unit for each character. Readers
+// disagree on what dimensions count, and then it makes no difference.
+func (b *builder) char(name string, dims []int, points []rune) error {
+	typ, size := miUTF8, 1
+	for _, p := range points {
+		if p > 0xffff {
+			typ, size = miUTF32, 4
+		} else if p >= utf8.RuneSelf && size == 1 {
+			typ, size = miUTF16, 2
+		}
+	}
+	if err := b.fits(int64(len(points)) * int64(size)); err != nil {
+		return err
+	}
+	data := make([]byte, 0, len(points)*size+3)
+	for _, p := range points {
+		data = binary.LittleEndian.AppendUint32(data, uint32(p))[:len(data)+size]
+	}
+	return b.matrix(opening{name: name, class: mxChar, dims: dims}, func() error {
+		b.element(typ, data)
+		return nil
+	})
+}

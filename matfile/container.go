@@ -1,0 +1,224 @@
+package matfile
+
+import (
+	"fmt"
+
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// module is the Class.Module of every object from a MAT-file.
+const module = "MATLAB"
+
+const functionClass = "function_handle"
+
+// The places in the Args of an opaque value.
+const (
+	opaqueSystem = iota // such as "MCOS" or "java"
+	opaqueContents
+	opaqueSubsystem
+	opaqueArgs
+)
+
+// child reads a container's next value. It calls key only to explain an error.
+func (r *reader) child(depth int, key func() string) (any, error) {
+	v, err := r.matrix(depth)
+	if err != nil {
+		r.failedAt = append(r.failedAt, key())
+	}
+	return v, err
+}
+
+// enter checks a container that reaches down to depth and claims n matrices.
+func (r *reader) enter(depth int, n int64) error {
+	if err := r.config.Limits.CheckDepth(depth); err != nil {
+		return err
+	}
+	if left := max(0, r.end-r.at); n > left/tagSize {
+		return fault.Damaged("%d values are declared, but only %d bytes are left for them", n, left)
+	}
+	return r.config.CountValues(n)
+}
+
+// roomFor trusts a count only so far, since each of many nested containers can claim the same bytes.
+func roomFor(count int64) []any { return make([]any, 0, min(count, 256)) }
+
+func (r *reader) cell(h header, depth int) (any, error) {
+	g := grid(h.dims)
+	depth += g.levels()
+	if err := r.enter(depth, h.count); err != nil {
+		return nil, err
+	}
+	items := roomFor(h.count)
+	for i := range h.count {
+		item, err := r.child(depth, func() string { return g.path(i) })
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return r.list(items, shapeNote{kind: cellKind, dims: g})
+}
+
+// list arranges column-major items, and notes what they were in MATLAB.
+func (r *reader) list(items []any, note shapeNote) (*nested.List, error) {
+	if err := r.config.CountValues(note.dims.innerLists()); err != nil {
+		return nil, err
+	}
+	list := note.dims.arrange(items)
+	list.Origin = note.origin()
+	return list, nil
+}
+
+// structure returns a dict for one struct, and a list for any other number.
+func (r *reader) structure(h header, depth int) (any, error) {
+	fields, err := r.fieldNames()
+	if err != nil {
+		return nil, err
+	}
+	g := grid(h.dims)
+	if depth++; h.count > 1 {
+		depth += g.levels()
+	}
+	if len(fields) == 0 {
+		const emptyDict = 64
+		err = r.conjure(config.Product(config.Sum(h.count, g.innerLists()), emptyDict))
+	}
+	if err == nil {
+		err = r.enter(depth, config.Product(h.count, int64(len(fields))))
+	}
+	if err == nil {
+		err = r.config.CountValues(h.count)
+	}
+	if err != nil {
+		return nil, err
+	}
+	items := roomFor(h.count)
+	for i := range h.count {
+		d, err := r.fields(fields, depth)
+		if h.count == 1 {
+			return d, err
+		}
+		if err != nil {
+			r.failedAt = append(r.failedAt, g.path(i))
+			return nil, err
+		}
+		items = append(items, d)
+	}
+	note := shapeNote{kind: structKind, dims: g}
+	if h.count == 0 {
+		note.fields = fields
+	}
+	return r.list(items, note)
+}
+
+func (r *reader) fields(names []any, depth int) (*nested.Dict, error) {
+	d := new(nested.Dict)
+	d.Grow(len(names))
+	for _, name := range names {
+		v, err := r.child(depth, func() string { return name.(string) })
+		if err != nil {
+			return nil, err
+		}
+		d.Set(name, v)
+	}
+	return d, nil
+}
+
+// fieldNames returns distinct strings, boxed once for all the dicts that use them.
+func (r *reader) fieldNames() ([]any, error) {
+	b, err := r.field("the width of a struct's names", miInt32, miUint32)
+	if err != nil {
+		return nil, err
+	}
+	if len(b) != 4 {
+		return nil, fault.Damaged("expected 4 bytes for the width of a struct's names, found %d", len(b))
+	}
+	width := int(int32(r.uint32(b)))
+	if b, err = r.field("a struct's names", miInt8, miUint8, miUTF8); err != nil || len(b) == 0 {
+		return nil, err
+	}
+	if width <= 0 || width > len(b) {
+		return nil, fault.Damaged("a struct has %d bytes of names that are %d wide", len(b), width)
+	}
+	if err := r.config.Limits.CheckMembers(int64(len(b) / width)); err != nil {
+		return nil, err
+	}
+	if err := r.config.CountValues(int64(len(b) / width)); err != nil {
+		return nil, err
+	}
+	names, seen := make([]any, len(b)/width), repeats{}
+	for i := range names {
+		name, err := nameIn(b[i*width:][:width])
+		if err != nil {
+			return nil, err
+		}
+		names[i] = seen.distinct(name)
+	}
+	return names, nil
+}
+
+// repeats counts how often a struct has used each name.
+type repeats map[string]int
+
+// distinct renames the repeats of x to _1_x, _2_x and so on, as SciPy does.
+func (seen repeats) distinct(name string) string {
+	key := name
+	for seen[key] > 0 {
+		key = fmt.Sprintf("_%d_%s", seen[name], name)
+		seen[name]++
+	}
+	seen[key]++
+	return key
+}
+
+// object reads an object of a class from before classdef: a struct with a class's name.
+func (r *reader) object(h header, depth int) (any, error) {
+	name, err := r.identifier()
+	if err != nil {
+		return nil, err
+	}
+	state, err := r.structure(h, depth)
+	if err != nil {
+		return nil, err
+	}
+	o := &nested.Object{Class: nested.Global{Module: module, Name: name}, State: state}
+	if list, ok := state.(*nested.List); ok {
+		o.State, o.ListItems = list.Origin, list.Items
+	}
+	return o, nil
+}
+
+// contents reads the one matrix inside a function handle or an opaque value.
+func (r *reader) contents(depth int) (any, error) {
+	if err := r.enter(depth+1, 1); err != nil {
+		return nil, err
+	}
+	v, err := r.matrix(depth + 1)
+	if err != nil {
+		r.failedAt = nil // what lies inside has no path
+	}
+	return v, err
+}
+
+func (r *reader) function(depth int) (any, error) {
+	contents, err := r.contents(depth)
+	return &nested.Object{Class: nested.Global{Module: module, Name: functionClass}, Args: nested.Tuple{contents}}, err
+}
+
+func (r *reader) opaque(depth int) (any, error) {
+	system, err := r.identifier()
+	if err != nil {
+		return nil, err
+	}
+	name, err := r.identifier()
+	if err != nil {
+		return nil, err
+	}
+	o := &nested.Object{Class: nested.Global{Module: module, Name: name}, Args: make(nested.Tuple, opaqueArgs)}
+	o.Args[opaqueSystem] = system
+	o.Args[opaqueContents], err = r.contents(depth)
+	r.opaques = append(r.opaques, o)
+	return o, err
+}

@@ -1,0 +1,191 @@
+package matfile
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/parallel"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// decoder is what the readers of one file share.
+type decoder struct {
+	endian
+	file     *storage.File
+	config   *config.Config
+	linux    bool // MATLAB wrote the file on Linux
+	conjured atomic.Int64
+}
+
+// variable is one of the file's top-level values.
+type variable struct {
+	offset     int64 // of its tag
+	compressed int64 // the size of its zlib stream, if it has one
+
+	name    string
+	value   any
+	arrays  []*array.Array
+	opaques []*nested.Object
+}
+
+func decode(in *source.Source) (any, error) {
+	file, err := in.File()
+	if err != nil {
+		return nil, err
+	}
+	head, err := in.Head()
+	if err != nil {
+		return nil, err
+	}
+	d := &decoder{file: file, config: in.Config()}
+	read := d.version5
+	if isVersion4(head) {
+		read = d.version4
+	}
+	variables, err := read(head)
+	if err != nil {
+		return nil, err
+	}
+	root := new(nested.Dict)
+	root.Grow(len(variables))
+	for _, v := range variables {
+		if v.name != "" {
+			root.Set(v.name, v.value)
+		}
+		for _, a := range v.arrays {
+			in.Keep(a) // in file order, which lets neighbours be read together
+		}
+	}
+	return root, nil
+}
+
+// parallelFrom is the size of file that pays for goroutines.
+const parallelFrom = 64 << 10
+
+func (d *decoder) version5(head []byte) ([]*variable, error) {
+	var err error
+	if d.endian, err = checkHeader(head); err != nil {
+		return nil, err
+	}
+	d.linux = bytes.Contains(head[:subsystemAt], []byte("Platform: GLNX"))
+	variables, err := d.scan(headerSize, (*reader).topLevel)
+	if err != nil {
+		return nil, err
+	}
+	workers := 1
+	if d.file.Size() >= parallelFrom && slices.ContainsFunc(variables, func(v *variable) bool { return v.compressed > 0 }) {
+		workers = d.config.Parallelism()
+	}
+	err = parallel.Do(workers, len(variables), func(i int) error {
+		if variables[i].compressed == 0 {
+			return nil
+		}
+		r := reader{decoder: d, variable: variables[i]}
+		return r.locate(r.compressedVariable())
+	})
+	if err != nil {
+		return nil, err
+	}
+	attachSubsystem(variables)
+	return variables, nil
+}
+
+// scan calls next for each variable from offset to the end of the file.
+func (d *decoder) scan(offset int64, next func(*reader) error) ([]*variable, error) {
+	var variables []*variable
+	r := reader{decoder: d, at: offset}
+	for r.at < d.file.Size() {
+		r.variable, r.end = &variable{offset: r.at}, d.file.Size()
+		variables = append(variables, r.variable)
+		err := d.config.Limits.CheckMembers(int64(len(variables)))
+		if err == nil {
+			err = d.config.CountValues(1)
+		}
+		if err == nil {
+			err = next(&r)
+		}
+		if err != nil {
+			return nil, r.locate(err)
+		}
+	}
+	return variables, nil
+}
+
+// topLevel reads a plain variable, and only notes where a compressed one lies.
+func (r *reader) topLevel() error {
+	e, err := r.tag()
+	if err != nil {
+		return err
+	}
+	if e.typ != miMatrix && e.typ != miCompressed || e.size < tagSize {
+		return fault.Damaged("expected a variable, found an element of type %d and %d bytes", e.typ, e.size)
+	}
+	if err := r.file.Check(e.offset, e.size); err != nil {
+		return err
+	}
+	r.end = e.offset + e.size
+	if e.typ == miCompressed {
+		r.compressed = e.size
+	} else {
+		r.value, err = r.matrixBody(r.end, 1)
+	}
+	r.at = r.end // there is no padding between variables
+	return err
+}
+
+func (r *reader) compressedVariable() error {
+	err := r.peek(min(r.compressed, peekStored))
+	if err != nil && r.compressed > peekStored {
+		err = r.peek(r.compressed)
+	}
+	if err == nil {
+		r.value, err = r.matrixBody(r.end, 1)
+	}
+	return err
+}
+
+// locate adds the path of the value that failed, and the offset of its variable.
+func (r *reader) locate(err error) error {
+	if err == nil {
+		return nil
+	}
+	path := append(r.failedAt, r.name)
+	slices.Reverse(path)
+	return fault.AtOffset(fault.AtKey(err, strings.Join(path, ".")), r.offset)
+}
+
+// attachSubsystem gives each opaque value the nameless variable that holds its
+// contents, so that it can be saved wherever in a tree it is moved to.
+func attachSubsystem(variables []*variable) {
+	var subsystem any
+	for _, v := range variables {
+		if v.name == "" {
+			subsystem = v.value
+		}
+	}
+	for _, v := range variables {
+		for _, o := range v.opaques {
+			o.Args[opaqueSubsystem] = subsystem
+		}
+	}
+}
+
+// freelyConjured is what any file may claim without storing it.
+const freelyConjured = 16 << 20
+
+// conjure accounts for memory that dimensions ask for and no data stands behind.
+func (d *decoder) conjure(size int64) error {
+	ratio := d.config.Limits.ExpansionRatio
+	most := max(freelyConjured, config.Product(d.file.Size(), ratio))
+	if size > most || d.conjured.Add(size) > most {
+		return fault.Limit("ExpansionRatio", ratio, "making %d bytes of values that a file of %d bytes does not store", size, d.file.Size())
+	}
+	return d.config.Charge(size)
+}

@@ -1,0 +1,194 @@
+package matfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"iter"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/deflate"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// description has no date, so that the same value gives the same bytes.
+const description = "MATLAB 5.0 MAT-file, written by tensorio"
+
+func encode(out *sink.Sink, tree any) error {
+	plans, subsystem, err := planFile(tree, out.Config())
+	if err != nil {
+		return err
+	}
+	e := encoder{out: out}
+	head := make([]byte, headerSize)
+	copy(head, description+strings.Repeat(" ", subsystemAt-len(description)))
+	binary.LittleEndian.PutUint16(head[versionAt:], version5)
+	copy(head[versionAt+2:], "IM")
+	if subsystem != nil {
+		offset, err := e.endOf(plans)
+		if err != nil {
+			return err
+		}
+		binary.LittleEndian.PutUint64(head[subsystemAt:], uint64(offset))
+		plans = append(plans, subsystem)
+	}
+	if _, err := out.Write(head); err != nil {
+		return err
+	}
+	for _, p := range plans {
+		if err := e.variable(p); err != nil {
+			return fault.AtKey(err, p.name)
+		}
+	}
+	return nil
+}
+
+// planFile lays out every variable, so that nothing is written of a tree that is refused.
+func planFile(tree any, c *config.Config) (plans []*plan, subsystem *plan, err error) {
+	root, ok := tree.(*nested.Dict)
+	if !ok {
+		return nil, nil, fault.Type("a MAT-file holds named variables, not %s; put it in a dict or a map, under a name", plain.Describe(tree))
+	}
+	if err := plain.Finite(root, &c.Limits); err != nil {
+		return nil, nil, err
+	}
+	if cyclic, err := walk.Measure(root, writtenChildren, &c.Limits); err != nil {
+		return nil, nil, err
+	} else if cyclic {
+		return nil, nil, fault.Type("a MATLAB object contains itself, which a MAT-file cannot hold")
+	}
+	b := builder{config: c}
+	for key, value := range root.All() {
+		p, err := b.variable(key, value)
+		if err != nil {
+			return nil, nil, fault.AtKey(err, strings.Join(b.path, "."))
+		}
+		plans = append(plans, p)
+	}
+	if b.subsystem != nil {
+		b.plan = new(plan)
+		subsystem, err = b.plan, b.value("", b.subsystem)
+	}
+	return plans, subsystem, err
+}
+
+// writtenChildren adds what a function handle or an opaque value holds to the children that have paths.
+func writtenChildren(v any) (iter.Seq2[string, any], bool) {
+	if o, ok := v.(*nested.Object); ok && o != nil && o.Class.Module == module && len(o.Args) > 0 {
+		return nested.Children(o.Args)
+	}
+	return nested.Children(v)
+}
+
+type encoder struct {
+	out    *sink.Sink
+	buffer bytes.Buffer
+}
+
+// streamer is sink.Sink's Stream, or one that does not count as progress.
+type streamer func(io.Writer, *array.Array, dtype.Order) error
+
+func rehearse(w io.Writer, a *array.Array, order dtype.Order) error {
+	return a.Stream(order, func(piece []byte) error {
+		_, err := w.Write(piece)
+		return err
+	})
+}
+
+// emit writes a variable as it is before compression.
+func (p *plan) emit(w io.Writer, stream streamer) error {
+	done := 0
+	for _, gap := range p.gaps {
+		if _, err := w.Write(p.bytes[done:gap.at]); err != nil {
+			return err
+		}
+		if err := stream(w, gap.array, dtype.LittleEndian); err != nil {
+			return err
+		}
+		done = gap.at
+	}
+	_, err := w.Write(p.bytes[done:])
+	return err
+}
+
+// maxBuffered is the largest variable that is compressed into memory. The size
+// comes before the stream, so a larger one is compressed twice, first to count.
+const maxBuffered = 16 << 20
+
+func (e *encoder) variable(p *plan) error {
+	if !e.out.Config().Compress {
+		e.out.Reserve(p.size())
+		return p.emit(e.out, e.out.Stream)
+	}
+	if p.size() > maxBuffered {
+		return e.compressTwice(p)
+	}
+	e.buffer.Reset()
+	e.buffer.Grow(int(p.size() + p.size()/64)) // enough for data that does not compress
+	if err := e.compress(&e.buffer, p, e.out.Stream); err != nil {
+		return err
+	}
+	_, _ = e.out.Write(appendTag(nil, miCompressed, int64(e.buffer.Len()))) // the error sticks
+	_, err := e.out.Write(e.buffer.Bytes())
+	return err
+}
+
+func (e *encoder) compressTwice(p *plan) error {
+	size, err := e.compressedSize(p)
+	if err != nil {
+		return err
+	}
+	_, _ = e.out.Write(appendTag(nil, miCompressed, size)) // the error sticks
+	start := e.out.Offset()
+	if err := e.compress(e.out, p, e.out.Stream); err != nil {
+		return err
+	}
+	if e.out.Offset()-start != size {
+		return errors.New("the data changed while it was being saved")
+	}
+	return nil
+}
+
+func (e *encoder) compress(w io.Writer, p *plan, stream streamer) error {
+	z := deflate.NewWriter(w, deflate.Zlib, e.out.Config())
+	defer z.Abort()
+	if err := p.emit(z, stream); err != nil {
+		return err
+	}
+	return z.Close()
+}
+
+func (e *encoder) compressedSize(p *plan) (int64, error) {
+	if p.compressed > 0 {
+		return p.compressed, nil
+	}
+	counter := sink.New(io.Discard, e.out.Config())
+	err := e.compress(counter, p, rehearse)
+	p.compressed = counter.Offset()
+	return p.compressed, err
+}
+
+// endOf returns the offset at which the variables will end.
+func (e *encoder) endOf(plans []*plan) (int64, error) {
+	end := int64(headerSize)
+	for _, p := range plans {
+		if !e.out.Config().Compress {
+			end += p.size()
+			continue
+		}
+		size, err := e.compressedSize(p)
+		if err != nil {
+			return 0, fault.AtKey(err, p.name)
+		}
+		end += tagSize + size
+	}
+	return end, nil
+}

@@ -1,0 +1,189 @@
+package matfile
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+)
+
+// elementType says how the bytes of a data element are stored.
+type elementType uint32
+
+const (
+	miInt8       elementType = 1
+	miUint8      elementType = 2
+	miInt16      elementType = 3
+	miUint16     elementType = 4
+	miInt32      elementType = 5
+	miUint32     elementType = 6
+	miSingle     elementType = 7
+	miDouble     elementType = 9
+	miInt64      elementType = 12
+	miUint64     elementType = 13
+	miMatrix     elementType = 14
+	miCompressed elementType = 15
+	miUTF8       elementType = 16
+	miUTF16      elementType = 17
+	miUTF32      elementType = 18
+)
+
+// class is what a value is to MATLAB, however it is stored.
+type class uint8
+
+const (
+	mxCell class = iota + 1
+	mxStruct
+	mxObject
+	mxChar
+	mxSparse
+	mxDouble
+	mxSingle
+	mxInt8
+	mxUint8
+	mxInt16
+	mxUint16
+	mxInt32
+	mxUint32
+	mxInt64
+	mxUint64
+	mxFunction
+	mxOpaque
+)
+
+// Flags that share a word with the class.
+const (
+	flagLogical = 0x200
+	flagComplex = 0x800
+)
+
+// numberType ties a dtype to its codes.
+type numberType struct {
+	dtype   dtype.Type
+	element elementType
+	class   class
+}
+
+var numberTypes = []numberType{
+	{dtype.Float64, miDouble, mxDouble},
+	{dtype.Float32, miSingle, mxSingle},
+	{dtype.Int8, miInt8, mxInt8},
+	{dtype.Uint8, miUint8, mxUint8},
+	{dtype.Int16, miInt16, mxInt16},
+	{dtype.Uint16, miUint16, mxUint16},
+	{dtype.Int32, miInt32, mxInt32},
+	{dtype.Uint32, miUint32, mxUint32},
+	{dtype.Int64, miInt64, mxInt64},
+	{dtype.Uint64, miUint64, mxUint64},
+	{dtype.Bool, miUint8, mxUint8},
+}
+
+// findNumberType returns the first match, or the zero value.
+func findNumberType(match func(numberType) bool) numberType {
+	for _, n := range numberTypes {
+		if match(n) {
+			return n
+		}
+	}
+	return numberType{}
+}
+
+func numberTypeOf(t dtype.Type) numberType {
+	return findNumberType(func(n numberType) bool { return n.dtype == t })
+}
+
+// dtype returns "" for a type that holds no numbers.
+func (t elementType) dtype() dtype.Type {
+	return findNumberType(func(n numberType) bool { return n.element == t }).dtype
+}
+
+// dtype returns "" for a class that is not numeric.
+func (c class) dtype() dtype.Type {
+	return findNumberType(func(n numberType) bool { return n.class == c }).dtype
+}
+
+// The layout of the file's header, and of a tag.
+const (
+	subsystemAt = 116
+	versionAt   = 124
+	headerSize  = 128
+	tagSize     = 8
+
+	version5  = 0x0100
+	version73 = 0x0200
+)
+
+func padding(size int64) int64 { return -size & 7 }
+
+// endian is a file's byte order.
+type endian struct{ big bool }
+
+func (e endian) order() dtype.Order { return dtype.Order{Big: e.big} }
+
+func (e endian) uint16(b []byte) uint16 {
+	if e.big {
+		return binary.BigEndian.Uint16(b)
+	}
+	return binary.LittleEndian.Uint16(b)
+}
+
+func (e endian) uint32(b []byte) uint32 {
+	if e.big {
+		return binary.BigEndian.Uint32(b)
+	}
+	return binary.LittleEndian.Uint32(b)
+}
+
+// versionOf returns 0 if head does not have a header's byte-order mark.
+func versionOf(head []byte) (uint16, endian) {
+	if len(head) < headerSize {
+		return 0, endian{}
+	}
+	mark := string(head[versionAt+2 : headerSize])
+	if mark != "IM" && mark != "MI" {
+		return 0, endian{}
+	}
+	e := endian{big: mark == "MI"}
+	return e.uint16(head[versionAt:]), e
+}
+
+// hasSignature asks for text at the start, since the signature itself lies
+// where other formats have data, and for a variable after it.
+func hasSignature(head []byte) bool {
+	version, e := versionOf(head)
+	switch {
+	case version == version73:
+		return bytes.HasPrefix(head, []byte("MATLAB"))
+	case version != version5, bytes.ContainsFunc(head[:4], func(r rune) bool { return r < ' ' || r > '~' }):
+		return false
+	case len(head) < headerSize+4:
+		return true
+	}
+	first := elementType(e.uint32(head[headerSize:]))
+	return first == miMatrix || first == miCompressed
+}
+
+// isVersion4 relies on a type code's being small, where later versions have text.
+func isVersion4(head []byte) bool { return bytes.IndexByte(head[:min(4, len(head))], 0) >= 0 }
+
+// checkHeader returns the byte order of a file of version 5 to 7.
+func checkHeader(head []byte) (endian, error) {
+	starts := func(prefix string) bool { return bytes.HasPrefix(head, []byte(prefix)) }
+	version, e := versionOf(head)
+	switch {
+	case version == version5:
+		return e, nil
+	case version == version73:
+		return e, fault.Unsupported("MAT-file version 7.3 is HDF5, which is not supported; save it again in MATLAB with -v7")
+	case starts("\x89HDF"):
+		return e, fault.Unsupported("this is an HDF5 file, which is not supported; save it again with -v7")
+	case starts("# Created by Octave"), starts("Octave-1-"):
+		return e, fault.Unsupported("this is GNU Octave's own format, not a MAT-file; save it again with -v7")
+	case version != 0:
+		return e, fault.Unsupported("the MAT-file version %#04x is unknown; save it again with -v7", version)
+	case len(head) < headerSize:
+		return e, fault.Truncated("a MAT-file's header has %d bytes, but the file has only %d", headerSize, len(head))
+	}
+	return e, fault.Damaged("this is not a MAT-file: expected IM or MI at byte %d, found %q", versionAt+2, head[versionAt+2:headerSize])
+}

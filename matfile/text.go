@@ -1,0 +1,186 @@
+package matfile
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+)
+
+// characters is the contents of a char array, in column-major order.
+type characters struct {
+	units  []rune // code points or UTF-16 units
+	narrow bool   // the units are bytes instead
+}
+
+func (r *reader) char(h header, depth int) (any, error) {
+	e, err := r.next()
+	if err != nil || h.count == 0 {
+		return "", err
+	}
+	b, err := r.bytes(e.offset, e.size)
+	if err != nil {
+		return nil, err
+	}
+	if e.size == 0 { // MATLAB leaves out text that is all blank
+		if err := r.conjure(config.Product(h.count, bytesPerBlank)); err != nil {
+			return nil, err
+		}
+		e.typ, b = miUTF8, bytes.Repeat([]byte{' '}, int(h.count))
+	}
+	if err := r.config.Charge(config.Product(int64(len(b)), bytesPerUnit)); err != nil {
+		return nil, err
+	}
+	c, err := r.characters(e.typ, b, h.count)
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(c.units)) < h.count {
+		return nil, fault.Damaged("a char array of shape %v has only %d characters", h.dims, len(c.units))
+	}
+	return r.strings(c, h.dims, depth)
+}
+
+// The memory that a stored byte of text takes on its way to a string, and the
+// most that a character can, as a row of its own.
+const (
+	bytesPerUnit  = 6
+	bytesPerBlank = 64
+)
+
+// characters decodes b so as to get count units. Writers differ in what their
+// dimensions count: MATLAB UTF-16 units, SciPy code points, and Octave bytes.
+func (r *reader) characters(typ elementType, b []byte, count int64) (characters, error) {
+	var c characters
+	switch typ {
+	case miUTF8, miUint8, miInt8:
+		if c.narrow = typ != miUTF8 || int64(len(b)) == count; c.narrow {
+			c.units = unitsOf(b, 1, func(b []byte) rune { return rune(b[0]) })
+		} else if c.units = bytes.Runes(b); int64(len(c.units)) < count {
+			c.units = splitPairs(c.units)
+		}
+	case miUTF16, miUint16, miInt16:
+		c.units = unitsOf(b, 2, func(b []byte) rune { return rune(r.uint16(b)) })
+		if int64(len(c.units)) > count {
+			c.units = joinPairs(c.units)
+		}
+		if typ == miUint16 && r.linux && r.compressed == 0 {
+			unpackUTF8(c.units)
+		}
+	case miUTF32, miUint32, miInt32:
+		if c.units = unitsOf(b, 4, func(b []byte) rune { return rune(r.uint32(b)) }); int64(len(c.units)) < count {
+			c.units = splitPairs(c.units)
+		}
+	default:
+		return c, fault.Damaged("expected text, found an element of type %d", typ)
+	}
+	return c, nil
+}
+
+func unitsOf(b []byte, size int, unit func([]byte) rune) []rune {
+	units := make([]rune, len(b)/size)
+	for i := range units {
+		units[i] = unit(b[i*size:])
+	}
+	return units
+}
+
+func splitPairs(points []rune) []rune {
+	units := make([]rune, 0, len(points))
+	for _, p := range points {
+		if high, low := utf16.EncodeRune(p); high != utf8.RuneError {
+			units = append(units, high, low)
+		} else {
+			units = append(units, p)
+		}
+	}
+	return units
+}
+
+// joinPairs works in place.
+func joinPairs(units []rune) []rune {
+	points := units[:0]
+	for i := 0; i < len(units); i++ {
+		p := units[i]
+		if utf16.IsSurrogate(p) && i+1 < len(units) {
+			if pair := utf16.DecodeRune(p, units[i+1]); pair != utf8.RuneError {
+				p = pair
+				i++
+			}
+		}
+		points = append(points, p)
+	}
+	return points
+}
+
+// unpackUTF8 mends what save -v6 does on Linux, where it puts both bytes of a
+// character's UTF-8 in one unit. It leaves the units alone unless all fit that.
+func unpackUTF8(units []rune) {
+	unpack := func(unit rune) rune {
+		if unit < utf8.RuneSelf {
+			return unit
+		}
+		if p, size := utf8.DecodeRune([]byte{byte(unit >> 8), byte(unit)}); size == 2 && unit <= 0xffff {
+			return p
+		}
+		return utf8.RuneError
+	}
+	if slices.ContainsFunc(units, func(unit rune) bool { return unpack(unit) == utf8.RuneError }) {
+		return
+	}
+	for i, unit := range units {
+		units[i] = unpack(unit)
+	}
+}
+
+// narrowText reads bytes as UTF-8 or, if they are not that, as Latin-1.
+func narrowText(b []byte) string {
+	if utf8.Valid(b) {
+		return string(b)
+	}
+	return string(unitsOf(b, 1, func(b []byte) rune { return rune(b[0]) }))
+}
+
+// text returns the string of one row, which it may overwrite. As in SciPy, NULs at the end are padding.
+func (c characters) text(row []rune) string {
+	if !c.narrow {
+		return strings.TrimRight(string(joinPairs(row)), "\x00")
+	}
+	b := make([]byte, len(row))
+	for i, unit := range row {
+		b[i] = byte(unit)
+	}
+	return narrowText(bytes.TrimRight(b, "\x00"))
+}
+
+// strings returns the string of a single row, or a list of the rows. The array is not empty.
+func (r *reader) strings(c characters, dims []int, depth int) (any, error) {
+	if len(dims) == 1 {
+		dims = []int{1, dims[0]}
+	}
+	height, width := dims[0], dims[1]
+	g := grid(slices.Concat(dims[:1], dims[2:]))
+	count := countOf(g)
+	if count == 1 {
+		return c.text(c.units[:width]), nil
+	}
+	if err := r.config.Limits.CheckDepth(depth + g.levels()); err != nil {
+		return nil, err
+	}
+	if err := r.config.CountValues(count); err != nil {
+		return nil, err
+	}
+	items, row := make([]any, count), make([]rune, width)
+	for i := range items {
+		page := c.units[i/height*height*width:]
+		for column := range row {
+			row[column] = page[column*height+i%height]
+		}
+		items[i] = c.text(row)
+	}
+	return r.list(items, shapeNote{kind: charKind, dims: g})
+}
