@@ -95,7 +95,7 @@ func (s *Source) Head() ([]byte, error) {
 		return s.head, nil
 	}
 	if s.Streaming() {
-		return s.stream.peek()
+		return s.stream.peek(HeadSize)
 	}
 	head := make([]byte, min(HeadSize, s.file.Size()))
 	if err := s.file.Fill(head, 0); err != nil {
@@ -103,6 +103,14 @@ func (s *Source) Head() ([]byte, error) {
 	}
 	s.head = head
 	return head, nil
+}
+
+// Peek is Head, but waits for only n bytes of a stream.
+func (s *Source) Peek(n int) ([]byte, error) {
+	if s.Streaming() {
+		return s.stream.peek(n)
+	}
+	return s.Head()
 }
 
 // Reader returns the input from its start, unbuffered. A stream has only one reader.

@@ -49,9 +49,9 @@ func (s *stream) pull(b []byte) (int, error) {
 	return n, err
 }
 
-func (s *stream) peek() ([]byte, error) {
+func (s *stream) peek(n int) ([]byte, error) {
 	var room [HeadSize]byte
-	for len(s.head) < HeadSize && !s.ended {
+	for len(s.head) < n && !s.ended {
 		if _, err := s.pull(room[len(s.head):]); err != nil && !s.ended {
 			return nil, fault.EOF(err, "its first bytes")
 		}

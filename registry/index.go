@@ -1,0 +1,113 @@
+package registry
+
+import (
+	"sync"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/bridge"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+	"github.com/tensorio/tensorio/textfile"
+)
+
+const weightMapKey = "weight_map"
+
+// weightMap returns an index's map from tensor names to shards, or nil if it has none.
+func weightMap(index any) *nested.Dict {
+	root, _ := index.(*nested.Dict)
+	v, _ := root.Get(weightMapKey)
+	weights, _ := v.(*nested.Dict)
+	return weights
+}
+
+// decodeIndex returns the tensors of a sharded checkpoint, or plain JSON if in is none.
+func (r *Registry) decodeIndex(in *source.Source) (any, error) {
+	c := in.Config()
+	f, err := in.File()
+	if err == nil {
+		err = c.Limits.CheckHeader(f.Size())
+	}
+	if err != nil {
+		return nil, err
+	}
+	index, err := textfile.JSON{}.Decode((*codec.Source)(in))
+	weights := weightMap(index)
+	if weights == nil {
+		return index, err
+	}
+	if err := c.Limits.CheckMembers(int64(weights.Len())); err != nil {
+		return nil, err
+	}
+	root, shards := new(nested.Dict), map[string]*shard{}
+	root.Grow(weights.Len())
+	for key, value := range weights.All() {
+		name, _ := key.(string)
+		file, ok := value.(string)
+		if !ok {
+			return nil, fault.AtKey(fault.Damaged("expected the name of a shard, found %s", plain.Describe(value)), name)
+		}
+		if err := source.CheckSibling(file); err != nil {
+			return nil, fault.AtKey(err, name)
+		}
+		if shards[file] == nil {
+			shards[file] = r.newShard(in, file)
+		}
+		// Whoever listens for globals must hear them all before the open returns.
+		if !in.Eager() && c.OnGlobal == nil {
+			value = shards[file].deferred(name)
+		} else if value, err = shards[file].value(name); err != nil {
+			return nil, err
+		}
+		root.Set(name, value)
+	}
+	return root, nil
+}
+
+// shard is a file of a sharded checkpoint, opened at its first use.
+type shard struct {
+	index, name string
+	root        func() (any, error)
+}
+
+func (r *Registry) newShard(index *source.Source, name string) *shard {
+	return &shard{index.Name(), name, sync.OnceValues(func() (any, error) {
+		in, err := index.Sibling(name)
+		if err != nil {
+			return nil, err
+		}
+		to := r.routeOf(name)
+		if to.index {
+			return nil, fault.Damaged("the shard %s is itself an index", fault.Quote(name))
+		}
+		root, err := r.decode(in, to)
+		return root, fault.InFile(in.Explain(err), in.Name())
+	})}
+}
+
+func (s *shard) value(key string) (any, error) {
+	root, err := s.root()
+	if err != nil {
+		return nil, fault.InFile(err, s.index)
+	}
+	v, ok := nested.Lookup(root, key)
+	if !ok {
+		err := fault.Damaged("the index puts it in %s, which does not have it", fault.Quote(s.name))
+		return nil, fault.InFile(fault.AtKey(err, key), s.index)
+	}
+	return v, nil
+}
+
+func (s *shard) deferred(key string) *tensor.Tensor {
+	return bridge.Tensor(array.Deferred(func() (*array.Array, error) {
+		v, err := s.value(key)
+		t, ok := v.(*tensor.Tensor)
+		if !ok && err == nil {
+			err = fault.InFile(fault.AtKey(fault.Type("expected a tensor, found %s; Load reads it", plain.Describe(v)), key), s.index)
+		}
+		return bridge.Array(t), err
+	}))
+}

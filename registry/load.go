@@ -1,0 +1,86 @@
+package registry
+
+import (
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// Load reads the file at path. The tree is the caller's own, and nothing stays open.
+func Load(path string, opts ...codec.Option) (any, error) { return standard().Load(path, opts...) }
+
+// LoadBytes is [Load] for a file's contents. A format with no signature needs [codec.Format].
+func LoadBytes(data []byte, opts ...codec.Option) (any, error) {
+	return standard().LoadBytes(data, opts...)
+}
+
+// Read is [Load] for a stream. Without [codec.Format] it reads ahead to find a signature.
+func Read(r io.Reader, opts ...codec.Option) (any, error) { return standard().Read(r, opts...) }
+
+// Open reads the index of the file at path, and leaves its tensors for later.
+func Open(path string, opts ...codec.Option) (*codec.File, error) {
+	return standard().Open(path, opts...)
+}
+
+// OpenReaderAt is [Open] for the size bytes of r.
+func OpenReaderAt(r io.ReaderAt, size int64, opts ...codec.Option) (*codec.File, error) {
+	return standard().OpenReaderAt(r, size, opts...)
+}
+
+// Globals lists the Python classes and functions that the file at path names,
+// each once, in the order of the file. It loads no tensor. With an error come
+// the globals that were met before it.
+func Globals(path string, opts ...codec.Option) ([]nested.Global, error) {
+	return standard().Globals(path, opts...)
+}
+
+// Load is [Load] with r's formats.
+func (r *Registry) Load(path string, opts ...codec.Option) (any, error) {
+	return codec.Load(chooser{r}, path, opts...)
+}
+
+// LoadBytes is [LoadBytes] with r's formats.
+func (r *Registry) LoadBytes(data []byte, opts ...codec.Option) (any, error) {
+	return codec.LoadBytes(chooser{r}, data, opts...)
+}
+
+// Read is [Read] with r's formats.
+func (r *Registry) Read(stream io.Reader, opts ...codec.Option) (any, error) {
+	return codec.Read(chooser{r}, stream, opts...)
+}
+
+// Open is [Open] with r's formats.
+func (r *Registry) Open(path string, opts ...codec.Option) (*codec.File, error) {
+	return codec.Open(chooser{r}, path, opts...)
+}
+
+// OpenReaderAt is [OpenReaderAt] with r's formats.
+func (r *Registry) OpenReaderAt(input io.ReaderAt, size int64, opts ...codec.Option) (*codec.File, error) {
+	return codec.OpenReaderAt(chooser{r}, input, size, opts...)
+}
+
+// Globals is [Globals] with r's formats.
+func (r *Registry) Globals(path string, opts ...codec.Option) ([]nested.Global, error) {
+	var (
+		mu      sync.Mutex
+		globals []nested.Global
+		seen    = map[nested.Global]bool{}
+	)
+	collect := codec.OnGlobal(func(g nested.Global, _ bool) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if !seen[g] {
+			seen[g], globals = true, append(globals, g)
+		}
+		return nil
+	})
+	f, err := r.Open(path, append(slices.Clip(opts), collect, func(c *config.Config) { c.SkipData = true })...)
+	if err != nil {
+		return globals, err
+	}
+	return globals, f.Close()
+}

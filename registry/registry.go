@@ -1,0 +1,165 @@
+// Package registry loads and saves a file of any known format.
+//
+// The longest known extension of the name chooses the format, in any letter
+// case. On reading, a format's binary signature overrides any extension but
+// .txt, because names often lie; [codec.Format] overrides both.
+//
+// Two things are built on the formats. A file may be gzipped (x.npy.gz), and
+// the *.index.json of a sharded checkpoint opens as one file; see [ShardSize].
+package registry
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/matfile"
+	"github.com/tensorio/tensorio/safetensors"
+	"github.com/tensorio/tensorio/textfile"
+)
+
+// Registry is a set of formats. The zero value has none. It is safe for
+// concurrent use.
+type Registry struct {
+	mu          sync.RWMutex
+	formats     []codec.Codec
+	byExtension map[string]codec.Codec
+}
+
+// standard is the registry of the package's functions.
+var standard = sync.OnceValue(func() *Registry {
+	r, err := New(matfile.Codec{}, safetensors.Codec{},
+		textfile.JSON{}, textfile.JSONLines{}, textfile.Text{})
+	if err != nil {
+		panic(err) // two built-in formats clash
+	}
+	return r
+})
+
+// New returns a registry of the given formats. New(Formats()...) copies the standard one.
+func New(formats ...codec.Codec) (*Registry, error) {
+	r := new(Registry)
+	for _, format := range formats {
+		if err := r.Register(format); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// Register adds a format to the standard registry.
+func Register(format codec.Codec) error { return standard().Register(format) }
+
+// Formats returns the formats of the standard registry.
+func Formats() []codec.Codec { return standard().Formats() }
+
+// Register adds a format, which must be a [codec.Decoder], a [codec.Encoder]
+// or both. It refuses a name or an extension that is taken.
+func (r *Registry) Register(format codec.Codec) error {
+	_, reads := format.(codec.Decoder)
+	if _, writes := format.(codec.Encoder); !reads && !writes {
+		return fmt.Errorf("cannot register %T: it is neither a codec.Decoder nor a codec.Encoder", format)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if format.Name() == "" || r.named(format.Name()) != nil {
+		return fmt.Errorf("cannot register %T: the name %q is empty or taken", format, format.Name())
+	}
+	extended := map[string]codec.Codec{}
+	maps.Copy(extended, r.byExtension)
+	for _, extension := range format.Extensions() {
+		extension = strings.ToLower(extension)
+		if len(extension) < 2 || extension[0] != '.' {
+			return fmt.Errorf("cannot register %s: the extension %q is not a dot and a name", format.Name(), extension)
+		}
+		if owner := extended[extension]; owner != nil {
+			return fmt.Errorf("cannot register %s: %s belongs to %s", format.Name(), extension, owner.Name())
+		}
+		extended[extension] = format
+	}
+	r.formats, r.byExtension = append(r.formats, format), extended
+	return nil
+}
+
+// Formats returns r's formats, in the order in which they were added.
+func (r *Registry) Formats() []codec.Codec {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.Clone(r.formats)
+}
+
+func (r *Registry) named(name string) codec.Codec {
+	for _, format := range r.formats {
+		if strings.EqualFold(format.Name(), name) {
+			return format
+		}
+	}
+	return nil
+}
+
+const (
+	gzipExtension  = ".gz"
+	indexExtension = ".index.json"
+)
+
+// route is what a name says about a file.
+type route struct {
+	format    codec.Codec // nil if unknown; of the shards, for an index
+	extension string      // the format's, in lower case
+	gzipped   bool
+	index     bool
+}
+
+// routeOf goes by the end of a file's name.
+func (r *Registry) routeOf(name string) route {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	name = strings.ToLower(name)
+	to := r.longest(name)
+	if rest, ok := strings.CutSuffix(name, indexExtension); ok && len(to.extension) < len(indexExtension) {
+		to = r.longest(rest)
+		to.index = true
+	} else if rest, ok := strings.CutSuffix(name, gzipExtension); ok && to.format == nil {
+		to = r.longest(rest)
+		to.gzipped = true
+	}
+	return to
+}
+
+func (r *Registry) longest(name string) route {
+	for i := range len(name) {
+		if name[i] != '.' {
+			continue
+		}
+		if format := r.byExtension[name[i:]]; format != nil {
+			return route{format: format, extension: name[i:]}
+		}
+	}
+	return route{}
+}
+
+// forced goes by the Format option: a format's name or an extension, either perhaps with ".gz".
+func (r *Registry) forced(name string) (route, error) {
+	bare, gzipped := strings.CutSuffix(name, gzipExtension)
+	r.mu.RLock()
+	to := route{format: r.named(bare), gzipped: gzipped}
+	r.mu.RUnlock()
+	if to.format == nil {
+		to = r.routeOf("." + name)
+	}
+	if to.format == nil && !to.index {
+		return to, r.unknown("there is no format " + fault.Quote(name))
+	}
+	return to, nil
+}
+
+func (r *Registry) unknown(why string) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return fault.New(fault.ErrUnknownFormat, "%s; the known extensions are %s (also with %s) and %s",
+		why, strings.Join(slices.Sorted(maps.Keys(r.byExtension)), " "), gzipExtension, indexExtension)
+}

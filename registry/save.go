@@ -1,0 +1,75 @@
+package registry
+
+import (
+	"io"
+	"slices"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+)
+
+// Save writes v to path, in the format that its name says; see [codec.Save].
+// A Go struct needs an adapter, or package record.
+func Save(path string, v any, opts ...codec.Option) error { return standard().Save(path, v, opts...) }
+
+// Write is [Save] to a stream, in the format that [codec.Format] names.
+func Write(w io.Writer, v any, opts ...codec.Option) error { return standard().Write(w, v, opts...) }
+
+// Save is [Save] with r's formats.
+func (r *Registry) Save(path string, v any, opts ...codec.Option) error {
+	plan, err := r.planSave(path, opts)
+	switch {
+	case err != nil:
+		return fault.InFile(err, path)
+	case plan.shardSize > 0:
+		return fault.InFile(plan.saveShards(path, v), path)
+	}
+	return codec.Save(plan.encoder, path, v, plan.opts...)
+}
+
+// Write is [Write] with r's formats.
+func (r *Registry) Write(w io.Writer, v any, opts ...codec.Option) error {
+	plan, err := r.planSave("", opts)
+	switch {
+	case err != nil:
+		return err
+	case plan.shardSize > 0:
+		return fault.Unsupported("a sharded checkpoint is several files, so it cannot go to a stream")
+	}
+	return codec.Write(plan.encoder, w, v, plan.opts...)
+}
+
+type savePlan struct {
+	encoder   codec.Encoder
+	opts      []codec.Option
+	shardSize int64 // 0 for one file
+}
+
+func (r *Registry) planSave(path string, opts []codec.Option) (plan savePlan, err error) {
+	c, to := config.New(opts), r.routeOf(path)
+	if c.Format != "" {
+		index := to.index && config.Extra[shardSize](c) > 0
+		if to, err = r.forced(c.Format); err != nil {
+			return plan, err
+		}
+		to.index = to.index || index
+	}
+	if plan.shardSize = int64(config.Extra[shardSize](c)); to.index && plan.shardSize <= 0 {
+		plan.shardSize = defaultShardSize
+		if to.format == nil { // not named after its shards, so plain JSON
+			to, plan.shardSize = r.routeOf(".json"), 0
+		}
+	}
+	var ok bool
+	switch plan.encoder, ok = to.format.(codec.Encoder); {
+	case to.format == nil:
+		return plan, r.unknown("the name does not say what to write, nor does codec.Format")
+	case !ok:
+		return plan, fault.Unsupported("the format %s can be read but not written", to.format.Name())
+	case to.gzipped:
+		plan.encoder = gzipped{plan.encoder}
+	}
+	plan.opts = append(slices.Clip(opts), func(c *config.Config) { adapt(to.extension, []string{to.format.Name()}, c) })
+	return plan, nil
+}

@@ -1,0 +1,167 @@
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/pyjson"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// JSONLines is the format with one [JSON] value on each line. Its tree is a
+// list. Blank lines are skipped.
+type JSONLines struct{}
+
+// Name returns "jsonl".
+func (JSONLines) Name() string { return "jsonl" }
+
+// Extensions returns ".jsonl" and ".ndjson".
+func (JSONLines) Extensions() []string { return []string{".jsonl", ".ndjson"} }
+
+// Decode implements [codec.Decoder].
+func (JSONLines) Decode(src *codec.Source) (any, error) {
+	in, list := (*source.Source)(src), new(nested.List)
+	err := parseLines(in, in.Config, func(v any) bool {
+		list.Items = append(list.Items, v)
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	return list, nil
+}
+
+// Encode implements [codec.Encoder]. The tree must be a list, a tuple, or a tensor, whose rows become the lines.
+func (JSONLines) Encode(dst *codec.Sink, tree any) error {
+	p, err := newPrinter(dst, tree, "JSON Lines")
+	if err != nil {
+		return err
+	}
+	p.indent = 0
+	j := jsonPrinter{printer: p}
+	lines := func(v any) error {
+		s, ok := sequenceOf(v)
+		if !ok {
+			return fault.Type("JSON Lines holds a list, with an item on each line, not %s; put it in one, or save as .json", plain.Describe(tree))
+		}
+		return j.each(s, func(_ int, item any) error {
+			err := j.value(item)
+			j.put("\n")
+			return err
+		})
+	}
+	if t, ok := tree.(*tensor.Tensor); ok {
+		return j.finish(j.asLists(t, lines))
+	}
+	return j.finish(lines(tree))
+}
+
+// Lines yields the values of the JSON Lines file at path, which may be gzipped,
+// holding one line in memory at a time. The limits apply to each line by itself.
+// An error comes last, with no value. The file is open only during a loop.
+func Lines(path string, opts ...codec.Option) iter.Seq2[any, error] {
+	return lines(func(d codec.Decoder) (any, error) { return codec.Load(d, path, opts...) })
+}
+
+// ReadLines is [Lines] for a stream. It reads ahead, so it serves one loop.
+func ReadLines(r io.Reader, opts ...codec.Option) iter.Seq2[any, error] {
+	return lines(func(d codec.Decoder) (any, error) { return codec.Read(d, r, opts...) })
+}
+
+func lines(load func(codec.Decoder) (any, error)) iter.Seq2[any, error] {
+	return func(yield func(any, error) bool) {
+		d := &lineYielder{yield: yield}
+		if _, err := load(d); err != nil && !d.stopped {
+			yield(nil, err)
+		}
+	}
+}
+
+// lineYielder hands the values on instead of keeping them.
+type lineYielder struct {
+	JSONLines
+	yield   func(any, error) bool
+	stopped bool
+}
+
+func (d *lineYielder) Decode(src *codec.Source) (any, error) {
+	in := (*source.Source)(src)
+	head, err := in.Peek(signSize)
+	if err != nil {
+		return nil, err
+	}
+	if source.IsGzip(head) {
+		return in.Gunzip(d.decode)
+	}
+	return d.decode(in)
+}
+
+func (d *lineYielder) decode(in *source.Source) (any, error) {
+	return nil, parseLines(in, in.Config().Fresh, func(v any) bool {
+		d.stopped = !d.yield(v, nil)
+		return !d.stopped
+	})
+}
+
+// parseLines spends on each line from the limits that budget returns for it.
+func parseLines(in *source.Source, budget func() *config.Config, yield func(any) bool) error {
+	text, err := streamText(in)
+	if err != nil {
+		return err
+	}
+	var parser pyjson.Parser
+	for number, last := 1, false; !last; number++ {
+		c := budget()
+		line, err := readLine(text, c)
+		if last = isEnd(err); err != nil && !last {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+		// Files that were joined have a mark wherever one of them starts.
+		line = bytes.TrimRight(bytes.TrimPrefix(line, []byte(byteOrderMark)), " \t\r\n")
+		if len(line) == 0 {
+			continue
+		}
+		var v any
+		if err = checkUTF8(line, number); err == nil {
+			v, err = parser.Parse(line, number, c)
+		}
+		switch {
+		case errors.Is(err, fault.ErrTruncated) && !last:
+			return fault.Damaged("line %d ends in the middle of a value; JSON Lines has a whole one on each line", number)
+		case err != nil:
+			return err
+		case !yield(v):
+			return errStopped
+		}
+	}
+	return nil
+}
+
+// readLine returns a line that lasts until the next read, and io.EOF with the last.
+func readLine(r *bufio.Reader, c *config.Config) ([]byte, error) {
+	var long [][]byte
+	for {
+		part, err := r.ReadSlice('\n')
+		if err := c.Charge(int64(len(part))); err != nil {
+			return nil, err
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+			long = append(long, bytes.Clone(part))
+		case long == nil:
+			return part, err
+		default:
+			return bytes.Join(append(long, part), nil), err
+		}
+	}
+}

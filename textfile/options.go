@@ -1,0 +1,24 @@
+package textfile
+
+import (
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/config"
+)
+
+type style struct {
+	indent   int
+	sortKeys bool
+}
+
+// Indent has a save put each item of JSON on its own line, indented by this many
+// spaces for each level; by default all is on one line. For YAML it replaces the
+// default of 2, and cannot be less. JSON Lines ignores it.
+func Indent(spaces int) codec.Option {
+	return config.Update(func(s *style) { s.indent = max(spaces, 0) })
+}
+
+// SortKeys has a save write each dict in the order of its keys, not in its own:
+// None, then numbers, then strings by code point.
+func SortKeys() codec.Option {
+	return config.Update(func(s *style) { s.sortKeys = true })
+}

@@ -1,0 +1,182 @@
+package textfile
+
+import (
+	"cmp"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/pyrepr"
+	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// printer is what the writers of JSON and YAML share.
+type printer struct {
+	style
+	format string // for errors
+	out    *sink.Sink
+	text   []byte   // not yet written
+	failed []string // the path of a failure, innermost key first
+}
+
+func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
+	out := (*sink.Sink)(dst)
+	return printer{style: config.Extra[style](out.Config()), format: format, out: out}, plain.Finite(tree, &out.Config().Limits)
+}
+
+func (p *printer) put(s string) { p.text = append(p.text, s...) }
+
+func (p *printer) newLine(spaces int) {
+	for p.put("\n"); spaces > 0; spaces-- {
+		p.put(" ")
+	}
+}
+
+// done ends the item with the given key, which failed if err is not nil.
+func (p *printer) done(key any, err error) error {
+	const flushSize = 32 << 10
+	if err != nil {
+		name, ok := key.(string)
+		if !ok {
+			name = nested.Repr(key)
+		}
+		p.failed = append(p.failed, name)
+	} else if len(p.text) >= flushSize {
+		_, err = p.out.Write(p.text)
+		p.text = p.text[:0]
+	}
+	return err
+}
+
+// finish ends the file, which failed if err is not nil.
+func (p *printer) finish(err error) error {
+	if err != nil {
+		slices.Reverse(p.failed)
+		return fault.AtKey(err, strings.Join(p.failed, "."))
+	}
+	_, err = p.out.Write(p.text)
+	return err
+}
+
+// sequence is a list, a tuple or an axis of a tensor.
+type sequence struct {
+	len   int
+	item  func(i int) (any, error) // for each i in turn
+	inner bool                     // its items have no paths of their own
+}
+
+func sequenceOf(v any) (sequence, bool) {
+	var items []any
+	switch v := v.(type) {
+	case sequence:
+		return v, true
+	case *nested.List:
+		items = v.Items
+	case nested.Tuple:
+		items = v
+	default:
+		return sequence{}, false
+	}
+	return sequence{len: len(items), item: func(i int) (any, error) { return items[i], nil }}, true
+}
+
+// each has write add the items of s.
+func (p *printer) each(s sequence, write func(i int, item any) error) error {
+	for i := range s.len {
+		item, err := s.item(i)
+		if err == nil {
+			err = write(i, item)
+		}
+		if err == nil {
+			err = p.done(nil, nil)
+		} else if !s.inner {
+			err = p.done(int64(i), err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// entries has write add the entries of d.
+func (p *printer) entries(d *nested.Dict, write func(i int, key, value any) error) error {
+	entries := make([]nested.Entry, 0, d.Len())
+	for key, value := range d.All() {
+		entries = append(entries, nested.Entry{Key: key, Value: value})
+	}
+	if p.sortKeys {
+		slices.SortStableFunc(entries, func(a, b nested.Entry) int { return compareKeys(a.Key, b.Key) })
+	}
+	for i, e := range entries {
+		if err := p.done(e.Key, write(i, e.Key, e.Value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// compareKeys is Python's order, extended to kinds that Python does not compare.
+func compareKeys(a, b any) int {
+	kindA, numberA, textA := sortKey(a)
+	kindB, numberB, textB := sortKey(b)
+	if numberA != nil && numberB != nil {
+		return numberA.Cmp(numberB)
+	}
+	return cmp.Or(cmp.Compare(kindA, kindB), strings.Compare(textA, textB))
+}
+
+func sortKey(key any) (kind int, number *big.Float, text string) {
+	const none, numbers, strings, others = 0, 1, 2, 3
+	switch key := key.(type) {
+	case nil:
+		return none, nil, ""
+	case bool:
+		if key {
+			return numbers, big.NewFloat(1), ""
+		}
+		return numbers, new(big.Float), ""
+	case int64:
+		return numbers, new(big.Float).SetInt64(key), ""
+	case *big.Int:
+		return numbers, new(big.Float).SetInt(key), ""
+	case float64:
+		if !math.IsNaN(key) {
+			return numbers, big.NewFloat(key), ""
+		}
+	case string:
+		return strings, nil, key
+	}
+	return others, nil, nested.Repr(key)
+}
+
+// common adds v if it is a value that both formats spell alike, and otherwise refuses it.
+func (p *printer) common(v any) error {
+	switch v := v.(type) {
+	case nil:
+		p.put("null")
+	case bool:
+		p.text = strconv.AppendBool(p.text, v)
+	case int64:
+		p.text = strconv.AppendInt(p.text, v, 10)
+	case *big.Int:
+		p.text = v.Append(p.text, 10)
+	default:
+		return fault.Type("%s cannot hold %s; replace it, or save as a pickle", p.format, plain.Describe(v))
+	}
+	return nil
+}
+
+func checkText(s, format string) error {
+	if !pyrepr.IsText(s) {
+		return fault.Type("%s cannot hold the string %s, which is not UTF-8", format, fault.Quote(s))
+	}
+	return nil
+}

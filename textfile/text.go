@@ -1,0 +1,46 @@
+package textfile
+
+import (
+	"io"
+	"strings"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/source"
+)
+
+// Text is plain text. Its tree is a string, in which every line ends in "\n",
+// as when Python opens a file as text.
+type Text struct{}
+
+// Name returns "txt".
+func (Text) Name() string { return "txt" }
+
+// Extensions returns ".txt".
+func (Text) Extensions() []string { return []string{".txt"} }
+
+// Decode implements [codec.Decoder].
+func (Text) Decode(src *codec.Source) (any, error) {
+	text, err := readText((*source.Source)(src), false)
+	if err != nil {
+		return nil, err
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n"), nil
+}
+
+// Encode implements [codec.Encoder]. The tree must be a string, which is written as it is.
+func (Text) Encode(dst *codec.Sink, tree any) error {
+	s, ok := tree.(string)
+	if !ok {
+		return fault.Type("a text file holds a string, not %s; save as .json or .yaml", plain.Describe(tree))
+	}
+	if err := checkText(s, "a text file"); err != nil {
+		return err
+	}
+	if strings.HasPrefix(s, byteOrderMark) {
+		s = byteOrderMark + s // a reader drops the first
+	}
+	_, err := io.WriteString(dst, s)
+	return err
+}
