@@ -1,0 +1,139 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/registry"
+)
+
+// standardStream is the file name for standard input and output.
+const standardStream = "-"
+
+func (a *app) addInputFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.format, "format", "", "read as the format or extension `NAME`, whatever the file looks like")
+	flags.Var(limitsFlag{&a.limits}, "limit", "change a safety limit, as in ExpandedBytes=64GiB or Depth=none; repeatable")
+	complete(root, "format", strings.Split(formatNames(), ", ")...)
+	complete(root, "limit", limitCompletions()...)
+}
+
+func formatNames() string {
+	var names []string
+	for _, format := range registry.Formats() {
+		names = append(names, format.Name())
+	}
+	slices.Sort(names)
+	return strings.Join(names, ", ")
+}
+
+// input is an open file, or standard input.
+type input struct {
+	*codec.File
+	name  string
+	spool *os.File // holds a long pipe
+}
+
+// checkInputs is for the commands that read several files.
+func (a *app) checkInputs(paths []string) error {
+	at := slices.Index(paths, standardStream)
+	if a.piped = at >= 0; a.piped && slices.Contains(paths[at+1:], standardStream) {
+		return usagef("standard input can be read only once")
+	}
+	return nil
+}
+
+// open reads the index of a file, and none of its tensors.
+func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
+	opts = append(opts, codec.WithLimits(a.limits))
+	if a.format != "" && (path == standardStream || !a.piped) {
+		opts = append(opts, codec.Format(a.format))
+	}
+	in = &input{name: path}
+	if path == standardStream {
+		in.name = "standard input"
+		err = in.openStdin(opts)
+	} else {
+		in.File, err = registry.Open(path, opts...)
+	}
+	if err != nil {
+		in.close()
+		return nil, in.locate("", err)
+	}
+	return in, nil
+}
+
+// openWatched is open for a file whose reads move the progress bar.
+func (a *app) openWatched(path string, opts ...codec.Option) (*input, error) {
+	return a.open(path, append(opts, codec.Progress(a.bar.Report))...)
+}
+
+func (in *input) openStdin(opts []codec.Option) error {
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New("it is a terminal; pipe or redirect a file into it")
+	}
+	r, size, err := in.seekable(os.Stdin)
+	if err == nil {
+		in.File, err = registry.OpenReaderAt(r, size, opts...)
+	}
+	return err
+}
+
+// seekable gives random access to the rest of f, without holding a long pipe in memory.
+func (in *input) seekable(f *os.File) (io.ReaderAt, int64, error) {
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		at, err := f.Seek(0, io.SeekCurrent)
+		size := max(info.Size()-at, 0)
+		return io.NewSectionReader(f, at, size), size, err
+	}
+	const inMemory = 32 << 20
+	head, err := io.ReadAll(io.LimitReader(f, inMemory))
+	if err != nil || len(head) < inMemory {
+		return bytes.NewReader(head), int64(len(head)), err
+	}
+	if in.spool, err = os.CreateTemp("", "tensorio-"); err != nil {
+		return nil, 0, err
+	}
+	_ = os.Remove(in.spool.Name()) // so that a kill leaves nothing; Windows refuses until close
+	size, err := io.Copy(in.spool, io.MultiReader(bytes.NewReader(head), f))
+	return in.spool, size, err
+}
+
+// close has no error to give, since the input was only read.
+func (in *input) close() {
+	if in.File != nil {
+		_ = in.Close()
+	}
+	if in.spool != nil {
+		_ = in.spool.Close()
+		_ = os.Remove(in.spool.Name())
+	}
+}
+
+// locate makes err name the file and the value, unless it does already.
+func (in *input) locate(path string, err error) error {
+	if err == nil || errors.As(err, new(usageError)) {
+		return err
+	}
+	located := codec.Error{Offset: -1, Err: err}
+	if e, ok := err.(*codec.Error); ok { //nolint:errorlint // a wrapper's own text must stay
+		located = *e
+	}
+	if located.File == "" && !strings.Contains(err.Error(), in.name+":") {
+		located.File = in.name
+	}
+	if located.Key == "" {
+		located.Key = path
+	} else if path != "" && located.Key != path {
+		located.Key, located.Err = path, &codec.Error{Key: located.Key, Offset: -1, Err: located.Err}
+	}
+	return &located
+}

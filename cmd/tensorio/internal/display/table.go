@@ -1,0 +1,71 @@
+package display
+
+import (
+	"io"
+	"strings"
+	"unicode"
+)
+
+// Table lines up rows of cells. A row's last cell may run over the columns after it.
+type Table struct {
+	Out   io.Writer
+	Right int // the column that is aligned to the right, unless it is 0
+
+	rows   [][]string
+	widths []int
+}
+
+const (
+	heldRows = 10_000 // bounds the memory of a long listing
+	widest   = 96     // a longer cell shifts only its own row
+)
+
+// Add adds a row.
+func (t *Table) Add(cells ...string) error {
+	for i, cell := range cells {
+		if i == len(t.widths) {
+			t.widths = append(t.widths, 0)
+		}
+		if w := width(cell); w <= widest && (i < len(cells)-1 || i == t.Right) {
+			t.widths[i] = max(t.widths[i], w)
+		}
+	}
+	if t.rows = append(t.rows, cells); len(t.rows) == heldRows {
+		return t.Flush()
+	}
+	return nil
+}
+
+// Flush writes the rows that are waiting.
+func (t *Table) Flush() error {
+	var text strings.Builder
+	for _, row := range t.rows {
+		for i, cell := range row {
+			padding := strings.Repeat(" ", max(0, t.widths[i]-width(cell)))
+			if i > 0 && i == t.Right {
+				row[i] = padding + cell
+			} else {
+				row[i] = cell + padding
+			}
+		}
+		text.WriteString(strings.TrimRight(strings.Join(row, "  "), " ") + "\n")
+	}
+	t.rows = t.rows[:0]
+	_, err := io.WriteString(t.Out, text.String())
+	return err
+}
+
+// width estimates the columns that s takes in a terminal.
+func width(s string) (n int) {
+	for _, r := range s {
+		switch {
+		case r < 0x300:
+			n++
+		case unicode.In(r, unicode.Han, unicode.Hangul, unicode.Hiragana, unicode.Katakana):
+			n += 2
+		case !unicode.Is(unicode.Mn, r):
+			n++
+		}
+	}
+	return n
+}

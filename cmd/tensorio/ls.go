@@ -1,0 +1,265 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// lister is the command ls.
+type lister struct {
+	*app
+	filter
+	hash, fold bool
+
+	in     *input
+	table  display.Table
+	first  map[tensor.Identity]original
+	totals totals
+}
+
+// original is the first listed of the paths that a tensor has.
+type original struct{ path, sha256 string }
+
+// entry is a line of the listing.
+type entry struct {
+	path   string
+	leaf   any
+	tied   *original
+	sha256 string
+	err    error
+	count  int64 // the leaves that a folded line stands for
+}
+
+func (a *app) lsCommand() *cobra.Command {
+	l := &lister{app: a, first: map[tensor.Identity]original{}, table: display.Table{Out: a.out, Right: 3}}
+	cmd := &cobra.Command{
+		Use:   "ls FILE",
+		Short: "List a file's tensors and other values",
+		Long: `List the path, dtype, shape and size of each tensor, and the other values.
+No tensor data is read, unless --sha256 asks for it.`,
+		Example: `  tensorio ls last.ckpt --drop '^optimizer'
+  tensorio ls --fold model.safetensors.index.json
+  cat features.npz | tensorio ls --json --sha256 -`,
+		Args: arguments(1, 1),
+		RunE: a.run(l.list),
+	}
+	a.addJSONFlag(cmd)
+	l.addFlags(cmd)
+	cmd.Flags().BoolVar(&l.hash, "sha256", false, "hash each tensor's elements, row-major and little-endian")
+	cmd.Flags().BoolVar(&l.fold, "fold", false, "give repeated layers one line")
+	cmd.MarkFlagsMutuallyExclusive("sha256", "fold")
+	return cmd
+}
+
+func (l *lister) list(args []string) (err error) {
+	if l.in, err = l.openWatched(args[0]); err != nil {
+		return err
+	}
+	defer l.in.close()
+	if l.hash {
+		total, err := bytesToRead(l.in, l.takes)
+		if err != nil {
+			return err
+		}
+		l.bar.Begin("hashing", total)
+	}
+	var folded folder
+	err = l.in.Walk(func(path string, leaf any) error {
+		if !l.takes(path) {
+			return nil
+		}
+		e := l.examine(path, leaf)
+		if l.fold {
+			folded.add(e)
+			return nil
+		}
+		return l.print(e)
+	})
+	if err != nil {
+		return l.in.locate("", err)
+	}
+	for e := range folded.lines {
+		if err := l.print(e); err != nil {
+			return err
+		}
+	}
+	if l.json {
+		return nil
+	}
+	if err := l.table.Flush(); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(l.out, l.totals)
+	return err
+}
+
+// largestHashedSparse bounds the elements of a dense form that is made only to be hashed.
+const largestHashedSparse = 1 << 23
+
+func (l *lister) examine(path string, leaf any) entry {
+	e := entry{path: path, leaf: leaf}
+	t, ok := leaf.(*tensor.Tensor)
+	if !ok {
+		l.totals.others++
+		return e
+	}
+	if e.err = t.Err(); e.err == nil {
+		id := t.Identity()
+		if first, tied := l.first[id]; tied && t.Len() > 0 {
+			l.totals.tied++
+			e.tied, e.sha256 = &first, first.sha256
+			return e
+		}
+		l.totals.add(t)
+		if _, sparse := t.Sparse(); l.hash && !t.IsMeta() && (!sparse || t.Len() <= largestHashedSparse) {
+			e.sha256, e.err = hashOf(t)
+			l.bar.Advance(sizeOf(t))
+		}
+		l.first[id] = original{path, e.sha256}
+	}
+	if e.err != nil {
+		l.fail(l.in.locate(path, e.err))
+	}
+	return e
+}
+
+func hashOf(t *tensor.Tensor) (string, error) {
+	hash := sha256.New()
+	if _, err := t.WriteTo(hash); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
+}
+
+func (l *lister) print(e entry) error {
+	if l.json {
+		return e.object().Print(l.out)
+	}
+	return l.table.Add(e.cells()...)
+}
+
+func (e entry) object() display.Object {
+	o := display.Object{}.With("path", e.path)
+	if t, ok := e.leaf.(*tensor.Tensor); !ok {
+		o = o.WithLeaf(e.leaf)
+	} else if t.Err() == nil {
+		o = withTensor(o, t).With("bytes", sizeOf(t))
+	}
+	if e.count > 0 {
+		o = o.With("count", e.count)
+	}
+	if e.sha256 != "" {
+		o = o.With("sha256", e.sha256)
+	}
+	if e.tied != nil {
+		o = o.With("tied_to", e.tied.path)
+	}
+	if e.err != nil {
+		o = o.With("error", explain(e.err))
+	}
+	return o
+}
+
+func withTensor(o display.Object, t *tensor.Tensor) display.Object {
+	o = o.With("dtype", t.DType().String()).With("shape", t.Shape())
+	if parts, sparse := t.Sparse(); sparse {
+		o = o.With("sparse", string(parts.Layout))
+	}
+	if t.IsMeta() {
+		o = o.With("meta", true)
+	}
+	return o
+}
+
+func (e entry) cells() []string {
+	t, ok := e.leaf.(*tensor.Tensor)
+	if !ok {
+		return []string{display.Path(e.path), display.Type(e.leaf), display.Brief(e.leaf)}
+	}
+	if t.Err() != nil {
+		return []string{display.Path(e.path), "tensor", "unreadable"}
+	}
+	var notes []string
+	note := func(when bool, text string) {
+		if when {
+			notes = append(notes, text)
+		}
+	}
+	parts, sparse := t.Sparse()
+	note(e.sha256 != "", e.sha256)
+	note(e.count > 1, fmt.Sprint("x", e.count))
+	note(sparse, "sparse "+string(parts.Layout))
+	note(t.IsMeta(), "meta")
+	note(e.err != nil, "unreadable")
+	if e.tied != nil {
+		notes = append(notes, "tied to "+display.Path(e.tied.path))
+	}
+	dtype := display.Clip(display.Escape(t.DType().String()), 48)
+	return []string{display.Path(e.path), dtype, display.Shape(t.Shape()), display.Bytes(sizeOf(t)), strings.Join(notes, "  ")}
+}
+
+// totals counts tied tensors' elements once.
+type totals struct{ tensors, tied, elements, bytes, others int64 }
+
+func (s *totals) add(t *tensor.Tensor) {
+	s.tensors, s.elements, s.bytes = s.tensors+1, sum(s.elements, t.Len()), sum(s.bytes, sizeOf(t))
+}
+
+func (s totals) String() string {
+	text := display.Count(s.tensors+s.tied, "tensor")
+	if s.tied > 0 {
+		text += fmt.Sprintf(" (%s tied)", display.Number(s.tied))
+	}
+	if s.tensors > 0 {
+		text += fmt.Sprintf(", %s, %s", display.Count(s.elements, "element"), display.Bytes(s.bytes))
+	}
+	if s.others > 0 {
+		text += "; " + display.Count(s.others, "other value")
+	}
+	return text
+}
+
+// sum stops at the largest int64, which tensors with a stride of 0 can reach.
+func sum(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
+
+// stored returns the tensors that hold t's data.
+func stored(t *tensor.Tensor) []*tensor.Tensor {
+	parts, sparse := t.Sparse()
+	switch {
+	case t.IsMeta():
+		return nil
+	case !sparse:
+		return []*tensor.Tensor{t}
+	case parts.Layout == tensor.COO:
+		return []*tensor.Tensor{parts.Indices, parts.Values}
+	}
+	return []*tensor.Tensor{parts.Pointers, parts.Indices, parts.Values}
+}
+
+// sizeOf returns the bytes of t's elements, or of its parts if it is sparse.
+func sizeOf(t *tensor.Tensor) (size int64) {
+	for _, part := range stored(t) {
+		size = sum(size, part.Len()*int64(part.DType().Size()))
+	}
+	return size
+}
+
+// bytesToRead adds up the tensors that takes accepts, those that are tied once.
+func bytesToRead(in *input, takes func(path string) bool) (total int64, err error) {
+	seen := map[tensor.Identity]bool{}
+	err = in.Walk(func(path string, leaf any) error {
+		if t, ok := leaf.(*tensor.Tensor); ok && takes(path) && t.Err() == nil && !seen[t.Identity()] {
+			seen[t.Identity()], total = true, sum(total, sizeOf(t))
+		}
+		return nil
+	})
+	return total, in.locate("", err)
+}

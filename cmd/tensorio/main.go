@@ -1,0 +1,129 @@
+// Tensorio lists, shows, converts, compares and verifies the files that Python's
+// machine-learning tools write, and prints the Go struct that loads one.
+//
+// Run "tensorio help" for its usage.
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/progress"
+	"github.com/tensorio/tensorio/codec"
+)
+
+// The exit statuses.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// app is what the commands share.
+type app struct {
+	out    *bufio.Writer // its errors stick, and Flush reports them
+	errOut io.Writer
+	bar    *progress.Bar
+	status int
+
+	json      bool
+	format    string
+	limits    codec.Limits
+	knownOnly bool
+	piped     bool // one of the inputs is standard input
+}
+
+func main() {
+	a := &app{bar: progress.New(os.Stderr)}
+	a.out, a.errOut = bufio.NewWriterSize(a.bar.Beside(os.Stdout), 64<<10), a.bar.Beside(os.Stderr)
+	if cmd, err := a.root().ExecuteC(); err != nil {
+		fmt.Fprintf(a.errOut, "tensorio: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		a.status = exitUsage
+	}
+	os.Exit(a.status)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tensorio",
+		Short: "Look into, convert and compare tensor files without Python",
+		Long: `Look into, convert and compare tensor files without Python.
+
+It reads and writes ` + formatNames() + `.
+No code in a file is ever run. A FILE of "-" is standard input.
+The exit status is 0 for success, 1 for a bad file or a difference, 2 for wrong usage.`,
+		Example: `  tensorio ls --fold model.safetensors
+  tensorio show last.ckpt 'state_dict.fc.weight[:2, :4]'
+  tensorio convert last.ckpt model.safetensors --top-level-key state_dict --cast bfloat16
+  tensorio diff mine.npz reference.pt`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	a.addInputFlags(root)
+	root.AddCommand(a.lsCommand())
+	return root
+}
+
+// run adapts a command's body, so that only mistakes of usage reach cobra.
+func (a *app) run(body func(args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		err := body(args)
+		a.bar.End()
+		if flushErr := a.out.Flush(); err == nil {
+			err = flushErr
+		}
+		if errors.As(err, new(usageError)) {
+			return err
+		}
+		if err != nil {
+			a.fail(err)
+		}
+		return nil
+	}
+}
+
+// fail reports an error, and makes the exit status say so.
+func (a *app) fail(err error) {
+	_ = a.out.Flush() // keeps the two streams in order; run reports the error
+	fmt.Fprintln(a.errOut, "tensorio:", display.Escape(explain(err)))
+	if a.status = exitFailure; errors.Is(err, errInterrupted) {
+		a.status = exitInterrupted
+	}
+}
+
+func (a *app) addJSONFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON, one object a line")
+}
+
+// arguments checks the number of arguments, and names them if it is wrong. A most of -1 means any.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || most >= 0 && len(args) > most {
+			return usagef("expected \"tensorio %s\", but got %s", cmd.Use, display.Count(int64(len(args)), "argument"))
+		}
+		return nil
+	}
+}
+
+func version() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "unknown"
+	}
+	return fmt.Sprintf("%s (%s)", info.Main.Version, info.GoVersion)
+}
