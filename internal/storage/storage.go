@@ -18,6 +18,7 @@ const (
 	Raw Method = iota
 	Deflate
 	Zlib // carries its own checksum
+	streamed
 )
 
 // Member describes a stretch of a file.

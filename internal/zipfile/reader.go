@@ -71,11 +71,17 @@ func (a *Archive) admit(e *Entry) error {
 	return nil
 }
 
+// InMacFolder reports whether name is in the folder that macOS adds, which Read leaves out.
+func InMacFolder(name string) bool {
+	name = slashed(name)
+	return strings.HasPrefix(name, "__MACOSX/") || strings.Contains(name, "/__MACOSX/")
+}
+
 // isLitter reports whether e is a folder or was added by macOS. Where damage
 // to one byte of a name could make it look so, the member itself is consulted.
 func (a *Archive) isLitter(e *Entry) (bool, error) {
 	switch base := e.Name[strings.LastIndexByte(e.Name, '/')+1:]; {
-	case strings.HasPrefix(e.Name, "__MACOSX/") || strings.Contains(e.Name, "/__MACOSX/") || base == "" && e.Size == 0:
+	case InMacFolder(e.Name) || base == "" && e.Size == 0:
 		return true, nil
 	case base != ".DS_Store" && !strings.HasPrefix(base, "._"):
 		return false, nil
@@ -116,7 +122,7 @@ func (a *Archive) useUnicodeName(e *Entry) error {
 
 // Find returns the entry with the given Name, or nil.
 func (a *Archive) Find(name string) *Entry {
-	if i, ok := a.index[name]; ok {
+	if i, ok := a.index[slashed(name)]; ok {
 		return &a.Entries[i]
 	}
 	return nil

@@ -1,0 +1,160 @@
+package npyfile
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/tensorio/tensorio/internal/descr"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/pyrepr"
+)
+
+// errObjects ends the parsing of a type that holds Python objects, at any depth.
+var errObjects = errors.New("the type holds objects")
+
+func (h *Header) setType(literal any) error {
+	f, order, err := parseType(literal)
+	switch {
+	case errors.Is(err, errObjects):
+		return nil
+	case err == nil && len(f.Shape) > 0:
+		return fault.Damaged("the header's descr has a shape, which only a record's field may")
+	}
+	h.DType, h.Order = f.Type, order
+	return err
+}
+
+// parseType reads a dtype string, a list of fields, or a type and a shape.
+func parseType(literal any) (dtype.Field, dtype.Order, error) {
+	switch v := literal.(type) {
+	case string:
+		if descr.IsObject(v) {
+			return dtype.Field{}, dtype.Order{}, errObjects
+		}
+		return descr.ParseField(v)
+	case list:
+		t, order, err := parseRecord(v)
+		return dtype.Field{Type: t}, order, err
+	case tuple:
+		if len(v) == 1 || len(v) == 2 {
+			return parseSubarray(v[0], v[1:])
+		}
+	}
+	return dtype.Field{}, dtype.Order{}, fault.Damaged("the header's descr is neither a dtype nor a list of fields")
+}
+
+func parseSubarray(element any, dims tuple) (dtype.Field, dtype.Order, error) {
+	f, order, err := parseType(element)
+	if err != nil || len(dims) == 0 {
+		return f, order, err
+	}
+	if inner, ok := dims[0].(tuple); ok {
+		dims = inner
+	}
+	shape, err := dimensions(dims)
+	if len(shape) > 0 {
+		f.Shape = append(shape, f.Shape...)
+	}
+	return f, order, err
+}
+
+func parseRecord(fields list) (dtype.Type, dtype.Order, error) {
+	var record descr.Record
+	for _, field := range fields {
+		if err := addField(&record, field); err != nil {
+			return "", dtype.Order{}, err
+		}
+	}
+	return record.Type()
+}
+
+func addField(record *descr.Record, field any) error {
+	parts, _ := field.(tuple)
+	if asList, ok := field.(list); ok { // as writers that start from JSON have it
+		parts = tuple(asList)
+	}
+	if len(parts) != 2 && len(parts) != 3 {
+		return fault.Damaged("a field in the header's descr is not a name, a type and perhaps a shape")
+	}
+	f, order, err := parseSubarray(parts[1], parts[2:])
+	if err != nil {
+		return err
+	}
+	name := parts[0]
+	if titled, ok := name.(tuple); ok && len(titled) == 2 {
+		f.Title, _ = titled[0].(string)
+		name = titled[1]
+	}
+	var named bool
+	switch f.Name, named = name.(string); {
+	case !named:
+		return fault.Damaged("a field in the header's descr has a name that is no string")
+	case f.Name == "" && f.Type[0] == 'V':
+		return record.Skip(f)
+	}
+	return record.Add(f, order)
+}
+
+// appendType appends the descr of t in little-endian order.
+func appendType(b []byte, t dtype.Type) ([]byte, error) {
+	if t.Kind() != dtype.Record {
+		code, err := descr.Format(t)
+		return pyrepr.AppendString(b, code), err
+	}
+	b = append(b, '[')
+	end := 0
+	for _, f := range t.Fields() {
+		if f.Offset < end {
+			return nil, fault.Type("an .npy cannot hold a record whose field %s overlaps or comes before an earlier one; save the fields apart, or as a pickle",
+				fault.Quote(f.Name))
+		}
+		var err error
+		if b, err = appendField(separate(appendPadding(b, f.Offset-end)), f); err != nil {
+			return nil, err
+		}
+		end = f.Offset + f.Count()*f.Type.Size()
+	}
+	return append(appendPadding(b, t.Size()-end), ']'), nil
+}
+
+func appendField(b []byte, f dtype.Field) ([]byte, error) {
+	if b = append(b, '('); f.Title != "" {
+		b = append(pyrepr.AppendString(append(b, '('), f.Title), ", "...)
+	}
+	if b = pyrepr.AppendString(b, f.Name); f.Title != "" {
+		b = append(b, ')')
+	}
+	b, err := appendType(append(b, ", "...), f.Type)
+	if len(f.Shape) > 0 {
+		b = appendShape(append(b, ", "...), f.Shape)
+	}
+	return append(b, ')'), err
+}
+
+func appendPadding(b []byte, size int) []byte {
+	if size == 0 {
+		return b
+	}
+	return fmt.Appendf(separate(b), "('', '|V%d')", size)
+}
+
+// separate starts the next item of the list or tuple that b ends inside.
+func separate(b []byte) []byte {
+	if last := b[len(b)-1]; last == '[' || last == '(' {
+		return b
+	}
+	return append(b, ", "...)
+}
+
+func appendShape(b []byte, shape []int) []byte {
+	b = append(b, '(')
+	for _, dim := range shape {
+		b = strconv.AppendInt(separate(b), int64(dim), 10)
+	}
+	if len(shape) == 1 {
+		b = append(b, ',')
+	}
+	return append(b, ')')
+}

@@ -1,0 +1,86 @@
+package npyfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/tensorio/tensorio/internal/dtype"
+)
+
+const (
+	alignment = 64
+	// growthDigits is the room that NumPy leaves for the first dimension to grow in.
+	growthDigits = 21
+)
+
+// FormatHeader returns all that np.save writes before the elements of a
+// row-major, little-endian array. No type means Python objects.
+func FormatHeader(t dtype.Type, shape []int) ([]byte, error) {
+	text := append(make([]byte, 0, 2*alignment), "{'descr': "...)
+	var err error
+	if t == "" {
+		text = append(text, "'|O'"...)
+	} else if text, err = appendType(text, t); err != nil {
+		return nil, err
+	}
+	text = append(appendShape(append(text, ", 'fortran_order': False, 'shape': "...), shape), ", }"...)
+	if len(shape) > 0 {
+		text = append(text, strings.Repeat(" ", growthDigits-len(strconv.Itoa(shape[0])))...)
+	}
+	version, prefix := byte(3), longPrefix
+	if narrow, ok := toLatin1(text); ok {
+		if text, version = narrow, 2; paddedLength(shortPrefix, text) <= math.MaxUint16 {
+			version, prefix = 1, shortPrefix
+		}
+	}
+	length := paddedLength(prefix, text)
+	b := append(append(make([]byte, 0, prefix+length), Magic...), version, 0)
+	b = append(binary.LittleEndian.AppendUint32(b, uint32(length))[:prefix], text...)
+	return append(append(b, strings.Repeat(" ", length-len(text)-1)...), '\n'), nil
+}
+
+// paddedLength counts at least one space, and a newline.
+func paddedLength(prefix int, text []byte) int {
+	return len(text) + 1 + alignment - (prefix+len(text)+1)%alignment
+}
+
+func toLatin1(text []byte) ([]byte, bool) {
+	narrow := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if r > unicode.MaxLatin1 {
+			return nil, false
+		}
+		narrow = append(narrow, byte(r))
+	}
+	return narrow, true
+}
+
+var firstDimension = regexp.MustCompile(`^\s*\(\s*([0-9]+)[\sL,]`)
+
+// Patch returns the bytes to write at offset in h's file so that it has the
+// given number of rows. It reports false if the header has no room for that.
+func (h *Header) Patch(rows int) (patch []byte, offset int64, ok bool) {
+	match := firstDimension.FindStringSubmatchIndex(h.text[h.shapeAt:])
+	if match == nil {
+		return nil, 0, false
+	}
+	from, to := h.shapeAt+match[2], h.shapeAt+match[3]
+	old := strings.TrimSuffix(h.text[from:], "\n")
+	patch = append(strconv.AppendInt(nil, int64(rows), 10), strings.TrimRight(old[to-from:], " ")...)
+	if len(patch) > len(old) {
+		return nil, 0, false
+	}
+	patch = append(patch, bytes.Repeat([]byte(" "), len(old)-len(patch))...)
+	for len(patch) > 0 && patch[len(patch)-1] == old[len(patch)-1] {
+		patch = patch[:len(patch)-1]
+	}
+	for len(patch) > 0 && patch[0] == h.text[from] {
+		patch, from = patch[1:], from+1
+	}
+	return patch, h.Start - int64(len(h.text)-from), true
+}

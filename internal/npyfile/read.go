@@ -1,0 +1,111 @@
+package npyfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/storage"
+)
+
+func isTruncated(err error) bool { return errors.Is(err, fault.ErrTruncated) }
+
+// HeaderOf returns the header of the file in s, which starts with head.
+func HeaderOf(s *storage.Storage, head []byte) (*Header, error) {
+	h, err := ReadHeader(bytes.NewReader(head), s.Config())
+	if !isTruncated(err) {
+		return h, err
+	}
+	r, err := s.NewReader()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return ReadHeader(r, s.Config())
+}
+
+// Open returns the value of the file in s, whose header is h. A tensor is left unread.
+func (h *Header) Open(in *source.Source, s *storage.Storage) (any, error) {
+	if h.Pickled() {
+		return h.unpickle(in, s)
+	}
+	a, err := h.Array(s)
+	if err != nil {
+		return nil, err
+	}
+	return in.Keep(a), nil
+}
+
+// Array returns the elements of the file in s, unread.
+func (h *Header) Array(s *storage.Storage) (*array.Array, error) {
+	if h.Pickled() {
+		return nil, errPickled
+	}
+	data, err := s.Section(h.Start, h.Size)
+	if err != nil {
+		return nil, err
+	}
+	return array.New(data, h.Layout)
+}
+
+var errPickled = fault.Type("the array holds Python objects, not elements of one dtype")
+
+func (h *Header) unpickle(in *source.Source, s *storage.Storage) (any, error) {
+	if err := in.Config().Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
+		return nil, err
+	}
+	data, err := s.Section(h.Start, s.Size()-h.Start)
+	if err != nil {
+		return nil, err
+	}
+	r, err := data.NewReader()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	tree, err := loadPickle(in, bufio.NewReader(r))
+	if s.Checksummed() {
+		// A wrong checksum says more than what the damage did to the pickle.
+		if _, damage := io.Copy(io.Discard, r); damage != nil {
+			return nil, damage
+		}
+	}
+	return tree, err
+}
+
+// Read takes one file from the stream r, and not a byte more.
+func Read(in *source.Source, r io.Reader) (any, error) {
+	c := in.Config()
+	h, err := ReadHeader(r, c)
+	if err != nil {
+		return nil, err
+	}
+	if h.Pickled() {
+		return loadPickle(in, r)
+	}
+	data, err := source.ReadClaimed(r, h.Size, c)
+	if err != nil {
+		return nil, err
+	}
+	a, err := array.New(storage.InMemory(data, c), h.Layout)
+	if err != nil {
+		return nil, err
+	}
+	return in.Keep(a), nil
+}
+
+// Next takes a header from the stream r, and returns the elements after it, for one read of them all.
+func Next(in *source.Source, r io.Reader) (*array.Array, error) {
+	h, err := ReadHeader(r, in.Config())
+	if err != nil {
+		return nil, err
+	}
+	if h.Pickled() {
+		return nil, errPickled
+	}
+	return array.New(storage.FromStream(r, h.Size, in.Config()), h.Layout)
+}

@@ -1,0 +1,57 @@
+package npy
+
+import (
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/npyfile"
+	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/storage"
+)
+
+// Recognize reports whether src starts with NumPy's magic string.
+func (Codec) Recognize(src *codec.Source) bool {
+	head, err := src.Head()
+	return err == nil && npyfile.HasMagic(head)
+}
+
+// Decode implements [codec.Decoder].
+func (Codec) Decode(src *codec.Source) (any, error) {
+	in := (*source.Source)(src)
+	if in.Streaming() {
+		return npyfile.Read(in, in.Reader())
+	}
+	h, whole, err := headerOf(in)
+	if err != nil {
+		return nil, err
+	}
+	return h.Open(in, whole)
+}
+
+// headerOf returns the header of an input with random access, and all its bytes, unread.
+func headerOf(in *source.Source) (*npyfile.Header, *storage.Storage, error) {
+	head, err := in.Head()
+	if err != nil {
+		return nil, nil, err
+	}
+	f, err := in.File()
+	if err != nil {
+		return nil, nil, err
+	}
+	whole, err := f.Stretch(0, f.Size())
+	if err != nil {
+		return nil, nil, err
+	}
+	h, err := npyfile.HeaderOf(whole, head)
+	return h, whole, err
+}
+
+// Encode implements [codec.Encoder].
+func (Codec) Encode(dst *codec.Sink, tree any) error {
+	out := (*sink.Sink)(dst)
+	f, err := npyfile.New(tree)
+	if err != nil {
+		return err
+	}
+	out.Reserve(f.Size())
+	return f.Write(out, out)
+}

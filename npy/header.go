@@ -1,0 +1,46 @@
+package npy
+
+import (
+	"io"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/npyfile"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Header is what a file says of its array.
+type Header struct {
+	DType        tensor.DType // empty for an array of Python objects
+	Shape        []int
+	FortranOrder bool  // the elements are stored column-major
+	BigEndian    bool  // the elements, or some fields of a record, are stored big-endian
+	Version      int   // of the format: 1, 2 or 3
+	DataOffset   int64 // the header's size in bytes
+}
+
+// LoadHeader returns the header of the file at path. It does not look at the data.
+func LoadHeader(path string, opts ...codec.Option) (Header, error) {
+	return asHeader(codec.Load(npyfile.Task(decodeHeader), path, opts...))
+}
+
+// ReadHeader is [LoadHeader] for a stream, which it leaves at the start of the data.
+func ReadHeader(r io.Reader, opts ...codec.Option) (Header, error) {
+	return asHeader(codec.Read(npyfile.Task(decodeHeader), r, opts...))
+}
+
+func decodeHeader(in *source.Source) (any, error) {
+	return npyfile.ReadHeader(in.Reader(), in.Config())
+}
+
+func asHeader(decoded any, err error) (Header, error) {
+	h, ok := decoded.(*npyfile.Header)
+	if !ok {
+		return Header{}, err
+	}
+	return Header{
+		DType: tensor.DType(h.DType), Shape: h.Shape, FortranOrder: h.Fortran,
+		BigEndian: h.DType.Swaps(h.Order, dtype.LittleEndian) != nil, Version: h.Version, DataOffset: h.Start,
+	}, nil
+}

@@ -1,0 +1,78 @@
+package npz
+
+import (
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/npyfile"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/zipfile"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// Encode implements [codec.Encoder].
+func (Codec) Encode(dst *codec.Sink, tree any) error {
+	if _, container := nested.Children(tree); !container {
+		tree = nested.NewDict(nested.Entry{Key: "arr_0", Value: tree})
+	}
+	e := newEncoder((*sink.Sink)(dst))
+	if err := e.add(tree); err != nil {
+		return err
+	}
+	return e.Finish()
+}
+
+// encoder writes one archive. It is a series.Format.
+type encoder struct {
+	out *sink.Sink
+	zip *zipfile.Writer
+}
+
+func newEncoder(out *sink.Sink) encoder {
+	if out.Config().Compress {
+		return encoder{out, zipfile.NewWriter(out, zipfile.Deflated)}
+	}
+	return encoder{out, zipfile.NewWriter(out, zipfile.Stored)}
+}
+
+func (e encoder) Add(entry *nested.Dict) error { return e.add(entry) }
+
+func (e encoder) Finish() error { return e.zip.Close() }
+
+func (e encoder) Release() {}
+
+// add writes the leaves of tree, once it knows that the format can hold them all.
+func (e encoder) add(tree any) error {
+	leaves, err := plain.Flatten(tree, &e.out.Config().Limits)
+	if err != nil {
+		return err
+	}
+	files := make([]*npyfile.File, len(leaves))
+	for i, leaf := range leaves {
+		if files[i], err = npyfile.New(leaf.Value); err == nil {
+			err = checkKey(leaf.Path)
+		}
+		if err != nil {
+			return fault.AtKey(err, leaf.Path)
+		}
+	}
+	for i, f := range files {
+		err := e.zip.Add(leaves[i].Path+suffix, f.Size(), func(w io.Writer) error { return f.Write(e.out, w) })
+		if err != nil {
+			return fault.AtKey(err, leaves[i].Path)
+		}
+	}
+	return nil
+}
+
+// checkKey refuses what a reader would not give back.
+func checkKey(key string) error {
+	if !utf8.ValidString(key) || strings.Contains(key, "\x00") || zipfile.InMacFolder(key) {
+		return fault.Type("a key must be UTF-8, with no NUL and no folder __MACOSX; rename it")
+	}
+	return nil
+}

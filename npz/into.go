@@ -1,0 +1,46 @@
+package npz
+
+import (
+	"cmp"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/npyfile"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/zipfile"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// LoadInto is npy.LoadInto for one array of the archive at path. It reads no other member.
+func LoadInto[T tensor.Element](path, key string, dst []T, shape []int, opts ...codec.Option) error {
+	_, err := codec.Load(npyfile.Task(func(in *source.Source) (any, error) {
+		archive, err := zipfile.Read(in)
+		if err != nil {
+			return nil, err
+		}
+		a, err := find(archive, key)
+		if err == nil {
+			err = npyfile.Into(dst, shape, a, in.Config())
+		}
+		return nil, fault.AtKey(err, key)
+	}), path, opts...)
+	return err
+}
+
+var errNoKey = fault.New(fault.ErrNotFound, "the archive has no such array")
+
+func find(archive *zipfile.Archive, key string) (*array.Array, error) {
+	e := cmp.Or(archive.Find(key+suffix), archive.Find(key))
+	if e == nil {
+		return nil, errNoKey
+	}
+	var m member
+	if err := m.open(archive, e); err != nil {
+		return nil, err
+	}
+	if m.header == nil {
+		return nil, fault.Type("the member is not an array")
+	}
+	return m.header.Array(m.storage)
+}

@@ -1,0 +1,92 @@
+package npz
+
+import (
+	"archive/zip"
+	"cmp"
+	"compress/flate"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/npyfile"
+	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/source"
+)
+
+// ReadMember reads one array, into memory, from an archive that the caller has
+// opened. The key may have its ".npy" or not. The checksum is verified.
+func ReadMember(archive *zip.Reader, key string, opts ...codec.Option) (any, error) {
+	for _, name := range []string{key + suffix, key} {
+		if i := slices.IndexFunc(archive.File, func(f *zip.File) bool { return f.Name == name }); i >= 0 {
+			v, err := readMember(archive.File[i], opts)
+			return v, fault.AtKey(err, name)
+		}
+	}
+	return nil, fault.AtKey(errNoKey, key)
+}
+
+func readMember(f *zip.File, opts []codec.Option) (any, error) {
+	r, err := f.Open()
+	if err != nil {
+		return nil, zipError(err)
+	}
+	defer r.Close()
+	return codec.Read(npyfile.Task(func(in *source.Source) (any, error) {
+		size, stored := min(f.UncompressedSize64, math.MaxInt64), min(f.CompressedSize64, math.MaxInt64)
+		if err := in.Config().Limits.CheckExpansion(int64(size), int64(stored)); err != nil {
+			return nil, err
+		}
+		v, err := npyfile.Read(in, in.Reader())
+		if err == nil {
+			_, err = io.Copy(io.Discard, in.Reader()) // the checksum is compared at the end
+		}
+		return v, zipError(fault.EOF(err, "the member"))
+	}), r, opts...)
+}
+
+// zipError gives an error of archive/zip its kind.
+func zipError(err error) error {
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
+	switch {
+	case corrupt || errors.Is(err, zip.ErrChecksum) || errors.Is(err, zip.ErrFormat):
+		return fault.Damaged("%w", err)
+	case errors.Is(err, zip.ErrAlgorithm):
+		return fault.Unsupported("%w", err)
+	}
+	return err
+}
+
+// WriteMember adds v, as npy.Write would write it, to an archive that the
+// caller will close. The member is named key + ".npy". If v cannot be saved,
+// nothing is added.
+func WriteMember(archive *zip.Writer, key string, v any, opts ...codec.Option) error {
+	// The sink lends its options and its progress; the bytes go to the archive.
+	return fault.AtKey(codec.Write(memberEncoder{archive: archive, key: key}, io.Discard, v, opts...), key)
+}
+
+type memberEncoder struct {
+	Codec
+	archive *zip.Writer
+	key     string
+}
+
+func (m memberEncoder) Encode(dst *codec.Sink, tree any) error {
+	out := (*sink.Sink)(dst)
+	f, err := npyfile.New(tree)
+	if err = cmp.Or(err, checkKey(m.key)); err != nil {
+		return err
+	}
+	header := &zip.FileHeader{Name: m.key + suffix, ModifiedDate: 1<<5 | 1} //nolint:staticcheck // 1980-01-01 with no extra field
+	header.SetMode(0o600)
+	if out.Config().Compress {
+		header.Method = zip.Deflate
+	}
+	w, err := m.archive.CreateHeader(header)
+	if err != nil {
+		return err
+	}
+	return f.Write(out, w)
+}

@@ -1,0 +1,39 @@
+package npz
+
+import (
+	"io"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/series"
+	"github.com/tensorio/tensorio/internal/sink"
+)
+
+// Writer writes an archive one array at a time, to the same bytes as [Save].
+type Writer struct{ series *series.Writer }
+
+func start(out *sink.Sink) series.Format { return newEncoder(out) }
+
+// Create starts an archive that Close will put at path.
+func Create(path string, opts ...codec.Option) (*Writer, error) {
+	w, err := series.Create(path, config.New(opts), Codec{}, start)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{w}, nil
+}
+
+// NewWriter starts an archive on w.
+func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
+	return &Writer{series.New(w, config.New(opts), Codec{}, start)}
+}
+
+// Add writes an array, or a tree of them under dotted names. The caller may
+// reuse its memory afterwards. An error ends the writer, as Abort does.
+func (w *Writer) Add(name string, v any) error { return w.series.Add(name, v) }
+
+// Close completes the archive.
+func (w *Writer) Close() error { return w.series.Close() }
+
+// Abort leaves the path as it was. After Close it does nothing.
+func (w *Writer) Abort() { w.series.Abort() }
