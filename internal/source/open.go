@@ -46,7 +46,7 @@ func (s *Source) useFile(f fs.File) error {
 		return err
 	case info.IsDir():
 		return errors.New("this is a folder; name a file in it, such as its *.index.json")
-	case !info.Mode().IsRegular():
+	case info.Mode().Type()&^fs.ModeIrregular != 0: // object stores' clients call their files irregular
 		return s.UseStream(f)
 	}
 	switch r := f.(type) {
