@@ -33,7 +33,7 @@ type Registry struct {
 // standard is the registry of the package's functions.
 var standard = sync.OnceValue(func() *Registry {
 	r, err := New(matfile.Codec{}, safetensors.Codec{},
-		textfile.JSON{}, textfile.JSONLines{}, textfile.Text{})
+		textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
 	if err != nil {
 		panic(err) // two built-in formats clash
 	}

@@ -65,7 +65,7 @@ func axis(shape []int, next func() (any, error)) (any, error) {
 	if len(shape) == 0 {
 		return next()
 	}
-	return sequence{len: shape[0], inner: true, item: func(int) (any, error) { return axis(shape[1:], next) }}, nil
+	return sequence{len: shape[0], inner: true, row: len(shape) == 1, item: func(int) (any, error) { return axis(shape[1:], next) }}, nil
 }
 
 type yielder func([]byte) bool

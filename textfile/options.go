@@ -18,7 +18,7 @@ func Indent(spaces int) codec.Option {
 }
 
 // SortKeys has a save write each dict in the order of its keys, not in its own:
-// None, then numbers, then strings by code point.
+// numbers, then strings by code point. Go maps are always sorted.
 func SortKeys() codec.Option {
 	return config.Update(func(s *style) { s.sortKeys = true })
 }

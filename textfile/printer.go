@@ -1,8 +1,6 @@
 package textfile
 
 import (
-	"cmp"
-	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -70,6 +68,7 @@ type sequence struct {
 	len   int
 	item  func(i int) (any, error) // for each i in turn
 	inner bool                     // its items have no paths of their own
+	row   bool                     // a tensor's last axis
 }
 
 func sequenceOf(v any) (sequence, bool) {
@@ -113,7 +112,7 @@ func (p *printer) entries(d *nested.Dict, write func(i int, key, value any) erro
 		entries = append(entries, nested.Entry{Key: key, Value: value})
 	}
 	if p.sortKeys {
-		slices.SortStableFunc(entries, func(a, b nested.Entry) int { return compareKeys(a.Key, b.Key) })
+		slices.SortStableFunc(entries, func(a, b nested.Entry) int { return plain.CompareKeys(a.Key, b.Key) })
 	}
 	for i, e := range entries {
 		if err := p.done(e.Key, write(i, e.Key, e.Value)); err != nil {
@@ -121,40 +120,6 @@ func (p *printer) entries(d *nested.Dict, write func(i int, key, value any) erro
 		}
 	}
 	return nil
-}
-
-// compareKeys is Python's order, extended to kinds that Python does not compare.
-func compareKeys(a, b any) int {
-	kindA, numberA, textA := sortKey(a)
-	kindB, numberB, textB := sortKey(b)
-	if numberA != nil && numberB != nil {
-		return numberA.Cmp(numberB)
-	}
-	return cmp.Or(cmp.Compare(kindA, kindB), strings.Compare(textA, textB))
-}
-
-func sortKey(key any) (kind int, number *big.Float, text string) {
-	const none, numbers, strings, others = 0, 1, 2, 3
-	switch key := key.(type) {
-	case nil:
-		return none, nil, ""
-	case bool:
-		if key {
-			return numbers, big.NewFloat(1), ""
-		}
-		return numbers, new(big.Float), ""
-	case int64:
-		return numbers, new(big.Float).SetInt64(key), ""
-	case *big.Int:
-		return numbers, new(big.Float).SetInt(key), ""
-	case float64:
-		if !math.IsNaN(key) {
-			return numbers, big.NewFloat(key), ""
-		}
-	case string:
-		return strings, nil, key
-	}
-	return others, nil, nested.Repr(key)
 }
 
 // common adds v if it is a value that both formats spell alike, and otherwise refuses it.

@@ -140,6 +140,11 @@ type sortKey struct {
 
 func sortKeyOf(key any) sortKey {
 	switch key := key.(type) {
+	case bool:
+		if key {
+			return sortKeyOf(int64(1))
+		}
+		return sortKey{}
 	case int64:
 		return sortKey{number: float64(key), exact: key}
 	case *big.Int:

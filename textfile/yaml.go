@@ -1,0 +1,153 @@
+package textfile
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/source"
+)
+
+// YAML is one YAML document, as PyYAML's safe_load reads it, except that a
+// number with an exponent, such as 1e-3, is always a float.
+type YAML struct{}
+
+// Name returns "yaml".
+func (YAML) Name() string { return "yaml" }
+
+// Extensions returns ".yaml" and ".yml".
+func (YAML) Extensions() []string { return []string{".yaml", ".yml"} }
+
+// Decode implements [codec.Decoder].
+func (YAML) Decode(src *codec.Source) (any, error) {
+	in := (*source.Source)(src)
+	text, err := readText(in, true)
+	if err == nil {
+		err = source.Impostor(text[:min(len(text), source.HeadSize)]) // either would pass for a string
+	}
+	if err == nil {
+		err = checkPrintable(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	text, masked := maskEscapes(withoutVersion(text))
+	document, err := parseYAML(text, in.Config())
+	if document == nil {
+		return nil, err
+	}
+	return buildTree(document, masked, in.Config())
+}
+
+// checkPrintable finds the line that yaml.v3 would not give.
+func checkPrintable(text []byte) error {
+	at := bytes.IndexFunc(text, func(r rune) bool {
+		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r >= 0x7f && r < 0xa0 && r != 0x85
+	})
+	if at < 0 {
+		return nil
+	}
+	return fault.Damaged("line %d: YAML allows no control character, such as %q", 1+bytes.Count(text[:at], []byte("\n")), bytes.Runes(text[at:min(at+2, len(text))])[0])
+}
+
+var versionDirective = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\r?\n)*(%)YAML 1\.\d`)
+
+// withoutVersion makes a comment of "%YAML 1.2", which PyYAML ignores and yaml.v3 refuses.
+func withoutVersion(text []byte) []byte {
+	if found := versionDirective.FindSubmatchIndex(text); found != nil {
+		text[found[2]] = '#'
+	}
+	return text
+}
+
+// parseYAML returns the root of the only document, or nil if there is none.
+func parseYAML(text []byte, c *config.Config) (root *yaml.Node, err error) {
+	input := &meteredText{text: text, config: c}
+	defer func() {
+		if failure := recover(); failure != nil {
+			root, err = nil, fault.Damaged("the YAML parser failed: %v", failure)
+		}
+	}()
+	decoder := yaml.NewDecoder(input)
+	var first, second yaml.Node
+	if err = decoder.Decode(&first); isEnd(err) {
+		return nil, nil
+	} else if err == nil {
+		err = decoder.Decode(&second)
+	}
+	switch {
+	case input.err != nil:
+		return nil, input.err
+	case isEnd(err):
+		return first.Content[0], nil
+	case err != nil:
+		return nil, syntaxError(err, &c.Limits)
+	}
+	return nil, fault.Unsupported("line %d: a second YAML document starts here; give each document its own file", second.Line)
+}
+
+// meteredText is the one place where yaml.v3 can be stopped while it parses.
+type meteredText struct {
+	text   []byte
+	config *config.Config
+	err    error
+}
+
+func (m *meteredText) Read(b []byte) (int, error) {
+	const nodeBytes = 256
+	n := copy(b, m.text)
+	if m.text = m.text[n:]; n == 0 {
+		return 0, io.EOF
+	}
+	nodes := 0 // at most
+	for _, c := range b[:n] {
+		switch c {
+		case ':', '?', ',', '{':
+			nodes += 2
+		case '-', '[':
+			nodes++
+		}
+	}
+	if m.err = m.config.Canceled(); m.err == nil {
+		m.err = m.config.Charge(int64(n + nodes*nodeBytes))
+	}
+	return n, m.err
+}
+
+var (
+	syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	// These come with the line, counted from 0, on which the broken container starts.
+	grammarProblem = regexp.MustCompile(`^did not find expected (key|node content|<document start>|'-' indicator|',' or)`)
+)
+
+// syntaxError rewords an error of yaml.v3, which is only text.
+func syntaxError(err error, limits *config.Limits) error {
+	const parserDepth = 10_000
+	parts := syntaxMessage.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1]) // absent for the first
+	where, problem := fmt.Sprintf("line %d", max(line, 1)), parts[2]
+	switch {
+	case strings.HasPrefix(problem, "exceeded max depth"):
+		if err := limits.CheckDepth(parserDepth + 1); err != nil {
+			return fmt.Errorf("%s: %w", where, err)
+		}
+		return fault.New(fault.ErrLimit, "%s: the nesting exceeds the YAML parser's own limit of %d", where, parserDepth)
+	case strings.HasPrefix(problem, "unknown anchor"):
+		return fault.Damaged("%.200s", problem)
+	case strings.HasSuffix(problem, "unexpected end of stream"):
+		return fault.Truncated("%s: the text ends inside a quoted string", where)
+	case strings.HasSuffix(problem, "cannot start any token"):
+		problem += "; YAML is indented with spaces, not tabs, and a string that starts with @, % or ` needs quotes"
+	case grammarProblem.MatchString(problem):
+		where = fmt.Sprintf("line %d or a later one", line+1)
+	}
+	return fault.Damaged("%s: %s", where, problem)
+}
