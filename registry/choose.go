@@ -1,6 +1,8 @@
 package registry
 
 import (
+	"strings"
+
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/fault"
 	"github.com/tensorio/tensorio/internal/source"
@@ -21,6 +23,11 @@ func (c chooser) Decode(src *codec.Source) (any, error) {
 		return c.decode(in, c.routeOf(in.Name()))
 	}
 	to, err := c.forced(name)
+	if err == nil && c.routeOf(in.Name()).gzipped {
+		var head []byte
+		head, err = in.Head()
+		to.gzipped = source.IsGzip(head)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -47,7 +54,7 @@ func (r *Registry) decode(in *source.Source, to route) (any, error) {
 	switch err := source.Impostor(head); {
 	case err != nil:
 		return nil, err
-	case source.IsGzip(head):
+	case source.IsGzip(head) && !strings.HasSuffix(to.extension, gzipExtension): // or gzip is part of the format
 		to.gzipped = false
 		return in.Gunzip(func(inner *source.Source) (any, error) { return r.decode(inner, to) })
 	case to.index:

@@ -42,7 +42,7 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 	if err := c.Limits.CheckMembers(int64(weights.Len())); err != nil {
 		return nil, err
 	}
-	root, shards := new(nested.Dict), map[string]*shard{}
+	root, shards, open := new(nested.Dict), map[string]*shard{}, in.Siblings()
 	root.Grow(weights.Len())
 	for key, value := range weights.All() {
 		name, _ := key.(string)
@@ -54,7 +54,7 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 			return nil, fault.AtKey(err, name)
 		}
 		if shards[file] == nil {
-			shards[file] = r.newShard(in, file)
+			shards[file] = r.newShard(in.Name(), file, open)
 		}
 		// Whoever listens for globals must hear them all before the open returns.
 		if !in.Eager() && c.OnGlobal == nil {
@@ -73,9 +73,9 @@ type shard struct {
 	root        func() (any, error)
 }
 
-func (r *Registry) newShard(index *source.Source, name string) *shard {
-	return &shard{index.Name(), name, sync.OnceValues(func() (any, error) {
-		in, err := index.Sibling(name)
+func (r *Registry) newShard(index, name string, open func(string) (*source.Source, error)) *shard {
+	return &shard{index, name, sync.OnceValues(func() (any, error) {
+		in, err := open(name)
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/nested"
 )
 
 // Save writes v to path, in the format that its name says; see [codec.Save].
@@ -18,7 +19,7 @@ func Write(w io.Writer, v any, opts ...codec.Option) error { return standard().W
 
 // Save is [Save] with r's formats.
 func (r *Registry) Save(path string, v any, opts ...codec.Option) error {
-	plan, err := r.planSave(path, opts)
+	plan, err := r.planSave(path, v, opts)
 	switch {
 	case err != nil:
 		return fault.InFile(err, path)
@@ -30,7 +31,7 @@ func (r *Registry) Save(path string, v any, opts ...codec.Option) error {
 
 // Write is [Write] with r's formats.
 func (r *Registry) Write(w io.Writer, v any, opts ...codec.Option) error {
-	plan, err := r.planSave("", opts)
+	plan, err := r.planSave("", v, opts)
 	switch {
 	case err != nil:
 		return err
@@ -46,18 +47,19 @@ type savePlan struct {
 	shardSize int64 // 0 for one file
 }
 
-func (r *Registry) planSave(path string, opts []codec.Option) (plan savePlan, err error) {
+func (r *Registry) planSave(path string, v any, opts []codec.Option) (plan savePlan, err error) {
 	c, to := config.New(opts), r.routeOf(path)
 	if c.Format != "" {
-		index := to.index && config.Extra[shardSize](c) > 0
+		gzipped := to.gzipped
 		if to, err = r.forced(c.Format); err != nil {
 			return plan, err
 		}
-		to.index = to.index || index
+		to.gzipped = to.gzipped || gzipped
 	}
 	if plan.shardSize = int64(config.Extra[shardSize](c)); to.index && plan.shardSize <= 0 {
 		plan.shardSize = defaultShardSize
-		if to.format == nil { // not named after its shards, so plain JSON
+		// Plain JSON, if it is not named after its shards or is itself an index.
+		if _, isIndex := nested.Lookup(v, weightMapKey); isIndex || to.format == nil {
 			to, plan.shardSize = r.routeOf(".json"), 0
 		}
 	}

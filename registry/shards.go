@@ -81,6 +81,9 @@ func (p savePlan) saveShards(path string, v any) error {
 	if err := codec.Write(textfile.JSON{}, index, contents, textfile.Indent(2)); err != nil {
 		return err
 	}
+	if _, err := index.Write([]byte("\n")); err != nil {
+		return err
+	}
 	if err := index.Commit(); err != nil {
 		return err
 	}

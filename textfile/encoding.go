@@ -98,9 +98,6 @@ func checkUTF8(text []byte, line int) error {
 	if utf8.Valid(text) {
 		return nil
 	}
-	if source.IsGzip(text) {
-		return fault.Damaged("the file is gzipped; package registry reads it")
-	}
 	for at := 0; at < len(text); {
 		rest := text[at:min(at+utf8.UTFMax, len(text))]
 		r, size := pyrepr.DecodeRune(string(rest))

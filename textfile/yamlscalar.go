@@ -80,10 +80,10 @@ func scalar(tag, text string, c *config.Config) (v any, err error) {
 	case boolTag:
 		v, ok = truth[strings.ToLower(text)]
 	case intTag:
-		v, err = yamlInt(text, c)
+		v, err = yamlInt(strings.TrimSpace(text), c)
 		ok = v != nil
 	case floatTag:
-		v, ok = yamlFloat(text)
+		v, ok = yamlFloat(strings.TrimSpace(text))
 	case timeTag:
 		v, ok = yamlTime(text)
 	case binaryTag:

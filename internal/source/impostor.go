@@ -45,5 +45,8 @@ func (s *Source) Explain(err error) error {
 	if plainer := Impostor(head); plainer != nil {
 		return plainer
 	}
+	if IsGzip(head) && !s.gunzipped {
+		return fault.Damaged(`the file is gzipped; read it with package registry, and end any codec.Format in ".gz"`)
+	}
 	return err
 }

@@ -14,8 +14,10 @@ import (
 )
 
 // UsePath makes the named file the input: the system's, or that of the FS option.
-func (s *Source) UsePath(name string) error {
-	s.name, s.onDisk = name, true
+func (s *Source) UsePath(name string) error { return s.usePath(name, name) }
+
+func (s *Source) usePath(name, shown string) error {
+	s.name, s.onDisk = shown, true
 	c := s.Config()
 	var f fs.File
 	var err error
@@ -73,20 +75,34 @@ func (s *seeker) ReadAt(b []byte, offset int64) (int, error) {
 	return io.ReadFull(s.r, b)
 }
 
-// Sibling opens a file that s names, as part of the same load.
-func (s *Source) Sibling(name string) (*Source, error) {
-	if err := CheckSibling(name); err != nil {
-		return nil, err
+// Siblings returns a function that opens a file that s names, as part of the
+// same load. It is safe for concurrent use, and outlasts a change of the working folder.
+func (s *Source) Siblings() func(name string) (*Source, error) {
+	folder, _ := filepath.Split(s.name) // not cleaned, which would be wrong for ".." after a link
+	fixed := folder
+	if working, err := os.Getwd(); err == nil && isRelative(s.name) {
+		fixed = working + string(filepath.Separator) + folder
 	}
-	if !s.onDisk {
-		return nil, fault.Unsupported("%s cannot be found from a stream; open the index by its path, with codec.FS if need be", fault.Quote(name))
+	return func(name string) (*Source, error) {
+		if err := CheckSibling(name); err != nil {
+			return nil, err
+		}
+		if !s.onDisk {
+			return nil, fault.Unsupported("%s cannot be found from a stream; open the index by its path, with codec.FS if need be", fault.Quote(name))
+		}
+		shown, opened := folder+filepath.FromSlash(name), fixed+filepath.FromSlash(name)
+		if s.Config().FS != nil {
+			shown = path.Join(path.Dir(s.name), name)
+			opened = shown
+		}
+		sibling := &Source{config: s.config, load: s.load}
+		return sibling, fault.InFile(sibling.usePath(opened, shown), shown)
 	}
-	full := filepath.Join(filepath.Dir(s.name), filepath.FromSlash(name))
-	if s.Config().FS != nil {
-		full = path.Join(path.Dir(s.name), name)
-	}
-	sibling := &Source{config: s.config, load: s.load}
-	return sibling, fault.InFile(sibling.UsePath(full), full)
+}
+
+// isRelative is false of Windows' half-absolute paths too.
+func isRelative(name string) bool {
+	return filepath.VolumeName(name) == "" && !strings.HasPrefix(filepath.ToSlash(name), "/")
 }
 
 // CheckSibling refuses a name from a file that leads out of that file's folder.

@@ -19,17 +19,18 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Source is one input. Keep and Sibling are safe for concurrent use.
+// Source is one input. Keep is safe for concurrent use.
 type Source struct {
-	name   string
-	onDisk bool // name is a path
-	inner  bool
-	config *config.Config
-	load   *load
-	file   *storage.File // nil for a stream that is not buffered
-	stream *stream
-	head   []byte
-	memo   any
+	name      string
+	onDisk    bool // name is a path
+	inner     bool
+	gunzipped bool
+	config    *config.Config
+	load      *load
+	file      *storage.File // nil for a stream that is not buffered
+	stream    *stream
+	head      []byte
+	memo      any
 }
 
 // load is what a source shares with its shards and with what it wraps.
@@ -68,9 +69,6 @@ func (s *Source) Inner(r io.Reader) *Source {
 	c := s.config.Fresh()
 	return &Source{name: s.name, inner: true, config: c, load: s.load, stream: &stream{r: r, config: c}}
 }
-
-// IsInner reports whether Inner made s.
-func (s *Source) IsInner() bool { return s.inner }
 
 // Name returns the path, or "" if there is none.
 func (s *Source) Name() string { return s.name }
