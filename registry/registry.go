@@ -18,6 +18,8 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/fault"
 	"github.com/tensorio/tensorio/matfile"
+	"github.com/tensorio/tensorio/npy"
+	"github.com/tensorio/tensorio/npz"
 	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/textfile"
 )
@@ -32,7 +34,7 @@ type Registry struct {
 
 // standard is the registry of the package's functions.
 var standard = sync.OnceValue(func() *Registry {
-	r, err := New(matfile.Codec{}, safetensors.Codec{},
+	r, err := New(npy.Codec{}, npz.Codec{}, matfile.Codec{}, safetensors.Codec{},
 		textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
 	if err != nil {
 		panic(err) // two built-in formats clash
