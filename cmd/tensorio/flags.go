@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // complete offers the shell a flag's values.
@@ -52,6 +53,18 @@ func (s *sizeFlag) String() string { return strconv.FormatInt(int64(*s), 10) }
 func (s *sizeFlag) Set(text string) error {
 	n, err := parseSize(text)
 	*s = sizeFlag(n)
+	return err
+}
+
+// dtypeFlag is the name of a dtype.
+type dtypeFlag tensor.DType
+
+func (*dtypeFlag) Type() string     { return "DTYPE" }
+func (d *dtypeFlag) String() string { return string(*d) }
+
+func (d *dtypeFlag) Set(text string) error {
+	parsed, err := tensor.ParseDType(text)
+	*d = dtypeFlag(parsed)
 	return err
 }
 

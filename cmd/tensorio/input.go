@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,11 +36,35 @@ func formatNames() string {
 	return strings.Join(names, ", ")
 }
 
+// completeKey offers the shell a file's name, and then the paths in that file.
+func (a *app) completeKey(_ *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	var paths []string
+	if len(args) == 1 && args[0] != standardStream {
+		if in, err := a.open(args[0]); err == nil {
+			defer in.close()
+			_ = in.Walk(func(path string, _ any) error { // a bad file has nothing to offer
+				if strings.HasPrefix(path, start) && plainPath.MatchString(path) {
+					paths = append(paths, path)
+				}
+				return nil
+			})
+		}
+	}
+	return paths, cobra.ShellCompDirectiveNoFileComp
+}
+
+// plainPath has nothing that a shell's completion script might expand.
+var plainPath = regexp.MustCompile(`^[\pL\pN_./-]+$`)
+
 // input is an open file, or standard input.
 type input struct {
 	*codec.File
 	name  string
-	spool *os.File // holds a long pipe
+	piped *io.SectionReader // the bytes of standard input
+	spool *os.File          // holds a long pipe
 }
 
 // checkInputs is for the commands that read several files.
@@ -82,6 +107,7 @@ func (in *input) openStdin(opts []codec.Option) error {
 	}
 	r, size, err := in.seekable(os.Stdin)
 	if err == nil {
+		in.piped = io.NewSectionReader(r, 0, size)
 		in.File, err = registry.OpenReaderAt(r, size, opts...)
 	}
 	return err

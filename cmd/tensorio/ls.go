@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -101,9 +100,6 @@ func (l *lister) list(args []string) (err error) {
 	return err
 }
 
-// largestHashedSparse bounds the elements of a dense form that is made only to be hashed.
-const largestHashedSparse = 1 << 23
-
 func (l *lister) examine(path string, leaf any) entry {
 	e := entry{path: path, leaf: leaf}
 	t, ok := leaf.(*tensor.Tensor)
@@ -119,7 +115,7 @@ func (l *lister) examine(path string, leaf any) entry {
 			return e
 		}
 		l.totals.add(t)
-		if _, sparse := t.Sparse(); l.hash && !t.IsMeta() && (!sparse || t.Len() <= largestHashedSparse) {
+		if _, sparse := t.Sparse(); l.hash && !t.IsMeta() && (!sparse || t.Len() <= largestDenseForm) {
 			e.sha256, e.err = hashOf(t)
 			l.bar.Advance(sizeOf(t))
 		}
@@ -225,41 +221,4 @@ func (s totals) String() string {
 		text += "; " + display.Count(s.others, "other value")
 	}
 	return text
-}
-
-// sum stops at the largest int64, which tensors with a stride of 0 can reach.
-func sum(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
-
-// stored returns the tensors that hold t's data.
-func stored(t *tensor.Tensor) []*tensor.Tensor {
-	parts, sparse := t.Sparse()
-	switch {
-	case t.IsMeta():
-		return nil
-	case !sparse:
-		return []*tensor.Tensor{t}
-	case parts.Layout == tensor.COO:
-		return []*tensor.Tensor{parts.Indices, parts.Values}
-	}
-	return []*tensor.Tensor{parts.Pointers, parts.Indices, parts.Values}
-}
-
-// sizeOf returns the bytes of t's elements, or of its parts if it is sparse.
-func sizeOf(t *tensor.Tensor) (size int64) {
-	for _, part := range stored(t) {
-		size = sum(size, part.Len()*int64(part.DType().Size()))
-	}
-	return size
-}
-
-// bytesToRead adds up the tensors that takes accepts, those that are tied once.
-func bytesToRead(in *input, takes func(path string) bool) (total int64, err error) {
-	seen := map[tensor.Identity]bool{}
-	err = in.Walk(func(path string, leaf any) error {
-		if t, ok := leaf.(*tensor.Tensor); ok && takes(path) && t.Err() == nil && !seen[t.Identity()] {
-			seen[t.Identity()], total = true, sum(total, sizeOf(t))
-		}
-		return nil
-	})
-	return total, in.locate("", err)
 }

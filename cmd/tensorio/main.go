@@ -26,8 +26,6 @@ const (
 	exitInterrupted = 130
 )
 
-var errInterrupted = errors.New("interrupted")
-
 // usageError is a mistake in the command line.
 type usageError struct{ error }
 
@@ -40,11 +38,10 @@ type app struct {
 	bar    *progress.Bar
 	status int
 
-	json      bool
-	format    string
-	limits    codec.Limits
-	knownOnly bool
-	piped     bool // one of the inputs is standard input
+	json   bool
+	format string
+	limits codec.Limits
+	piped  bool // one of the inputs is standard input
 }
 
 func main() {
@@ -74,8 +71,9 @@ The exit status is 0 for success, 1 for a bad file or a difference, 2 for wrong 
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	cobra.EnableCommandSorting = false
 	a.addInputFlags(root)
-	root.AddCommand(a.lsCommand())
+	root.AddCommand(a.lsCommand(), a.showCommand(), a.verifyCommand())
 	return root
 }
 

@@ -74,6 +74,10 @@ func appendJSON(b []byte, v any) []byte {
 		return appendAll(b, '{', v, '}')
 	case []any:
 		return appendAll(b, '[', v, ']')
+	case []string:
+		return appendAll(b, '[', v, ']')
+	case []Object:
+		return appendAll(b, '[', v, ']')
 	case []int:
 		return appendAll(b, '[', v, ']')
 	case []int64:

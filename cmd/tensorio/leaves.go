@@ -1,0 +1,58 @@
+package main
+
+import (
+	"math"
+
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// largestDenseForm bounds the elements of a sparse tensor that is made dense unasked.
+const largestDenseForm = 1 << 23
+
+// leaf is a value of a file, with its path.
+type leaf struct {
+	path  string
+	value any
+}
+
+func (l leaf) isTensor() bool {
+	_, ok := l.value.(*tensor.Tensor)
+	return ok
+}
+
+// sum stops at the largest int64, which tensors with a stride of 0 can reach.
+func sum(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
+
+// stored returns the tensors that hold t's data.
+func stored(t *tensor.Tensor) []*tensor.Tensor {
+	parts, sparse := t.Sparse()
+	switch {
+	case t.IsMeta():
+		return nil
+	case !sparse:
+		return []*tensor.Tensor{t}
+	case parts.Layout == tensor.COO:
+		return []*tensor.Tensor{parts.Indices, parts.Values}
+	}
+	return []*tensor.Tensor{parts.Pointers, parts.Indices, parts.Values}
+}
+
+// sizeOf returns the bytes of t's elements, or of its parts if it is sparse.
+func sizeOf(t *tensor.Tensor) (size int64) {
+	for _, part := range stored(t) {
+		size = sum(size, part.Len()*int64(part.DType().Size()))
+	}
+	return size
+}
+
+// bytesToRead adds up the tensors that takes accepts, those that are tied once.
+func bytesToRead(in *input, takes func(path string) bool) (total int64, err error) {
+	seen := map[tensor.Identity]bool{}
+	err = in.Walk(func(path string, leaf any) error {
+		if t, ok := leaf.(*tensor.Tensor); ok && takes(path) && t.Err() == nil && !seen[t.Identity()] {
+			seen[t.Identity()], total = true, sum(total, sizeOf(t))
+		}
+		return nil
+	})
+	return total, in.locate("", err)
+}

@@ -1,0 +1,218 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"image/png"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/arrayprint"
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/heatmap"
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/stats"
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/subscript"
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// shower is the command show.
+type shower struct {
+	*app
+	threshold int64
+	png       string
+	as        dtypeFlag
+	noStats   bool
+
+	index subscript.Subscript
+}
+
+func (a *app) showCommand() *cobra.Command {
+	s := &shower{app: a}
+	cmd := &cobra.Command{
+		Use:   "show FILE [KEY]",
+		Short: "Print a tensor's values, statistics and histogram",
+		Long: `Print values as NumPy does, with their statistics and a histogram.
+
+KEY is a path that ls lists, and may end in a Python subscript. The start of a
+path, or no KEY, shows everything below it. The minimum, maximum, mean and
+deviation are those of the finite elements.`,
+		Example: `  tensorio show model.safetensors lm_head.weight
+  tensorio show last.ckpt 'state_dict.conv.weight[0, :, ::2]'
+  tensorio show images.npy '[-1]' --png last.png
+  tensorio show last.ckpt hyper_parameters`,
+		Args:              arguments(1, 2),
+		ValidArgsFunction: a.completeKey,
+		RunE:              a.run(s.show),
+	}
+	a.addJSONFlag(cmd)
+	flags := cmd.Flags()
+	flags.Int64Var(&s.threshold, "threshold", 1000, "abridge a tensor of more than `N` elements")
+	flags.StringVar(&s.png, "png", "", "draw a heat map into `FILE`")
+	flags.Var(&s.as, "as", "read the bits as another dtype of the same size, such as bfloat16 for V2")
+	flags.BoolVar(&s.noStats, "no-stats", false, "read only the values that are printed")
+	cmd.MarkFlagsMutuallyExclusive("png", "no-stats")
+	return cmd
+}
+
+func (s *shower) show(args []string) error {
+	if s.png == standardStream {
+		return usagef("--png needs a file's name, since the values go to standard output")
+	}
+	in, err := s.openWatched(args[0])
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	leaves, err := s.choose(in, strings.Join(args[1:], ""))
+	if err != nil {
+		return in.locate("", err)
+	}
+	for i, l := range leaves {
+		t, isTensor := l.value.(*tensor.Tensor)
+		if i > 0 && !s.json && (isTensor || leaves[i-1].isTensor()) {
+			fmt.Fprintln(s.out)
+		}
+		if !isTensor {
+			err = s.printOther(l)
+		} else if err = s.showTensor(l.path, t); err != nil {
+			s.fail(in.locate(l.path, err))
+			err = nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// choose returns the leaves at or below key, and keeps its subscript.
+func (s *shower) choose(in *input, key string) ([]leaf, error) {
+	leaves, err := leavesBelow(in, key)
+	if name, inside, found := subscript.Cut(key); err == nil && leaves == nil && found {
+		if s.index, err = subscript.Parse(inside); err != nil {
+			return nil, usageError{err}
+		}
+		key = name
+		leaves, err = leavesBelow(in, key)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case leaves == nil:
+		_, err = nested.Find(in.Root(), key)
+		return nil, err
+	case (s.index != nil || s.png != "") && (len(leaves) > 1 || !leaves[0].isTensor()):
+		return nil, usagef("a subscript or --png needs the KEY of one tensor; see \"tensorio ls\"")
+	}
+	return leaves, nil
+}
+
+// leavesBelow prefers the leaves that have the very path.
+func leavesBelow(in *input, key string) ([]leaf, error) {
+	var exact, below []leaf
+	prefix := key + "."
+	err := in.Walk(func(path string, value any) error {
+		if path == key && key != "" {
+			exact = append(exact, leaf{path, value})
+		} else if key == "" || strings.HasPrefix(path, prefix) {
+			below = append(below, leaf{path, value})
+		}
+		return nil
+	})
+	if exact != nil {
+		return exact, err
+	}
+	return below, err
+}
+
+func (s *shower) printOther(l leaf) error {
+	if s.json {
+		return display.Object{}.With("path", l.path).WithLeaf(l.value).Print(s.out)
+	}
+	_, err := fmt.Fprintf(s.out, "%s = %s\n", display.Path(l.path), display.Escape(nested.Repr(l.value)))
+	return err
+}
+
+func (s *shower) showTensor(path string, t *tensor.Tensor) error {
+	v := &view{path: path}
+	if err := s.prepare(v, t); err != nil {
+		return err
+	}
+	if v.numbers != nil && !s.noStats {
+		size := sizeOf(v.numbers)
+		s.bar.Begin("reading", sum(size, size))
+		summary, err := stats.Summarize(v.numbers, func() { s.bar.Advance(size) })
+		if s.bar.End(); err != nil {
+			return err
+		}
+		v.summary = &summary
+	}
+	if s.png != "" {
+		if err := s.draw(v); err != nil {
+			return err
+		}
+	}
+	if s.json {
+		return v.object().Print(s.out)
+	}
+	_, err := s.out.WriteString(v.text())
+	return err
+}
+
+// prepare slices t, and spells its values.
+func (s *shower) prepare(v *view, t *tensor.Tensor) (err error) {
+	step := func(when bool, note string, f func(*tensor.Tensor) (*tensor.Tensor, error)) {
+		if when && err == nil {
+			if t, err = f(t); note != "" {
+				v.notes = append(v.notes, note)
+			}
+		}
+	}
+	err = t.Err()
+	step(s.as != "", "", func(t *tensor.Tensor) (*tensor.Tensor, error) { return t.Reinterpret(tensor.DType(s.as)) })
+	step(s.index != nil, "", s.index.Apply)
+	if v.tensor = t; err != nil || t.IsMeta() {
+		return err
+	}
+	step(t.DType().Kind() == tensor.KindQuantized, "dequantized", (*tensor.Tensor).Dequantize)
+	step(v.tensor.DType() == tensor.Float4E2M1FNx2, "unpacked", (*tensor.Tensor).Unpack)
+	if err != nil {
+		return err
+	}
+	if v.values, err = arrayprint.Format(t, s.threshold); errors.Is(err, arrayprint.ErrTooMany) {
+		v.notes, err = append(v.notes, err.Error()+"; give a subscript"), nil
+	}
+	if parts, sparse := t.Sparse(); sparse && t.Len() > largestDenseForm && s.png == "" {
+		t, v.notes = parts.Values, append(v.notes, "the statistics are of the stored values")
+	} else if sparse {
+		t = t.Dense()
+	}
+	if stats.Applies(t.DType()) && t.Len() > 0 {
+		v.numbers = t
+	}
+	return err
+}
+
+func (s *shower) draw(v *view) error {
+	if v.summary == nil {
+		return errors.New("there are no numbers to draw")
+	}
+	s.bar.Begin("drawing", 0)
+	picture, legend, err := heatmap.Draw(v.numbers, v.summary.Min, v.summary.Max)
+	if s.bar.End(); err != nil {
+		return err
+	}
+	v.notes = append(v.notes, display.Escape(s.png)+": "+legend)
+	return interruptible(func(ctx codec.Option) error { return codec.Save(pngFormat{picture}, s.png, nil, ctx) })
+}
+
+// pngFormat gets a picture the library's atomic save.
+type pngFormat struct{ picture image.Image }
+
+func (pngFormat) Name() string                          { return "png" }
+func (pngFormat) Extensions() []string                  { return []string{".png"} }
+func (p pngFormat) Encode(dst *codec.Sink, _ any) error { return png.Encode(dst, p.picture) }

@@ -1,0 +1,231 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// verifier is the command verify.
+type verifier struct {
+	*app
+	knownOnly bool
+}
+
+// verdict is what verify found in one file.
+type verdict struct {
+	name      string
+	totals    totals
+	checksums int64
+	errs      []error
+
+	mu      sync.Mutex
+	globals map[string]bool // whether each is understood
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	v := &verifier{app: a}
+	cmd := &cobra.Command{
+		Use:   "verify FILE...",
+		Short: "Read everything, check checksums and list Python globals",
+		Long: `Read every tensor, check every checksum, and list the Python classes and
+functions that loading the file in Python would import or call.
+
+Nothing is run here. A global marked "unknown" is not one of those that make
+tensors and plain containers: read its name before you give the file to Python.`,
+		Example: `  tensorio verify downloads/*.pt
+  tensorio verify --known-globals-only --json model.bin`,
+		Args: arguments(1, -1),
+		RunE: a.run(v.verify),
+	}
+	a.addJSONFlag(cmd)
+	cmd.Flags().BoolVar(&v.knownOnly, "known-globals-only", false, "fail a file that names an unknown global")
+	return cmd
+}
+
+func (v *verifier) verify(paths []string) error {
+	if err := v.checkInputs(paths); err != nil {
+		return err
+	}
+	for _, path := range paths {
+		found := &verdict{name: path, globals: map[string]bool{}}
+		found.note(v.examine(path, found))
+		v.bar.End()
+		if n := found.unknown(); v.knownOnly && n > 0 {
+			found.note(fmt.Errorf("%s: it names %s", path, display.Count(n, "unknown global")))
+		}
+		if v.json {
+			_ = found.object().Print(v.out) // Flush reports it
+		} else {
+			fmt.Fprint(v.out, found.text())
+		}
+		for _, err := range found.errs {
+			v.fail(err)
+		}
+		if err := v.out.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *verifier) examine(path string, found *verdict) error {
+	in, err := v.openWatched(path, codec.OnGlobal(found.hear))
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	tensors, err := allTensors(in)
+	if err != nil {
+		return in.locate("", err)
+	}
+	for _, l := range tensors {
+		if t := l.value.(*tensor.Tensor); t.Err() == nil {
+			found.totals.add(t)
+		}
+	}
+	v.bar.Begin("reading", found.totals.bytes)
+	for _, l := range tensors {
+		found.note(in.locate(l.path, v.read(l.value.(*tensor.Tensor))))
+	}
+	if found.errs == nil {
+		found.checksums, err = v.checkArchives(in)
+	}
+	return in.locate("", err)
+}
+
+// read reads all that t consists of. Making a sparse tensor dense checks its indexes.
+func (v *verifier) read(t *tensor.Tensor) error {
+	if err := t.Err(); err != nil || t.IsMeta() {
+		return err
+	}
+	defer v.bar.Advance(sizeOf(t))
+	parts := stored(t)
+	if q, ok := t.Quantized(); ok {
+		parts = append(parts, q.Scales, q.ZeroPoints)
+	} else if _, sparse := t.Sparse(); sparse && t.Len() <= largestDenseForm {
+		parts = append(parts, t)
+	}
+	for _, part := range parts {
+		if _, err := part.WriteTo(io.Discard); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// allTensors returns each tensor once. Last come those that have no path, such as an object's arguments.
+func allTensors(in *input) (tensors []leaf, err error) {
+	seen := map[any]bool{}
+	first := func(id any) bool {
+		defer func() { seen[id] = true }()
+		return !seen[id]
+	}
+	add := func(path string, value any) error {
+		if t, ok := value.(*tensor.Tensor); ok && first(t) && (t.Err() != nil || first(t.Identity())) {
+			tensors = append(tensors, leaf{path, t})
+		}
+		return nil
+	}
+	err = in.Walk(add)
+	for pending := []any{in.Root()}; len(pending) > 0 && err == nil; {
+		value := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		switch value := value.(type) {
+		case *tensor.Tensor:
+			err = add("", value)
+		case nested.Tuple:
+			if len(value) > 0 && first(&value[0]) {
+				pending = append(pending, value...)
+			}
+		case *nested.Dict, *nested.List, *nested.Set, *nested.Object:
+			if first(value) {
+				pending = append(pending, contents(value)...)
+			}
+		}
+	}
+	return tensors, err
+}
+
+// contents returns all that a container refers to, which is more than its children.
+func contents(container any) (inside []any) {
+	switch c := container.(type) {
+	case *nested.Dict:
+		for key, value := range c.All() {
+			inside = append(inside, key, value)
+		}
+	case *nested.List:
+		return c.Items
+	case *nested.Set:
+		return slices.Collect(c.All())
+	case *nested.Object:
+		if c != nil {
+			return append([]any{c.Callee, c.Args, c.Keywords, c.State, c.DictItems}, c.ListItems...)
+		}
+	}
+	return inside
+}
+
+func (f *verdict) hear(g nested.Global, understood bool) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	before, heard := f.globals[g.String()]
+	f.globals[g.String()] = understood && (before || !heard)
+	return nil
+}
+
+func (f *verdict) note(err error) {
+	if err != nil {
+		f.errs = append(f.errs, err)
+	}
+}
+
+func (f *verdict) unknown() (n int64) {
+	for _, understood := range f.globals {
+		if !understood {
+			n++
+		}
+	}
+	return n
+}
+
+func (f *verdict) text() string {
+	var b strings.Builder
+	if b.WriteString(display.Escape(f.name)); f.errs != nil {
+		b.WriteString(": FAILED\n")
+	} else {
+		fmt.Fprintf(&b, ": ok, %s, %s, %s\n", display.Count(f.totals.tensors, "tensor"),
+			display.Bytes(f.totals.bytes), display.Count(f.checksums, "zip checksum"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.globals)) {
+		mark := "unknown"
+		if f.globals[name] {
+			mark = "known"
+		}
+		fmt.Fprintf(&b, "  %-7s  %s\n", mark, display.Escape(name))
+	}
+	return b.String()
+}
+
+func (f *verdict) object() display.Object {
+	var globals []display.Object
+	for _, name := range slices.Sorted(maps.Keys(f.globals)) {
+		globals = append(globals, display.Object{}.With("name", name).With("known", f.globals[name]))
+	}
+	var errs []string
+	for _, err := range f.errs {
+		errs = append(errs, explain(err))
+	}
+	return display.Object{}.With("file", f.name).With("ok", errs == nil).With("tensors", f.totals.tensors).
+		With("bytes", f.totals.bytes).With("checksums", f.checksums).With("globals", globals).With("errors", errs)
+}
