@@ -2,6 +2,9 @@ package matfile
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -127,23 +130,38 @@ func (r *reader) topLevel() error {
 	if e.typ != miMatrix && e.typ != miCompressed || e.size < tagSize {
 		return fault.Damaged("expected a variable, found an element of type %d and %d bytes", e.typ, e.size)
 	}
-	if err := r.file.Check(e.offset, e.size); err != nil {
-		return err
-	}
-	r.end = e.offset + e.size
+	end := e.offset + e.size
+	r.end, r.overstated = min(end, r.file.Size()), 0
 	if e.typ == miCompressed {
 		r.compressed = e.size
 	} else {
-		r.value, err = r.matrixBody(r.end, 1)
+		r.value, err = r.matrixBody(end, 1)
 	}
-	r.at = r.end // there is no padding between variables
-	return err
+	if r.at == end-r.overstated {
+		end = r.at
+	}
+	r.at = end // there is no padding between variables
+	return cmp.Or(r.file.Check(e.offset, end-e.offset), err)
 }
 
 func (r *reader) compressedVariable() error {
-	err := r.peek(min(r.compressed, peekStored))
+	err := r.inflatedVariable(math.MaxInt64)
+	if !errors.Is(err, fault.ErrTruncated) {
+		return err
+	}
+	// The stream may be whole, and its tag overstated; see reader.overstated.
+	if size, whole := r.measure(); whole {
+		r.failedAt = nil
+		return r.inflatedVariable(size)
+	}
+	return err
+}
+
+// inflatedVariable reads a compressed variable that has no more than most bytes.
+func (r *reader) inflatedVariable(most int64) error {
+	err := r.peek(min(r.compressed, peekStored), most)
 	if err != nil && r.compressed > peekStored {
-		err = r.peek(r.compressed)
+		err = r.peek(r.compressed, most)
 	}
 	if err == nil {
 		r.value, err = r.matrixBody(r.end, 1)

@@ -3,6 +3,8 @@ package matfile
 import (
 	"io"
 
+	"github.com/klauspost/compress/zlib"
+
 	"github.com/tensorio/tensorio/internal/array"
 	"github.com/tensorio/tensorio/internal/bridge"
 	"github.com/tensorio/tensorio/internal/fault"
@@ -20,6 +22,10 @@ type reader struct {
 	window   []byte // the bytes that are at hand
 	windowAt int64
 	inflated *storage.Storage // all of a compressed variable, once that is needed
+
+	// overstated counts bytes that tags claim and the file lacks. GNU Octave
+	// adds 4 for each char matrix that fits a small element.
+	overstated int64
 
 	matrices int
 	blank    *tensor.Tensor
@@ -88,7 +94,7 @@ const (
 )
 
 // peek inflates the start of a compressed variable, and reads its tag.
-func (r *reader) peek(stored int64) error {
+func (r *reader) peek(stored, most int64) error {
 	// The true size is in the tag. This one keeps the end, and its checks, out of reach.
 	start, err := r.zlib(stored, peekSize+1)
 	if err != nil {
@@ -106,13 +112,27 @@ func (r *reader) peek(stored int64) error {
 	if typ := elementType(r.uint32(head)); typ != miMatrix {
 		return fault.Damaged("expected a compressed variable, found an element of type %d", typ)
 	}
-	r.at, r.end = tagSize, tagSize+int64(r.uint32(head[4:]))
+	r.at, r.end = tagSize, min(most, tagSize+int64(r.uint32(head[4:])))
 	r.window = head[:min(peekSize, r.end)]
 	if _, err := io.ReadFull(stream, r.window[tagSize:]); err != nil {
 		return err
 	}
 	_, err = r.zlib(r.compressed, r.end) // checks that the size is possible
 	return err
+}
+
+// measure returns what a compressed variable inflates to, if its stream is
+// sound and ends before its tag says.
+func (r *reader) measure() (size int64, whole bool) {
+	if r.config.Limits.CheckExpansion(r.end, r.compressed) != nil {
+		return 0, false
+	}
+	stream, err := zlib.NewReader(io.NewSectionReader(r.file, r.offset+tagSize, r.compressed))
+	if err != nil {
+		return 0, false
+	}
+	size, err = io.Copy(io.Discard, io.LimitReader(stream, r.end))
+	return size, err == nil && tagSize < size && size < r.end
 }
 
 // inflate brings all of a compressed variable into memory.

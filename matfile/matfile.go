@@ -71,7 +71,11 @@ func OpenReaderAt(r io.ReaderAt, size int64, opts ...codec.Option) (*codec.File,
 }
 
 // Save writes v, a dict or a Go map from names to values, to path.
-func Save(path string, v any, opts ...codec.Option) error { return codec.Save(Codec{}, path, v, opts...) }
+func Save(path string, v any, opts ...codec.Option) error {
+	return codec.Save(Codec{}, path, v, opts...)
+}
 
 // Write is [Save] to a stream.
-func Write(w io.Writer, v any, opts ...codec.Option) error { return codec.Write(Codec{}, w, v, opts...) }
+func Write(w io.Writer, v any, opts ...codec.Option) error {
+	return codec.Write(Codec{}, w, v, opts...)
+}
