@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 
@@ -36,6 +37,9 @@ func (YAML) Decode(src *codec.Source) (any, error) {
 	if err == nil {
 		err = checkPrintable(text)
 	}
+	if err == nil {
+		err = checkTagDirectives(text)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +59,20 @@ func checkPrintable(text []byte) error {
 	if at < 0 {
 		return nil
 	}
-	return fault.Damaged("line %d: YAML allows no control character, such as %q", 1+bytes.Count(text[:at], []byte("\n")), bytes.Runes(text[at:min(at+2, len(text))])[0])
+	control, _ := utf8.DecodeRune(text[at:])
+	return fault.Damaged("line %d: YAML allows no control character, such as %q", 1+bytes.Count(text[:at], []byte("\n")), control)
+}
+
+var tagDirective = regexp.MustCompile(`%TAG[ \t]+!\S*[ \t]+\S+`)
+
+// checkTagDirectives is needed because yaml.v3 compares every two directives,
+// and copies one into each node that uses it.
+func checkTagDirectives(text []byte) error {
+	const most = 1024
+	if len(bytes.Join(tagDirective.FindAll(text, most), nil)) > most {
+		return fault.Unsupported("the %%TAG directives take more than %d bytes", most)
+	}
+	return nil
 }
 
 var versionDirective = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\r?\n)*(%)YAML 1\.\d`)

@@ -1,0 +1,2 @@
+path: !!python/object/apply:pathlib.PosixPath
+- runs
