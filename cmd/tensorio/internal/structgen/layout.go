@@ -1,0 +1,125 @@
+// Package structgen writes the Go types that package record can load a file into.
+package structgen
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// mostFields is the most keys that still look like a structure, rather than data.
+const mostFields = 200
+
+// Layout holds a file's leaves by the segments of their paths. The zero value has none.
+type Layout struct {
+	leaves   []any // more than one if a path is ambiguous
+	keys     []string
+	children map[string]*Layout
+}
+
+// AddRoot adds a leaf that is the whole file.
+func (l *Layout) AddRoot(leaf any) { l.leaves = append(l.leaves, leaf) }
+
+// Add adds a leaf.
+func (l *Layout) Add(path string, leaf any) {
+	for key := range strings.SplitSeq(path, ".") {
+		if l.children == nil {
+			l.children = map[string]*Layout{}
+		}
+		if l.children[key] == nil {
+			l.keys, l.children[key] = append(l.keys, key), new(Layout)
+		}
+		l = l.children[key]
+	}
+	l.AddRoot(leaf)
+}
+
+func (l *Layout) isAmbiguous() bool {
+	return len(l.leaves) > 1 || slices.ContainsFunc(l.keys, func(key string) bool { return l.children[key].isAmbiguous() })
+}
+
+func (l *Layout) rootType() *goType {
+	if l.isAmbiguous() {
+		return &goType{kind: plain, name: "any", note: "two values have one path, which no struct can tell apart"}
+	}
+	if len(l.leaves) > 0 {
+		return leafType(l.leaves[0])
+	}
+	return l.containerType()
+}
+
+func leafType(leaf any) *goType {
+	t := &goType{kind: plain, name: "any"}
+	switch leaf := leaf.(type) {
+	case *tensor.Tensor:
+		return &goType{kind: array, tensors: true, dtypes: []tensor.DType{leaf.DType()}, shape: append([]int{}, leaf.Shape()...)}
+	case bool:
+		t.name = "bool"
+	case int64:
+		t.name = "int64"
+	case float64:
+		t.name = "float64"
+	case string:
+		t.name = "string"
+	}
+	return t
+}
+
+// containerType returns the type for l's children.
+func (l *Layout) containerType() *goType {
+	t := &goType{kind: structure}
+	for _, key := range l.keys {
+		child := l.children[key]
+		if len(child.leaves) == 0 {
+			t.add(field{key: key, typ: child.containerType()})
+			continue
+		}
+		// A key may be both a leaf and the start of others, which then need their whole paths.
+		child.eachLeaf(key, func(path string, leaf any) { t.add(field{key: path, typ: leafType(leaf)}) })
+	}
+	if repeated := repeatedType(t); repeated != nil {
+		return repeated
+	}
+	switch many := len(t.fields) > mostFields; {
+	case !t.tensors && (many || t.hasKeys(isIndex)):
+		return &goType{kind: plain, name: "any"}
+	case many && !slices.ContainsFunc(t.fields, func(f field) bool { return f.typ.kind != array }):
+		return &goType{kind: byName, tensors: true, element: merged(t.fields), least: len(t.fields), most: len(t.fields)}
+	}
+	return t
+}
+
+func (l *Layout) eachLeaf(path string, visit func(path string, leaf any)) {
+	for _, leaf := range l.leaves {
+		visit(path, leaf)
+	}
+	for _, key := range l.keys {
+		l.children[key].eachLeaf(path+"."+key, visit)
+	}
+}
+
+// repeatedType returns a slice or a map for a struct of like fields that are named by numbers, or else nil.
+func repeatedType(t *goType) *goType {
+	if !t.hasKeys(isIndex) {
+		return nil
+	}
+	n := len(t.fields)
+	repeated := &goType{kind: sequence, tensors: t.tensors, element: merged(t.fields), least: n, most: n}
+	if repeated.element == nil {
+		return nil
+	}
+	if !t.hasKeys(func(key string) bool { index, _ := strconv.Atoi(key); return index < n }) {
+		repeated.kind = byNumber
+		if n <= 16 {
+			repeated.note = "keys " + strings.Join(t.keys(), ", ")
+		}
+	}
+	return repeated
+}
+
+func isIndex(key string) bool {
+	n, err := strconv.ParseInt(key, 10, 32)
+	return err == nil && n >= 0 && strconv.FormatInt(n, 10) == key
+}
