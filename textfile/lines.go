@@ -138,6 +138,8 @@ func parseLines(in *source.Source, budget func() *config.Config, yield func(any)
 		switch {
 		case errors.Is(err, fault.ErrTruncated) && !last:
 			return fault.Damaged("line %d ends in the middle of a value; JSON Lines has a whole one on each line", number)
+		case errors.Is(err, fault.ErrDamaged) && bytes.Contains(line, []byte("\r")):
+			return fmt.Errorf("%w; a carriage return alone does not end a line", err)
 		case err != nil:
 			return err
 		case !yield(v):

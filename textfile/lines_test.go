@@ -47,6 +47,8 @@ func TestLineErrors(t *testing.T) {
 	check.Fails(t, err, codec.ErrDamaged, "line 2")
 	_, err = parse("jsonl", "1\n{\"a\": ")
 	check.Fails(t, err, codec.ErrTruncated, "line 2")
+	_, err = parse("jsonl", "1\r2\r")
+	check.Fails(t, err, codec.ErrDamaged, "carriage return")
 	_, err = collect(textfile.Lines("absent.jsonl"))
 	check.Fails(t, err, fs.ErrNotExist, "absent.jsonl")
 
