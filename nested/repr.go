@@ -120,3 +120,12 @@ func appendItems[T any](b []byte, open string, items iter.Seq[T], end string) []
 	}
 	return append(b, end...)
 }
+
+// String returns [Repr] of l.
+func (l *List) String() string { return Repr(l) }
+
+// String returns [Repr] of t.
+func (t Tuple) String() string { return Repr(t) }
+
+// String returns [Repr] of s.
+func (s *Set) String() string { return Repr(s) }

@@ -143,7 +143,8 @@ func syncFolder(name string) {
 	}
 }
 
-// Abort removes what Create made. After Commit it does nothing.
+// Abort removes what Create made; a later call, the folders that are empty by
+// then. After a Commit that succeeded it does nothing.
 func (f *File) Abort() {
 	if f.File != nil {
 		_ = f.Close()
@@ -154,5 +155,5 @@ func (f *File) Abort() {
 	for _, folder := range slices.Backward(f.folders) {
 		_ = os.Remove(folder) // fails, rightly, if another save has used it
 	}
-	f.File, f.folders = nil, nil
+	f.File = nil
 }

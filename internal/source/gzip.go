@@ -17,10 +17,9 @@ func IsGzip(head []byte) bool { return bytes.HasPrefix(head, []byte{0x1f, 0x8b, 
 
 // Gunzip decodes what s holds, and then reads to the end for the checksum.
 func (s *Source) Gunzip(decode func(inner *Source) (any, error)) (any, error) {
-	if s.inner {
+	if s.gunzipped = true; s.inner {
 		return nil, fault.Unsupported("the file is gzipped twice; run gunzip on it first")
 	}
-	s.gunzipped = true
 	g := &gunzipper{stored: counter{r: s.Reader()}, limits: s.Config().Limits}
 	if err := g.gzip.Reset(&g.stored); err != nil {
 		return nil, gzipError(err)
