@@ -234,6 +234,12 @@ func (a *Array) Span() (from, to int64) {
 // AsStored reports whether a's elements are the stored ones, byte order aside.
 func (a *Array) AsStored() bool { return len(a.steps) == 0 }
 
+// Steps returns how many changes lie between the stored elements and a's.
+func (a *Array) Steps() int { return len(a.steps) }
+
+// Order returns the byte order of the stored elements.
+func (a *Array) Order() dtype.Order { return a.order }
+
 // Origin returns what a reader noted so that its writer can save a as what it was.
 func (a *Array) Origin() any { return a.origin }
 

@@ -45,8 +45,29 @@ func (s *Source) Explain(err error) error {
 	if plainer := Impostor(head); plainer != nil {
 		return plainer
 	}
+	if method := compression(head); method != "" {
+		return fault.Unsupported("the file is compressed with %s, as by joblib.dump; "+
+			"of compressed files only gzip is read, and joblib's are not", method)
+	}
 	if IsGzip(head) && !s.gunzipped {
 		return fault.Damaged(`the file is gzipped; read it with package registry, and end any codec.Format in ".gz"`)
 	}
 	return err
+}
+
+// compression names the method of a compressed stream that starts with head, or returns "".
+func compression(head []byte) string {
+	for signature, method := range map[string]string{
+		"\x78\x01": "zlib", "\x78\x5e": "zlib", "\x78\x9c": "zlib", "\x78\xda": "zlib", "ZF0x": "zlib",
+		"\xfd7zXZ": "xz", "\x5d\x00\x00": "LZMA", "\x04\x22\x4d\x18": "LZ4", "\x28\xb5\x2f\xfd": "Zstandard",
+	} {
+		// The length of a safetensors header can start in any way.
+		if bytes.HasPrefix(head, []byte(signature)) && !bytes.HasPrefix(head[min(len(head), 6):], []byte("\x00\x00{")) {
+			return method
+		}
+	}
+	if bytes.HasPrefix(head, []byte("BZh")) && bytes.HasPrefix(head[min(len(head), 4):], []byte("1AY&SY")) {
+		return "bzip2"
+	}
+	return ""
 }

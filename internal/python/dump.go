@@ -1,0 +1,83 @@
+package python
+
+import (
+	"io"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/bridge"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/numpy"
+	"github.com/tensorio/tensorio/internal/pickler"
+	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/torch"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// DefaultProtocol is the oldest that holds values of any size, and what numpy.save uses.
+const DefaultProtocol = 4
+
+// Dumper pickles prepared trees. A tensor becomes PyTorch's in a checkpoint and
+// NumPy's in a plain pickle, unless it came from such a file as the other's.
+type Dumper struct {
+	Torch *torch.Writer
+	// Skim leaves out the bytes of NumPy's arrays, and adds their number to Skimmed.
+	Skim    bool
+	Skimmed int64
+
+	out        *sink.Sink
+	checkpoint bool
+	numpy      *numpy.Writer
+}
+
+// NewDumper returns a dumper for a checkpoint or a plain pickle.
+func NewDumper(out *sink.Sink, checkpoint bool) *Dumper {
+	d := &Dumper{out: out, checkpoint: checkpoint}
+	d.Torch, d.numpy = torch.NewWriter(checkpoint, d.stream), numpy.NewWriter(checkpoint, d.stream)
+	return d
+}
+
+func (d *Dumper) stream(w io.Writer, a *array.Array) error {
+	if d.Skim {
+		d.Skimmed += a.Size()
+		return nil
+	}
+	return d.out.Stream(w, a, dtype.LittleEndian)
+}
+
+// Pickler starts a pickle on w, which is the dumper's sink or leads to it.
+func (d *Dumper) Pickler(w io.Writer, protocol int) *pickler.Pickler {
+	return pickler.New(w, protocol, d.out.Config(), d.reduce)
+}
+
+func (d *Dumper) reduce(v any) (any, error) {
+	switch v := v.(type) {
+	case *tensor.Tensor:
+		a := bridge.Array(v)
+		stays := numpy.CameFrom(a, d.checkpoint) && numpy.Holds(a)
+		switch t := a.DType(); {
+		case torch.Holds(t) && (d.checkpoint && !stays || torch.CameFrom(a, d.checkpoint)):
+			return d.Torch.Tensor(a)
+		case d.checkpoint && !numpy.Holds(a):
+			return nil, fault.Type("neither PyTorch nor NumPy has %s; convert or reinterpret the tensor", t)
+		}
+	case *nested.Object:
+		if replacement, err := d.Torch.Object(v); replacement != nil || err != nil {
+			return replacement, err
+		}
+	}
+	return d.numpy.Reduce(v)
+}
+
+// ObjectShape returns the shape of the array that DumpObjectArray writes.
+func ObjectShape(tree any) []int {
+	_, shape := numpy.ObjectArray(tree)
+	return shape
+}
+
+// DumpObjectArray pickles a prepared tree as numpy.save does, to w, which is out or leads to it.
+func DumpObjectArray(out *sink.Sink, w io.Writer, tree any) error {
+	objects, _ := numpy.ObjectArray(tree)
+	return NewDumper(out, false).Pickler(w, DefaultProtocol).Dump(objects)
+}

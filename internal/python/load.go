@@ -1,0 +1,47 @@
+// Package python joins the pickle machine to the classes of Python, NumPy and
+// PyTorch, for the formats that hold pickles.
+package python
+
+import (
+	"io"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/numpy"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/torch"
+	"github.com/tensorio/tensorio/internal/unpickle"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// NewLoader returns a loader that knows all the classes.
+func NewLoader(in *source.Source) *unpickle.Loader {
+	return unpickle.NewLoader(in, func(l *unpickle.Loader) unpickle.Resolver {
+		resolvers := []unpickle.Resolver{torch.Resolver(l), numpy.Resolver(l), standardResolver(l), joblibResolver}
+		return func(g nested.Global) *unpickle.Class {
+			for _, resolve := range resolvers {
+				if class := resolve(g); class != nil {
+					return class
+				}
+			}
+			return nil
+		}
+	})
+}
+
+// Load reads one pickle from r, and no byte past its end.
+func Load(in *source.Source, r io.Reader) (any, error) {
+	l := NewLoader(in)
+	return l.Load(l.FromStream(r, true), nil)
+}
+
+// joblibResolver stops at the wrapper after which joblib interrupts the pickle with raw data.
+func joblibResolver(g nested.Global) *unpickle.Class {
+	if !strings.Contains(g.Module, "joblib.numpy_pickle") || !strings.HasSuffix(g.Name, "ArrayWrapper") {
+		return nil
+	}
+	return &unpickle.Class{
+		Foreign: true,
+		Refusal: fault.Unsupported("this is a joblib file, not a plain pickle; load it with joblib.load and save it with pickle.dump"),
+	}
+}

@@ -1,0 +1,194 @@
+package python
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/unpickle"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// standard makes tree values of the calls into Python's own library. Arguments
+// that pickle itself would not write leave the call inert.
+type standard struct{ *unpickle.Loader }
+
+var calls = map[string]func(standard, nested.Global, nested.Tuple) (any, error){
+	"builtins.bytes":          standard.bytes,
+	"builtins.bytearray":      standard.bytes,
+	"_codecs.encode":          standard.bytes,
+	"builtins.complex":        standard.complex,
+	"builtins.set":            standard.set,
+	"builtins.frozenset":      standard.set,
+	"builtins.list":           standard.list,
+	"builtins.tuple":          standard.list,
+	"collections.deque":       standard.list,
+	"builtins.dict":           standard.dict,
+	"collections.OrderedDict": standard.dict,
+	"collections.Counter":     standard.dict,
+	"collections.defaultdict": standard.defaultDict,
+	"copyreg._reconstructor":  standard.reconstructor,
+	"copyreg.__newobj__":      standard.newObject,
+	"copyreg.__newobj_ex__":   standard.newObject,
+}
+
+// harmless are the built-in types that stay inert, but are mere data.
+var harmless = []string{"object", "bool", "int", "float", "str", "range", "slice", "Ellipsis"}
+
+func standardResolver(l *unpickle.Loader) unpickle.Resolver {
+	return func(g nested.Global) *unpickle.Class {
+		if call, ok := calls[g.String()]; ok && !strings.Contains(g.Name, ".") {
+			return &unpickle.Class{Call: func(args nested.Tuple) (any, error) { return call(standard{l}, g, args) }}
+		}
+		if g.Module == "builtins" && slices.Contains(harmless, g.Name) {
+			return new(unpickle.Class)
+		}
+		return nil
+	}
+}
+
+func (s standard) bytes(g nested.Global, args nested.Tuple) (any, error) {
+	switch encodes := g.Name == "encode"; {
+	case len(args) == 0 && !encodes:
+		return []byte{}, nil
+	case len(args) == 1 && !encodes && unpickle.IsBytes(args[0]):
+		return args[0], nil
+	case len(args) == 2 && (args[1] == "latin1" || args[1] == "latin-1"):
+		return s.Latin1(args[0])
+	}
+	return nil, unpickle.ErrInert
+}
+
+func (standard) complex(_ nested.Global, args nested.Tuple) (any, error) {
+	var parts [2]float64
+	ok := len(args) <= len(parts)
+	for i := 0; i < len(args) && ok; i++ {
+		parts[i], ok = args[i].(float64)
+	}
+	if !ok {
+		return nil, unpickle.ErrInert
+	}
+	return complex(parts[0], parts[1]), nil
+}
+
+// items returns a copy of the sequence that is the first argument, if there is one.
+func (s standard) items(args nested.Tuple, most int) ([]any, error) {
+	const itemCost = 8
+	if len(args) == 0 {
+		return nil, nil
+	}
+	items, ok := unpickle.Sequence(args[0])
+	if !ok || len(args) > most {
+		return nil, unpickle.ErrInert
+	}
+	if err := s.Spend(itemCost * int64(len(items))); err != nil {
+		return nil, err
+	}
+	return slices.Clone(items), s.Config().CountValues(int64(len(items)))
+}
+
+func (s standard) set(g nested.Global, args nested.Tuple) (any, error) {
+	set := &nested.Set{Frozen: g.Name == "frozenset"}
+	members, err := s.items(args, 1)
+	for i := 0; i < len(members) && err == nil; i++ {
+		members[i], err = s.Key(members[i])
+		set.Add(members[i])
+	}
+	return set, err
+}
+
+func (s standard) list(g nested.Global, args nested.Tuple) (any, error) {
+	if g.Name != "deque" {
+		items, err := s.items(args, 1)
+		if g.Name == "tuple" {
+			return nested.Tuple(items), err
+		}
+		return nested.NewList(items...), err
+	}
+	items, err := s.items(args, 2)
+	deque := &nested.List{Items: items, Origin: &nested.Object{Class: g}}
+	if len(args) == 2 {
+		deque.Origin.Args = nested.Tuple{nested.Tuple{}, args[1]} // its greatest length
+	}
+	return deque, err
+}
+
+// dict takes a dict, or the pairs that Python 2 gave an OrderedDict.
+func (s standard) dict(g nested.Global, args nested.Tuple) (any, error) {
+	const entryCost = 32
+	d := new(nested.Dict)
+	if g.Module != "builtins" {
+		d.Origin = &nested.Object{Class: g}
+	}
+	if len(args) == 0 {
+		return d, nil
+	}
+	set := func(key, value any) error {
+		key, err := s.Key(key)
+		if d.Set(key, value); err != nil {
+			return err
+		}
+		return s.Spend(entryCost)
+	}
+	if entries, ok := args[0].(*nested.Dict); ok && len(args) == 1 {
+		for key, value := range entries.All() {
+			if err := set(key, value); err != nil {
+				return nil, err
+			}
+		}
+		return d, s.Config().CountValues(int64(d.Len()))
+	}
+	pairs, err := s.items(args, 1)
+	for i := 0; i < len(pairs) && err == nil; i++ {
+		if pair, _ := unpickle.Sequence(pairs[i]); len(pair) == 2 && g.Name != "Counter" {
+			err = set(pair[0], pair[1])
+		} else {
+			err = unpickle.ErrInert
+		}
+	}
+	return d, err
+}
+
+func (standard) defaultDict(g nested.Global, args nested.Tuple) (any, error) {
+	if len(args) > 1 {
+		return nil, unpickle.ErrInert
+	}
+	return &nested.Dict{Origin: &nested.Object{Class: g, Args: args}}, nil
+}
+
+// reconstructor takes (class, base, contents), which is how protocols 0 and 1 make an instance.
+func (s standard) reconstructor(_ nested.Global, args nested.Tuple) (any, error) {
+	if len(args) != 3 {
+		return nil, unpickle.ErrArguments
+	}
+	base, _ := unpickle.NameOf(args[1])
+	entries, isDict := args[2].(*nested.Dict)
+	items, isList := args[2].(*nested.List)
+	switch name := base.String(); {
+	case name == "builtins.object" && args[2] == nil:
+		return s.Allocate(args[0], nil, nil)
+	case name == "builtins.dict" && isDict, name == "builtins.list" && isList:
+		class, named := unpickle.NameOf(args[0])
+		o := &nested.Object{Class: class, Construction: nested.Allocated, DictItems: entries}
+		if isList {
+			o.ListItems = slices.Clip(items.Items)
+		}
+		if named {
+			return o, s.Spend(int64(len(o.ListItems)))
+		}
+	}
+	return nil, unpickle.ErrInert
+}
+
+// newObject takes (class, *args) or (class, args, keywords).
+func (s standard) newObject(g nested.Global, args nested.Tuple) (any, error) {
+	if g.Name == "__newobj__" && len(args) > 0 {
+		return s.Allocate(args[0], args[1:], nil)
+	}
+	if len(args) == 3 {
+		positional, isTuple := args[1].(nested.Tuple)
+		if keywords, isDict := args[2].(*nested.Dict); isTuple && isDict {
+			return s.Allocate(args[0], positional, keywords)
+		}
+	}
+	return nil, unpickle.ErrArguments
+}

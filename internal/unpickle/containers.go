@@ -1,0 +1,213 @@
+package unpickle
+
+import (
+	"math/big"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// slabs hand out the memory of small containers, many from one allocation.
+type slabs struct {
+	dicts   slab[nested.Dict]
+	lists   slab[nested.List]
+	entries slab[nested.Entry]
+	items   slab[any]
+}
+
+type slab[T any] struct {
+	free []T
+	size int
+}
+
+func (s *slab[T]) take(n int) []T {
+	// Whoever keeps one container keeps its slab, so slabs stay small.
+	const largest = 512
+	if n > len(s.free) {
+		if n > largest/8 {
+			return make([]T, n)
+		}
+		s.size = min(2*s.size+n, largest)
+		s.free = make([]T, s.size)
+	}
+	taken := s.free[:n:n]
+	s.free = s.free[n:]
+	return taken
+}
+
+var emptyTuple any = nested.Tuple{}
+
+// scaffolding is how deep the arguments of a leaf may nest, past the limit.
+const scaffolding = 16
+
+// around returns the depth of a container of the values.
+func (m *machine) around(values []slot) int {
+	depth := 0
+	for i := range values {
+		depth = max(depth, values[i].depth)
+	}
+	if limits := &m.loader.config.Limits; int64(depth) > limits.Depth+scaffolding {
+		m.in.fail(limits.CheckDepth(depth))
+	}
+	return depth + 1
+}
+
+func (m *machine) tuple(values []slot) (any, int) {
+	if len(values) == 0 {
+		return emptyTuple, 1
+	}
+	return nested.Tuple(m.extended(nil, values)), m.around(values)
+}
+
+func (m *machine) extended(items []any, values []slot) []any {
+	if items == nil {
+		items = m.items.take(len(values))[:0]
+	}
+	items = slices.Grow(items, len(values))
+	for i := range values {
+		items = append(items, values[i].value)
+	}
+	return items
+}
+
+// collect pushes a container of the marked values.
+func (m *machine) collect(container any, fill func(values []slot, target *slot)) {
+	s := slot{container, 1}
+	fill(m.marked(), &s)
+	m.push(s.value, s.depth)
+}
+
+func (m *machine) appendTo(values []slot, target *slot) {
+	target.depth = max(target.depth, m.around(values))
+	if list, ok := target.value.(*nested.List); ok {
+		list.Items = m.extended(list.Items, values)
+	} else if o := instance(target.value); o != nil {
+		o.ListItems = m.extended(o.ListItems, values)
+	} else {
+		m.fillPlugged(target.value, values, "appended to", appendToPlugged)
+	}
+}
+
+// instance returns v if it is an inert object that a pickle may change.
+func instance(v any) *nested.Object {
+	if o, ok := v.(*nested.Object); ok && o.Construction != nested.Named {
+		return o
+	}
+	return nil
+}
+
+func (m *machine) setItems(pairs []slot, target *slot) {
+	target.depth = max(target.depth, m.around(pairs))
+	d, _ := target.value.(*nested.Dict)
+	if o := instance(target.value); o != nil {
+		if o.DictItems == nil {
+			o.DictItems = new(nested.Dict)
+		}
+		d = o.DictItems
+	}
+	switch {
+	case len(pairs)%2 != 0:
+		m.in.fail(fault.Damaged("a dict has a key with no value"))
+		return
+	case d == nil:
+		m.fillPlugged(target.value, pairs, "given items", setInPlugged)
+		return
+	case d.Len() == 0:
+		entries := m.entries.take(len(pairs) / 2)
+		for i := range entries {
+			entries[i] = nested.Entry{Key: m.key(pairs[2*i].value), Value: pairs[2*i+1].value}
+		}
+		refill(d, entries)
+		return
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		d.Set(m.key(pairs[i].value), pairs[i+1].value)
+	}
+}
+
+// refill makes the entries all that d holds.
+func refill(d *nested.Dict, entries []nested.Entry) {
+	origin := d.Origin
+	*d = *nested.NewDict(entries...)
+	d.Origin = origin
+}
+
+func (m *machine) addItems(values []slot, target *slot) {
+	target.depth = max(target.depth, m.around(values))
+	set, ok := target.value.(*nested.Set)
+	if !ok || set.Frozen {
+		m.fillPlugged(target.value, values, "added to", addToPlugged)
+		return
+	}
+	for i := 0; i < len(values) && m.in.err == nil; i++ {
+		set.Add(m.key(values[i].value))
+	}
+}
+
+// shortKey is the length up to which a key is hashed in no time.
+const shortKey = 128
+
+func (m *machine) key(v any) any {
+	if name, ok := v.(string); ok && len(name) <= shortKey {
+		return v
+	}
+	if m.in.err != nil {
+		return nil
+	}
+	key, err := m.loader.Key(v)
+	m.in.fail(err)
+	return key
+}
+
+// Key returns v ready for use in a dict or a set, having paid for its hash.
+// With an error it returns nil.
+func (l *Loader) Key(v any) (any, error) { return l.key(v, 0) }
+
+func (l *Loader) key(v any, depth int) (any, error) {
+	const itemCost, bytesPerUnit = 16, 16 // hashing an item of a tuple is slow, and a byte fast
+	if s, ok := v.(Standin); ok {
+		var err error
+		if v, err = l.settle(s); err != nil {
+			return nil, err
+		}
+	}
+	cost, err := int64(min(depth, 1)*itemCost), l.config.Limits.CheckDepth(depth)
+	switch v := v.(type) {
+	case string:
+		cost += int64(len(v) / bytesPerUnit * (1 + min(depth, 1)*itemCost))
+	case []byte:
+		cost += int64(len(v))
+	case *big.Int:
+		cost += int64(v.BitLen() / 8)
+	case *nested.List, *nested.Dict:
+		err = unhashable(v)
+	case *nested.Object:
+		// It may yet be replaced, even by the key itself.
+		if class := l.classOf(v); class != nil && class.Build != nil && v.Construction != nested.Named && v.State == nil {
+			err = unhashable(v)
+		}
+	case nested.Tuple:
+		for i := 0; i < len(v) && err == nil; i++ {
+			v[i], err = l.key(v[i], depth+1)
+		}
+	case *nested.Set:
+		if !v.Frozen {
+			err = unhashable(v)
+		}
+		for member := range v.All() {
+			if err == nil {
+				_, err = l.key(member, depth+1)
+			}
+		}
+	}
+	if err == nil {
+		err = l.Spend(cost)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+func unhashable(v any) error { return fault.Damaged("%s cannot be a key", brief(v)) }

@@ -1,0 +1,53 @@
+package pickle
+
+import (
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/opcode"
+	"github.com/tensorio/tensorio/internal/python"
+	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/source"
+)
+
+// Codec is the format, for package codec and for registries.
+type Codec struct{}
+
+// Name returns "pickle".
+func (Codec) Name() string { return "pickle" }
+
+// Extensions returns ".pkl" and ".pickle".
+func (Codec) Extensions() []string { return []string{".pkl", ".pickle"} }
+
+// Recognize reports whether src declares a protocol. Protocols 0 and 1 do not.
+func (Codec) Recognize(src *codec.Source) bool {
+	head, err := src.Head()
+	return err == nil && len(head) >= 2 && head[0] == opcode.Proto && 2 <= head[1] && head[1] <= opcode.HighestProtocol
+}
+
+// Decode implements [codec.Decoder].
+func (Codec) Decode(src *codec.Source) (any, error) {
+	in := (*source.Source)(src)
+	l := python.NewLoader(in)
+	if in.Streaming() {
+		return l.Load(l.FromStream(in.Reader(), !in.IsInner()), nil)
+	}
+	f, err := in.File()
+	if err != nil {
+		return nil, err
+	}
+	return l.Load(l.FromFile(f, 0, f.Size()), nil)
+}
+
+// Encode implements [codec.Encoder].
+func (Codec) Encode(dst *codec.Sink, tree any) error {
+	out := (*sink.Sink)(dst)
+	p := config.Extra[protocol](out.Config())
+	if !p.chosen {
+		p.number = python.DefaultProtocol
+	}
+	if p.number < 2 || p.number > opcode.HighestProtocol {
+		return fault.Unsupported("pickle protocol %d is not written; choose one from 2 to %d", p.number, opcode.HighestProtocol)
+	}
+	return python.NewDumper(out, false).Pickler(out, p.number).Dump(tree)
+}

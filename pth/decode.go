@@ -1,0 +1,72 @@
+package pth
+
+import (
+	"bytes"
+	"errors"
+	"path"
+	"slices"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/opcode"
+	"github.com/tensorio/tensorio/internal/python"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/torch"
+	"github.com/tensorio/tensorio/internal/zipfile"
+)
+
+// Recognize reports whether src is a zip archive with a data.pkl, a legacy stream or a tar archive.
+func (Codec) Recognize(src *codec.Source) bool {
+	in := (*source.Source)(src)
+	head, err := in.Head()
+	if err != nil || !zipfile.HasSignature(head) {
+		return torch.IsLegacy(head) || isTar(head)
+	}
+	archive, err := zipfile.Read(in)
+	if err != nil { // Decode will say why
+		first := zipfile.FirstName(head)
+		return path.Base(first) == pickleName || path.Base(path.Dir(first)) == "data" && path.Ext(first) == ""
+	}
+	return slices.ContainsFunc(archive.Entries, isPickle)
+}
+
+// Decode implements [codec.Decoder].
+func (Codec) Decode(src *codec.Source) (any, error) {
+	in := (*source.Source)(src)
+	f, err := in.File()
+	if err != nil {
+		return nil, err
+	}
+	head, err := in.Head()
+	if err != nil {
+		return nil, err
+	}
+	l := python.NewLoader(in)
+	l.Checkpoint = true
+	var root any
+	switch {
+	case zipfile.HasSignature(head):
+		root, err = readZip(l, in)
+	case torch.IsLegacy(head):
+		root, err = torch.ReadLegacy(l, l.FromFile(f, 0, f.Size()))
+	case isTar(head):
+		root, err = readTar(l, f)
+	default:
+		err = notCheckpoint(head)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l.Settle(root)
+}
+
+func notCheckpoint(head []byte) error {
+	const shortest = 32 // no signature is longer
+	switch isPickle := len(head) > 1 && head[0] == opcode.Proto; {
+	case bytes.HasPrefix([]byte("PK\x03\x04"), head) || len(head) < shortest && head[0] == opcode.Proto && head[len(head)-1] != opcode.Stop:
+		return fault.Truncated("a checkpoint cannot have only %d bytes", len(head))
+	case isPickle:
+		return fault.New(errors.Join(fault.ErrDamaged, fault.ErrUnknownFormat), "this is a plain pickle, not a file of torch.save; load it with package pickle or registry")
+	}
+	return fault.Damaged("this is not a PyTorch checkpoint: it starts with %s", fault.Quote(string(head[:min(len(head), 8)])))
+}

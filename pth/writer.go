@@ -1,0 +1,81 @@
+package pth
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/pickler"
+	"github.com/tensorio/tensorio/internal/series"
+	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// Writer writes a checkpoint that is a dict, one entry at a time. Tensors go
+// out at once, so they are tied only within an entry. All else waits in memory
+// until Close.
+type Writer struct{ series *series.Writer }
+
+// Create starts a checkpoint that Close will put at path.
+func Create(path string, opts ...codec.Option) (*Writer, error) {
+	w, err := series.Create(path, config.New(opts), Codec{}, newEntries)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{w}, nil
+}
+
+// NewWriter starts a checkpoint on w.
+func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
+	return &Writer{series.New(w, config.New(opts), Codec{}, newEntries)}
+}
+
+// Add writes a tensor, or any other value, under a name. The caller may reuse
+// its memory afterwards. An error ends the writer, as Abort does.
+func (w *Writer) Add(name string, v any) error { return w.series.Add(name, v) }
+
+// Close completes the checkpoint.
+func (w *Writer) Close() error { return w.series.Close() }
+
+// Abort leaves the path as it was. After Close it does nothing.
+func (w *Writer) Abort() { w.series.Abort() }
+
+// entries writes the storages first and the pickle last.
+type entries struct {
+	archive
+	pickle  bytes.Buffer
+	pickler *pickler.Pickler
+}
+
+func newEntries(out *sink.Sink) series.Format {
+	e := &entries{archive: newArchive(out)}
+	e.pickler = e.dumper.Pickler(&e.pickle, protocol)
+	e.pickler.StartDict()
+	return e
+}
+
+func (e *entries) Add(entry *nested.Dict) error {
+	if _, err := e.plan(entry); err != nil {
+		return err
+	}
+	if err := e.pickler.AddItems(entry); err != nil {
+		return err
+	}
+	return e.writeStorages()
+}
+
+func (e *entries) Finish() error {
+	if err := e.pickler.Close(); err != nil {
+		return err
+	}
+	if err := e.zip.AddBytes(folder+pickleName, e.pickle.Bytes()); err != nil {
+		return err
+	}
+	if err := e.note(orderName, "little"); err != nil {
+		return err
+	}
+	return e.finish()
+}
+
+func (e *entries) Release() {}

@@ -1,0 +1,212 @@
+package pth
+
+import (
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/internal/torch"
+	"github.com/tensorio/tensorio/internal/unpickle"
+	"github.com/tensorio/tensorio/internal/zipfile"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// The members of a checkpoint's folder, besides its storages.
+const (
+	pickleName    = "data.pkl"
+	orderName     = "byteorder"
+	constantsName = "constants.pkl" // of TorchScript
+)
+
+func isPickle(e zipfile.Entry) bool { return path.Base(e.Name) == pickleName }
+
+// checkpoint is a zip archive being read.
+type checkpoint struct {
+	*zipfile.Archive
+	loader   *unpickle.Loader
+	folder   string // with its slash, or empty
+	order    dtype.Order
+	scripted bool
+}
+
+func readZip(l *unpickle.Loader, in *source.Source) (any, error) {
+	archive, err := zipfile.Read(in)
+	if err != nil {
+		return nil, err
+	}
+	c := &checkpoint{Archive: archive, loader: l}
+	if c.folder, err = findFolder(archive); err != nil {
+		return nil, err
+	}
+	if err := c.readOrder(); err != nil {
+		return nil, err
+	}
+	constants, err := c.optional(constantsName)
+	if err != nil {
+		return nil, err
+	}
+	c.scripted = constants != nil
+	root, err := c.unpickle(c.Find(c.folder+pickleName), "data/")
+	if err != nil || !c.scripted {
+		return root, err
+	}
+	captured, err := c.unpickle(constants, "constants/")
+	return withConstants(root, captured), err
+}
+
+// findFolder goes by the pickle nearest the top, since zipping a checkpoint again can add a level or drop one.
+func findFolder(archive *zipfile.Archive) (string, error) {
+	var found []string
+	for _, e := range archive.Entries {
+		if isPickle(e) {
+			found = append(found, strings.TrimSuffix(e.Name, pickleName))
+		}
+	}
+	depth := func(folder string) int { return strings.Count(folder, "/") }
+	slices.SortStableFunc(found, func(a, b string) int { return depth(a) - depth(b) })
+	switch {
+	case len(found) == 0:
+		return "", fault.Damaged("the zip archive has no %s, so it is not a PyTorch checkpoint", pickleName)
+	case len(found) > 1 && depth(found[0]) == depth(found[1]):
+		return "", fault.Unsupported("the archive holds several checkpoints, in %s and %s; zip each by itself",
+			fault.Quote(found[0]), fault.Quote(found[1]))
+	}
+	return found[0], nil
+}
+
+// optional returns a member whose absence has a meaning, having made sure that damage has not renamed it.
+func (c *checkpoint) optional(name string) (*zipfile.Entry, error) {
+	name = c.folder + name
+	if e := c.Find(name); e != nil {
+		return e, nil
+	}
+	for i := range c.Entries {
+		if e := &c.Entries[i]; nearlyEqual(e.Name, name) {
+			if err := c.CheckName(e); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return nil, nil
+}
+
+func nearlyEqual(a, b string) bool {
+	differences := 0
+	for i := 0; i < len(a) && len(a) == len(b); i++ {
+		if a[i] != b[i] {
+			differences++
+		}
+	}
+	return 0 < differences && differences <= 4
+}
+
+func (c *checkpoint) readOrder() error {
+	e, err := c.optional(orderName)
+	if e == nil {
+		return err
+	}
+	s, err := c.Storage(e)
+	var order []byte
+	if err == nil && s.Size() <= int64(len("little")) {
+		order, err = array.Contents(s)
+	}
+	if c.order.Big = string(order) == "big"; err == nil && !c.order.Big && string(order) != "little" {
+		err = fault.AtKey(fault.Damaged("the byte order is neither little nor big"), e.Name)
+	}
+	return err
+}
+
+// unpickle reads a pickle whose storages are in the given subfolder.
+func (c *checkpoint) unpickle(e *zipfile.Entry, subfolder string) (any, error) {
+	s, err := c.Storage(e)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.loader.Config().Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
+		return nil, s.Locate(err)
+	}
+	r, err := s.NewReader()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	storages := &zipStorages{c, c.folder + subfolder, make(map[string]*torch.Storage, len(c.Entries))}
+	v, err := c.loader.Run(c.loader.FromReader(r, s.Size()), storages.load)
+	if err == nil || errors.Is(err, fault.ErrDamaged) {
+		// The checksum is verified at the end, and is the better explanation of nonsense.
+		if _, rest := io.Copy(io.Discard, r); rest != nil {
+			err = rest
+		}
+	}
+	return v, fault.AtKey(err, e.Name)
+}
+
+type zipStorages struct {
+	*checkpoint
+	prefix string
+	byKey  map[string]*torch.Storage
+}
+
+// load takes ("storage", class, key, location, count).
+func (z *zipStorages) load(v any) (any, error) {
+	id, _ := v.(nested.Tuple)
+	if len(id) != 5 || id[0] != "storage" {
+		return nil, torch.BadID(v)
+	}
+	if _, err := torch.Key(id[2]); err != nil {
+		return nil, err
+	}
+	key, ok := id[2].(string)
+	if !ok {
+		key = nested.Repr(id[2])
+	}
+	if known := z.byKey[key]; known != nil {
+		return known, nil
+	}
+	s, err := torch.NewStorage(z.loader, id[1], id[4])
+	if err != nil {
+		return nil, err
+	}
+	if s.Order = z.order; s.Size() == 0 { // empty ones can share a key, and differ in type
+		s.Bytes = storage.InMemory(nil, z.loader.Config())
+		return s, nil
+	}
+	e := z.Find(z.prefix + key)
+	switch {
+	case e == nil:
+		return nil, fault.Damaged("the storage %s is missing from the archive", fault.Quote(z.prefix+key))
+	case e.Size < s.Size() || e.Size > s.Size() && !z.scripted:
+		return nil, fault.Damaged("the storage %s has %d bytes, but the pickle says %d", fault.Quote(e.Name), e.Size, s.Size())
+	}
+	z.byKey[key] = s
+	s.Bytes, err = z.Storage(e)
+	return s, err
+}
+
+// withConstants adds the tensors that tracing or freezing took out of a
+// TorchScript module's attributes, under the names that its code has for them.
+func withConstants(root, constants any) any {
+	module, _ := root.(*nested.Object)
+	captured, _ := constants.(nested.Tuple)
+	if module == nil || len(captured) == 0 {
+		return root
+	}
+	named := new(nested.Dict)
+	for i, constant := range captured {
+		named.Set("c"+strconv.Itoa(i), constant)
+	}
+	if attributes, ok := module.State.(*nested.Dict); ok {
+		attributes.Set("CONSTANTS", named)
+	} else {
+		module.DictItems = nested.NewDict(nested.Entry{Key: "CONSTANTS", Value: named})
+	}
+	return root
+}
