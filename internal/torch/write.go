@@ -150,12 +150,16 @@ func (w *Writer) storage(b *Block) *nested.Object {
 	return w.id(b)
 }
 
+// ownID marks the persistent ids that a Writer makes. One from a file has no class.
+var ownID = nested.Global{Module: "torch", Name: "storage"}
+
 func (w *Writer) id(b *Block) *nested.Object {
 	class := pickler.Name("torch.storage", "UntypedStorage")
 	if !b.untyped {
 		class = pickler.Name("torch", classNames[b.elements.DType()])
 	}
-	return &nested.Object{Construction: nested.Persistent, Args: nested.Tuple{nested.Tuple{"storage", class, b.Key, "cpu", b.count()}}}
+	id := nested.Tuple{"storage", class, b.Key, "cpu", b.count()}
+	return &nested.Object{Class: ownID, Construction: nested.Persistent, Args: nested.Tuple{id}}
 }
 
 // Object returns what to write in place of o, or nil for o itself.
@@ -163,7 +167,7 @@ func (w *Writer) Object(o *nested.Object) (any, error) {
 	switch {
 	case o.Class == fromType && o.Construction == nested.Called && len(o.Args) == 3:
 		return pickler.Call(fromType.Module, fromType.Name, o.Args[0], o.Args[1], o.Args[2], o.State), nil
-	case o.Construction == nested.Persistent && w.checkpoint:
+	case o.Construction == nested.Persistent && w.checkpoint && o.Class != ownID:
 		return nil, fault.Type("a checkpoint cannot hold the persistent id %.100s of another program", o)
 	case !isScripted(o.Class) || o.Construction == nested.Named:
 		return nil, nil
