@@ -1,0 +1,62 @@
+package tensortest
+
+import (
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Option changes a comparison.
+type Option func(*settings)
+
+type settings struct {
+	tolerated   bool // rtol and atol were given
+	rtol, atol  float64
+	equalNaN    bool
+	ignoreDType bool
+	update      bool
+	codec       []codec.Option
+}
+
+func newSettings(opts []Option) (s settings) {
+	for _, opt := range opts {
+		opt(&s)
+	}
+	return s
+}
+
+// Tolerance replaces the relative and the absolute tolerance, for integers too.
+func Tolerance(rtol, atol float64) Option {
+	return func(s *settings) { s.tolerated, s.rtol, s.atol = true, rtol, atol }
+}
+
+// EqualNaN lets a NaN match a NaN.
+func EqualNaN() Option { return func(s *settings) { s.equalNaN = true } }
+
+// IgnoreDType lets the dtypes differ. The looser of their tolerances then holds.
+func IgnoreDType() Option { return func(s *settings) { s.ignoreDType = true } }
+
+// Update has [AssertFile] first save got as the fixture, if update is true.
+// The file's other values are kept. Pass it a flag of your own.
+func Update(update bool) Option { return func(s *settings) { s.update = update } }
+
+// With passes options to the reading and the writing that [AssertFile] does.
+func With(opts ...codec.Option) Option {
+	return func(s *settings) { s.codec = append(s.codec, opts...) }
+}
+
+// DefaultTolerance returns the tolerances that PyTorch uses for a dtype. They
+// are 0 for all but the floats of 16 to 64 bits, the complex dtypes made of
+// them, and the quantized dtypes.
+func DefaultTolerance(d tensor.DType) (rtol, atol float64) {
+	switch {
+	case d == tensor.BF16:
+		return 1.6e-2, 1e-5
+	case d == tensor.Float16, d == tensor.Complex32:
+		return 1e-3, 1e-5
+	case d == tensor.Float32, d == tensor.Complex64, d.Kind() == tensor.KindQuantized:
+		return 1.3e-6, 1e-5
+	case d == tensor.Float64, d == tensor.Complex128:
+		return 1e-7, 1e-7
+	}
+	return 0, 0
+}
