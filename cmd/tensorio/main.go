@@ -73,7 +73,7 @@ The exit status is 0 for success, 1 for a bad file or a difference, 2 for wrong 
 	}
 	cobra.EnableCommandSorting = false
 	a.addInputFlags(root)
-	root.AddCommand(a.lsCommand(), a.showCommand(), a.verifyCommand())
+	root.AddCommand(a.lsCommand(), a.showCommand(), a.convertCommand(), a.diffCommand(), a.verifyCommand(), a.genCommand())
 	return root
 }
 

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/safetensors"
+	"github.com/tensorio/tensorio/tensor"
+	"github.com/tensorio/tensorio/textfile"
+)
+
+// converter is the command convert.
+type converter struct {
+	*app
+	selection
+	to, under                              string
+	cast                                   dtypeFlag
+	shardSize                              sizeFlag
+	indent                                 uint8
+	metadata                               map[string]string
+	compress, tensorsOnly, densify, noSync bool
+}
+
+func (a *app) convertCommand() *cobra.Command {
+	c := &converter{app: a}
+	cmd := &cobra.Command{
+		Use:   "convert IN OUT",
+		Short: "Convert a file to another format",
+		Long: `Convert a file to the format that OUT's name says, in bounded memory.
+
+OUT appears only when it is complete, and may be IN itself. A value that the
+format cannot hold is an error, never a silent drop or cast. An OUT of "-" is
+standard output, and needs --to.`,
+		Example: `  tensorio convert model.pt model.safetensors --metadata format=pt
+  tensorio convert last.ckpt out/model.safetensors --top-level-key state_dict \
+      --remap '^module\.=' --cast bfloat16 --shard-size 5GB
+  tensorio convert data.mat data.npz --tensors-only --compress
+  tensorio convert data.npz x.npy --top-level-key x
+  tensorio convert last.ckpt - --top-level-key hyper_parameters --to yaml`,
+		Args: arguments(2, 2),
+		RunE: a.run(c.convert),
+	}
+	c.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&c.under, "under", "", "put the result under `KEY`, as when an .npy's array needs a name")
+	flags.BoolVar(&c.tensorsOnly, "tensors-only", false, "leave out every value that is not a tensor")
+	flags.Var(&c.cast, "cast", "convert the floating tensors to this dtype")
+	flags.BoolVar(&c.densify, "densify", false, "write sparse tensors dense, and quantized ones as float32")
+	flags.StringVar(&c.to, "to", "", "write the format or extension `NAME`, whatever OUT is called")
+	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in .gz")
+	flags.Var(&c.shardSize, "shard-size", "split into files of at most this size, and write OUT.index.json")
+	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to a safetensors header; repeatable")
+	flags.Uint8Var(&c.indent, "indent", 0, "indent JSON or YAML by `N` spaces")
+	flags.BoolVar(&c.noSync, "no-sync", false, "do not wait for the disk")
+	complete(cmd, "to", strings.Split(formatNames(), ", ")...)
+	complete(cmd, "cast", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2")
+	return cmd
+}
+
+func (c *converter) convert(args []string) error {
+	out := args[1]
+	if err := c.checkUsage(out); err != nil {
+		return err
+	}
+	in, err := c.open(args[0])
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	tree, err := c.apply(in)
+	if err != nil {
+		return err
+	}
+	if opts, _ := c.options(); opts != nil && isEmpty(tree) && !isEmpty(in.Root()) {
+		return in.locate("", errors.New("nothing is left to write; see \"tensorio ls\" for the paths"))
+	}
+	if c.under != "" {
+		tree = nested.NewDict(nested.Entry{Key: c.under, Value: tree})
+	}
+	c.bar.Begin("converting", 0)
+	if out == standardStream {
+		return registry.Write(c.out, tree, c.saveOptions()...)
+	}
+	return interruptible(func(ctx codec.Option) error { return registry.Save(out, tree, append(c.saveOptions(), ctx)...) })
+}
+
+func (c *converter) checkUsage(out string) error {
+	name := strings.ToLower(out)
+	if c.to != "" {
+		name = "." + strings.ToLower(c.to)
+	}
+	is := func(endings ...string) bool {
+		name := strings.TrimSuffix(strings.TrimSuffix(name, ".index.json"), ".gz")
+		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+	}
+	switch {
+	case c.cast != "" && tensor.DType(c.cast).Kind() != tensor.KindFloat:
+		return usagef("--cast takes a floating dtype, not %s", c.cast)
+	case out == standardStream && c.to == "":
+		return usagef("standard output has no name to tell the format; give --to")
+	case out == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && !is(".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".txt"):
+		return usagef("%s is binary, and standard output is a terminal", c.to)
+	case c.compress && !is(".npz", ".mat", ".matfile") && !strings.HasSuffix(name, ".gz"):
+		return usagef("--compress is for .npz and .mat; to gzip another format, end its name in .gz")
+	case c.metadata != nil && !is(".safetensors"):
+		return usagef("--metadata is for .safetensors")
+	}
+	return nil
+}
+
+func (c *converter) saveOptions() []codec.Option {
+	opts := []codec.Option{codec.WithLimits(c.limits), codec.Progress(c.bar.Report)}
+	add := func(when bool, opt codec.Option) {
+		if when {
+			opts = append(opts, opt)
+		}
+	}
+	add(c.to != "", codec.Format(c.to))
+	add(c.cast != "", codec.CastFloats(tensor.DType(c.cast)))
+	add(c.compress, codec.Compress())
+	add(c.tensorsOnly, codec.TensorsOnly())
+	add(c.densify, codec.Densify())
+	add(c.noSync, codec.NoSync())
+	add(c.shardSize > 0, registry.ShardSize(int64(c.shardSize)))
+	add(c.metadata != nil, safetensors.WithMetadata(c.metadata))
+	add(c.indent > 0, textfile.Indent(int(c.indent)))
+	return opts
+}
+
+// isEmpty reports whether v is a dict with nothing in it.
+func isEmpty(v any) bool {
+	d, ok := v.(*nested.Dict)
+	return ok && d.Len() == 0
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"fmt"
+	"go/token"
+	"reflect"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/structgen"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// generator is the command gen.
+type generator struct {
+	*app
+	selection
+	structgen.Program
+	tensorsOnly bool
+}
+
+func (a *app) genCommand() *cobra.Command {
+	g := &generator{app: a}
+	cmd := &cobra.Command{
+		Use:   "gen FILE",
+		Short: "Print the Go struct and the call that load a file",
+		Long: `Print the Go struct that a file fits, and the record.Load call that fills it.
+
+Repeated layers become slices, and shapes stand in comments. The result is a
+whole program, unless --package asks for a file of your own package.`,
+		Example: `  tensorio gen model.safetensors > main.go
+  tensorio gen last.ckpt --top-level-key state_dict --remap '^module\.='
+  tensorio gen config.json --package llama --type Config > config.go`,
+		Args: arguments(1, 1),
+		RunE: a.run(g.generate),
+	}
+	cmd.Flags().StringVar(&g.Type, "type", "Model", "the `NAME` of the struct")
+	cmd.Flags().StringVar(&g.Package, "package", "", "write for the package `NAME`, with no function main")
+	cmd.Flags().BoolVar(&g.tensorsOnly, "tensors-only", false, "give no field to a value that is not a tensor")
+	g.addFlags(cmd)
+	return cmd
+}
+
+func (g *generator) generate(args []string) error {
+	if !token.IsIdentifier(g.Type) || !token.IsExported(g.Type) {
+		return usagef("--type takes a Go name that starts with a capital, not %q", g.Type)
+	}
+	if g.Package != "" && !token.IsIdentifier(g.Package) {
+		return usagef("--package takes a Go name, not %q", g.Package)
+	}
+	in, err := g.open(args[0])
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	tree, leaves, err := g.leaves(in)
+	if err != nil {
+		return err
+	}
+	var layout structgen.Layout
+	for _, l := range leaves {
+		if t, ok := l.value.(*tensor.Tensor); ok && t.Err() != nil {
+			return in.locate(l.path, t.Err())
+		}
+		if !hasChildren(tree) {
+			layout.AddRoot(l.value)
+		} else if l.isTensor() || !g.tensorsOnly {
+			layout.Add(l.path, l.value)
+		}
+	}
+	if g.Path = args[0]; g.Path == standardStream {
+		g.Path = "/dev/stdin"
+	}
+	_, g.Options = g.options()
+	g.CodecOptions = g.codecSource()
+	source, err := g.Source(&layout)
+	if err == nil {
+		_, err = g.out.Write(source)
+	}
+	return err
+}
+
+func hasChildren(v any) bool {
+	if children, ok := nested.Children(v); ok {
+		for range children {
+			return true
+		}
+	}
+	return false
+}
+
+// codecSource returns the Go source of the options that the file was opened with.
+func (a *app) codecSource() (source []string) {
+	if a.format != "" {
+		source = append(source, fmt.Sprintf("codec.Format(%q)", a.format))
+	}
+	var limits []string
+	for field, value := range reflect.ValueOf(a.limits).Fields() {
+		if !value.IsZero() {
+			limits = append(limits, fmt.Sprint(field.Name, ": ", value))
+		}
+	}
+	if limits != nil {
+		source = append(source, "codec.WithLimits(codec.Limits{"+strings.Join(limits, ", ")+"})")
+	}
+	return source
+}

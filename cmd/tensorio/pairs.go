@@ -1,0 +1,162 @@
+package main
+
+import (
+	"cmp"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// pair is what two files have at one path.
+type pair struct {
+	path string
+	a, b any
+}
+
+// absent stands for the value of a file that lacks the path.
+type absent struct{}
+
+func (p pair) hasTensor() bool { return leaf{value: p.a}.isTensor() || leaf{value: p.b}.isTensor() }
+
+// size returns the bytes that the progress bar counts.
+func (p pair) size() int64 {
+	if t, ok := p.a.(*tensor.Tensor); ok && p.b != (absent{}) {
+		return sizeOf(t)
+	}
+	return 0
+}
+
+// pairs matches the leaves of the two files, in the order of the first.
+func (d *differ) pairs() ([]pair, error) {
+	treeA, as, err := (&selection{topLevelKey: d.topLevelKey, remaps: d.remaps}).leaves(d.a)
+	if err != nil {
+		return nil, err
+	}
+	treeB, bs, err := new(selection).leaves(d.b)
+	if err != nil {
+		return nil, err
+	}
+	as, bs = gatherLists(as, treeA, bs), gatherLists(bs, treeB, as)
+	if len(as) == 1 && len(bs) == 1 && (as[0].path == "" || bs[0].path == "") && as[0].isTensor() && bs[0].isTensor() {
+		as[0].path += bs[0].path // an .npy has no name for its array
+		bs[0].path = as[0].path
+	}
+	waiting := map[string][]int{} // two leaves may have one path
+	for i, b := range bs {
+		waiting[b.path] = append(waiting[b.path], i)
+	}
+	var pairs []pair
+	matched := make([]bool, len(bs))
+	for _, a := range as {
+		p := pair{a.path, a.value, absent{}}
+		if queue := waiting[a.path]; len(queue) > 0 {
+			p.b, matched[queue[0]], waiting[a.path] = bs[queue[0]].value, true, queue[1:]
+		}
+		pairs = append(pairs, p)
+	}
+	for i, b := range bs {
+		if !matched[i] {
+			pairs = append(pairs, pair{b.path, absent{}, b.value})
+		}
+	}
+	return slices.DeleteFunc(pairs, func(p pair) bool { return !d.takes(p.path) }), nil
+}
+
+// listed is a list of numbers as a tensor, which has no dtype of its own.
+type listed struct{ *tensor.Tensor }
+
+// gatherLists makes one leaf of a list of numbers where the other file has a tensor, as JSON has of an array.
+func gatherLists(leaves []leaf, tree any, others []leaf) []leaf {
+	lists := map[string]*tensor.Tensor{}
+	for _, other := range others {
+		if t, ok := other.value.(*tensor.Tensor); ok && len(t.Shape()) > 0 {
+			value, _ := nested.Lookup(tree, other.path)
+			if list := listAsTensor(value, t.Shape()); list != nil {
+				lists[other.path] = list
+			}
+		}
+	}
+	if len(lists) == 0 {
+		return leaves
+	}
+	var gathered []leaf
+	for _, l := range leaves {
+		path, depth := l.path, 0
+		for lists[path] == nil && path != "" {
+			path, depth = path[:max(strings.LastIndexByte(path, '.'), 0)], depth+1
+		}
+		if list := lists[path]; list == nil || depth > len(list.Shape()) || l.isTensor() {
+			gathered = append(gathered, l)
+		} else if n := len(gathered); n == 0 || gathered[n-1].value != (listed{list}) {
+			gathered = append(gathered, leaf{path, listed{list}})
+		}
+	}
+	return gathered
+}
+
+// listAsTensor returns nil unless v is nested lists of real numbers, of the given shape.
+func listAsTensor(v any, shape []int) *tensor.Tensor {
+	level := []any{v}
+	for _, length := range shape {
+		var next []any
+		for _, item := range level {
+			list, ok := item.(*nested.List)
+			if !ok || len(list.Items) != length {
+				return nil
+			}
+			next = append(next, list.Items...)
+		}
+		level = next
+	}
+	return cmp.Or(tensorOf[int64](level, shape), tensorOf[float64](level, shape), tensorOf[bool](level, shape))
+}
+
+func tensorOf[T int64 | float64 | bool](items []any, shape []int) *tensor.Tensor {
+	values := make([]T, len(items))
+	for i, item := range items {
+		var ok bool
+		if values[i], ok = item.(T); !ok {
+			n, _ := item.(int64) // as in [0, 0.5]
+			if values[i], ok = any(float64(n)).(T); !ok || item != any(n) {
+				return nil
+			}
+		}
+	}
+	t, _ := tensor.New(values, shape...) // the shape was checked
+	return t
+}
+
+// asTensors returns two values as tensors, or nil. It is loose if one had no dtype.
+func asTensors(x, y any) (a, b *tensor.Tensor, loose bool) {
+	a, looseA := asTensor(x)
+	b, looseB := asTensor(y)
+	if a == nil || b == nil {
+		return nil, nil, false
+	}
+	return a, b, looseA || looseB
+}
+
+func asTensor(v any) (t *tensor.Tensor, loose bool) {
+	switch v := v.(type) {
+	case *tensor.Tensor:
+		return v, false
+	case listed:
+		t = v.Tensor
+	case bool:
+		t = tensor.Scalar(v)
+	case int64:
+		t = tensor.Scalar(v)
+	case *big.Int:
+		if v.IsUint64() {
+			t = tensor.Scalar(v.Uint64())
+		}
+	case float64:
+		t = tensor.Scalar(v)
+	case complex128:
+		t = tensor.Scalar(v)
+	}
+	return t, true
+}
