@@ -87,7 +87,7 @@ func (r *reader) zlib(stored, size int64) (*storage.Storage, error) {
 }
 
 // A matrix's header nearly always lies in its first peekSize bytes, and those
-// in the first peekStored of the stream. Given more, inflate would run ahead by 32 KiB.
+// in the first peekStored of the stream. Given more, inflate would fetch 64 KiB.
 const (
 	peekSize   = 256
 	peekStored = 1 << 10

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/inflate"
 )
 
 // inflater reads a compressed member from front to back, summing as it goes.
@@ -25,23 +25,20 @@ type inflater struct {
 	offset int64
 	sum    hash.Hash32
 
-	buffered *bufio.Reader
-	flate    io.Reader
-	skipped  [32 << 10]byte
+	flate   *inflate.Reader
+	skipped [32 << 10]byte
 }
 
-var inflaters = sync.Pool{New: func() any {
-	return &inflater{buffered: bufio.NewReaderSize(nil, 64<<10), flate: flate.NewReader(bytes.NewReader(nil))}
-}}
+var inflaters = sync.Pool{New: func() any { return &inflater{flate: new(inflate.Reader)} }}
 
 func newInflater(stored *io.SectionReader, m *Member, c *config.Config) (*inflater, error) {
 	z := inflaters.Get().(*inflater)
 	z.stored, z.member, z.config, z.offset, z.sum = stored, m, c, 0, crc32.NewIEEE()
-	z.buffered.Reset(stored)
+	z.flate.Reset(stored)
 	if m.Method == Zlib {
 		z.sum = adler32.New()
 		var header [2]byte
-		if _, err := io.ReadFull(z.buffered, header[:]); err != nil {
+		if _, err := io.ReadFull(stored, header[:]); err != nil {
 			return nil, InflateError(err)
 		}
 		const deflate, dictionary = 8, 0x20
@@ -49,12 +46,12 @@ func newInflater(stored *io.SectionReader, m *Member, c *config.Config) (*inflat
 			return nil, fault.Damaged("the compressed data starts with %x, which is no zlib header", header)
 		}
 	}
-	return z, z.flate.(flate.Resetter).Reset(z.buffered, nil)
+	return z, nil
 }
 
 func (z *inflater) release() {
 	z.stored, z.member, z.config = nil, nil, nil
-	z.buffered.Reset(nil)
+	z.flate.Reset(nil)
 	inflaters.Put(z)
 }
 
@@ -104,14 +101,13 @@ func (z *inflater) finish() error {
 	case z.member.Method != Zlib:
 		return nil
 	}
-	trailer, err := z.buffered.Peek(4)
-	switch {
-	case err == nil:
+	switch trailer := z.flate.Rest(); {
+	case len(trailer) >= adler32.Size:
 		return compareChecksum("Adler-32", z.sum.Sum32(), binary.BigEndian.Uint32(trailer))
-	case errors.Is(err, io.EOF) && bytes.HasPrefix(z.sum.Sum(nil), trailer):
+	case bytes.HasPrefix(z.sum.Sum(nil), trailer):
 		return nil // some writers of MAT-files leave the checksum out
 	}
-	return InflateError(err)
+	return InflateError(io.ErrUnexpectedEOF)
 }
 
 // endsWithFlush reports whether the writer flushed the stream and never closed it.
@@ -124,7 +120,10 @@ func (z *inflater) endsWithFlush() bool {
 // InflateError gives a decompressor's error its kind.
 func InflateError(err error) error {
 	if corrupt, ok := errors.AsType[flate.CorruptInputError](err); ok {
-		return fault.Damaged("the compressed data is damaged near its byte %d", int64(corrupt))
+		err = inflate.CorruptError(corrupt)
+	}
+	if _, corrupt := errors.AsType[inflate.CorruptError](err); corrupt {
+		return fault.Damaged("%w", err)
 	}
 	return fault.EOF(err, "a compressed stream")
 }

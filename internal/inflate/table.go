@@ -1,0 +1,97 @@
+package inflate
+
+import "math/bits"
+
+// entry says what the next bits of input mean. Zero is a code that is not in use.
+//
+//	bits 0-5    how many they are: the code, and the extra bits after it
+//	bits 8-13   the code's length
+//	bits 16-31  the literal, or what the extra bits are added to
+//
+// For a long code it has instead the width and the place of a second table.
+type entry uint32
+
+const (
+	isMatch   entry = 1 << 6 // a length or a distance
+	isLiteral entry = 1 << 7
+	isEnd     entry = 1 << 14
+	isLong    entry = 1 << 15
+)
+
+func (e entry) bits() uint  { return uint(e & 63) }
+func (e entry) value() uint { return uint(e >> 16) }
+
+// number returns the length or the distance that the input starts with.
+func (e entry) number(input uint64) int {
+	return int(e.value() + uint(input&(1<<e.bits()-1)>>(e>>8&63)))
+}
+
+// second returns the index of a long code's entry, given the input after its first part.
+func (e entry) second(input uint64) uint { return e.value() + uint(input)&(1<<e.bits()-1) }
+
+// The widths of the first tables. The second ones take at most 16 entries for
+// every two literals, and 128 for every two distances.
+const (
+	literalBits  = 11
+	distanceBits = 8
+	longestCode  = 15
+	endSymbol    = 256
+)
+
+// The entries of the symbols, less their codes' lengths.
+var literalSymbols, distanceSymbols = func() (literals [288]entry, distances [32]entry) {
+	for i := range endSymbol {
+		literals[i] = isLiteral | entry(i)<<16
+	}
+	literals[endSymbol], literals[285] = isEnd, isMatch|258<<16
+	ranges := func(symbols []entry, base entry, group int) {
+		for i := range symbols {
+			extra := entry(max(0, i/group-1))
+			symbols[i], base = isMatch|base<<16|extra, base+1<<extra
+		}
+	}
+	ranges(literals[257:285], 3, 4)
+	ranges(distances[:30], 1, 2)
+	return literals, distances
+}()
+
+// build fills table for the canonical code with the given lengths. Like zlib,
+// it allows unused codes only if there is no code longer than one bit.
+func build(table []entry, width uint, lengths []byte, symbols []entry) bool {
+	var count, next [longestCode + 1]uint
+	for _, length := range lengths {
+		count[length]++
+	}
+	var code, longest uint
+	for length := uint(1); length <= longestCode; length++ {
+		next[length] = code << 1
+		if code = next[length] + count[length]; count[length] > 0 {
+			longest = length
+		}
+	}
+	if code > 1<<longestCode || code < 1<<longestCode && longest > 1 {
+		return false
+	}
+	first, free := table[:1<<width], uint(1)<<width
+	clear(first)
+	for symbol, n := range lengths {
+		length := uint(n)
+		if length == 0 {
+			continue
+		}
+		code := uint(bits.Reverse16(uint16(next[length]))) >> (16 - length)
+		next[length]++
+		e, within := symbols[symbol]+entry(length<<8|length), first
+		if length > width {
+			link := &first[code&(1<<width-1)]
+			if *link == 0 {
+				*link, free = isLong|entry(free<<16|(longest-width)), free+1<<(longest-width)
+			}
+			within, code, length = table[link.value():][:1<<link.bits()], code>>width, length-width
+		}
+		for ; code < uint(len(within)); code += 1 << length {
+			within[code] = e
+		}
+	}
+	return true
+}
