@@ -5,8 +5,10 @@ import (
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -56,4 +58,15 @@ func TestFailingWriterStopsTheWorkers(t *testing.T) {
 	r, w := io.Pipe()
 	check.OK(t, r.Close())
 	check.Fails(t, compress(w, sample(9*pieceSize), Raw, 2, 1<<20), io.ErrClosedPipe)
+}
+
+func TestNoisyFloatsShrink(t *testing.T) {
+	random, data := rand.New(rand.NewPCG(1, 2)), []byte(nil)
+	for range pieceSize {
+		data = binary.LittleEndian.AppendUint32(data, math.Float32bits(float32(random.NormFloat64())))
+	}
+	var b bytes.Buffer
+	check.OK(t, compress(&b, data, Raw, 2, len(data)))
+	check.Equal(t, b.Len() < len(data)*95/100, true)
+	check.Equal(t, bytes.Equal(check.Must(io.ReadAll(flate.NewReader(&b))), data), true)
 }

@@ -26,10 +26,14 @@ var pieces = sync.Pool{New: func() any {
 	return &piece{input: make([]byte, 0, windowSize+pieceSize), done: make(chan struct{}, 1)}
 }}
 
-var compressors = sync.Pool{New: func() any {
-	w, _ := flate.NewWriter(nil, level) // only a bad level is an error
-	return w
-}}
+var compressors, coders = pool(level), pool(flate.HuffmanOnly)
+
+func pool(level int) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		w, _ := flate.NewWriter(nil, level) // only a bad level is an error
+		return w
+	}}
+}
 
 // newPiece returns the piece after previous, which is full or nil.
 func newPiece(previous *piece) *piece {
@@ -52,10 +56,19 @@ func (p *piece) take(b []byte) []byte {
 }
 
 // compress ends the output on a byte boundary, so that outputs can be joined.
-// Writes to a bytes.Buffer do not fail.
 func (p *piece) compress(last bool) {
-	w := compressors.Get().(*flate.Writer)
-	defer compressors.Put(w)
+	p.compressWith(compressors, last)
+	// Where it finds few matches, as in trained weights, the compressor stores
+	// the bytes as they are. Huffman codes alone still save about a tenth.
+	if own := len(p.input) - p.window; p.output.Len() > own-own/32 {
+		p.compressWith(coders, last)
+	}
+}
+
+// compressWith ignores errors, since writes to a bytes.Buffer do not fail.
+func (p *piece) compressWith(writers *sync.Pool, last bool) {
+	w := writers.Get().(*flate.Writer)
+	defer writers.Put(w)
 	p.output.Reset()
 	w.ResetDict(&p.output, p.input[:p.window])
 	_, _ = w.Write(p.input[p.window:])
