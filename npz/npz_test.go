@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math/big"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -208,4 +209,20 @@ func TestCallersArchive(t *testing.T) {
 		_, err = npz.ReadMember(r, "x")
 		check.Fails(t, err, codec.ErrDamaged, "checksum")
 	}
+}
+
+func TestObjectMembers(t *testing.T) {
+	const want = "{'config': {'lr': 0.5, 'mean': float64[2]}, 'w': float32[2 3]}"
+	data := contents("objects")
+	check.Equal(t, nested.Repr(check.Must(npz.LoadBytes(data))), want)
+	check.Equal(t, values(check.Must(npz.ReadMember(unzip(data), "config")), "mean"), []float32{1, 1})
+	for _, option := range styles {
+		data := written(t, map[string]any{"empty": []any{}, "none": nil}, option)
+		check.Equal(t, nested.Repr(check.Must(npz.LoadBytes(data))), "{'empty': [], 'none': None}")
+	}
+
+	data = written(t, map[string]any{"n": new(big.Int).Lsh(big.NewInt(0x414243), 64)})
+	data[bytes.Index(data, []byte("CBA"))]++
+	_, err := npz.LoadBytes(data)
+	check.Fails(t, err, codec.ErrDamaged, "checksum", "n.npy")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/array"
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/python"
 	"github.com/tensorio/tensorio/internal/source"
 	"github.com/tensorio/tensorio/internal/storage"
 )
@@ -67,7 +68,7 @@ func (h *Header) unpickle(in *source.Source, s *storage.Storage) (any, error) {
 		return nil, err
 	}
 	defer r.Close()
-	tree, err := loadPickle(in, bufio.NewReader(r))
+	tree, err := python.Load(in, bufio.NewReader(r))
 	if s.Checksummed() {
 		// A wrong checksum says more than what the damage did to the pickle.
 		if _, damage := io.Copy(io.Discard, r); damage != nil {
@@ -85,7 +86,7 @@ func Read(in *source.Source, r io.Reader) (any, error) {
 		return nil, err
 	}
 	if h.Pickled() {
-		return loadPickle(in, r)
+		return python.Load(in, r)
 	}
 	data, err := source.ReadClaimed(r, h.Size, c)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/array"
 	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/python"
 	"github.com/tensorio/tensorio/internal/sink"
 )
 
@@ -23,7 +24,7 @@ func New(tree any) (*File, error) {
 	}
 	f := &File{array: a, tree: tree}
 	if a == nil {
-		f.header, err = FormatHeader("", objectShape(tree))
+		f.header, err = FormatHeader("", python.ObjectShape(tree))
 	} else {
 		f.header, err = FormatHeader(a.DType(), a.Shape())
 	}
@@ -44,7 +45,7 @@ func (f *File) Write(out *sink.Sink, w io.Writer) error {
 		return err
 	}
 	if f.array == nil {
-		return dumpObjectArray(out, w, f.tree)
+		return python.DumpObjectArray(out, w, f.tree)
 	}
 	return out.Stream(w, f.array, dtype.LittleEndian)
 }
