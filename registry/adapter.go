@@ -29,6 +29,18 @@ func Adapter[T any](format string, adapt func(T) (any, error)) codec.Option {
 	return config.Update(func(own *dispatch.Adapters) { *own = own.With(entry) })
 }
 
+// Adapt returns what a save in the format, an extension or a codec's name, would
+// put in v's place: the result of its adapter, or else of its MarshalTree method.
+// If it has neither, the error lists what is registered.
+func Adapt(v any, format string, opts ...codec.Option) (any, error) {
+	saver := dispatch.SaverFor(format, Formats(), config.New(opts))
+	replacement, ok, err := saver.Adapt(v)
+	if !ok && err == nil {
+		err = saver.NoAdapter(v)
+	}
+	return replacement, err
+}
+
 // adapt has a save use the global adapters and its own.
 func adapt(format string, general []string, c *config.Config) {
 	saver := dispatch.NewSaver(format, general, c)

@@ -1,6 +1,8 @@
 package array
 
 import (
+	"slices"
+
 	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/internal/dtype"
 	"github.com/tensorio/tensorio/internal/mem"
@@ -12,7 +14,9 @@ import (
 //
 // An array that is alone in its storage becomes row-major and native. Any
 // other storage is read as it is, so that its arrays go on sharing it.
-func Load(arrays []*Array, c *config.Config) error {
+//
+// The other reads, which the caller has afforded, are done in the same batch.
+func Load(arrays []*Array, c *config.Config, others ...Read) error {
 	l := loader{viewers: make(map[*storage.Storage]viewers, len(arrays)), detached: c.Detached()}
 	for _, a := range arrays {
 		l.add(a)
@@ -33,14 +37,18 @@ func Load(arrays []*Array, c *config.Config) error {
 			sources = append(sources, whole)
 		}
 	}
-	if err := Afford(0, sources...); err != nil {
+	all := slices.Clip(sources)
+	for _, r := range others {
+		all = append(all, r.Array)
+	}
+	if err := Afford(0, all...); len(sources) > 0 && err != nil {
 		return err
 	}
-	reads := make([]Read, len(sources))
+	reads := make([]Read, len(sources), len(all))
 	for i, a := range sources {
 		reads[i] = Read{Array: a, Dst: mem.Alloc(int(a.Size()))}
 	}
-	if err := ReadAll(reads, dtype.Native); err != nil {
+	if err := ReadAll(append(reads, others...), dtype.Native); err != nil {
 		return err
 	}
 	for _, r := range reads {

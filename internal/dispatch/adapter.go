@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/internal/fault"
 )
@@ -54,6 +55,20 @@ func NewSaver(format string, general []string, c *config.Config) *Saver {
 	}
 }
 
+// SaverFor is for adapting values outside a save, for an extension, a codec's
+// name, or no format at all.
+func SaverFor(format string, formats []codec.Codec, c *config.Config) *Saver {
+	extension := "." + strings.TrimPrefix(strings.ToLower(format), ".")
+	for _, f := range formats {
+		if strings.EqualFold(f.Name(), format) {
+			return NewSaver("", []string{f.Name()}, c)
+		} else if slices.Contains(f.Extensions(), extension) {
+			return NewSaver(extension, []string{f.Name()}, c)
+		}
+	}
+	return NewSaver(format, nil, c)
+}
+
 // Is reports whether the save's codec has one of the names.
 func (s *Saver) Is(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return s.fit(Format(name)) >= General })
@@ -79,21 +94,32 @@ func (s *Saver) Adapt(v any) (replacement any, ok bool, err error) {
 		replacement, err = late(s)
 		return replacement, true, err
 	}
-	m, err := s.find(reflect.TypeOf(v))
-	if err != nil {
-		return nil, false, err
-	}
-	if m.Fit != None {
-		if v, err = m.Argument(v); err == nil {
-			replacement, err = m.Func(v)
-		}
-		return replacement, true, err
+	if replacement, ok, err = s.Registered(v); ok || err != nil {
+		return replacement, ok, err
 	}
 	if self, ok := v.(interface{ MarshalTree() (any, error) }); ok {
 		replacement, err = self.MarshalTree()
 		return replacement, true, err
 	}
 	return nil, false, nil
+}
+
+// Registered is Adapt without the method.
+func (s *Saver) Registered(v any) (replacement any, ok bool, err error) {
+	m, err := s.find(reflect.TypeOf(v))
+	if err != nil || m.Fit == None {
+		return nil, false, err
+	}
+	if v, err = m.Argument(v); err == nil {
+		replacement, err = m.Func(v)
+	}
+	return replacement, true, err
+}
+
+// Has reports whether some adapter is for t.
+func (s *Saver) Has(t reflect.Type) bool {
+	m, err := s.find(t)
+	return m.Fit != None || err != nil
 }
 
 func (s *Saver) find(t reflect.Type) (m Match[adaptFunc], err error) {

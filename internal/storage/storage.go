@@ -5,6 +5,7 @@ package storage
 
 import (
 	"io"
+	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/internal/fault"
@@ -57,7 +58,7 @@ type ComputedReader interface {
 type Storage struct {
 	size   int64
 	config *config.Config
-	shared bool
+	shared uint32 // atomic; 1 once there are several owners
 
 	memory []byte
 
@@ -153,12 +154,18 @@ func (s *Storage) Scattered() bool {
 // Checksummed reports whether a read of all of s verifies it.
 func (s *Storage) Checksummed() bool { return s.member.HasCRC || s.member.Method == Zlib }
 
-// Shared reports whether a load gave s to several tensors.
-func (s *Storage) Shared() bool { return s.shared }
+// Shared reports whether s was given to several tensors, or to several owners.
+func (s *Storage) Shared() bool { return atomic.LoadUint32(&s.shared) != 0 }
+
+// Share notes that s has another owner, so that neither overwrites it.
+func (s *Storage) Share() { atomic.StoreUint32(&s.shared, 1) }
 
 // Replace makes s ordinary memory. Nothing may be reading s.
 func (s *Storage) Replace(b []byte, shared bool, c *config.Config) {
-	*s = Storage{size: int64(len(b)), memory: b, shared: shared, config: c}
+	*s = Storage{size: int64(len(b)), memory: b, config: c}
+	if shared {
+		s.Share()
+	}
 }
 
 // Govern puts later reads of s under c. Nothing may be reading s.

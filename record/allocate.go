@@ -1,0 +1,61 @@
+package record
+
+import (
+	"reflect"
+
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/mem"
+)
+
+// footprint returns the bytes that allocate takes for a t.
+func footprint(t reflect.Type, shape []int) (bytes int64) {
+	count := int64(1)
+	for _, dim := range shape {
+		if count = config.Product(count, int64(dim)); t.Kind() == reflect.Slice {
+			bytes = config.Sum(bytes, config.Product(count, int64(max(t.Elem().Size(), 1))))
+		}
+		t = t.Elem()
+	}
+	return bytes
+}
+
+// allocate gives the slices in v, which is zero, the lengths in shape. Each
+// level has one backing array. If the elements are numbers, it returns their memory.
+func allocate(v reflect.Value, shape []int, numbers bool) []byte {
+	level, count := v, 1 // what holds the slices of the next level
+	depth := 0           // of arrays between those and the slices
+	var backing reflect.Value
+	t := v.Type()
+	for _, dim := range shape {
+		if count, depth = count*dim, depth+1; t.Kind() == reflect.Slice {
+			backing = reflect.MakeSlice(t, count, count)
+			next := 0
+			share(level, depth-1, func(row reflect.Value) {
+				row.Set(backing.Slice3(next, next+dim, next+dim))
+				next += dim
+			})
+			level, depth = backing, 1
+		}
+		t = t.Elem()
+	}
+	switch {
+	case !numbers:
+		return nil
+	case !backing.IsValid():
+		return memoryOf(v)
+	}
+	data := mem.At(backing.UnsafePointer(), backing.Len()*int(backing.Type().Elem().Size()))
+	mem.Advise(data)
+	return data
+}
+
+// share calls give for each value that lies depth levels inside v.
+func share(v reflect.Value, depth int, give func(reflect.Value)) {
+	if depth == 0 {
+		give(v)
+		return
+	}
+	for i := range v.Len() {
+		share(v.Index(i), depth-1, give)
+	}
+}

@@ -1,0 +1,158 @@
+package record
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/bridge"
+	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// draft is a value to be saved.
+type draft struct {
+	kind    draftKind
+	value   any           // of a leaf
+	number  reflect.Value // the Go value that a leaf was made of, if it was a scalar
+	keys    []any
+	items   []*draft
+	size    int64 // values, with sharing spelled out
+	tensors bool  // it holds one
+	others  bool  // it holds something that has no place in a state dict
+}
+
+type draftKind uint8
+
+const (
+	valueDraft draftKind = iota
+	structDraft
+	mapDraft
+	listDraft
+)
+
+func leafDraft(v any) *draft {
+	_, isTensor := v.(*tensor.Tensor)
+	return &draft{value: v, size: 1, tensors: isTensor, others: !isTensor && v != nil}
+}
+
+func treeDraft(tree any) *draft { return &draft{value: tree, size: 1, others: true} }
+
+func (d *draft) add(key any, item *draft) {
+	d.keys, d.items, d.size = append(d.keys, key), append(d.items, item), config.Sum(d.size, config.Sum(item.size, 1))
+	d.tensors, d.others = d.tensors || item.tensors, d.others || item.others
+}
+
+// promoteNumbers makes tensors of the fields that PyTorch would have as
+// parameters or buffers. Python's own floats are never narrower than float64.
+func (d *draft) promoteNumbers() {
+	d.others = false
+	for i, item := range d.items {
+		if item.number.IsValid() {
+			t, _, _ := plain.DTypeOf(item.number.Type())
+			key := d.keys[i].(string)
+			if key[strings.LastIndexByte(key, '.')+1:] == batchCount || d.tensors && t.Kind() == dtype.Float && t != dtype.Float64 {
+				if a, ok, err := plain.ArrayOf(item.number); ok && err == nil {
+					d.items[i], d.tensors = leafDraft(bridge.Tensor(a)), true
+				}
+			}
+		}
+		d.others = d.others || d.items[i].others
+	}
+}
+
+func segment(key any) string {
+	if name, ok := key.(string); ok {
+		return name
+	}
+	return nested.Repr(key)
+}
+
+// isStateDict reports whether d is saved flat. Below the root, a list or a map
+// with numbers for keys stays one, as an optimizer's state must.
+func (d *draft) isStateDict(root bool) bool {
+	if !d.tensors || d.others {
+		return false
+	}
+	_, named := d.keys[0].(string)
+	return named || root && d.items[0].kind != valueDraft
+}
+
+// tree returns d as dicts and lists: all nested, or with state dicts flat.
+func (d *draft) tree(nests, root bool) (any, error) {
+	if d.kind == valueDraft {
+		return d.value, nil
+	}
+	dict := new(nested.Dict)
+	if !nests && d.isStateDict(root) {
+		return dict, d.flatten(dict, "")
+	}
+	items := make([]any, len(d.items))
+	for i, item := range d.items {
+		var err error
+		if items[i], err = item.tree(nests, false); err != nil {
+			return nil, err
+		}
+	}
+	if d.kind == listDraft {
+		return nested.NewList(items...), nil
+	}
+	groups := map[*nested.Dict]bool{}
+	for i, key := range d.keys {
+		into := dict
+		if name, ok := key.(string); ok && nests && d.kind == structDraft {
+			into, key = group(dict, name, groups)
+		}
+		if err := addEntry(into, key, items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return dict, nil
+}
+
+// group makes a dict for each segment of a tag's name but the last, as far as those are free.
+func group(dict *nested.Dict, name string, made map[*nested.Dict]bool) (*nested.Dict, string) {
+	for {
+		first, rest, dotted := strings.Cut(name, ".")
+		v, taken := dict.Get(first)
+		inner, _ := v.(*nested.Dict)
+		if !dotted || taken && !made[inner] {
+			return dict, name
+		} else if !taken {
+			inner = new(nested.Dict)
+			made[inner] = true
+			dict.Set(first, inner)
+		}
+		dict, name = inner, rest
+	}
+}
+
+func (d *draft) flatten(into *nested.Dict, prefix string) error {
+	for i, item := range d.items {
+		var err error
+		switch key := prefix + segment(d.keys[i]); {
+		case item.kind == valueDraft:
+			err = addEntry(into, key, item.value)
+		case len(item.items) > 0 || item.kind == structDraft:
+			err = item.flatten(into, key+".")
+		default: // without a key, an empty list or map would not load again
+			empty, _ := item.tree(false, false)
+			err = addEntry(into, key, empty)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func addEntry(d *nested.Dict, key, value any) error {
+	if _, taken := d.Get(key); taken {
+		return fault.AtKey(fault.New(fault.ErrAmbiguous, "two fields would be saved under this key"), segment(key))
+	}
+	d.Set(key, value)
+	return nil
+}

@@ -1,0 +1,290 @@
+package record
+
+import (
+	"encoding"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/bridge"
+	"github.com/tensorio/tensorio/internal/dispatch"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/fields"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// encoder turns Go values into drafts, which say what a value holds before it
+// is decided where dicts end and dotted keys begin.
+type encoder struct {
+	*settings
+	saver                    *dispatch.Saver
+	text, nests, tensorsOnly bool // what the format is like
+
+	path   []string // left as it is by an error
+	depth  int
+	drafts map[reference]*draft // nil while one is being made
+	alive  []any                // what drafts has the addresses of
+}
+
+type reference struct {
+	id     walk.ID
+	t      reflect.Type
+	layout *fields.Layout
+}
+
+func (e *encoder) root(src any) (any, error) {
+	d, err := e.encodeValue(reflect.ValueOf(src), nil)
+	if err != nil {
+		return nil, fault.AtKey(err, strings.Join(e.path[:min(len(e.path), 16)], "."))
+	}
+	if d.size > e.config.Limits.Values {
+		return nil, fault.Limit("Values", e.config.Limits.Values, "a count of %d values", d.size)
+	}
+	return d.tree(e.nests, true)
+}
+
+func (e *encoder) child(key string, v reflect.Value, layout *fields.Layout) (*draft, error) {
+	e.path = append(e.path, key)
+	d, err := e.encodeValue(v, layout)
+	if err == nil {
+		e.path = e.path[:len(e.path)-1]
+	}
+	return d, err
+}
+
+// encodeValue makes one draft of what is reached in many ways, and refuses a cycle.
+func (e *encoder) encodeValue(v reflect.Value, layout *fields.Layout) (*draft, error) {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return leafDraft(nil), nil
+	}
+	e.depth++
+	defer func() { e.depth-- }()
+	// A level can take a pointer and an adapter besides its container.
+	if err := e.config.Limits.CheckDepth(e.depth / 3); err != nil {
+		return nil, err
+	}
+	if kind := v.Kind(); kind != reflect.Pointer && kind != reflect.Map && kind != reflect.Slice || isNil(v) || kind == reflect.Slice && v.Len() == 0 {
+		return e.encodeNew(v, layout)
+	}
+	held := v.Interface()
+	at := reference{walk.IDOf(held), v.Type(), layout}
+	if d, seen := e.drafts[at]; d != nil {
+		return d, nil
+	} else if seen {
+		return nil, fault.Type("the %v contains itself", v.Type())
+	}
+	put(&e.drafts, at, nil)
+	d, err := e.encodeNew(v, layout)
+	e.drafts[at], e.alive = d, append(e.alive, held)
+	return d, err
+}
+
+func (e *encoder) encodeNew(v reflect.Value, layout *fields.Layout) (*draft, error) {
+	t := v.Type()
+	switch {
+	case t == tensorType:
+		return tensorDraft(bridge.Array(v.Interface().(*tensor.Tensor)), layout, false)
+	case isTensorType(t), t == bigIntType, isTreeType(t) && t.Kind() == reflect.Struct:
+		return e.encodeValue(addressOf(v), layout)
+	case isTreeType(t), t == reflect.PointerTo(bigIntType):
+		return treeDraft(v.Interface()), nil
+	}
+	if replacement, ok, err := e.custom(v); err != nil {
+		return nil, err
+	} else if ok {
+		return e.encodeValue(reflect.ValueOf(replacement), layout)
+	}
+	if a, ok, err := plain.ArrayOf(v); err != nil {
+		return nil, err
+	} else if ok && (len(a.Shape()) > 0 || layout != nil || e.tensorsOnly) && !e.adaptsElements(v) {
+		return tensorDraft(a, layout, len(a.Shape()) == 1)
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return e.encodeValue(v.Elem(), layout)
+	case reflect.Struct:
+		return e.encodeStruct(v, layout)
+	case reflect.Map:
+		return e.encodeMap(v, layout)
+	case reflect.Slice, reflect.Array:
+		return e.encodeList(v, layout)
+	}
+	scalar, ok := plain.Scalar(v)
+	if !ok {
+		return nil, fault.Type("cannot save a %v; tag the field \"-\"", t)
+	}
+	if f, isFloat := scalar.(float64); isFloat && e.text && t.Kind() == reflect.Float32 {
+		// 0.1, not 0.10000000149011612.
+		if short, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, 32), 64); float32(short) == float32(f) {
+			scalar = short
+		}
+	}
+	d := leafDraft(scalar)
+	d.number = v
+	return d, nil
+}
+
+func addressOf(v reflect.Value) reflect.Value {
+	if v.CanAddr() {
+		return v.Addr()
+	}
+	copied := reflect.New(v.Type())
+	copied.Elem().Set(v)
+	return copied
+}
+
+// custom returns what an adapter or a method puts in v's place. Those of its address count too.
+func (e *encoder) custom(v reflect.Value) (replacement any, ok bool, err error) {
+	if v.Kind() == reflect.Pointer {
+		v = v.Elem()
+	}
+	address := addressOf(v).Interface()
+	for _, candidate := range []any{address, v.Interface()} {
+		if replacement, ok, err = e.saver.Registered(candidate); ok || err != nil {
+			return replacement, ok, err
+		}
+	}
+	if self, ok := address.(Marshaler); ok && !embedsNil[Marshaler](v) {
+		replacement, err = self.MarshalTree()
+		return replacement, true, err
+	}
+	if self, ok := address.(encoding.TextMarshaler); ok && !embedsNil[encoding.TextMarshaler](v) {
+		text, err := self.MarshalText()
+		return string(text), true, err
+	}
+	return nil, false, nil
+}
+
+func embedsNil[I any](v reflect.Value) bool {
+	for i := 0; v.Kind() == reflect.Struct && i < v.NumField(); i++ {
+		if isNilEmbedded[I](v, i) {
+			return true
+		}
+	}
+	return false
+}
+
+// adaptsElements reports whether the numbers in v are of a type with its own way to be saved.
+func (e *encoder) adaptsElements(v reflect.Value) bool {
+	element, _ := plain.Element(v.Type())
+	pointer := reflect.PointerTo(element)
+	return element.PkgPath() != "" && (e.saver.Has(element) || e.saver.Has(pointer) || pointer.Implements(marshalerType))
+}
+
+var marshalerType = reflect.TypeFor[Marshaler]()
+
+// tensorDraft undoes a tag. A flat slice first gets the tag's shape.
+func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, err error) {
+	if err := a.Broken(); err != nil {
+		return nil, err
+	}
+	if layout == nil {
+		return leafDraft(bridge.Tensor(a)), nil
+	}
+	if flat && layout.Shape != nil && len(layout.Shape) != 1 {
+		if i := slices.Index(layout.Shape, fields.Any); i >= 0 && slices.Contains(layout.Shape[i+1:], fields.Any) {
+			return nil, fault.Shape("a flat slice cannot be saved in the shape %s; only one length may be open", layout.Pattern())
+		}
+		if a, err = a.Reshape(layout.Shape); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case !layout.Fits(a.Shape()):
+		return nil, fault.Shape("the shape is %v, but the tag says %s", a.Shape(), layout.Pattern())
+	case layout.Axes == nil:
+	case len(layout.Axes) != len(a.Shape()):
+		return nil, fault.Shape("the shape is %v, but the tag reorders %d axes; a flat slice needs a shape in its tag", a.Shape(), len(layout.Axes))
+	default:
+		a, err = a.Permute(layout.Undo())
+	}
+	return leafDraft(bridge.Tensor(a)), err
+}
+
+func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, error) {
+	t := v.Type()
+	info, err := structs.Of(t)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).Type == tensorType && t.Field(0).Tag == "":
+		return e.encodeValue(v.Field(0), layout)
+	case len(info.Fields) == 0 && hasHiddenFields(t):
+		return nil, e.saver.NoAdapter(v.Interface())
+	}
+	d := &draft{kind: structDraft}
+	for _, f := range info.Fields {
+		field, err := v.FieldByIndexErr(f.Index)
+		if err != nil || (f.Optional || e.allowMissing) && (isNil(field) || isTensorType(f.Type) && field.IsZero()) {
+			continue
+		}
+		child, err := e.child(f.Saved, field, f.Layout)
+		if err != nil {
+			return nil, err
+		}
+		d.add(f.Saved, child)
+	}
+	if !e.text {
+		d.promoteNumbers()
+	}
+	return d, nil
+}
+
+func hasHiddenFields(t reflect.Type) bool {
+	return slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return !f.IsExported() && !f.Anonymous })
+}
+
+func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, error) {
+	d := &draft{kind: listDraft}
+	element, rank := plain.Element(v.Type())
+	_, _, numeric := plain.DTypeOf(element)
+	if numeric && rank > 1 && layout != nil {
+		return nil, fault.Shape("the rows differ in length, so the tag's shape or order of axes cannot apply")
+	}
+	for i := range v.Len() {
+		child, err := e.child(strconv.Itoa(i), v.Index(i), layout)
+		if err != nil {
+			return nil, err
+		}
+		d.add(int64(i), child)
+	}
+	return d, nil
+}
+
+func (e *encoder) encodeMap(v reflect.Value, layout *fields.Layout) (*draft, error) {
+	entries := make([]nested.Entry, 0, v.Len())
+	for k, value := range v.Seq2() {
+		if k.Kind() == reflect.Interface && !k.IsNil() {
+			k = k.Elem()
+		}
+		key, ok := plain.Scalar(k)
+		if self, isText := k.Interface().(encoding.TextMarshaler); isText && !isNil(k) && k.Kind() != reflect.String {
+			text, err := self.MarshalText()
+			if err != nil {
+				return nil, err
+			}
+			key = string(text)
+		} else if !ok {
+			return nil, fault.Type("cannot save a map whose keys are %v", k.Type())
+		}
+		entries = append(entries, nested.Entry{Key: key, Value: value})
+	}
+	slices.SortFunc(entries, func(a, b nested.Entry) int { return plain.CompareKeys(a.Key, b.Key) })
+	d := &draft{kind: mapDraft}
+	for _, entry := range entries {
+		child, err := e.child(segment(entry.Key), entry.Value.(reflect.Value), layout)
+		if err != nil {
+			return nil, err
+		}
+		d.add(entry.Key, child)
+	}
+	return d, nil
+}

@@ -1,0 +1,108 @@
+package record
+
+import (
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/keyspace"
+)
+
+// decodeList fills a slice or an array from numeric segments. One that has its
+// length already is a model's layers if tensors go into it, and is filled in place.
+func (p *planner) decodeList(n *node, s slot) {
+	if !p.enter(n, s) {
+		return
+	}
+	items, packed := n.Packed()
+	children, length := n.Numbered(), len(items)
+	if !packed {
+		length = len(children)
+	}
+	isArray := s.v.Kind() == reflect.Array
+	switch {
+	case length == 0 && !packed && !n.IsList() && n.Leaf == nil:
+		p.reject(n, s, fault.Type("%v needs the keys 0, 1, ..., but there is %s", s.v.Type(), describe(n)))
+	case length == 0 && !packed && !n.IsList() && n.Scalar():
+		p.mismatch(n, s)
+	case n.Tensors > 0 && (isArray || s.v.Len() > 0):
+		p.decodeLayers(n, children, s)
+	case isArray && length != s.v.Len():
+		p.reject(n, s, fault.Shape("%d items do not fit %v", length, s.v.Type()))
+	case !p.rules.Compact && p.gap(n, children, s):
+	default:
+		list := s
+		if !isArray {
+			list.v, list.fresh = reflect.MakeSlice(s.v.Type(), length, length), true
+			p.set(s, list.v)
+		}
+		p.decodeItems(n, items, list)
+		for i, child := range children {
+			p.decode(child, s.element(list.v.Index(i), strconv.Itoa(i), list.fresh))
+		}
+	}
+}
+
+// decodeItems stops at the first problem, since a list may have millions.
+func (p *planner) decodeItems(n *node, items []any, s slot) {
+	element := s.v.Type().Elem()
+	simple := s.fresh && s.layout == nil && element.PkgPath() == "" && p.bestFit(element) < customFit
+	for i, problems := 0, len(p.problems); i < len(items) && len(p.problems) == problems; i++ {
+		if simple {
+			if ok, err := setScalar(s.v.Index(i), items[i]); ok && err == nil {
+				continue
+			}
+		}
+		item := n.Item(i, items[i])
+		p.decode(item, s.element(s.v.Index(i), item.Name, s.fresh))
+	}
+}
+
+// decodeLayers treats the indexes of s as a struct's fields: one may be
+// missing, and those past its end are unused.
+func (p *planner) decodeLayers(n *node, children []*node, s slot) {
+	last, ok := 0, true
+	if len(children) > 0 {
+		last, ok = keyspace.Number(children[len(children)-1].Name)
+	}
+	if partial := p.allowMissing && ok && last < s.v.Len(); !partial && p.gap(n, children, s) {
+		return
+	}
+	if len(children) > s.v.Len() && !p.allowUnused {
+		p.reject(n, s, fault.Shape("the file has %d items, but the field has %d", len(children), s.v.Len()))
+		return
+	}
+	for i := range s.v.Len() {
+		name := strconv.Itoa(i)
+		item := s.element(s.v.Index(i), name, s.fresh && s.v.Kind() == reflect.Array)
+		if child := n.Child(name); child != nil {
+			p.decode(child, item)
+		} else {
+			p.missingField(absence{n, []string{name}}, item)
+		}
+	}
+}
+
+// gap reports, as a problem, indexes that are not 0, 1, ...
+func (p *planner) gap(n *node, children []*node, s slot) bool {
+	if len(children) == 0 || children[len(children)-1].Name == strconv.Itoa(len(children)-1) {
+		return false
+	}
+	const most = 6
+	var names []string
+	lacking := -1
+	for i, child := range children {
+		if lacking < 0 && child.Name != strconv.Itoa(i) {
+			lacking = i
+		}
+		if i < most {
+			names = append(names, child.Name[:min(len(child.Name), 24)])
+		} else if i == most {
+			names = append(names, "...")
+		}
+	}
+	p.reject(n, s, fault.Shape("the indexes %s have a gap at %d; close it with record.CompactIndexes(), or use a map[int]",
+		strings.Join(names, ", "), lacking))
+	return true
+}

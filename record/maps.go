@@ -1,0 +1,147 @@
+package record
+
+import (
+	"encoding"
+	"math/big"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/fields"
+	"github.com/tensorio/tensorio/internal/plain"
+)
+
+// decodeMap adds to a map. An entry that is there is filled as a field would be.
+func (p *planner) decodeMap(n *node, s slot) {
+	if !p.enter(n, s) {
+		return
+	}
+	t, m := s.v.Type(), s.v
+	if m.IsNil() {
+		m = reflect.MakeMap(t)
+		p.set(s, m)
+	}
+	n = n.Unpacked()
+	entries, named := n.Children, t.Key().Kind() == reflect.String
+	if named || reflect.PointerTo(t.Key()).Implements(textUnmarshalerType) {
+		entries = p.entries(n, t.Elem())
+	}
+	for _, child := range entries {
+		name := child.KeyBelow(n)
+		key, err := mapKey(t.Key(), name)
+		if named {
+			name = fault.Quote(name)
+		}
+		entry := s.element(reflect.New(t.Elem()).Elem(), name, true)
+		if err != nil {
+			if child.Tensors == 0 { // a tensor is reported as unused
+				p.reject(child, entry, err)
+			}
+			continue
+		}
+		if old := m.MapIndex(key); old.IsValid() {
+			entry.v.Set(old)
+		}
+		p.decode(child, entry)
+		value := entry.v
+		p.sets = append(p.sets, func() { m.SetMapIndex(key, value) })
+	}
+}
+
+func mapKey(t reflect.Type, name string) (reflect.Value, error) {
+	key := reflect.New(t).Elem()
+	if text, ok := hook[encoding.TextUnmarshaler](key); ok && (t.Kind() == reflect.Struct || t.Kind() == reflect.Array || !isInteger(name)) {
+		return key, typeError(text.UnmarshalText([]byte(name)))
+	}
+	switch {
+	case t.Kind() == reflect.String:
+		key.SetString(name)
+		return key, nil
+	case isInteger(name) && (key.CanInt() || key.CanUint()):
+		_, err := setScalar(key, parseInteger(name))
+		return key, err
+	}
+	return key, fault.Type("the key %s is no %v", fault.Quote(name), t)
+}
+
+func isInteger(name string) bool {
+	const mostDigits = 21
+	return len(name) <= mostDigits && parseInteger(name) != nil
+}
+
+// parseInteger returns nil unless name is an integer as Python writes it.
+func parseInteger(name string) any {
+	if i, err := strconv.ParseInt(name, 10, 64); err == nil && strconv.FormatInt(i, 10) == name {
+		return i
+	} else if u, err := strconv.ParseUint(name, 10, 64); err == nil && strconv.FormatUint(u, 10) == name {
+		return new(big.Int).SetUint64(u)
+	}
+	return nil
+}
+
+// entries returns the nodes below n that become a map's entries. Where a key
+// ends depends on the element: a state dict's tensors keep their dotted names,
+// and a struct takes the segments that are its fields.
+func (p *planner) entries(n *node, t reflect.Type) []*node {
+	for i := 0; t.Kind() == reflect.Pointer && t != tensorType && i < maxHops; i++ {
+		t = t.Elem()
+	}
+	_, hasVariants := p.variants[t]
+	if hasVariants {
+		return n.Children
+	} else if t.Kind() == reflect.Interface || isTreeType(t) {
+		return n.Entries()
+	}
+	fits, isLeaf := p.fitter(n, t)
+	var entries []*node
+	var collect func(n *node)
+	collect = func(n *node) {
+		fit := fits(n)
+		if fit {
+			entries = append(entries, n)
+		}
+		if isLeaf && (!fit || n.Scalar()) || !fit && !n.IsContainer() {
+			for _, child := range n.Children {
+				collect(child)
+			}
+		}
+	}
+	for _, child := range n.Children {
+		before := len(entries)
+		if collect(child); len(entries) == before && !isLeaf {
+			entries = append(entries, child)
+		}
+	}
+	return entries
+}
+
+// fitter returns a test of whether a node below top is a t, and reports whether a t is one value.
+func (p *planner) fitter(top *node, t reflect.Type) (fits func(*node) bool, isLeaf bool) {
+	element, rank := plain.Element(t)
+	_, _, numeric := plain.DTypeOf(element)
+	isTensor := func(n *node) bool { return n.Leaf != nil && n.Leaf.IsTensor() }
+	isNumbers := func(n *node) bool { return n.IsList() && n.Tensors == 0 }
+	isValue := func(n *node) bool { return n.Leaf != nil || n.IsContainer() }
+	switch {
+	case isTensorType(t) && top.Tensors > 0:
+		return isTensor, true
+	case isTensorType(t):
+		return func(n *node) bool { return n.Leaf != nil || isNumbers(n) }, true
+	case p.bestFit(t) >= customFit || t.Kind() == reflect.Struct && structs.Opaque(t):
+		return isValue, true
+	case rank > 0 && numeric && top.Tensors > 0:
+		return func(n *node) bool { return isTensor(n) || isNumbers(n) }, true
+	case rank > 0:
+		return func(n *node) bool { return isValue(n) || n.Child("0") != nil }, false
+	case t.Kind() == reflect.Map:
+		return func(n *node) bool { return n.IsContainer() && !n.IsList() }, false
+	case t.Kind() == reflect.Struct:
+		info, err := structs.Of(t)
+		return func(n *node) bool {
+			return err != nil || n.IsContainer() && !n.IsList() ||
+				slices.ContainsFunc(info.Fields, func(f fields.Field) bool { return len(p.alike(n, f.Path[0])) > 0 })
+		}, false
+	}
+	return func(n *node) bool { return n.Leaf != nil || n.IsList() }, true
+}

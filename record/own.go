@@ -1,0 +1,132 @@
+package record
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/bridge"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// lend notes that the fields and the tree now have the same tensors, so that a
+// later load into those fields does not overwrite the tree.
+func (p *planner) lend() {
+	for _, h := range p.tensors {
+		if s := h.array.Storage(); s != nil && h.node.Tensors > 0 {
+			s.Share()
+		}
+	}
+}
+
+// planOwnership prepares to bring into memory each tensor that the caller will
+// get. It returns those whose storages are to be read whole, and adds fills for
+// the others, which adopt puts in their places afterwards.
+func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
+	whole = arraysIn(p.kept)
+	pinned := make(map[*storage.Storage]bool, len(whole))
+	for _, a := range whole {
+		pinned[a.Storage()] = true
+	}
+	apart := map[*array.Array]*fill{}
+	for _, group := range tie(p.tensors) {
+		separate := !pinned[group[0].Storage()] && arePieces(group)
+		for _, a := range group {
+			if a.Sparse() == nil && a.Quantization() == nil && (separate || p.isCast(a)) {
+				apart[a] = nil
+			} else {
+				whole = append(whole, a)
+			}
+		}
+	}
+	owners := map[*fill]int{}
+	for _, h := range p.tensors {
+		if f, ok := apart[h.array]; ok && f == nil {
+			apart[h.array] = &fill{array: h.array, node: h.node, at: h.at}
+			p.fills = append(p.fills, apart[h.array])
+		}
+		owners[apart[h.array]]++
+	}
+	shared := slices.DeleteFunc(slices.Clone(whole), func(a *array.Array) bool { return a.Storage() == nil || !a.Storage().Shared() })
+	return whole, func() {
+		for _, a := range shared {
+			a.Storage().Share() // a load forgets that
+		}
+		for a, f := range apart {
+			// The memory has just the array's size, so this cannot fail.
+			f.array, _ = array.New(storage.InMemory(f.rows[0], p.config.Detached()), array.Layout{DType: a.DType(), Order: dtype.Native, Shape: a.Shape()})
+			if f.array.SetOrigin(a.Origin()); owners[f] > 1 {
+				f.array.Storage().Share()
+			}
+		}
+		for _, h := range p.tensors {
+			if f := apart[h.array]; f != nil {
+				h.array = f.array
+			}
+		}
+	}
+}
+
+func (p *planner) isCast(a *array.Array) bool { return a.DType() == p.castFloats && !a.AsStored() }
+
+// arePieces reports whether views of one storage share no byte and leave some
+// of it out, so that reading each by itself loses nothing and saves memory.
+func arePieces(views []*array.Array) bool {
+	start := func(a *array.Array) int64 {
+		from, _ := a.Span()
+		return from
+	}
+	var end, size int64
+	for _, a := range slices.SortedFunc(slices.Values(views), func(a, b *array.Array) int { return cmp.Compare(start(a), start(b)) }) {
+		from, to := a.Span()
+		if from < end || a.Size() > to-from {
+			return false
+		}
+		end, size = max(end, to), size+a.Size()
+	}
+	return size < views[0].Storage().Size()
+}
+
+// arraysIn returns every tensor that can be reached from the trees, also
+// through the parts of an object that have no path.
+func arraysIn(trees []any) (arrays []*array.Array) {
+	seen := map[walk.ID]bool{}
+	for todo := slices.Clone(trees); len(todo) > 0; {
+		v := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
+		t, isTensor := v.(*tensor.Tensor)
+		if _, isContainer := nested.Children(v); !isContainer && !isTensor || seen[walk.IDOf(v)] {
+			continue
+		}
+		seen[walk.IDOf(v)] = true
+		items, _ := keyspace.Items(v)
+		todo = append(todo, items...)
+		switch v := v.(type) {
+		case *tensor.Tensor:
+			arrays = append(arrays, bridge.Array(t))
+		case *nested.List:
+			todo = append(todo, v.Origin)
+		case *nested.Set:
+			todo = slices.AppendSeq(todo, v.All())
+		case *nested.Dict:
+			for key, value := range v.All() {
+				todo = append(todo, key, value)
+			}
+			todo = append(todo, v.Origin)
+		case *nested.Object:
+			todo = append(append(todo, v.Callee, v.Args, v.Keywords, v.State, v.DictItems), v.ListItems...)
+		case map[string]any, map[string]*tensor.Tensor: // from a user's codec
+			children, _ := nested.Children(v)
+			for _, child := range children {
+				todo = append(todo, child)
+			}
+		}
+	}
+	slices.Reverse(arrays)
+	return arrays
+}

@@ -1,0 +1,291 @@
+package record
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/fields"
+	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// planner matches keys with a destination. It reads no tensor and changes no
+// field, but notes what commit has to do.
+type planner struct {
+	*settings
+	plan
+	space *keyspace.Space
+	owns  bool
+
+	folded   map[*node]map[string][]*node
+	falling  map[visit]bool // fallbacks being followed
+	chosen   map[visit]choice
+	bestFits map[reflect.Type]converterFit
+}
+
+// plan only grows, so that a copy of it can undo a trial.
+type plan struct {
+	problems []problem
+	notes    []problem // that were allowed
+	taken    []taking
+	pointers []pointer
+	fills    []*fill
+	tensors  []*handover
+	kept     []any      // trees that go to the caller
+	late     []lateCall // once the tensors are read; these may fail
+	sets     []func()   // last, and inner values first
+}
+
+type node = keyspace.Node
+
+type visit struct {
+	n *node
+	t reflect.Type
+}
+
+// taking says that a field took a leaf, perhaps in a container that it took whole.
+type taking struct {
+	leaf  *keyspace.Leaf
+	at    *place
+	whole bool
+}
+
+// slot is a Go value that is to be filled.
+type slot struct {
+	v        reflect.Value // addressable
+	at       *place
+	layout   *fields.Layout
+	optional bool
+	fresh    bool // v is not yet part of the destination
+	hops     int  // steps into v that used no key
+}
+
+// place is the way from the destination to a slot. The destination's is nil.
+type place struct {
+	parent    *place
+	name      string
+	subscript bool
+}
+
+// String returns a Go expression such as Layers[0].Weight.
+func (p *place) String() string {
+	var room [24]string
+	parts := room[:0]
+	for ; p != nil; p = p.parent {
+		if p.subscript {
+			parts = append(parts, "]", p.name, "[")
+		} else if parts = append(parts, p.name); p.parent != nil {
+			parts = append(parts, ".")
+		}
+	}
+	slices.Reverse(parts)
+	return strings.Join(parts, "")
+}
+
+// inside returns the slot of what s points to or wraps.
+func (s slot) inside(v reflect.Value, fresh bool) slot {
+	s.v, s.fresh, s.hops = v, fresh, s.hops+1
+	return s
+}
+
+// element returns the slot of an item of s.
+func (s slot) element(v reflect.Value, subscript string, fresh bool) slot {
+	return slot{v: v, at: &place{s.at, subscript, true}, layout: s.layout, fresh: fresh}
+}
+
+// maxHops ends the descent into a type such as "type P *P".
+const maxHops = 32
+
+var (
+	tensorType  = reflect.TypeFor[*tensor.Tensor]()
+	treePackage = reflect.TypeFor[nested.Dict]().PkgPath()
+)
+
+func isTensorType(t reflect.Type) bool { return t == tensorType || t == tensorType.Elem() }
+
+// isTreeType reports whether t is one of package nested's containers.
+func isTreeType(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.PkgPath() == treePackage && (t.Kind() == reflect.Struct || t.Kind() == reflect.Slice)
+}
+
+func isNone(n *node) bool {
+	if !n.Scalar() || len(n.Children) > 0 {
+		return false
+	}
+	v := reflect.ValueOf(n.Leaf.Value)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+// decode plans to put what is at n into s.
+func (p *planner) decode(n *node, s slot) {
+	t := s.v.Type()
+	switch kind := t.Kind(); {
+	case s.hops > maxHops:
+		p.reject(n, s, fault.Type("the type %v leads only to itself", t))
+	case isNone(n):
+		p.decodeNone(n, s)
+	case p.decodeCustom(n, s):
+	case isTensorType(t):
+		p.decodeTensor(n, s)
+	case kind == reflect.Interface:
+		p.decodeInterface(n, s)
+	case isTreeType(t):
+		p.decodeWhole(n, s)
+	case kind == reflect.Pointer:
+		p.decode(n, p.deref(s))
+	case p.decodeElements(n, s):
+	case kind == reflect.Struct && t != bigIntType:
+		p.decodeStruct(n, s)
+	case kind == reflect.Map:
+		p.decodeMap(n, s)
+	case kind == reflect.Slice, kind == reflect.Array:
+		p.decodeList(n, s)
+	default:
+		p.decodeScalar(n, s)
+	}
+}
+
+func (p *planner) decodeNone(n *node, s slot) {
+	switch kind := s.v.Kind(); {
+	case s.optional:
+	case kind == reflect.Pointer, kind == reflect.Slice, kind == reflect.Map, kind == reflect.Interface:
+		p.set(s, reflect.Zero(s.v.Type()))
+	case p.decodeCustom(n, s):
+	case !p.allowMissing:
+		p.reject(n, s, fault.Type("None does not go into %v; use a pointer, or tag the field optional", s.v.Type()))
+	}
+	p.take(n, s)
+}
+
+// pointer is one that the destination already had.
+type pointer struct {
+	to reflect.Value
+	at *place
+}
+
+// deref returns the slot that s points to, which is new if s is nil.
+func (p *planner) deref(s slot) slot {
+	if !s.v.IsNil() {
+		if s.v.Type().Elem().Size() > 0 && s.hops == 0 {
+			p.pointers = append(p.pointers, pointer{s.v, s.at})
+		}
+		return s.inside(s.v.Elem(), false)
+	}
+	made := reflect.New(s.v.Type().Elem())
+	p.set(s, made)
+	return s.inside(made.Elem(), true)
+}
+
+// set gives s a value that is complete, or that refers to all that is not.
+func (p *planner) set(s slot, v reflect.Value) {
+	if s.fresh {
+		s.v.Set(v)
+	} else {
+		p.setLater(s.v, v)
+	}
+}
+
+// setLater copies v to dst once all that was planned before has been done.
+func (p *planner) setLater(dst, v reflect.Value) { p.sets = append(p.sets, func() { dst.Set(v) }) }
+
+// take marks n's own leaf as used.
+func (p *planner) take(n *node, s slot) {
+	if n.Leaf != nil {
+		p.taken = append(p.taken, taking{n.Leaf, s.at, false})
+	}
+}
+
+// takeValue marks as used all that n's Value holds.
+func (p *planner) takeValue(n *node, s slot, whole bool) {
+	if n.Scalar() {
+		p.take(n, s)
+		return
+	}
+	for leaf := range n.All() {
+		p.taken = append(p.taken, taking{leaf, s.at, whole})
+	}
+}
+
+// enter reports whether n has keys or items to look at, and takes it if it is
+// an empty or a packed container.
+func (p *planner) enter(n *node, s slot) bool {
+	if !n.Scalar() {
+		p.take(n, s)
+	} else if len(n.Children) == 0 {
+		p.mismatch(n, s)
+		return false
+	}
+	return true
+}
+
+func (p *planner) decodeInterface(n *node, s slot) {
+	if types, ok := p.variants[s.v.Type()]; ok {
+		p.decodeVariant(n, s, types)
+	} else if held := s.v.Elem(); holdsStruct(held) {
+		p.decode(n, p.deref(slot{v: held, at: s.at, layout: s.layout, hops: s.hops}))
+	} else {
+		p.decodeWhole(n, s)
+	}
+}
+
+// holdsStruct reports whether v points to one of the caller's own structs.
+func holdsStruct(v reflect.Value) bool {
+	return v.Kind() == reflect.Pointer && v.Elem().Kind() == reflect.Struct &&
+		!isTreeType(v.Type()) && v.Type() != tensorType && v.Type().Elem() != bigIntType
+}
+
+// decodeWhole hands over the tree's own value.
+func (p *planner) decodeWhole(n *node, s slot) {
+	tree, err := n.Value()
+	v := reflect.ValueOf(tree)
+	if v.Kind() == reflect.Pointer && v.Type().Elem() == s.v.Type() {
+		v = v.Elem()
+	}
+	switch {
+	case err != nil: // checkLeaves names the twins
+	case !v.IsValid() || !v.Type().AssignableTo(s.v.Type()):
+		p.mismatch(n, s)
+		return
+	case v.Type() == tensorType:
+		p.decodeTensor(n, s)
+		return
+	default:
+		p.kept = append(p.kept, tree)
+		p.set(s, v)
+	}
+	p.takeValue(n, s, err == nil)
+}
+
+// mismatch is for a value that nothing built in can put into s.
+func (p *planner) mismatch(n *node, s slot) {
+	if p.decodeByDefault(n, s) {
+		return
+	}
+	t, advice := s.v.Type(), ""
+	switch element, _ := plain.Element(t); {
+	case t.Kind() == reflect.Interface:
+		advice = "; name its types with record.Variants, or give a record.Converter" + p.registered()
+	case element.PkgPath() != "" && n.Tensors > 0 && n.Scalar() || len(p.converters) > 0:
+		advice = "; it needs a record.Converter" + p.registered()
+	}
+	p.reject(n, s, fault.Type("%s does not go into %v%s", describe(n), t, advice))
+}
+
+// describe says briefly what is at n.
+func describe(n *node) string {
+	if n.Scalar() || n.Intact() || len(n.Children) == 0 {
+		v, _ := n.Value()
+		return plain.Describe(v)
+	}
+	for leaf := range n.All() {
+		return "a group of keys such as " + fault.Quote(leaf.Node.Key())
+	}
+	return "a group of keys"
+}

@@ -1,0 +1,133 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/keyspace"
+)
+
+type problem struct {
+	Problem
+	absence // if it is Missing
+}
+
+var errMissing = fault.New(fault.ErrNotFound, "key not found")
+
+// reject notes why what is at n cannot go into s. Its keys then count as used,
+// which keeps one mistake from being reported twice.
+func (p *planner) reject(n *node, s slot, err error) {
+	if located, ok := err.(*fault.Error); ok && located.File == p.file && located.Offset < 0 { //nolint:errorlint // a wrapper's text must stay
+		err = located.Err
+	}
+	p.problems = append(p.problems, problem{Problem: Problem{Kind: kindOf(err), FileKey: fileKey(n), Key: n.Key(), Field: s.at.String(), Err: err}})
+	p.takeValue(n, s, false)
+}
+
+func (p *planner) missing(where absence, s slot) {
+	allowed := s.optional || p.allowMissing
+	found := problem{Problem{Kind: Missing, Key: where.key(), Field: s.at.String(), Err: errMissing}, where}
+	if allowed {
+		p.notes = append(p.notes, found)
+	} else {
+		p.problems = append(p.problems, found)
+	}
+}
+
+// fileKey returns the path in the file of a node's leaf or, as far as that can
+// be told from its first leaf, of a group of keys.
+func fileKey(n *node) string {
+	for leaf := range n.All() {
+		key := leaf.FileKey()
+		if leaf.Node == n {
+			return key
+		}
+		for below := leaf.Node; below != n && below != nil; below = below.Parent {
+			key = key[:max(0, strings.LastIndexByte(key, '.'))]
+		}
+		return key
+	}
+	return n.Key()
+}
+
+// mustBeUsed exempts the count that PyTorch keeps only for training.
+func mustBeUsed(leaf *keyspace.Leaf) bool { return leaf.IsTensor() && leaf.Node.Name != batchCount }
+
+const batchCount = "num_batches_tracked"
+
+// checkLeaves finds the unused tensors and the twins. It returns what took each
+// leaf, or a zero taking.
+func (p *planner) checkLeaves() []taking {
+	takers := make([]taking, len(p.space.Leaves))
+	for _, t := range p.taken {
+		if first := &takers[t.leaf.Index]; first.leaf == nil || !t.whole && first.whole {
+			*first = t
+		}
+	}
+	for i, leaf := range p.space.Leaves {
+		if first := leaf.Node.Leaf; first.Twin != nil && p.clashes(first, takers) {
+			if leaf == first {
+				p.problems = append(p.problems, problem{Problem: Problem{
+					Kind: Ambiguous, FileKey: leaf.FileKey(), Key: leaf.Node.Key(), Field: takers[i].at.String(), Err: leaf.Clash(),
+				}})
+			}
+		} else if takers[i].leaf == nil && mustBeUsed(leaf) && !p.allowUnused {
+			p.problems = append(p.problems, unused(leaf))
+		}
+	}
+	return takers
+}
+
+// clashes reports whether it matters that a leaf has a twin.
+func (p *planner) clashes(leaf *keyspace.Leaf, takers []taking) bool {
+	if t := takers[leaf.Index]; t.leaf != nil {
+		return !t.whole
+	}
+	return leaf.Renamed() || !p.allowUnused && (leaf.IsTensor() || leaf.Twin.IsTensor())
+}
+
+func unused(leaf *keyspace.Leaf) problem {
+	return problem{Problem: Problem{Kind: Unused, FileKey: leaf.FileKey(), Key: leaf.Node.Key(), Err: ErrUnused}}
+}
+
+func idleRules(space *keyspace.Space) (notes []Problem) {
+	for _, call := range space.Idle {
+		notes = append(notes, Problem{Kind: IdleRule, Err: fmt.Errorf("%s matches no key", call)})
+	}
+	return notes
+}
+
+// conclude makes the report, if it is wanted or there is an error to hold it.
+func (p *planner) conclude(takers []taking) error {
+	if len(p.problems) == 0 && p.report == nil {
+		return nil
+	}
+	for i, leaf := range p.space.Leaves {
+		if takers[i].leaf == nil && (p.allowUnused || !mustBeUsed(leaf)) {
+			p.notes = append(p.notes, unused(leaf))
+		}
+	}
+	hints := newAdviser(p, takers).advise()
+	r := Report{File: p.file, Problems: sorted(p.problems), Notes: append(sorted(p.notes), idleRules(p.space)...), Hints: hints}
+	if p.report != nil {
+		*p.report = r
+	}
+	if len(r.Problems) == 0 {
+		return nil
+	}
+	return &Error{r}
+}
+
+func sorted(problems []problem) (list []Problem) {
+	list = slices.Grow(list, len(problems))
+	for _, kind := range kinds {
+		for i := range problems {
+			if problems[i].Kind == kind {
+				list = append(list, problems[i].Problem)
+			}
+		}
+	}
+	return list
+}

@@ -1,0 +1,155 @@
+// Package record puts a checkpoint, or any other file that package registry
+// reads, into the caller's own struct, and saves such a struct again.
+//
+//	type Linear struct {
+//		Weight [][]float32
+//		Bias   []float32 `tensor:"bias,optional"`
+//	}
+//	var m struct{ Layers []struct{ UpProj, DownProj Linear } } // layers.0.up_proj.weight, ...
+//	err := record.Load("last.ckpt", &m, record.TopLevelKey("state_dict"))
+//
+// # Keys
+//
+// Flat dotted keys and nested containers are one namespace. [TopLevelKey],
+// [Remap], [Keep], [Drop] and [CompactIndexes] change it, in that order.
+//
+// A field's key is the name in its tensor tag, else in its json or yaml tag,
+// else its Go name. A key that is just that wins; otherwise letter case and
+// underscores are ignored. Embedded structs are flattened. Numeric segments fill
+// slices, arrays and maps.
+//
+// A field with no key is an error, and so is a tensor that no field takes. One
+// [*Error] holds all such problems, and is returned before any tensor is read
+// or any field is changed.
+//
+// # Tags
+//
+// A tensor tag is "-", which skips the field, or a name and options, joined by commas:
+//
+//	mlp.up.weight     the key, which may span dots; '...' quotes one, and '' in it is a '
+//	optional          without a key, or with None, the field keeps its value
+//	fallback=a.b      a second key, looked for in the same struct and then from the root
+//	transpose         swaps the two axes of a matrix
+//	permute=2x0x1     the field's axes are these axes of the file's tensor
+//	shape=*x768       the field's shape; * is any length, and "shape=" a scalar
+//
+// # Values
+//
+// A tensor goes into a *tensor.Tensor, a flat slice, nested slices or arrays of
+// its rank or, if it has one element, a scalar. It is converted as package tensor
+// describes. An array, a slice that has elements and a tensor that alone owns its
+// memory are filled in place, and must have the right shape.
+//
+// Other values go where encoding/json would put them, with their ranges checked.
+// An any takes the tree as it is; see package nested. For other types there are
+// [Unmarshaler], [Converter] and [Variants].
+package record
+
+import (
+	"reflect"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/registry"
+)
+
+// Load fills what dst points to from the file at path. It reads only the tensors
+// that dst asks for. The result is the caller's own, and nothing stays open.
+//
+// After an error in the data, such as a bad checksum, what was being filled in
+// place may be partly written. All else is unchanged.
+func Load(path string, dst any, opts ...Option) error {
+	s, err := newSettings(opts)
+	if err == nil {
+		err = checkDestination(dst)
+	}
+	if err != nil {
+		return err
+	}
+	f, err := registry.Open(path, s.codecOptions...)
+	if err != nil {
+		return err
+	}
+	defer f.Close() // it was only read
+	return decode(s.unwrap(f), dst, s, true)
+}
+
+// Decode is [Load] from a tree (see package nested) or an open *codec.File.
+// Fields of type *tensor.Tensor and any get the tree's own tensors, which stay
+// lazy or mapped. Slices are copies.
+func Decode(tree, dst any, opts ...Option) error {
+	s, err := newSettings(opts)
+	if err == nil {
+		err = checkDestination(dst)
+	}
+	if err != nil {
+		return err
+	}
+	return decode(s.unwrap(tree), dst, s, false)
+}
+
+// Select returns what [TopLevelKey], [Remap], [Keep], [Drop] and
+// [CompactIndexes] make of a tree or an open *codec.File. It reads no tensor.
+// Containers that the rules leave alone are the tree's own; the others are new
+// dicts and lists, in which flat keys stay flat.
+func Select(tree any, opts ...Option) (any, error) {
+	s, err := newSettings(opts)
+	if err != nil {
+		return nil, err
+	}
+	return s.selectFrom(s.unwrap(tree))
+}
+
+func (s *settings) selectFrom(tree any) (any, error) {
+	tree, space, err := keyspace.Select(tree, &s.rules, &s.config.Limits)
+	if err != nil {
+		return nil, fault.InFile(err, s.file)
+	}
+	if s.report != nil && space != nil {
+		s.report.Notes = idleRules(space)
+	}
+	return tree, nil
+}
+
+// unwrap returns the root of a file, whose name and limits then apply.
+func (s *settings) unwrap(tree any) any {
+	if f, ok := tree.(*codec.File); ok && f != nil {
+		s.file, tree = f.Name(), f.Root()
+		codec.WithLimits(f.Limits())(s.config)
+	}
+	if s.report != nil {
+		s.report.File = s.file
+	}
+	return tree
+}
+
+func checkDestination(dst any) error {
+	if v := reflect.ValueOf(dst); v.Kind() != reflect.Pointer {
+		return fault.Type("the destination must be a pointer, not %T", dst)
+	} else if v.IsNil() {
+		return fault.Type("the destination is a nil %T; pass the address of a variable", dst)
+	}
+	return nil
+}
+
+// decode owns the tree if that came from a file that is about to be closed.
+func decode(tree, dst any, s *settings, owns bool) error {
+	space, err := keyspace.New(tree, &s.rules, &s.config.Limits)
+	if err != nil {
+		return fault.InFile(err, s.file)
+	}
+	p := &planner{settings: s, space: space, owns: owns}
+	p.taken = make([]taking, 0, len(space.Leaves))
+	p.decode(space.Root, slot{v: reflect.ValueOf(dst).Elem()})
+	p.placeTensors()
+	p.checkOverlaps()
+	takers := p.checkLeaves()
+	if err = p.writeDebug(takers); err == nil && len(p.problems) == 0 {
+		err = p.commit()
+	}
+	if err != nil {
+		return fault.InFile(err, s.file)
+	}
+	return p.conclude(takers)
+}

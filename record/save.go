@@ -1,0 +1,72 @@
+package record
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/dispatch"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/registry"
+)
+
+// Save writes src to path, in the format that its name says, under the keys
+// that [Load] looks for; see codec.Save. A Go name becomes snake case (UpProj
+// is up_proj), tags' transposes are undone, and optional fields that are nil
+// are left out.
+//
+// A struct that holds only tensors becomes a flat state dict, and any other a
+// dict; in JSON, YAML and MAT-files all are nested. A number is a tensor if
+// its tag has a shape, its key is num_batches_tracked, it is a float32 or a
+// half beside tensors, or the format holds nothing else.
+//
+// Users' own types are saved by their adapters (see registry.RegisterAdapter),
+// or else by their [Marshaler] or encoding.TextMarshaler methods.
+func Save(path string, src any, opts ...Option) error {
+	s, err := newSettings(opts)
+	if err != nil {
+		return err
+	}
+	late := dispatch.Late(func(saver *dispatch.Saver) (any, error) { return s.encode(src, saver) })
+	return registry.Save(path, late, s.codecOptions...)
+}
+
+// Encode returns the tree that [Save] would write, for the format that
+// codec.Format names, if any. Its tensors share src's memory.
+func Encode(src any, opts ...Option) (any, error) {
+	s, err := newSettings(opts)
+	if err != nil {
+		return nil, err
+	}
+	return s.encode(src, dispatch.SaverFor(s.config.Format, registry.Formats(), s.config))
+}
+
+func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
+	e := encoder{
+		settings: s, saver: saver,
+		text:        saver.Is("json", "jsonl", "yaml"),
+		tensorsOnly: saver.Is("safetensors", "npz", "npy"),
+	}
+	e.nests = e.text || saver.Is("matfile")
+	tree, err := e.root(src)
+	if err != nil {
+		return nil, err
+	}
+	// What adapters made and fields held may still have Go's own values in it.
+	c := s.config.Fresh()
+	c.TensorsOnly, c.Adapt = false, saver.Adapt
+	c.CastFloats = cmp.Or(s.castFloats, c.CastFloats)
+	if tree, _, err = plain.Prepare(tree, c, nil); err != nil {
+		return nil, err
+	}
+	top := s.rules.TopLevelKey
+	s.rules.TopLevelKey = ""
+	if tree, err = s.selectFrom(tree); err != nil || top == "" {
+		return tree, err
+	}
+	for _, key := range slices.Backward(strings.Split(top, ".")) {
+		tree = nested.NewDict(nested.Entry{Key: key, Value: tree})
+	}
+	return tree, nil
+}

@@ -1,0 +1,146 @@
+package record
+
+import (
+	"math"
+	"math/big"
+	"reflect"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/mem"
+	"github.com/tensorio/tensorio/internal/plain"
+)
+
+var bigIntType = reflect.TypeFor[big.Int]()
+
+func (p *planner) decodeScalar(n *node, s slot) {
+	if !n.Scalar() {
+		p.mismatch(n, s)
+		return
+	}
+	v := reflect.New(s.v.Type()).Elem()
+	switch ok, err := setScalar(v, n.Leaf.Value); {
+	case !ok:
+		p.mismatch(n, s)
+	case err != nil:
+		p.reject(n, s, err)
+	default:
+		p.take(n, s)
+		p.set(s, v)
+	}
+}
+
+// setScalar reports false if dst is not for that kind of value, and an error
+// if it is but cannot hold this one.
+func setScalar(dst reflect.Value, value any) (ok bool, err error) {
+	switch v := value.(type) {
+	case nil:
+		return false, nil
+	case bool:
+		if ok = dst.Kind() == reflect.Bool; ok {
+			dst.SetBool(v)
+		}
+		return ok, nil
+	case string:
+		return setText(dst, v), nil
+	case []byte:
+		return setText(dst, string(v)), nil
+	case int64:
+		if dst.CanInt() && !dst.OverflowInt(v) {
+			dst.SetInt(v)
+			return true, nil
+		}
+	case float64:
+		if dst.CanFloat() && !dst.OverflowFloat(v) {
+			dst.SetFloat(v)
+			return true, nil
+		}
+	case *big.Int, complex128:
+	default: // in a tree that Go code made
+		source := reflect.ValueOf(value)
+		if scalar, ok := plain.Scalar(source); ok {
+			return setScalar(dst, scalar)
+		} else if ok = source.Type().AssignableTo(dst.Type()); ok {
+			dst.Set(source)
+			return true, nil
+		}
+		return false, nil
+	}
+	return setNumber(dst, value)
+}
+
+func setText(dst reflect.Value, text string) bool {
+	if dst.Kind() == reflect.String {
+		dst.SetString(text)
+	}
+	return dst.Kind() == reflect.String
+}
+
+// setNumber converts as a tensor's element would be.
+func setNumber(dst reflect.Value, number any) (ok bool, err error) {
+	if dst.Type() == bigIntType {
+		if i, isInt := number.(int64); isInt {
+			number = big.NewInt(i)
+		}
+		if i, ok := number.(*big.Int); ok && i != nil {
+			dst.Addr().Interface().(*big.Int).Set(i)
+			return true, nil
+		}
+	}
+	to, _, ok := plain.DTypeOf(dst.Type())
+	if !ok || to == dtype.Bool {
+		return false, nil
+	}
+	a, ok := numberAsArray(number, to)
+	if ok && looksLikeHalf(a.DType(), to) {
+		return false, nil
+	}
+	var data []byte
+	if ok {
+		if a, err = a.Convert(to); err == nil {
+			data, err = a.Bytes(dtype.Native)
+		}
+	}
+	if !ok || err != nil {
+		return true, fault.Type("%s does not fit %v", plain.Describe(number), dst.Type())
+	}
+	copy(memoryOf(dst), data)
+	return true, nil
+}
+
+// numberAsArray reports false for an integer that is too large for any dtype like to.
+func numberAsArray(number any, to dtype.Type) (*array.Array, bool) {
+	if i, ok := number.(*big.Int); ok {
+		switch {
+		case i == nil:
+			return nil, false
+		case i.IsInt64():
+			number = i.Int64()
+		case i.IsUint64():
+			number = i.Uint64()
+		case to.Kind() != dtype.Float && to.Kind() != dtype.Complex:
+			return nil, false
+		default:
+			f, _ := i.Float64()
+			if to.Part() == dtype.Float32 { // rounded once
+				single, _ := new(big.Float).SetInt(i).Float32()
+				f = float64(single)
+			}
+			if number = f; math.IsInf(f, 0) {
+				return nil, false
+			}
+		}
+	}
+	a, ok, err := plain.ArrayOf(reflect.ValueOf(number))
+	return a, ok && err == nil
+}
+
+// looksLikeHalf reports whether floats would go, by value, into what is
+// probably meant to hold their bits.
+func looksLikeHalf(from, to dtype.Type) bool {
+	return (from.Kind() == dtype.Float || from.Kind() == dtype.Complex) && (to == dtype.Uint8 || to == dtype.Uint16)
+}
+
+// memoryOf returns the bytes of an addressable value that holds no pointer.
+func memoryOf(v reflect.Value) []byte { return mem.At(v.Addr().UnsafePointer(), int(v.Type().Size())) }

@@ -1,0 +1,144 @@
+package record
+
+import (
+	"math/big"
+	"reflect"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/bridge"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/fields"
+	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/mem"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+func tensorAt(n *node) (*array.Array, bool) {
+	if n.Leaf == nil || !n.Leaf.IsTensor() {
+		return nil, false
+	}
+	return bridge.Array(n.Leaf.Value.(*tensor.Tensor)), true
+}
+
+// arrayAt returns the tensor at n, or one made of its numbers. It returns nil,
+// and no error, if n has anything else.
+func arrayAt(n *node) (*array.Array, error) {
+	if a, ok := tensorAt(n); ok {
+		return a, a.Broken()
+	}
+	if n.Tensors > 0 && !n.Scalar() {
+		return nil, nil
+	}
+	v, err := n.Value()
+	if err != nil || v == nil {
+		return nil, err
+	}
+	if data, ok := v.([]byte); ok {
+		v = slices.Clone(data)
+	}
+	if a, ok, err := plain.ArrayOf(reflect.ValueOf(v)); ok {
+		return a, err
+	}
+	return gather(v)
+}
+
+// arrange applies a tag.
+func arrange(a *array.Array, layout *fields.Layout) (*array.Array, error) {
+	if layout == nil {
+		return a, nil
+	}
+	stored := a.Shape()
+	if layout.Axes != nil {
+		if len(layout.Axes) != len(stored) {
+			return nil, fault.Shape("the shape is %v, but the tag reorders %d axes", stored, len(layout.Axes))
+		}
+		var err error
+		if a, err = a.Permute(layout.Axes); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case layout.Fits(a.Shape()):
+		return a, nil
+	case layout.Axes != nil:
+		return nil, fault.Shape("the shape is %v, reordered to %v, but the tag says %s", stored, a.Shape(), layout.Pattern())
+	}
+	return nil, fault.Shape("the shape is %v, but the tag says %s", stored, layout.Pattern())
+}
+
+// numberTypes are what gather makes, from the narrowest.
+var numberTypes = []reflect.Type{
+	reflect.TypeFor[bool](), reflect.TypeFor[int64](), reflect.TypeFor[uint64](), reflect.TypeFor[float64](), reflect.TypeFor[complex128](),
+}
+
+// gather makes a tensor of nested lists of numbers, with the dtype that NumPy would choose.
+func gather(tree any) (*array.Array, error) {
+	const maxRank = 64
+	var shape []int
+	for items, ok := keyspace.Items(tree); ok; items, ok = keyspace.Items(items[0]) {
+		if shape = append(shape, len(items)); len(items) == 0 {
+			break
+		} else if len(shape) > maxRank {
+			return nil, nil
+		}
+	}
+	count, widest := 0, 0
+	ragged := false
+	ok := eachNumber(tree, shape, &ragged, func(v any) bool {
+		kind := numberKind(v)
+		count, widest = count+1, max(widest, kind)
+		return kind >= 0
+	})
+	if ragged {
+		return nil, fault.Shape("the lists differ in length, so they make no tensor of shape %v", shape)
+	} else if !ok {
+		return nil, nil
+	}
+	element := numberTypes[widest]
+	if count == 0 {
+		element = reflect.TypeFor[float64]()
+	}
+	values := reflect.MakeSlice(reflect.SliceOf(element), count, count)
+	var err error
+	i := 0
+	if !eachNumber(tree, shape, &ragged, func(v any) (ok bool) {
+		ok, err = setScalar(values.Index(i), v)
+		i++
+		return ok && err == nil
+	}) {
+		return nil, err
+	}
+	t, _, _ := plain.DTypeOf(element)
+	return array.Wrap(mem.At(values.UnsafePointer(), count*t.Size()), t, dtype.Native, shape)
+}
+
+func numberKind(v any) int {
+	if v == nil {
+		return -1
+	} else if _, ok := v.(*big.Int); !ok {
+		v, _ = plain.Scalar(reflect.ValueOf(v))
+	}
+	if _, ok := v.(*big.Int); ok {
+		v = uint64(0)
+	}
+	return slices.Index(numberTypes, reflect.TypeOf(v))
+}
+
+func eachNumber(tree any, shape []int, ragged *bool, visit func(any) bool) bool {
+	if len(shape) == 0 {
+		return visit(tree)
+	}
+	items, ok := keyspace.Items(tree)
+	if *ragged = !ok || len(items) != shape[0]; *ragged {
+		return false
+	}
+	for _, item := range items {
+		if !eachNumber(item, shape[1:], ragged, visit) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,134 @@
+package record
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/bridge"
+	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// handover is a tensor on its way to a field that holds tensors.
+type handover struct {
+	array *array.Array // nil once it is known to be read into old
+	old   *array.Array // what the field holds now, or nil
+	cast  bool
+	node  *node
+	at    *place
+}
+
+func (p *planner) decodeTensor(n *node, s slot) {
+	a, err := arrayAt(n)
+	if a == nil && err == nil {
+		p.mismatch(n, s)
+		return
+	}
+	h := &handover{node: n, at: s.at}
+	if err == nil {
+		a, err = arrange(a, s.layout)
+	}
+	if h.cast = err == nil && p.castFloats != "" && a.DType().Kind() == dtype.Float; h.cast {
+		a, err = a.Convert(p.castFloats)
+	}
+	if err != nil {
+		p.reject(n, s, err)
+		return
+	}
+	dst := s.v
+	switch h.array = a; {
+	case dst.Kind() == reflect.Struct:
+		h.old = bridge.Array(dst.Addr().Interface().(*tensor.Tensor))
+	case dst.Kind() == reflect.Pointer && !dst.IsNil():
+		h.old = bridge.Array(dst.Interface().(*tensor.Tensor))
+	}
+	p.takeValue(n, s, false)
+	p.tensors = append(p.tensors, h)
+	p.sets = append(p.sets, func() {
+		if v := reflect.ValueOf(bridge.Tensor(h.array)); h.array != nil && dst.Kind() == reflect.Struct {
+			dst.Set(v.Elem())
+		} else if h.array != nil {
+			dst.Set(v)
+		}
+	})
+}
+
+// placeTensors turns into fills the handovers whose fields have memory of their own.
+func (p *planner) placeTensors() {
+	owners := map[*storage.Storage]int{}
+	for _, h := range p.tensors {
+		if h.old != nil {
+			owners[h.old.Storage()]++
+		}
+	}
+	p.tensors = slices.DeleteFunc(p.tensors, func(h *handover) bool {
+		if h.old == nil || owners[h.old.Storage()] > 1 {
+			return false
+		}
+		memory, ok := ownMemory(h.old)
+		if !ok {
+			return false
+		}
+		a, to := h.array, h.old.DType()
+		var err error
+		switch {
+		case !slices.Equal(a.Shape(), h.old.Shape()):
+			err = wrongShape(a.Shape(), h.old.Shape())
+		case h.cast && a.DType() != to:
+			return false
+		case p.exactDTypes && a.DType() != to:
+			err = inexact(a.DType(), to)
+		default:
+			if a, err = a.ForGo(to); err == nil {
+				err = a.CheckExpansion()
+			}
+		}
+		if h.array = nil; err != nil {
+			p.reject(h.node, slot{at: h.at}, err)
+		} else {
+			p.fills = append(p.fills, &fill{array: a, node: h.node, at: h.at, rows: [][]byte{memory}})
+		}
+		return true
+	})
+}
+
+// ownMemory returns the elements of a plain tensor that is all of its storage,
+// and has given that to no other.
+func ownMemory(a *array.Array) ([]byte, bool) {
+	s := a.Storage()
+	if s == nil || !s.IsMemory() || s.Shared() || a.Quantization() != nil {
+		return nil, false
+	}
+	memory, err := a.Direct()
+	return memory, err == nil && int64(len(memory)) == s.Size()
+}
+
+// tie gives one array to the handovers that are the same view, and returns
+// the arrays of each storage in the order in which they are met.
+func tie(handovers []*handover) (groups [][]*array.Array) {
+	groupOf := make(map[*storage.Storage]int, len(handovers))
+	same := map[array.Identity]*array.Array{}
+	for _, h := range handovers {
+		s := h.array.Storage()
+		i, seen := groupOf[s]
+		if s == nil {
+			continue
+		} else if !seen {
+			groupOf[s], groups = len(groups), append(groups, []*array.Array{h.array})
+			continue
+		}
+		if len(groups[i]) == 1 {
+			same[groups[i][0].Identity()] = groups[i][0]
+		}
+		s.Share()
+		id := h.array.Identity()
+		if first, ok := same[id]; ok && (first.Sparse() == nil) == (h.array.Sparse() == nil) {
+			h.array = first
+		} else {
+			same[id], groups[i] = h.array, append(groups[i], h.array)
+		}
+	}
+	return groups
+}

@@ -1,0 +1,162 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+const (
+	maxLines     = 6 // of one kind
+	maxLineBytes = 600
+)
+
+// text has one line for a single problem, and otherwise a count and then a line for each.
+func (r *Report) text(withNotes bool) string {
+	var lines []string
+	switch {
+	case len(r.Problems) == 0:
+		lines = []string{"no problems"}
+	case len(r.Problems) == 1:
+		lines = []string{r.Problems[0].String()}
+	default:
+		lines = append([]string{tally(r.Problems)}, digest(r.Problems, "  ")...)
+	}
+	if r.File != "" {
+		lines[0] = r.File + ": " + lines[0]
+	}
+	// A rule that matches nothing is often the cause.
+	notes := slices.DeleteFunc(slices.Clone(r.Notes), func(p Problem) bool { return !withNotes && p.Kind != IdleRule })
+	lines = append(lines, digest(notes, "  note: ")...)
+	for _, hint := range r.Hints {
+		lines = append(lines, "  hint: "+hint)
+	}
+	for i, line := range lines {
+		lines[i] = fault.Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func tally(problems []Problem) string {
+	counts := map[Kind]int{}
+	for _, p := range problems {
+		counts[p.Kind]++
+	}
+	var parts []string
+	for _, kind := range kinds {
+		if counts[kind] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[kind], kind))
+		}
+	}
+	return fmt.Sprintf("%d problems (%s)", len(problems), strings.Join(parts, ", "))
+}
+
+// digest gives a few lines for each kind. Problems that differ only in their indexes share one.
+func digest(problems []Problem, indent string) (lines []string) {
+	for len(problems) > 0 {
+		kind := problems[0].Kind
+		var firsts []Problem
+		var patterns []string
+		var alike [maxLines]int
+		more := 0
+		for ; len(problems) > 0 && problems[0].Kind == kind; problems = problems[1:] {
+			p := problems[0]
+			pattern := withoutIndexes(p.Key)
+			if kind != Missing && kind != Unused && p.Err != nil {
+				pattern += p.Err.Error()
+			}
+			if i := slices.Index(patterns, pattern); i >= 0 {
+				alike[i]++
+			} else if len(firsts) < maxLines {
+				firsts, patterns = append(firsts, p), append(patterns, pattern)
+			} else {
+				more++
+			}
+		}
+		for i, p := range firsts {
+			if lines = append(lines, indent+p.String()); alike[i] > 0 {
+				lines[len(lines)-1] += fmt.Sprintf(" (and %d more with other indexes)", alike[i])
+			}
+		}
+		if more > 0 {
+			lines = append(lines, fmt.Sprintf("%s... and %d more %s", indent, more, kind))
+		}
+	}
+	return lines
+}
+
+func withoutIndexes(key string) string {
+	segments := strings.Split(key, ".")
+	for i, segment := range segments {
+		if keyspace.IsIndex(segment) {
+			segments[i] = "*"
+		}
+	}
+	return strings.Join(segments, ".")
+}
+
+// String returns the problem in one line.
+func (p Problem) String() string {
+	text := string(p.Kind)
+	if p.Key != "" || p.Kind == Missing || p.Kind == Unused {
+		text += " " + fault.Quote(p.Key)
+	}
+	if p.FileKey != p.Key && p.Kind != Missing {
+		text += " (" + fault.Quote(p.FileKey) + " in the file)"
+	}
+	if p.Field != "" {
+		text += fmt.Sprintf(" for field %.200s", p.Field)
+	}
+	switch {
+	case p.Near != "":
+		text += "; did you mean " + fault.Quote(p.Near) + "?"
+	case p.Kind != Missing && p.Kind != Unused:
+		text += fmt.Sprintf(": %.*v", maxLineBytes, p.Err)
+	}
+	return fault.Printable(text)
+}
+
+// writeDebug writes the table of the Debug option.
+func (p *planner) writeDebug(takers []taking) error {
+	if p.debug == nil {
+		return nil
+	}
+	w := tabwriter.NewWriter(p.debug, 0, 0, 2, ' ', 0)
+	row := func(leaf *keyspace.Leaf, key, field string) {
+		dtype, shape := "-", "-"
+		if t, _ := leaf.Value.(*tensor.Tensor); t == nil {
+			dtype = fmt.Sprintf("%.40s", plain.Describe(leaf.Value))
+		} else if t.Err() == nil {
+			dtype, shape = t.DType().String(), fmt.Sprint(t.Shape())
+		}
+		cells := []string{leaf.FileKey(), key, dtype, shape, field}
+		for i, cell := range cells {
+			cells[i] = fault.Printable(cell)
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	fmt.Fprintln(w, "IN THE FILE\tKEY\tDTYPE\tSHAPE\tFIELD")
+	for i, leaf := range p.space.Leaves {
+		switch t := takers[i]; {
+		case t.leaf == nil:
+			row(leaf, leaf.Node.Key(), "(unused)")
+		case t.at == nil:
+			row(leaf, leaf.Node.Key(), "(the destination)")
+		default:
+			row(leaf, leaf.Node.Key(), t.at.String())
+		}
+	}
+	for _, drop := range p.space.Dropped {
+		row(drop.Leaf, drop.Key, "(dropped)")
+	}
+	if err := w.Flush(); err != nil {
+		return fmt.Errorf("writing the table of record.Debug: %w", err)
+	}
+	return nil
+}
