@@ -25,10 +25,10 @@ import (
 	"github.com/tensorio/tensorio/internal/source"
 )
 
-type typedScalars = plain.TypedScalars
+type typedScalars = plain.TypedScalars //nolint:unused // plain.Prepare looks for it
 
 // Codec is the MAT-file format.
-type Codec struct{ typedScalars }
+type Codec struct{ typedScalars } //nolint:unused // plain.Prepare looks for it
 
 // Name returns "matfile".
 func (Codec) Name() string { return "matfile" }
