@@ -60,6 +60,7 @@ standard output, and needs --to.`,
 	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to a safetensors header; repeatable")
 	flags.Uint8Var(&c.indent, "indent", 0, "indent JSON or YAML by `N` spaces")
 	flags.BoolVar(&c.noSync, "no-sync", false, "do not wait for the disk")
+	flags.Lookup("metadata").DefValue = "" // not "[]"
 	complete(cmd, "to", strings.Split(formatNames(), ", ")...)
 	complete(cmd, "cast", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2")
 	return cmd

@@ -33,7 +33,8 @@ func (a *app) diffCommand() *cobra.Command {
 
 Tensors are close if their shapes and dtypes are equal and for each element
 |a - b| <= atol + rtol*|b|, as in torch.testing.assert_close. A tolerance that is
-not given is PyTorch's for the dtype, which is 0 for integers.
+not given is PyTorch's for the dtype, which is 0 for integers and for values that
+are not tensors.
 
 --top-level-key and --remap apply to A, so that it takes the names of B.
 --keep and --drop apply to both.`,
@@ -129,7 +130,7 @@ func (d *differ) compare(p pair) (f finding, err error) {
 		}
 		f.status = statusEqual
 	default:
-		if f.comparison, err = tensortest.Compare(a, b, d.compareOptions(a, b, loose)...); err != nil || !f.comparison.OK() {
+		if f.comparison, err = tensortest.Compare(a, b, d.compareOptions(p, a, b, loose)...); err != nil || !f.comparison.OK() {
 			return f, err
 		}
 		if f.status = statusClose; f.comparison.Worst == nil {
@@ -139,10 +140,13 @@ func (d *differ) compare(p pair) (f finding, err error) {
 	return f, nil
 }
 
-func (d *differ) compareOptions(a, b *tensor.Tensor, loose bool) []tensortest.Option {
+func (d *differ) compareOptions(p pair, a, b *tensor.Tensor, loose bool) []tensortest.Option {
 	rtolA, atolA := tensortest.DefaultTolerance(a.DType())
 	rtolB, atolB := tensortest.DefaultTolerance(b.DType())
 	rtol, atol := max(rtolA, rtolB), max(atolA, atolB)
+	if !p.hasTensor() {
+		rtol, atol = 0, 0 // an eps of 1e-8 is not one of 1e-9
+	}
 	if d.given("rtol") {
 		rtol = d.rtol
 	}

@@ -129,9 +129,9 @@ func (f *filter) takes(path string) bool {
 var (
 	limitAdvice = regexp.MustCompile(`raise codec\.Limits\.(\w+)`)
 	flagAdvice  = strings.NewReplacer(
-		"codec.TensorsOnly", "--tensors-only", "codec.Densify", "--densify", "codec.CastFloats", "--cast",
-		"codec.Format", "--format", "codec.Compress", "--compress", "codec.KnownGlobalsOnly", "--known-globals-only",
-		"record.TopLevelKey", "--top-level-key", "registry.ShardSize", "--shard-size",
+		"codec.CastFloats(tensor.Float32)", "--cast float32", "codec.CastFloats", "--cast",
+		"codec.TensorsOnly", "--tensors-only", "codec.Densify", "--densify", "nor does codec.Format", "nor does --to",
+		"put it in a map", "name it with --under", "put it in a dict or a map, under a name", "name it with --under",
 	)
 )
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -109,6 +110,9 @@ func (in *input) openStdin(opts []codec.Option) error {
 	if err == nil {
 		in.piped = io.NewSectionReader(r, 0, size)
 		in.File, err = registry.OpenReaderAt(r, size, opts...)
+	}
+	if errors.Is(err, codec.ErrUnknownFormat) {
+		return fmt.Errorf("%w; text needs --format", err)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"math/big"
 	"slices"
 	"strings"
@@ -62,7 +63,11 @@ func (d *differ) pairs() ([]pair, error) {
 			pairs = append(pairs, pair{b.path, absent{}, b.value})
 		}
 	}
-	return slices.DeleteFunc(pairs, func(p pair) bool { return !d.takes(p.path) }), nil
+	taken := slices.DeleteFunc(pairs, func(p pair) bool { return !d.takes(p.path) })
+	if len(taken) == 0 && len(pairs) > 0 { // a mistyped pattern must not pass for agreement
+		return nil, errors.New("the filters leave nothing to compare")
+	}
+	return taken, nil
 }
 
 // listed is a list of numbers as a tensor, which has no dtype of its own.

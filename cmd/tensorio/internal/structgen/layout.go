@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -54,7 +55,8 @@ func leafType(leaf any) *goType {
 	t := &goType{kind: plain, name: "any"}
 	switch leaf := leaf.(type) {
 	case *tensor.Tensor:
-		return &goType{kind: array, tensors: true, dtypes: []tensor.DType{leaf.DType()}, shape: append([]int{}, leaf.Shape()...)}
+		shape := append([]int{}, leaf.Shape()...) // never nil
+		return &goType{kind: array, tensors: true, dtypes: []tensor.DType{leaf.DType()}, shapes: []string{display.Shape(shape)}, shape: shape}
 	case bool:
 		t.name = "bool"
 	case int64:

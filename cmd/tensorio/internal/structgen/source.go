@@ -13,7 +13,7 @@ import (
 
 const (
 	module     = "github.com/tensorio/tensorio"
-	mostDTypes = 3 // in a comment
+	mostListed = 3 // dtypes or shapes in a comment
 )
 
 // Program is what surrounds the types.
@@ -169,11 +169,13 @@ func describeTensor(t *goType) string {
 	for i, d := range t.dtypes {
 		dtypes[i] = display.Clip(d.String(), 60)
 	}
-	if len(dtypes) > mostDTypes {
+	if len(dtypes) > mostListed {
 		dtypes = []string{"various dtypes"}
 	}
 	shape := "of various ranks"
-	if t.shape != nil {
+	if len(t.shapes) <= mostListed {
+		shape = strings.Join(t.shapes, " or ")
+	} else if t.shape != nil {
 		shape = strings.ReplaceAll(display.Shape(t.shape), strconv.Itoa(varies), "*")
 	}
 	return strings.Join(dtypes, " or ") + " " + shape

@@ -25,7 +25,8 @@ type goType struct {
 	note    string
 
 	dtypes []tensor.DType
-	shape  []int // with varies for a length that does, and nil if the rank does
+	shapes []string // the first few
+	shape  []int    // with varies for a length that does, and nil if the rank does
 
 	fields      []field
 	element     *goType
@@ -89,12 +90,7 @@ func merge(a, b *goType) *goType {
 }
 
 func mergeTensors(a, b *goType) *goType {
-	t := &goType{kind: array, tensors: true, dtypes: slices.Clip(a.dtypes)}
-	for _, d := range b.dtypes {
-		if len(t.dtypes) <= mostDTypes && !slices.Contains(t.dtypes, d) {
-			t.dtypes = append(t.dtypes, d)
-		}
-	}
+	t := &goType{kind: array, tensors: true, dtypes: union(a.dtypes, b.dtypes), shapes: union(a.shapes, b.shapes)}
 	if a.shape != nil && b.shape != nil && len(a.shape) == len(b.shape) {
 		t.shape = slices.Clone(a.shape)
 		for axis, length := range b.shape {
@@ -104,6 +100,16 @@ func mergeTensors(a, b *goType) *goType {
 		}
 	}
 	return t
+}
+
+// union stops once there are too many to list.
+func union[T comparable](a, b []T) []T {
+	for _, v := range b {
+		if len(a) <= mostListed && !slices.Contains(a, v) {
+			a = append(slices.Clip(a), v)
+		}
+	}
+	return a
 }
 
 // mergeStructs lets some layers have a part that others lack, as ResNet's have
