@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,6 +20,8 @@ type adviser struct {
 	order  []*node        // of those, as in the file
 	near   map[misspelling]*node
 	effort int // comparisons of names that are left
+	// matched is set if some key has its field, which a cure must then leave alone.
+	matched bool
 }
 
 type misspelling struct {
@@ -29,6 +32,7 @@ type misspelling struct {
 func newAdviser(p *planner, takers []taking) *adviser {
 	a := &adviser{planner: p, spare: map[*node]bool{}, near: map[misspelling]*node{}, effort: 50_000 + 16*len(takers)}
 	for i, leaf := range p.space.Leaves {
+		a.matched = a.matched || takers[i].leaf != nil && leaf.Node.Parent != nil
 		for n := leaf.Node; takers[i].leaf == nil && n != nil && !a.spare[n]; n = n.Parent {
 			a.spare[n], a.order = true, append(a.order, n)
 		}
@@ -39,33 +43,33 @@ func newAdviser(p *planner, takers []taking) *adviser {
 // advise gives the missing keys their near names, and returns the hints.
 func (a *adviser) advise() (hints []string) {
 	var missing []*problem
+	var sample [][]string
 	for _, list := range [][]problem{a.problems, a.notes} {
 		for i := range list {
 			if list[i].Kind == Missing {
 				missing = append(missing, &list[i])
 			}
 		}
+		if sample == nil {
+			sample = spread(missing) // of the optional keys only if there are no others
+		}
 	}
 	has := func(kind Kind) bool {
 		return slices.ContainsFunc(a.problems, func(p problem) bool { return p.Kind == kind })
 	}
-	if len(missing) == 0 {
-		if has(Unused) {
-			return []string{"give each tensor a field, or leave it out with record.Drop or record.AllowUnused"}
+	if has(Missing) || len(missing) > 0 && !a.matched {
+		if hint := cmp.Or(a.extraPrefix(sample), a.lackingPrefix(sample)); hint != "" {
+			return []string{hint}
 		}
-		return nil
 	}
-	sample := spread(missing)
-	if hint := a.extraPrefix(sample); hint != "" {
+	explained := len(missing) == 0 || a.nameNear(missing)
+	switch hint := a.filtered(sample); {
+	case has(Missing) && hint != "":
 		return []string{hint}
-	} else if hint := a.lackingPrefix(sample); hint != "" {
-		return []string{hint}
-	}
-	explained := a.nameNear(missing)
-	if hint := a.filtered(sample); hint != "" {
-		return []string{hint}
-	} else if !explained && has(Missing) {
+	case has(Missing) && !explained:
 		return []string{"name the key in the field's tag; if the file may lack it, tag the field optional or use record.AllowMissing"}
+	case has(Unused) && !has(Missing):
+		return []string{"give each tensor a field, or leave it out with record.Drop or record.AllowUnused"}
 	}
 	return nil
 }
@@ -113,7 +117,7 @@ func (a *adviser) extraPrefix(sample [][]string) string {
 		return ""
 	}
 	container := best
-	for container.Parent != nil && !container.IsContainer() {
+	for container.Parent != nil && (a.matched || !container.IsContainer()) {
 		container = container.Parent
 	}
 	var cures []string
@@ -132,14 +136,17 @@ func (a *adviser) lackingPrefix(sample [][]string) string {
 	votes := map[string]int{}
 	for _, path := range sample {
 		for i := 1; i < len(path); i++ {
-			found := a.find(a.space.Root, path[i:], nil)
+			found := a.find(a.space.Root, path[i:])
 			if len(found) != 1 || !a.spare[found[0]] {
 				continue
 			}
 			prefix := strings.Join(path[:i], ".") + "."
-			if votes[prefix]++; 2*votes[prefix] > len(sample) {
-				return fmt.Sprintf("the file's keys lack the prefix %s; use record.Remap(`^`, %[1]s)", fault.Quote(prefix))
+			if votes[prefix]++; 2*votes[prefix] <= len(sample) {
+				continue
+			} else if a.matched {
+				return fmt.Sprintf("keys such as %s lack the prefix %s; add it with record.Remap", fault.Quote(found[0].Key()), fault.Quote(prefix))
 			}
+			return fmt.Sprintf("the file's keys lack the prefix %s; use record.Remap(`^`, %[1]s)", fault.Quote(prefix))
 		}
 	}
 	return ""
@@ -174,7 +181,8 @@ func (a *adviser) nameNear(missing []*problem) (all bool) {
 		if n == nil {
 			n = a.sibling(misspelling{p.under, p.rest[0]})
 			if n != nil && len(p.rest) > 1 {
-				if found := a.find(n, p.rest[1:], nil); len(found) == 1 {
+				found := a.find(n, p.rest[1:])
+				if n = nil; len(found) == 1 {
 					n = found[0]
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/tensorio/tensorio/internal/dtype"
 	"github.com/tensorio/tensorio/internal/fault"
 	"github.com/tensorio/tensorio/internal/mem"
+	"github.com/tensorio/tensorio/internal/storage"
 )
 
 // lateCall is work that needs the tensors, such as a user's converter.
@@ -65,6 +66,11 @@ func (p *planner) read() error {
 	} else {
 		p.lend()
 	}
+	for _, a := range whole {
+		if err := a.Broken(); err != nil {
+			return err
+		}
+	}
 	if err := p.afford(); err != nil {
 		return err
 	}
@@ -99,6 +105,14 @@ func (f *fill) destination() []byte {
 		f.rows = [][]byte{mem.Alloc(int(f.array.Size()))}
 	}
 	return f.rows[0]
+}
+
+// result returns what a fill with no destination has read.
+func (f *fill) result(c *config.Config) *array.Array {
+	layout := array.Layout{DType: f.array.DType(), Order: dtype.Native, Shape: f.array.Shape()}
+	a, _ := array.New(storage.InMemory(f.rows[0], c.Detached()), layout) // the memory has just its size
+	a.SetOrigin(f.array.Origin())
+	return a
 }
 
 func scatter(rows [][]byte) func([]byte) error {

@@ -150,7 +150,7 @@ func (p *planner) decodeCustom(n *node, s slot) bool {
 			if self, ok := hook[Unmarshaler](dst); ok {
 				return self.UnmarshalTree(tree)
 			}
-			return fault.Type("%v embeds a nil value whose method would decode it", t)
+			return errNilEmbedded(t)
 		})
 		return true
 	}
@@ -188,6 +188,10 @@ func hook[I any](v reflect.Value) (I, bool) {
 	return self, ok
 }
 
+func errNilEmbedded(t reflect.Type) error {
+	return fault.Type("%v embeds a nil value whose method would decode it", t)
+}
+
 func isNilEmbedded[I any](v reflect.Value, i int) bool {
 	field := v.Field(i)
 	return v.Type().Field(i).Anonymous && isNil(field) && field.Type().Implements(reflect.TypeFor[I]())
@@ -207,20 +211,10 @@ func (p *planner) decodeConverted(n *node, s slot, least converterFit) bool {
 		return false
 	}
 	tree, _ := n.Value()
-	fit := fitFor(s.v.Type())
-	m, err := p.converters.Find(reflect.TypeOf(tree), fit)
-	if err == nil && m.Fit < least && m.Fit != dispatch.None {
-		// The default waits for what is built in, so a farther converter may still come first.
-		m, err = p.converters.Find(reflect.TypeOf(tree), func(key reflect.Type) converterFit {
-			if f := fit(key); f >= least {
-				return f
-			}
-			return dispatch.None
-		})
-	}
+	m, err := p.converters.Find(reflect.TypeOf(tree), fitFor(s.v.Type()))
 	if err != nil {
 		p.reject(n, s, err)
-	} else if m.Fit != dispatch.None {
+	} else if m.Fit >= least {
 		p.planCall(n, s, func(tree any, dst reflect.Value) error {
 			src, err := m.Argument(tree)
 			if err != nil {
@@ -229,16 +223,18 @@ func (p *planner) decodeConverted(n *node, s slot, least converterFit) bool {
 			return m.Func(src, dst.Addr().Interface())
 		})
 	}
-	return err != nil || m.Fit != dispatch.None
+	return err != nil || m.Fit >= least
 }
 
-// planCall has a user's function fill a copy of s: now if it needs no tensor,
-// so that its error comes with the other problems.
+// planCall has a user's function fill a copy of s: now if it needs no tensor and
+// can change nothing, so that its error comes with the other problems.
 func (p *planner) planCall(n *node, s slot, call func(tree any, dst reflect.Value) error) {
 	tree, err := n.Value()
-	if p.takeValue(n, s, err == nil); err != nil {
-		return // checkLeaves names the twins
+	if err != nil {
+		p.reject(n, s, err)
+		return
 	}
+	p.takeValue(n, s, true)
 	dst := reflect.New(s.v.Type()).Elem()
 	dst.Set(s.v)
 	run := func() error { return call(tree, dst) }
@@ -250,7 +246,7 @@ func (p *planner) planCall(n *node, s slot, call func(tree any, dst reflect.Valu
 		}
 		h := p.tensors[at]
 		run = func() error { return call(bridge.Tensor(h.array), dst) }
-	} else if p.kept = append(p.kept, tree); n.Tensors == 0 && (!p.owns || len(arraysIn([]any{tree})) == 0) {
+	} else if p.kept = append(p.kept, tree); n.Tensors == 0 && dst.IsZero() && (!p.owns || len(arraysIn([]any{tree})) == 0) {
 		if err := run(); err != nil {
 			p.reject(n, s, typeError(err))
 		}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding"
 	"reflect"
 	"time"
 
@@ -34,6 +35,13 @@ func assign[T any](v T, dst reflect.Value) error {
 // elementReader returns nil for numbers that are read as they are, and for what has no way in.
 func (p *planner) elementReader(from dtype.Type, element reflect.Type) elementReader {
 	switch kind := from.Kind(); {
+	case (kind == dtype.Text || kind == dtype.Bytes) && reflect.PointerTo(element).Implements(textUnmarshalerType):
+		return reading(tensor.Strings, func(text string, dst reflect.Value) error {
+			if self, ok := hook[encoding.TextUnmarshaler](dst); ok {
+				return typeError(self.UnmarshalText([]byte(text)))
+			}
+			return errNilEmbedded(element)
+		})
 	case (kind == dtype.Text || kind == dtype.Bytes) && element.Kind() == reflect.String:
 		return reading(tensor.Strings, assign[string])
 	case kind == dtype.DateTime && element == timeType:
@@ -76,9 +84,10 @@ func (p *planner) planEach(n *node, s slot, a *array.Array, each elementReader) 
 	if err := array.Afford(footprint(s.v.Type(), shape), a); err != nil {
 		return err
 	}
-	made := reflect.New(s.v.Type()).Elem()
+	raw, made := &fill{array: a, node: n, at: s.at}, reflect.New(s.v.Type()).Elem()
+	p.fills = append(p.fills, raw)
 	p.late = append(p.late, lateCall{n, s.at, func() error {
-		put, err := each(bridge.Tensor(a))
+		put, err := each(bridge.Tensor(raw.result(p.config)))
 		if err != nil {
 			return err
 		}

@@ -83,8 +83,8 @@ type fill struct {
 	node  *node
 	at    *place
 
-	rows [][]byte // the destination's own memory, if it is filled in place
-
+	// With neither rows nor made, the elements go to new memory; see result.
+	rows  [][]byte      // the destination's own memory, if it is filled in place
 	made  reflect.Value // or else what will be copied to the destination,
 	shape []int         // with one length for each level of slices and arrays
 }

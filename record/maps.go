@@ -25,7 +25,9 @@ func (p *planner) decodeMap(n *node, s slot) {
 	n = n.Unpacked()
 	entries, named := n.Children, t.Key().Kind() == reflect.String
 	if named || reflect.PointerTo(t.Key()).Implements(textUnmarshalerType) {
-		entries = p.entries(n, t.Elem())
+		if entries = p.untangle(n, s); entries == nil {
+			entries = p.entries(n, t.Elem())
+		}
 	}
 	for _, child := range entries {
 		name := child.KeyBelow(n)
@@ -47,6 +49,24 @@ func (p *planner) decodeMap(n *node, s slot) {
 		value := entry.v
 		p.sets = append(p.sets, func() { m.SetMapIndex(key, value) })
 	}
+}
+
+// untangle returns the entries of a config's dict such as {"a": {...}, "a.b": {...}},
+// which as one namespace would be a single entry. For any other it returns nil.
+func (p *planner) untangle(n *node, s slot) []*node {
+	if !n.Tangled() {
+		return nil
+	}
+	entries, err := n.Apart(&p.config.Limits)
+	if err != nil {
+		p.reject(n, s, err)
+		return []*node{}
+	}
+	if s.v.Type().Elem().Kind() != reflect.Interface && slices.ContainsFunc(entries, (*node).Scalar) {
+		return nil // flat keys and nested ones are mixed
+	}
+	p.takeValue(n, s, true)
+	return entries
 }
 
 func mapKey(t reflect.Type, name string) (reflect.Value, error) {

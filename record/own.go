@@ -6,7 +6,6 @@ import (
 
 	"github.com/tensorio/tensorio/internal/array"
 	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/dtype"
 	"github.com/tensorio/tensorio/internal/keyspace"
 	"github.com/tensorio/tensorio/internal/storage"
 	"github.com/tensorio/tensorio/internal/walk"
@@ -37,7 +36,7 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 	for _, group := range tie(p.tensors) {
 		separate := !pinned[group[0].Storage()] && arePieces(group)
 		for _, a := range group {
-			if a.Sparse() == nil && a.Quantization() == nil && (separate || p.isCast(a)) {
+			if a.Sparse() == nil && a.Quantization() == nil && (separate || p.isComputed(a)) {
 				apart[a] = nil
 			} else {
 				whole = append(whole, a)
@@ -57,10 +56,8 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 		for _, a := range shared {
 			a.Storage().Share() // a load forgets that
 		}
-		for a, f := range apart {
-			// The memory has just the array's size, so this cannot fail.
-			f.array, _ = array.New(storage.InMemory(f.rows[0], p.config.Detached()), array.Layout{DType: a.DType(), Order: dtype.Native, Shape: a.Shape()})
-			if f.array.SetOrigin(a.Origin()); owners[f] > 1 {
+		for _, f := range apart {
+			if f.array = f.result(p.config); owners[f] > 1 {
 				f.array.Storage().Share()
 			}
 		}
@@ -72,7 +69,10 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 	}
 }
 
-func (p *planner) isCast(a *array.Array) bool { return a.DType() == p.castFloats && !a.AsStored() }
+// isComputed reports whether a's elements are not those of a storage that others could share.
+func (p *planner) isComputed(a *array.Array) bool {
+	return a.Storage().Computed() != nil || a.DType() == p.castFloats && !a.AsStored()
+}
 
 // arePieces reports whether views of one storage share no byte and leave some
 // of it out, so that reading each by itself loses nothing and saves memory.

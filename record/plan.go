@@ -20,6 +20,9 @@ type planner struct {
 	plan
 	space *keyspace.Space
 	owns  bool
+	// effort is how many more values may be planned. A recursive type with two
+	// fields for one key would otherwise double them at each level.
+	effort int64
 
 	folded   map[*node]map[string][]*node
 	falling  map[visit]bool // fallbacks being followed
@@ -126,7 +129,9 @@ func isNone(n *node) bool {
 // decode plans to put what is at n into s.
 func (p *planner) decode(n *node, s slot) {
 	t := s.v.Type()
+	p.effort--
 	switch kind := t.Kind(); {
+	case p.effort < 0:
 	case s.hops > maxHops:
 		p.reject(n, s, fault.Type("the type %v leads only to itself", t))
 	case isNone(n):
@@ -197,7 +202,7 @@ func (p *planner) setLater(dst, v reflect.Value) { p.sets = append(p.sets, func(
 
 // take marks n's own leaf as used.
 func (p *planner) take(n *node, s slot) {
-	if n.Leaf != nil {
+	if n.Leaf != nil && n.Leaf.Index >= 0 {
 		p.taken = append(p.taken, taking{n.Leaf, s.at, false})
 	}
 }
@@ -208,8 +213,11 @@ func (p *planner) takeValue(n *node, s slot, whole bool) {
 		p.take(n, s)
 		return
 	}
+	p.effort -= int64(n.Leaves)
 	for leaf := range n.All() {
-		p.taken = append(p.taken, taking{leaf, s.at, whole})
+		if leaf.Index >= 0 {
+			p.taken = append(p.taken, taking{leaf, s.at, whole})
+		}
 	}
 }
 
@@ -249,7 +257,9 @@ func (p *planner) decodeWhole(n *node, s slot) {
 		v = v.Elem()
 	}
 	switch {
-	case err != nil: // checkLeaves names the twins
+	case err != nil:
+		p.reject(n, s, err)
+		return
 	case !v.IsValid() || !v.Type().AssignableTo(s.v.Type()):
 		p.mismatch(n, s)
 		return
@@ -260,7 +270,7 @@ func (p *planner) decodeWhole(n *node, s slot) {
 		p.kept = append(p.kept, tree)
 		p.set(s, v)
 	}
-	p.takeValue(n, s, err == nil)
+	p.takeValue(n, s, true)
 }
 
 // mismatch is for a value that nothing built in can put into s.
@@ -280,7 +290,7 @@ func (p *planner) mismatch(n *node, s slot) {
 
 // describe says briefly what is at n.
 func describe(n *node) string {
-	if n.Scalar() || n.Intact() || len(n.Children) == 0 {
+	if n.Scalar() || n.Intact() && n.IsList() || n.Leaves == 0 || len(n.Children) == 0 {
 		v, _ := n.Value()
 		return plain.Describe(v)
 	}

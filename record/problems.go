@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ func (p *planner) reject(n *node, s slot, err error) {
 		err = located.Err
 	}
 	p.problems = append(p.problems, problem{Problem: Problem{Kind: kindOf(err), FileKey: fileKey(n), Key: n.Key(), Field: s.at.String(), Err: err}})
-	p.takeValue(n, s, false)
+	p.takeValue(n, s, errors.Is(err, fault.ErrAmbiguous))
 }
 
 func (p *planner) missing(where absence, s slot) {

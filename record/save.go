@@ -53,16 +53,19 @@ func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	// What adapters made and fields held may still have Go's own values in it.
+	// The dicts and lists that src held may still have Go's own values in it.
 	c := s.config.Fresh()
-	c.TensorsOnly, c.Adapt = false, saver.Adapt
+	c.TensorsOnly, c.Adapt = false, func(v any) (any, bool, error) {
+		tree, err := e.root(v)
+		return tree, true, err
+	}
 	c.CastFloats = cmp.Or(s.castFloats, c.CastFloats)
 	if tree, _, err = plain.Prepare(tree, c, nil); err != nil {
 		return nil, err
 	}
-	top := s.rules.TopLevelKey
-	s.rules.TopLevelKey = ""
-	if tree, err = s.selectFrom(tree); err != nil || top == "" {
+	top, below := s.rules.TopLevelKey, *s
+	below.rules.TopLevelKey = ""
+	if tree, err = below.selectFrom(tree); err != nil || top == "" {
 		return tree, err
 	}
 	for _, key := range slices.Backward(strings.Split(top, ".")) {

@@ -53,7 +53,7 @@ func (p *planner) decodeFields(where absence, s slot) {
 		field := slot{at: &places[i], layout: f.Layout, optional: f.Optional}
 		var found []*node
 		if where.rest == nil {
-			found = p.find(where.under, f.Path, info.Claimed)
+			found = p.findBelow(where.under, where.under, f.Path, func(key string) bool { return key != f.Saved && info.Claimed[key] })
 		}
 		fallen := len(found) == 0 && f.Fallback != nil
 		if fallen {
@@ -86,10 +86,10 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 
 func (p *planner) fallback(where absence, f *fields.Field) (found []*node) {
 	if where.rest == nil {
-		found = p.find(where.under, f.Fallback, nil)
+		found = p.find(where.under, f.Fallback)
 	}
 	if len(found) == 0 {
-		found = p.find(p.space.Root, f.Fallback, nil)
+		found = p.find(p.space.Root, f.Fallback)
 	}
 	// A recursive type could follow a fallback for ever.
 	return slices.DeleteFunc(slices.Clone(found), func(n *node) bool { return p.falling[visit{n, f.Type}] })
@@ -128,7 +128,7 @@ func (p *planner) reach(s slot, index []int, wanted bool, made *[]embedding) (v 
 func (p *planner) extend(where absence, key string) absence {
 	where.rest = slices.Concat(where.rest, strings.Split(key, "."))
 	for len(where.rest) > 1 {
-		found := p.find(where.under, where.rest[:1], nil)
+		found := p.find(where.under, where.rest[:1])
 		if len(found) != 1 {
 			break
 		}
@@ -158,13 +158,13 @@ func (p *planner) ambiguous(found []*node, s slot) {
 	p.reject(found[0], s, fault.New(fault.ErrAmbiguous, "%s fit equally well; give the field a tag with the exact key", strings.Join(keys, " and ")))
 }
 
-// find returns the nodes that fit a path best. A key that is claimed, because
-// it is the very name of some field, fits only that.
-func (p *planner) find(from *node, path []string, claimed map[string]bool) []*node {
-	return p.findBelow(from, from, path, claimed)
+// find returns the nodes that fit a path best.
+func (p *planner) find(from *node, path []string) []*node {
+	return p.findBelow(from, from, path, func(string) bool { return false })
 }
 
-func (p *planner) findBelow(top, n *node, path []string, claimed map[string]bool) (found []*node) {
+// findBelow passes over the keys below top that are claimed, being the very name of another field.
+func (p *planner) findBelow(top, n *node, path []string, claimed func(key string) bool) (found []*node) {
 	follow := func(child *node) []*node {
 		if len(path) == 1 {
 			return []*node{child}
@@ -178,7 +178,7 @@ func (p *planner) findBelow(top, n *node, path []string, claimed map[string]bool
 		}
 	}
 	for _, child := range p.alike(n, path[0]) {
-		if child != exact && len(found) < 2 && (len(path) > 1 || !claimed[child.KeyBelow(top)]) {
+		if child != exact && len(found) < 2 && (len(path) > 1 || !claimed(child.KeyBelow(top))) {
 			found = append(found, follow(child)...)
 		}
 	}

@@ -31,7 +31,7 @@ func (p *planner) decodeTensor(n *node, s slot) {
 		a, err = arrange(a, s.layout)
 	}
 	if h.cast = err == nil && p.castFloats != "" && a.DType().Kind() == dtype.Float; h.cast {
-		a, err = a.Convert(p.castFloats)
+		a, err = cast(a, p.castFloats)
 	}
 	if err != nil {
 		p.reject(n, s, err)
@@ -53,6 +53,15 @@ func (p *planner) decodeTensor(n *node, s slot) {
 			dst.Set(v)
 		}
 	})
+}
+
+// cast rebuilds a sparse array, so that its dense form is made of the values that get loaded.
+func cast(a *array.Array, to dtype.Type) (*array.Array, error) {
+	converted, err := a.Convert(to)
+	if err != nil || converted == a || converted.Sparse() == nil {
+		return converted, err
+	}
+	return array.NewSparse(*converted.Sparse(), a.Shape())
 }
 
 // placeTensors turns into fills the handovers whose fields have memory of their own.

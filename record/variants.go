@@ -100,7 +100,9 @@ func (p *planner) try(n *node, s slot, t reflect.Type) (m misfit, reason string)
 		taken[taking.leaf.Index] = true
 	}
 	for leaf := range n.All() {
-		if !taken[leaf.Index] && mustBeUsed(leaf) {
+		if leaf.Index < 0 {
+			continue
+		} else if !taken[leaf.Index] && mustBeUsed(leaf) {
 			return leavesTensors, "has no field for " + fault.Quote(leaf.Node.Key())
 		} else if !taken[leaf.Index] {
 			m = leavesValues

@@ -16,6 +16,7 @@ type Space struct {
 	Leaves  []*Leaf  // in the order of the file
 	Dropped []Drop   // by the filters
 	Idle    []string // the rules that matched no key
+	Size    int64    // about how many segments and packed items there are
 }
 
 // New returns the keys of tree as the rules make them. A reference to an
@@ -38,7 +39,7 @@ func New(tree any, rules *Rules, limits *config.Limits) (*Space, error) {
 			return nil, err
 		}
 	}
-	if rules.Compact {
+	if s.Size += b.cost; rules.Compact {
 		s.Root.compact()
 	}
 	return s, nil
@@ -180,7 +181,7 @@ func (b *builder) fill(at position, source step, v any, first bool) error {
 	n.altered = n.container != nil || n.Leaf != nil || len(n.Children) > 0
 	n.container, n.order = v, len(b.Leaves)
 	if items, _ := Items(v); b.pack && len(items) > 0 && allScalars(items) {
-		b.repack = b.repack || n.altered
+		b.repack, b.Size = b.repack || n.altered, b.Size+int64(len(items))
 		b.leaf(n, source, v)
 		return nil
 	}

@@ -36,7 +36,7 @@ type Node struct {
 type Leaf struct {
 	Value any
 	Node  *Node // nil if a filter dropped it
-	Index int   // in Space.Leaves; of its list, for an Item
+	Index int   // in Space.Leaves; of its list, for an Item; -1 if it is Apart
 	Twin  *Leaf // another leaf with the same key
 
 	source step

@@ -123,6 +123,7 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 		moves.note(l.Node, at.node, len(b.Leaves)-1)
 	}
 	b.Root.count()
+	b.Size = b.cost
 	for to, m := range moves {
 		if m.leaves == m.from.Leaves && m.leaves == to.Leaves && !m.from.altered {
 			to.container, to.altered = m.from.container, false

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/walk"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -132,4 +133,35 @@ func (n *Node) keys() func(name string) any {
 		}
 		return name
 	}
+}
+
+// Tangled reports whether n is a dict of the tree, with no tensor, one of whose
+// keys leads into the container of another, as "file.txt" does into "file".
+func (n *Node) Tangled() bool {
+	_, isDict := n.container.(*nested.Dict)
+	return isDict && n.Intact() && n.Tensors == 0 &&
+		slices.ContainsFunc(n.Entries(), func(child *Node) bool { return child.altered })
+}
+
+// Apart returns a node, outside the space, for each entry of a Tangled dict
+// just as the dict has it.
+func (n *Node) Apart(limits *config.Limits) (entries []*Node, err error) {
+	children, _ := nested.Children(n.container)
+	b := newBuilder(limits)
+	b.stored, b.open[walk.IDOf(n.container)] = int64(n.Leaves), true
+	before := &step{before: &step{root: true}, key: n.Key(), root: n.Parent == nil}
+	for key, value := range children {
+		entry := &Node{Name: key, Parent: n}
+		if _, container := nested.Children(value); container && b.open[walk.IDOf(value)] {
+			continue
+		} else if err := b.fill(position{node: entry}, step{before: before, key: key}, value, true); err != nil {
+			return nil, err
+		}
+		entry.count()
+		entries = append(entries, entry)
+	}
+	for _, l := range b.Leaves {
+		l.Index = -1
+	}
+	return entries, nil
 }
