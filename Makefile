@@ -15,7 +15,7 @@ crosscheck conformance: export TENSORIO_CONFORMANCE := $(abspath $(CONFORMANCE))
 MODULES := . internal/peers internal/simd/gen
 PYTHON_FILES = $(shell git ls-files '*.py')
 
-.PHONY: test tools lint crosscheck conformance race cross kills fuzz compat install-check scaling bench
+.PHONY: test tools lint crosscheck conformance race cross safety fuzz compat install-check scaling bench
 
 test:
 	go test ./...
@@ -57,12 +57,13 @@ cross:
 	GOARCH=arm64 go test -short -timeout 30m -exec qemu-aarch64 ./...
 	GOARCH=s390x go test -short -timeout 30m -exec qemu-s390x ./...
 
-kills:
-	go test -count=1 -run Kill -v ./internal/safety -kills 200
+# Damages every byte of each fixture, kills 600 saves, and tries the largest files.
+safety:
+	go test -count=1 -timeout 30m ./internal/safety -thorough
 
 fuzz:
 	set -e; for target in $$(go test -list '^Fuzz' ./internal/safety | grep '^Fuzz'); do \
-		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) ./internal/safety; done
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 30x ./internal/safety; done
 
 compat:
 	APIDIFF=$(APIDIFF) .ci/compat $(RELEASED)

@@ -171,6 +171,7 @@ type Reader struct {
 	pass   Pass
 	cursor Cursor
 	offset int64
+	err    error // sticks, since an inflater cannot try again
 }
 
 // NewReader returns a reader of s, which must be closed.
@@ -185,7 +186,9 @@ func (s *Storage) NewReader() (*Reader, error) {
 
 func (r *Reader) Read(b []byte) (int, error) {
 	s := r.pass.storage
-	if r.offset == s.size {
+	if r.err != nil {
+		return 0, r.err
+	} else if r.offset == s.size {
 		return 0, io.EOF
 	}
 	b = b[:min(int64(len(b)), s.size-r.offset)]
@@ -194,8 +197,8 @@ func (r *Reader) Read(b []byte) (int, error) {
 		r.cursor.Flush()
 		err = r.pass.Finish()
 	}
-	if err != nil {
-		return 0, s.Locate(err)
+	if r.err = s.Locate(err); err != nil {
+		return 0, r.err
 	}
 	r.offset += int64(len(b))
 	return len(b), nil
