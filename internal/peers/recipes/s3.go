@@ -1,0 +1,72 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Bucket is an fs.FS of an S3 bucket. Its files have the client's own ReadAt,
+// which makes one range request.
+type Bucket struct {
+	Context context.Context
+	Client  *minio.Client
+	Name    string
+}
+
+// Open implements fs.FS.
+func (b Bucket) Open(name string) (fs.File, error) {
+	o, err := b.Client.GetObject(b.Context, b.Name, name, minio.GetObjectOptions{})
+	if err != nil {
+		return nil, err
+	}
+	info, err := o.Stat()
+	if err != nil {
+		return nil, errors.Join(err, o.Close())
+	}
+	return object{o, info}, nil
+}
+
+type object struct {
+	*minio.Object
+	info minio.ObjectInfo
+}
+
+func (o object) Stat() (fs.FileInfo, error) { return o, nil }
+func (o object) Name() string               { return path.Base(o.info.Key) }
+func (o object) Size() int64                { return o.info.Size }
+func (o object) ModTime() time.Time         { return o.info.LastModified }
+func (o object) Mode() fs.FileMode          { return 0o444 }
+func (o object) IsDir() bool                { return false }
+func (o object) Sys() any                   { return nil }
+
+// LoadRows reads one worker's share of the rows of each tensor of a checkpoint.
+func LoadRows(store fs.FS, index string, worker, workers int) (map[string][]float32, error) {
+	f, err := registry.Open(index, codec.FS(store))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+
+	weights := map[string][]float32{}
+	return weights, f.Walk(func(name string, leaf any) (err error) {
+		t, ok := leaf.(*tensor.Tensor)
+		if !ok {
+			return nil
+		}
+		if shape := t.Shape(); len(shape) > 0 {
+			if t, err = t.Slice(0, shape[0]*worker/workers, shape[0]*(worker+1)/workers); err != nil {
+				return err
+			}
+		}
+		weights[name], err = tensor.Values[float32](t)
+		return err
+	})
+}
