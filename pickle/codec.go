@@ -1,6 +1,8 @@
 package pickle
 
 import (
+	"errors"
+
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/internal/fault"
@@ -8,6 +10,7 @@ import (
 	"github.com/tensorio/tensorio/internal/python"
 	"github.com/tensorio/tensorio/internal/sink"
 	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/unpickle"
 )
 
 // Codec is the format, for package codec and for registries.
@@ -29,14 +32,32 @@ func (Codec) Recognize(src *codec.Source) bool {
 func (Codec) Decode(src *codec.Source) (any, error) {
 	in := (*source.Source)(src)
 	l := python.NewLoader(in)
+	if in.Streaming() && !in.IsInner() { // what follows is the caller's
+		return l.Load(l.FromStream(in.Reader(), true), nil)
+	}
+	input, err := whole(l, in)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := l.Load(input, nil)
+	// Python would run the pickles that follow too, if it were asked for them.
+	for err == nil && in.Config().OnGlobal != nil && input.More() {
+		if _, err = l.Run(input, nil); errors.Is(err, fault.ErrDamaged) || errors.Is(err, fault.ErrTruncated) {
+			return tree, nil // what follows is no pickle
+		}
+	}
+	return tree, err
+}
+
+func whole(l *unpickle.Loader, in *source.Source) (*unpickle.Input, error) {
 	if in.Streaming() {
-		return l.Load(l.FromStream(in.Reader(), !in.IsInner()), nil)
+		return l.FromStream(in.Reader(), false), nil
 	}
 	f, err := in.File()
 	if err != nil {
 		return nil, err
 	}
-	return l.Load(l.FromFile(f, 0, f.Size()), nil)
+	return l.FromFile(f, 0, f.Size()), nil
 }
 
 // Encode implements [codec.Encoder].

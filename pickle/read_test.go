@@ -269,6 +269,10 @@ func TestGlobalsAreHeardAtAnyDepth(t *testing.T) {
 	})
 	_, err := pickle.LoadBytes([]byte("c__builtin__\neval\n(V1\ntR."), codec.KnownGlobalsOnly())
 	check.Fails(t, err, errors.ErrUnsupported, "builtins.eval")
+	_, err = pickle.LoadBytes([]byte("N.N.cposix\nsystem\n."), codec.KnownGlobalsOnly())
+	check.Fails(t, err, errors.ErrUnsupported, "posix.system")
+	_, err = pickle.LoadBytes([]byte("N.\xff"), codec.KnownGlobalsOnly())
+	check.OK(t, err)
 	_, err = pickle.Load(fixtures+"arrays5.pkl", codec.KnownGlobalsOnly())
 	check.OK(t, err)
 }

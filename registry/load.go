@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -78,7 +77,7 @@ func (r *Registry) Globals(path string, opts ...codec.Option) ([]nested.Global, 
 		}
 		return nil
 	})
-	f, err := r.Open(path, append(slices.Clip(opts), collect, func(c *config.Config) { c.SkipData = true })...)
+	f, err := r.Open(path, append(slices.Clip(opts), collect)...)
 	if err != nil {
 		return globals, err
 	}

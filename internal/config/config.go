@@ -31,8 +31,6 @@ type Settings struct {
 	Mmap bool
 	// OnGlobal hears of each Python global that a file names, and may refuse it.
 	OnGlobal func(module, name string, understood bool) error
-	// SkipData lets a reader drop tensors' bytes: only OnGlobal's calls are wanted.
-	SkipData bool
 
 	NoSync      bool
 	Compress    bool

@@ -62,6 +62,9 @@ func (l *Loader) FromStream(r io.Reader, exact bool) *Input {
 // Offset returns where the next byte is.
 func (in *Input) Offset() int64 { return in.base + int64(in.at) }
 
+// More reports whether there is another byte. If not, the input is of no further use.
+func (in *Input) More() bool { return in.at < len(in.buffer) || in.fill(1) }
+
 // Err returns the first error.
 func (in *Input) Err() error { return in.err }
 
@@ -190,7 +193,7 @@ func (in *Input) owned(n int64) []byte {
 // line returns the text up to the next newline, which the following read may overwrite.
 func (in *Input) line() []byte {
 	var long []byte
-	for in.at < len(in.buffer) || in.fill(1) {
+	for in.More() {
 		text, _, ended := bytes.Cut(in.buffer[in.at:], []byte{'\n'})
 		if in.at += len(text); ended {
 			in.at++

@@ -1,0 +1,114 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"hash/crc32"
+	"path/filepath"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/mem"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/record"
+	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// sumOf digests a tensor. A side's digest is the sum of these, as in peers.py.
+func sumOf(name string, values []float32) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE([]byte(name)), crc32.IEEETable, mem.Bytes(values))
+}
+
+func sumOfText(format string, args ...any) uint32 {
+	return crc32.ChecksumIEEE(fmt.Appendf(nil, format, args...))
+}
+
+// unprepared makes a job of work that is all timed.
+func unprepared(run func(path string) digester) job {
+	return func(path string) func() digester { return func() digester { return run(path) } }
+}
+
+var loadModel = unprepared(func(path string) digester {
+	type linear struct{ Weight []float32 }
+	var model struct{ Layers []struct{ Up, Down linear } }
+	must(0, record.Load(path, &model))
+	return func() (sum uint32) {
+		for i, layer := range model.Layers {
+			sum += sumOf(fmt.Sprintf("layers.%d.up.weight", i), layer.Up.Weight) + sumOf(fmt.Sprintf("layers.%d.down.weight", i), layer.Down.Weight)
+		}
+		return sum
+	}
+})
+
+var loadTensors = unprepared(func(path string) digester {
+	tree := must(registry.Load(path))
+	return func() (sum uint32) {
+		err := nested.Walk(tree, func(name string, leaf any) error {
+			// View fails unless the values are already row-major and native.
+			sum += sumOf(name, must(tensor.View[float32](leaf.(*tensor.Tensor))))
+			return nil
+		})
+		return must(sum, err)
+	}
+})
+
+func readInto(path string) func() digester {
+	values := must(tensor.View[float32](must(registry.Load(path)).(*tensor.Tensor)))
+	clear(values)
+	return func() digester {
+		f := must(registry.Open(path))
+		must(0, tensor.ReadInto(values, f.Root().(*tensor.Tensor)))
+		return must(func() uint32 { return sumOf("", values) }, f.Close())
+	}
+}
+
+const dictFormat = "%v %v %.3f %v"
+
+var loadDicts = unprepared(func(path string) digester {
+	list := must(registry.Load(path)).(*nested.List)
+	return func() (sum uint32) {
+		for _, item := range list.Items {
+			var fields []any
+			for _, value := range item.(*nested.Dict).All() {
+				fields = append(fields, value)
+			}
+			sum += sumOfText(dictFormat, fields...)
+		}
+		return sum
+	}
+})
+
+var list = unprepared(func(path string) digester {
+	type entry struct {
+		name  string
+		dtype tensor.DType
+		shape []int
+	}
+	var entries []entry
+	f := must(registry.Open(path))
+	must(0, f.Walk(func(name string, leaf any) error {
+		t := leaf.(*tensor.Tensor)
+		entries = append(entries, entry{name, t.DType(), t.Shape()})
+		return nil
+	}))
+	must(0, f.Close())
+	return func() (sum uint32) {
+		for _, e := range entries {
+			sum += sumOfText("%s %s %v", e.name, e.dtype, e.shape)
+		}
+		return sum
+	}
+})
+
+const savedName = "saved"
+
+func saveAs(extension string) job {
+	return func(path string) func() digester {
+		tree := must(registry.Load(path))
+		return func() digester {
+			err := registry.Save(filepath.Join(filepath.Dir(path), savedName+extension), tree, codec.NoSync(), codec.Compress())
+			return must(func() uint32 { return 0 }, err)
+		}
+	}
+}

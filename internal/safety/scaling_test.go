@@ -1,0 +1,85 @@
+package safety_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/registry"
+)
+
+// cost is the time and the allocated bytes of one call, which starts with no memory to reuse.
+func cost(run func()) (seconds, bytes float64) {
+	var before, after runtime.MemStats
+	debug.FreeOSMemory()
+	runtime.ReadMemStats(&before)
+	start := time.Now()
+	run()
+	seconds = time.Since(start).Seconds()
+	runtime.ReadMemStats(&after)
+	return seconds, float64(after.TotalAlloc - before.TotalAlloc)
+}
+
+// reportRatios interleaves small and large work, and reports the median ratios of their costs.
+func reportRatios(b *testing.B, name string, small, large func()) {
+	var times, sizes []float64
+	for range 7 {
+		smallTime, smallBytes := cost(small)
+		largeTime, largeBytes := cost(large)
+		times, sizes = append(times, largeTime/smallTime), append(sizes, largeBytes/smallBytes)
+	}
+	b.ReportMetric(slices.Sorted(slices.Values(times))[len(times)/2], name+"-time-x")
+	b.ReportMetric(slices.Sorted(slices.Values(sizes))[len(sizes)/2], name+"-memory-x")
+}
+
+func manyBytes(extension string, n int) any {
+	switch extension {
+	case ".txt":
+		return strings.Repeat("a line\n", n*100)
+	case ".json", ".jsonl", ".yaml":
+		return slices.Repeat([]string{strings.Repeat("text ", 100)}, n/4)
+	case ".npy":
+		return weights(n*200, 0)["w"]
+	}
+	return weights(n*150, 0)
+}
+
+func manyKeys(extension string, n int) any {
+	tree := map[string]any{}
+	for i := range n {
+		tree[fmt.Sprint("w", i)] = []float32{1, 2}
+	}
+	if extension == ".jsonl" {
+		return []any{tree}
+	}
+	return tree
+}
+
+// BenchmarkScaling reports what ten times the bytes, and ten times the keys, cost in each format.
+func BenchmarkScaling(b *testing.B) {
+	for _, extension := range []string{".pt", ".npy", ".npz", ".safetensors", ".safetensors.index.json", ".mat", ".pkl", ".json", ".jsonl", ".yaml", ".txt"} {
+		for name, build := range map[string]func(string, int) any{"bytes": manyBytes, "keys": manyKeys} {
+			if extension == ".txt" && name == "keys" {
+				continue
+			}
+			b.Run(extension[1:]+"/"+name, func(b *testing.B) {
+				var saves, loads [2]func()
+				for i, n := range []int{20_000, 200_000} {
+					path, tree := filepath.Join(b.TempDir(), "x"+extension), build(extension, n)
+					saves[i] = func() { check.OK(b, registry.Save(path, tree, codec.NoSync())) }
+					loads[i] = func() { check.Must(registry.Load(path)) }
+				}
+				reportRatios(b, "save", saves[0], saves[1])
+				reportRatios(b, "load", loads[0], loads[1])
+				b.ReportMetric(0, "ns/op")
+			})
+		}
+	}
+}
