@@ -84,22 +84,27 @@ func spread(missing []*problem) (sample [][]string) {
 	return sample
 }
 
-func fold(name string) string { return string(fields.Fold(nil, name)) }
+func fold(name string) string {
+	var room [64]byte
+	return string(fields.Fold(room[:0], name))
+}
 
 // extraPrefix looks for a node under which most of the missing keys are.
 func (a *adviser) extraPrefix(sample [][]string) string {
 	ending := map[string][][]string{}
 	for _, path := range sample {
-		last := fold(path[len(path)-1])
-		ending[last] = append(ending[last], path)
+		folded := strings.Split(fold(strings.Join(path, ".")), ".")
+		last := folded[len(folded)-1]
+		ending[last] = append(ending[last], folded)
 	}
 	votes := map[*node]int{}
 	var best *node
+	var room [64]byte
 	for _, n := range a.order {
-		for _, path := range ending[fold(n.Name)] {
+		for _, path := range ending[string(fields.Fold(room[:0], n.Name))] {
 			top := n
 			for i := len(path) - 1; i >= 0 && top != nil; i-- {
-				if top.Parent == nil || fold(top.Name) != fold(path[i]) {
+				if top.Parent == nil || string(fields.Fold(room[:0], top.Name)) != path[i] {
 					top = nil
 				} else {
 					top = top.Parent

@@ -1,9 +1,7 @@
 package record
 
 import (
-	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/tensorio/tensorio/internal/array"
 	"github.com/tensorio/tensorio/internal/config"
@@ -141,85 +139,4 @@ func (p *planner) afford() error {
 		}
 	}
 	return array.Afford(extra, arrays...)
-}
-
-// span is memory of the destination that a fill will overwrite.
-type span struct {
-	from, to uintptr
-	fill     *fill
-}
-
-func (p *planner) spans() (spans []span) {
-	for _, f := range p.fills {
-		for _, row := range f.rows {
-			from := mem.Address(row)
-			if last := len(spans) - 1; last >= 0 && spans[last].fill == f && spans[last].to == from {
-				spans[last].to += uintptr(len(row))
-			} else if len(row) > 0 {
-				spans = append(spans, span{from, from + uintptr(len(row)), f})
-			}
-		}
-	}
-	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(a.from, b.from) })
-	return spans
-}
-
-// checkOverlaps refuses destinations in which one value would overwrite another.
-func (p *planner) checkOverlaps() {
-	overlapped := map[*fill]*fill{}
-	var furthest span
-	for _, s := range p.spans() {
-		if s.from < furthest.to {
-			overlapped[s.fill] = furthest.fill
-		}
-		if s.to > furthest.to {
-			furthest = s
-		}
-	}
-	for _, f := range p.fills {
-		if other, ok := overlapped[f]; ok && other == f {
-			p.reject(f.node, slot{at: f.at}, fault.Shape("the field's rows overlap"))
-		} else if ok {
-			p.reject(f.node, slot{at: f.at}, fault.Shape("the field's memory overlaps that of %v", other.at))
-		}
-	}
-	first := map[any]*place{}
-	for _, ptr := range p.pointers {
-		if other, ok := first[ptr.to.Interface()]; ok {
-			err := fault.Shape("the field overlaps %v, which points to the same %v", other, ptr.to.Type().Elem())
-			p.problems = append(p.problems, problem{Problem: Problem{Kind: WrongShape, Field: ptr.at.String(), Err: err}})
-		}
-		first[ptr.to.Interface()] = ptr.at
-	}
-}
-
-// stage copies the sources that lie in memory which is about to be overwritten.
-func (p *planner) stage() error {
-	if p.owns {
-		return nil // the file's memory is new
-	}
-	spans := p.spans()
-	for _, f := range p.fills {
-		if len(spans) == 0 || !mayOverlap(f.array, spans) {
-			continue
-		}
-		data, err := f.array.Bytes(dtype.Native)
-		if err == nil {
-			f.array, err = array.Wrap(data, f.array.DType(), dtype.Native, f.array.Shape())
-		}
-		if err != nil {
-			return fault.AtKey(err, fileKey(f.node))
-		}
-	}
-	return nil
-}
-
-func mayOverlap(a *array.Array, spans []span) bool {
-	s := a.Storage()
-	if !s.IsMemory() {
-		return s.Computed() != nil
-	}
-	from := mem.Address(s.Memory())
-	i, _ := slices.BinarySearchFunc(spans, from+1, func(s span, at uintptr) int { return cmp.Compare(s.to, at) })
-	return i < len(spans) && spans[i].from < from+uintptr(s.Size())
 }

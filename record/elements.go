@@ -17,7 +17,7 @@ func (p *planner) decodeElements(n *node, s slot) bool {
 	element, rank := plain.Element(s.v.Type())
 	to, saved, numeric := plain.DTypeOf(element)
 	_, isTensor := tensorAt(n)
-	if !isTensor && !(numeric && spellsTensor(n, s, element, rank)) {
+	if !isTensor && (!numeric || !spellsTensor(n, s, element, rank)) {
 		return false
 	}
 	a, err := arrayAt(n)

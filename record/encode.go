@@ -14,7 +14,6 @@ import (
 	"github.com/tensorio/tensorio/internal/fields"
 	"github.com/tensorio/tensorio/internal/plain"
 	"github.com/tensorio/tensorio/internal/walk"
-	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -207,84 +206,4 @@ func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, er
 		a, err = a.Permute(layout.Undo())
 	}
 	return leafDraft(bridge.Tensor(a)), err
-}
-
-func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, error) {
-	t := v.Type()
-	info, err := structs.Of(t)
-	switch {
-	case err != nil:
-		return nil, err
-	case t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).Type == tensorType && t.Field(0).Tag == "":
-		return e.encodeValue(v.Field(0), layout)
-	case len(info.Fields) == 0 && hasHiddenFields(t):
-		return nil, e.saver.NoAdapter(v.Interface())
-	}
-	d := &draft{kind: structDraft}
-	for _, f := range info.Fields {
-		field, err := v.FieldByIndexErr(f.Index)
-		if err != nil || (f.Optional || e.allowMissing) && (isNil(field) || isTensorType(f.Type) && field.IsZero()) {
-			continue
-		}
-		child, err := e.child(f.Saved, field, f.Layout)
-		if err != nil {
-			return nil, err
-		}
-		d.add(f.Saved, child)
-	}
-	if !e.text {
-		d.promoteNumbers()
-	}
-	return d, nil
-}
-
-func hasHiddenFields(t reflect.Type) bool {
-	return slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return !f.IsExported() && !f.Anonymous })
-}
-
-func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, error) {
-	d := &draft{kind: listDraft}
-	element, rank := plain.Element(v.Type())
-	_, _, numeric := plain.DTypeOf(element)
-	if numeric && rank > 1 && layout != nil {
-		return nil, fault.Shape("the rows differ in length, so the tag's shape or order of axes cannot apply")
-	}
-	for i := range v.Len() {
-		child, err := e.child(strconv.Itoa(i), v.Index(i), layout)
-		if err != nil {
-			return nil, err
-		}
-		d.add(int64(i), child)
-	}
-	return d, nil
-}
-
-func (e *encoder) encodeMap(v reflect.Value, layout *fields.Layout) (*draft, error) {
-	entries := make([]nested.Entry, 0, v.Len())
-	for k, value := range v.Seq2() {
-		if k.Kind() == reflect.Interface && !k.IsNil() {
-			k = k.Elem()
-		}
-		key, ok := plain.Scalar(k)
-		if self, isText := k.Interface().(encoding.TextMarshaler); isText && !isNil(k) && k.Kind() != reflect.String {
-			text, err := self.MarshalText()
-			if err != nil {
-				return nil, err
-			}
-			key = string(text)
-		} else if !ok {
-			return nil, fault.Type("cannot save a map whose keys are %v", k.Type())
-		}
-		entries = append(entries, nested.Entry{Key: key, Value: value})
-	}
-	slices.SortFunc(entries, func(a, b nested.Entry) int { return plain.CompareKeys(a.Key, b.Key) })
-	d := &draft{kind: mapDraft}
-	for _, entry := range entries {
-		child, err := e.child(segment(entry.Key), entry.Value.(reflect.Value), layout)
-		if err != nil {
-			return nil, err
-		}
-		d.add(entry.Key, child)
-	}
-	return d, nil
 }

@@ -2,7 +2,10 @@ package record_test
 
 import (
 	"maps"
+	"math/rand/v2"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
@@ -91,6 +94,11 @@ func TestAnyKeyHasATag(t *testing.T) {
 		check.Equal(t, floats(got), []float32{float32(i)})
 	}
 	check.Equal(t, len(decoded[map[string]*tensor.Tensor](t, tree)), 11)
+	type none struct {
+		Leaf  any             `tensor:"a"`
+		Group struct{ B int } `tensor:"a"`
+	}
+	check.Equal(t, decoded[none](t, dict("a", nil, "a.b", 1)), none{Group: struct{ B int }{1}})
 	check.Equal(t, floats(decoded[*tensor.Tensor](t, vector(1))), []float32{1})
 	check.Equal(t, len(decoded[[]*tensor.Tensor](t, list(vector(1), vector(2)))), 2)
 }
@@ -270,4 +278,46 @@ func TestBadTags(t *testing.T) {
 	check.Fails(t, failure[c](tree), codec.ErrType, "quoted")
 	check.Fails(t, failure[d](tree), codec.ErrType, "2by3")
 	check.Fails(t, failure[e](tree), codec.ErrType, "not exported")
+}
+
+func randomTree(r *rand.Rand, depth int, next *int64) any {
+	if *next++; depth == 0 || r.IntN(4) == 0 {
+		return *next
+	}
+	d, l := dict(), list()
+	keys := []any{"a", "b", "a.b", "b.0", "c.a.b", 0, 1}
+	for range 1 + r.IntN(3) {
+		child := randomTree(r, depth-1, next)
+		d.Set(keys[r.IntN(len(keys))], child)
+		l.Items = append(l.Items, child)
+	}
+	return []any{d, d, l, &nested.Object{State: d}}[r.IntN(4)]
+}
+
+// Whatever Select does to the containers, each leaf has the path that the rules give it.
+func TestSelectAgreesWithWalk(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	rules := [][2]string{{`^a\.`, ""}, {`\.b`, ""}, {`^`, "a."}, {`a`, "b"}, {`\.`, "_"}, {`0`, "1.0"}, {`^(\w)\.(\w)`, "$2.$1"}, {`x`, ""}}
+	for range 5000 {
+		tree, rule := dict("a", randomTree(r, 3, new(int64)), "b.a", -1), rules[r.IntN(len(rules))]
+		pattern, want, got, clash := regexp.MustCompile(rule[0]), map[string]any{}, map[string]any{}, false
+		check.OK(t, nested.Walk(tree, func(path string, leaf any) error {
+			if path = pattern.ReplaceAllString(path, rule[1]); !strings.HasSuffix(path, "a.1") {
+				clash, want[path] = clash || want[path] != nil, leaf
+			}
+			return nil
+		}))
+		result, err := record.Select(tree, record.Remap(rule[0], rule[1]), record.Drop(`a\.1$`))
+		if clash {
+			continue
+		}
+		check.OK(t, err)
+		check.OK(t, nested.Walk(result, func(path string, leaf any) error {
+			got[path] = leaf
+			return nil
+		}))
+		if len(want) > 0 && !maps.Equal(got, want) {
+			t.Fatalf("%q makes %v of %v", rule, result, tree)
+		}
+	}
 }

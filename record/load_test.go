@@ -72,8 +72,8 @@ func TestEveryKindOutlivesTheFile(t *testing.T) {
 		Call                                                            *nested.Object
 	}
 	m := loaded[kinds](t, fixtures+"kinds.pt")
-	check.Equal(t, &check.Must(tensor.View[tensor.BFloat16](m.Embed))[0] == &check.Must(tensor.View[tensor.BFloat16](m.Head))[0], true)
-	check.Equal(t, address(m.First, 1) == address(m.Middle, 0), true)
+	check.Equal(t, m.Embed.Identity() == m.Head.Identity(), true)
+	check.Equal(t, check.Must(m.First.Slice(0, 1, 2)).Identity() == check.Must(m.Middle.Slice(0, 0, 1)).Identity(), true)
 	check.Equal(t, [][]float32{floats(m.Last), floats(m.Sparse), m.Dense, floats(check.Must(m.Quantized.Dequantize())), floats(m.Call.Args[1].(*tensor.Tensor))},
 		[][]float32{{10, 11}, {1, 0, 0, 1}, {1, 0, 0, 1}, {0, 1, 2}, {5, 6}})
 	check.Equal(t, m.Meta.IsMeta() && floats(m.Wide)[999_999] == 1, true)

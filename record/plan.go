@@ -2,11 +2,8 @@ package record
 
 import (
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/fields"
 	"github.com/tensorio/tensorio/internal/keyspace"
 	"github.com/tensorio/tensorio/internal/plain"
 	"github.com/tensorio/tensorio/nested"
@@ -57,49 +54,6 @@ type taking struct {
 	whole bool
 }
 
-// slot is a Go value that is to be filled.
-type slot struct {
-	v        reflect.Value // addressable
-	at       *place
-	layout   *fields.Layout
-	optional bool
-	fresh    bool // v is not yet part of the destination
-	hops     int  // steps into v that used no key
-}
-
-// place is the way from the destination to a slot. The destination's is nil.
-type place struct {
-	parent    *place
-	name      string
-	subscript bool
-}
-
-// String returns a Go expression such as Layers[0].Weight.
-func (p *place) String() string {
-	var room [24]string
-	parts := room[:0]
-	for ; p != nil; p = p.parent {
-		if p.subscript {
-			parts = append(parts, "]", p.name, "[")
-		} else if parts = append(parts, p.name); p.parent != nil {
-			parts = append(parts, ".")
-		}
-	}
-	slices.Reverse(parts)
-	return strings.Join(parts, "")
-}
-
-// inside returns the slot of what s points to or wraps.
-func (s slot) inside(v reflect.Value, fresh bool) slot {
-	s.v, s.fresh, s.hops = v, fresh, s.hops+1
-	return s
-}
-
-// element returns the slot of an item of s.
-func (s slot) element(v reflect.Value, subscript string, fresh bool) slot {
-	return slot{v: v, at: &place{s.at, subscript, true}, layout: s.layout, fresh: fresh}
-}
-
 // maxHops ends the descent into a type such as "type P *P".
 const maxHops = 32
 
@@ -118,12 +72,20 @@ func isTreeType(t reflect.Type) bool {
 	return t.PkgPath() == treePackage && (t.Kind() == reflect.Struct || t.Kind() == reflect.Slice)
 }
 
-func isNone(n *node) bool {
-	if !n.Scalar() || len(n.Children) > 0 {
+// isNone reports whether a t gets None from n. If n is also the start of other
+// keys, a type that is made of keys gets those instead.
+func isNone(n *node, t reflect.Type) bool {
+	if !n.Scalar() {
+		return false
+	} else if v := reflect.ValueOf(n.Leaf.Value); v.IsValid() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
 		return false
 	}
-	v := reflect.ValueOf(n.Leaf.Value)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	kind := t.Kind()
+	return len(n.Children) == 0 || isTensorType(t) || isTreeType(t) ||
+		kind != reflect.Struct && kind != reflect.Map && kind != reflect.Slice && kind != reflect.Array
 }
 
 // decode plans to put what is at n into s.
@@ -134,7 +96,7 @@ func (p *planner) decode(n *node, s slot) {
 	case p.effort < 0:
 	case s.hops > maxHops:
 		p.reject(n, s, fault.Type("the type %v leads only to itself", t))
-	case isNone(n):
+	case isNone(n, t):
 		p.decodeNone(n, s)
 	case p.decodeCustom(n, s):
 	case isTensorType(t):

@@ -153,6 +153,8 @@ func snakeCase(name string) string {
 func Fold(b []byte, name string) []byte {
 	for i, r := range name {
 		switch {
+		case 'a' <= r && r <= 'z':
+			b = append(b, byte(r))
 		case r == '_':
 		case r == unicode.ReplacementChar:
 			b = append(b, name[i])

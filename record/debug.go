@@ -1,0 +1,51 @@
+package record
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// writeDebug writes the table of the Debug option.
+func (p *planner) writeDebug(takers []taking) error {
+	if p.debug == nil {
+		return nil
+	}
+	w := tabwriter.NewWriter(p.debug, 0, 0, 2, ' ', 0)
+	row := func(leaf *keyspace.Leaf, key, field string) {
+		dtype, shape := "-", "-"
+		if t, _ := leaf.Value.(*tensor.Tensor); t == nil {
+			dtype = fmt.Sprintf("%.40s", plain.Describe(leaf.Value))
+		} else if t.Err() == nil {
+			dtype, shape = t.DType().String(), fmt.Sprint(t.Shape())
+		}
+		cells := []string{leaf.FileKey(), key, dtype, shape, field}
+		for i, cell := range cells {
+			cells[i] = fault.Printable(cell)
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	fmt.Fprintln(w, "IN THE FILE\tKEY\tDTYPE\tSHAPE\tFIELD")
+	for i, leaf := range p.space.Leaves {
+		switch t := takers[i]; {
+		case t.leaf == nil:
+			row(leaf, leaf.Node.Key(), "(unused)")
+		case t.at == nil:
+			row(leaf, leaf.Node.Key(), "(the destination)")
+		default:
+			row(leaf, leaf.Node.Key(), t.at.String())
+		}
+	}
+	for _, drop := range p.space.Dropped {
+		row(drop.Leaf, drop.Key, "(dropped)")
+	}
+	if err := w.Flush(); err != nil {
+		return fmt.Errorf("writing the table of record.Debug: %w", err)
+	}
+	return nil
+}
