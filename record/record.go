@@ -142,7 +142,7 @@ func decode(tree, dst any, s *settings, owns bool) error {
 	const visits = 64 // of each key, by different fields and variants
 	limit := s.config.Limits.SharedValues
 	p := &planner{settings: s, space: space, owns: owns, effort: limit/visits + visits*space.Size}
-	p.taken = make([]taking, 0, len(space.Leaves))
+	p.taken, p.sets = make([]taking, 0, len(space.Leaves)), make([]func(), 0, space.Root.Tensors)
 	p.decode(space.Root, slot{v: reflect.ValueOf(dst).Elem()})
 	if p.effort < 0 {
 		return fault.InFile(fault.Limit("SharedValues", limit, "the number of values that %T makes of these keys", dst), s.file)

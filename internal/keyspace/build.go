@@ -52,9 +52,10 @@ type builder struct {
 	pack   bool             // a list of scalars is one leaf
 	repack bool             // but another key leads into one
 
-	stored, cost int64 // values with nothing counted twice, and what was made of them
-	spareNodes   []Node
-	spareLeaves  []Leaf
+	stored, cost  int64 // values with nothing counted twice, and what was made of them
+	spareNodes    []Node
+	spareLeaves   []Leaf
+	spareChildren [][2]*Node // most nodes have a weight and a bias at most
 }
 
 func newBuilder(limits *config.Limits) *builder {
@@ -127,6 +128,9 @@ func (b *builder) descend(at position, key string) (position, error) {
 		if at.node = n.Child(name); at.node == nil {
 			at.node = take(&b.spareNodes, len(b.Leaves))
 			at.node.Name, b.cost = name, b.cost+1
+			if n.Children == nil {
+				n.Children = take(&b.spareChildren, len(b.Leaves))[:0]
+			}
 			n.adopt(at.node)
 		}
 		at.depth, at.bytes = at.depth+1, at.bytes+len(name)+1
