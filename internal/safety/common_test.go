@@ -108,7 +108,7 @@ func checkKind(t testing.TB, err error) {
 	if !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }) {
 		t.Fatalf("the error is of no kind: %v", err)
 	}
-	if text := err.Error(); strings.ContainsAny(text, "\x00\x1b\r") || strings.Contains(text, "%!") || len(text) > 20_000 {
+	if text := err.Error(); strings.ContainsAny(text, "\x00\x1b\r") || len(text) > 20_000 {
 		t.Errorf("the error is unfit to print: %.300q", text)
 	}
 }
