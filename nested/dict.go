@@ -32,11 +32,30 @@ const maxScanned = 8
 
 // NewDict returns a dict of the entries. It keeps their slice as its own.
 func NewDict(entries ...Entry) *Dict {
-	d := &Dict{entries: entries[:0:len(entries)]}
+	d := new(Dict)
+	d.adopt(entries)
+	return d
+}
+
+func (d *Dict) adopt(entries []Entry) {
+	if d.entries = slices.Clip(entries); scannable(entries) {
+		return
+	}
+	d.entries = d.entries[:0]
 	for _, e := range entries {
 		d.Set(e.Key, e.Value)
 	}
-	return d
+}
+
+// scannable reports whether the keys are a few different strings, as most dicts have.
+func scannable(entries []Entry) bool {
+	var names [maxScanned]string
+	ok := len(entries) <= maxScanned
+	for i := 0; i < len(entries) && ok; i++ {
+		names[i], ok = entries[i].Key.(string)
+		ok = ok && !slices.Contains(names[:i], names[i])
+	}
+	return ok
 }
 
 // Len returns the number of entries.

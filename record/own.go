@@ -51,11 +51,7 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 		}
 		owners[apart[h.array]]++
 	}
-	shared := slices.DeleteFunc(slices.Clone(whole), func(a *array.Array) bool { return a.Storage() == nil || !a.Storage().Shared() })
 	return whole, func() {
-		for _, a := range shared {
-			a.Storage().Share() // a load forgets that
-		}
 		for _, f := range apart {
 			if f.array = f.result(p.config); owners[f] > 1 {
 				f.array.Storage().Share()

@@ -28,12 +28,20 @@ type task struct {
 	left   atomic.Int64 // jobs
 }
 
-// job is some tiles of one task, or several small tasks whole.
+// job is some tiles of one task, or several small reads whole.
 type job struct {
-	tasks        []task
+	task         *task
 	first, tiles int64
-	bytes        int64
-	window       storage.Window
+
+	small  []Read
+	bytes  int64
+	window storage.Window
+}
+
+// batch is what the jobs of one ReadAll share.
+type batch struct {
+	order dtype.Order
+	meter *config.Meter
 }
 
 // ReadAll does the reads together, spread over the cores, under the options
@@ -55,70 +63,79 @@ func ReadAll(reads []Read, order dtype.Order) error {
 }
 
 func readAll(reads []Read, order dtype.Order, c *config.Config, meter *config.Meter, total int64) error {
-	tasks := make([]task, len(reads))
-	scratch := int64(0)
-	for i, r := range reads {
-		t := &tasks[i]
-		t.key = r.Key
-		t.reader.init(r.Array, order, allAtOnce, meter)
-		t.tiling.init(&t.reader, t.reader.box, r.Dst)
-		scratch = max(scratch, t.tiling.scratch())
-	}
+	b := batch{order, meter}
+	jobs, scratch := b.plan(reads, jobSize(total, c.Parallelism()))
 	goroutines := withinScratch(c.Parallelism(), scratch)
-	jobs := plan(tasks, jobSize(total, goroutines))
-	if total < storage.MaxWindow && len(tasks) < maxGroup {
+	if total < storage.MaxWindow && len(reads) < maxGroup {
 		goroutines = 1
 	}
-	if err := parallel.Do(goroutines, len(jobs), func(i int) error { return jobs[i].run() }); err != nil {
+	if err := parallel.Do(goroutines, len(jobs), func(i int) error { return b.run(&jobs[i]) }); err != nil {
 		return err
 	}
 	return verifyPieced(reads, goroutines)
 }
 
-// maxGroup is the most small tasks in one job.
+// maxGroup is the most small reads in one job.
 const maxGroup = 512
 
-func plan(tasks []task, size int64) []job {
-	var jobs []job
-	var group *job // the last job, if more small tasks may join it
-	for i := range tasks {
-		t := &tasks[i]
-		s, bytes := t.reader.array.store, int64(len(t.tiling.dst))
+func (b batch) start(t *task, r Read) {
+	t.key = r.Key
+	t.reader.init(r.Array, b.order, allAtOnce, b.meter)
+	t.tiling.init(&t.reader, t.reader.box, r.Dst)
+}
+
+// plan returns jobs of about the given size, and the most scratch memory that one needs.
+func (b batch) plan(reads []Read, size int64) (jobs []job, scratch int64) {
+	var group *job // the last job, if more small reads may join it
+	for i, r := range reads {
+		s, bytes := r.Array.store, int64(len(r.Dst))
 		// A window reads the whole storage, so it is only for those who want most of it.
-		if small := t.tiling.tiles == 1 && bytes <= storage.MaxWindow/4 && 4*bytes >= s.Size(); small {
-			t.left.Store(1)
-			if group != nil && len(group.tasks) < maxGroup && group.bytes < size && group.window.Add(s) {
-				group.tasks, group.bytes = group.tasks[:len(group.tasks)+1], group.bytes+bytes
+		if small := bytes <= storage.MaxWindow/4 && 4*bytes >= s.Size(); small {
+			if group != nil && len(group.small) < maxGroup && group.bytes < size && group.window.Add(s) {
+				group.small, group.bytes = group.small[:len(group.small)+1], group.bytes+bytes
 				continue
 			}
-			jobs = append(jobs, job{tasks: tasks[i : i+1], tiles: 1, bytes: bytes})
+			jobs = append(jobs, job{small: reads[i : i+1], bytes: bytes})
 			group = &jobs[len(jobs)-1]
 			group.window.Add(s)
 			continue
 		}
+		t := new(task)
+		b.start(t, r)
+		scratch, group = max(scratch, t.tiling.scratch()), nil
 		each := t.tiling.tilesPerJob(size)
 		for first := int64(0); first < t.tiling.tiles; first += each {
-			jobs, group = append(jobs, job{tasks: tasks[i : i+1], first: first, tiles: each}), nil
+			jobs = append(jobs, job{task: t, first: first, tiles: each})
 			t.left.Add(1)
 		}
 	}
-	return jobs
+	return jobs, scratch
 }
 
-func (j *job) run() error {
+func (b batch) run(j *job) error {
 	w := workers.Get().(*worker)
 	defer workers.Put(w)
+	if j.task != nil {
+		return j.task.locate(j.work(j.task, w))
+	}
 	if err := j.window.Load(w.window.take(j.window.Size())); err != nil {
 		return err
 	}
-	for i := range j.tasks {
-		t := &j.tasks[i]
+	t := &w.task // there can be millions of these
+	defer func() { *t = task{} }()
+	for _, r := range j.small {
+		*t = task{}
+		b.start(t, r)
+		t.left.Store(1)
+		j.tiles = t.tiling.tiles
 		if err := j.work(t, w); err != nil {
-			return fault.AtKey(t.reader.array.locate(err), t.key)
+			return t.locate(err)
 		}
 	}
 	return nil
 }
+
+func (t *task) locate(err error) error { return fault.AtKey(t.reader.array.locate(err), t.key) }
 
 func (j *job) work(t *task, w *worker) error {
 	t.begun.Do(func() { t.err = t.reader.begin(&j.window) })

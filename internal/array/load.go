@@ -17,18 +17,21 @@ import (
 //
 // The other reads, which the caller has afforded, are done in the same batch.
 func Load(arrays []*Array, c *config.Config, others ...Read) error {
-	l := loader{viewers: make(map[*storage.Storage]viewers, len(arrays)), detached: c.Detached()}
+	l := loader{viewers: make([]viewers, 0, len(arrays)), index: make(map[*storage.Storage]int32, len(arrays)), detached: c.Detached()}
 	for _, a := range arrays {
 		l.add(a)
 	}
-	sources := make([]*Array, 0, len(l.storages))
-	for _, s := range l.storages {
-		v := l.viewers[s]
+	sources := make([]*Array, 0, len(l.viewers))
+	for _, v := range l.viewers {
+		s := v.first.store
+		if v.shared {
+			s.Share()
+		}
 		switch {
 		case v.alone() && !v.first.settled():
 			sources = append(sources, v.first)
 		case s.IsMemory():
-			s.Replace(s.Memory(), v.shared, l.detached)
+			s.Replace(s.Memory(), l.detached)
 		default:
 			whole, err := BytesOf(s)
 			if err != nil {
@@ -53,7 +56,7 @@ func Load(arrays []*Array, c *config.Config, others ...Read) error {
 	}
 	for _, r := range reads {
 		a := r.Array
-		a.store.Replace(r.Dst, l.viewers[a.store].shared, l.detached)
+		a.store.Replace(r.Dst, l.detached)
 		if !a.settled() {
 			a.strides = packedStrides(a.shape, a.dtype.Size(), false)
 			a.stored, a.order, a.steps = a.dtype, dtype.Native, nil
@@ -66,8 +69,8 @@ func Load(arrays []*Array, c *config.Config, others ...Read) error {
 }
 
 type loader struct {
-	storages []*storage.Storage // in file order
-	viewers  map[*storage.Storage]viewers
+	viewers  []viewers // of each storage, in file order
+	index    map[*storage.Storage]int32
 	dense    []*storage.Storage // the dense forms of sparse arrays, which stay lazy
 	detached *config.Config
 }
@@ -103,10 +106,10 @@ func (l *loader) add(a *Array) {
 		l.add(s.Values)
 		return
 	}
-	switch v, seen := l.viewers[a.store]; {
+	switch i, seen := l.index[a.store]; {
 	case !seen:
-		l.storages, l.viewers[a.store] = append(l.storages, a.store), viewers{first: a}
-	case v.first != a:
-		l.viewers[a.store] = viewers{v.first, true}
+		l.viewers, l.index[a.store] = append(l.viewers, viewers{first: a}), int32(len(l.viewers))
+	case l.viewers[i].first != a:
+		l.viewers[i].shared = true
 	}
 }

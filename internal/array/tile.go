@@ -129,6 +129,7 @@ func (t *tiling) scratch() int64 {
 
 // worker holds the buffers of one goroutine.
 type worker struct {
+	task                     task
 	cursor                   storage.Cursor
 	window                   buffer
 	loaded, packed, finished buffer

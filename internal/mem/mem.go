@@ -37,6 +37,9 @@ func As[T any](b []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), n)
 }
 
+// Text returns b as a string, so b must never change again.
+func Text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
 // Aligned reports whether a T may start where b does.
 func Aligned[T any](b []byte) bool {
 	var zero T

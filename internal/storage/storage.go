@@ -161,11 +161,8 @@ func (s *Storage) Shared() bool { return atomic.LoadUint32(&s.shared) != 0 }
 func (s *Storage) Share() { atomic.StoreUint32(&s.shared, 1) }
 
 // Replace makes s ordinary memory. Nothing may be reading s.
-func (s *Storage) Replace(b []byte, shared bool, c *config.Config) {
-	*s = Storage{size: int64(len(b)), memory: b, config: c}
-	if shared {
-		s.Share()
-	}
+func (s *Storage) Replace(b []byte, c *config.Config) {
+	*s = Storage{size: int64(len(b)), memory: b, config: c, shared: s.shared}
 }
 
 // Govern puts later reads of s under c. Nothing may be reading s.

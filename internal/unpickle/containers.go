@@ -5,35 +5,29 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/mem"
 	"github.com/tensorio/tensorio/nested"
 )
 
-// slabs hand out the memory of small containers, many from one allocation.
+// slabs hold the small values of a pickle, which come in millions.
 type slabs struct {
-	dicts   slab[nested.Dict]
-	lists   slab[nested.List]
-	entries slab[nested.Entry]
-	items   slab[any]
+	ints    mem.Boxes[int64]
+	floats  mem.Boxes[float64]
+	texts   mem.Texts
+	dicts   mem.Slab[nested.Dict]
+	lists   mem.Slab[nested.List]
+	entries mem.Slab[nested.Entry]
+	items   mem.Slab[any]
 }
 
-type slab[T any] struct {
-	free []T
-	size int
-}
-
-func (s *slab[T]) take(n int) []T {
-	// Whoever keeps one container keeps its slab, so slabs stay small.
-	const largest = 512
-	if n > len(s.free) {
-		if n > largest/8 {
-			return make([]T, n)
-		}
-		s.size = min(2*s.size+n, largest)
-		s.free = make([]T, s.size)
+// take returns the memory of a container. Whoever keeps one from a slab keeps
+// all that its neighbours hold, so that is only for a long run with no tensor.
+func take[T any](m *machine, slab *mem.Slab[T], n int) []T {
+	const longRun, small = 16 << 10, 64
+	if m.counted < longRun || m.loader.loose || n > small {
+		return make([]T, n)
 	}
-	taken := s.free[:n:n]
-	s.free = s.free[n:]
-	return taken
+	return slab.Take(n)
 }
 
 var emptyTuple any = nested.Tuple{}
@@ -62,9 +56,10 @@ func (m *machine) tuple(values []slot) (any, int) {
 
 func (m *machine) extended(items []any, values []slot) []any {
 	if items == nil {
-		items = m.items.take(len(values))[:0]
+		items = take(m, &m.items, len(values))[:0]
+	} else if len(values) > cap(items)-len(items) {
+		items = slices.Grow(items, max(len(values), len(items))) // append's own steps are too small
 	}
-	items = slices.Grow(items, len(values))
 	for i := range values {
 		items = append(items, values[i].value)
 	}
@@ -114,7 +109,7 @@ func (m *machine) setItems(pairs []slot, target *slot) {
 		m.fillPlugged(target.value, pairs, "given items", setInPlugged)
 		return
 	case d.Len() == 0:
-		entries := m.entries.take(len(pairs) / 2)
+		entries := take(m, &m.entries, len(pairs)/2)
 		for i := range entries {
 			entries[i] = nested.Entry{Key: m.key(pairs[2*i].value), Value: pairs[2*i+1].value}
 		}

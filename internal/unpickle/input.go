@@ -33,14 +33,14 @@ const (
 	// large is the size from which a string or bytes bypass the buffer.
 	large = 64 << 10
 	// Reads grow, so that a short pickle in front of gigabytes stays cheap.
-	firstChunk, lastChunk = 4 << 10, 1 << 20
+	firstChunk, lastChunk = 4 << 10, 256 << 10
 )
 
 // FromFile reads the bytes of f between two offsets. Large values stay in the file.
 func (l *Loader) FromFile(f *storage.File, from, to int64) *Input {
 	in := &Input{loader: l, file: f, base: from, end: to, ahead: to, chunk: firstChunk, inner: l.nesting > 0}
 	if !f.Local() {
-		in.chunk = lastChunk / 4
+		in.chunk = lastChunk
 	}
 	return in
 }

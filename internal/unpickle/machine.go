@@ -94,15 +94,15 @@ func (m *machine) step(op byte) {
 	case opcode.BinInt1:
 		m.push(int64(in.uint8()), 0)
 	case opcode.BinInt2:
-		m.push(int64(binary.LittleEndian.Uint16(in.take(2))), 0)
+		m.push(m.ints.Box(int64(binary.LittleEndian.Uint16(in.take(2)))), 0)
 	case opcode.BinInt:
-		m.push(int64(int32(in.uint32())), 0)
+		m.push(m.ints.Box(int64(int32(in.uint32()))), 0)
 	case opcode.Long1:
 		m.push(twosComplement(in.take(int(in.uint8()))), 0)
 	case opcode.Long4:
 		m.push(twosComplement(in.owned(m.signedLength())), 0)
 	case opcode.BinFloat:
-		m.push(math.Float64frombits(binary.BigEndian.Uint64(in.take(8))), 0)
+		m.push(m.floats.Box(math.Float64frombits(binary.BigEndian.Uint64(in.take(8)))), 0)
 	case opcode.Int, opcode.Long, opcode.Float, opcode.String, opcode.Unicode:
 		m.result(parseLine(op, in.line()))
 
@@ -132,9 +132,9 @@ func (m *machine) step(op byte) {
 	case opcode.Tuple:
 		m.push(m.tuple(m.marked()))
 	case opcode.EmptyList:
-		m.push(&m.lists.take(1)[0], 1)
+		m.push(&take(m, &m.lists, 1)[0], 1)
 	case opcode.EmptyDict:
-		m.push(&m.dicts.take(1)[0], 1)
+		m.push(&take(m, &m.dicts, 1)[0], 1)
 	case opcode.EmptySet:
 		m.push(new(nested.Set), 1)
 	case opcode.List:

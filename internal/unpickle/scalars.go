@@ -18,7 +18,7 @@ import (
 // text pushes the next n bytes as a string or bytes.
 func (m *machine) text(n int64, kind textKind) {
 	in := m.in
-	var text string
+	var text any
 	switch {
 	case n >= large && in.file != nil:
 		m.loader.loose = true
@@ -31,9 +31,9 @@ func (m *machine) text(n int64, kind textKind) {
 	case n >= large:
 		text = string(in.owned(n))
 	default:
-		text, m.textBytes = string(in.take(int(n))), m.textBytes+n
+		text, m.textBytes = m.texts.Box(in.take(int(n))), m.textBytes+n
 	}
-	if kind == unicodeText && !utf8.ValidString(text) && !pyrepr.IsText(text) {
+	if s := text.(string); kind == unicodeText && !utf8.ValidString(s) && !pyrepr.IsText(s) {
 		in.fail(errNotUTF8)
 	}
 	m.push(text, 0)

@@ -2,6 +2,7 @@ package unpickle
 
 import (
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/mem"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -69,6 +70,7 @@ func (m *machine) marked() []slot {
 // pickles number every string and container in order, and there can be millions.
 type memo struct {
 	pages  [][]slot
+	slab   mem.Slab[slot]
 	dense  int64 // the slots in pages
 	sparse map[int64]slot
 	count  int64
@@ -84,7 +86,7 @@ func (m *memo) extend(s slot) {
 	case m.dense == 0:
 		m.pages = append(m.pages, nil)
 	case m.dense%pageSize == 0:
-		m.pages = append(m.pages, make([]slot, 0, pageSize))
+		m.pages = append(m.pages, m.slab.Take(pageSize)[:0])
 	}
 	page := &m.pages[len(m.pages)-1]
 	*page = append(*page, s)
@@ -118,7 +120,7 @@ func (m *memo) get(i int64) (slot, bool) {
 	if i >= m.dense {
 		return slot{}, false
 	}
-	s := m.pages[i/pageSize][i%pageSize]
+	s := m.pages[uint64(i)/pageSize][uint64(i)%pageSize]
 	return s, s.depth != unset
 }
 

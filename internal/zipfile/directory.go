@@ -6,16 +6,13 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/mem"
 	"github.com/tensorio/tensorio/internal/storage"
 )
 
 // readDirectory returns every entry, with its place in the file checked.
 func readDirectory(f *storage.File) ([]Entry, error) {
-	t, err := readTail(f)
-	if err != nil {
-		return nil, err
-	}
-	d, err := t.findDirectory()
+	t, d, err := readEnd(f)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +27,7 @@ func readDirectory(f *storage.File) ([]Entry, error) {
 		return nil, err
 	}
 	entries := make([]Entry, 0, d.count)
-	text := string(b) // one allocation for all the names
+	text := mem.Text(b) // one allocation for all the names
 	for at := 0; at < len(b); {
 		entries = append(entries, Entry{})
 		n, err := entries[len(entries)-1].parse(b[at:], text[at:])
@@ -49,7 +46,7 @@ func readDirectory(f *storage.File) ([]Entry, error) {
 	return entries, place(entries, int64(d.offset))
 }
 
-// parse reads the entry at the start of b, of which text is a copy, and returns its length.
+// parse reads the entry at the start of b, which is also text, and returns its length.
 func (e *Entry) parse(b []byte, text string) (int, error) {
 	if len(b) < centralSize || !hasPrefix(b, centralSignature) {
 		return 0, fault.Damaged("expected an entry of the zip directory")

@@ -35,9 +35,27 @@ func (t *tail) read(offset, n int64) ([]byte, error) {
 	return b, t.file.Fill(b[:missing], offset)
 }
 
-func readTail(f *storage.File) (*tail, error) {
-	const longest = end64Size + locatorSize + endSize + math.MaxUint16 // with the longest comment
-	t := &tail{file: f, offset: max(0, f.Size()-longest)}
+// readEnd finds the directory. Where reads are cheap, it first supposes that there is no comment.
+func readEnd(f *storage.File) (*tail, directory, error) {
+	const records = end64Size + locatorSize + endSize
+	if f.Local() && f.Size() > records {
+		t, err := readTail(f, records)
+		if err == nil && hasPrefix(t.bytes[records-endSize:], endSignature) {
+			if d, err := t.parseEnd(records - endSize); err == nil {
+				return t, d, nil
+			}
+		}
+	}
+	t, err := readTail(f, records+math.MaxUint16)
+	if err != nil {
+		return nil, directory{}, err
+	}
+	d, err := t.findDirectory()
+	return t, d, err
+}
+
+func readTail(f *storage.File, length int64) (*tail, error) {
+	t := &tail{file: f, offset: max(0, f.Size()-length)}
 	t.bytes = make([]byte, f.Size()-t.offset)
 	return t, f.Fill(t.bytes, t.offset)
 }
