@@ -62,8 +62,9 @@ safety:
 	go test -count=1 -timeout 30m ./internal/safety -thorough
 
 fuzz:
-	set -e; for target in $$(go test -list '^Fuzz' ./internal/safety | grep '^Fuzz'); do \
-		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 30x ./internal/safety; done
+	set -e; for package in ./internal/safety ./internal/inflate ./record; do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 30x $$package; done; done
 
 compat:
 	APIDIFF=$(APIDIFF) .ci/compat $(RELEASED)

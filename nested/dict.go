@@ -67,7 +67,11 @@ func (d *Dict) Len() int {
 }
 
 // Grow makes room for n more entries.
-func (d *Dict) Grow(n int) { d.entries = slices.Grow(d.entries, n) }
+func (d *Dict) Grow(n int) {
+	if n > cap(d.entries)-len(d.entries) {
+		d.entries = slices.Grow(d.entries, max(n, len(d.entries)))
+	}
+}
 
 func (d *Dict) find(key any) (i int, ok bool) {
 	if d == nil {

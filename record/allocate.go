@@ -20,7 +20,8 @@ func footprint(t reflect.Type, shape []int) (bytes int64) {
 }
 
 // allocate gives the slices in v, which is zero, the lengths in shape. Each
-// level has one backing array. If the elements are numbers, it returns their memory.
+// level has one backing array. If the elements are numbers, it returns their
+// memory, which the caller must fill.
 func allocate(v reflect.Value, shape []int, numbers bool) []byte {
 	level, count := v, 1 // what holds the slices of the next level
 	depth := 0           // of arrays between those and the slices
@@ -28,7 +29,7 @@ func allocate(v reflect.Value, shape []int, numbers bool) []byte {
 	t := v.Type()
 	for _, dim := range shape {
 		if count, depth = count*dim, depth+1; t.Kind() == reflect.Slice {
-			backing = reflect.MakeSlice(t, count, count)
+			backing = makeSlice(t, count, numbers)
 			next := 0
 			share(level, depth-1, func(row reflect.Value) {
 				row.Set(backing.Slice3(next, next+dim, next+dim))
@@ -47,6 +48,15 @@ func allocate(v reflect.Value, shape []int, numbers bool) []byte {
 	data := mem.At(backing.UnsafePointer(), backing.Len()*int(backing.Type().Elem().Size()))
 	mem.Advise(data)
 	return data
+}
+
+func makeSlice(t reflect.Type, count int, numbers bool) reflect.Value {
+	const large = 1 << 16
+	if element := t.Elem(); numbers && count >= large && element.Kind() != reflect.Slice && element.Kind() != reflect.Array {
+		data := mem.Unzeroed(count * int(element.Size()))
+		return reflect.SliceAt(element, reflect.ValueOf(data).UnsafePointer(), count).Convert(t)
+	}
+	return reflect.MakeSlice(t, count, count)
 }
 
 // share calls give for each value that lies depth levels inside v.

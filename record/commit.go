@@ -100,7 +100,7 @@ func (f *fill) destination() []byte {
 	case f.made.IsValid():
 		return allocate(f.made, f.shape, true)
 	case f.rows == nil:
-		f.rows = [][]byte{mem.Alloc(int(f.array.Size()))}
+		f.rows = [][]byte{mem.Unzeroed(int(f.array.Size()))}
 	}
 	return f.rows[0]
 }

@@ -49,7 +49,7 @@ func Load(arrays []*Array, c *config.Config, others ...Read) error {
 	}
 	reads := make([]Read, len(sources), len(all))
 	for i, a := range sources {
-		reads[i] = Read{Array: a, Dst: mem.Alloc(int(a.Size()))}
+		reads[i] = Read{Array: a, Dst: mem.Unzeroed(int(a.Size()))}
 	}
 	if err := ReadAll(append(reads, others...), dtype.Native); err != nil {
 		return err

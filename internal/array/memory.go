@@ -74,7 +74,7 @@ func (a *Array) Bytes(order dtype.Order) ([]byte, error) {
 	if err := Afford(0, a); err != nil {
 		return nil, err
 	}
-	dst := mem.Alloc(int(a.Size()))
+	dst := mem.Unzeroed(int(a.Size()))
 	if err := ReadAll([]Read{{Array: a, Dst: dst}}, order); err != nil {
 		return nil, err
 	}
@@ -93,8 +93,11 @@ func Contents(s *storage.Storage) ([]byte, error) {
 	if err != nil {
 		return nil, s.Locate(err)
 	}
-	dst := mem.Alloc(int(s.Size()))
-	return dst, readAll([]Read{{Array: a, Dst: dst}}, dtype.Native, s.Config(), nil, s.Size())
+	dst := mem.Unzeroed(int(s.Size()))
+	if err := readAll([]Read{{Array: a, Dst: dst}}, dtype.Native, s.Config(), nil, s.Size()); err != nil {
+		return nil, err
+	}
+	return dst, nil
 }
 
 // BytesOf returns s as a vector of uint8.

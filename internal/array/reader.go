@@ -60,7 +60,7 @@ func (r *reader) begin(window *storage.Window) error {
 	if err := affordBytes(s.Config(), to-from, s.Stored()); err != nil {
 		return err
 	}
-	r.memory, r.memoryAt = mem.Alloc(int(to-from)), from
+	r.memory, r.memoryAt = mem.Unzeroed(int(to-from)), from
 	cursor := r.pass.Cursor()
 	err := cursor.Fill(r.memory, from)
 	if err == nil {

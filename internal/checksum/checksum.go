@@ -1,4 +1,4 @@
-// Package checksum joins the CRC-32s of pieces that were summed apart.
+// Package checksum joins the CRC-32s of pieces that were summed apart, and computes Adler-32.
 package checksum
 
 import "hash/crc32"

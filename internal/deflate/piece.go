@@ -10,7 +10,7 @@ import (
 const (
 	pieceSize  = 256 << 10
 	windowSize = 32 << 10 // how far back deflate can refer
-	level      = 5
+	level      = 6
 )
 
 // piece is a part of the input that is compressed by itself. It knows the end

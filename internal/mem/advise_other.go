@@ -2,5 +2,4 @@
 
 package mem
 
-// Advise does nothing: only Linux takes a hint for huge pages.
-func Advise([]byte) {}
+func advise(uintptr, int) {}

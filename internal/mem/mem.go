@@ -2,7 +2,10 @@
 // package simd, it holds the library's use of unsafe.
 package mem
 
-import "unsafe"
+import (
+	"strings"
+	"unsafe"
+)
 
 // Make is make([]T, n) for a T with no pointers. A large slice is backed by
 // huge pages where the system has them, since page faults are most of the
@@ -17,6 +20,23 @@ func Make[T any](n int) []T {
 func Alloc(n int) []byte {
 	return Bytes(Make[uint64](n/8 + min(n%8, 1)))[:n:n]
 }
+
+// Unzeroed is Alloc for a caller that overwrites every byte, or else drops them
+// all. Memory that Go reuses would otherwise be cleared first, on one core.
+func Unzeroed(n int) []byte {
+	if n < 1<<20 {
+		return Alloc(n)
+	}
+	var room strings.Builder // the one way to ask Go for this
+	room.Grow(n)
+	// The address of an empty string is not specified, but advice can do no harm.
+	advise(uintptr(unsafe.Pointer(unsafe.StringData(room.String()))), n)
+	room.WriteByte(0)
+	return unsafe.Slice(unsafe.StringData(room.String()), n)
+}
+
+// Advise asks for huge pages behind b, which should be new and untouched.
+func Advise(b []byte) { advise(Address(b), len(b)) }
 
 // Bytes returns the memory of s, whose elements must hold no pointers.
 func Bytes[T any](s []T) []byte {

@@ -79,7 +79,7 @@ func readUpTo(r io.Reader, most int64, c *config.Config) ([]byte, error) {
 		if len(data) == cap(data) {
 			size := max(2*int64(len(data)), 4<<10)
 			if most >= 0 {
-				size = min(max(4*size, 1<<20), most)
+				size = stepTowards(most, int64(len(data)))
 			}
 			if err := config.Addressable(size); err != nil {
 				return nil, err
@@ -97,4 +97,14 @@ func readUpTo(r io.Reader, most int64, c *config.Config) ([]byte, error) {
 		}
 	}
 	return data, nil
+}
+
+// stepTowards returns the room for a claimed size once some bytes have come.
+// The steps count down from the claim, so that the last copy is a small part of it.
+func stepTowards(claimed, have int64) int64 {
+	const growth, first = 32, 1 << 20
+	for claimed > first && claimed/growth > have {
+		claimed /= growth
+	}
+	return claimed
 }

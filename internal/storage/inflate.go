@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"hash"
 	"hash/adler32"
 	"hash/crc32"
 	"io"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/tensorio/tensorio/internal/checksum"
 	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/internal/fault"
 	"github.com/tensorio/tensorio/internal/inflate"
@@ -23,7 +23,7 @@ type inflater struct {
 	member *Member
 	config *config.Config
 	offset int64
-	sum    hash.Hash32
+	sum    uint32 // an Adler-32 for Zlib, and otherwise a CRC-32
 
 	flate   *inflate.Reader
 	skipped [32 << 10]byte
@@ -33,10 +33,10 @@ var inflaters = sync.Pool{New: func() any { return &inflater{flate: new(inflate.
 
 func newInflater(stored *io.SectionReader, m *Member, c *config.Config) (*inflater, error) {
 	z := inflaters.Get().(*inflater)
-	z.stored, z.member, z.config, z.offset, z.sum = stored, m, c, 0, crc32.NewIEEE()
+	z.stored, z.member, z.config, z.offset, z.sum = stored, m, c, 0, 0
 	z.flate.Reset(stored)
 	if m.Method == Zlib {
-		z.sum = adler32.New()
+		z.sum = 1
 		var header [2]byte
 		if _, err := io.ReadFull(stored, header[:]); err != nil {
 			return nil, InflateError(err)
@@ -74,7 +74,11 @@ func (z *inflater) next(b []byte) error {
 			return err
 		}
 		n, err := z.flate.Read(b)
-		z.sum.Write(b[:n])
+		if z.member.Method == Zlib {
+			z.sum = checksum.Adler(z.sum, b[:n])
+		} else {
+			z.sum = crc32.Update(z.sum, crc32.IEEETable, b[:n])
+		}
 		z.offset += int64(n)
 		if b = b[n:]; err != nil && len(b) > 0 {
 			return InflateError(err)
@@ -97,14 +101,14 @@ func (z *inflater) finish() error {
 	case !errors.Is(err, io.EOF):
 		return InflateError(err)
 	case z.member.HasCRC:
-		return compareChecksum("CRC-32", z.sum.Sum32(), z.member.CRC)
+		return compareChecksum("CRC-32", z.sum, z.member.CRC)
 	case z.member.Method != Zlib:
 		return nil
 	}
 	switch trailer := z.flate.Rest(); {
 	case len(trailer) >= adler32.Size:
-		return compareChecksum("Adler-32", z.sum.Sum32(), binary.BigEndian.Uint32(trailer))
-	case bytes.HasPrefix(z.sum.Sum(nil), trailer):
+		return compareChecksum("Adler-32", z.sum, binary.BigEndian.Uint32(trailer))
+	case bytes.HasPrefix(binary.BigEndian.AppendUint32(nil, z.sum), trailer):
 		return nil // some writers of MAT-files leave the checksum out
 	}
 	return InflateError(io.ErrUnexpectedEOF)

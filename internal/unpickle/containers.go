@@ -115,6 +115,8 @@ func (m *machine) setItems(pairs []slot, target *slot) {
 		}
 		refill(d, entries)
 		return
+	case len(pairs) > 2:
+		d.Grow(len(pairs) / 2)
 	}
 	for i := 0; i < len(pairs); i += 2 {
 		d.Set(m.key(pairs[i].value), pairs[i+1].value)

@@ -172,7 +172,7 @@ func (in *Input) owned(n int64) []byte {
 		if in.fail(c.Charge(n)); in.err != nil {
 			return nil
 		}
-		data := mem.Alloc(int(n))
+		data := mem.Unzeroed(int(n))
 		if n < large {
 			copy(data, in.take(int(n)))
 		} else {

@@ -1,0 +1,38 @@
+package checksum
+
+import "encoding/binary"
+
+const (
+	adlerModulus = 65521
+	adlerBlock   = 128 // bytes whose sums fit lanes of 16 bits
+)
+
+// Adler extends an Adler-32, which starts at 1. It takes eight bytes at a time,
+// where hash/adler32 takes one and would be a tenth of the time to inflate.
+func Adler(sum uint32, data []byte) uint32 {
+	const (
+		lanes, pairs          = 0x00ff00ff00ff00ff, 0x0000ffff0000ffff
+		each, evenAt, oddAt   = 0x0001000100010001, 0x0000000200040006, 0x0001000300050007
+		blocksBetweenDivision = 1 << 12
+	)
+	a, b := uint64(sum&0xffff), uint64(sum>>16)
+	for blocks := 1; len(data) >= adlerBlock; blocks, data = blocks+1, data[adlerBlock:] {
+		var even, odd, evenRunning, oddRunning uint64
+		for block, i := (*[adlerBlock]byte)(data), 0; i <= adlerBlock-8; i += 8 {
+			word := binary.LittleEndian.Uint64(block[i:])
+			even, odd = even+word&lanes, odd+word>>8&lanes
+			evenRunning, oddRunning = evenRunning+even, oddRunning+odd
+		}
+		// A byte counts once for each that is left: 8 for each word, less its place in its own.
+		running := evenRunning&pairs + evenRunning>>16&pairs + oddRunning&pairs + oddRunning>>16&pairs
+		b += adlerBlock*a + 8*(running>>32+running&0xffffffff) - even*evenAt>>48 - odd*oddAt>>48
+		if a += (even + odd) * each >> 48; blocks%blocksBetweenDivision == 0 {
+			a, b = a%adlerModulus, b%adlerModulus
+		}
+	}
+	for _, c := range data {
+		a += uint64(c)
+		b += a
+	}
+	return uint32(b%adlerModulus<<16 | a%adlerModulus)
+}
