@@ -146,3 +146,8 @@ func TestLegacyCountIsChecked(t *testing.T) {
 	_, err := pth.LoadBytes(data)
 	check.Fails(t, err, codec.ErrDamaged, "has 5 elements, but the pickle says 4")
 }
+
+func TestProtocolZeroIsNamed(t *testing.T) {
+	_, err := pth.Load(fixtures + "bad_protocol0.pt")
+	check.Fails(t, err, errors.ErrUnsupported, "pickle_protocol=0")
+}

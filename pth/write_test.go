@@ -4,6 +4,8 @@ import (
 	"archive/zip"
 	"bytes"
 	"io"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -119,4 +121,29 @@ func TestWhatCannotBeWritten(t *testing.T) {
 	check.Fails(t, pth.Write(io.Discard, map[string]any{"a": []any{long}}), codec.ErrType, `"a.0"`, "float4_e2m1fn")
 	foreign := &nested.Object{Construction: nested.Persistent, Args: nested.Tuple{"x"}}
 	check.Fails(t, pth.Write(io.Discard, foreign), codec.ErrType, "persistent id")
+}
+
+// torch.load can compute where a storage lies from the order in which the pickle has them.
+func TestStoragesAreNumberedInOrder(t *testing.T) {
+	key := regexp.MustCompile(`X[\x01\x02]\x00\x00\x00(\d+)(?:q(?s:.)|r(?s:....))?(?:X\x03\x00\x00\x00cpu|h(?s:.)[KM])`)
+	for _, name := range []string{"quantized_channels.pt", "sparse_compressed.pt", "subclasses.pt", "state_dict.pt"} {
+		pickled, storages := members(t, save(check.Must(pth.Load(fixtures+name))))
+		next := 0
+		for _, match := range key.FindAllStringSubmatch(pickled, -1) {
+			n := check.Must(strconv.Atoi(match[1]))
+			check.Equal(t, n <= next, true)
+			next = max(next, n+1)
+		}
+		check.Equal(t, next, len(storages))
+	}
+}
+
+func TestALayoutIsKept(t *testing.T) {
+	const byColumn = "\x00\x00\x80\x3f\x00\x00\x00\x40\x00\x00\x40\x40" // 1, 2, 3, as in its storage
+	transposed := at[any](check.Must(pth.Load(fixtures+"views.pt")), "t")
+	data := save(transposed)
+	check.Equal(t, bytes.Contains(data, []byte(byColumn)), true)
+	alone := check.Must(pth.LoadBytes(data)) // is row-major in memory
+	check.Equal(t, describe(alone), describe(transposed))
+	check.Equal(t, bytes.Equal(save(alone), data), true)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/tensorio/tensorio/internal/config"
 	"github.com/tensorio/tensorio/internal/fault"
@@ -93,6 +94,9 @@ func Key(v any) (any, error) {
 
 // BadID reports a persistent id that is not PyTorch's.
 func BadID(id any) error {
+	if text, _ := id.(string); strings.HasPrefix(text, "('storage', ") || strings.HasPrefix(text, "('module', ") {
+		return fault.Unsupported("the checkpoint was saved with pickle_protocol=0, which PyTorch cannot load either; save it with another")
+	}
 	return fault.Damaged("the persistent id %.200s does not describe a storage", nested.Repr(id))
 }
 

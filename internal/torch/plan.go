@@ -134,10 +134,40 @@ func strided(a *array.Array) bool {
 }
 
 func (w *Writer) pack(v view) {
-	block := newBlock(v.arrays[0])
+	p := w.packed(v.arrays[0])
 	for _, a := range v.arrays {
-		w.places[a] = placement{block: block}
+		w.places[a] = p
 	}
+}
+
+// packed gives a a block of its own. It keeps a layout that a came with, such as
+// channels-last, since fused optimizers assume that their state has the parameter's.
+func (w *Writer) packed(a *array.Array) placement {
+	if CameFrom(a, w.checkpoint) && packing(a.DType()) == 1 {
+		if axes := a.Origin().(*origin).axes; axes != nil {
+			if stored, err := a.Permute(axes); err == nil {
+				strides := make([]int64, len(axes))
+				for i, stride := range rowMajor(stored.Shape()) {
+					strides[axes[i]] = stride
+				}
+				return placement{block: newBlock(stored), strides: strides}
+			}
+		}
+	}
+	return placement{block: newBlock(a)}
+}
+
+// axesOf returns a's axes from the longest stride to the shortest, or nil if there is no such layout to keep.
+func axesOf(a *array.Array) []int {
+	if len(a.Shape()) < 2 || a.Contiguous() || slices.Contains(a.Strides(), 0) {
+		return nil
+	}
+	axes, strides := make([]int, len(a.Shape())), a.Strides()
+	for i := range axes {
+		axes[i] = i
+	}
+	slices.SortStableFunc(axes, func(i, j int) int { return cmp.Compare(strides[j], strides[i]) })
+	return axes
 }
 
 // planCluster takes views that together span the given bytes.

@@ -122,11 +122,12 @@ func (r reader) numbers(v any) (*array.Array, error) {
 }
 
 func (w *Writer) quantized(a *array.Array) (*nested.Object, error) {
+	place := w.place(a) // first, since storages must be numbered in the order in which the pickle has them
 	parameters, err := w.quantization(a.Quantization())
 	if err != nil {
 		return nil, err
 	}
-	return pickler.Call(utils, "_rebuild_qtensor", append(w.place(a), parameters, false, w.hooks())...), nil
+	return pickler.Call(utils, "_rebuild_qtensor", append(place, parameters, false, w.hooks())...), nil
 }
 
 func (w *Writer) quantization(q *array.Quantization) (nested.Tuple, error) {

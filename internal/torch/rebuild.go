@@ -24,7 +24,11 @@ func damaged(err error) error {
 }
 
 func (r reader) tensor(a *array.Array, requiresGrad any) any {
-	a.SetOrigin(&origin{checkpoint: r.Checkpoint, requiresGrad: unpickle.Truth(requiresGrad)})
+	if axes, graded := axesOf(a), unpickle.Truth(requiresGrad); graded || axes != nil {
+		a.SetOrigin(&origin{checkpoint: r.Checkpoint, requiresGrad: graded, axes: axes})
+	} else {
+		a.SetOrigin(usualOrigin(r.Checkpoint))
+	}
 	return bridge.Tensor(a)
 }
 
@@ -228,7 +232,9 @@ func (r reader) variable(parameter bool) *unpickle.Class {
 		if _, ok := data.(*tensor.Tensor); !ok {
 			return nil, unpickle.ErrInert
 		}
-		return r.renoted(data, func(o *origin) { o.parameter, o.requiresGrad = parameter, unpickle.Truth(requiresGrad) }), nil
+		return r.renoted(data, func(o *origin) {
+			o.variable, o.parameter, o.requiresGrad = true, parameter, unpickle.Truth(requiresGrad)
+		}), nil
 	}
 	return &unpickle.Class{
 		Call: func(args nested.Tuple) (any, error) {

@@ -23,7 +23,7 @@ var functions = map[string]function{
 	"torch._utils._rebuild_parameter":                     {reader.parameter, 3, 3},
 	"torch._utils._rebuild_parameter_with_state":          {reader.parameter, 4, 4},
 	"torch._utils._rebuild_qtensor":                       {reader.quantized, 7, 8},
-	"torch._utils._rebuild_sparse_tensor":                 {reader.sparse, 2, 2},
+	"torch._utils._rebuild_sparse_tensor":                 {reader.sparse, 2, 7},
 	"torch._utils._rebuild_sparse_csr_tensor":             {reader.sparse, 2, 2},
 	"torch._utils._rebuild_nested_tensor":                 {reader.strided, 4, 4},
 	"torch._utils._rebuild_meta_tensor_no_storage":        {reader.meta, 4, 4},

@@ -37,9 +37,20 @@ func plainArray(v any) (*array.Array, bool) {
 	return a, ok && a.Sparse() == nil && a.Quantization() == nil
 }
 
-// sparse takes a layout and ([pointers,] indices, values, size[, is_coalesced]).
+// scriptedLayouts has the numbers that TorchScript writes in place of layouts.
+var scriptedLayouts = map[int64]array.SparseLayout{1: array.COO, 2: array.CSR}
+
+// sparse takes a layout and ([pointers,] indices, values, size[, is_coalesced]) or,
+// from TorchScript, (layout, size, requires_grad, [pointers,] indices, values, hooks).
 func (r reader) sparse(args nested.Tuple) (any, error) {
 	layout, ok := layoutOf(args[0])
+	data, _ := args[1].(nested.Tuple)
+	if number, scripted := args[0].(int64); scripted && len(args) > 3 {
+		layout, ok = scriptedLayouts[number]
+		data = append(slices.Clone(args[3:len(args)-1]), args[1])
+	} else if len(args) > 2 {
+		return nil, unpickle.ErrArguments
+	}
 	if !ok {
 		return nil, fault.Unsupported("the sparse layout %.100s is not known", nested.Repr(args[0]))
 	}
@@ -48,7 +59,6 @@ func (r reader) sparse(args nested.Tuple) (any, error) {
 	if layout == array.COO {
 		parts = parts[1:]
 	}
-	data, _ := args[1].(nested.Tuple)
 	if len(data) <= len(parts) {
 		return nil, unpickle.ErrArguments
 	}

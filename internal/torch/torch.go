@@ -88,11 +88,23 @@ type origin struct {
 	checkpoint   bool // it came from torch.save, not from a plain pickle
 	requiresGrad bool
 	parameter    bool
+	variable     bool         // it may still get its flags; see Build
 	storage      bool         // it stood alone, with no tensor on it
 	untyped      bool         // and had no element type
+	axes         []int        // see axesOf
 	coalesced    any          // a bool, if a sparse tensor said
 	attributes   nested.Tuple // a parameter's state, alone
 	subclass     nested.Tuple // a class and its state
+}
+
+var inCheckpoint, inPickle = &origin{checkpoint: true}, &origin{}
+
+// usualOrigin returns the note that most tensors share.
+func usualOrigin(checkpoint bool) *origin {
+	if checkpoint {
+		return inCheckpoint
+	}
+	return inPickle
 }
 
 // CameFrom reports whether a was PyTorch's in a checkpoint or, if that is not set, in a plain pickle.
@@ -104,7 +116,7 @@ func CameFrom(a *array.Array, checkpoint bool) bool {
 // Build takes the flags that the first releases gave a variable after making it.
 func (o *origin) Build(state any) error {
 	flags, _ := state.(nested.Tuple)
-	if len(flags) != 3 {
+	if len(flags) != 3 || !o.variable {
 		return errState
 	}
 	o.requiresGrad = unpickle.Truth(flags[0])

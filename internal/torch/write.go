@@ -126,7 +126,7 @@ func (w *Writer) placement(a *array.Array) placement {
 	if w.checkpoint && w.places == nil {
 		w.met = append(w.met, a)
 	}
-	return placement{block: newBlock(a)}
+	return w.packed(a)
 }
 
 // place returns the arguments (storage, offset, size, stride).

@@ -240,6 +240,15 @@ def make_containers() -> None:
     keep("bad_two_checkpoints.pt", zipped(entries | {"other/data.pkl": dumps(1)}))
 
 
+def make_rare() -> None:
+    parts = {"coo": ramp(2, 2).triu().to_sparse(), "csr": ramp(2, 3).triu().to_sparse_csr()}
+    module = nn.Identity()
+    for name, part in parts.items():
+        module.register_buffer(name, part)
+    keep("script_sparse.pt", torch.jit.script(module).save_to_buffer(), parts)
+    keep("bad_protocol0.pt", saved(ramp(2), pickle_protocol=0))
+
+
 def make_old() -> None:
     def storage(view: Any = None) -> Id:
         return Id(("storage", torch.FloatStorage, "17", "cpu", 6, view))
@@ -274,7 +283,7 @@ def make_old() -> None:
 def main() -> None:
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
-    for make in (make_dtypes, make_views, make_kinds, make_models, make_containers, make_old):
+    for make in (make_dtypes, make_views, make_kinds, make_models, make_containers, make_old, make_rare):
         make()
     (HERE.parent.parent / "pth" / "testdata" / "expected.json").write_text(json.dumps(EXPECTED, indent=1) + "\n")
 
