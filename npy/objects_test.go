@@ -46,3 +46,10 @@ func TestConcatenatedArrays(t *testing.T) {
 	_, err := npy.Read(r)
 	check.Fails(t, err, io.EOF)
 }
+
+func TestRecordsOfObjectsKeepTheirFields(t *testing.T) {
+	var file bytes.Buffer
+	check.OK(t, npy.Write(&file, check.Must(npy.Load(fixtures+"object_record.npy"))))
+	check.Equal(t, bytes.Contains(file.Bytes(), []byte("name")), true)
+	check.Equal(t, nested.Repr(check.Must(npy.Read(&file))), "[(1, 'a')]")
+}

@@ -32,10 +32,8 @@ func TestFixturesSurviveARoundTrip(t *testing.T) {
 		for protocol := 2; protocol <= 5; protocol++ {
 			data := save(tree, pickle.Protocol(protocol))
 			again := check.Must(pickle.LoadBytes(data))
-			if name == "classes.pkl" && protocol < 4 { // a dotted name takes a call of getattr
-				check.Equal(t, nested.Repr(at[any](again, "0")), "(builtins.getattr(__main__.Outer, 'Inner'))()")
+			if name == "classes.pkl" {
 				check.Equal(t, nested.Repr(at[*nested.Object](again, "2").Keywords), "{'k': 2}")
-				continue
 			}
 			check.Equal(t, listing(again), listing(tree))
 			check.Equal(t, bytes.Equal(save(again, pickle.Protocol(protocol)), data), true)
@@ -85,4 +83,26 @@ func TestWhatCannotBeWritten(t *testing.T) {
 	check.Fails(t, pickle.Save(path, 1, pickle.Protocol(1)), errors.ErrUnsupported, "from 2 to 5")
 	_, err := os.Stat(path)
 	check.Fails(t, err, os.ErrNotExist)
+}
+
+func TestDottedNamesAreNotUnderstood(t *testing.T) {
+	const data = "cbuiltins\ngetattr\n(ccollections\nOrderedDict\nVfromkeys\ntR."
+	check.Equal(t, nested.Repr(check.Must(pickle.LoadBytes([]byte(data)))), "collections.OrderedDict.fromkeys")
+	_, err := pickle.LoadBytes([]byte(data), codec.KnownGlobalsOnly())
+	check.Fails(t, err, errors.ErrUnsupported, "getattr")
+}
+
+// SciPy's dok_matrix is such a dict, and cannot be given an item before its state.
+func TestSubclassesAreFilledAsTheyWere(t *testing.T) {
+	for base, contents := range map[string]string{"dict": "(I0\nI7\nd", "list": "(I7\nl"} {
+		tree := check.Must(pickle.LoadBytes([]byte("ccopy_reg\n_reconstructor\n(cm\nC\nc__builtin__\n" + base + "\n" + contents + "tR(Vn\nI1\ndb.")))
+		data := save(tree)
+		check.Equal(t, bytes.Contains(data, []byte("_reconstructor")), true)
+		check.Equal(t, listing(check.Must(pickle.LoadBytes(data))), "n: 1\n0: 7")
+	}
+}
+
+func TestFortranOrderIsKept(t *testing.T) {
+	const byColumn = "\x00\x00\x03\x00\x01\x00\x04\x00\x02\x00\x05\x00"
+	check.Equal(t, bytes.Contains(save(at[any](load("arrays5"), "fortran")), []byte(byColumn)), true)
 }

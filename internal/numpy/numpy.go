@@ -24,6 +24,7 @@ type origin struct {
 	checkpoint bool          // it came from torch.save, not from a plain pickle
 	class      nested.Global // empty for a scalar
 	dtype      dtype.Type
+	fortran    bool
 }
 
 // CameFrom reports whether a was NumPy's in a checkpoint or, if that is not set, in a plain pickle.
@@ -84,6 +85,6 @@ func canonical(g nested.Global) string {
 }
 
 func (r *reader) tensor(a *array.Array, class nested.Global) any {
-	a.SetOrigin(&origin{r.Checkpoint, class, a.DType()})
+	a.SetOrigin(&origin{r.Checkpoint, class, a.DType(), !a.Contiguous() && inOrder(a, true).Contiguous()})
 	return bridge.Tensor(a)
 }

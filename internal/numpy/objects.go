@@ -91,12 +91,12 @@ func ObjectArray(tree any) (any, []int) {
 	objects := newDType("O8", "|", -1, -1, objectFlags)
 	list, ok := tree.(*nested.List)
 	if !ok || list.Origin != nil && list.Origin.Construction != nested.Named {
-		return reconstruct(pickler.Name(ndarray.Module, ndarray.Name), nested.Tuple{}, objects, nested.NewList(tree)), []int{}
+		return reconstruct(pickler.Name(ndarray.Module, ndarray.Name), nested.Tuple{}, objects, false, nested.NewList(tree)), []int{}
 	}
 	dims, _, ok := asObjectArray(list, false)
 	if ok {
-		// The header will say that these are plain objects, and not records.
-		if descr, _ := list.Origin.Args[3].(*nested.Object); descr != nil && canonical(descr.Class) == stringDType {
+		// The header will say that these are plain objects, but NumPy goes by the pickle.
+		if descr, _ := list.Origin.Args[3].(*nested.Object); descr != nil {
 			objects = descr
 		}
 	} else {

@@ -36,7 +36,7 @@ func (w *Writer) Reduce(v any) (any, error) {
 		return w.array(v)
 	case *nested.List:
 		if shape, items, ok := asObjectArray(v, w.checkpoint); ok {
-			return reconstruct(v.Origin.Args[1], shape, v.Origin.Args[3], nested.NewList(items...)), nil
+			return reconstruct(v.Origin.Args[1], shape, v.Origin.Args[3], false, nested.NewList(items...)), nil
 		}
 	case *nested.Object:
 		if v.Class == maskedArray && v.Construction == nested.Called && len(v.Args) == 0 {
@@ -49,9 +49,9 @@ func (w *Writer) Reduce(v any) (any, error) {
 // The arguments of _reconstruct that NumPy ignores. A string is shorter than bytes in protocol 2.
 var dummyShape, dummyType = nested.Tuple{int64(0)}, "b"
 
-func reconstruct(class, shape, descr, data any) *nested.Object {
+func reconstruct(class, shape, descr any, fortran bool, data any) *nested.Object {
 	call := pickler.Call(multiarray, "_reconstruct", class, dummyShape, dummyType)
-	call.State = nested.Tuple{int64(1), shape, descr, false, data}
+	call.State = nested.Tuple{int64(1), shape, descr, fortran, data}
 	return call
 }
 
@@ -92,7 +92,28 @@ func (w *Writer) array(t *tensor.Tensor) (any, error) {
 			return pickler.Call(multiarray, "scalar", described, w.payload(a)), nil
 		}
 	}
-	return reconstruct(pickler.Name(class.Module, class.Name), pickler.Ints(a.Shape()), described, w.payload(a)), nil
+	fortran := w.wasFortran(a)
+	return reconstruct(pickler.Name(class.Module, class.Name), pickler.Ints(a.Shape()), described, fortran, w.payload(inOrder(a, fortran))), nil
+}
+
+// wasFortran reports whether a came in Fortran order, which compiled code that uses it may demand.
+func (w *Writer) wasFortran(a *array.Array) bool {
+	return CameFrom(a, w.checkpoint) && a.Origin().(*origin).fortran
+}
+
+// inOrder returns the view whose row-major elements are a's in C or Fortran order.
+func inOrder(a *array.Array, fortran bool) *array.Array {
+	if !fortran {
+		return a
+	}
+	axes := make([]int, len(a.Shape()))
+	for i := range axes {
+		axes[i] = len(axes) - 1 - i
+	}
+	if reversed, err := a.Permute(axes); err == nil {
+		return reversed
+	}
+	return a // it is broken, and reading it says why
 }
 
 func (w *Writer) masked(o *nested.Object) (any, error) {
@@ -117,7 +138,10 @@ func (w *Writer) masked(o *nested.Object) (any, error) {
 	}
 	call := pickler.Call("numpy.ma.core", "_mareconstruct",
 		pickler.Name(maskedArray.Module, maskedArray.Name), pickler.Name(ndarray.Module, ndarray.Name), dummyShape, dummyType)
-	call.State = nested.Tuple{int64(1), pickler.Ints(data.Shape()), described, false, w.payload(data), w.payload(mask), fill}
+	fortran := w.wasFortran(data)
+	call.State = nested.Tuple{
+		int64(1), pickler.Ints(data.Shape()), described, fortran, w.payload(inOrder(data, fortran)), w.payload(inOrder(mask, fortran)), fill,
+	}
 	return call, nil
 }
 

@@ -34,6 +34,7 @@ func (p *Pickler) object(o *nested.Object, key any) {
 		p.callee(o)
 		return
 	}
+	o = reconstructed(o)
 	if p.construct(o); p.finished(key) {
 		p.appends(o.ListItems)
 		p.entries(o.DictItems)
@@ -42,6 +43,25 @@ func (p *Pickler) object(o *nested.Object, key any) {
 			p.op(opcode.Build)
 		}
 	}
+}
+
+// reconstructed returns o or, if its DictItems note the base that copyreg._reconstructor
+// filled, that call. Adding items one by one would run the class's own methods before it has its state.
+func reconstructed(o *nested.Object) *nested.Object {
+	if o.Construction != nested.Allocated || o.DictItems == nil || o.DictItems.Origin == nil || builtBy(o.DictItems.Origin) {
+		return o
+	}
+	base, class := o.DictItems.Origin, Name(o.Class.Module, o.Class.Name)
+	call := Call("copyreg", "_reconstructor", class, base, o.DictItems)
+	switch call.State = o.State; base.Class.String() {
+	case "builtins.dict":
+		call.ListItems = o.ListItems
+	case "builtins.list":
+		call.Args[2], call.DictItems = nested.NewList(o.ListItems...), o.DictItems
+	default:
+		return o
+	}
+	return call
 }
 
 func (p *Pickler) state(state any) {

@@ -3,7 +3,9 @@ package python
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/tensorio/tensorio/internal/pickler"
 	"github.com/tensorio/tensorio/internal/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -39,11 +41,29 @@ func standardResolver(l *unpickle.Loader) unpickle.Resolver {
 		if call, ok := calls[g.String()]; ok && !strings.Contains(g.Name, ".") {
 			return &unpickle.Class{Call: func(args nested.Tuple) (any, error) { return call(standard{l}, g, args) }}
 		}
+		if g == (nested.Global{Module: "builtins", Name: "getattr"}) {
+			return &unpickle.Class{Call: standard{l}.attribute, Foreign: true}
+		}
 		if g.Module == "builtins" && slices.Contains(harmless, g.Name) {
 			return new(unpickle.Class)
 		}
 		return nil
 	}
+}
+
+// attribute takes (global, name), which is how protocols before 4 spell a dotted name.
+func (s standard) attribute(args nested.Tuple) (any, error) {
+	const longest = 256
+	if len(args) != 2 {
+		return nil, unpickle.ErrInert
+	}
+	outer, named := unpickle.NameOf(args[0])
+	name, _ := args[1].(string)
+	size := len(outer.Module) + len(outer.Name) + len(name)
+	if !named || size > longest || name == "" || strings.ContainsAny(name, ".\r\n") || !utf8.ValidString(name) {
+		return nil, unpickle.ErrInert
+	}
+	return pickler.Name(outer.Module, outer.Name+"."+name), s.Spend(int64(size))
 }
 
 func (s standard) bytes(g nested.Global, args nested.Tuple) (any, error) {
@@ -166,13 +186,14 @@ func (s standard) reconstructor(_ nested.Global, args nested.Tuple) (any, error)
 	switch name := base.String(); {
 	case name == "builtins.object" && args[2] == nil:
 		return s.Allocate(args[0], nil, nil)
-	case name == "builtins.dict" && isDict, name == "builtins.list" && isList:
+	case name == "builtins.dict" && isDict && entries.Origin == nil, name == "builtins.list" && isList:
 		class, named := unpickle.NameOf(args[0])
 		o := &nested.Object{Class: class, Construction: nested.Allocated, DictItems: entries}
 		if isList {
-			o.ListItems = slices.Clip(items.Items)
+			o.ListItems, o.DictItems = slices.Clip(items.Items), new(nested.Dict)
 		}
 		if named {
+			o.DictItems.Origin = pickler.Name(base.Module, base.Name) // so that the pickler makes it this way again
 			return o, s.Spend(int64(len(o.ListItems)))
 		}
 	}

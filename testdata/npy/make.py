@@ -36,6 +36,7 @@ def write_objects() -> None:
     ragged[:] = [np.arange(2), np.arange(3)]
     save("ragged", ragged)
     save("object_grid", np.array([[1, "a"], [None, 2.5]], object))
+    save("object_record", records([("n", "<i4"), ("name", "O")], [(1, "a")]))
 
 
 def main() -> None:
