@@ -109,11 +109,15 @@ func (p *planner) planCall(n *node, s slot, call func(tree any, dst reflect.Valu
 		p.reject(n, s, err)
 		return
 	}
+	_, isTensor := tensorAt(n)
+	if !isTensor && p.ignoresLayout(n, s) {
+		return
+	}
 	p.takeValue(n, s, true)
 	dst := reflect.New(s.v.Type()).Elem()
 	dst.Set(s.v)
 	run := func() error { return call(tree, dst) }
-	if _, isTensor := tensorAt(n); isTensor {
+	if isTensor {
 		var t *tensor.Tensor
 		at := len(p.tensors)
 		if p.decodeTensor(n, slot{v: reflect.ValueOf(&t).Elem(), at: s.at, layout: s.layout}); len(p.tensors) == at {

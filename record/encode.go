@@ -94,7 +94,7 @@ func (e *encoder) encodeNew(v reflect.Value, layout *fields.Layout) (*draft, err
 	case isTensorType(t), t == bigIntType, isTreeType(t) && t.Kind() == reflect.Struct:
 		return e.encodeValue(addressOf(v), layout)
 	case isTreeType(t), t == reflect.PointerTo(bigIntType):
-		return treeDraft(v.Interface()), nil
+		return treeDraft(v.Interface()), unapplied(layout, false)
 	}
 	if replacement, ok, err := e.custom(v); err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 		return nil, err
 	case t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).Type == tensorType && t.Field(0).Tag == "":
 		return e.encodeValue(v.Field(0), layout)
-	case len(info.Fields) == 0 && hasHiddenFields(t):
+	case isHidden(t, info):
 		return nil, e.saver.NoAdapter(v.Interface())
 	}
 	d := &draft{kind: structDraft}
@@ -38,11 +38,7 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 	if !e.text {
 		d.promoteNumbers()
 	}
-	return d, nil
-}
-
-func hasHiddenFields(t reflect.Type) bool {
-	return slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return !f.IsExported() && !f.Anonymous })
+	return d, unapplied(layout, d.tensors)
 }
 
 func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, error) {

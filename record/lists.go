@@ -78,6 +78,9 @@ func (p *planner) decodeLayers(n *node, children []*node, s slot) {
 		name := strconv.Itoa(i)
 		item := s.element(s.v.Index(i), name, s.fresh && s.v.Kind() == reflect.Array)
 		if child := n.Child(name); child != nil {
+			if s.v.Kind() == reflect.Slice {
+				p.claim(item.v.Addr(), item.at)
+			}
 			p.decode(child, item)
 		} else {
 			p.missingField(absence{n, []string{name}}, item)

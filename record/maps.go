@@ -21,6 +21,8 @@ func (p *planner) decodeMap(n *node, s slot) {
 	if m.IsNil() {
 		m = reflect.MakeMap(t)
 		p.set(s, m)
+	} else {
+		p.claim(m, s.at)
 	}
 	n = n.Unpacked()
 	entries, named := n.Children, t.Key().Kind() == reflect.String
@@ -104,13 +106,8 @@ func parseInteger(name string) any {
 // ends depends on the element: a state dict's tensors keep their dotted names,
 // and a struct takes the segments that are its fields.
 func (p *planner) entries(n *node, t reflect.Type) []*node {
-	for i := 0; t.Kind() == reflect.Pointer && t != tensorType && i < maxHops; i++ {
-		t = t.Elem()
-	}
-	_, hasVariants := p.variants[t]
-	if hasVariants {
-		return n.Children
-	} else if t.Kind() == reflect.Interface || isTreeType(t) {
+	t = pointee(t)
+	if t.Kind() == reflect.Interface && p.variants[t] == nil || isTreeType(t) {
 		return n.Entries()
 	}
 	fits, isLeaf := p.fitter(n, t)
@@ -136,6 +133,28 @@ func (p *planner) entries(n *node, t reflect.Type) []*node {
 	return entries
 }
 
+// pointee returns t without its pointers, other than a tensor's.
+func pointee(t reflect.Type) reflect.Type {
+	for i := 0; t.Kind() == reflect.Pointer && t != tensorType && i < maxHops; i++ {
+		t = t.Elem()
+	}
+	return t
+}
+
+// variantFitter is fitter for the variants of the interface t.
+func (p *planner) variantFitter(top *node, t reflect.Type) func(*node) bool {
+	var tests []func(*node) bool
+	for _, variant := range p.variants[t] {
+		if variant = pointee(variant); variant.Kind() != reflect.Interface {
+			fits, _ := p.fitter(top, variant)
+			tests = append(tests, fits)
+		}
+	}
+	return func(n *node) bool {
+		return slices.ContainsFunc(tests, func(fits func(*node) bool) bool { return fits(n) })
+	}
+}
+
 // fitter returns a test of whether a node below top is a t, and reports whether a t is one value.
 func (p *planner) fitter(top *node, t reflect.Type) (fits func(*node) bool, isLeaf bool) {
 	element, rank := plain.Element(t)
@@ -144,6 +163,8 @@ func (p *planner) fitter(top *node, t reflect.Type) (fits func(*node) bool, isLe
 	isNumbers := func(n *node) bool { return n.IsList() && n.Tensors == 0 }
 	isValue := func(n *node) bool { return n.Leaf != nil || n.IsContainer() }
 	switch {
+	case p.variants[t] != nil:
+		return p.variantFitter(top, t), false
 	case isTensorType(t) && top.Tensors > 0:
 		return isTensor, true
 	case isTensorType(t):

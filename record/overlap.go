@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/array"
@@ -50,13 +51,36 @@ func (p *planner) checkOverlaps() {
 			p.reject(f.node, slot{at: f.at}, fault.Shape("the field's memory overlaps that of %v", other.at))
 		}
 	}
-	first := map[any]*place{}
-	for _, ptr := range p.pointers {
-		if other, ok := first[ptr.to.Interface()]; ok {
-			err := fault.Shape("the field overlaps %v, which points to the same %v", other, ptr.to.Type().Elem())
-			p.problems = append(p.problems, problem{Problem: Problem{Kind: WrongShape, Field: ptr.at.String(), Err: err}})
+	first := map[target]*place{}
+	for _, c := range p.claims {
+		if other, ok := first[c.target]; ok {
+			err := fault.Shape("the field overlaps %v, which points to the same %v", other, c.t)
+			p.problems = append(p.problems, problem{Problem: Problem{Kind: WrongShape, Field: c.at.String(), Err: err}})
 		}
-		first[ptr.to.Interface()] = ptr.at
+		first[c.target] = c.at
+	}
+}
+
+// target is a variable or a map that the destination already refers to.
+type target struct {
+	address uintptr
+	t       reflect.Type
+}
+
+// claim says that a field will write to a target.
+type claim struct {
+	target
+	at *place
+}
+
+// claim takes a pointer or a map that is not nil.
+func (p *planner) claim(v reflect.Value, at *place) {
+	t := v.Type()
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Size() > 0 {
+		p.claims = append(p.claims, claim{target{v.Pointer(), t}, at})
 	}
 }
 

@@ -32,7 +32,7 @@ type plan struct {
 	problems []problem
 	notes    []problem // that were allowed
 	taken    []taking
-	pointers []pointer
+	claims   []claim
 	fills    []*fill
 	tensors  []*handover
 	kept     []any      // trees that go to the caller
@@ -107,7 +107,9 @@ func (p *planner) decode(n *node, s slot) {
 		p.decodeWhole(n, s)
 	case kind == reflect.Pointer:
 		p.decode(n, p.deref(s))
-	case p.decodeElements(n, s):
+	case p.decodeElements(n, s), p.decodeDate(n, s):
+	case isSealed(n):
+		p.mismatch(n, s)
 	case kind == reflect.Struct && t != bigIntType:
 		p.decodeStruct(n, s)
 	case kind == reflect.Map:
@@ -131,17 +133,11 @@ func (p *planner) decodeNone(n *node, s slot) {
 	p.take(n, s)
 }
 
-// pointer is one that the destination already had.
-type pointer struct {
-	to reflect.Value
-	at *place
-}
-
 // deref returns the slot that s points to, which is new if s is nil.
 func (p *planner) deref(s slot) slot {
 	if !s.v.IsNil() {
-		if s.v.Type().Elem().Size() > 0 && s.hops == 0 {
-			p.pointers = append(p.pointers, pointer{s.v, s.at})
+		if s.hops == 0 {
+			p.claim(s.v, s.at)
 		}
 		return s.inside(s.v.Elem(), false)
 	}
@@ -227,6 +223,8 @@ func (p *planner) decodeWhole(n *node, s slot) {
 		return
 	case v.Type() == tensorType:
 		p.decodeTensor(n, s)
+		return
+	case p.ignoresLayout(n, s):
 		return
 	default:
 		p.kept = append(p.kept, tree)

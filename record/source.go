@@ -69,6 +69,23 @@ func arrange(a *array.Array, layout *fields.Layout) (*array.Array, error) {
 	return nil, fault.Shape("the shape is %v, but the tag says %s", stored, layout.Pattern())
 }
 
+// unapplied is the error for a tag that would mislead, being on what is no tensor.
+func unapplied(layout *fields.Layout, holdsTensors bool) error {
+	if layout == nil || layout.Axes == nil && !holdsTensors {
+		return nil
+	}
+	return fault.Type("transpose, permute and shape are for a tensor; put them in the tag of the tensor's own field")
+}
+
+// ignoresLayout reports, as a problem, a tag on a field that takes n as a group of values.
+func (p *planner) ignoresLayout(n *node, s slot) bool {
+	err := unapplied(s.layout, n.Tensors > 0)
+	if err != nil {
+		p.reject(n, s, err)
+	}
+	return err != nil
+}
+
 // numberTypes are what gather makes, from the narrowest.
 var numberTypes = []reflect.Type{
 	reflect.TypeFor[bool](), reflect.TypeFor[int64](), reflect.TypeFor[uint64](), reflect.TypeFor[float64](), reflect.TypeFor[complex128](),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/fault"
 	"github.com/tensorio/tensorio/internal/fields"
+	"github.com/tensorio/tensorio/internal/keyspace"
 )
 
 var structs = fields.Analyzer{Opaque: func(t reflect.Type) bool {
@@ -30,11 +31,25 @@ func (a absence) key() string {
 
 func (p *planner) decodeStruct(n *node, s slot) {
 	t := s.v.Type()
-	if n.Scalar() && len(n.Children) == 0 && t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).IsExported() {
+	switch info, err := structs.Of(t); {
+	case n.Scalar() && len(n.Children) == 0 && t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).IsExported():
 		p.decode(n, s.inside(s.v.Field(0), s.fresh))
-	} else if p.enter(n, s) {
+	case err == nil && (isHidden(t, info) || n.Intact() && n.IsList() && wantsNames(info)):
+		p.mismatch(n, s)
+	case p.enter(n, s) && !p.ignoresLayout(n, s):
 		p.decodeFields(absence{under: n.Unpacked()}, s)
 	}
+}
+
+// isHidden reports whether t, like time.Time, holds something but has no field with a key.
+func isHidden(t reflect.Type, info *fields.Struct) bool {
+	return len(info.Fields) == 0 &&
+		slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return !f.IsExported() && !f.Anonymous })
+}
+
+// wantsNames reports whether a struct has fields, and a list could fill none of them.
+func wantsNames(info *fields.Struct) bool {
+	return len(info.Fields) > 0 && !slices.ContainsFunc(info.Fields, func(f fields.Field) bool { return keyspace.IsIndex(f.Path[0]) })
 }
 
 // decodeFields looks for each field of s under a node or, if there is a rest,
@@ -95,7 +110,7 @@ func (p *planner) fallback(where absence, f *fields.Field) (found []*node) {
 	return slices.DeleteFunc(slices.Clone(found), func(n *node) bool { return p.falling[visit{n, f.Type}] })
 }
 
-// embedding is what an embedded pointer that was nil will point to.
+// embedding is what an embedded pointer points to, or will.
 type embedding struct {
 	index []int
 	slot  slot
@@ -113,7 +128,11 @@ func (p *planner) reach(s slot, index []int, wanted bool, made *[]embedding) (v 
 		case known >= 0:
 			s = (*made)[known].slot
 		case !s.v.IsNil():
-			s.v, s.fresh = s.v.Elem(), false
+			pointer := s.v
+			if s.v, s.fresh = s.v.Elem(), false; wanted {
+				p.claim(pointer, s.at)
+				*made = append(*made, embedding{index[:i+1], s})
+			}
 		case wanted && s.v.CanSet():
 			s = p.deref(s)
 			*made = append(*made, embedding{index[:i+1], s})

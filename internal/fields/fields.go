@@ -94,6 +94,8 @@ func (a *Analyzer) collect(s *Struct, types []reflect.Type, index []int, optiona
 		_, tagged := declared.Tag.Lookup("tensor")
 		switch {
 		case skip || inline && slices.Contains(types, inner):
+		case inline && f.Layout != nil:
+			err = fault.Type("%v.%s is flattened, so its tag can have no shape or order of axes", t, declared.Name)
 		case inline && (declared.IsExported() || declared.Anonymous):
 			err = a.collect(s, append(slices.Clip(types), inner), f.Index, f.Optional)
 		case declared.IsExported():
@@ -132,7 +134,7 @@ func (f *Field) readTags(tags reflect.StructTag) (named, skip bool, err error) {
 	return false, false, nil
 }
 
-// snakeCase spells a Go name as Python would: LMHead is lm_head, TokenIDs token_ids.
+// snakeCase spells a Go name as Python would: LMHead is lm_head, TokenIDs token_ids, Conv2D conv2d.
 func snakeCase(name string) string {
 	var b strings.Builder
 	runes := []rune(name)
@@ -140,7 +142,8 @@ func snakeCase(name string) string {
 	for i, r := range runes {
 		if i > 0 && unicode.IsUpper(r) && runes[i-1] != '_' {
 			plural := lower(i+1) && runes[i+1] == 's' && !lower(i+2)
-			if !unicode.IsUpper(runes[i-1]) || lower(i+1) && !plural {
+			dimensions := r == 'D' && unicode.IsDigit(runes[i-1])
+			if !unicode.IsUpper(runes[i-1]) && !dimensions || lower(i+1) && !plural {
 				b.WriteByte('_')
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/tensorio/tensorio/nested"
 )
 
 // Rules say which keys of a tree count, and under what names. They apply in
@@ -185,6 +187,11 @@ func (n *Node) compact() (changed bool) {
 	if n.Tensors == 0 || len(n.Children) == 0 {
 		return false
 	}
+	before := len(n.Children)
+	n.Children = slices.DeleteFunc(n.Children, (*Node).isWeightlessLayer)
+	if changed = len(n.Children) < before; changed {
+		n.reindex()
+	}
 	for i, child := range n.Numbered() {
 		if name := strconv.Itoa(i); child.Name != name {
 			child.Name, changed = name, true
@@ -198,4 +205,11 @@ func (n *Node) compact() (changed bool) {
 	}
 	n.altered = n.altered || changed
 	return changed
+}
+
+// isWeightlessLayer reports whether n is a numbered TorchScript module such as
+// a ReLU. It has attributes, but would be a gap in a state dict.
+func (n *Node) isWeightlessLayer() bool {
+	o, _ := n.container.(*nested.Object)
+	return o != nil && n.Tensors == 0 && IsIndex(n.Name) && strings.HasPrefix(o.Class.Module, "__torch__")
 }
