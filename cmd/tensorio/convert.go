@@ -54,7 +54,7 @@ standard output, and needs --to.`,
 	flags.BoolVar(&c.tensorsOnly, "tensors-only", false, "leave out every value that is not a tensor")
 	flags.Var(&c.cast, "cast", "convert the floating tensors to this dtype")
 	flags.BoolVar(&c.densify, "densify", false, "write sparse tensors dense, and quantized ones as float32")
-	flags.StringVar(&c.to, "to", "", "write the format or extension `NAME`, whatever OUT is called")
+	flags.Var((*formatFlag)(&c.to), "to", "write the format or extension `NAME`, whatever OUT is called")
 	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in .gz")
 	flags.Var(&c.shardSize, "shard-size", "split into files of at most this size, and write OUT.index.json")
 	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to a safetensors header; repeatable")

@@ -125,7 +125,7 @@ func (d *differ) compare(p pair) (f finding, err error) {
 	case p.a == absent{}:
 		f.status = statusOnlyB
 	case a == nil:
-		if same, err := (sameness{}).of(p.a, p.b, 0); err != nil || !same {
+		if same, err := newSameness(d.limits).of(p.a, p.b, 0); err != nil || !same {
 			return f, err
 		}
 		f.status = statusEqual

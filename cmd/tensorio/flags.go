@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"reflect"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -66,6 +68,21 @@ func (d *dtypeFlag) Set(text string) error {
 	parsed, err := tensor.ParseDType(text)
 	*d = dtypeFlag(parsed)
 	return err
+}
+
+// formatFlag is a name that codec.Format takes.
+type formatFlag string
+
+func (*formatFlag) Type() string     { return "NAME" }
+func (f *formatFlag) String() string { return string(*f) }
+
+func (f *formatFlag) Set(text string) error {
+	*f = formatFlag(text)
+	// A format is looked up before anything is written in it.
+	if err := registry.Write(io.Discard, nil, codec.Format(text)); text != "" && errors.Is(err, codec.ErrUnknownFormat) {
+		return err
+	}
+	return nil
 }
 
 // limitsFlag sets the fields of codec.Limits by name.
@@ -132,6 +149,8 @@ var (
 		"codec.CastFloats(tensor.Float32)", "--cast float32", "codec.CastFloats", "--cast",
 		"codec.TensorsOnly", "--tensors-only", "codec.Densify", "--densify", "nor does codec.Format", "nor does --to",
 		"put it in a map", "name it with --under", "put it in a dict or a map, under a name", "name it with --under",
+		", wrap it with tensor.Scalar, or move it to safetensors.WithMetadata", "",
+		"replace its dots with underscores, or nest dicts, which become structs", `replace its dots with --remap '\.=_'`,
 	)
 )
 

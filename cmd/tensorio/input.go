@@ -22,7 +22,7 @@ const standardStream = "-"
 
 func (a *app) addInputFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.format, "format", "", "read as the format or extension `NAME`, whatever the file looks like")
+	flags.Var((*formatFlag)(&a.format), "format", "read as the format or extension `NAME`, whatever the file looks like")
 	flags.Var(limitsFlag{&a.limits}, "limit", "change a safety limit, as in ExpandedBytes=64GiB or Depth=none; repeatable")
 	complete(root, "format", strings.Split(formatNames(), ", ")...)
 	complete(root, "limit", limitCompletions()...)

@@ -2,7 +2,9 @@ package main
 
 import (
 	"math"
+	"strings"
 
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -19,6 +21,23 @@ func (l leaf) isTensor() bool {
 	_, ok := l.value.(*tensor.Tensor)
 	return ok
 }
+
+// walk is nested.Walk under other limits than the defaults, which only a codec.File has.
+func walk(tree any, limits codec.Limits, visit func(path string, leaf any) error) error {
+	f, err := codec.OpenReaderAt(decoded{tree}, strings.NewReader(" "), 1, codec.WithLimits(limits))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Walk(visit)
+}
+
+// decoded is the format of a tree that is at hand.
+type decoded struct{ tree any }
+
+func (decoded) Name() string                        { return "tree" }
+func (decoded) Extensions() []string                { return nil }
+func (d decoded) Decode(*codec.Source) (any, error) { return d.tree, nil }
 
 // sum stops at the largest int64, which tensors with a stride of 0 can reach.
 func sum(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }

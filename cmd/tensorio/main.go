@@ -74,7 +74,28 @@ The exit status is 0 for success, 1 for a bad file or a difference, 2 for wrong 
 	cobra.EnableCommandSorting = false
 	a.addInputFlags(root)
 	root.AddCommand(a.lsCommand(), a.showCommand(), a.convertCommand(), a.diffCommand(), a.verifyCommand(), a.genCommand())
+	// The root must know that --json takes no value, to find a command after it.
+	a.addJSONFlag(root)
+	root.Flags().Lookup("json").Hidden = true
+	checkBuiltInCommands(root)
 	return root
+}
+
+// checkBuiltInCommands makes an unknown topic or shell wrong usage, which cobra lets pass.
+func checkBuiltInCommands(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.RunE = func(*cobra.Command, []string) error { return usagef("expected the name of a shell") }
+		}
+	}
 }
 
 // run adapts a command's body, so that only mistakes of usage reach cobra.

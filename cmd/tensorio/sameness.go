@@ -5,13 +5,19 @@ import (
 	"errors"
 	"math/big"
 
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 	"github.com/tensorio/tensorio/tensortest"
 )
 
-// sameness compares values exactly. It holds the objects that it has entered, which ends cycles.
-type sameness map[[2]*nested.Object]bool
+// sameness compares values exactly.
+type sameness struct {
+	limits  codec.Limits
+	entered map[[2]*nested.Object]bool // which ends cycles
+}
+
+func newSameness(limits codec.Limits) sameness { return sameness{limits, map[[2]*nested.Object]bool{}} }
 
 func (s sameness) of(x, y any, depth int) (bool, error) {
 	switch a := x.(type) {
@@ -56,13 +62,13 @@ func (s sameness) ofObjects(a, b *nested.Object, depth int) (same bool, err erro
 	if depth > deepest {
 		return false, errors.New("objects are nested too deeply to compare")
 	}
-	if s[[2]*nested.Object{a, b}] {
+	if s.entered[[2]*nested.Object{a, b}] {
 		return true, nil
 	}
-	s[[2]*nested.Object{a, b}] = true
+	s.entered[[2]*nested.Object{a, b}] = true
 	var parts [2][]leaf
 	for i, o := range []*nested.Object{a, b} {
-		err := nested.Walk(contents(o), func(path string, value any) error {
+		err := walk(contents(o), s.limits, func(path string, value any) error {
 			parts[i] = append(parts[i], leaf{path, value})
 			return nil
 		})

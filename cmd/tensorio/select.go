@@ -61,11 +61,7 @@ func (s *selection) leaves(in *input) (tree any, leaves []leaf, err error) {
 	if tree, err = s.apply(in); err != nil {
 		return nil, nil, err
 	}
-	walk := in.Walk
-	if opts, _ := s.options(); opts != nil {
-		walk = func(visit func(string, any) error) error { return nested.Walk(tree, visit) }
-	}
-	err = walk(func(path string, value any) error {
+	err = walk(tree, in.Limits(), func(path string, value any) error {
 		// As in a state dict, a layer without weights has no key.
 		if o, ok := value.(*nested.Object); !ok || !o.IsModule() {
 			leaves = append(leaves, leaf{path, value})
