@@ -182,7 +182,7 @@ func TestLargeValues(t *testing.T) {
 	for i := range values {
 		values[i] = uint8(i * 7)
 	}
-	tree := map[string]any{"a": check.Must(tensor.New(values)), "b": []byte(values[:1<<17]), "c": strings.Repeat("é", 1<<16)}
+	tree := map[string]any{"a": check.Must(tensor.New(values)), "b": values[:1<<17], "c": strings.Repeat("é", 1<<16)}
 	for protocol := 2; protocol <= 5; protocol++ {
 		data := save(tree, pickle.Protocol(protocol))
 		input := &countingReader{ReaderAt: bytes.NewReader(data)}
