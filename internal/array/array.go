@@ -26,6 +26,7 @@ type Array struct {
 	strides []int64
 	stored  dtype.Type
 	order   dtype.Order
+	whole   bool   // it is known to be all of store, in row-major order
 	steps   []step // lead from stored to dtype
 
 	err     error // why there is no data
@@ -100,10 +101,15 @@ func (a *Array) checkBounds() error {
 	if len(a.strides) != len(a.shape) {
 		return fault.Damaged("the shape %v has %d strides", a.shape, len(a.strides))
 	}
-	for i, dim := range a.shape {
+	packed, size := true, int64(a.stored.Size())
+	for i, dim := range slices.Backward(a.shape) {
 		if dim == 1 {
 			a.strides[i] = 0
 		}
+		packed, size = packed && (dim == 1 || a.strides[i] == size), size*int64(dim)
+	}
+	if a.whole = packed && a.offset == 0 && size == a.store.Size() && size > 0; a.whole {
+		return nil
 	}
 	if a.offset < 0 || slices.ContainsFunc(a.strides, func(stride int64) bool { return stride < 0 }) {
 		return fault.Damaged("a tensor has a negative offset or stride")

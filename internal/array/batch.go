@@ -125,6 +125,13 @@ func (b batch) run(j *job) error {
 	defer func() { *t = task{} }()
 	for _, r := range j.small {
 		*t = task{}
+		if a := r.Array; a.whole && a.AsStored() && a.stored.Swaps(a.order, b.order) == nil {
+			if err := t.reader.pass.ReadWhole(a.store, r.Dst, &j.window); err != nil {
+				return fault.AtKey(a.locate(err), r.Key)
+			}
+			b.meter.Add(len(r.Dst))
+			continue
+		}
 		b.start(t, r)
 		t.left.Store(1)
 		j.tiles = t.tiling.tiles

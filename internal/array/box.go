@@ -99,6 +99,9 @@ func forward(axes []axis, size int) bool {
 
 // Covers reports whether a views every byte of its storage.
 func (a *Array) Covers() bool {
+	if a.whole {
+		return true
+	}
 	if from, to := a.Span(); a.store == nil || from != 0 || to != a.store.Size() {
 		return false
 	}
@@ -116,5 +119,5 @@ func (a *Array) Covers() bool {
 // Contiguous reports whether a's elements lie in row-major order with no gaps.
 func (a *Array) Contiguous() bool {
 	var room [4]axis
-	return a.box(room[:]).contiguous(a.stored.Size())
+	return a.whole || a.box(room[:]).contiguous(a.stored.Size())
 }

@@ -83,7 +83,7 @@ type viewers struct {
 // alone reports whether one array views each byte of the storage exactly once.
 func (v viewers) alone() bool {
 	a := v.first
-	return !v.shared && a.count*int64(a.stored.Size()) == a.store.Size() && a.Covers()
+	return !v.shared && (a.whole || a.count*int64(a.stored.Size()) == a.store.Size() && a.Covers())
 }
 
 // settled reports whether a is in memory just as a read would give it.

@@ -13,7 +13,7 @@ import (
 func (a *Array) view(shape []int, strides []int64, offset int64) *Array {
 	v := *a
 	v.shape, v.strides, v.offset, v.count = shape, strides, offset, 1
-	v.sparse, v.origin = nil, nil
+	v.whole, v.sparse, v.origin = false, nil, nil
 	for i, dim := range shape {
 		if v.count *= int64(dim); dim == 1 {
 			strides[i] = 0

@@ -91,3 +91,12 @@ const (
 	NextBuffer
 	ReadOnlyBuffer
 )
+
+// NumberSize is the bytes of the little-endian number that follows an opcode:
+// a value, a length or an index.
+var NumberSize = [256]uint8{
+	Proto: 1, BinInt1: 1, BinPut: 1, BinGet: 1, Long1: 1, ShortBinString: 1, ShortBinBytes: 1, ShortBinUnicode: 1,
+	BinInt2: 2,
+	BinInt:  4, LongBinPut: 4, LongBinGet: 4, Long4: 4, BinString: 4, BinBytes: 4, BinUnicode: 4,
+	BinFloat: 8, Frame: 8, BinBytes8: 8, ByteArray8: 8, BinUnicode8: 8,
+}

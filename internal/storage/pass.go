@@ -155,6 +155,20 @@ func compareChecksum(name string, got, want uint32) error {
 	return nil
 }
 
+// ReadWhole is a pass that reads all of s into dst in one piece. The window may be nil.
+func (p *Pass) ReadWhole(s *Storage, dst []byte, window *Window) error {
+	defer p.Release()
+	if err := p.Begin(s, true, window); err != nil {
+		return err
+	}
+	cursor := p.Cursor()
+	if err := cursor.Fill(dst, 0); err != nil {
+		return err
+	}
+	cursor.Flush()
+	return p.Finish()
+}
+
 // Verify reads a storage in a file only to check its checksum.
 func (s *Storage) Verify() error {
 	var p Pass

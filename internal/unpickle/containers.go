@@ -18,12 +18,17 @@ type slabs struct {
 	lists   mem.Slab[nested.List]
 	entries mem.Slab[nested.Entry]
 	items   mem.Slab[any]
+
+	tuples    mem.Boxes[nested.Tuple]
+	arguments mem.Slab[any]
 }
+
+// Slabs take over after a long run of values, for containers that are small.
+const longRun, small = 4 << 10, 64
 
 // take returns the memory of a container. Whoever keeps one from a slab keeps
 // all that its neighbours hold, so that is only for a long run with no tensor.
 func take[T any](m *machine, slab *mem.Slab[T], n int) []T {
-	const longRun, small = 16 << 10, 64
 	if m.counted < longRun || m.loader.loose || n > small {
 		return make([]T, n)
 	}
@@ -41,8 +46,8 @@ func (m *machine) around(values []slot) int {
 	for i := range values {
 		depth = max(depth, values[i].depth)
 	}
-	if limits := &m.loader.config.Limits; int64(depth) > limits.Depth+scaffolding {
-		m.in.fail(limits.CheckDepth(depth))
+	if depth > scaffolding {
+		m.in.fail(m.loader.config.Limits.CheckDepth(depth - scaffolding))
 	}
 	return depth + 1
 }
@@ -51,7 +56,11 @@ func (m *machine) tuple(values []slot) (any, int) {
 	if len(values) == 0 {
 		return emptyTuple, 1
 	}
-	return nested.Tuple(m.extended(nil, values)), m.around(values)
+	if !m.loader.loose || m.counted < longRun || len(values) > small {
+		return nested.Tuple(m.extended(nil, values)), m.around(values)
+	}
+	// Most of these are a tensor's arguments. Settle copies the others out.
+	return m.tuples.Box(m.extended(m.arguments.Take(len(values))[:0], values)), m.around(values)
 }
 
 func (m *machine) extended(items []any, values []slot) []any {
@@ -60,10 +69,11 @@ func (m *machine) extended(items []any, values []slot) []any {
 	} else if len(values) > cap(items)-len(items) {
 		items = slices.Grow(items, max(len(values), len(items))) // append's own steps are too small
 	}
-	for i := range values {
-		items = append(items, values[i].value)
+	added := items[len(items):][:len(values)]
+	for i := range added {
+		added[i] = values[i].value
 	}
-	return items
+	return items[:len(items)+len(values)]
 }
 
 // collect pushes a container of the marked values.
@@ -111,7 +121,11 @@ func (m *machine) setItems(pairs []slot, target *slot) {
 	case d.Len() == 0:
 		entries := take(m, &m.entries, len(pairs)/2)
 		for i := range entries {
-			entries[i] = nested.Entry{Key: m.key(pairs[2*i].value), Value: pairs[2*i+1].value}
+			key := pairs[2*i].value
+			if name, ok := key.(string); !ok || len(name) > shortKey {
+				key = m.key(key)
+			}
+			entries[i] = nested.Entry{Key: key, Value: pairs[2*i+1].value}
 		}
 		refill(d, entries)
 		return
@@ -146,9 +160,6 @@ func (m *machine) addItems(values []slot, target *slot) {
 const shortKey = 128
 
 func (m *machine) key(v any) any {
-	if name, ok := v.(string); ok && len(name) <= shortKey {
-		return v
-	}
 	if m.in.err != nil {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/fault"
 	"github.com/tensorio/tensorio/internal/mem"
+	"github.com/tensorio/tensorio/internal/opcode"
 	"github.com/tensorio/tensorio/internal/source"
 	"github.com/tensorio/tensorio/internal/storage"
 )
@@ -124,21 +125,16 @@ func (in *Input) take(n int) []byte {
 	return in.buffer[in.at-n : in.at]
 }
 
-func (in *Input) uint8() byte {
-	if in.at == len(in.buffer) && !in.fill(1) {
-		return 0
-	}
-	in.at++
-	return in.buffer[in.at-1]
+// instruction reads an opcode and the number that follows it.
+func (in *Input) instruction() (op byte, n uint64) {
+	var number [8]byte
+	op = in.take(1)[0]
+	copy(number[:], in.take(int(opcode.NumberSize[op])))
+	return op, binary.LittleEndian.Uint64(number[:])
 }
-
-func (in *Input) uint32() int64 { return int64(binary.LittleEndian.Uint32(in.take(4))) }
 
 // Int64 reads a little-endian number, as lie between the pickles of old checkpoints.
 func (in *Input) Int64() int64 { return int64(binary.LittleEndian.Uint64(in.take(8))) }
-
-// length reads a size of 8 bytes. One too large for an int64 is still past any end.
-func (in *Input) length() int64 { return int64(min(uint64(in.Int64()), math.MaxInt64/2)) }
 
 // frame notes that n more bytes belong to the pickle.
 func (in *Input) frame(n int64) {

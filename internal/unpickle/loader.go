@@ -47,7 +47,7 @@ type Loader struct {
 	globals map[nested.Global]global
 
 	replaced map[*nested.Object]any // by Class.Build
-	held     []any
+	held     []nested.Tuple
 	loose    bool // Settle has work to do
 
 	read, spent int64 // see Spend

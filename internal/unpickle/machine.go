@@ -3,6 +3,7 @@ package unpickle
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 
 	"github.com/tensorio/tensorio/internal/fault"
 	"github.com/tensorio/tensorio/internal/opcode"
@@ -32,14 +33,21 @@ func (l *Loader) Run(in *Input, persistent func(id any) (any, error)) (any, erro
 	m := machine{loader: l, in: in, persistent: persistent}
 	for {
 		offset := in.Offset()
-		op := in.uint8()
+		var op byte
+		var n uint64
+		if next := in.buffer[in.at:]; len(next) > 8 { // what instruction does, with no call
+			size := opcode.NumberSize[next[0]]
+			op, n, in.at = next[0], binary.LittleEndian.Uint64(next[1:])&numberMasks[size&15], in.at+1+int(size)
+		} else if op, n = in.instruction(); in.err != nil {
+			return nil, fault.AtOffset(in.err, offset)
+		}
 		if op == opcode.Stop {
 			root := m.pop()
 			m.account()
 			in.fail(l.config.Limits.CheckDepth(root.depth))
 			return root.value, fault.AtOffset(in.err, offset)
 		}
-		if m.step(op); m.made >= countEvery {
+		if m.step(op, n); m.made >= countEvery {
 			m.account()
 		}
 		if in.err != nil {
@@ -48,15 +56,17 @@ func (l *Loader) Run(in *Input, persistent func(id any) (any, error)) (any, erro
 	}
 }
 
-func (m *machine) step(op byte) {
-	in := m.in
+var numberMasks = [16]uint64{1: math.MaxUint8, 2: math.MaxUint16, 4: math.MaxUint32, 8: math.MaxUint64}
+
+// step runs an instruction, given the number that follows its opcode.
+func (m *machine) step(op byte, n uint64) {
 	switch op {
 	case opcode.Proto:
-		if m.protocol = in.uint8(); m.protocol > opcode.HighestProtocol {
-			in.fail(fault.Unsupported("pickle protocol %d is newer than %d, or this is no pickle", m.protocol, opcode.HighestProtocol))
+		if m.protocol = byte(n); n > opcode.HighestProtocol {
+			m.in.fail(newerProtocol(n))
 		}
 	case opcode.Frame:
-		in.frame(in.length())
+		m.in.frame(length(n))
 
 	case opcode.Mark:
 		m.mark()
@@ -74,16 +84,12 @@ func (m *machine) step(op byte) {
 
 	case opcode.Memoize:
 		m.put(m.memo.count)
-	case opcode.BinPut:
-		m.put(int64(in.uint8()))
-	case opcode.LongBinPut:
-		m.put(in.uint32())
+	case opcode.BinPut, opcode.LongBinPut:
+		m.put(int64(n))
 	case opcode.Put:
 		m.put(m.memoIndex())
-	case opcode.BinGet:
-		m.get(int64(in.uint8()))
-	case opcode.LongBinGet:
-		m.get(in.uint32())
+	case opcode.BinGet, opcode.LongBinGet:
+		m.get(int64(n))
 	case opcode.Get:
 		m.get(m.memoIndex())
 
@@ -92,36 +98,22 @@ func (m *machine) step(op byte) {
 	case opcode.NewTrue, opcode.NewFalse:
 		m.push(op == opcode.NewTrue, 0)
 	case opcode.BinInt1:
-		m.push(int64(in.uint8()), 0)
-	case opcode.BinInt2:
-		m.push(m.ints.Box(int64(binary.LittleEndian.Uint16(in.take(2)))), 0)
-	case opcode.BinInt:
-		m.push(m.ints.Box(int64(int32(in.uint32()))), 0)
-	case opcode.Long1:
-		m.push(twosComplement(in.take(int(in.uint8()))), 0)
-	case opcode.Long4:
-		m.push(twosComplement(in.owned(m.signedLength())), 0)
+		m.push(smallInts[byte(n)], 0)
+	case opcode.BinInt2, opcode.BinInt:
+		m.push(m.ints.Box(int64(int32(n))), 0)
+	case opcode.Long1, opcode.Long4:
+		m.push(m.long(m.signedLength(n)), 0)
 	case opcode.BinFloat:
-		m.push(m.floats.Box(math.Float64frombits(binary.BigEndian.Uint64(in.take(8)))), 0)
+		m.push(m.floats.Box(math.Float64frombits(bits.ReverseBytes64(n))), 0)
 	case opcode.Int, opcode.Long, opcode.Float, opcode.String, opcode.Unicode:
-		m.result(parseLine(op, in.line()))
+		m.result(parseLine(op, m.in.line()))
 
-	case opcode.ShortBinUnicode:
-		m.text(int64(in.uint8()), unicodeText)
-	case opcode.BinUnicode:
-		m.text(in.uint32(), unicodeText)
-	case opcode.BinUnicode8:
-		m.text(in.length(), unicodeText)
-	case opcode.ShortBinString:
-		m.text(int64(in.uint8()), python2Text)
-	case opcode.BinString:
-		m.text(m.signedLength(), python2Text)
-	case opcode.ShortBinBytes:
-		m.text(int64(in.uint8()), binaryText)
-	case opcode.BinBytes:
-		m.text(in.uint32(), binaryText)
-	case opcode.BinBytes8, opcode.ByteArray8:
-		m.text(in.length(), binaryText)
+	case opcode.ShortBinUnicode, opcode.BinUnicode, opcode.BinUnicode8:
+		m.text(length(n), unicodeText)
+	case opcode.ShortBinString, opcode.BinString:
+		m.text(m.signedLength(n), python2Text)
+	case opcode.ShortBinBytes, opcode.BinBytes, opcode.BinBytes8, opcode.ByteArray8:
+		m.text(length(n), binaryText)
 	case opcode.ReadOnlyBuffer:
 		m.top()
 
@@ -216,10 +208,16 @@ func expect[T any](m *machine, s slot, what string) T {
 	return v
 }
 
-func (m *machine) signedLength() int64 {
-	n := m.in.uint32()
+func newerProtocol(n uint64) error {
+	return fault.Unsupported("pickle protocol %d is newer than %d, or this is no pickle", n, opcode.HighestProtocol)
+}
+
+// length keeps sums from overflowing, and is still past the end of any input.
+func length(n uint64) int64 { return int64(min(n, math.MaxInt64/2)) }
+
+func (m *machine) signedLength(n uint64) int64 {
 	if n > math.MaxInt32 {
 		m.in.fail(fault.Damaged("a length of %d bytes is negative", int32(n)))
 	}
-	return n
+	return int64(n)
 }

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/mem"
 	"github.com/tensorio/tensorio/internal/opcode"
 	"github.com/tensorio/tensorio/internal/pyrepr"
 )
@@ -18,7 +19,7 @@ import (
 // text pushes the next n bytes as a string or bytes.
 func (m *machine) text(n int64, kind textKind) {
 	in := m.in
-	var text any
+	var text []byte
 	switch {
 	case n >= large && in.file != nil:
 		m.loader.loose = true
@@ -29,14 +30,30 @@ func (m *machine) text(n int64, kind textKind) {
 		m.push(in.owned(n), 0)
 		return
 	case n >= large:
-		text = string(in.owned(n))
+		text = in.owned(n)
+		m.push(mem.Text(text), 0)
 	default:
-		text, m.textBytes = m.texts.Box(in.take(int(n))), m.textBytes+n
+		text, m.textBytes = in.take(int(n)), m.textBytes+n
+		m.push(m.texts.Box(text), 0)
 	}
-	if s := text.(string); kind == unicodeText && !utf8.ValidString(s) && !pyrepr.IsText(s) {
+	if kind == unicodeText && !utf8.Valid(text) && !pyrepr.IsText(string(text)) {
 		in.fail(errNotUTF8)
 	}
-	m.push(text, 0)
+}
+
+var smallInts = func() (boxed [256]any) {
+	for i := range boxed {
+		boxed[i] = int64(i)
+	}
+	return boxed
+}()
+
+func (m *machine) long(n int64) any {
+	if n < large && m.in.has(n) {
+		m.textBytes += n
+		return twosComplement(m.in.take(int(n)))
+	}
+	return twosComplement(m.in.owned(n))
 }
 
 // twosComplement reads a little-endian integer of any length.

@@ -37,9 +37,11 @@ func (l *Loader) Settle(root any) (any, error) {
 	if !l.loose {
 		return root, nil
 	}
-	s := settler{loader: l, seen: map[walk.ID]struct{}{}}
-	roots := append([]any{root}, l.held...)
-	s.items(roots)
+	s := settler{loader: l, seen: map[walk.ID]any{}}
+	roots := []any{root}
+	for _, values := range append(l.held, roots) {
+		s.items(values)
+	}
 	// A queue, since references can chain containers deeper than any stack.
 	for i := 0; i < len(s.queue) && s.err == nil; i++ {
 		s.enter(s.queue[i])
@@ -49,7 +51,8 @@ func (l *Loader) Settle(root any) (any, error) {
 
 type settler struct {
 	loader *Loader
-	seen   map[walk.ID]struct{}
+	seen   map[walk.ID]any
+	alive  []nested.Tuple // whose addresses are in seen
 	queue  []any
 	err    error
 }
@@ -71,17 +74,30 @@ func (s *settler) visit(v any) (final any, changed bool) {
 	switch t := v.(type) {
 	case *tensor.Tensor:
 		s.loader.source.Keep(bridge.Array(t))
-	case *nested.Dict, *nested.List, nested.Tuple, *nested.Set, *nested.Object:
+	case nested.Tuple:
+		if len(t) > 0 {
+			return s.enqueue(v), true
+		}
+	case *nested.Dict, *nested.List, *nested.Set, *nested.Object:
 		s.enqueue(v)
 	}
 	return v, changed
 }
 
-func (s *settler) enqueue(container any) {
-	before := len(s.seen)
-	if s.seen[walk.IDOf(container)] = struct{}{}; len(s.seen) > before {
-		s.queue = append(s.queue, container)
+// enqueue returns the container, or the one copy of a tuple: that may be part
+// of a slab, and would keep every tensor in it alive.
+func (s *settler) enqueue(container any) any {
+	id := walk.IDOf(container)
+	if known, ok := s.seen[id]; ok {
+		return known
 	}
+	if tuple, ok := container.(nested.Tuple); ok {
+		s.alive = append(s.alive, tuple)
+		container = slices.Clone(tuple)
+		s.seen[walk.IDOf(container)] = container
+	}
+	s.seen[id], s.queue = container, append(s.queue, container)
+	return container
 }
 
 func (s *settler) items(items []any) {
@@ -139,7 +155,9 @@ func (s *settler) object(o *nested.Object) {
 	if o == nil {
 		return
 	}
-	s.enqueue(o.Args)
+	if len(o.Args) > 0 {
+		o.Args = s.enqueue(o.Args).(nested.Tuple)
+	}
 	s.items(o.ListItems)
 	o.State, _ = s.visit(o.State)
 	if o.Callee != nil {

@@ -2,8 +2,6 @@ package unpickle
 
 import (
 	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/mem"
-	"github.com/tensorio/tensorio/nested"
 )
 
 // slot is a value, and how deep its containers nest as far as we have seen.
@@ -33,19 +31,26 @@ func (m *machine) account() {
 func (m *machine) last(n int) []slot {
 	from := len(m.stack) - n
 	if from < m.floor {
-		m.in.fail(fault.Damaged("an instruction finds too few values on the stack"))
-		return make([]slot, n)
+		return m.underflow()[:n]
 	}
 	values := m.stack[from:]
 	m.stack = m.stack[:from]
 	return values
 }
 
+// underflow fails, and returns as many empty slots as an instruction can want.
+//
+//go:noinline
+func (m *machine) underflow() *[3]slot {
+	m.in.fail(fault.Damaged("an instruction finds too few values on the stack"))
+	return new([3]slot)
+}
+
 func (m *machine) pop() slot { return m.last(1)[0] }
 
 func (m *machine) top() *slot {
 	if len(m.stack) == m.floor {
-		return &m.last(1)[0]
+		return &m.underflow()[0]
 	}
 	return &m.stack[len(m.stack)-1]
 }
@@ -64,81 +69,4 @@ func (m *machine) marked() []slot {
 	values := m.last(len(m.stack) - m.floor)
 	m.marks, m.floor = m.marks[:len(m.marks)-1], m.marks[len(m.marks)-1]
 	return values
-}
-
-// memo numbers values for later reference. It is kept in pages, since most
-// pickles number every string and container in order, and there can be millions.
-type memo struct {
-	pages  [][]slot
-	slab   mem.Slab[slot]
-	dense  int64 // the slots in pages
-	sparse map[int64]slot
-	count  int64
-}
-
-const (
-	pageSize = 4096
-	unset    = -1 // as a depth
-)
-
-func (m *memo) extend(s slot) {
-	switch {
-	case m.dense == 0:
-		m.pages = append(m.pages, nil)
-	case m.dense%pageSize == 0:
-		m.pages = append(m.pages, m.slab.Take(pageSize)[:0])
-	}
-	page := &m.pages[len(m.pages)-1]
-	*page = append(*page, s)
-	m.dense++
-}
-
-func (m *memo) put(i int64, s slot) {
-	if m.dense == 0 && i == 1 { // Python 2 starts there
-		m.extend(slot{depth: unset})
-	}
-	if i == m.dense && m.sparse == nil {
-		m.extend(s)
-		m.count++
-		return
-	}
-	if _, taken := m.get(i); !taken {
-		m.count++
-	}
-	if m.sparse == nil {
-		m.sparse = map[int64]slot{}
-	}
-	m.sparse[i] = s
-}
-
-func (m *memo) get(i int64) (slot, bool) {
-	if m.sparse != nil {
-		if s, ok := m.sparse[i]; ok {
-			return s, true
-		}
-	}
-	if i >= m.dense {
-		return slot{}, false
-	}
-	s := m.pages[uint64(i)/pageSize][uint64(i)%pageSize]
-	return s, s.depth != unset
-}
-
-func (m *machine) put(i int64) {
-	if m.memo.put(i, *m.top()); m.memo.sparse != nil || m.memo.count > m.counted+countEvery {
-		m.made++ // no value pays for this entry
-	}
-}
-
-func (m *machine) get(i int64) {
-	s, ok := m.memo.get(i)
-	if !ok {
-		m.in.fail(fault.Damaged("the memo has no entry %d", i))
-	}
-	if o, ok := s.value.(*nested.Object); ok && m.loader.replaced != nil {
-		if v, ok := m.loader.replaced[o]; ok {
-			s.value = v
-		}
-	}
-	m.push(s.value, s.depth)
 }
