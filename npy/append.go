@@ -24,7 +24,7 @@ import (
 
 // Append adds rows to the array at path, along its first axis, or saves them
 // there if the file is missing or empty. They are a tensor or Go slices, with
-// the array's other dimensions and, unless [Convert] is given, its dtype.
+// the array's other dimensions and, unless [AllowConversion] is given, its dtype.
 //
 // Whenever the process dies, the file holds the array as it was before the
 // call or after it. Only one Append may work on a file at a time.
@@ -127,7 +127,7 @@ func (a *appender) fit() (shape []int, err error) {
 	}
 	if t := a.old.DType(); a.rows.DType() != t {
 		if !config.Extra[npyfile.Converting](a.config) {
-			return nil, fault.Type("the rows have the dtype %s, but the array has %s; npy.Convert allows a conversion", a.rows.DType(), t)
+			return nil, fault.Type("the rows have the dtype %s, but the array has %s; to convert, give npy.AllowConversion", a.rows.DType(), t)
 		}
 		a.rows, err = a.rows.Convert(t)
 	}

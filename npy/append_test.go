@@ -54,7 +54,7 @@ func TestAppendToOtherLayouts(t *testing.T) {
 			path := put(t, data)
 			rows := make([][3]int, 8)
 			rows[7][2] = 9
-			check.OK(t, npy.Append(path, rows, npy.Convert()))
+			check.OK(t, npy.Append(path, rows, npy.AllowConversion()))
 			x := check.Must(npy.Load(path)).(*tensor.Tensor)
 			check.Equal(t, x.Shape(), []int{10, 3})
 			check.Equal(t, check.Must(tensor.Values[byte](x)), slices.Concat(grid, make([]byte, 23), []byte{9}))
@@ -85,7 +85,7 @@ func TestRefusedAppendChangesNothing(t *testing.T) {
 	}{
 		{good, []uint8{1, 2, 3}, nil, codec.ErrShape, "[3] do not continue an array of shape [2 3]"},
 		{good, [][]int{{1, 2, 3}}, nil, codec.ErrType, "int64, but the array has uint8"},
-		{good, [][]int{{1, 2, 300}}, npy.Convert(), codec.ErrType, "300"},
+		{good, [][]int{{1, 2, 300}}, npy.AllowConversion(), codec.ErrType, "300"},
 		{good, [][]uint8{{1}, {1, 2}}, nil, codec.ErrType, "one length"},
 		{good, 7, nil, codec.ErrShape, "scalar"},
 		{good, row, codec.Context(canceled), context.Canceled, ""},

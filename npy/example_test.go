@@ -47,7 +47,7 @@ func ExampleRead() {
 func ExampleLoadInto() {
 	const path = "../testdata/npy/big_endian.npy"
 	pixels := make([]float32, 2*3)
-	err := npy.LoadInto(path, pixels, []int{2, 3}, npy.Convert())
+	err := npy.LoadInto(path, pixels, []int{2, 3}, npy.AllowConversion())
 	fmt.Println(pixels, err)
 	// Output: [0 1 2 3 4 5] <nil>
 }

@@ -13,7 +13,7 @@ import (
 
 // LoadInto reads the array at path into dst, in row-major order, and allocates
 // nothing of its size. The array must have the given shape or, if that is nil,
-// len(dst) elements. It must have T's dtype, unless [Convert] is given.
+// len(dst) elements. It must have T's dtype, unless [AllowConversion] is given.
 //
 // A wrong shape or dtype leaves dst as it was; after other errors it may be partly written.
 func LoadInto[T tensor.Element](path string, dst []T, shape []int, opts ...codec.Option) error {
@@ -27,9 +27,9 @@ func ReadInto[T tensor.Element](r io.Reader, dst []T, shape []int, opts ...codec
 	return err
 }
 
-// Convert lets [LoadInto], [ReadInto] and npz.LoadInto convert the elements to
+// AllowConversion lets [LoadInto], [ReadInto] and npz.LoadInto convert the elements to
 // the slice's type, and [Append] to the file's, as tensor.Values would.
-func Convert() codec.Option {
+func AllowConversion() codec.Option {
 	return config.Update(func(allowed *npyfile.Converting) { *allowed = true })
 }
 

@@ -187,12 +187,12 @@ func TestInto(t *testing.T) {
 	dst := make([]int16, 6)
 	check.Fails(t, npy.LoadInto(fixtures+"fortran.npy", dst, []int{3, 2}), codec.ErrShape, "fortran.npy", "[2 3]", "[3 2]")
 	check.Fails(t, npy.LoadInto(fixtures+"fortran.npy", dst[:5], nil), codec.ErrShape, "[2 3]", "5")
-	check.Fails(t, npy.LoadInto(fixtures+"big_endian.npy", dst, nil), codec.ErrType, "float64", "int16", "npy.Convert")
+	check.Fails(t, npy.LoadInto(fixtures+"big_endian.npy", dst, nil), codec.ErrType, "float64", "int16", "npy.AllowConversion")
 	check.Fails(t, npy.LoadInto(fixtures+"ragged.npy", dst, nil), codec.ErrType, "Python objects")
 	check.Equal(t, dst, make([]int16, 6))
 	for _, name := range []string{"fortran", "big_endian", "same_int16"} {
 		clear(dst)
-		check.OK(t, npy.LoadInto(fixtures+name+".npy", dst, []int{2, 3}, npy.Convert()))
+		check.OK(t, npy.LoadInto(fixtures+name+".npy", dst, []int{2, 3}, npy.AllowConversion()))
 		check.Equal(t, dst, []int16{0, 1, 2, 3, 4, 5})
 	}
 	cut := contents("same_int16")[:135]
@@ -213,7 +213,7 @@ func TestIntoFromLongStream(t *testing.T) {
 	r := iotest.HalfReader(bytes.NewReader(slices.Concat(one, written(want), one)))
 	for range 3 {
 		dst := make([]float64, len(want))
-		check.OK(t, npy.ReadInto(r, dst, nil, npy.Convert(), codec.Workers(4)))
+		check.OK(t, npy.ReadInto(r, dst, nil, npy.AllowConversion(), codec.Workers(4)))
 		check.Equal(t, slices.Equal(dst, want), true)
 	}
 	check.Fails(t, npy.ReadInto(r, want, nil), io.EOF)

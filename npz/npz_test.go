@@ -186,7 +186,7 @@ func TestLoadInto(t *testing.T) {
 	check.Fails(t, npz.LoadInto(path, "layer/größe", dst, nil), codec.ErrType, "int16", "float32")
 	check.Fails(t, npz.LoadInto(path, "x", dst, nil), codec.ErrNotFound, `"x"`)
 	check.Fails(t, npz.LoadInto(fixtures+"mixed.npz", "notes.txt", dst, nil), codec.ErrType, "not an array")
-	check.OK(t, npz.LoadInto(path, "layer/größe", dst, []int{2, 3}, npy.Convert()))
+	check.OK(t, npz.LoadInto(path, "layer/größe", dst, []int{2, 3}, npy.AllowConversion()))
 	check.Equal(t, dst, []float32{0, 1, 2, 3, 4, 5})
 }
 

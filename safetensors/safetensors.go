@@ -13,9 +13,9 @@ import (
 )
 
 // Codec is the format, for package codec and for registries.
-type Codec struct{ typedScalars }
+type Codec struct{ typedScalars } //nolint:unused // plain.Prepare looks for it
 
-type typedScalars = plain.TypedScalars
+type typedScalars = plain.TypedScalars //nolint:unused // plain.Prepare looks for it
 
 // Name returns "safetensors".
 func (Codec) Name() string { return "safetensors" }

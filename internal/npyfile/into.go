@@ -21,7 +21,7 @@ func Into[T tensor.Element](dst []T, shape []int, a *array.Array, c *config.Conf
 	case shape != nil && !slices.Equal(shape, a.Shape()):
 		return fault.Shape("the array has the shape %v, but %v is expected", a.Shape(), shape)
 	case t.DType() != want && !bool(config.Extra[Converting](c)):
-		return fault.Type("the array has the dtype %s, but %s is expected; npy.Convert allows a conversion", t.DType(), want)
+		return fault.Type("the array has the dtype %s, but %s is expected; to convert, give npy.AllowConversion", t.DType(), want)
 	}
 	return tensor.ReadInto(dst, t)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// TypedScalars, embedded in an encoder, asks for Go's sized scalars, such as a
+// TypedScalars is embedded in an encoder that wants Go's sized scalars, such as a
 // float32, as 0-d tensors of their dtype instead of the tree's wider numbers.
 type TypedScalars struct{}
 

@@ -106,6 +106,6 @@ func (s *Storage) Tensor(offset int64, shape []int, strides []int64) (*tensor.Te
 	if err != nil {
 		return nil, err
 	}
-	a.SetOrigin(&origin{checkpoint: s.checkpoint})
+	a.SetOrigin(usualOrigin(s.checkpoint))
 	return bridge.Tensor(a), nil
 }
