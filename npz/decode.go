@@ -58,7 +58,9 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 		if err != nil {
 			return nil, m.storage.Locate(err)
 		}
-		root.Set(m.key, value)
+		if root.Set(m.key, value); m.header != nil && m.header.Pickled() {
+			notePickled(root, m.key)
+		}
 	}
 	return root, nil
 }

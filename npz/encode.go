@@ -20,7 +20,7 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 		tree = nested.NewDict(nested.Entry{Key: "arr_0", Value: tree})
 	}
 	e := newEncoder((*sink.Sink)(dst))
-	if err := e.add(tree); err != nil {
+	if err := e.add(keepPickled(tree)); err != nil {
 		return err
 	}
 	return e.Finish()
@@ -53,6 +53,9 @@ func (e encoder) add(tree any) error {
 	}
 	files := make([]*npyfile.File, len(leaves))
 	for i, leaf := range leaves {
+		if w, ok := leaf.Value.(*whole); ok {
+			leaf.Value = w.value
+		}
 		if files[i], err = npyfile.New(leaf.Value); err == nil {
 			err = checkKey(leaf.Path)
 		}

@@ -215,6 +215,7 @@ func TestObjectMembers(t *testing.T) {
 	const want = "{'config': {'lr': 0.5, 'mean': float64[2]}, 'w': float32[2 3]}"
 	data := contents("objects")
 	check.Equal(t, nested.Repr(check.Must(npz.LoadBytes(data))), want)
+	check.Equal(t, nested.Repr(check.Must(npz.LoadBytes(written(t, check.Must(npz.LoadBytes(data)))))), want)
 	check.Equal(t, values(check.Must(npz.ReadMember(unzip(data), "config")), "mean"), []float32{1, 1})
 	for _, option := range styles {
 		data := written(t, map[string]any{"empty": []any{}, "none": nil}, option)

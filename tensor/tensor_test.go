@@ -194,6 +194,8 @@ func TestSparse(t *testing.T) {
 		_, sparse := x.Dense().Sparse()
 		check.Equal(t, sparse, false)
 	}
+	minusZero := tensor.Sparse{Layout: tensor.COO, Indices: of([]int{0}, 1, 1), Values: of([]float64{math.Copysign(0, -1)})}
+	check.Equal(t, check.Must(tensor.Bytes(check.Must(tensor.NewSparse(minusZero, 1)))), make([]byte, 8))
 	outside := tensor.Sparse{Layout: tensor.COO, Indices: of([]int{5}, 1, 1), Values: of([]float32{1})}
 	check.Fails(t, second(tensor.Bytes(check.Must(tensor.NewSparse(outside, 5)))), codec.ErrDamaged, "index 5")
 	check.Fails(t, second(tensor.NewSparse(outside, 6, 2)), codec.ErrShape, "do not fit")

@@ -140,6 +140,8 @@ func (g *geometry) densifier() (filler, error) {
 	slices.SortFunc(places, func(a, b placement) int { return cmp.Or(cmp.Compare(a.dense, b.dense), cmp.Compare(a.value, b.value)) })
 	t := g.Values.dtype
 	size := int64(t.Size())
+	// PyTorch and SciPy add each value to a zero, which makes 0 of -0. Neither does so for 8-bit floats.
+	adds := (t.Kind() == dtype.Float || t.Kind() == dtype.Complex) && size > 1
 	return func(dst []byte, from int64) error {
 		clear(dst)
 		to := from + int64(len(dst))/size
@@ -148,7 +150,7 @@ func (g *geometry) densifier() (filler, error) {
 			p := places[i]
 			start, end := max(from, p.dense*g.run), min(to, (p.dense+1)*g.run)
 			into, run := dst[(start-from)*size:(end-from)*size], values[(start+(p.value-p.dense)*g.run)*size:][:(end-start)*size]
-			if i > 0 && places[i-1].dense == p.dense {
+			if adds || i > 0 && places[i-1].dense == p.dense {
 				kernel.Add(into, run, t)
 			} else {
 				copy(into, run)

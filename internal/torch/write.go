@@ -96,7 +96,9 @@ func (w *Writer) bare(a *array.Array, note origin) (*nested.Object, error) {
 func (w *Writer) alone(a *array.Array, untyped bool) *nested.Object {
 	p := w.placement(a)
 	if p.block.elements.Count() != a.Count() || !a.Contiguous() {
-		p.block = newBlock(a)
+		if p = (placement{block: newBlock(a)}); w.places != nil {
+			w.places[a] = p // for a pass that follows
+		}
 	}
 	if p.block.Key == "" && a.DType() == dtype.Uint8 {
 		p.block.untyped = untyped

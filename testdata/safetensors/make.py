@@ -14,7 +14,10 @@ int16 uint16 float16 bfloat16 int32 uint32 float32 complex64 float64 int64 uint6
 def write_shards() -> None:
     shards = {
         "model-00001-of-00002.safetensors": {"embed.weight": torch.arange(6.0).reshape(3, 2)},
-        "model-00002-of-00002.safetensors": {"head.bias": torch.ones(3), "head.weight": -torch.arange(6.0).reshape(3, 2)},
+        "model-00002-of-00002.safetensors": {
+            "head.bias": torch.ones(3),
+            "head.weight": -torch.arange(6.0).reshape(3, 2),
+        },
     }
     for name, tensors in shards.items():
         save_file(tensors, HERE / name, {"format": "pt"})

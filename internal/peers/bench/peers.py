@@ -98,7 +98,7 @@ def digest(value: Any) -> int:
         sums = [zlib.crc32("{} {} {:.3f} {}".format(*row.values()).encode()) for row in value]
     elif isinstance(value, set):
         names = {"F32": "float32", "torch.float32": "float32"}
-        sums = [zlib.crc32(f"{key} {names[dtype]} [{rows} {columns}]".encode()) for key, dtype, (rows, columns) in value]
+        sums = [zlib.crc32(f"{key} {names[dtype]} [{shape[0]} {shape[1]}]".encode()) for key, dtype, shape in value]
     else:
         arrays = value.items() if isinstance(value, dict) else [("", value)]
         sums = [zlib.crc32(np.ascontiguousarray(array).data, zlib.crc32(name.encode())) for name, array in arrays]
