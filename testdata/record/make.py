@@ -26,7 +26,7 @@ def main() -> None:
     torch.manual_seed(0)
     net = network()
     optimizer = torch.optim.Adam(net.parameters())
-    torch.stack([p.sum() for p in net.parameters()]).sum().backward()  # type: ignore[no-untyped-call]
+    torch.stack([p.sum() for p in net.parameters()]).sum().backward()
     optimizer.step()
     with torch.no_grad():
         for p in net.parameters():
