@@ -75,7 +75,7 @@ func runSide(w work, s side, c condition, py *interpreter) (got sample, err erro
 			err = cmp.Or(err, prepareCache(filepath.Join(*folder, name), c))
 		}
 	}
-	if err != nil {
+	if err = cmp.Or(err, primeMemory()); err != nil {
 		return got, err
 	}
 	if s.run == nil {
@@ -112,6 +112,19 @@ func prepareCache(path string, c condition) error {
 	}
 	_, err = io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{f}, make([]byte, 1<<20))
 	return err
+}
+
+// primeMemory touches and frees the pages that the next side will get. A virtual
+// machine hands idle pages back to its host, and whichever side first touched
+// them again would pay ten times the usual fault.
+func primeMemory() error {
+	memory, err := unix.Mmap(-1, 0, 2<<30, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return err
+	}
+	huge, small := memory[:3<<29], memory[3<<29:]
+	_ = unix.Madvise(huge, unix.MADV_HUGEPAGE) // only a hint
+	return cmp.Or(unix.Madvise(huge, unix.MADV_POPULATE_WRITE), unix.Madvise(small, unix.MADV_POPULATE_WRITE), unix.Munmap(memory))
 }
 
 // runInChild gives a side written in Go a new process, and so fresh memory.

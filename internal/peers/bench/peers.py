@@ -115,6 +115,7 @@ def run(request: dict[str, Any]) -> dict[str, Any]:
     if work == "digest":
         return {"Digest": digest(LOADERS[path.suffix](path))}
     LIBC.prctl(PR_SET_THP_DISABLE, int(request["SmallPages"]), 0, 0, 0)
+    timed: Callable[..., Any]
     if work in PREPARED:
         timed, arguments = PREPARED[work], [LOADERS[path.suffix](path), path]
         if work == "into":
