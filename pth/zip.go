@@ -138,7 +138,7 @@ func (c *checkpoint) unpickle(e *zipfile.Entry, subfolder string) (any, error) {
 		return nil, err
 	}
 	defer r.Close()
-	storages := &zipStorages{c, c.folder + subfolder, make(map[string]*torch.Storage, len(c.Entries))}
+	storages := &zipStorages{c, c.folder + subfolder, make([]*torch.Storage, len(c.Entries))}
 	v, err := c.loader.Run(c.loader.FromReader(r, s.Size()), storages.load)
 	if err == nil || errors.Is(err, fault.ErrDamaged) {
 		// The checksum is verified at the end, and is the better explanation of nonsense.
@@ -151,8 +151,8 @@ func (c *checkpoint) unpickle(e *zipfile.Entry, subfolder string) (any, error) {
 
 type zipStorages struct {
 	*checkpoint
-	prefix string
-	byKey  map[string]*torch.Storage
+	prefix  string
+	byEntry []*torch.Storage
 }
 
 // load takes ("storage", class, key, location, count).
@@ -168,8 +168,9 @@ func (z *zipStorages) load(v any) (any, error) {
 	if !ok {
 		key = nested.Repr(id[2])
 	}
-	if known := z.byKey[key]; known != nil {
-		return known, nil
+	e := z.Find(z.prefix + key)
+	if e != nil && z.byEntry[e.Index] != nil {
+		return z.byEntry[e.Index], nil
 	}
 	s, err := torch.NewStorage(z.loader, id[1], id[4])
 	if err != nil {
@@ -179,14 +180,13 @@ func (z *zipStorages) load(v any) (any, error) {
 		s.Bytes = storage.InMemory(nil, z.loader.Config())
 		return s, nil
 	}
-	e := z.Find(z.prefix + key)
 	switch {
 	case e == nil:
 		return nil, fault.Damaged("the storage %s is missing from the archive", fault.Quote(z.prefix+key))
 	case e.Size < s.Size() || e.Size > s.Size() && !z.scripted:
 		return nil, fault.Damaged("the storage %s has %d bytes, but the pickle says %d", fault.Quote(e.Name), e.Size, s.Size())
 	}
-	z.byKey[key] = s
+	z.byEntry[e.Index] = s
 	s.Bytes, err = z.Storage(e)
 	return s, err
 }

@@ -23,7 +23,7 @@ func (s *Slab[T]) refill(n int) {
 	const small, large = 32 << 10, 4 << 20 // the latter gets huge pages
 	var zero T
 	size := int(unsafe.Sizeof(zero))
-	length := max(n, min(s.taken/2+4, small/size))
+	length := max(n, min(max(s.taken/2, 512/size), small/size))
 	if s.taken*size >= large/8 {
 		length = max(n, large/size)
 	}

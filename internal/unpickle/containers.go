@@ -56,7 +56,7 @@ func (m *machine) tuple(values []slot) (any, int) {
 	if len(values) == 0 {
 		return emptyTuple, 1
 	}
-	if !m.loader.loose || m.counted < longRun || len(values) > small {
+	if !m.loader.loose || len(values) > small {
 		return nested.Tuple(m.extended(nil, values)), m.around(values)
 	}
 	// Most of these are a tensor's arguments. Settle copies the others out.
@@ -181,29 +181,32 @@ func (l *Loader) key(v any, depth int) (any, error) {
 		}
 	}
 	cost, err := int64(min(depth, 1)*itemCost), l.config.Limits.CheckDepth(depth)
-	switch v := v.(type) {
+	switch k := v.(type) {
 	case string:
-		cost += int64(len(v) / bytesPerUnit * (1 + min(depth, 1)*itemCost))
+		cost += int64(len(k) / bytesPerUnit * (1 + min(depth, 1)*itemCost))
 	case []byte:
-		cost += int64(len(v))
+		cost += int64(len(k))
 	case *big.Int:
-		cost += int64(v.BitLen() / 8)
+		cost += int64(k.BitLen() / 8)
 	case *nested.List, *nested.Dict:
 		err = unhashable(v)
 	case *nested.Object:
 		// It may yet be replaced, even by the key itself.
-		if class := l.classOf(v); class != nil && class.Build != nil && v.Construction != nested.Named && v.State == nil {
+		if class := l.classOf(k); class != nil && class.Build != nil && k.Construction != nested.Named && k.State == nil {
 			err = unhashable(v)
 		}
 	case nested.Tuple:
-		for i := 0; i < len(v) && err == nil; i++ {
-			v[i], err = l.key(v[i], depth+1)
+		items := make(nested.Tuple, 0, min(len(k), small)) // not in a slab
+		for i := 0; i < len(k) && err == nil; i++ {
+			v, err = l.key(k[i], depth+1)
+			items = append(items, v)
 		}
+		v = items
 	case *nested.Set:
-		if !v.Frozen {
+		if !k.Frozen {
 			err = unhashable(v)
 		}
-		for member := range v.All() {
+		for member := range k.All() {
 			if err == nil {
 				_, err = l.key(member, depth+1)
 			}

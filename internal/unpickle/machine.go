@@ -17,10 +17,11 @@ type machine struct {
 	persistent func(id any) (any, error)
 	protocol   byte
 
-	stack []slot
-	floor int   // where the values above the last mark start
-	marks []int // the earlier floors
-	memo  memo
+	stack   []slot
+	floor   int   // where the values above the last mark start
+	marks   []int // the earlier floors
+	memo    memo
+	scratch *scratch
 	slabs
 
 	made               int // values not yet counted
@@ -31,6 +32,8 @@ type machine struct {
 // Settle. With no function for them, persistent ids become inert objects.
 func (l *Loader) Run(in *Input, persistent func(id any) (any, error)) (any, error) {
 	m := machine{loader: l, in: in, persistent: persistent}
+	m.borrow()
+	defer m.giveBack()
 	for {
 		offset := in.Offset()
 		var op byte

@@ -10,6 +10,7 @@ import (
 // pickles number every string and container in order, and there can be millions.
 type memo struct {
 	pages  []*[pageSize]slot
+	spare  [][pageSize]slot
 	slab   mem.Slab[[pageSize]slot]
 	dense  uint64         // the slots in use in pages
 	sparse map[int64]slot // all that is put from the first one out of order on
@@ -23,7 +24,10 @@ const (
 
 func (m *memo) extend(s slot) {
 	if m.dense%pageSize == 0 {
-		m.pages = append(m.pages, &m.slab.Take(1)[0])
+		if len(m.spare) == 0 {
+			m.spare = m.slab.Take(1)
+		}
+		m.pages, m.spare = append(m.pages, &m.spare[0]), m.spare[1:]
 	}
 	m.pages[len(m.pages)-1][m.dense%pageSize] = s
 	m.dense++

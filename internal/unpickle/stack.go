@@ -1,6 +1,8 @@
 package unpickle
 
 import (
+	"sync"
+
 	"github.com/tensorio/tensorio/internal/fault"
 )
 
@@ -69,4 +71,23 @@ func (m *machine) marked() []slot {
 	values := m.last(len(m.stack) - m.floor)
 	m.marks, m.floor = m.marks[:len(m.marks)-1], m.marks[len(m.marks)-1]
 	return values
+}
+
+// scratch is the stack and the memo of a small pickle, which the next one can use again.
+type scratch struct {
+	stack [256]slot
+	pages [16][pageSize]slot
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func (m *machine) borrow() {
+	m.scratch = scratches.Get().(*scratch)
+	m.stack, m.memo.spare = m.scratch.stack[:0], m.scratch.pages[:]
+}
+
+func (m *machine) giveBack() {
+	clear(m.scratch.stack[:])
+	clear(m.scratch.pages[:len(m.scratch.pages)-len(m.memo.spare)])
+	scratches.Put(m.scratch)
 }

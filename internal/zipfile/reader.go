@@ -67,6 +67,7 @@ func (a *Archive) admit(e *Entry) error {
 	if a.index[e.Name] = len(a.Entries); len(a.index) == len(a.Entries) {
 		return fault.Damaged("the archive has two members of this name")
 	}
+	e.Index = int32(len(a.Entries))
 	a.Entries = append(a.Entries, *e)
 	return nil
 }

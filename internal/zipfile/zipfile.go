@@ -43,6 +43,8 @@ type Entry struct {
 	Name string
 	Size int64 // once inflated
 	CRC  uint32
+	// Index is its place among the Entries of an Archive.
+	Index int32
 
 	method, flags uint16
 	system        uint8

@@ -101,11 +101,11 @@ var works = []work{
 		sides: []side{{name: ours, run: loadDicts}, {name: "CPython", target: 1.5}, {name: "gopickle", run: gopickleDicts, slow: true}},
 	},
 	{
-		key: "open", title: "Open 512 MiB of safetensors and list its tensors", file: "float32.safetensors", repeat: 20,
+		key: "open", title: "Open 512 MiB of safetensors and list its tensors", file: "float32.safetensors", repeat: 500,
 		sides: []side{{name: ours, run: list}, {name: "safetensors", target: 1}},
 	},
 	{
-		key: "open-pt", title: "The same for .pt", file: "float32.pt", repeat: 20,
+		key: "open-pt", title: "The same for .pt", file: "float32.pt", repeat: 500,
 		sides: []side{{name: ours, run: list}, {name: "safetensors", target: 1}, {name: "torch mmap"}},
 	},
 	{
