@@ -11,69 +11,73 @@ func (r *Reader) decode(goal int) bool {
 		distanceMask = 1<<distanceBits - 1
 		roundInput   = 32 // more than a round reads
 	)
-	// input has 64 bits after each refill, of which count are behind next. A
-	// match takes at most 48 and three literals 33, which leaves enough to look
-	// up the following code early.
+	// input has 64 bits after each refill, of which the low six bits of count
+	// say how many are behind next. A match takes at most 48 and four literals
+	// 44, which leaves enough to look up the following code early.
 	next, made := r.bit/8, r.made
-	input, count := r.word(next)>>(r.bit%8), uint(56-r.bit%8)
+	input, count := r.word(next)>>(r.bit%8), entry(56-r.bit%8)
 	next += 7
-	lastNext := r.end - roundInput
+	r.goal, r.lastNext = goal, r.end-roundInput
 	e := r.literals[input&literalMask]
-	sound := true
 	for {
-		input, count, next = input|r.word(next)<<(count&63), count|56, next+int(63-count)>>3
+		input, count, next = input|r.word(next)<<count.bits(), count|56, next+int(^count>>3&7)
 		if e&isLiteral != 0 {
-			r.out[made], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e.bits()
+			r.out[made&outMask], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e
 			if e = r.literals[input&literalMask]; e&isLiteral != 0 {
-				r.out[made], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e.bits()
+				r.out[made&outMask], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e
 				if e = r.literals[input&literalMask]; e&isLiteral != 0 {
-					r.out[made], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e.bits()
-					e = r.literals[input&literalMask]
+					r.out[made&outMask], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e
+					if e = r.literals[input&literalMask]; e&isLiteral != 0 {
+						r.out[made&outMask], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e
+						e = r.literals[input&literalMask]
+					}
 				}
 			}
 		} else if e&isMatch != 0 {
-			length := e.number(input)
-			input, count = input>>e.bits(), count-e.bits()
+			to := made
+			made += e.number(input)
+			input, count = input>>e.bits(), count-e
 			if e = r.distances[input&distanceMask]; e&isLong != 0 {
 				e = r.distances[e.second(input>>distanceBits)]
 			}
-			distance := e.number(input)
-			input, count = input>>e.bits(), count-e.bits()
-			if e&isMatch == 0 || distance > made {
-				sound = false
-				break
+			from := to - e.number(input)
+			input, count = input>>e.bits(), count-e
+			if e&isMatch == 0 || from < 0 {
+				r.bit, r.made = 8*next-int(count.bits()), to
+				return false
 			}
 			e = r.literals[input&literalMask]
-			from, to := made-distance, made
-			if made += length; distance >= 8 {
-				r.copyWord(to, from)
-				r.copyWord(to+8, from+8)
-				for to += 16; to < made; to += 8 {
-					r.copyWord(to, to-distance)
-				}
+			if to-from < 8 {
+				r.repeat(to, to-from, made)
 			} else {
-				r.repeat(to, distance, made)
+				for r.copyWord(to, from); to+8 < made; r.copyWord(to, from) {
+					to, from = to+8, from+8
+				}
 			}
 		} else if e&isLong != 0 {
 			e = r.literals[e.second(input>>literalBits)]
 			continue
 		} else {
-			count -= e.bits()
-			r.coded, sound = false, e&isEnd != 0
-			break
+			r.bit, r.made, r.coded = 8*next-int((count-e).bits()), made, false
+			return e&isEnd != 0
 		}
-		if made >= goal || next > lastNext {
-			break
+		if made >= r.goal || next > r.lastNext {
+			r.bit, r.made = 8*next-int(count.bits()), made
+			return true
 		}
 	}
-	r.bit, r.made = 8*next-int(count), made
-	return sound
 }
 
-func (r *Reader) word(at int) uint64 { return binary.LittleEndian.Uint64(r.in[at : at+8]) }
+// The masks change no index, but spare the checks of their bounds.
+
+func (r *Reader) word(at int) uint64 {
+	at &= inMask
+	return binary.LittleEndian.Uint64(r.in[at : at+8])
+}
 
 func (r *Reader) copyWord(to, from int) {
-	*(*[8]byte)(r.out[to : to+8]) = [8]byte(r.out[from : from+8])
+	to, from = to&outMask, from&outMask
+	binary.LittleEndian.PutUint64(r.out[to:to+8], binary.LittleEndian.Uint64(r.out[from:from+8]))
 }
 
 // For each distance under 8: the factor that repeats so many bytes through a

@@ -19,13 +19,15 @@ func (e CorruptError) Error() string {
 }
 
 const (
-	inSize = 64 << 10
+	inMask = 64<<10 - 1
+	inSize = inMask + 1 - lookAhead
 	// lookAhead is more than a block's header can take. That much input is at
 	// hand before each step; past the end it is zeros, and using them is an error.
 	lookAhead = 1 << 10
 
 	history = 32 << 10 // how far back a match can refer
-	outSize = 256 << 10
+	outMask = 256<<10 - 1
+	outSize = outMask + 1 - overshoot
 	// overshoot is more than one round of decode can write.
 	overshoot = 512
 )
@@ -36,8 +38,8 @@ type Reader struct {
 	state
 	literals  [1 << 13]entry
 	distances [1 << 12]entry
-	in        [inSize + lookAhead]byte
-	out       [outSize + overshoot]byte
+	in        [inMask + 8]byte
+	out       [outMask + 8]byte
 }
 
 type state struct {
@@ -49,6 +51,8 @@ type state struct {
 	end     int   // of the bytes in in
 
 	given, made int // in out
+
+	goal, lastNext int // where decode stops; here they take no registers
 
 	stored int  // bytes left in a stored block
 	coded  bool // inside a block of Huffman codes

@@ -72,26 +72,41 @@ func build(table []entry, width uint, lengths []byte, symbols []entry) bool {
 	if code > 1<<longestCode || code < 1<<longestCode && longest > 1 {
 		return false
 	}
-	first, free := table[:1<<width], uint(1)<<width
-	clear(first)
-	for symbol, n := range lengths {
-		length := uint(n)
-		if length == 0 {
-			continue
+	// Going by length, each code takes one entry, and the table doubles as codes grow.
+	var sorted [len(literalSymbols)]uint16
+	var at [longestCode + 1]uint
+	for length := 1; length < longestCode; length++ {
+		at[length+1] = at[length] + count[length]
+	}
+	for symbol, length := range lengths {
+		if length > 0 {
+			sorted[at[length&15]] = uint16(symbol)
+			at[length&15]++
 		}
-		code := uint(bits.Reverse16(uint16(next[length]))) >> (16 - length)
-		next[length]++
-		e, within := symbols[symbol]+entry(length<<8|length), first
-		if length > width {
+	}
+	first, free, rest := table[:1<<width], uint(1)<<width, sorted[:]
+	first[0] = 0
+	for length := uint(1); length <= max(width, longest); length++ {
+		if length <= width {
+			copy(first[1<<(length-1):1<<length], first)
+		}
+		for i, symbol := range rest[:count[length]] {
+			code := uint(bits.Reverse16(uint16(next[length]+uint(i)))) >> (16 - length)
+			e := symbols[symbol] + entry(length<<8|length)
+			if length <= width {
+				first[code] = e
+				continue
+			}
 			link := &first[code&(1<<width-1)]
 			if *link == 0 {
 				*link, free = isLong|entry(free<<16|(longest-width)), free+1<<(longest-width)
 			}
-			within, code, length = table[link.value():][:1<<link.bits()], code>>width, length-width
+			second := table[link.value():][:1<<link.bits()]
+			for code >>= width; code < uint(len(second)); code += 1 << (length - width) {
+				second[code] = e
+			}
 		}
-		for ; code < uint(len(within)); code += 1 << length {
-			within[code] = e
-		}
+		rest = rest[count[length]:]
 	}
 	return true
 }
