@@ -138,7 +138,7 @@ func (c *checkpoint) unpickle(e *zipfile.Entry, subfolder string) (any, error) {
 		return nil, err
 	}
 	defer r.Close()
-	storages := &zipStorages{c, c.folder + subfolder, make([]*torch.Storage, len(c.Entries))}
+	storages := &zipStorages{checkpoint: c, prefix: c.folder + subfolder, byEntry: make([]*torch.Storage, len(c.Entries))}
 	v, err := c.loader.Run(c.loader.FromReader(r, s.Size()), storages.load)
 	if err == nil || errors.Is(err, fault.ErrDamaged) {
 		// The checksum is verified at the end, and is the better explanation of nonsense.
@@ -153,6 +153,22 @@ type zipStorages struct {
 	*checkpoint
 	prefix  string
 	byEntry []*torch.Storage
+	next    int
+}
+
+// find tries the entry after the last one first, since PyTorch writes them in order.
+func (z *zipStorages) find(key string) *zipfile.Entry {
+	if z.next < len(z.Entries) {
+		if rest, ok := strings.CutPrefix(z.Entries[z.next].Name, z.prefix); ok && rest == key {
+			z.next++
+			return &z.Entries[z.next-1]
+		}
+	}
+	e := z.Find(z.prefix + key)
+	if e != nil {
+		z.next = max(z.next, int(e.Index)+1)
+	}
+	return e
 }
 
 // load takes ("storage", class, key, location, count).
@@ -168,7 +184,7 @@ func (z *zipStorages) load(v any) (any, error) {
 	if !ok {
 		key = nested.Repr(id[2])
 	}
-	e := z.Find(z.prefix + key)
+	e := z.find(key)
 	if e != nil && z.byEntry[e.Index] != nil {
 		return z.byEntry[e.Index], nil
 	}

@@ -47,7 +47,7 @@ func Load(arrays []*Array, c *config.Config, others ...Read) error {
 	if err := Afford(0, all...); len(sources) > 0 && err != nil {
 		return err
 	}
-	reads := make([]Read, len(sources), len(all))
+	reads := mem.Touched[Read](len(all))[:len(sources)]
 	for i, a := range sources {
 		reads[i] = Read{Array: a, Dst: mem.Unzeroed(int(a.Size()))}
 	}

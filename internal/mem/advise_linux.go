@@ -14,3 +14,9 @@ func advise(address uintptr, size int) {
 	end := (address + uintptr(size) + hugePage - 1) &^ (hugePage - 1)
 	_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_HUGEPAGE) // only a hint
 }
+
+// populate has the pages of a range made ready for writing, in one go.
+func populate(address uintptr, size int) {
+	start := address &^ uintptr(unix.Getpagesize()-1)
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, address+uintptr(size)-start, unix.MADV_POPULATE_WRITE) // only a hint
+}

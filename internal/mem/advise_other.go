@@ -3,3 +3,5 @@
 package mem
 
 func advise(uintptr, int) {}
+
+func populate(uintptr, int) {}

@@ -27,8 +27,19 @@ func (s *Slab[T]) refill(n int) {
 	if s.taken*size >= large/8 {
 		length = max(n, large/size)
 	}
-	s.free, s.taken = make([]T, length), min(s.taken+length, large)
-	Advise(Bytes(s.free))
+	s.free, s.taken = Touched[T](length), min(s.taken+length, large)
+}
+
+// Touched is make([]T, n) for a slice that is about to be filled bit by bit. A
+// large one gets all its pages at once, and huge ones: Go reads a pointer before
+// it writes one, and a first touch that reads gets no huge page.
+func Touched[T any](n int) []T {
+	s := make([]T, n)
+	if memory := Bytes(s); len(memory) >= 256<<10 {
+		Advise(memory)
+		populate(Address(memory), len(memory))
+	}
+	return s
 }
 
 // Boxes is a slab for values on their way into an interface, each of which

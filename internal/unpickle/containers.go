@@ -2,7 +2,6 @@ package unpickle
 
 import (
 	"math/big"
-	"slices"
 
 	"github.com/tensorio/tensorio/internal/fault"
 	"github.com/tensorio/tensorio/internal/mem"
@@ -67,7 +66,7 @@ func (m *machine) extended(items []any, values []slot) []any {
 	if items == nil {
 		items = take(m, &m.items, len(values))[:0]
 	} else if len(values) > cap(items)-len(items) {
-		items = slices.Grow(items, max(len(values), len(items))) // append's own steps are too small
+		items = append(mem.Touched[any](len(items) + max(len(values), len(items)))[:0], items...) // append's own steps are too small
 	}
 	added := items[len(items):][:len(values)]
 	for i := range added {

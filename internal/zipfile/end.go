@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/mem"
 	"github.com/tensorio/tensorio/internal/storage"
 )
 
@@ -29,7 +30,7 @@ func (t *tail) read(offset, n int64) ([]byte, error) {
 	if err := t.file.Config().Charge(n); err != nil {
 		return nil, err
 	}
-	b := make([]byte, n)
+	b := mem.Touched[byte](int(n))
 	missing := min(n, t.offset-offset)
 	copy(b[missing:], t.bytes)
 	return b, t.file.Fill(b[:missing], offset)
