@@ -20,11 +20,11 @@ func (s *Slab[T]) Take(n int) []T {
 }
 
 func (s *Slab[T]) refill(n int) {
-	const small, large = 32 << 10, 4 << 20 // the latter gets huge pages
+	const small, large = 32 << 10, 2 << 20 // the latter is a huge page
 	var zero T
 	size := int(unsafe.Sizeof(zero))
 	length := max(n, min(max(s.taken/2, 512/size), small/size))
-	if s.taken*size >= large/8 {
+	if s.taken*size >= large/4 {
 		length = max(n, large/size)
 	}
 	s.free, s.taken = Touched[T](length), min(s.taken+length, large)
