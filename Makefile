@@ -17,8 +17,9 @@ PYTHON_FILES = $(shell git ls-files '*.py')
 
 .PHONY: test tools lint crosscheck conformance race cross safety fuzz compat install-check scaling bench
 
+# Vetting is left to lint, since it is slow in a fresh clone.
 test:
-	go test ./...
+	go test -vet=off ./...
 
 # Python with the reference libraries, the linters and an S3 server. Needs micromamba.
 tools: $(TOOLS)/bin/python
