@@ -29,6 +29,8 @@ type Settings struct {
 
 	FS   fs.FS
 	Mmap bool
+	// CheckClaim, if set, refuses a length that a compressed stream could only reach past the limits.
+	CheckClaim func(bytes int64) error
 	// OnGlobal hears of each Python global that a file names, and may refuse it.
 	OnGlobal func(module, name string, understood bool) error
 

@@ -1,6 +1,8 @@
 package safety_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -145,4 +147,22 @@ func TestKeysStayText(t *testing.T) {
 	}
 	check.Equal(t, len(check.Must(os.ReadDir(filepath.Dir(folder)))), 1)
 	check.Equal(t, len(check.Must(os.ReadDir(folder))), 5)
+}
+
+func TestGzipBombsAreNotKept(t *testing.T) {
+	gzipped := func(data []byte) []byte {
+		var file bytes.Buffer
+		w := gzip.NewWriter(&file)
+		check.Must(w.Write(data))
+		check.OK(t, w.Close())
+		return file.Bytes()
+	}
+	header := "{'descr': '|u1', 'fortran_order': False, 'shape': (1024, 1048576), }\n"
+	array := append([]byte{0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, byte(len(header)), 0}, header...)
+	// A file may be several streams. The cap on memory is the one that would be hit if the bytes were kept.
+	rest, limits := bytes.Repeat(gzipped(make([]byte, 4<<20)), 24), codec.Limits{ExpandedBytes: 80 << 20, ExpansionRatio: 500, Memory: 40 << 20}
+	for format, start := range map[string][]byte{"npy.gz": array, "pkl.gz": []byte("B\x00\x00\x00\x40"), "json.gz": nil} {
+		_, err := registry.LoadBytes(append(gzipped(start), rest...), codec.Format(format), codec.WithLimits(limits))
+		check.Fails(t, err, codec.ErrLimit, "ExpandedBytes")
+	}
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 
@@ -20,18 +21,29 @@ func (s *Source) Gunzip(decode func(inner *Source) (any, error)) (any, error) {
 	if s.gunzipped = true; s.inner {
 		return nil, fault.Unsupported("the file is gzipped twice; run gunzip on it first")
 	}
-	g := &gunzipper{stored: counter{r: s.Reader()}, limits: s.Config().Limits}
-	if err := g.gzip.Reset(&g.stored); err != nil {
-		return nil, gzipError(err)
+	g, err := s.newGunzipper()
+	if err != nil {
+		return nil, err
 	}
 	inner := s.Inner(g)
-	g.inner = &inner.Config().Limits
+	if g.inner = &inner.Config().Limits; !s.Streaming() {
+		g.unmeasured = s
+		inner.Config().CheckClaim = func(n int64) error { return g.limits.CheckExpansion(n, s.file.Size()) }
+	}
 	tree, err := decode(inner)
 	if err != nil {
 		return nil, inner.Explain(err)
 	}
 	_, err = io.Copy(io.Discard, g)
 	return tree, err
+}
+
+func (s *Source) newGunzipper() (*gunzipper, error) {
+	g := &gunzipper{stored: counter{r: s.Reader()}, limits: s.Config().Limits, inner: new(config.Limits)}
+	if err := g.gzip.Reset(&g.stored); err != nil {
+		return nil, gzipError(err)
+	}
+	return g, nil
 }
 
 type counter struct {
@@ -52,12 +64,32 @@ type gunzipper struct {
 	made   int64
 	limits config.Limits
 	inner  *config.Limits
+
+	unmeasured *Source // the input, while it can be and has not been inflated on trial
+}
+
+// measure inflates all of a file that has begun like a bomb, and is long enough
+// to be one, without keeping the bytes: gzip does not declare its size.
+func (g *gunzipper) measure() error {
+	const begun, mostGrowth = 16 << 20, 1032
+	s := g.unmeasured
+	if s == nil || g.made < begun || g.made/g.stored.n < g.limits.ExpansionRatio/10*9 {
+		return nil
+	}
+	if g.unmeasured = nil; g.limits.CheckExpansion(config.Product(s.file.Size(), mostGrowth), s.file.Size()) == nil {
+		return nil
+	}
+	trial, err := s.newGunzipper()
+	if err == nil {
+		_, err = io.Copy(io.Discard, trial)
+	}
+	return err
 }
 
 func (g *gunzipper) Read(b []byte) (int, error) {
 	n, err := g.gzip.Read(b)
 	g.made += int64(n)
-	if err := g.limits.CheckExpansion(g.made, g.stored.n); err != nil {
+	if err := cmp.Or(g.limits.CheckExpansion(g.made, g.stored.n), g.measure()); err != nil {
 		return 0, err
 	}
 	// What gzip has used of the ratio is not there for the inner format to use again.

@@ -65,6 +65,11 @@ func ReadClaimed(r io.Reader, n int64, c *config.Config) ([]byte, error) {
 	if n < 0 {
 		return nil, fault.Damaged("a length of %d bytes is negative", n)
 	}
+	if c.CheckClaim != nil {
+		if err := c.CheckClaim(n); err != nil {
+			return nil, err
+		}
+	}
 	data, err := readUpTo(r, n, c)
 	if err == nil && int64(len(data)) < n {
 		return nil, fault.Truncated("%d bytes of data are needed, but only %d are left", n, len(data))
