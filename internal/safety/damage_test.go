@@ -159,3 +159,11 @@ func TestFileShrinksWhileOpen(t *testing.T) {
 		}
 	}
 }
+
+func TestLengthThatSwallowsVariables(t *testing.T) {
+	const firstLength = 132
+	data := check.Must(written(map[string]any{"a": 1, "b": 2}, codec.Format("mat"), codec.Compress()))
+	data[firstLength] = byte(len(data) - firstLength - 4)
+	_, err := registry.LoadBytes(data)
+	check.Fails(t, err, codec.ErrDamaged, "ends before")
+}

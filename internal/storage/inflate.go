@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/adler32"
@@ -107,11 +108,28 @@ func (z *inflater) finish() error {
 	}
 	switch trailer := z.flate.Rest(); {
 	case len(trailer) >= adler32.Size:
-		return compareChecksum("Adler-32", z.sum, binary.BigEndian.Uint32(trailer))
+		return cmp.Or(compareChecksum("Adler-32", z.sum, binary.BigEndian.Uint32(trailer)), z.checkPadding(trailer[adler32.Size:]))
 	case bytes.HasPrefix(binary.BigEndian.AppendUint32(nil, z.sum), trailer):
 		return nil // some writers of MAT-files leave the checksum out
 	}
 	return InflateError(io.ErrUnexpectedEOF)
+}
+
+// checkPadding wants only zeros after the stream. Anything else is what a
+// damaged length has swallowed, and would be lost without a word.
+func (z *inflater) checkPadding(rest []byte) (err error) {
+	for {
+		if len(bytes.TrimLeft(rest, "\x00")) > 0 {
+			return fault.Damaged("the compressed data ends before the %d bytes declared", z.member.Stored)
+		} else if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var n int
+		n, err = z.stored.Read(z.skipped[:])
+		rest = z.skipped[:n]
+	}
 }
 
 // endsWithFlush reports whether the writer flushed the stream and never closed it.
