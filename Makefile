@@ -75,8 +75,7 @@ install-check:
 	.ci/install-check
 
 scaling:
-	go test -run '^$$' -bench Scaling -benchtime 1x -timeout 30m ./internal/safety
-	go test -run '^$$' -bench Match ./record
+	go test -run '^$$' -bench Scaling -benchtime 1x -timeout 30m ./internal/safety ./record
 
 # Rewrites the tables in docs/performance.md and the chart.
 bench: tools

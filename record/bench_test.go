@@ -10,8 +10,8 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// BenchmarkMatch shows that the time per key does not grow with their number.
-func BenchmarkMatch(b *testing.B) {
+// BenchmarkScaling reports what matching 100,000 keys costs beside 10,000.
+func BenchmarkScaling(b *testing.B) {
 	type model struct {
 		Layers []struct {
 			Mlp struct {
@@ -28,18 +28,17 @@ func BenchmarkMatch(b *testing.B) {
 		{"remap", "module.layers.%d.mlp.up_proj.weight", false, []record.Option{record.Remap(`^module\.`, "")}},
 		{"wrong", "layers.%d.mlp.up_prj.weight", true, nil},
 	} {
-		for _, keys := range []int{10_000, 100_000} {
-			b.Run(fmt.Sprint(c.name, "/", keys), func(b *testing.B) {
+		b.Run(c.name, func(b *testing.B) {
+			match := func(keys int) func() {
 				tree := layers(keys, c.format)
-				b.ReportAllocs()
-				for b.Loop() {
+				return func() {
 					if err := failure[model](tree, c.opts...); (err != nil) != c.fails {
 						b.Fatal(err)
 					}
 				}
-				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*keys), "ns/key")
-			})
-		}
+			}
+			check.ReportRatios(b, "match", match(10_000), match(100_000))
+		})
 	}
 }
 

@@ -1,12 +1,13 @@
 package textfile
 
 import (
-	"io"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/mem"
 	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/sink"
 	"github.com/tensorio/tensorio/internal/source"
 )
 
@@ -26,7 +27,7 @@ func (Text) Decode(src *codec.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n"), nil
+	return strings.ReplaceAll(strings.ReplaceAll(mem.Text(text), "\r\n", "\n"), "\r", "\n"), nil
 }
 
 // Encode implements [codec.Encoder]. The tree must be a string, which is written as it is.
@@ -41,6 +42,6 @@ func (Text) Encode(dst *codec.Sink, tree any) error {
 	if strings.HasPrefix(s, byteOrderMark) {
 		s = byteOrderMark + s // a reader drops the first
 	}
-	_, err := io.WriteString(dst, s)
+	_, err := (*sink.Sink)(dst).WriteString(s)
 	return err
 }

@@ -24,7 +24,9 @@ func (p *Pickler) composite(v any) {
 	}
 	switch c := v.(type) {
 	case nested.Tuple:
-		p.tuple(c, true)
+		p.tuple(c, !slight(c))
+	case Unshared:
+		p.object(c.Object, nil)
 	case *nested.Dict:
 		if !p.recall(v) {
 			p.dict(c)
@@ -70,7 +72,15 @@ func (p *Pickler) items(values []any, first int) {
 	}
 }
 
-// tuple writes one of the tree's tuples or, if it is not its own, a call's arguments.
+// slight reports whether t is as short as a reference to it, like most shapes.
+func slight(t nested.Tuple) bool {
+	return len(t) <= 4 && !slices.ContainsFunc(t, func(item any) bool {
+		_, isInt := item.(int64)
+		return !isInt
+	})
+}
+
+// tuple writes t. One that is its own value has a place in the memo and in paths; a call's arguments do not.
 func (p *Pickler) tuple(t nested.Tuple, own bool) {
 	var key any
 	first := -1

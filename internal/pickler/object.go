@@ -19,6 +19,9 @@ func Name(module, name string) *nested.Object {
 	return &nested.Object{Class: nested.Global{Module: module, Name: name}, Construction: nested.Named}
 }
 
+// Unshared is a call that is written once, and so needs no place in the memo.
+type Unshared struct{ *nested.Object }
+
 // Ints returns a shape, or strides, as a tuple.
 func Ints[T int | int64](numbers []T) nested.Tuple {
 	tuple := make(nested.Tuple, len(numbers))
@@ -76,7 +79,11 @@ func (p *Pickler) construct(o *nested.Object) {
 	keywords := o.Keywords.Len() > 0
 	switch {
 	case o.Construction == nested.Persistent && len(o.Args) == 1:
-		p.value(o.Args[0])
+		if id, ok := o.Args[0].(nested.Tuple); ok && o.Class != (nested.Global{}) { // one of ours, made for this use
+			p.tuple(id, false)
+		} else {
+			p.value(o.Args[0])
+		}
 		p.op(opcode.BinPersID)
 	case o.Construction == nested.Called && !keywords:
 		p.callee(o)

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tensorio/tensorio/internal/bridge"
 	"github.com/tensorio/tensorio/internal/fault"
@@ -127,6 +128,11 @@ func (p *preparer) goMap(m reflect.Value, at seen) (any, error) {
 // CompareKeys orders the keys of a tree: numbers by value, then strings
 // bytewise, then all else by its repr.
 func CompareKeys(a, b any) int {
+	if x, ok := a.(string); ok {
+		if y, ok := b.(string); ok {
+			return strings.Compare(x, y)
+		}
+	}
 	x, y := sortKeyOf(a), sortKeyOf(b)
 	return cmp.Or(cmp.Compare(x.class, y.class), cmp.Compare(x.number, y.number), cmp.Compare(x.exact, y.exact), cmp.Compare(x.text, y.text))
 }

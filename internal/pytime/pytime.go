@@ -66,6 +66,9 @@ func Time(v any) (t time.Time, kind Kind, ok bool) {
 		args, _ = argsOf(v, "datetime")
 		kind = Naive
 	}
+	if len(args) == 0 {
+		return t, kind, false
+	}
 	offset := 0
 	if last := len(args) - 1; !isDate && last > 0 {
 		if offset, ok = offsetOf(args[last]); ok {

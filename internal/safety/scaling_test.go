@@ -3,41 +3,14 @@ package safety_test
 import (
 	"fmt"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/check"
 	"github.com/tensorio/tensorio/registry"
 )
-
-// cost is the time and the allocated bytes of one call, which starts with no memory to reuse.
-func cost(run func()) (seconds, bytes float64) {
-	var before, after runtime.MemStats
-	debug.FreeOSMemory()
-	runtime.ReadMemStats(&before)
-	start := time.Now()
-	run()
-	seconds = time.Since(start).Seconds()
-	runtime.ReadMemStats(&after)
-	return seconds, float64(after.TotalAlloc - before.TotalAlloc)
-}
-
-// reportRatios interleaves small and large work, and reports the median ratios of their costs.
-func reportRatios(b *testing.B, name string, small, large func()) {
-	var times, sizes []float64
-	for range 7 {
-		smallTime, smallBytes := cost(small)
-		largeTime, largeBytes := cost(large)
-		times, sizes = append(times, largeTime/smallTime), append(sizes, largeBytes/smallBytes)
-	}
-	b.ReportMetric(slices.Sorted(slices.Values(times))[len(times)/2], name+"-time-x")
-	b.ReportMetric(slices.Sorted(slices.Values(sizes))[len(sizes)/2], name+"-memory-x")
-}
 
 func manyBytes(extension string, n int) any {
 	switch extension {
@@ -71,14 +44,13 @@ func BenchmarkScaling(b *testing.B) {
 			}
 			b.Run(extension[1:]+"/"+name, func(b *testing.B) {
 				var saves, loads [2]func()
-				for i, n := range []int{20_000, 200_000} {
+				for i, n := range []int{10_000, 100_000} {
 					path, tree := filepath.Join(b.TempDir(), "x"+extension), build(extension, n)
 					saves[i] = func() { check.OK(b, registry.Save(path, tree, codec.NoSync())) }
 					loads[i] = func() { check.Must(registry.Load(path)) }
 				}
-				reportRatios(b, "save", saves[0], saves[1])
-				reportRatios(b, "load", loads[0], loads[1])
-				b.ReportMetric(0, "ns/op")
+				check.ReportRatios(b, "save", saves[0], saves[1])
+				check.ReportRatios(b, "load", loads[0], loads[1])
 			})
 		}
 	}

@@ -108,6 +108,13 @@ func (s *Sink) Write(b []byte) (int, error) {
 	return n, err
 }
 
+// WriteString is Write, with no copy of all of text.
+func (s *Sink) WriteString(text string) (int, error) {
+	n, err := s.buffered.WriteString(text)
+	s.offset += int64(n)
+	return n, err
+}
+
 // Reserve says that at least n more bytes will be written.
 func (s *Sink) Reserve(n int64) {
 	if s.file != nil && n >= 1<<20 {

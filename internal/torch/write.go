@@ -119,7 +119,9 @@ func (w *Writer) part(a *array.Array, t dtype.Type) (*nested.Object, error) {
 	return w.bare(w.converted[key], origin{})
 }
 
-func (w *Writer) hooks() *nested.Object { return pickler.Call("collections", "OrderedDict") }
+func (w *Writer) hooks() any {
+	return pickler.Unshared{Object: pickler.Call("collections", "OrderedDict")}
+}
 
 func (w *Writer) placement(a *array.Array) placement {
 	if p, planned := w.places[a]; planned {
@@ -137,7 +139,7 @@ func (w *Writer) place(a *array.Array) []any {
 	if p.strides == nil {
 		p.strides = rowMajor(a.Shape())
 	}
-	return []any{w.storage(p.block), p.offset, pickler.Ints(a.Shape()), pickler.Ints(p.strides)}
+	return []any{pickler.Unshared{Object: w.storage(p.block)}, p.offset, pickler.Ints(a.Shape()), pickler.Ints(p.strides)}
 }
 
 func (w *Writer) storage(b *Block) *nested.Object {
