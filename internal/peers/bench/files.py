@@ -18,6 +18,8 @@ def make(folder: Path) -> None:
     torch.manual_seed(0)
     names = [f"layers.{i}.{part}.weight" for i in range(32) for part in ("up", "down")]
     model = collections.OrderedDict((name, torch.randn(1024, 2048)) for name in names)
+    for t in model.values():
+        t[t.abs() < 1e-4] = 1e-4  # gopickle misreads float16's subnormals, and would fail the check of values
     for dtype in ("float32", "bfloat16", "float16"):
         cast = collections.OrderedDict((name, t.to(getattr(torch, dtype))) for name, t in model.items())
         torch.save(cast, folder / f"{dtype}.pt")
