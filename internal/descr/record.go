@@ -1,7 +1,6 @@
 package descr
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/config"
@@ -45,10 +44,7 @@ func (r *Record) Skip(f dtype.Field) error {
 // Type returns the finished record.
 func (r *Record) Type() (dtype.Type, dtype.Order, error) {
 	t, err := dtype.RecordOf(r.size, r.fields)
-	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
-		err = fault.Damaged("%v", err) // the fields came from a file
-	}
-	return t, RecordOrder(r.orders), err
+	return t, RecordOrder(r.orders), fault.BlameFile(err)
 }
 
 // RecordOrder returns the order of a record whose fields have the given ones.

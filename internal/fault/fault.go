@@ -94,6 +94,15 @@ func EOF(err error, what string) error {
 	return err
 }
 
+// BlameFile turns an error about shapes or types that came from a file into a
+// Damaged one, and leaves other errors alone.
+func BlameFile(err error) error {
+	if errors.Is(err, ErrShape) || errors.Is(err, ErrType) {
+		return Damaged("%v", err)
+	}
+	return err
+}
+
 // InFile names err's file, unless it names one already. Nil stays nil.
 func InFile(err error, name string) error {
 	return locate(err, func(e *Error) {

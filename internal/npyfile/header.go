@@ -127,7 +127,7 @@ func (h *Header) parse(c *config.Config) error {
 	}
 	count, err := array.Count(h.DType, h.Shape)
 	if err != nil {
-		return fault.Damaged("%v", err) // the shape came from a file
+		return fault.BlameFile(err)
 	}
 	h.Size = count * int64(h.DType.Size())
 	return nil

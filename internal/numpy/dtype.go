@@ -214,8 +214,6 @@ func (r *reader) record(state dtypeState, depth int) (*element, error) {
 	}
 	var err error
 	e.order = descr.RecordOrder(orders)
-	if e.dtype, err = dtype.RecordOf(int(state.size), fields); err != nil && !errors.Is(err, errors.ErrUnsupported) {
-		err = fault.Damaged("%v", err) // the fields came from a file
-	}
-	return e, err
+	e.dtype, err = dtype.RecordOf(int(state.size), fields)
+	return e, fault.BlameFile(err)
 }

@@ -62,7 +62,7 @@ func (r *reader) described(descr, dims any) (*element, []int, error) {
 func (r *reader) array(e *element, shape []int, fortran bool, data any) (*array.Array, error) {
 	count, err := array.Count(e.dtype, shape)
 	if err != nil {
-		return nil, fault.Damaged("%v", err) // the shape came from a file
+		return nil, fault.BlameFile(err)
 	}
 	need := config.Product(count, int64(e.dtype.Size()))
 	s, err := r.Raw(data)

@@ -71,12 +71,12 @@ type gunzipper struct {
 // measure inflates all of a file that has begun like a bomb, and is long enough
 // to be one, without keeping the bytes: gzip does not declare its size.
 func (g *gunzipper) measure() error {
-	const begun, mostGrowth = 16 << 20, 1032
+	const begun = 16 << 20
 	s := g.unmeasured
 	if s == nil || g.made < begun || g.made/g.stored.n < g.limits.ExpansionRatio/10*9 {
 		return nil
 	}
-	if g.unmeasured = nil; g.limits.CheckExpansion(config.Product(s.file.Size(), mostGrowth), s.file.Size()) == nil {
+	if g.unmeasured = nil; g.limits.CheckExpansion(config.Product(s.file.Size(), storage.MaxInflation), s.file.Size()) == nil {
 		return nil
 	}
 	trial, err := s.newGunzipper()

@@ -38,8 +38,8 @@ type Member struct {
 	End    int64
 }
 
-// maxInflation is the most that deflate can shrink data by.
-const maxInflation = 1032
+// MaxInflation is the most that deflate can shrink data by.
+const MaxInflation = 1032
 
 // Computed is a source of bytes that are made when they are read.
 type Computed interface {
@@ -94,7 +94,7 @@ func (f *File) Member(m Member) (*Storage, error) {
 	if m.Size < 0 || m.Method == Raw && m.Size != m.Stored {
 		return nil, s.Locate(fault.Damaged("%d bytes are declared, but %d are stored", m.Size, m.Stored))
 	}
-	if m.Size/maxInflation > m.Stored {
+	if m.Size/MaxInflation > m.Stored {
 		return nil, s.Locate(fault.Truncated("%d compressed bytes cannot hold the %d declared", m.Stored, m.Size))
 	}
 	if m.Locate == nil {

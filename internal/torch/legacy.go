@@ -139,7 +139,7 @@ func (s *legacyStorages) bind(list any, in *unpickle.Input) error {
 	if !ok || len(keys) != len(s.byKey) {
 		return fault.Damaged("the pickle has %d storages, but the list of those that follow is %.100s", len(s.byKey), nested.Repr(list))
 	}
-	f, _ := in.File()
+	f := in.File()
 	for _, key := range keys {
 		key, err := Key(key)
 		if err != nil {

@@ -40,7 +40,7 @@ func (r reader) quantized(args nested.Tuple) (any, error) {
 		a, err = array.Quantize(a, t, q)
 	}
 	if err != nil {
-		return nil, damaged(err)
+		return nil, fault.BlameFile(err)
 	}
 	return r.tensor(a, false), nil
 }
@@ -58,7 +58,7 @@ func (p place) unpack(each int) (place, error) {
 		}
 		values, err := array.Unpack(packed, 8/each, dtype.Uint8, []int{count})
 		if err != nil {
-			return p, damaged(err)
+			return p, fault.BlameFile(err)
 		}
 		p.unpacked = &Storage{
 			Bytes: values.Storage(), dtype: dtype.Uint8, offset: p.Storage.offset * int64(each), count: p.count * int64(each),

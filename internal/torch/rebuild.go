@@ -1,8 +1,6 @@
 package torch
 
 import (
-	"errors"
-
 	"github.com/tensorio/tensorio/internal/array"
 	"github.com/tensorio/tensorio/internal/bridge"
 	"github.com/tensorio/tensorio/internal/dtype"
@@ -14,14 +12,6 @@ import (
 )
 
 var errState = fault.Unsupported("a tensor is given a state that PyTorch does not write")
-
-// damaged blames the file for shapes and types that do not fit together.
-func damaged(err error) error {
-	if errors.Is(err, fault.ErrShape) || errors.Is(err, fault.ErrType) {
-		return fault.Damaged("%v", err)
-	}
-	return err
-}
 
 func (r reader) tensor(a *array.Array, requiresGrad any) any {
 	if axes, graded := axesOf(a), unpickle.Truth(requiresGrad); graded || axes != nil {
@@ -128,7 +118,7 @@ func (r reader) meta(args nested.Tuple) (any, error) {
 	}
 	a, err := array.Meta(t, shape)
 	if err != nil {
-		return nil, damaged(err)
+		return nil, fault.BlameFile(err)
 	}
 	return r.tensor(a, args[3]), nil
 }
@@ -145,7 +135,7 @@ func (r reader) onDevice(args nested.Tuple) (any, error) {
 	}
 	a, err := bridge.Array(data).Convert(t)
 	if err != nil {
-		return nil, damaged(err)
+		return nil, fault.BlameFile(err)
 	}
 	return r.tensor(new(*a), args[3]), nil
 }

@@ -73,7 +73,7 @@ func (r reader) sparse(args nested.Tuple) (any, error) {
 	}
 	a, err := array.NewSparse(s, shape)
 	if err != nil {
-		return nil, damaged(err)
+		return nil, fault.BlameFile(err)
 	}
 	note := &origin{checkpoint: r.Checkpoint}
 	if coalesced, ok := data[len(data)-1].(bool); ok {

@@ -92,7 +92,7 @@ func (s *Storage) View(t dtype.Type, offset int64, shape []int, strides []int64)
 	}
 	a, err := array.New(s.Bytes, array.Layout{DType: t, Order: s.Order, Shape: shape, Offset: offset, Strides: strides})
 	if err != nil {
-		return nil, damaged(err)
+		return nil, fault.BlameFile(err)
 	}
 	if _, end := a.Span(); end > config.Sum(start, s.Size()) {
 		return nil, fault.Damaged("a tensor of shape %v reaches past the end of its storage of %d elements", shape, s.count)

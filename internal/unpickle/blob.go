@@ -49,7 +49,7 @@ func (b *blob) Settle() (any, error) {
 		return nil, err
 	}
 	if b.settled = data; b.kind != binaryText {
-		b.settled = string(data)
+		b.settled = mem.Text(data)
 	}
 	if b.kind == unicodeText && !pyrepr.IsText(b.settled.(string)) {
 		return nil, fault.AtOffset(errNotUTF8, b.offset)
@@ -151,5 +151,5 @@ func (l *Loader) FromBytes(v any) (*Input, error) {
 	return l.FromFile(storage.NewFile(l.source.Name(), bytes.NewReader(s.Memory()), s.Size(), l.config), 0, s.Size()), nil
 }
 
-// File returns what FromFile was given, and where the input ends in it.
-func (in *Input) File() (f *storage.File, end int64) { return in.file, in.end }
+// File returns the file that FromFile was given.
+func (in *Input) File() *storage.File { return in.file }

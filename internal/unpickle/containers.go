@@ -175,7 +175,7 @@ func (l *Loader) key(v any, depth int) (any, error) {
 	const itemCost, bytesPerUnit = 16, 16 // hashing an item of a tuple is slow, and a byte fast
 	if s, ok := v.(Standin); ok {
 		var err error
-		if v, err = l.settle(s); err != nil {
+		if v, err = s.Settle(); err != nil {
 			return nil, err
 		}
 	}

@@ -21,15 +21,6 @@ func (l *Loader) Hold(values nested.Tuple) { l.held, l.loose = append(l.held, va
 
 func originOf(t *tensor.Tensor) any { return bridge.Array(t).Origin() }
 
-// settle is s.Settle, with the tensors of the result kept.
-func (l *Loader) settle(s Standin) (any, error) {
-	v, err := s.Settle()
-	if t, ok := v.(*tensor.Tensor); ok {
-		l.source.Keep(bridge.Array(t))
-	}
-	return v, err
-}
-
 // Settle finishes what Run returned. It replaces the stand-ins, and the
 // instances that were referred to before they had their state, and hands the
 // tensors that remain to the source.
