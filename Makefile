@@ -1,7 +1,7 @@
 # `make test` needs only Go. The other targets say what more they need.
 
 # The commit of the last release, against which `make compat` checks the API.
-RELEASED :=
+RELEASED := 6ce84f8
 
 TOOLS ?= $(CURDIR)/.tools
 CONFORMANCE ?= $(CURDIR)/../shared/conformance
