@@ -12,7 +12,7 @@ export TENSORIO_PYTHON ?= $(TOOLS)/bin/python
 export TENSORIO_WEED ?= $(TOOLS)/bin/weed
 crosscheck conformance: export TENSORIO_CONFORMANCE := $(abspath $(CONFORMANCE))
 
-MODULES := . internal/peers internal/simd/gen
+MODULES := . internal/peers internal/engine/simd/gen
 PYTHON_FILES = $(shell git ls-files '*.py')
 
 .PHONY: test tools lint crosscheck conformance race cross safety fuzz compat install-check scaling bench
@@ -60,10 +60,10 @@ cross:
 
 # Damages every byte of each fixture, kills 600 saves, and tries the largest files.
 safety:
-	go test -count=1 -timeout 30m ./internal/safety -thorough
+	go test -count=1 -timeout 30m ./internal/test/safety -thorough
 
 fuzz:
-	set -e; for package in ./internal/safety ./internal/inflate ./record; do \
+	set -e; for package in ./internal/test/safety ./internal/compress/inflate ./record; do \
 		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
 			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 30x $$package; done; done
 
@@ -75,7 +75,7 @@ install-check:
 	.ci/install-check
 
 scaling:
-	go test -run '^$$' -bench Scaling -benchtime 1x -timeout 30m ./internal/safety ./record
+	go test -run '^$$' -bench Scaling -benchtime 1x -timeout 30m ./internal/test/safety ./record
 
 # Rewrites the tables in docs/performance.md and the chart.
 bench: tools

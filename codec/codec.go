@@ -11,11 +11,11 @@ import (
 	"io"
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -60,10 +60,10 @@ func (s *Source) inner() *source.Source { return (*source.Source)(s) }
 func (s *Source) Name() string { return s.inner().Name() }
 
 // Context returns the context of the load. Reads of s already heed it.
-func (s *Source) Context() context.Context { return s.inner().Config().Context }
+func (s *Source) Context() context.Context { return s.inner().Scope().Context }
 
 // Limits returns the limits of the load, with every default filled in.
-func (s *Source) Limits() Limits { return Limits(s.inner().Config().Limits) }
+func (s *Source) Limits() Limits { return Limits(s.inner().Scope().Limits) }
 
 // Head returns the first 512 bytes, or all if there are fewer.
 func (s *Source) Head() ([]byte, error) { return s.inner().Head() }

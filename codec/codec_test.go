@@ -14,7 +14,7 @@ import (
 	"testing/iotest"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/tensor"
 )

@@ -1,6 +1,6 @@
 package codec
 
-import "github.com/tensorio/tensorio/internal/fault"
+import "github.com/tensorio/tensorio/internal/core/fault"
 
 // The kinds of failure, for errors.Is. A file that is valid but not handled
 // gives errors.ErrUnsupported, a read after Close gives fs.ErrClosed, and the

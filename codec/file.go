@@ -1,10 +1,9 @@
 package codec
 
 import (
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -23,7 +22,7 @@ func (f *File) Root() any { return f.root }
 func (f *File) Name() string { return f.source.Name() }
 
 // Limits returns the limits that the file was opened with.
-func (f *File) Limits() Limits { return Limits(f.source.Config().Limits) }
+func (f *File) Limits() Limits { return Limits(f.source.Scope().Limits) }
 
 // Tensor returns the tensor at path, unread. The path of a file's only tensor,
 // as in an .npy, is empty.
@@ -33,7 +32,7 @@ func (f *File) Tensor(path string) (*tensor.Tensor, error) {
 	if ok {
 		err = t.Err()
 	} else if err == nil {
-		err = fault.Type("expected a tensor, found %s", plain.Describe(v))
+		err = fault.Type("expected a tensor, found %s", nested.Describe(v))
 	}
 	if err != nil {
 		return nil, fault.InFile(fault.AtKey(err, path), f.Name())
@@ -44,7 +43,7 @@ func (f *File) Tensor(path string) (*tensor.Tensor, error) {
 // Walk is nested.Walk of the root, under the file's limits.
 func (f *File) Walk(visit func(path string, leaf any) error) error {
 	visited := false
-	err := walk.Leaves(f.root, nested.Children, &f.source.Config().Limits, func(path string, leaf any) error {
+	err := walk.Leaves(f.root, nested.Children, &f.source.Scope().Limits, func(path string, leaf any) error {
 		visited = true
 		return visit(path, leaf)
 	})

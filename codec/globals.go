@@ -1,8 +1,7 @@
 package codec
 
 import (
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -11,9 +10,9 @@ import (
 // library makes data of it, such as a tensor, and not an inert object. A global
 // may be heard more than once. An error from hear ends the load.
 func OnGlobal(hear func(g nested.Global, understood bool) error) Option {
-	return func(c *config.Config) {
-		earlier := c.OnGlobal
-		c.OnGlobal = func(module, name string, understood bool) error {
+	return func(o *settings) {
+		earlier := o.OnGlobal
+		o.OnGlobal = func(module, name string, understood bool) error {
 			if earlier != nil {
 				if err := earlier(module, name, understood); err != nil {
 					return err

@@ -1,6 +1,8 @@
 package codec
 
-import "github.com/tensorio/tensorio/internal/config"
+import (
+	"github.com/tensorio/tensorio/internal/core/limit"
+)
 
 // Limits bounds what a file can make the library do. A zero field keeps its
 // default, and a negative one lifts the limit. A breach is an [ErrLimit] that
@@ -31,5 +33,5 @@ type Limits struct {
 
 // WithLimits replaces the limits that are set in l.
 func WithLimits(l Limits) Option {
-	return func(c *config.Config) { c.Limits.Override(config.Limits(l)) }
+	return func(o *settings) { o.Limits.Override(limit.Limits(l)) }
 }

@@ -4,63 +4,65 @@ import (
 	"context"
 	"io/fs"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // Option changes a load or a save. One that does not apply to a call or to a
 // format is ignored. Options given to an open also govern later reads of that
 // file's tensors.
-type Option func(*config.Config)
+type Option func(*settings)
+
+type settings = options.Options
 
 // Context ends a load, a read or a save with ctx's error once ctx is done. It
 // is checked at least every 8 MiB, and before a save replaces the old file.
-func Context(ctx context.Context) Option { return func(c *config.Config) { c.Context = ctx } }
+func Context(ctx context.Context) Option { return func(o *settings) { o.Context = ctx } }
 
 // Format has package registry or textfile use the codec with this name, whatever
 // the file's name and content say.
-func Format(name string) Option { return func(c *config.Config) { c.Format = name } }
+func Format(name string) Option { return func(o *settings) { o.Format = name } }
 
 // Workers bounds the goroutines that one call uses. The default is GOMAXPROCS.
-func Workers(n int) Option { return func(c *config.Config) { c.Workers = n } }
+func Workers(n int) Option { return func(o *settings) { o.Workers = n } }
 
 // Progress has report called with the bytes of tensor data done so far, and
 // their total, or 0 if that is unknown. A load, a save, and each later read of
 // an open file count for themselves. The calls of one count come one at a time,
 // perhaps from different goroutines.
 func Progress(report func(done, total int64)) Option {
-	return func(c *config.Config) { c.Progress = report }
+	return func(o *settings) { o.Progress = report }
 }
 
 // FS has paths read from fsys, such as an embed.FS or an object store's client.
 // Its files are read in parts if they are an io.ReaderAt or an io.Seeker.
-func FS(fsys fs.FS) Option { return func(c *config.Config) { c.FS = fsys } }
+func FS(fsys fs.FS) Option { return func(o *settings) { o.FS = fsys } }
 
 // Mmap has Open map the file, so that tensor.View can share its memory. Where
 // mapping is not possible, as in a browser or for a stream, it does nothing.
-func Mmap() Option { return func(c *config.Config) { c.Mmap = true } }
+func Mmap() Option { return func(o *settings) { o.Mmap = true } }
 
 // MaxGap sets how many unwanted bytes between two wanted ranges are read so as
 // to make one request of the two. The default, 4 KiB, suits local files; an
 // object store does better with far more.
-func MaxGap(bytes int64) Option { return func(c *config.Config) { c.MaxGap = max(bytes, 0) } }
+func MaxGap(bytes int64) Option { return func(o *settings) { o.MaxGap = max(bytes, 0) } }
 
 // NoSync has a save skip fsync. The file is still replaced atomically if the
 // process dies, but perhaps not if the machine does.
-func NoSync() Option { return func(c *config.Config) { c.NoSync = true } }
+func NoSync() Option { return func(o *settings) { o.NoSync = true } }
 
 // Compress has a save deflate an .npz or a .mat file.
-func Compress() Option { return func(c *config.Config) { c.Compress = true } }
+func Compress() Option { return func(o *settings) { o.Compress = true } }
 
 // CastFloats has a save convert every floating tensor to the floating dtype d.
 func CastFloats(d tensor.DType) Option {
-	return func(c *config.Config) { c.CastFloats = dtype.Type(d) }
+	return func(o *settings) { o.CastFloats = dtype.Type(d) }
 }
 
 // TensorsOnly has a save drop every value that is not a tensor. The tensors keep their paths.
-func TensorsOnly() Option { return func(c *config.Config) { c.TensorsOnly = true } }
+func TensorsOnly() Option { return func(o *settings) { o.TensorsOnly = true } }
 
 // Densify has a save write sparse tensors in their dense form, and quantized
 // ones as the float32 values that they stand for.
-func Densify() Option { return func(c *config.Config) { c.Densify = true } }
+func Densify() Option { return func(o *settings) { o.Densify = true } }

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/source"
 )
 
 // Load reads the file at path. The tree is the caller's own, and nothing stays open.
@@ -27,18 +27,18 @@ func Read(d Decoder, r io.Reader, opts ...Option) (any, error) {
 
 // Open reads the index of the file at path, and leaves its tensors for later.
 func Open(d Decoder, path string, opts ...Option) (*File, error) {
-	return open(d, source.New(config.New(opts), false), func(s *source.Source) error { return s.UsePath(path) })
+	return open(d, source.New(scope.New(opts), false), func(s *source.Source) error { return s.UsePath(path) })
 }
 
 // OpenReaderAt is [Open] for the size bytes of r, which must allow concurrent
 // reads. Closing the file does not close r.
 func OpenReaderAt(d Decoder, r io.ReaderAt, size int64, opts ...Option) (*File, error) {
-	return open(d, source.New(config.New(opts), false), func(s *source.Source) error { return s.UseReaderAt(r, size) })
+	return open(d, source.New(scope.New(opts), false), func(s *source.Source) error { return s.UseReaderAt(r, size) })
 }
 
 func open(d Decoder, s *source.Source, attach func(*source.Source) error) (*File, error) {
 	f := &File{source: s}
-	err := s.Config().Canceled()
+	err := s.Scope().Canceled()
 	if attachErr := attach(s); err == nil {
 		err = attachErr
 	}
@@ -54,7 +54,7 @@ func open(d Decoder, s *source.Source, attach func(*source.Source) error) (*File
 }
 
 func load(d Decoder, opts []Option, attach func(*source.Source) error) (any, error) {
-	s := source.New(config.New(opts), true)
+	s := source.New(scope.New(opts), true)
 	f, err := open(d, s, attach)
 	if err != nil {
 		return nil, err

@@ -3,10 +3,10 @@ package codec
 import (
 	"io"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
 // Save writes v to path, making its folders. The path holds the old file until
@@ -17,18 +17,18 @@ import (
 // are of one length; other slices, which become lists; and maps, which become
 // dicts in key order. Lazy tensors are streamed, not loaded.
 func Save(e Encoder, path string, v any, opts ...Option) error {
-	c := config.New(opts)
-	return fault.InFile(save(e, v, c, func() (*sink.Sink, error) { return sink.Create(path, c) }), path)
+	sc := scope.New(opts)
+	return fault.InFile(save(e, v, sc, func() (*sink.Sink, error) { return sink.Create(path, sc) }), path)
 }
 
 // Write is [Save] to a stream. After an error, part of a file may have been written.
 func Write(e Encoder, w io.Writer, v any, opts ...Option) error {
-	c := config.New(opts)
-	return save(e, v, c, func() (*sink.Sink, error) { return sink.New(w, c), nil })
+	sc := scope.New(opts)
+	return save(e, v, sc, func() (*sink.Sink, error) { return sink.New(w, sc), nil })
 }
 
-func save(e Encoder, v any, c *config.Config, create func() (*sink.Sink, error)) error {
-	tree, size, err := plain.Prepare(v, c, e)
+func save(e Encoder, v any, sc *scope.Scope, create func() (*sink.Sink, error)) error {
+	tree, size, err := prepare.Tree(v, sc, e)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func save(e Encoder, v any, c *config.Config, create func() (*sink.Sink, error))
 		return err
 	}
 	defer dst.Abort()
-	meter := c.NewMeter(size)
+	meter := sc.NewMeter(size)
 	dst.Measure(meter)
 	if err := e.Encode((*Sink)(dst), tree); err != nil {
 		return err

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 )
 
 // A limit on the size of this process's files makes writes fail as a full disk does.

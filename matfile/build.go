@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -17,7 +16,7 @@ import (
 // builder turns the values of a tree into plans.
 type builder struct {
 	*plan
-	config    *config.Config
+	scope     *scope.Scope
 	path      []string // left as it is by an error
 	subsystem *tensor.Tensor
 }
@@ -57,7 +56,7 @@ func (b *builder) child(key string, v any) error {
 	b.path = append(b.path, key)
 	err := b.value("", v)
 	if err == nil {
-		b.path, err = b.path[:len(b.path)-1], b.config.Canceled()
+		b.path, err = b.path[:len(b.path)-1], b.scope.Canceled()
 	}
 	return err
 }
@@ -79,7 +78,7 @@ func (b *builder) value(name string, v any) error {
 		return b.tensor(name, tensor.Scalar(v))
 	case *big.Int:
 		if !v.IsUint64() {
-			return fault.Type("a MAT-file cannot hold %s, which needs over 64 bits; save it as a float or a string", plain.Describe(v))
+			return fault.Type("a MAT-file cannot hold %s, which needs over 64 bits; save it as a float or a string", nested.Describe(v))
 		}
 		return b.tensor(name, tensor.Scalar(v.Uint64()))
 	case []byte:
@@ -101,13 +100,13 @@ func (b *builder) value(name string, v any) error {
 	case *nested.Object:
 		return b.object(name, v)
 	case *nested.Set:
-		return fault.Type("a MAT-file cannot hold %s; make it a list, or drop it with codec.TensorsOnly", plain.Describe(v))
+		return fault.Type("a MAT-file cannot hold %s; make it a list, or drop it with codec.TensorsOnly", nested.Describe(v))
 	}
 	return errForeign(v)
 }
 
 func errForeign(v any) error {
-	return fault.Type("a MAT-file cannot hold %s; save it as a pickle, or keep just the tensors with codec.TensorsOnly", plain.Describe(v))
+	return fault.Type("a MAT-file cannot hold %s; save it as a pickle, or keep just the tensors with codec.TensorsOnly", nested.Describe(v))
 }
 
 // list writes what a list was loaded from, if it still has that form, and otherwise a row of cells.
@@ -256,7 +255,7 @@ func (b *builder) object(name string, o *nested.Object) error {
 			return b.structs(opening{name: name, class: mxObject}, o.Class.Name, s)
 		}
 	}
-	return fault.Type("%s must have a dict as its State, or keep the shape and the fields that it was loaded with", plain.Describe(o))
+	return fault.Type("%s must have a dict as its State, or keep the shape and the fields that it was loaded with", nested.Describe(o))
 }
 
 func (b *builder) opaque(name string, o *nested.Object) error {

@@ -4,12 +4,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -17,7 +17,7 @@ func (b *builder) tensor(name string, t *tensor.Tensor) error {
 	if a := bridge.Array(t); a.Sparse() != nil {
 		return b.sparse(name, a)
 	}
-	a, err := plain.Dense(t, "a MAT-file")
+	a, err := prepare.Dense(t, "a MAT-file")
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (b *builder) columnsOf(a *array.Array) (none array.Sparse, err error) {
 		return none, err
 	}
 	const bytesPerEntry = 32
-	if err := array.Afford(config.Sum(indexBytes, s.Values.Count()*bytesPerEntry), s.Values, s.Indices); err != nil {
+	if err := array.CheckAlloc(saturate.Add(indexBytes, s.Values.Count()*bytesPerEntry), s.Values, s.Indices); err != nil {
 		return none, err
 	}
 	entries, err := entriesOf(s, a.Shape())
@@ -146,7 +146,7 @@ func (b *builder) columnsOf(a *array.Array) (none array.Sparse, err error) {
 	if err != nil {
 		return none, err
 	}
-	return compressColumns(entries, values, a.DType(), columns, b.config)
+	return compressColumns(entries, values, a.DType(), columns, b.scope)
 }
 
 // widened gives sparse values one of the types that MATLAB has for them, exactly.

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/nested"
 )
 
 func (b *builder) string(name, s string) error {
 	if !utf8.ValidString(s) {
-		return fault.Type("a MAT-file cannot hold %s, which is not UTF-8; save it as a []byte", plain.Describe(s))
+		return fault.Type("a MAT-file cannot hold %s, which is not UTF-8; save it as a []byte", nested.Describe(s))
 	}
 	points := []rune(s)
 	return b.char(name, []int{min(1, len(points)), len(points)}, points)

@@ -3,8 +3,8 @@ package matfile
 import (
 	"fmt"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -32,13 +32,13 @@ func (r *reader) child(depth int, key func() string) (any, error) {
 
 // enter checks a container that reaches down to depth and claims n matrices.
 func (r *reader) enter(depth int, n int64) error {
-	if err := r.config.Limits.CheckDepth(depth); err != nil {
+	if err := r.scope.Limits.CheckDepth(depth); err != nil {
 		return err
 	}
 	if left := max(0, r.end-r.at); n > left/tagSize {
 		return fault.Damaged("%d values are declared, but only %d bytes are left for them", n, left)
 	}
-	return r.config.CountValues(n)
+	return r.scope.CountValues(n)
 }
 
 // roomFor trusts a count only so far, since each of many nested containers can claim the same bytes.
@@ -63,7 +63,7 @@ func (r *reader) cell(h header, depth int) (any, error) {
 
 // list arranges column-major items, and notes what they were in MATLAB.
 func (r *reader) list(items []any, note shapeNote) (*nested.List, error) {
-	if err := r.config.CountValues(note.dims.innerLists()); err != nil {
+	if err := r.scope.CountValues(note.dims.innerLists()); err != nil {
 		return nil, err
 	}
 	list := note.dims.arrange(items)
@@ -83,13 +83,13 @@ func (r *reader) structure(h header, depth int) (any, error) {
 	}
 	if len(fields) == 0 {
 		const emptyDict = 64
-		err = r.conjure(config.Product(config.Sum(h.count, g.innerLists()), emptyDict))
+		err = r.reserveUnbacked(saturate.Mul(saturate.Add(h.count, g.innerLists()), emptyDict))
 	}
 	if err == nil {
-		err = r.enter(depth, config.Product(h.count, int64(len(fields))))
+		err = r.enter(depth, saturate.Mul(h.count, int64(len(fields))))
 	}
 	if err == nil {
-		err = r.config.CountValues(h.count)
+		err = r.scope.CountValues(h.count)
 	}
 	if err != nil {
 		return nil, err
@@ -142,10 +142,10 @@ func (r *reader) fieldNames() ([]any, error) {
 	if width <= 0 || width > len(b) {
 		return nil, fault.Damaged("a struct has %d bytes of names that are %d wide", len(b), width)
 	}
-	if err := r.config.Limits.CheckMembers(int64(len(b) / width)); err != nil {
+	if err := r.scope.Limits.CheckMembers(int64(len(b) / width)); err != nil {
 		return nil, err
 	}
-	if err := r.config.CountValues(int64(len(b) / width)); err != nil {
+	if err := r.scope.CountValues(int64(len(b) / width)); err != nil {
 		return nil, err
 	}
 	names, seen := make([]any, len(b)/width), repeats{}

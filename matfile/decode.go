@@ -9,12 +9,13 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/parallel"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/parallel"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -22,7 +23,7 @@ import (
 type decoder struct {
 	endian
 	file     *storage.File
-	config   *config.Config
+	scope    *scope.Scope
 	linux    bool // MATLAB wrote the file on Linux
 	conjured atomic.Int64
 }
@@ -47,7 +48,7 @@ func decode(in *source.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{file: file, config: in.Config()}
+	d := &decoder{file: file, scope: in.Scope()}
 	read := d.version5
 	if isVersion4(head) {
 		read = d.version4
@@ -84,7 +85,7 @@ func (d *decoder) version5(head []byte) ([]*variable, error) {
 	}
 	workers := 1
 	if d.file.Size() >= parallelFrom && slices.ContainsFunc(variables, func(v *variable) bool { return v.compressed > 0 }) {
-		workers = d.config.Parallelism()
+		workers = d.scope.Parallelism()
 	}
 	err = parallel.Do(workers, len(variables), func(i int) error {
 		if variables[i].compressed == 0 {
@@ -107,9 +108,9 @@ func (d *decoder) scan(offset int64, next func(*reader) error) ([]*variable, err
 	for r.at < d.file.Size() {
 		r.variable, r.end = &variable{offset: r.at}, d.file.Size()
 		variables = append(variables, r.variable)
-		err := d.config.Limits.CheckMembers(int64(len(variables)))
+		err := d.scope.Limits.CheckMembers(int64(len(variables)))
 		if err == nil {
-			err = d.config.CountValues(1)
+			err = d.scope.CountValues(1)
 		}
 		if err == nil {
 			err = next(&r)
@@ -198,12 +199,12 @@ func attachSubsystem(variables []*variable) {
 // freelyConjured is what any file may claim without storing it.
 const freelyConjured = 16 << 20
 
-// conjure accounts for memory that dimensions ask for and no data stands behind.
-func (d *decoder) conjure(size int64) error {
-	ratio := d.config.Limits.ExpansionRatio
-	most := max(freelyConjured, config.Product(d.file.Size(), ratio))
+// reserveUnbacked accounts for memory that dimensions ask for and no data stands behind.
+func (d *decoder) reserveUnbacked(size int64) error {
+	ratio := d.scope.Limits.ExpansionRatio
+	most := max(freelyConjured, saturate.Mul(d.file.Size(), ratio))
 	if size > most || d.conjured.Add(size) > most {
 		return fault.Limit("ExpansionRatio", ratio, "making %d bytes of values that a file of %d bytes does not store", size, d.file.Size())
 	}
-	return d.config.Charge(size)
+	return d.scope.Reserve(size)
 }

@@ -5,10 +5,10 @@ import (
 
 	"github.com/klauspost/compress/zlib"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -70,9 +70,9 @@ func (r *reader) fetch(offset, n int64) error {
 	if r.compressed > 0 {
 		return r.inflate()
 	}
-	ahead := min(max(r.config.MaxGap, minReadAhead), storage.MaxWindow, r.file.Size()-offset)
+	ahead := min(max(r.scope.MaxGap, minReadAhead), storage.MaxWindow, r.file.Size()-offset)
 	if n = max(n, ahead); n > int64(cap(r.window)) {
-		if err := r.config.Charge(n); err != nil {
+		if err := r.scope.Reserve(n); err != nil {
 			return err
 		}
 		r.window = make([]byte, n)
@@ -124,7 +124,7 @@ func (r *reader) peek(stored, most int64) error {
 // measure returns what a compressed variable inflates to, if its stream is
 // sound and ends before its tag says.
 func (r *reader) measure() (size int64, whole bool) {
-	if r.config.Limits.CheckExpansion(r.end, r.compressed) != nil {
+	if r.scope.Limits.CheckExpansion(r.end, r.compressed) != nil {
 		return 0, false
 	}
 	stream, err := zlib.NewReader(io.NewSectionReader(r.file, r.offset+tagSize, r.compressed))
@@ -147,7 +147,7 @@ func (r *reader) inflate() error {
 	if r.window, err = array.Contents(whole); err != nil {
 		return err
 	}
-	r.inflated = storage.InMemory(r.window, r.config)
+	r.inflated = storage.InMemory(r.window, r.scope)
 	return nil
 }
 
@@ -217,5 +217,5 @@ func (r *reader) keep(a *array.Array, err error) (any, error) {
 	}
 	r.arrays = append(r.arrays, a)
 	const overhead = 512 // an array and its storage outweigh a small matrix in the file
-	return bridge.Tensor(a), r.config.Charge(overhead)
+	return bridge.Tensor(a), r.scope.Reserve(overhead)
 }

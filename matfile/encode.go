@@ -8,14 +8,14 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/deflate"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/internal/compress/deflate"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -23,7 +23,7 @@ import (
 const description = "MATLAB 5.0 MAT-file, written by tensorio"
 
 func encode(out *sink.Sink, tree any) error {
-	plans, subsystem, err := planFile(tree, out.Config())
+	plans, subsystem, err := planFile(tree, out.Scope())
 	if err != nil {
 		return err
 	}
@@ -52,20 +52,20 @@ func encode(out *sink.Sink, tree any) error {
 }
 
 // planFile lays out every variable, so that nothing is written of a tree that is refused.
-func planFile(tree any, c *config.Config) (plans []*plan, subsystem *plan, err error) {
+func planFile(tree any, sc *scope.Scope) (plans []*plan, subsystem *plan, err error) {
 	root, ok := tree.(*nested.Dict)
 	if !ok {
-		return nil, nil, fault.Type("a MAT-file holds named variables, not %s; put it in a dict or a map, under a name", plain.Describe(tree))
+		return nil, nil, fault.Type("a MAT-file holds named variables, not %s; put it in a dict or a map, under a name", nested.Describe(tree))
 	}
-	if err := plain.Finite(root, &c.Limits); err != nil {
+	if err := prepare.Finite(root, &sc.Limits); err != nil {
 		return nil, nil, err
 	}
-	if cyclic, err := walk.Measure(root, writtenChildren, &c.Limits); err != nil {
+	if cyclic, err := walk.Measure(root, writtenChildren, &sc.Limits); err != nil {
 		return nil, nil, err
 	} else if cyclic {
 		return nil, nil, fault.Type("a MATLAB object contains itself, which a MAT-file cannot hold")
 	}
-	b := builder{config: c}
+	b := builder{scope: sc}
 	for key, value := range root.All() {
 		p, err := b.variable(key, value)
 		if err != nil {
@@ -124,8 +124,8 @@ func (p *plan) emit(w io.Writer, stream streamer) error {
 const maxBuffered = 16 << 20
 
 func (e *encoder) variable(p *plan) error {
-	if !e.out.Config().Compress {
-		e.out.Reserve(p.size())
+	if !e.out.Scope().Compress {
+		e.out.Preallocate(p.size())
 		return p.emit(e.out, e.out.Stream)
 	}
 	if p.size() > maxBuffered {
@@ -158,7 +158,7 @@ func (e *encoder) compressTwice(p *plan) error {
 }
 
 func (e *encoder) compress(w io.Writer, p *plan, stream streamer) error {
-	z := deflate.NewWriter(w, deflate.Zlib, e.out.Config())
+	z := deflate.NewWriter(w, deflate.Zlib, e.out.Scope())
 	defer z.Abort()
 	if err := p.emit(z, stream); err != nil {
 		return err
@@ -170,7 +170,7 @@ func (e *encoder) compressedSize(p *plan) (int64, error) {
 	if p.compressed > 0 {
 		return p.compressed, nil
 	}
-	counter := sink.New(io.Discard, e.out.Config())
+	counter := sink.New(io.Discard, e.out.Scope())
 	err := e.compress(counter, p, rehearse)
 	p.compressed = counter.Offset()
 	return p.compressed, err
@@ -180,7 +180,7 @@ func (e *encoder) compressedSize(p *plan) (int64, error) {
 func (e *encoder) endOf(plans []*plan) (int64, error) {
 	end := int64(headerSize)
 	for _, p := range plans {
-		if !e.out.Config().Compress {
+		if !e.out.Scope().Compress {
 			end += p.size()
 			continue
 		}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -30,7 +30,7 @@ func (g grid) levels() int {
 // innerLists counts the lists below the outermost.
 func (g grid) innerLists() (n int64) {
 	for axis := 1; axis < g.levels(); axis++ {
-		n = config.Sum(n, countOf(g[:axis]))
+		n = saturate.Add(n, countOf(g[:axis]))
 	}
 	return n
 }

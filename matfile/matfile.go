@@ -20,15 +20,15 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
-type typedScalars = plain.TypedScalars //nolint:unused // plain.Prepare looks for it
+type typedScalars = prepare.TypedScalars //nolint:unused // prepare.Tree looks for it
 
 // Codec is the MAT-file format.
-type Codec struct{ typedScalars } //nolint:unused // plain.Prepare looks for it
+type Codec struct{ typedScalars } //nolint:unused // prepare.Tree looks for it
 
 // Name returns "matfile".
 func (Codec) Name() string { return "matfile" }

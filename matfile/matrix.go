@@ -3,10 +3,10 @@ package matfile
 import (
 	"bytes"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -23,7 +23,7 @@ type header struct {
 // on from where the contents end, because some writers get the tag's size wrong.
 func (r *reader) matrix(depth int) (any, error) {
 	if r.matrices++; r.matrices%1024 == 0 {
-		if err := r.config.Canceled(); err != nil {
+		if err := r.scope.Canceled(); err != nil {
 			return nil, err
 		}
 	}
@@ -132,7 +132,7 @@ func (r *reader) dimensions() ([]int, error) {
 	if len(b) == 0 || len(b)%4 != 0 {
 		return nil, fault.Damaged("a matrix has %d bytes of dimensions, which take 4 each", len(b))
 	}
-	if err := r.config.Limits.CheckRank(len(b) / 4); err != nil {
+	if err := r.scope.Limits.CheckRank(len(b) / 4); err != nil {
 		return nil, err
 	}
 	dims := make([]int, len(b)/4)
@@ -147,7 +147,7 @@ func (r *reader) dimensions() ([]int, error) {
 func countOf(dims []int) int64 {
 	count := int64(1)
 	for _, dim := range dims {
-		count = config.Product(count, int64(dim))
+		count = saturate.Mul(count, int64(dim))
 	}
 	return count
 }
@@ -193,7 +193,7 @@ func (r *reader) dense(h header) (*array.Array, error) {
 		if err != nil {
 			return nil, err
 		}
-		if need := config.Product(h.count, int64(stored.Size())); need != e.size {
+		if need := saturate.Mul(h.count, int64(stored.Size())); need != e.size {
 			return nil, fault.Damaged("a matrix of shape %v has %d bytes of %s", h.dims, e.size, stored)
 		}
 		if stored == dtype.Uint8 && h.dtype() == dtype.Bool {
@@ -231,7 +231,7 @@ func (r *reader) numbers() (element, dtype.Type, error) {
 
 // view returns, unread, the column-major array that starts at offset.
 func (r *reader) view(offset int64, stored dtype.Type, dims []int) (*array.Array, error) {
-	size := config.Product(countOf(dims), int64(stored.Size()))
+	size := saturate.Mul(countOf(dims), int64(stored.Size()))
 	if err := r.need(offset, size); err != nil {
 		return nil, err
 	}

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
 )
 
 // plan is the bytes of a variable, with gaps where tensors will be streamed.

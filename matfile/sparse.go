@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/kernel"
-	"github.com/tensorio/tensorio/internal/mem"
-	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/kernel"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // entry places one of a sparse matrix's values.
@@ -21,7 +21,7 @@ type entry struct {
 
 // compressColumns returns the entries as MATLAB needs them: by column, then by
 // row, with those in one place added up. The values are native elements of t.
-func compressColumns(entries []entry, values []byte, t dtype.Type, columns int, c *config.Config) (array.Sparse, error) {
+func compressColumns(entries []entry, values []byte, t dtype.Type, columns int, sc *scope.Scope) (array.Sparse, error) {
 	slices.SortFunc(entries, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.column, b.column), cmp.Compare(a.row, b.row), cmp.Compare(a.value, b.value))
 	})
@@ -41,7 +41,7 @@ func compressColumns(entries []entry, values []byte, t dtype.Type, columns int, 
 	}
 	var err error
 	vector := func(b []byte, t dtype.Type) *array.Array {
-		a, failed := array.New(storage.InMemory(b, c), array.Layout{DType: t, Order: dtype.Native, Shape: []int{len(b) / t.Size()}})
+		a, failed := array.New(storage.InMemory(b, sc), array.Layout{DType: t, Order: dtype.Native, Shape: []int{len(b) / t.Size()}})
 		err = cmp.Or(err, failed)
 		return a
 	}

@@ -7,8 +7,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
 )
 
 // characters is the contents of a char array, in column-major order.
@@ -27,12 +27,12 @@ func (r *reader) char(h header, depth int) (any, error) {
 		return nil, err
 	}
 	if e.size == 0 { // MATLAB leaves out text that is all blank
-		if err := r.conjure(config.Product(h.count, bytesPerBlank)); err != nil {
+		if err := r.reserveUnbacked(saturate.Mul(h.count, bytesPerBlank)); err != nil {
 			return nil, err
 		}
 		e.typ, b = miUTF8, bytes.Repeat([]byte{' '}, int(h.count))
 	}
-	if err := r.config.Charge(config.Product(int64(len(b)), bytesPerUnit)); err != nil {
+	if err := r.scope.Reserve(saturate.Mul(int64(len(b)), bytesPerUnit)); err != nil {
 		return nil, err
 	}
 	c, err := r.characters(e.typ, b, h.count)
@@ -168,10 +168,10 @@ func (r *reader) strings(c characters, dims []int, depth int) (any, error) {
 	if count == 1 {
 		return c.text(c.units[:width]), nil
 	}
-	if err := r.config.Limits.CheckDepth(depth + g.levels()); err != nil {
+	if err := r.scope.Limits.CheckDepth(depth + g.levels()); err != nil {
 		return nil, err
 	}
-	if err := r.config.CountValues(count); err != nil {
+	if err := r.scope.CountValues(count); err != nil {
 		return nil, err
 	}
 	items, row := make([]any, count), make([]rune, width)

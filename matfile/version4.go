@@ -6,10 +6,10 @@ import (
 	"slices"
 	"unicode"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/mem"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/mem"
 )
 
 // A variable of version 4 starts with five integers. The first has a decimal
@@ -89,7 +89,7 @@ func (r *reader) columnMajor(a *array.Array) ([]float64, error) {
 	if a.DType().Kind() == dtype.Complex {
 		return nil, fault.Damaged("text has an imaginary part")
 	}
-	if err := r.config.Charge(a.Count() * 16); err != nil { // the numbers, and what is made of them
+	if err := r.scope.Reserve(a.Count() * 16); err != nil { // the numbers, and what is made of them
 		return nil, err
 	}
 	a, err := reversed(a)
@@ -136,7 +136,7 @@ func (r *reader) sparse4(table *array.Array) (*array.Array, error) {
 	if !within(height, 0, math.MaxInt32) || !within(breadth, 0, math.MaxInt32-1) {
 		return nil, fault.Damaged("a sparse matrix cannot have the shape [%v %v]", height, breadth)
 	}
-	if err := r.conjure(4 * int64(breadth)); err != nil {
+	if err := r.reserveUnbacked(4 * int64(breadth)); err != nil {
 		return nil, err
 	}
 	entries, values := make([]entry, n), make([]float64, 0, n*(width-2))
@@ -154,7 +154,7 @@ func (r *reader) sparse4(table *array.Array) (*array.Array, error) {
 	if width == 4 {
 		t = dtype.Complex128
 	}
-	parts, err := compressColumns(entries, mem.Bytes(values), t, int(breadth), r.config)
+	parts, err := compressColumns(entries, mem.Bytes(values), t, int(breadth), r.scope)
 	if err != nil {
 		return nil, err
 	}

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
 // Lookup returns the leaf or container at path. If two values have that path,
@@ -79,7 +79,7 @@ func startingWith(container any, path string, each func(key string, child any)) 
 	first, _, _ := strings.Cut(path, ".")
 	n, err := strconv.ParseInt(first, 10, 64)
 	numeric := err == nil && strconv.FormatInt(n, 10) == first
-	if items, ok := itemsOf(container); ok {
+	if items, ok := Items(container); ok {
 		if numeric && n >= 0 && n < int64(len(items)) {
 			each(first, items[n])
 		}

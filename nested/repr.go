@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tensorio/tensorio/internal/pyrepr"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
 // maxRepr also ends cycles, and trees that sharing makes explode.
@@ -64,7 +65,7 @@ func ellipsis(b []byte, length int) []byte {
 }
 
 func appendContainer(b []byte, v any) []byte {
-	if isNilPointer(v) {
+	if walk.IsNilPointer(v) {
 		return append(b, "None"...)
 	}
 	switch v := v.(type) {

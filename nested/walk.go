@@ -3,12 +3,11 @@ package nested
 import (
 	"iter"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -19,14 +18,14 @@ import (
 // Before the first visit, Walk refuses a tree that is past the default limits
 // on depth and sharing. The Walk method of codec.File uses the file's limits.
 func Walk(tree any, visit func(path string, leaf any) error) error {
-	return walk.Leaves(tree, Children, &config.DefaultLimits, visit)
+	return walk.Leaves(tree, Children, &limit.Default, visit)
 }
 
 // Children yields what is directly inside v, each with its part of the path,
 // and reports whether v is a container. Besides the tree's own containers it
 // takes []any, map[string]any and map[string]*tensor.Tensor, maps in key order.
 func Children(v any) (children iter.Seq2[string, any], ok bool) {
-	if isNilPointer(v) {
+	if walk.IsNilPointer(v) {
 		return nil, false
 	}
 	switch v := v.(type) {
@@ -41,19 +40,15 @@ func Children(v any) (children iter.Seq2[string, any], ok bool) {
 	case map[string]*tensor.Tensor:
 		return sorted(v), true
 	}
-	items, ok := itemsOf(v)
+	items, ok := Items(v)
 	if !ok {
 		return nil, false
 	}
 	return func(yield func(string, any) bool) { indexed(items, yield) }, true
 }
 
-func isNilPointer(v any) bool {
-	value := reflect.ValueOf(v)
-	return value.Kind() == reflect.Pointer && value.IsNil()
-}
-
-func itemsOf(v any) ([]any, bool) {
+// Items returns the items of a *List, a Tuple or a []any, and reports whether v is one.
+func Items(v any) ([]any, bool) {
 	switch v := v.(type) {
 	case *List:
 		if v != nil {

@@ -9,17 +9,19 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/atomicfile"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/atomicfile"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/nested"
 )
 
 // Append adds rows to the array at path, along its first axis, or saves them
@@ -29,13 +31,13 @@ import (
 // Whenever the process dies, the file holds the array as it was before the
 // call or after it. Only one Append may work on a file at a time.
 func Append(path string, rows any, opts ...codec.Option) error {
-	c := config.New(opts)
-	a, err := rowsOf(rows, c)
+	sc := scope.New(opts)
+	a, err := rowsOf(rows, sc)
 	if err != nil {
 		return fault.InFile(err, path)
 	}
 	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 || c.FS != nil {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 || sc.FS != nil {
 		return Save(path, bridge.Tensor(a), opts...)
 	}
 	f, err := os.OpenFile(path, os.O_RDWR, 0)
@@ -43,11 +45,11 @@ func Append(path string, rows any, opts ...codec.Option) error {
 		return err
 	}
 	defer f.Close() // a commit has synced or replaced it
-	return fault.InFile((&appender{file: f, config: c, rows: a}).run(), path)
+	return fault.InFile((&appender{file: f, scope: sc, rows: a}).run(), path)
 }
 
-func rowsOf(v any, c *config.Config) (*array.Array, error) {
-	tree, _, err := plain.Prepare(v, c, Codec{})
+func rowsOf(v any, sc *scope.Scope) (*array.Array, error) {
+	tree, _, err := prepare.Tree(v, sc, Codec{})
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +58,7 @@ func rowsOf(v any, c *config.Config) (*array.Array, error) {
 	case err != nil:
 		return nil, err
 	case a == nil:
-		return nil, fault.Type("rows must be of one length and one dtype, but got %s", plain.Describe(tree))
+		return nil, fault.Type("rows must be of one length and one dtype, but got %s", nested.Describe(tree))
 	case len(a.Shape()) == 0:
 		return nil, fault.Shape("a scalar has no rows; put it in a slice")
 	}
@@ -65,9 +67,9 @@ func rowsOf(v any, c *config.Config) (*array.Array, error) {
 
 // appender adds rows to one existing file.
 type appender struct {
-	file   *os.File
-	config *config.Config
-	rows   *array.Array
+	file  *os.File
+	scope *scope.Scope
+	rows  *array.Array
 
 	header *npyfile.Header
 	old    *array.Array
@@ -100,7 +102,7 @@ func (a *appender) open() error {
 	if !info.Mode().IsRegular() {
 		return errors.New("rows can be appended only to a regular file")
 	}
-	in := source.New(a.config.Detached(), false)
+	in := source.New(a.scope.Detached(), false)
 	if err := in.UseReaderAt(a.file, info.Size()); err != nil {
 		return err
 	}
@@ -113,7 +115,7 @@ func (a *appender) open() error {
 	}
 	// Other bytes after the array are what an interrupted append left.
 	a.end = a.header.Start + a.header.Size
-	if _, err := npyfile.ReadHeader(io.NewSectionReader(a.file, a.end, info.Size()-a.end), a.config); err == nil {
+	if _, err := npyfile.ReadHeader(io.NewSectionReader(a.file, a.end, info.Size()-a.end), a.scope); err == nil {
 		return fault.Unsupported("another array follows the first at byte %d, and new rows would overwrite it", a.end)
 	}
 	return nil
@@ -126,7 +128,7 @@ func (a *appender) fit() (shape []int, err error) {
 		return nil, fault.Shape("rows of shape %v do not continue an array of shape %v", rows, old)
 	}
 	if t := a.old.DType(); a.rows.DType() != t {
-		if !config.Extra[npyfile.Converting](a.config) {
+		if !options.Get[npyfile.Converting](&a.scope.Options) {
 			return nil, fault.Type("the rows have the dtype %s, but the array has %s; to convert, give npy.AllowConversion", a.rows.DType(), t)
 		}
 		a.rows, err = a.rows.Convert(t)
@@ -161,8 +163,8 @@ func (a *appender) writeRows() error {
 	if err := a.file.Truncate(a.end); err != nil {
 		return err
 	}
-	out := sink.New(io.NewOffsetWriter(a.file, a.end), a.config)
-	out.Measure(a.config.NewMeter(a.rows.Size()))
+	out := sink.New(io.NewOffsetWriter(a.file, a.end), a.scope)
+	out.Measure(a.scope.NewMeter(a.rows.Size()))
 	if err := out.Stream(out, a.rows, a.header.Order); err != nil {
 		return err
 	}
@@ -172,11 +174,11 @@ func (a *appender) writeRows() error {
 	if err := a.sync(); err != nil {
 		return err
 	}
-	return a.config.Canceled()
+	return a.scope.Canceled()
 }
 
 func (a *appender) sync() error {
-	if a.config.NoSync {
+	if a.scope.NoSync {
 		return nil
 	}
 	return atomicfile.Sync(a.file)
@@ -188,12 +190,12 @@ func (a *appender) rewrite(shape []int) error {
 	if err != nil {
 		return err
 	}
-	out, err := sink.Create(a.file.Name(), a.config)
+	out, err := sink.Create(a.file.Name(), a.scope)
 	if err != nil {
 		return err
 	}
 	defer out.Abort()
-	out.Measure(a.config.NewMeter(a.old.Size() + a.rows.Size()))
+	out.Measure(a.scope.NewMeter(a.old.Size() + a.rows.Size()))
 	_, _ = out.Write(header) // Commit returns the error
 	for _, part := range []*array.Array{a.old, a.rows} {
 		if err := out.Stream(out, part, dtype.LittleEndian); err != nil {

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/atomicfile"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/file/atomicfile"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/tensor"
 )

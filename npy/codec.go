@@ -2,10 +2,10 @@ package npy
 
 import (
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/storage"
 )
 
 // Recognize reports whether src starts with NumPy's magic string.
@@ -52,6 +52,6 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 	if err != nil {
 		return err
 	}
-	out.Reserve(f.Size())
+	out.Preallocate(f.Size())
 	return f.Write(out, out)
 }

@@ -4,9 +4,9 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/source"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -31,7 +31,7 @@ func ReadHeader(r io.Reader, opts ...codec.Option) (Header, error) {
 }
 
 func decodeHeader(in *source.Source) (any, error) {
-	return npyfile.ReadHeader(in.Reader(), in.Config())
+	return npyfile.ReadHeader(in.Reader(), in.Scope())
 }
 
 func asHeader(decoded any, err error) (Header, error) {

@@ -4,10 +4,10 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/source"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -30,7 +30,7 @@ func ReadInto[T tensor.Element](r io.Reader, dst []T, shape []int, opts ...codec
 // AllowConversion lets [LoadInto], [ReadInto] and npz.LoadInto convert the elements to
 // the slice's type, and [Append] to the file's, as tensor.Values would.
 func AllowConversion() codec.Option {
-	return config.Update(func(allowed *npyfile.Converting) { *allowed = true })
+	return options.Set(func(allowed *npyfile.Converting) { *allowed = true })
 }
 
 func into[T tensor.Element](dst []T, shape []int) npyfile.Task {
@@ -39,7 +39,7 @@ func into[T tensor.Element](dst []T, shape []int) npyfile.Task {
 		if err != nil {
 			return nil, err
 		}
-		return nil, npyfile.Into(dst, shape, a, in.Config())
+		return nil, npyfile.Into(dst, shape, a, in.Scope())
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/tensor"

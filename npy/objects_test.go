@@ -5,7 +5,7 @@ import (
 	"io"
 	"testing"
 
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/npy"
 )

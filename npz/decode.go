@@ -5,13 +5,13 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/parallel"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/parallel"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/storage"
-	"github.com/tensorio/tensorio/internal/zipfile"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -40,11 +40,11 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 		return nil, err
 	}
 	members := make([]member, len(archive.Entries))
-	if err := in.Config().CountValues(int64(len(members))); err != nil {
+	if err := in.Scope().CountValues(int64(len(members))); err != nil {
 		return nil, err
 	}
 	const fewMembers = 16 // are not worth a goroutine
-	workers := min(in.Config().Parallelism(), 1+len(members)/fewMembers)
+	workers := min(in.Scope().Parallelism(), 1+len(members)/fewMembers)
 	if err := parallel.Do(workers, len(members), func(i int) error { return members[i].open(archive, &archive.Entries[i]) }); err != nil {
 		return nil, err
 	}

@@ -6,11 +6,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/zipfile"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -33,7 +33,7 @@ type encoder struct {
 }
 
 func newEncoder(out *sink.Sink) encoder {
-	if out.Config().Compress {
+	if out.Scope().Compress {
 		return encoder{out, zipfile.NewWriter(out, zipfile.Deflated)}
 	}
 	return encoder{out, zipfile.NewWriter(out, zipfile.Stored)}
@@ -47,7 +47,7 @@ func (e encoder) Release() {}
 
 // add writes the leaves of tree, once it knows that the format can hold them all.
 func (e encoder) add(tree any) error {
-	leaves, err := plain.Flatten(tree, &e.out.Config().Limits)
+	leaves, err := prepare.Flatten(tree, &e.out.Scope().Limits)
 	if err != nil {
 		return err
 	}

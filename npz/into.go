@@ -4,11 +4,11 @@ import (
 	"cmp"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/zipfile"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -21,7 +21,7 @@ func LoadInto[T tensor.Element](path, key string, dst []T, shape []int, opts ...
 		}
 		a, err := find(archive, key)
 		if err == nil {
-			err = npyfile.Into(dst, shape, a, in.Config())
+			err = npyfile.Into(dst, shape, a, in.Scope())
 		}
 		return nil, fault.AtKey(err, key)
 	}), path, opts...)

@@ -10,10 +10,10 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/source"
 )
 
 // ReadMember reads one array, into memory, from an archive that the caller has
@@ -36,7 +36,7 @@ func readMember(f *zip.File, opts []codec.Option) (any, error) {
 	defer r.Close()
 	return codec.Read(npyfile.Task(func(in *source.Source) (any, error) {
 		size, stored := min(f.UncompressedSize64, math.MaxInt64), min(f.CompressedSize64, math.MaxInt64)
-		if err := in.Config().Limits.CheckExpansion(int64(size), int64(stored)); err != nil {
+		if err := in.Scope().Limits.CheckExpansion(int64(size), int64(stored)); err != nil {
 			return nil, err
 		}
 		v, err := npyfile.Read(in, in.Reader())
@@ -81,7 +81,7 @@ func (m memberEncoder) Encode(dst *codec.Sink, tree any) error {
 	}
 	header := &zip.FileHeader{Name: m.key + suffix, ModifiedDate: 1<<5 | 1} //nolint:staticcheck // 1980-01-01 with no extra field
 	header.SetMode(0o600)
-	if out.Config().Compress {
+	if out.Scope().Compress {
 		header.Method = zip.Deflate
 	}
 	w, err := m.archive.CreateHeader(header)

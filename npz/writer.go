@@ -4,9 +4,9 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/series"
-	"github.com/tensorio/tensorio/internal/sink"
 )
 
 // Writer writes an archive one array at a time, to the same bytes as [Save].
@@ -16,7 +16,7 @@ func start(out *sink.Sink) series.Format { return newEncoder(out) }
 
 // Create starts an archive that Close will put at path.
 func Create(path string, opts ...codec.Option) (*Writer, error) {
-	w, err := series.Create(path, config.New(opts), Codec{}, start)
+	w, err := series.Create(path, scope.New(opts), Codec{}, start)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func Create(path string, opts ...codec.Option) (*Writer, error) {
 
 // NewWriter starts an archive on w.
 func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
-	return &Writer{series.New(w, config.New(opts), Codec{}, start)}
+	return &Writer{series.New(w, scope.New(opts), Codec{}, start)}
 }
 
 // Add writes an array, or a tree of them under dotted names. The caller may

@@ -4,13 +4,13 @@ import (
 	"errors"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/opcode"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/unpickle"
+	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 )
 
 // Codec is the format, for package codec and for registries.
@@ -41,7 +41,7 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	}
 	tree, err := l.Load(input, nil)
 	// Python would run the pickles that follow too, if it were asked for them.
-	for err == nil && in.Config().OnGlobal != nil && input.More() {
+	for err == nil && in.Scope().OnGlobal != nil && input.More() {
 		if _, err = l.Run(input, nil); errors.Is(err, fault.ErrDamaged) || errors.Is(err, fault.ErrTruncated) {
 			return tree, nil // what follows is no pickle
 		}
@@ -63,7 +63,7 @@ func whole(l *unpickle.Loader, in *source.Source) (*unpickle.Input, error) {
 // Encode implements [codec.Encoder].
 func (Codec) Encode(dst *codec.Sink, tree any) error {
 	out := (*sink.Sink)(dst)
-	p := config.Extra[protocol](out.Config())
+	p := options.Get[protocol](&out.Scope().Options)
 	if !p.chosen {
 		p.number = python.DefaultProtocol
 	}

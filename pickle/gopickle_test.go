@@ -12,7 +12,7 @@ import (
 	"github.com/nlpodyssey/gopickle/types"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/pickle"
 )

@@ -16,8 +16,8 @@ import (
 	"iter"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/unpickle"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -74,7 +74,7 @@ type protocol struct {
 
 // Protocol has a save use a protocol from 2 to 5. The default is 4.
 func Protocol(n int) codec.Option {
-	return config.Update(func(p *protocol) { *p = protocol{n, true} })
+	return options.Set(func(p *protocol) { *p = protocol{n, true} })
 }
 
 // Class has class stand for Python's module.name in every format that holds a

@@ -12,7 +12,7 @@ import (
 	"testing/iotest"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/pickle"
 	"github.com/tensorio/tensorio/tensor"

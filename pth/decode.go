@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/opcode"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/python"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/torch"
-	"github.com/tensorio/tensorio/internal/zipfile"
+	"github.com/tensorio/tensorio/internal/python/classes/torch"
+	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
 )
 
 // Recognize reports whether src is a zip archive with a data.pkl, a legacy stream or a tar archive.

@@ -3,11 +3,11 @@ package pth
 import (
 	"strconv"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/storage"
-	"github.com/tensorio/tensorio/internal/torch"
-	"github.com/tensorio/tensorio/internal/unpickle"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/python/classes/torch"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -96,7 +96,7 @@ func (e *earliest) readStorages() error {
 		return err
 	}
 	list, err := e.loader.Run(e.in, nil)
-	views, _ := unpickle.Sequence(list)
+	views, _ := nested.Items(list)
 	for i := 0; i < len(views) && err == nil; i++ {
 		err = e.add(views[i], 4, func(view nested.Tuple) (any, error) { // key, root, offset, count
 			root, err := e.storage(view[1])
@@ -126,7 +126,7 @@ func (e *earliest) addStorage(entry nested.Tuple) (any, error) {
 // addTensor takes (key, storage, class), and reads a rank, sizes, strides and an offset.
 func (e *earliest) addTensor(entry nested.Tuple) (any, error) {
 	rank := int(int32(e.in.Int64())) // the other four bytes mean nothing
-	err := e.loader.Config().Limits.CheckRank(rank)
+	err := e.loader.Scope().Limits.CheckRank(rank)
 	if rank < 0 {
 		err = fault.Damaged("a tensor has the negative rank %d", rank)
 	}

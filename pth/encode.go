@@ -5,9 +5,9 @@ import (
 	"math"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/python"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/zipfile"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // archive/tar is not used because it links os/user, and with that cgo.
@@ -53,7 +53,7 @@ func tarMembers(f *storage.File, names ...string) ([]extent, error) {
 	found, missing := make([]extent, len(names)), len(names)
 	header, noted := make([]byte, blockSize), int64(-1)
 	for at, members := int64(0), int64(1); missing > 0; members++ {
-		if err := f.Config().Limits.CheckMembers(members); err != nil {
+		if err := f.Scope().Limits.CheckMembers(members); err != nil {
 			return nil, err
 		}
 		if err := f.Fill(header, at); err != nil {

@@ -5,10 +5,10 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/pickler"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
 	"github.com/tensorio/tensorio/internal/series"
-	"github.com/tensorio/tensorio/internal/sink"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -19,7 +19,7 @@ type Writer struct{ series *series.Writer }
 
 // Create starts a checkpoint that Close will put at path.
 func Create(path string, opts ...codec.Option) (*Writer, error) {
-	w, err := series.Create(path, config.New(opts), Codec{}, newEntries)
+	w, err := series.Create(path, scope.New(opts), Codec{}, newEntries)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func Create(path string, opts ...codec.Option) (*Writer, error) {
 
 // NewWriter starts a checkpoint on w.
 func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
-	return &Writer{series.New(w, config.New(opts), Codec{}, newEntries)}
+	return &Writer{series.New(w, scope.New(opts), Codec{}, newEntries)}
 }
 
 // Add writes a tensor, or any other value, under a name. The caller may reuse

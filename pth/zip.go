@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/storage"
-	"github.com/tensorio/tensorio/internal/torch"
-	"github.com/tensorio/tensorio/internal/unpickle"
-	"github.com/tensorio/tensorio/internal/zipfile"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/file/zipfile"
+	"github.com/tensorio/tensorio/internal/python/classes/torch"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -130,7 +130,7 @@ func (c *checkpoint) unpickle(e *zipfile.Entry, subfolder string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.loader.Config().Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
+	if err := c.loader.Scope().Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
 		return nil, s.Locate(err)
 	}
 	r, err := s.NewReader()
@@ -193,7 +193,7 @@ func (z *zipStorages) load(v any) (any, error) {
 		return nil, err
 	}
 	if s.Order = z.order; s.Size() == 0 { // empty ones can share a key, and differ in type
-		s.Bytes = storage.InMemory(nil, z.loader.Config())
+		s.Bytes = storage.InMemory(nil, z.loader.Scope())
 		return s, nil
 	}
 	switch {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/fields"
-	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/record/internal/fields"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
 // adviser looks for the cure of missing keys among the unused ones, in time

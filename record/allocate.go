@@ -3,16 +3,16 @@ package record
 import (
 	"reflect"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/mem"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/mem"
 )
 
 // footprint returns the bytes that allocate takes for a t.
 func footprint(t reflect.Type, shape []int) (bytes int64) {
 	count := int64(1)
 	for _, dim := range shape {
-		if count = config.Product(count, int64(dim)); t.Kind() == reflect.Slice {
-			bytes = config.Sum(bytes, config.Product(count, int64(max(t.Elem().Size(), 1))))
+		if count = saturate.Mul(count, int64(dim)); t.Kind() == reflect.Slice {
+			bytes = saturate.Add(bytes, saturate.Mul(count, int64(max(t.Elem().Size(), 1))))
 		}
 		t = t.Elem()
 	}

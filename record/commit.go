@@ -3,12 +3,13 @@ package record
 import (
 	"errors"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/mem"
-	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // lateCall is work that needs the tensors, such as a user's converter.
@@ -21,7 +22,7 @@ type lateCall struct {
 // commit reads all that the plan asks for in one batch, and then sets the
 // fields. A value that does not fit is a problem; any other failure is the error.
 func (p *planner) commit() error {
-	err := p.config.Canceled()
+	err := p.scope.Canceled()
 	if err == nil {
 		err = p.read()
 	}
@@ -86,7 +87,7 @@ func (p *planner) read() error {
 		}
 		reads = append(reads, array.Read{Array: f.array, Dst: f.destination(), Key: fileKey(f.node)})
 	}
-	if err := array.Load(whole, p.config, reads...); err != nil {
+	if err := array.Load(whole, p.scope, reads...); err != nil {
 		return err
 	}
 	if adopt != nil {
@@ -106,9 +107,9 @@ func (f *fill) destination() []byte {
 }
 
 // result returns what a fill with no destination has read.
-func (f *fill) result(c *config.Config) *array.Array {
+func (f *fill) result(sc *scope.Scope) *array.Array {
 	layout := array.Layout{DType: f.array.DType(), Order: dtype.Native, Shape: f.array.Shape()}
-	a, _ := array.New(storage.InMemory(f.rows[0], c.Detached()), layout) // the memory has just its size
+	a, _ := array.New(storage.InMemory(f.rows[0], sc.Detached()), layout) // the memory has just its size
 	a.SetOrigin(f.array.Origin())
 	return a
 }
@@ -135,8 +136,8 @@ func (p *planner) afford() error {
 			arrays = append(arrays, f.array)
 		}
 		if f.made.IsValid() {
-			extra = config.Sum(extra, max(0, footprint(f.made.Type(), f.shape)-f.array.Size()))
+			extra = saturate.Add(extra, max(0, footprint(f.made.Type(), f.shape)-f.array.Size()))
 		}
 	}
-	return array.Afford(extra, arrays...)
+	return array.CheckAlloc(extra, arrays...)
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"reflect"
 
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/dispatch"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/tensor"
 )
 

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/keyspace"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -20,7 +20,7 @@ func (p *planner) writeDebug(takers []taking) error {
 	row := func(leaf *keyspace.Leaf, key, field string) {
 		dtype, shape := "-", "-"
 		if t, _ := leaf.Value.(*tensor.Tensor); t == nil {
-			dtype = fmt.Sprintf("%.40s", plain.Describe(leaf.Value))
+			dtype = fmt.Sprintf("%.40s", nested.Describe(leaf.Value))
 		} else if t.Err() == nil {
 			dtype, shape = t.DType().String(), fmt.Sprint(t.Shape())
 		}

@@ -4,11 +4,11 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -42,7 +42,7 @@ func leafDraft(v any) *draft {
 func treeDraft(tree any) *draft { return &draft{value: tree, size: 1, others: true} }
 
 func (d *draft) add(key any, item *draft) {
-	d.keys, d.items, d.size = append(d.keys, key), append(d.items, item), config.Sum(d.size, config.Sum(item.size, 1))
+	d.keys, d.items, d.size = append(d.keys, key), append(d.items, item), saturate.Add(d.size, saturate.Add(item.size, 1))
 	d.tensors, d.others = d.tensors || item.tensors, d.others || item.others
 }
 
@@ -52,10 +52,10 @@ func (d *draft) promoteNumbers() {
 	d.others = false
 	for i, item := range d.items {
 		if item.number.IsValid() {
-			t, _, _ := plain.DTypeOf(item.number.Type())
+			t, _, _ := prepare.DTypeOf(item.number.Type())
 			key := d.keys[i].(string)
 			if key[strings.LastIndexByte(key, '.')+1:] == batchCount || d.tensors && t.Kind() == dtype.Float && t != dtype.Float64 {
-				if a, ok, err := plain.ArrayOf(item.number); ok && err == nil {
+				if a, ok, err := prepare.ArrayOf(item.number); ok && err == nil {
 					d.items[i], d.tensors = leafDraft(bridge.Tensor(a)), true
 				}
 			}

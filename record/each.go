@@ -5,9 +5,9 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -81,13 +81,13 @@ func (p *planner) planEach(n *node, s slot, a *array.Array, each elementReader) 
 	if err != nil {
 		return err
 	}
-	if err := array.Afford(footprint(s.v.Type(), shape), a); err != nil {
+	if err := array.CheckAlloc(footprint(s.v.Type(), shape), a); err != nil {
 		return err
 	}
 	raw, made := &fill{array: a, node: n, at: s.at}, reflect.New(s.v.Type()).Elem()
 	p.fills = append(p.fills, raw)
 	p.late = append(p.late, lateCall{n, s.at, func() error {
-		put, err := each(bridge.Tensor(raw.result(p.config)))
+		put, err := each(bridge.Tensor(raw.result(p.scope)))
 		if err != nil {
 			return err
 		}

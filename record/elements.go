@@ -4,18 +4,18 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
 // decodeElements puts a tensor into Go's slices, arrays and scalars. It reports
 // false if n is not to be treated as a tensor, or s is none of those.
 func (p *planner) decodeElements(n *node, s slot) bool {
-	element, rank := plain.Element(s.v.Type())
-	to, saved, numeric := plain.DTypeOf(element)
+	element, rank := prepare.Element(s.v.Type())
+	to, saved, numeric := prepare.DTypeOf(element)
 	_, isTensor := tensorAt(n)
 	if !isTensor && (!numeric || !spellsTensor(n, s, element, rank)) {
 		return false
@@ -71,7 +71,7 @@ func spellsTensor(n *node, s slot, element reflect.Type, rank int) bool {
 		if _, isBytes := n.Leaf.Value.([]byte); isBytes {
 			return rank == 1 && element.Kind() == reflect.Uint8
 		}
-		_, depth := plain.Element(reflect.TypeOf(n.Leaf.Value))
+		_, depth := prepare.Element(reflect.TypeOf(n.Leaf.Value))
 		return depth > 0 || s.layout != nil
 	}
 	return n.IsList() && (s.layout != nil || rank == 1 && len(n.Children) > 0 && n.Children[0].IsList())
@@ -104,7 +104,7 @@ func (p *planner) planFill(n *node, s slot, a *array.Array, replace bool) error 
 	}
 	f := &fill{array: a, node: n, at: s.at, shape: shape}
 	if inPlace && !replace {
-		_, f.rows, _ = plain.Rows(s.v, len(shape))
+		_, f.rows, _ = prepare.Rows(s.v, len(shape))
 	} else {
 		f.made = reflect.New(s.v.Type()).Elem()
 		p.setLater(s.v, f.made)
@@ -117,8 +117,8 @@ func (p *planner) planFill(n *node, s slot, a *array.Array, replace bool) error 
 // the memory for them already. One level takes any shape, flattened.
 func fit(v reflect.Value, a *array.Array) (shape []int, inPlace bool, err error) {
 	t := v.Type()
-	_, rank := plain.Element(t)
-	if err := config.Addressable(a.Count()); err != nil {
+	_, rank := prepare.Element(t)
+	if err := limit.CheckAddressable(a.Count()); err != nil {
 		return nil, false, err
 	}
 	switch shape = a.Shape(); {

@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/dispatch"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/fields"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/dispatch"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/walk"
+	"github.com/tensorio/tensorio/record/internal/fields"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -41,8 +41,8 @@ func (e *encoder) root(src any) (any, error) {
 	if err != nil {
 		return nil, fault.AtKey(err, strings.Join(e.path[:min(len(e.path), 16)], "."))
 	}
-	if d.size > e.config.Limits.Values {
-		return nil, fault.Limit("Values", e.config.Limits.Values, "a count of %d values", d.size)
+	if d.size > e.scope.Limits.Values {
+		return nil, fault.Limit("Values", e.scope.Limits.Values, "a count of %d values", d.size)
 	}
 	return d.tree(e.nests, true)
 }
@@ -67,7 +67,7 @@ func (e *encoder) encodeValue(v reflect.Value, layout *fields.Layout) (*draft, e
 	e.depth++
 	defer func() { e.depth-- }()
 	// A level can take a pointer and an adapter besides its container.
-	if err := e.config.Limits.CheckDepth(e.depth / 3); err != nil {
+	if err := e.scope.Limits.CheckDepth(e.depth / 3); err != nil {
 		return nil, err
 	}
 	if kind := v.Kind(); kind != reflect.Pointer && kind != reflect.Map && kind != reflect.Slice || isNil(v) || kind == reflect.Slice && v.Len() == 0 {
@@ -101,7 +101,7 @@ func (e *encoder) encodeNew(v reflect.Value, layout *fields.Layout) (*draft, err
 	} else if ok {
 		return e.encodeValue(reflect.ValueOf(replacement), layout)
 	}
-	if a, ok, err := plain.ArrayOf(v); err != nil {
+	if a, ok, err := prepare.ArrayOf(v); err != nil {
 		return nil, err
 	} else if ok && (len(a.Shape()) > 0 || layout != nil || e.tensorsOnly) && !e.adaptsElements(v) {
 		return tensorDraft(a, layout, len(a.Shape()) == 1)
@@ -116,7 +116,7 @@ func (e *encoder) encodeNew(v reflect.Value, layout *fields.Layout) (*draft, err
 	case reflect.Slice, reflect.Array:
 		return e.encodeList(v, layout)
 	}
-	scalar, ok := plain.Scalar(v)
+	scalar, ok := prepare.Scalar(v)
 	if !ok {
 		return nil, fault.Type("cannot save a %v; tag the field \"-\"", t)
 	}
@@ -173,7 +173,7 @@ func embedsNil[I any](v reflect.Value) bool {
 
 // adaptsElements reports whether the numbers in v are of a type with its own way to be saved.
 func (e *encoder) adaptsElements(v reflect.Value) bool {
-	element, _ := plain.Element(v.Type())
+	element, _ := prepare.Element(v.Type())
 	pointer := reflect.PointerTo(element)
 	return element.PkgPath() != "" && (e.saver.Has(element) || e.saver.Has(pointer) || pointer.Implements(marshalerType))
 }

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/fields"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/record/internal/fields"
 )
 
 func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, error) {
@@ -43,8 +43,8 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 
 func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, error) {
 	d := &draft{kind: listDraft}
-	element, rank := plain.Element(v.Type())
-	_, _, numeric := plain.DTypeOf(element)
+	element, rank := prepare.Element(v.Type())
+	_, _, numeric := prepare.DTypeOf(element)
 	if numeric && rank > 1 && layout != nil {
 		return nil, fault.Shape("the rows differ in length, so the tag's shape or order of axes cannot apply")
 	}
@@ -64,7 +64,7 @@ func (e *encoder) encodeMap(v reflect.Value, layout *fields.Layout) (*draft, err
 		if k.Kind() == reflect.Interface && !k.IsNil() {
 			k = k.Elem()
 		}
-		key, ok := plain.Scalar(k)
+		key, ok := prepare.Scalar(k)
 		if self, isText := k.Interface().(encoding.TextMarshaler); isText && !isNil(k) && k.Kind() != reflect.String {
 			text, err := self.MarshalText()
 			if err != nil {
@@ -76,7 +76,7 @@ func (e *encoder) encodeMap(v reflect.Value, layout *fields.Layout) (*draft, err
 		}
 		entries = append(entries, nested.Entry{Key: key, Value: value})
 	}
-	slices.SortFunc(entries, func(a, b nested.Entry) int { return plain.CompareKeys(a.Key, b.Key) })
+	slices.SortFunc(entries, func(a, b nested.Entry) int { return prepare.CompareKeys(a.Key, b.Key) })
 	d := &draft{kind: mapDraft}
 	for _, entry := range entries {
 		child, err := e.child(segment(entry.Key), entry.Value.(reflect.Value), layout)

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/tensor"

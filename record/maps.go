@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/fields"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/record/internal/fields"
 )
 
 // decodeMap adds to a map. An entry that is there is filled as a field would be.
@@ -59,7 +59,7 @@ func (p *planner) untangle(n *node, s slot) []*node {
 	if !n.Tangled() {
 		return nil
 	}
-	entries, err := n.Apart(&p.config.Limits)
+	entries, err := n.Apart(&p.scope.Limits)
 	if err != nil {
 		p.reject(n, s, err)
 		return []*node{}
@@ -157,8 +157,8 @@ func (p *planner) variantFitter(top *node, t reflect.Type) func(*node) bool {
 
 // fitter returns a test of whether a node below top is a t, and reports whether a t is one value.
 func (p *planner) fitter(top *node, t reflect.Type) (fits func(*node) bool, isLeaf bool) {
-	element, rank := plain.Element(t)
-	_, _, numeric := plain.DTypeOf(element)
+	element, rank := prepare.Element(t)
+	_, _, numeric := prepare.DTypeOf(element)
 	isTensor := func(n *node) bool { return n.Leaf != nil && n.Leaf.IsTensor() }
 	isNumbers := func(n *node) bool { return n.IsList() && n.Tensors == 0 }
 	isValue := func(n *node) bool { return n.Leaf != nil || n.IsContainer() }

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/tensorio/tensorio/internal/pytime"
+	"github.com/tensorio/tensorio/internal/python/pytime"
 	"github.com/tensorio/tensorio/nested"
 )
 

@@ -6,10 +6,10 @@ import (
 	"reflect"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -21,7 +21,7 @@ type Option func(*settings)
 type settings struct {
 	rules        keyspace.Rules
 	codecOptions []codec.Option
-	config       *config.Config // what codecOptions add up to
+	scope        *scope.Scope // what codecOptions add up to
 	converters   converters
 	variants     map[reflect.Type][]reflect.Type
 	castFloats   dtype.Type
@@ -40,7 +40,7 @@ func newSettings(opts []Option) (*settings, error) {
 			apply(s)
 		}
 	}
-	if s.config = config.New(s.codecOptions); s.report != nil {
+	if s.scope = scope.New(s.codecOptions); s.report != nil {
 		*s.report = Report{}
 	}
 	return s, s.err

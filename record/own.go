@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/keyspace"
-	"github.com/tensorio/tensorio/internal/storage"
-	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -53,7 +52,7 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 	}
 	return whole, func() {
 		for _, f := range apart {
-			if f.array = f.result(p.config); owners[f] > 1 {
+			if f.array = f.result(p.scope); owners[f] > 1 {
 				f.array.Storage().Share()
 			}
 		}
@@ -100,7 +99,7 @@ func arraysIn(trees []any) (arrays []*array.Array) {
 			continue
 		}
 		seen[walk.IDOf(v)] = true
-		items, _ := keyspace.Items(v)
+		items, _ := nested.Items(v)
 		todo = append(todo, items...)
 		switch v := v.(type) {
 		case *tensor.Tensor:

@@ -3,10 +3,10 @@ package record
 import (
 	"reflect"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/keyspace"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -239,7 +239,7 @@ func (p *planner) mismatch(n *node, s slot) {
 		return
 	}
 	t, advice := s.v.Type(), ""
-	switch element, _ := plain.Element(t); {
+	switch element, _ := prepare.Element(t); {
 	case t.Kind() == reflect.Interface:
 		advice = "; name its types with record.Variants, or give a record.Converter" + p.registered()
 	case element.PkgPath() != "" && n.Tensors > 0 && n.Scalar() || len(p.converters) > 0:
@@ -252,7 +252,7 @@ func (p *planner) mismatch(n *node, s slot) {
 func describe(n *node) string {
 	if n.Scalar() || n.Intact() && n.IsList() || n.Leaves == 0 || len(n.Children) == 0 {
 		v, _ := n.Value()
-		return plain.Describe(v)
+		return nested.Describe(v)
 	}
 	for leaf := range n.All() {
 		return "a group of keys such as " + fault.Quote(leaf.Node.Key())

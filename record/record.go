@@ -49,8 +49,8 @@ import (
 	"reflect"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 	"github.com/tensorio/tensorio/registry"
 )
 
@@ -102,7 +102,7 @@ func Select(tree any, opts ...Option) (any, error) {
 }
 
 func (s *settings) selectFrom(tree any) (any, error) {
-	tree, space, err := keyspace.Select(tree, &s.rules, &s.config.Limits)
+	tree, space, err := keyspace.Select(tree, &s.rules, &s.scope.Limits)
 	if err != nil {
 		return nil, fault.InFile(err, s.file)
 	}
@@ -116,7 +116,7 @@ func (s *settings) selectFrom(tree any) (any, error) {
 func (s *settings) unwrap(tree any) any {
 	if f, ok := tree.(*codec.File); ok && f != nil {
 		s.file, tree = f.Name(), f.Root()
-		codec.WithLimits(f.Limits())(s.config)
+		codec.WithLimits(f.Limits())(&s.scope.Options)
 	}
 	if s.report != nil {
 		s.report.File = s.file
@@ -135,12 +135,12 @@ func checkDestination(dst any) error {
 
 // decode owns the tree if that came from a file that is about to be closed.
 func decode(tree, dst any, s *settings, owns bool) error {
-	space, err := keyspace.New(tree, &s.rules, &s.config.Limits)
+	space, err := keyspace.New(tree, &s.rules, &s.scope.Limits)
 	if err != nil {
 		return fault.InFile(err, s.file)
 	}
 	const visits = 64 // of each key, by different fields and variants
-	limit := s.config.Limits.SharedValues
+	limit := s.scope.Limits.SharedValues
 	p := &planner{settings: s, space: space, owns: owns, effort: limit/visits + visits*space.Size}
 	p.taken, p.sets = make([]taking, 0, len(space.Leaves)), make([]func(), 0, space.Root.Tensors)
 	p.decode(space.Root, slot{v: reflect.ValueOf(dst).Elem()})

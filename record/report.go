@@ -3,7 +3,7 @@ package record
 import (
 	"errors"
 
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
 // ErrUnused is matched, with errors.Is, by a tensor that no field takes. The

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/dispatch"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/tree/dispatch"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry"
 )
@@ -39,7 +39,7 @@ func Encode(src any, opts ...Option) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.encode(src, dispatch.SaverFor(s.config.Format, registry.Formats(), s.config))
+	return s.encode(src, dispatch.SaverFor(s.scope.Format, registry.Formats(), &s.scope.Options))
 }
 
 func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
@@ -54,13 +54,13 @@ func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
 		return nil, err
 	}
 	// The dicts and lists that src held may still have Go's own values in it.
-	c := s.config.Fresh()
-	c.TensorsOnly, c.Adapt = false, func(v any) (any, bool, error) {
+	sc := s.scope.Fresh()
+	sc.TensorsOnly, sc.Adapt = false, func(v any) (any, bool, error) {
 		tree, err := e.root(v)
 		return tree, true, err
 	}
-	c.CastFloats = cmp.Or(s.castFloats, c.CastFloats)
-	if tree, _, err = plain.Prepare(tree, c, nil); err != nil {
+	sc.CastFloats = cmp.Or(s.castFloats, sc.CastFloats)
+	if tree, _, err = prepare.Tree(tree, sc, nil); err != nil {
 		return nil, err
 	}
 	top, below := s.rules.TopLevelKey, *s

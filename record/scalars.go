@@ -5,11 +5,12 @@ import (
 	"math/big"
 	"reflect"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/mem"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/nested"
 )
 
 var bigIntType = reflect.TypeFor[big.Int]()
@@ -59,7 +60,7 @@ func setScalar(dst reflect.Value, value any) (ok bool, err error) {
 	case *big.Int, complex128:
 	default: // in a tree that Go code made
 		source := reflect.ValueOf(value)
-		if scalar, ok := plain.Scalar(source); ok {
+		if scalar, ok := prepare.Scalar(source); ok {
 			return setScalar(dst, scalar)
 		} else if ok = source.Type().AssignableTo(dst.Type()); ok {
 			dst.Set(source)
@@ -88,7 +89,7 @@ func setNumber(dst reflect.Value, number any) (ok bool, err error) {
 			return true, nil
 		}
 	}
-	to, _, ok := plain.DTypeOf(dst.Type())
+	to, _, ok := prepare.DTypeOf(dst.Type())
 	if !ok || to == dtype.Bool {
 		return false, nil
 	}
@@ -103,7 +104,7 @@ func setNumber(dst reflect.Value, number any) (ok bool, err error) {
 		}
 	}
 	if !ok || err != nil {
-		return true, fault.Type("%s does not fit %v", plain.Describe(number), dst.Type())
+		return true, fault.Type("%s does not fit %v", nested.Describe(number), dst.Type())
 	}
 	copy(memoryOf(dst), data)
 	return true, nil
@@ -132,7 +133,7 @@ func numberAsArray(number any, to dtype.Type) (*array.Array, bool) {
 			}
 		}
 	}
-	a, ok, err := plain.ArrayOf(reflect.ValueOf(number))
+	a, ok, err := prepare.ArrayOf(reflect.ValueOf(number))
 	return a, ok && err == nil
 }
 

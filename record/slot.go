@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/fields"
+	"github.com/tensorio/tensorio/record/internal/fields"
 )
 
 // slot is a Go value that is to be filled.

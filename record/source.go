@@ -5,14 +5,14 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/fields"
-	"github.com/tensorio/tensorio/internal/keyspace"
-	"github.com/tensorio/tensorio/internal/mem"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/record/internal/fields"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -39,7 +39,7 @@ func arrayAt(n *node) (*array.Array, error) {
 	if data, ok := v.([]byte); ok {
 		v = slices.Clone(data)
 	}
-	if a, ok, err := plain.ArrayOf(reflect.ValueOf(v)); ok {
+	if a, ok, err := prepare.ArrayOf(reflect.ValueOf(v)); ok {
 		return a, err
 	}
 	return gather(v)
@@ -95,7 +95,7 @@ var numberTypes = []reflect.Type{
 func gather(tree any) (*array.Array, error) {
 	const maxRank = 64
 	var shape []int
-	for items, ok := keyspace.Items(tree); ok; items, ok = keyspace.Items(items[0]) {
+	for items, ok := nested.Items(tree); ok; items, ok = nested.Items(items[0]) {
 		if shape = append(shape, len(items)); len(items) == 0 {
 			break
 		} else if len(shape) > maxRank {
@@ -128,7 +128,7 @@ func gather(tree any) (*array.Array, error) {
 	}) {
 		return nil, err
 	}
-	t, _, _ := plain.DTypeOf(element)
+	t, _, _ := prepare.DTypeOf(element)
 	return array.Wrap(mem.At(values.UnsafePointer(), count*t.Size()), t, dtype.Native, shape)
 }
 
@@ -136,7 +136,7 @@ func numberKind(v any) int {
 	if v == nil {
 		return -1
 	} else if _, ok := v.(*big.Int); !ok {
-		v, _ = plain.Scalar(reflect.ValueOf(v))
+		v, _ = prepare.Scalar(reflect.ValueOf(v))
 	}
 	if _, ok := v.(*big.Int); ok {
 		v = uint64(0)
@@ -148,7 +148,7 @@ func eachNumber(tree any, shape []int, ragged *bool, visit func(any) bool) bool 
 	if len(shape) == 0 {
 		return visit(tree)
 	}
-	items, ok := keyspace.Items(tree)
+	items, ok := nested.Items(tree)
 	if *ragged = !ok || len(items) != shape[0]; *ragged {
 		return false
 	}

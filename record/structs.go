@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/fields"
-	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/record/internal/fields"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
 var structs = fields.Analyzer{Opaque: func(t reflect.Type) bool {

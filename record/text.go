@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/keyspace"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
 const (

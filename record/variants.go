@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
 // Variants names, by a value of each, the types that a field of the interface

@@ -4,8 +4,9 @@ import (
 	"reflect"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dispatch"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/tree/dispatch"
 )
 
 // RegisterAdapter has every save replace a T, wherever it is in the value, with
@@ -26,14 +27,14 @@ func RegisterAdapter[T any](format string, adapt func(T) (any, error)) error {
 // for the same T and format.
 func Adapter[T any](format string, adapt func(T) (any, error)) codec.Option {
 	entry := dispatch.NewAdapter(format, adapt)
-	return config.Update(func(own *dispatch.Adapters) { *own = own.With(entry) })
+	return options.Set(func(own *dispatch.Adapters) { *own = own.With(entry) })
 }
 
 // Adapt returns what a save in the format, an extension or a codec's name, would
 // put in v's place: the result of its adapter, or else of its MarshalTree method.
 // If it has neither, the error lists what is registered.
 func Adapt(v any, format string, opts ...codec.Option) (any, error) {
-	saver := dispatch.SaverFor(format, Formats(), config.New(opts))
+	saver := dispatch.SaverFor(format, Formats(), &scope.New(opts).Options)
 	replacement, ok, err := saver.Adapt(v)
 	if !ok && err == nil {
 		err = saver.NoAdapter(v)
@@ -42,9 +43,9 @@ func Adapt(v any, format string, opts ...codec.Option) (any, error) {
 }
 
 // adapt has a save use the global adapters and its own.
-func adapt(format string, general []string, c *config.Config) {
-	saver := dispatch.NewSaver(format, general, c)
-	c.Adapt = func(v any) (any, bool, error) {
+func adapt(format string, general []string, o *options.Options) {
+	saver := dispatch.NewSaver(format, general, o)
+	o.Adapt = func(v any) (any, bool, error) {
 		replacement, ok, err := saver.Adapt(v)
 		if !ok && err == nil && reflect.ValueOf(v).Kind() == reflect.Struct {
 			err = saver.NoAdapter(v)

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/textfile"
 )
 
@@ -18,7 +18,7 @@ func (chooser) Extensions() []string { return nil }
 
 func (c chooser) Decode(src *codec.Source) (any, error) {
 	in := (*source.Source)(src)
-	name := in.Config().Format
+	name := in.Scope().Format
 	if name == "" {
 		return c.decode(in, c.routeOf(in.Name()))
 	}
@@ -51,7 +51,7 @@ func (r *Registry) decode(in *source.Source, to route) (any, error) {
 	if format := r.recognize((*codec.Source)(in), to.format); format != nil {
 		return decodeAs(format, in)
 	}
-	switch err := source.Impostor(head); {
+	switch err := source.CheckBadDownload(head); {
 	case err != nil:
 		return nil, err
 	case source.IsGzip(head) && !strings.HasSuffix(to.extension, gzipExtension): // or gzip is part of the format

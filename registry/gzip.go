@@ -2,8 +2,8 @@ package registry
 
 import (
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/deflate"
-	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/compress/deflate"
+	"github.com/tensorio/tensorio/internal/file/sink"
 )
 
 // gzipped wraps a format's output in gzip.
@@ -14,7 +14,7 @@ func (g gzipped) Wrapped() any { return g.Encoder }
 
 func (g gzipped) Encode(dst *codec.Sink, tree any) error {
 	out := (*sink.Sink)(dst)
-	compressor := deflate.NewWriter(out, deflate.Gzip, out.Config())
+	compressor := deflate.NewWriter(out, deflate.Gzip, out.Scope())
 	defer compressor.Abort()
 	inner := out.Inner(compressor)
 	if err := g.Encoder.Encode((*codec.Sink)(inner), tree); err != nil {

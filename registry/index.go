@@ -4,11 +4,10 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 	"github.com/tensorio/tensorio/textfile"
@@ -26,10 +25,10 @@ func weightMap(index any) *nested.Dict {
 
 // decodeIndex returns the tensors of a sharded checkpoint, or plain JSON if in is none.
 func (r *Registry) decodeIndex(in *source.Source) (any, error) {
-	c := in.Config()
+	sc := in.Scope()
 	f, err := in.File()
 	if err == nil {
-		err = c.Limits.CheckHeader(f.Size())
+		err = sc.Limits.CheckHeader(f.Size())
 	}
 	if err != nil {
 		return nil, err
@@ -39,7 +38,7 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 	if weights == nil {
 		return index, err
 	}
-	if err := c.Limits.CheckMembers(int64(weights.Len())); err != nil {
+	if err := sc.Limits.CheckMembers(int64(weights.Len())); err != nil {
 		return nil, err
 	}
 	root, shards, open := new(nested.Dict), map[string]*shard{}, in.Siblings()
@@ -48,7 +47,7 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 		name, _ := key.(string)
 		file, ok := value.(string)
 		if !ok {
-			return nil, fault.AtKey(fault.Damaged("expected the name of a shard, found %s", plain.Describe(value)), name)
+			return nil, fault.AtKey(fault.Damaged("expected the name of a shard, found %s", nested.Describe(value)), name)
 		}
 		if err := source.CheckSibling(file); err != nil {
 			return nil, fault.AtKey(err, name)
@@ -57,7 +56,7 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 			shards[file] = r.newShard(in.Name(), file, open)
 		}
 		// Whoever listens for globals must hear them all before the open returns.
-		if !in.Eager() && c.OnGlobal == nil {
+		if !in.Eager() && sc.OnGlobal == nil {
 			value = shards[file].deferred(name)
 		} else if value, err = shards[file].value(name); err != nil {
 			return nil, err
@@ -106,7 +105,7 @@ func (s *shard) deferred(key string) *tensor.Tensor {
 		v, err := s.value(key)
 		t, ok := v.(*tensor.Tensor)
 		if !ok && err == nil {
-			err = fault.InFile(fault.AtKey(fault.Type("expected a tensor, found %s; Load reads it", plain.Describe(v)), key), s.index)
+			err = fault.InFile(fault.AtKey(fault.Type("expected a tensor, found %s; Load reads it", nested.Describe(v)), key), s.index)
 		}
 		return bridge.Array(t), err
 	}))

@@ -16,7 +16,7 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/matfile"
 	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/npz"

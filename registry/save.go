@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -48,15 +49,15 @@ type savePlan struct {
 }
 
 func (r *Registry) planSave(path string, v any, opts []codec.Option) (plan savePlan, err error) {
-	c, to := config.New(opts), r.routeOf(path)
-	if c.Format != "" {
+	sc, to := scope.New(opts), r.routeOf(path)
+	if sc.Format != "" {
 		gzipped := to.gzipped
-		if to, err = r.forced(c.Format); err != nil {
+		if to, err = r.forced(sc.Format); err != nil {
 			return plan, err
 		}
 		to.gzipped = to.gzipped || gzipped
 	}
-	if plan.shardSize = int64(config.Extra[shardSize](c)); to.index && plan.shardSize <= 0 {
+	if plan.shardSize = int64(options.Get[shardSize](&sc.Options)); to.index && plan.shardSize <= 0 {
 		plan.shardSize = defaultShardSize
 		// Plain JSON, if it is not named after its shards or is itself an index.
 		if _, isIndex := nested.Lookup(v, weightMapKey); isIndex || to.format == nil {
@@ -72,6 +73,6 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (plan saveP
 	case to.gzipped:
 		plan.encoder = gzipped{plan.encoder}
 	}
-	plan.opts = append(slices.Clip(opts), func(c *config.Config) { adapt(to.extension, []string{to.format.Name()}, c) })
+	plan.opts = append(slices.Clip(opts), func(o *options.Options) { adapt(to.extension, []string{to.format.Name()}, o) })
 	return plan, nil
 }

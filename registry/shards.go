@@ -11,11 +11,13 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/tensor"
@@ -36,7 +38,7 @@ const defaultShardSize = 5e9 // as in Hugging Face's libraries
 // The old checkpoint stays whole until the index is replaced, so new shards
 // take other names if theirs are in use. The old shards are removed last.
 func ShardSize(bytes int64) codec.Option {
-	return config.Update(func(size *shardSize) { *size = shardSize(bytes) })
+	return options.Set(func(size *shardSize) { *size = shardSize(bytes) })
 }
 
 // part is the tensors of one shard.
@@ -46,17 +48,17 @@ type part struct {
 }
 
 func (p savePlan) saveShards(path string, v any) error {
-	c := config.New(p.opts)
-	tree, _, err := plain.Prepare(v, c, p.encoder)
+	sc := scope.New(p.opts)
+	tree, _, err := prepare.Tree(v, sc, p.encoder)
 	if err != nil {
 		return err
 	}
-	parts, total, err := split(tree, p.shardSize, &c.Limits)
+	parts, total, err := split(tree, p.shardSize, &sc.Limits)
 	if err != nil {
 		return err
 	}
 	set := shardSetOf(path)
-	index, err := sink.Create(set.index, c)
+	index, err := sink.Create(set.index, sc)
 	if err != nil {
 		return err
 	}
@@ -67,7 +69,7 @@ func (p savePlan) saveShards(path string, v any) error {
 	// Whichever shards the index does not list by the end are removed.
 	var unlisted []string
 	defer func() { set.remove(unlisted) }()
-	weights, meter := new(nested.Dict), c.NewMeter(total)
+	weights, meter := new(nested.Dict), sc.NewMeter(total)
 	for i, part := range parts {
 		if err := codec.Save(p.encoder, set.folder+names[i], part.tensors, p.shardOptions(tree, meter)...); err != nil {
 			return err
@@ -92,7 +94,7 @@ func (p savePlan) saveShards(path string, v any) error {
 }
 
 // shardOptions carries the metadata over, and counts all shards as one job.
-func (p savePlan) shardOptions(tree any, meter *config.Meter) []codec.Option {
+func (p savePlan) shardOptions(tree any, meter *scope.Meter) []codec.Option {
 	reported := int64(0)
 	return slices.Concat([]codec.Option{
 		safetensors.WithMetadata(map[string]string{"format": "pt"}), // Transformers refuses a shard without it
@@ -104,15 +106,15 @@ func (p savePlan) shardOptions(tree any, meter *config.Meter) []codec.Option {
 }
 
 // split fills shards in the order of the tree.
-func split(tree any, size int64, limits *config.Limits) (parts []part, total int64, err error) {
-	leaves, err := plain.Flatten(tree, limits)
+func split(tree any, size int64, limits *limit.Limits) (parts []part, total int64, err error) {
+	leaves, err := prepare.Flatten(tree, limits)
 	if err != nil {
 		return nil, 0, err
 	}
 	for _, leaf := range leaves {
 		t, ok := leaf.Value.(*tensor.Tensor)
 		if !ok {
-			err := fault.Type("a sharded checkpoint holds only tensors, not %s; drop it with codec.TensorsOnly", plain.Describe(leaf.Value))
+			err := fault.Type("a sharded checkpoint holds only tensors, not %s; drop it with codec.TensorsOnly", nested.Describe(leaf.Value))
 			return nil, 0, fault.AtKey(err, leaf.Path)
 		}
 		bytes := bridge.Array(t).Size()

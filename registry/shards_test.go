@@ -13,8 +13,8 @@ import (
 	"testing/fstest"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/atomicfile"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/file/atomicfile"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/tensor"

@@ -8,14 +8,14 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/pyjson"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/storage"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/python/pyjson"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -54,7 +54,7 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 			root.Origin, err = parseMetadata(value)
 		} else {
 			entries = append(entries, entry{name: name})
-			err = entries[len(entries)-1].parse(value, &in.Config().Limits)
+			err = entries[len(entries)-1].parse(value, &in.Scope().Limits)
 		}
 		if err != nil {
 			return nil, fault.AtKey(err, name)
@@ -83,14 +83,14 @@ func readHeader(f *storage.File) (*nested.Dict, int64, error) {
 	if length > f.Size()-lengthSize {
 		return nil, 0, fault.Truncated("the header is said to have %d bytes, but the file has only %d", length, f.Size())
 	}
-	if err := cmp.Or(f.Config().Limits.CheckHeader(length), f.Config().Charge(length)); err != nil {
+	if err := cmp.Or(f.Scope().Limits.CheckHeader(length), f.Scope().Reserve(length)); err != nil {
 		return nil, 0, err
 	}
 	text := make([]byte, length)
 	if err := f.Fill(text, lengthSize); err != nil {
 		return nil, 0, err
 	}
-	parsed, err := pyjson.Parse(text, f.Config())
+	parsed, err := pyjson.Parse(text, f.Scope())
 	if errors.Is(err, fault.ErrDamaged) || errors.Is(err, fault.ErrTruncated) {
 		return nil, 0, fault.Damaged("the header is not JSON: %s", err.Error())
 	} else if err != nil {
@@ -98,9 +98,9 @@ func readHeader(f *storage.File) (*nested.Dict, int64, error) {
 	}
 	header, ok := parsed.(*nested.Dict)
 	if !ok {
-		return nil, 0, fault.Damaged("the header is %s, not a JSON object", plain.Describe(parsed))
+		return nil, 0, fault.Damaged("the header is %s, not a JSON object", nested.Describe(parsed))
 	}
-	return header, lengthSize + length, f.Config().Limits.CheckMembers(int64(header.Len()))
+	return header, lengthSize + length, f.Scope().Limits.CheckMembers(int64(header.Len()))
 }
 
 func parseMetadata(v any) (*nested.Object, error) {
@@ -127,7 +127,7 @@ type entry struct {
 	begin, end int64
 }
 
-func (e *entry) parse(v any, limits *config.Limits) error {
+func (e *entry) parse(v any, limits *limit.Limits) error {
 	fields, _ := v.(*nested.Dict)
 	v, _ = fields.Get("dtype")
 	name, named := v.(string)
@@ -149,7 +149,7 @@ func (e *entry) parse(v any, limits *config.Limits) error {
 		if e.shape[i], err = array.Dim(dim); err != nil {
 			return err
 		}
-		bits = config.Product(bits, dim)
+		bits = saturate.Mul(bits, dim)
 	}
 	if bits%8 != 0 || bits/8 != e.end-e.begin {
 		return fault.Damaged("%s of shape %v does not fill the offsets %d to %d", name, dims, e.begin, e.end)

@@ -10,13 +10,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/pyjson"
-	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/python/pyjson"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -25,9 +26,9 @@ import (
 func (Codec) Encode(dst *codec.Sink, tree any) error {
 	out := (*sink.Sink)(dst)
 	if _, container := nested.Children(tree); !container {
-		return fault.Type("safetensors needs a name for each tensor, but got %s; put it in a map", plain.Describe(tree))
+		return fault.Type("safetensors needs a name for each tensor, but got %s; put it in a map", nested.Describe(tree))
 	}
-	members, err := membersOf(tree, out.Config())
+	members, err := membersOf(tree, out.Scope())
 	if err != nil {
 		return err
 	}
@@ -41,8 +42,8 @@ type member struct {
 	array   *array.Array
 }
 
-func membersOf(tree any, c *config.Config) ([]member, error) {
-	leaves, err := plain.Flatten(tree, &c.Limits)
+func membersOf(tree any, sc *scope.Scope) ([]member, error) {
+	leaves, err := prepare.Flatten(tree, &sc.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -55,18 +56,18 @@ func membersOf(tree any, c *config.Config) ([]member, error) {
 	return members, nil
 }
 
-func memberOf(leaf plain.Leaf) (member, error) {
+func memberOf(leaf prepare.Leaf) (member, error) {
 	t, ok := leaf.Value.(*tensor.Tensor)
 	if data, isBytes := leaf.Value.([]byte); isBytes {
 		t, _ = tensor.New(data) // a vector always fits
 	} else if !ok {
 		return member{}, fault.Type("safetensors holds only tensors, not %s; "+
-			"drop it with codec.TensorsOnly, wrap it with tensor.Scalar, or move it to safetensors.WithMetadata", plain.Describe(leaf.Value))
+			"drop it with codec.TensorsOnly, wrap it with tensor.Scalar, or move it to safetensors.WithMetadata", nested.Describe(leaf.Value))
 	}
 	if leaf.Path == metadataKey || !utf8.ValidString(leaf.Path) {
 		return member{}, fault.Type("a tensor's name must be UTF-8, and not %s; rename it", metadataKey)
 	}
-	a, err := plain.Dense(t, "safetensors")
+	a, err := prepare.Dense(t, "safetensors")
 	if err != nil {
 		return member{}, err
 	}
@@ -79,7 +80,7 @@ func memberOf(leaf plain.Leaf) (member, error) {
 
 func write(out *sink.Sink, members []member, metadata map[string]string) error {
 	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.element, b.element), cmp.Compare(a.name, b.name)) })
-	header, err := appendMetadata(append(make([]byte, lengthSize), '{'), merge(metadata, config.Extra[addedMetadata](out.Config())))
+	header, err := appendMetadata(append(make([]byte, lengthSize), '{'), merge(metadata, options.Get[addedMetadata](&out.Scope().Options)))
 	if err != nil {
 		return err
 	}
@@ -98,7 +99,7 @@ func write(out *sink.Sink, members []member, metadata map[string]string) error {
 	if _, err := out.Write(header); err != nil {
 		return err
 	}
-	out.Reserve(size)
+	out.Preallocate(size)
 	for _, m := range members {
 		if err := out.Stream(out, m.array, dtype.LittleEndian); err != nil {
 			return fault.AtKey(err, m.name)

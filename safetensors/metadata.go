@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -34,7 +34,7 @@ type addedMetadata map[string]string
 // WithMetadata has a save write these entries, over any that the tree came
 // with. Transformers wants "format": "pt".
 func WithMetadata(entries map[string]string) codec.Option {
-	return config.Update(func(added *addedMetadata) { *added = merge(*added, entries) })
+	return options.Set(func(added *addedMetadata) { *added = merge(*added, entries) })
 }
 
 // merge returns nil only if both are nil, since empty metadata is written.

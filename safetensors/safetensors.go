@@ -9,13 +9,13 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
 // Codec is the format, for package codec and for registries.
-type Codec struct{ typedScalars } //nolint:unused // plain.Prepare looks for it
+type Codec struct{ typedScalars } //nolint:unused // prepare.Tree looks for it
 
-type typedScalars = plain.TypedScalars //nolint:unused // plain.Prepare looks for it
+type typedScalars = prepare.TypedScalars //nolint:unused // prepare.Tree looks for it
 
 // Name returns "safetensors".
 func (Codec) Name() string { return "safetensors" }

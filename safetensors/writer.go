@@ -5,13 +5,13 @@ import (
 	"os"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/series"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/storage"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -23,7 +23,7 @@ type Writer struct{ series *series.Writer }
 
 // Create starts a file that Close will put at path.
 func Create(path string, opts ...codec.Option) (*Writer, error) {
-	w, err := series.Create(path, config.New(opts), Codec{}, newSpool)
+	w, err := series.Create(path, scope.New(opts), Codec{}, newSpool)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func Create(path string, opts ...codec.Option) (*Writer, error) {
 
 // NewWriter starts a file that Close will write to w.
 func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
-	return &Writer{series.New(w, config.New(opts), Codec{}, newSpool)}
+	return &Writer{series.New(w, scope.New(opts), Codec{}, newSpool)}
 }
 
 // Add writes a tensor, or a tree of them under dotted names. The caller may
@@ -57,7 +57,7 @@ type spool struct {
 func newSpool(out *sink.Sink) series.Format { return &spool{out: out, names: map[string]bool{}} }
 
 func (s *spool) Add(entry *nested.Dict) error {
-	members, err := membersOf(entry, s.out.Config())
+	members, err := membersOf(entry, s.out.Scope())
 	if err == nil && s.file == nil {
 		if s.file, err = os.CreateTemp(s.out.Folder(), ".tensorio-*.tmp"); err == nil {
 			_ = os.Remove(s.file.Name()) // where an open file can go, even a kill leaves nothing
@@ -78,7 +78,7 @@ func (s *spool) add(m member) error {
 	}
 	offset := s.size
 	s.size += m.array.Size()
-	spooled := storage.NewFile(s.file.Name(), s.file, s.size, s.out.Config().Detached())
+	spooled := storage.NewFile(s.file.Name(), s.file, s.size, s.out.Scope().Detached())
 	var err error
 	m.array, err = array.At(spooled, offset, array.Layout{DType: m.array.DType(), Shape: m.array.Shape()})
 	s.members, s.names[m.name] = append(s.members, m), true

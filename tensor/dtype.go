@@ -6,8 +6,8 @@ import (
 
 	"github.com/x448/float16"
 
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/kernel"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/engine/kernel"
 )
 
 // DType is an element type, under PyTorch's or NumPy's name for it. Compare

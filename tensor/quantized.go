@@ -1,8 +1,8 @@
 package tensor
 
 import (
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/engine/array"
 )
 
 // Quantized holds the parts of a quantized tensor. An element stands for

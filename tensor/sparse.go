@@ -3,7 +3,7 @@ package tensor
 import (
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/array"
+	"github.com/tensorio/tensorio/internal/engine/array"
 )
 
 // Layout is a way of storing a sparse tensor.

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/pyrepr"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
 )
 
 // Strings returns the elements of a tensor of NumPy's text or bytes, in
@@ -45,7 +46,7 @@ func Strings(t *Tensor) ([]string, error) {
 // readKind returns the bytes of a, if it is of one of the kinds and a further
 // each bytes can be allocated for every element.
 func readKind(a *array.Array, each int64, what string, kinds ...dtype.Kind) ([]byte, error) {
-	if err := array.Afford(config.Product(a.Count(), each), a); err != nil {
+	if err := array.CheckAlloc(saturate.Mul(a.Count(), each), a); err != nil {
 		return nil, err
 	}
 	for _, kind := range kinds {
@@ -70,8 +71,8 @@ func FromStrings(values []string, shape ...int) (*Tensor, error) {
 		}
 		width = max(width, len(texts[i]))
 	}
-	size := config.Product(4*int64(width), int64(len(values)))
-	if err := config.Addressable(size); err != nil {
+	size := saturate.Mul(4*int64(width), int64(len(values)))
+	if err := limit.CheckAddressable(size); err != nil {
 		return nil, err
 	}
 	data := make([]byte, size)

@@ -10,7 +10,7 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/tensor"
 )
 

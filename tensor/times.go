@@ -6,8 +6,8 @@ import (
 	"math/big"
 	"time"
 
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
 // NaT is what [Durations] gives for NumPy's "not a time".

@@ -6,7 +6,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"

@@ -22,7 +22,7 @@ import (
 	"io/fs"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"

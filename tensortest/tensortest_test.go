@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensortest"
 )

@@ -6,17 +6,17 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // asLists hands write what Python's tolist makes of t. The elements are read as they are written.
 func (p *printer) asLists(t *tensor.Tensor, write func(v any) error) error {
-	a, err := plain.Dense(t, p.format)
+	a, err := prepare.Dense(t, p.format)
 	if err != nil {
 		return err
 	}
@@ -51,9 +51,9 @@ func (p *printer) asEmptyLists(a *array.Array, write func(v any) error) error {
 		if n == 0 {
 			break
 		}
-		values = config.Product(values, int64(n))
+		values = saturate.Mul(values, int64(n))
 	}
-	if limit := p.out.Config().Limits.SharedValues; values > limit {
+	if limit := p.out.Scope().Limits.SharedValues; values > limit {
 		return fault.Limit("SharedValues", limit, "spelling an empty tensor as %d values", values)
 	}
 	v, _ := axis(a.Shape(), func() (any, error) { return "", nil }) // only text has elements of no size

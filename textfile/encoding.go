@@ -8,9 +8,9 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/pyrepr"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
 )
 
 const byteOrderMark = "\ufeff"
@@ -69,7 +69,7 @@ func readText(in *source.Source, startsInASCII bool) ([]byte, error) {
 	if text = text[len(e.mark):]; e.width == 1 {
 		return text, checkUTF8(text, 1)
 	}
-	if err := in.Config().Charge(int64(len(text))); err != nil {
+	if err := in.Scope().Reserve(int64(len(text))); err != nil {
 		return nil, err
 	}
 	return io.ReadAll(&narrower{encoding: e, wide: bufio.NewReader(bytes.NewReader(text))})

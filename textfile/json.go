@@ -4,11 +4,10 @@ import (
 	"math"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/pyjson"
-	"github.com/tensorio/tensorio/internal/pyrepr"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/python/pyjson"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -30,7 +29,7 @@ func (JSON) Decode(src *codec.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return pyjson.Parse(text, in.Config())
+	return pyjson.Parse(text, in.Scope())
 }
 
 // Encode implements [codec.Encoder]. It writes the bytes that json.dump would.
@@ -117,7 +116,7 @@ func jsonKey(d *nested.Dict, key any) (any, error) {
 		spelled.put(jsonFloat(number))
 	default:
 		if spelled.common(key) != nil {
-			return nil, fault.Type("JSON cannot have %s as a key; replace it, or save as a pickle", plain.Describe(key))
+			return nil, fault.Type("JSON cannot have %s as a key; replace it, or save as a pickle", nested.Describe(key))
 		}
 	}
 	name := string(spelled.text)

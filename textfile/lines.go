@@ -9,11 +9,10 @@ import (
 	"iter"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/pyjson"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/python/pyjson"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -31,7 +30,7 @@ func (JSONLines) Extensions() []string { return []string{".jsonl", ".ndjson"} }
 // Decode implements [codec.Decoder].
 func (JSONLines) Decode(src *codec.Source) (any, error) {
 	in, list := (*source.Source)(src), new(nested.List)
-	err := parseLines(in, in.Config, func(v any) bool {
+	err := parseLines(in, in.Scope, func(v any) bool {
 		list.Items = append(list.Items, v)
 		return true
 	})
@@ -52,7 +51,7 @@ func (JSONLines) Encode(dst *codec.Sink, tree any) error {
 	lines := func(v any) error {
 		s, ok := sequenceOf(v)
 		if !ok {
-			return fault.Type("JSON Lines holds a list, with an item on each line, not %s; put it in one, or save as .json", plain.Describe(tree))
+			return fault.Type("JSON Lines holds a list, with an item on each line, not %s; put it in one, or save as .json", nested.Describe(tree))
 		}
 		return j.each(s, func(_ int, item any) error {
 			err := j.value(item)
@@ -107,22 +106,22 @@ func (d *lineYielder) Decode(src *codec.Source) (any, error) {
 }
 
 func (d *lineYielder) decode(in *source.Source) (any, error) {
-	return nil, parseLines(in, in.Config().Fresh, func(v any) bool {
+	return nil, parseLines(in, in.Scope().Fresh, func(v any) bool {
 		d.stopped = !d.yield(v, nil)
 		return !d.stopped
 	})
 }
 
 // parseLines spends on each line from the limits that budget returns for it.
-func parseLines(in *source.Source, budget func() *config.Config, yield func(any) bool) error {
+func parseLines(in *source.Source, budget func() *scope.Scope, yield func(any) bool) error {
 	text, err := streamText(in)
 	if err != nil {
 		return err
 	}
 	var parser pyjson.Parser
 	for number, last := 1, false; !last; number++ {
-		c := budget()
-		line, err := readLine(text, c)
+		sc := budget()
+		line, err := readLine(text, sc)
 		if last = isEnd(err); err != nil && !last {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
@@ -133,7 +132,7 @@ func parseLines(in *source.Source, budget func() *config.Config, yield func(any)
 		}
 		var v any
 		if err = checkUTF8(line, number); err == nil {
-			v, err = parser.Parse(line, number, c)
+			v, err = parser.Parse(line, number, sc)
 		}
 		switch {
 		case errors.Is(err, fault.ErrTruncated) && !last:
@@ -150,11 +149,11 @@ func parseLines(in *source.Source, budget func() *config.Config, yield func(any)
 }
 
 // readLine returns a line that lasts until the next read, and io.EOF with the last.
-func readLine(r *bufio.Reader, c *config.Config) ([]byte, error) {
+func readLine(r *bufio.Reader, sc *scope.Scope) ([]byte, error) {
 	var long [][]byte
 	for {
 		part, err := r.ReadSlice('\n')
-		if err := c.Charge(int64(len(part))); err != nil {
+		if err := sc.Reserve(int64(len(part))); err != nil {
 			return nil, err
 		}
 		switch {

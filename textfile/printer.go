@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/pyrepr"
-	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -26,7 +26,7 @@ type printer struct {
 
 func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
 	out := (*sink.Sink)(dst)
-	return printer{style: config.Extra[style](out.Config()), format: format, out: out}, plain.Finite(tree, &out.Config().Limits)
+	return printer{style: options.Get[style](&out.Scope().Options), format: format, out: out}, prepare.Finite(tree, &out.Scope().Limits)
 }
 
 func (p *printer) put(s string) { p.text = append(p.text, s...) }
@@ -112,7 +112,7 @@ func (p *printer) entries(d *nested.Dict, write func(i int, key, value any) erro
 		entries = append(entries, nested.Entry{Key: key, Value: value})
 	}
 	if p.sortKeys {
-		slices.SortStableFunc(entries, func(a, b nested.Entry) int { return plain.CompareKeys(a.Key, b.Key) })
+		slices.SortStableFunc(entries, func(a, b nested.Entry) int { return prepare.CompareKeys(a.Key, b.Key) })
 	}
 	for i, e := range entries {
 		if err := p.done(e.Key, write(i, e.Key, e.Value)); err != nil {
@@ -134,7 +134,7 @@ func (p *printer) common(v any) error {
 	case *big.Int:
 		p.text = v.Append(p.text, 10)
 	default:
-		return fault.Type("%s cannot hold %s; replace it, or save as a pickle", p.format, plain.Describe(v))
+		return fault.Type("%s cannot hold %s; replace it, or save as a pickle", p.format, nested.Describe(v))
 	}
 	return nil
 }

@@ -4,11 +4,11 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/mem"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/nested"
 )
 
 // Text is plain text. Its tree is a string, in which every line ends in "\n",
@@ -34,7 +34,7 @@ func (Text) Decode(src *codec.Source) (any, error) {
 func (Text) Encode(dst *codec.Sink, tree any) error {
 	s, ok := tree.(string)
 	if !ok {
-		return fault.Type("a text file holds a string, not %s; save as .json or .yaml", plain.Describe(tree))
+		return fault.Type("a text file holds a string, not %s; save as .json or .yaml", nested.Describe(tree))
 	}
 	if err := checkText(s, "a text file"); err != nil {
 		return err

@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // Load reads the file at path.
@@ -64,7 +64,7 @@ const unnamed = ".json"
 
 func choose(path string, opts []codec.Option) format {
 	extension := filepath.Ext(path)
-	if name := config.New(opts).Format; name != "" {
+	if name := scope.New(opts).Format; name != "" {
 		extension = "." + strings.TrimPrefix(name, ".")
 	}
 	for _, f := range []format{JSON{}, JSONLines{}, YAML{}, Text{}} {

@@ -12,9 +12,10 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/source"
 )
 
 // YAML is one YAML document, as PyYAML's safe_load reads it, except that a
@@ -32,7 +33,7 @@ func (YAML) Decode(src *codec.Source) (any, error) {
 	in := (*source.Source)(src)
 	text, err := readText(in, true)
 	if err == nil {
-		err = source.Impostor(text[:min(len(text), source.HeadSize)]) // either would pass for a string
+		err = source.CheckBadDownload(text[:min(len(text), source.HeadSize)]) // either would pass for a string
 	}
 	if err == nil {
 		err = checkPrintable(text)
@@ -44,11 +45,11 @@ func (YAML) Decode(src *codec.Source) (any, error) {
 		return nil, err
 	}
 	text, masked := maskEscapes(withoutVersion(text))
-	document, err := parseYAML(text, in.Config())
+	document, err := parseYAML(text, in.Scope())
 	if document == nil {
 		return nil, err
 	}
-	return buildTree(document, masked, in.Config())
+	return buildTree(document, masked, in.Scope())
 }
 
 // checkPrintable finds the line that yaml.v3 would not give.
@@ -86,8 +87,8 @@ func withoutVersion(text []byte) []byte {
 }
 
 // parseYAML returns the root of the only document, or nil if there is none.
-func parseYAML(text []byte, c *config.Config) (root *yaml.Node, err error) {
-	input := &meteredText{text: text, config: c}
+func parseYAML(text []byte, sc *scope.Scope) (root *yaml.Node, err error) {
+	input := &meteredText{text: text, scope: sc}
 	defer func() {
 		if failure := recover(); failure != nil {
 			root, err = nil, fault.Damaged("the YAML parser failed: %v", failure)
@@ -106,16 +107,16 @@ func parseYAML(text []byte, c *config.Config) (root *yaml.Node, err error) {
 	case isEnd(err):
 		return first.Content[0], nil
 	case err != nil:
-		return nil, syntaxError(err, &c.Limits)
+		return nil, syntaxError(err, &sc.Limits)
 	}
 	return nil, fault.Unsupported("line %d: a second YAML document starts here; give each document its own file", second.Line)
 }
 
 // meteredText is the one place where yaml.v3 can be stopped while it parses.
 type meteredText struct {
-	text   []byte
-	config *config.Config
-	err    error
+	text  []byte
+	scope *scope.Scope
+	err   error
 }
 
 func (m *meteredText) Read(b []byte) (int, error) {
@@ -133,8 +134,8 @@ func (m *meteredText) Read(b []byte) (int, error) {
 			nodes++
 		}
 	}
-	if m.err = m.config.Canceled(); m.err == nil {
-		m.err = m.config.Charge(int64(n + nodes*nodeBytes))
+	if m.err = m.scope.Canceled(); m.err == nil {
+		m.err = m.scope.Reserve(int64(n + nodes*nodeBytes))
 	}
 	return n, m.err
 }
@@ -146,7 +147,7 @@ var (
 )
 
 // syntaxError rewords an error of yaml.v3, which is only text.
-func syntaxError(err error, limits *config.Limits) error {
+func syntaxError(err error, limits *limit.Limits) error {
 	const parserDepth = 10_000
 	parts := syntaxMessage.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1]) // absent for the first

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"github.com/tensorio/tensorio/internal/pyrepr"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
 )
 
 // PyYAML takes two escapes of JSON that yaml.v3 refuses: \/ and a surrogate.

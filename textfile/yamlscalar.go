@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/pyjson"
-	"github.com/tensorio/tensorio/internal/pytime"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/python/pyjson"
+	"github.com/tensorio/tensorio/internal/python/pytime"
 )
 
 const (
@@ -71,7 +71,7 @@ func resolve(text string) string {
 var truth = map[string]bool{"yes": true, "true": true, "on": true, "no": false, "false": false, "off": false}
 
 // scalar returns the value of text under a tag.
-func scalar(tag, text string, c *config.Config) (v any, err error) {
+func scalar(tag, text string, sc *scope.Scope) (v any, err error) {
 	ok := true
 	switch tag {
 	case stringTag:
@@ -80,7 +80,7 @@ func scalar(tag, text string, c *config.Config) (v any, err error) {
 	case boolTag:
 		v, ok = truth[strings.ToLower(text)]
 	case intTag:
-		v, err = yamlInt(strings.TrimSpace(text), c)
+		v, err = yamlInt(strings.TrimSpace(text), sc)
 		ok = v != nil
 	case floatTag:
 		v, ok = yamlFloat(strings.TrimSpace(text))
@@ -110,7 +110,7 @@ func unsigned(text string) (digits string, negative bool) {
 }
 
 // yamlInt returns nil if text is no integer.
-func yamlInt(text string, c *config.Config) (any, error) {
+func yamlInt(text string, sc *scope.Scope) (any, error) {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil && text[0] > '0' {
 		return n, nil
 	}
@@ -126,19 +126,19 @@ func yamlInt(text string, c *config.Config) (any, error) {
 	case digits[0] == '0':
 		base = 8
 	case strings.Contains(digits, ":"):
-		if err := pyjson.CheckDigits(len(digits), &c.Limits); err != nil {
+		if err := pyjson.CheckDigits(len(digits), &sc.Limits); err != nil {
 			return nil, err
 		}
-		return sexagesimal(digits, negative, c)
+		return sexagesimal(digits, negative, sc)
 	}
-	return pyjson.Integer(digits, base, negative, c)
+	return pyjson.Integer(digits, base, negative, sc)
 }
 
 // sexagesimal respells an integer such as 1:30 in the digits that math/big has for base 60.
-func sexagesimal(text string, negative bool, c *config.Config) (any, error) {
+func sexagesimal(text string, negative bool, sc *scope.Scope) (any, error) {
 	const base = 60
 	first, rest, _ := strings.Cut(text, ":")
-	head, err := pyjson.Integer(first, 10, false, c)
+	head, err := pyjson.Integer(first, 10, false, sc)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func sexagesimal(text string, negative bool, c *config.Config) (any, error) {
 		digit, _ := strconv.ParseInt(part, 10, 8) // intForm has checked it
 		digits = big.NewInt(digit).Append(digits, base)
 	}
-	return pyjson.Integer(string(digits), base, negative, c)
+	return pyjson.Integer(string(digits), base, negative, sc)
 }
 
 func yamlFloat(text string) (f float64, ok bool) {

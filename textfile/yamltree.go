@@ -6,15 +6,16 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/walk"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
 
 // builder makes a tree of YAML's nodes.
 type builder struct {
-	config   *config.Config
+	scope    *scope.Scope
 	masked   bool // see maskEscapes
 	depth    int
 	nodes    int64
@@ -23,12 +24,12 @@ type builder struct {
 	repeated int64
 }
 
-func buildTree(root *yaml.Node, masked bool, c *config.Config) (any, error) {
-	b := builder{config: c, masked: masked, anchored: map[*yaml.Node]any{}, keyCost: map[*nested.Dict]int64{}}
+func buildTree(root *yaml.Node, masked bool, sc *scope.Scope) (any, error) {
+	b := builder{scope: sc, masked: masked, anchored: map[*yaml.Node]any{}, keyCost: map[*nested.Dict]int64{}}
 	tree, err := b.value(root)
 	if err == nil && len(b.anchored) > 0 {
 		// Aliases cost nothing here, but would cost whoever goes through the tree.
-		_, err = walk.Measure(tree, nested.Children, &c.Limits)
+		_, err = walk.Measure(tree, nested.Children, &sc.Limits)
 	}
 	if err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func at(n *yaml.Node, err error) error {
 
 func (b *builder) value(n *yaml.Node) (any, error) {
 	b.nodes++
-	if err := b.config.CountValues(1); err != nil {
+	if err := b.scope.CountValues(1); err != nil {
 		return nil, at(n, err)
 	}
 	switch n.Kind {
@@ -59,15 +60,15 @@ func (b *builder) value(n *yaml.Node) (any, error) {
 		if b.masked {
 			text = unmask(text, n.Style&yaml.DoubleQuotedStyle != 0)
 		}
-		v, err := scalar(tagOf(n), text, b.config)
+		v, err := scalar(tagOf(n), text, b.scope)
 		return b.keep(n, v), at(n, err)
 	}
 	b.depth++
 	defer func() { b.depth-- }()
-	if err := b.config.Limits.CheckDepth(b.depth); err != nil {
+	if err := b.scope.Limits.CheckDepth(b.depth); err != nil {
 		return nil, at(n, err)
 	}
-	if err := b.config.Canceled(); err != nil {
+	if err := b.scope.Canceled(); err != nil {
 		return nil, err
 	}
 	if n.Kind == yaml.MappingNode {
@@ -222,17 +223,17 @@ func (b *builder) merge(d *nested.Dict, from any, cost *int64) error {
 		if d.Len() > before {
 			*cost += more
 		}
-		if err := b.config.CountValues(int64(d.Len() - before)); err != nil {
+		if err := b.scope.CountValues(int64(d.Len() - before)); err != nil {
 			return err
 		}
 	}
-	return b.config.Canceled()
+	return b.scope.Canceled()
 }
 
 // repeat bounds the work on keys that the file spells only once.
 func (b *builder) repeat(cost int64) error {
-	limits := &b.config.Limits
-	if b.repeated = config.Sum(b.repeated, cost); b.repeated > limits.SharedValues && b.repeated/limits.ExpansionRatio > b.nodes {
+	limits := &b.scope.Limits
+	if b.repeated = saturate.Add(b.repeated, cost); b.repeated > limits.SharedValues && b.repeated/limits.ExpansionRatio > b.nodes {
 		return fault.Limit("SharedValues", limits.SharedValues, "the number of values that merges and aliases make of %d", b.nodes)
 	}
 	return nil

@@ -8,10 +8,9 @@ import (
 	"unicode"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/pyrepr"
-	"github.com/tensorio/tensorio/internal/pytime"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
+	"github.com/tensorio/tensorio/internal/python/pytime"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -113,7 +112,7 @@ func (y *yamlPrinter) dict(d *nested.Dict, column int, p place) error {
 	const longestSimpleKey = 1000 // a parser looks no further than 1,024 characters for the colon
 	return y.entries(d, func(i int, key, value any) error {
 		if _, tuple := key.(nested.Tuple); tuple {
-			return fault.Type("yaml.safe_load cannot read %s as a key; replace it, or save as a pickle", plain.Describe(key))
+			return fault.Type("yaml.safe_load cannot read %s as a key; replace it, or save as a pickle", nested.Describe(key))
 		}
 		y.startItem(i, column, p)
 		start := len(y.text)

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 )

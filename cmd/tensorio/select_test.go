@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 )
 
 func TestSelectionKeepsTheLimits(t *testing.T) {

@@ -3,8 +3,8 @@ package npyfile
 import (
 	"math/big"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/plain"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -21,7 +21,7 @@ func ArrayOf(tree any) (*array.Array, error) {
 			return nil, nil
 		}
 	}
-	return plain.Dense(t, "NumPy's format")
+	return prepare.Dense(t, "NumPy's format")
 }
 
 const maxRank = 32 // of NumPy 1

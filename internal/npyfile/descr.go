@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/tensorio/tensorio/internal/descr"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/pyrepr"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/python/classes/numpy/descr"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
 )
 
 // errObjects ends the parsing of a type that holds Python objects, at any depth.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/core/dtype"
 )
 
 const (

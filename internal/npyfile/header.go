@@ -8,10 +8,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/source"
 )
 
 // Magic starts every file. The version's two bytes and the header's length follow.
@@ -41,7 +42,7 @@ func (h *Header) Pickled() bool { return h.DType == "" }
 func HasMagic(head []byte) bool { return len(head) >= len(Magic) && string(head[:len(Magic)]) == Magic }
 
 // ReadHeader takes the header from r, and not a byte more.
-func ReadHeader(r io.Reader, c *config.Config) (*Header, error) {
+func ReadHeader(r io.Reader, sc *scope.Scope) (*Header, error) {
 	var prefix [longPrefix]byte
 	n, err := io.ReadFull(r, prefix[:shortPrefix])
 	if start := string(prefix[:n]); !strings.HasPrefix(Magic, start[:min(n, len(Magic))]) {
@@ -62,17 +63,17 @@ func ReadHeader(r io.Reader, c *config.Config) (*Header, error) {
 		h.Start = int64(longPrefix)
 	}
 	length := int64(binary.LittleEndian.Uint32(prefix[lengthAt:]))
-	if err := c.Limits.CheckHeader(length); err != nil {
+	if err := sc.Limits.CheckHeader(length); err != nil {
 		return nil, err
 	}
-	text, err := source.ReadClaimed(r, length, c)
+	text, err := source.ReadClaimed(r, length, sc)
 	if isTruncated(err) {
 		return nil, fault.Truncated("the data ends in a header of %d bytes", length)
 	} else if err != nil {
 		return nil, err
 	}
 	h.text, h.Start = string(text), h.Start+length
-	return h, h.parse(c)
+	return h, h.parse(sc)
 }
 
 func notAnArray(start string) error {
@@ -82,11 +83,11 @@ func notAnArray(start string) error {
 	return fault.Damaged("this is not an .npy file: it starts with %s, not NumPy's magic string", fault.Quote(start))
 }
 
-func (h *Header) parse(c *config.Config) error {
+func (h *Header) parse(sc *scope.Scope) error {
 	if h.Version == 3 && !utf8.ValidString(h.text) {
 		return fault.Damaged("the header is not UTF-8")
 	}
-	p := parser{text: h.text, latin1: h.Version < 3, config: c}
+	p := parser{text: h.text, latin1: h.Version < 3, scope: sc}
 	if !p.accept('{') {
 		return p.expected("a dict")
 	}
@@ -122,7 +123,7 @@ func (h *Header) parse(c *config.Config) error {
 	if h.Fortran, ok = fortran.(bool); !ok || descr == nil || shape == nil {
 		return fault.Damaged("the header needs a descr, a shape, and a fortran_order that is True or False")
 	}
-	if err := cmp.Or(h.setType(descr), h.setShape(shape, &c.Limits)); err != nil {
+	if err := cmp.Or(h.setType(descr), h.setShape(shape, &sc.Limits)); err != nil {
 		return err
 	}
 	count, err := array.Count(h.DType, h.Shape)
@@ -133,7 +134,7 @@ func (h *Header) parse(c *config.Config) error {
 	return nil
 }
 
-func (h *Header) setShape(shape any, limits *config.Limits) error {
+func (h *Header) setShape(shape any, limits *limit.Limits) error {
 	dims, ok := shape.(tuple)
 	if !ok {
 		return fault.Damaged("the header's shape is not a tuple")

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/pyrepr"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
 )
 
 // The Python literals of a header are these, a string, an int64, a bool or nil.
@@ -22,7 +22,7 @@ type parser struct {
 	at     int
 	latin1 bool
 	depth  int
-	config *config.Config
+	scope  *scope.Scope
 }
 
 func (p *parser) expected(what string) error {
@@ -84,7 +84,7 @@ func (p *parser) items(closing byte) (items []any, comma bool, err error) {
 		if items = append(items, item); err != nil {
 			return err
 		}
-		return p.config.Charge(itemBytes)
+		return p.scope.Reserve(itemBytes)
 	})
 	return items, comma, err
 }

@@ -6,18 +6,18 @@ import (
 	"errors"
 	"io"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/fault"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python"
-	"github.com/tensorio/tensorio/internal/source"
-	"github.com/tensorio/tensorio/internal/storage"
 )
 
 func isTruncated(err error) bool { return errors.Is(err, fault.ErrTruncated) }
 
 // HeaderOf returns the header of the file in s, which starts with head.
 func HeaderOf(s *storage.Storage, head []byte) (*Header, error) {
-	h, err := ReadHeader(bytes.NewReader(head), s.Config())
+	h, err := ReadHeader(bytes.NewReader(head), s.Scope())
 	if !isTruncated(err) {
 		return h, err
 	}
@@ -26,7 +26,7 @@ func HeaderOf(s *storage.Storage, head []byte) (*Header, error) {
 		return nil, err
 	}
 	defer r.Close()
-	return ReadHeader(r, s.Config())
+	return ReadHeader(r, s.Scope())
 }
 
 // Open returns the value of the file in s, whose header is h. A tensor is left unread.
@@ -56,7 +56,7 @@ func (h *Header) Array(s *storage.Storage) (*array.Array, error) {
 var errPickled = fault.Type("the array holds Python objects, not elements of one dtype")
 
 func (h *Header) unpickle(in *source.Source, s *storage.Storage) (any, error) {
-	if err := in.Config().Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
+	if err := in.Scope().Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
 		return nil, err
 	}
 	data, err := s.Section(h.Start, s.Size()-h.Start)
@@ -80,19 +80,19 @@ func (h *Header) unpickle(in *source.Source, s *storage.Storage) (any, error) {
 
 // Read takes one file from the stream r, and not a byte more.
 func Read(in *source.Source, r io.Reader) (any, error) {
-	c := in.Config()
-	h, err := ReadHeader(r, c)
+	sc := in.Scope()
+	h, err := ReadHeader(r, sc)
 	if err != nil {
 		return nil, err
 	}
 	if h.Pickled() {
 		return python.Load(in, r)
 	}
-	data, err := source.ReadClaimed(r, h.Size, c)
+	data, err := source.ReadClaimed(r, h.Size, sc)
 	if err != nil {
 		return nil, err
 	}
-	a, err := array.New(storage.InMemory(data, c), h.Layout)
+	a, err := array.New(storage.InMemory(data, sc), h.Layout)
 	if err != nil {
 		return nil, err
 	}
@@ -101,12 +101,12 @@ func Read(in *source.Source, r io.Reader) (any, error) {
 
 // Next takes a header from the stream r, and returns the elements after it, for one read of them all.
 func Next(in *source.Source, r io.Reader) (*array.Array, error) {
-	h, err := ReadHeader(r, in.Config())
+	h, err := ReadHeader(r, in.Scope())
 	if err != nil {
 		return nil, err
 	}
 	if h.Pickled() {
 		return nil, errPickled
 	}
-	return array.New(storage.FromStream(r, h.Size, in.Config()), h.Layout)
+	return array.New(storage.FromStream(r, h.Size, in.Scope()), h.Layout)
 }

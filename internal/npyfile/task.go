@@ -2,7 +2,7 @@ package npyfile
 
 import (
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/source"
+	"github.com/tensorio/tensorio/internal/file/source"
 )
 
 // Task is a decoder for a call that wants something other than a file's tree,

@@ -3,10 +3,10 @@ package npyfile
 import (
 	"io"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/dtype"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/python"
-	"github.com/tensorio/tensorio/internal/sink"
 )
 
 // File is a value that is ready to be written.

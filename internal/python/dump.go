@@ -3,14 +3,14 @@ package python
 import (
 	"io"
 
-	"github.com/tensorio/tensorio/internal/array"
-	"github.com/tensorio/tensorio/internal/bridge"
-	"github.com/tensorio/tensorio/internal/dtype"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/numpy"
-	"github.com/tensorio/tensorio/internal/pickler"
-	"github.com/tensorio/tensorio/internal/sink"
-	"github.com/tensorio/tensorio/internal/torch"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/python/classes/numpy"
+	"github.com/tensorio/tensorio/internal/python/classes/torch"
+	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -48,7 +48,7 @@ func (d *Dumper) stream(w io.Writer, a *array.Array) error {
 
 // Pickler starts a pickle on w, which is the dumper's sink or leads to it.
 func (d *Dumper) Pickler(w io.Writer, protocol int) *pickler.Pickler {
-	return pickler.New(w, protocol, d.out.Config(), d.reduce)
+	return pickler.New(w, protocol, d.out.Scope(), d.reduce)
 }
 
 func (d *Dumper) reduce(v any) (any, error) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tensorio/tensorio/internal/pickler"
-	"github.com/tensorio/tensorio/internal/unpickle"
+	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -63,7 +63,7 @@ func (s standard) attribute(args nested.Tuple) (any, error) {
 	if !named || size > longest || name == "" || strings.ContainsAny(name, ".\r\n") || !utf8.ValidString(name) {
 		return nil, unpickle.ErrInert
 	}
-	return pickler.Name(outer.Module, outer.Name+"."+name), s.Spend(int64(size))
+	return pickler.Name(outer.Module, outer.Name+"."+name), s.CountWork(int64(size))
 }
 
 func (s standard) bytes(g nested.Global, args nested.Tuple) (any, error) {
@@ -96,14 +96,14 @@ func (s standard) items(args nested.Tuple, most int) ([]any, error) {
 	if len(args) == 0 {
 		return nil, nil
 	}
-	items, ok := unpickle.Sequence(args[0])
+	items, ok := nested.Items(args[0])
 	if !ok || len(args) > most {
 		return nil, unpickle.ErrInert
 	}
-	if err := s.Spend(itemCost * int64(len(items))); err != nil {
+	if err := s.CountWork(itemCost * int64(len(items))); err != nil {
 		return nil, err
 	}
-	return slices.Clone(items), s.Config().CountValues(int64(len(items)))
+	return slices.Clone(items), s.Scope().CountValues(int64(len(items)))
 }
 
 func (s standard) set(g nested.Global, args nested.Tuple) (any, error) {
@@ -147,7 +147,7 @@ func (s standard) dict(g nested.Global, args nested.Tuple) (any, error) {
 		if d.Set(key, value); err != nil {
 			return err
 		}
-		return s.Spend(entryCost)
+		return s.CountWork(entryCost)
 	}
 	if entries, ok := args[0].(*nested.Dict); ok && len(args) == 1 {
 		for key, value := range entries.All() {
@@ -155,11 +155,11 @@ func (s standard) dict(g nested.Global, args nested.Tuple) (any, error) {
 				return nil, err
 			}
 		}
-		return d, s.Config().CountValues(int64(d.Len()))
+		return d, s.Scope().CountValues(int64(d.Len()))
 	}
 	pairs, err := s.items(args, 1)
 	for i := 0; i < len(pairs) && err == nil; i++ {
-		if pair, _ := unpickle.Sequence(pairs[i]); len(pair) == 2 && g.Name != "Counter" {
+		if pair, _ := nested.Items(pairs[i]); len(pair) == 2 && g.Name != "Counter" {
 			err = set(pair[0], pair[1])
 		} else {
 			err = unpickle.ErrInert
@@ -194,7 +194,7 @@ func (s standard) reconstructor(_ nested.Global, args nested.Tuple) (any, error)
 		}
 		if named {
 			o.DictItems.Origin = pickler.Name(base.Module, base.Name) // so that the pickler makes it this way again
-			return o, s.Spend(int64(len(o.ListItems)))
+			return o, s.CountWork(int64(len(o.ListItems)))
 		}
 	}
 	return nil, unpickle.ErrInert

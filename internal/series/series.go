@@ -6,10 +6,10 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/tensorio/tensorio/internal/config"
-	"github.com/tensorio/tensorio/internal/fault"
-	"github.com/tensorio/tensorio/internal/plain"
-	"github.com/tensorio/tensorio/internal/sink"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -34,9 +34,9 @@ type Writer struct {
 
 var errEnded = fault.New(fs.ErrClosed, "the writer is closed")
 
-// Create starts a file at path. The encoder is the format's, for plain.Prepare.
-func Create(path string, c *config.Config, encoder any, start func(*sink.Sink) Format) (*Writer, error) {
-	out, err := sink.Create(path, c)
+// Create starts a file at path. The encoder is the format's, for prepare.Tree.
+func Create(path string, sc *scope.Scope, encoder any, start func(*sink.Sink) Format) (*Writer, error) {
+	out, err := sink.Create(path, sc)
 	if err != nil {
 		return nil, err
 	}
@@ -44,8 +44,8 @@ func Create(path string, c *config.Config, encoder any, start func(*sink.Sink) F
 }
 
 // New is Create for a stream.
-func New(w io.Writer, c *config.Config, encoder any, start func(*sink.Sink) Format) *Writer {
-	out := sink.New(w, c)
+func New(w io.Writer, sc *scope.Scope, encoder any, start func(*sink.Sink) Format) *Writer {
+	out := sink.New(w, sc)
 	return &Writer{out: out, format: start(out), encoder: encoder, names: map[string]bool{}}
 }
 
@@ -54,7 +54,7 @@ func (w *Writer) Add(name string, v any) error {
 	if w.err != nil {
 		return w.err
 	}
-	entry, _, err := plain.Prepare(nested.NewDict(nested.Entry{Key: name, Value: v}), w.out.Config(), w.encoder)
+	entry, _, err := prepare.Tree(nested.NewDict(nested.Entry{Key: name, Value: v}), w.out.Scope(), w.encoder)
 	if err == nil && w.names[name] {
 		err = Repeated(name)
 	}

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/mem"
+	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"

@@ -8,8 +8,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/tensorio/tensorio/internal/check"
 	"github.com/tensorio/tensorio/internal/peers/python"
+	"github.com/tensorio/tensorio/internal/test/check"
 )
 
 // The pipes to and from peer.py. They serve one test at a time.

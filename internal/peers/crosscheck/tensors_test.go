@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/tensor"
 )
 

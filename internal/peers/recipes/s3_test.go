@@ -10,8 +10,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/check"
 	"github.com/tensorio/tensorio/internal/peers/python"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 )

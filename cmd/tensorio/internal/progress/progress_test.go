@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 )
 
 func TestDrawsLateAndErases(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tensorio/tensorio/internal/check"
+	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/tensor"
 )
 

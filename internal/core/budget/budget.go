@@ -1,0 +1,55 @@
+// Package budget counts the values and the memory that one call has used, against its limits.
+package budget
+
+import (
+	"sync/atomic"
+
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+)
+
+// Budget is what one call has used so far. It is safe for concurrent use.
+type Budget struct {
+	limits *limit.Limits
+	values atomic.Int64
+	memory atomic.Int64
+}
+
+// New returns a budget of which nothing is used.
+func New(limits *limit.Limits) Budget { return Budget{limits: limits} }
+
+// valueBytes is about what one value of a tree takes, with its place in a container.
+const valueBytes = 64
+
+// CountValues records that the call is about to make n more tree values.
+func (b *Budget) CountValues(n int64) error {
+	if err := b.limits.CheckValues(add(&b.values, n)); err != nil {
+		return err
+	}
+	return b.Reserve(saturate.Mul(n, valueBytes))
+}
+
+// Reserve records that the call is about to allocate a buffer of the given size.
+func (b *Budget) Reserve(bytes int64) error {
+	if err := limit.CheckAddressable(bytes); err != nil {
+		return err
+	}
+	return b.limits.CheckMemory(add(&b.memory, bytes))
+}
+
+// CheckAlloc is Reserve without the record. It is for the result of a read,
+// which adds to what opening the file took but not to the other reads.
+func (b *Budget) CheckAlloc(bytes int64) error {
+	return b.limits.CheckMemory(saturate.Add(b.memory.Load(), bytes))
+}
+
+// add returns the counter's new value.
+func add(counter *atomic.Int64, n int64) int64 {
+	for {
+		before := counter.Load()
+		after := saturate.Add(before, n)
+		if counter.CompareAndSwap(before, after) {
+			return after
+		}
+	}
+}

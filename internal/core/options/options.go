@@ -1,0 +1,75 @@
+// Package options holds what the caller asked of one load or save.
+package options
+
+import (
+	"context"
+	"io/fs"
+	"reflect"
+	"runtime"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/limit"
+)
+
+// Options is the outcome of a list of codec.Option, where each is documented.
+// An option that only one package knows is not a field here; see [Set].
+type Options struct {
+	Context  context.Context
+	Limits   limit.Limits
+	Workers  int
+	Progress func(done, total int64)
+	Format   string
+
+	FS     fs.FS
+	Mmap   bool
+	MaxGap int64
+
+	NoSync      bool
+	Compress    bool
+	TensorsOnly bool
+	Densify     bool
+	CastFloats  dtype.Type
+
+	OnGlobal   func(module, name string, understood bool) error
+	CheckClaim func(bytes int64) error
+	Adapt      func(v any) (replacement any, ok bool, err error)
+
+	byType map[reflect.Type]any
+}
+
+// defaultMaxGap is about what a system call costs, in bytes copied.
+const defaultMaxGap = 4 << 10
+
+// Default returns the options of a call that was given none.
+func Default() Options {
+	return Options{Context: context.Background(), Limits: limit.Default, MaxGap: defaultMaxGap}
+}
+
+// Parallelism returns how many goroutines may work at once.
+func (o *Options) Parallelism() int {
+	if o.Workers > 0 {
+		return o.Workers
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
+// Canceled returns the context's error, if it has one.
+func (o *Options) Canceled() error { return o.Context.Err() }
+
+// Set returns an option that edits a package's own settings, of type T.
+func Set[T any](edit func(*T)) func(*Options) {
+	return func(o *Options) {
+		settings := Get[T](o)
+		edit(&settings)
+		if o.byType == nil {
+			o.byType = map[reflect.Type]any{}
+		}
+		o.byType[reflect.TypeFor[T]()] = settings
+	}
+}
+
+// Get returns the settings that Set made, or T's zero value.
+func Get[T any](o *Options) T {
+	settings, _ := o.byType[reflect.TypeFor[T]()].(T)
+	return settings
+}

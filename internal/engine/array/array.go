@@ -1,0 +1,268 @@
+// Package array is the inside of a tensor: a strided view of a storage, and
+// the one bulk reader that turns any such view into row-major memory.
+//
+// A *tensor.Tensor is an *Array under another name; package bridge converts.
+package array
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// Array does not change once a caller can see it.
+type Array struct {
+	dtype dtype.Type
+	shape []int
+	count int64
+
+	store   *storage.Storage // nil if there is no data
+	offset  int64            // in bytes, as are the strides
+	strides []int64
+	stored  dtype.Type
+	order   dtype.Order
+	whole   bool   // it is known to be all of store, in row-major order
+	steps   []step // lead from stored to dtype
+
+	err     error // why there is no data
+	resolve func() *Array
+	sparse  *Sparse
+	quant   *Quantization
+	origin  any
+}
+
+// Layout places an array in a storage.
+type Layout struct {
+	DType   dtype.Type
+	Order   dtype.Order
+	Shape   []int   // kept, not copied
+	Offset  int64   // in bytes
+	Strides []int64 // in bytes, kept; nil means row-major
+	Fortran bool    // with nil Strides, column-major
+}
+
+// Count returns the number of elements in shape, after checking that their
+// bytes can be counted.
+func Count(t dtype.Type, shape []int) (int64, error) {
+	count, bound := int64(1), int64(max(t.Size(), 1))
+	for _, dim := range shape {
+		if dim < 0 {
+			return 0, fault.Shape("the shape %v has a negative dimension", shape)
+		}
+		count *= int64(dim)
+		bound = saturate.Mul(bound, int64(max(dim, 1)))
+	}
+	// The margin lets any conversion widen the elements.
+	if bound > math.MaxInt64/32 {
+		return 0, fault.Shape("the size of the shape %v overflows", shape)
+	}
+	return count, nil
+}
+
+// Dim converts a dimension from a file to an int.
+func Dim(n int64) (int, error) {
+	switch {
+	case n < 0:
+		return 0, fault.Damaged("a shape has the negative dimension %d", n)
+	case n > math.MaxInt:
+		return 0, fault.New(fault.ErrLimit, "the dimension %d is too large for this machine's int", n)
+	}
+	return int(n), nil
+}
+
+// New returns a view of s, having checked that it lies inside s.
+func New(s *storage.Storage, l Layout) (*Array, error) {
+	if err := s.Scope().Limits.CheckRank(len(l.Shape)); err != nil {
+		return nil, err
+	}
+	count, err := Count(l.DType, l.Shape)
+	if err != nil {
+		return nil, err
+	}
+	a := &Array{
+		dtype: l.DType, shape: l.Shape, count: count,
+		store: s, offset: l.Offset, strides: l.Strides, stored: l.DType, order: l.Order,
+	}
+	if count == 0 {
+		a.offset, a.strides = 0, nil // they mean nothing, and may be anything
+	}
+	if a.strides == nil {
+		a.strides = packedStrides(l.Shape, l.DType.Size(), l.Fortran)
+	}
+	return a, a.checkBounds()
+}
+
+func (a *Array) checkBounds() error {
+	if len(a.strides) != len(a.shape) {
+		return fault.Damaged("the shape %v has %d strides", a.shape, len(a.strides))
+	}
+	packed, size := true, int64(a.stored.Size())
+	for i, dim := range slices.Backward(a.shape) {
+		if dim == 1 {
+			a.strides[i] = 0
+		}
+		packed, size = packed && (dim == 1 || a.strides[i] == size), size*int64(dim)
+	}
+	if a.whole = packed && a.offset == 0 && size == a.store.Size() && size > 0; a.whole {
+		return nil
+	}
+	if a.offset < 0 || slices.ContainsFunc(a.strides, func(stride int64) bool { return stride < 0 }) {
+		return fault.Damaged("a tensor has a negative offset or stride")
+	}
+	if _, end := a.Span(); end > a.store.Size() {
+		return fault.Damaged("a tensor of shape %v reaches byte %d of a storage of %d bytes", a.shape, end, a.store.Size())
+	}
+	return nil
+}
+
+func packedStrides(shape []int, size int, fortran bool) []int64 {
+	strides := make([]int64, len(shape))
+	stride := int64(size)
+	for i := range shape {
+		if !fortran {
+			i = len(shape) - 1 - i
+		}
+		if shape[i] != 1 {
+			strides[i] = stride
+		}
+		stride *= int64(shape[i])
+	}
+	return strides
+}
+
+// Wrap returns a row-major array over memory, which must have just the right size.
+func Wrap(data []byte, t dtype.Type, order dtype.Order, shape []int) (*Array, error) {
+	count, err := Count(t, shape)
+	if err != nil {
+		return nil, err
+	}
+	if need := count * int64(t.Size()); need != int64(len(data)) {
+		return nil, fault.Shape("the shape %v holds %d elements of %s (%d bytes), but the data has %d bytes",
+			shape, count, t, need, len(data))
+	}
+	return New(storage.InMemory(data, scope.Default), Layout{DType: t, Order: order, Shape: shape})
+}
+
+var (
+	errMeta = fault.Type("a meta tensor has a shape and a dtype but no data")
+	errZero = fault.Type("the tensor is nil, or was not made by tensor.New or a load")
+)
+
+// Meta returns one of PyTorch's meta tensors.
+func Meta(t dtype.Type, shape []int) (*Array, error) { return Unreadable(t, shape, errMeta) }
+
+// Unreadable returns an array that can be listed, but whose reads fail with why.
+func Unreadable(t dtype.Type, shape []int, why error) (*Array, error) {
+	count, err := Count(t, shape)
+	if err != nil {
+		return nil, err
+	}
+	return &Array{dtype: t, stored: t, shape: shape, count: count, strides: make([]int64, len(shape)), err: why}, nil
+}
+
+// Deferred stands for the array that open returns. It is called once, when
+// the array is first used.
+func Deferred(open func() (*Array, error)) *Array {
+	return &Array{resolve: sync.OnceValue(func() *Array {
+		a, err := open()
+		if err != nil {
+			return &Array{err: err}
+		}
+		return a
+	})}
+}
+
+// Resolve returns the array that a stands for. Every other method needs that one.
+func (a *Array) Resolve() *Array {
+	switch {
+	case a == nil:
+		return &Array{}
+	case a.resolve != nil:
+		return a.resolve()
+	}
+	return a
+}
+
+// Err returns why a cannot be read, if that is known without reading.
+func (a *Array) Err() error {
+	if a.store == nil && a.err == nil {
+		return errZero
+	}
+	return a.err
+}
+
+// Broken returns why a has not even a shape and a dtype, or nil.
+func (a *Array) Broken() error {
+	if a.dtype == "" {
+		return a.Err()
+	}
+	return nil
+}
+
+// IsMeta reports whether a is a meta tensor or a view of one.
+func (a *Array) IsMeta() bool { return a.err == errMeta } //nolint:errorlint // it is never wrapped
+
+// DType returns the type of the elements that a read gives.
+func (a *Array) DType() dtype.Type { return a.dtype }
+
+// Shape returns the shape, which must not be changed.
+func (a *Array) Shape() []int { return a.shape }
+
+// Count returns the number of elements.
+func (a *Array) Count() int64 { return a.count }
+
+// Size returns the number of bytes that a read gives.
+func (a *Array) Size() int64 { return a.count * int64(a.dtype.Size()) }
+
+// Storage returns what a views, or nil if it has no data.
+func (a *Array) Storage() *storage.Storage { return a.store }
+
+// Strides returns the strides in bytes, which must not be changed. An axis of length 1 has 0.
+func (a *Array) Strides() []int64 { return a.strides }
+
+// Span returns the first byte of the storage that a views, and the one after the last.
+func (a *Array) Span() (from, to int64) {
+	if a.count == 0 {
+		return 0, 0
+	}
+	to = saturate.Add(a.offset, int64(a.stored.Size()))
+	for i, dim := range a.shape {
+		to = saturate.Add(to, saturate.Mul(int64(dim-1), a.strides[i]))
+	}
+	return a.offset, to
+}
+
+// AsStored reports whether a's elements are the stored ones, byte order aside.
+func (a *Array) AsStored() bool { return len(a.steps) == 0 }
+
+// Steps returns how many changes lie between the stored elements and a's.
+func (a *Array) Steps() int { return len(a.steps) }
+
+// Order returns the byte order of the stored elements.
+func (a *Array) Order() dtype.Order { return a.order }
+
+// Origin returns what a reader noted so that its writer can save a as what it was.
+func (a *Array) Origin() any { return a.origin }
+
+// SetOrigin is for the reader that is still building a. Views do not inherit
+// the note, but conversions do.
+func (a *Array) SetOrigin(origin any) { a.origin = origin }
+
+// At returns the array whose elements lie, without gaps, at offset in f.
+func At(f *storage.File, offset int64, l Layout) (*Array, error) {
+	count, err := Count(l.DType, l.Shape)
+	if err != nil {
+		return nil, err
+	}
+	s, err := f.Stretch(offset, count*int64(l.DType.Size()))
+	if err != nil {
+		return nil, err
+	}
+	return New(s, l)
+}

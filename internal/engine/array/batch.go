@@ -1,0 +1,175 @@
+package array
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/parallel"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// Read asks for all of an array's elements, in row-major order.
+type Read struct {
+	Array *Array
+	Dst   []byte // of the array's Size, not overlapping its storage
+	Key   string // for errors; may be empty
+}
+
+// task is a Read in progress, which several jobs may share.
+type task struct {
+	reader reader
+	tiling tiling
+	key    string
+	begun  sync.Once
+	err    error        // from beginning
+	left   atomic.Int64 // jobs
+}
+
+// job is some tiles of one task, or several small reads whole.
+type job struct {
+	task         *task
+	first, tiles int64
+
+	small  []Read
+	bytes  int64
+	window storage.Window
+}
+
+// batch is what the jobs of one ReadAll share.
+type batch struct {
+	order dtype.Order
+	meter *scope.Meter
+}
+
+// ReadAll does the reads together, spread over the cores, under the options
+// of the first that has a file. Call CheckAlloc before allocating for them.
+func ReadAll(reads []Read, order dtype.Order) error {
+	sc, total := scope.Default, int64(0)
+	for i, r := range reads {
+		if err := r.Array.Err(); err != nil {
+			return fault.AtKey(err, r.Key)
+		}
+		if int64(len(r.Dst)) != r.Array.Size() {
+			return fault.AtKey(fault.Shape("the shape %v does not fill %d bytes", r.Array.shape, len(r.Dst)), r.Key)
+		}
+		if total += int64(len(r.Dst)); i == 0 || sc == scope.Default {
+			sc = r.Array.store.Scope()
+		}
+	}
+	return readAll(reads, order, sc, sc.NewMeter(total), total)
+}
+
+func readAll(reads []Read, order dtype.Order, sc *scope.Scope, meter *scope.Meter, total int64) error {
+	b := batch{order, meter}
+	jobs, scratch := b.plan(reads, jobSize(total, sc.Parallelism()))
+	goroutines := withinScratch(sc.Parallelism(), scratch)
+	if total < storage.MaxWindow && len(reads) < maxGroup {
+		goroutines = 1
+	}
+	if err := parallel.Do(goroutines, len(jobs), func(i int) error { return b.run(&jobs[i]) }); err != nil {
+		return err
+	}
+	return verifyPieced(reads, goroutines)
+}
+
+// maxGroup is the most small reads in one job.
+const maxGroup = 512
+
+func (b batch) start(t *task, r Read) {
+	t.key = r.Key
+	t.reader.init(r.Array, b.order, wholeAtOnce, b.meter)
+	t.tiling.init(&t.reader, t.reader.box, r.Dst)
+}
+
+// plan returns jobs of about the given size, and the most scratch memory that one needs.
+func (b batch) plan(reads []Read, size int64) (jobs []job, scratch int64) {
+	var group *job // the last job, if more small reads may join it
+	for i, r := range reads {
+		s, bytes := r.Array.store, int64(len(r.Dst))
+		// A window reads the whole storage, so it is only for those who want most of it.
+		if small := bytes <= storage.MaxWindow/4 && 4*bytes >= s.Size(); small {
+			if group != nil && len(group.small) < maxGroup && group.bytes < size && group.window.Add(s) {
+				group.small, group.bytes = group.small[:len(group.small)+1], group.bytes+bytes
+				continue
+			}
+			jobs = append(jobs, job{small: reads[i : i+1], bytes: bytes})
+			group = &jobs[len(jobs)-1]
+			group.window.Add(s)
+			continue
+		}
+		t := new(task)
+		b.start(t, r)
+		scratch, group = max(scratch, t.tiling.scratch()), nil
+		each := t.tiling.tilesPerJob(size)
+		for first := int64(0); first < t.tiling.tiles; first += each {
+			jobs = append(jobs, job{task: t, first: first, tiles: each})
+			t.left.Add(1)
+		}
+	}
+	return jobs, scratch
+}
+
+func (b batch) run(j *job) error {
+	w := workers.Get().(*worker)
+	defer workers.Put(w)
+	if j.task != nil {
+		return j.task.locate(j.work(j.task, w))
+	}
+	if err := j.window.Load(w.window.take(j.window.Size())); err != nil {
+		return err
+	}
+	t := &w.task // there can be millions of these
+	defer func() { *t = task{} }()
+	for _, r := range j.small {
+		*t = task{}
+		if a := r.Array; a.whole && a.AsStored() && a.stored.Swaps(a.order, b.order) == nil {
+			if err := t.reader.pass.ReadWhole(a.store, r.Dst, &j.window); err != nil {
+				return fault.AtKey(a.locate(err), r.Key)
+			}
+			b.meter.Add(len(r.Dst))
+			continue
+		}
+		b.start(t, r)
+		t.left.Store(1)
+		j.tiles = t.tiling.tiles
+		if err := j.work(t, w); err != nil {
+			return t.locate(err)
+		}
+	}
+	return nil
+}
+
+func (t *task) locate(err error) error { return fault.AtKey(t.reader.array.locate(err), t.key) }
+
+func (j *job) work(t *task, w *worker) error {
+	t.begun.Do(func() { t.err = t.reader.begin(&j.window) })
+	if t.err != nil {
+		return t.err
+	}
+	if err := t.tiling.readTiles(w, j.first, j.tiles); err != nil || t.left.Add(-1) > 0 {
+		return err
+	}
+	defer t.reader.release()
+	t.reader.memory = nil
+	return t.reader.pass.Finish()
+}
+
+// verifyPieced checks the storages that the reads cover only between them, as
+// the weights of a recurrent layer often do.
+func verifyPieced(reads []Read, goroutines int) error {
+	var pieced []*storage.Storage
+	read := map[*storage.Storage]int64{}
+	for _, r := range reads {
+		a, s := r.Array, r.Array.store
+		if !s.Checksummed() || read[s] >= s.Size() || a.Covers() {
+			continue
+		}
+		if read[s] += min(a.count*int64(a.stored.Size()), s.Size()); read[s] >= s.Size() {
+			pieced = append(pieced, s)
+		}
+	}
+	return parallel.Do(goroutines, len(pieced), func(i int) error { return pieced[i].Verify() })
+}

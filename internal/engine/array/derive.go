@@ -1,0 +1,188 @@
+package array
+
+import (
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/kernel"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// filler makes the elements of a derived array from number from on. It is
+// called concurrently.
+type filler func(dst []byte, from int64) error
+
+// derived computes a row-major array from other arrays.
+type derived struct {
+	size   int // of an element
+	inputs []*Array
+	// start prepares one read. It gets its inputs through open.
+	start func(open func(*Array, dtype.Order) (filler, error)) (filler, error)
+	// repacks is set if the elements are those of inputs[0].
+	repacks bool
+}
+
+// derive returns the array that d computes. The caller has checked the shape.
+func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
+	a := &Array{dtype: t, stored: t, order: order, shape: shape, count: 1, strides: packedStrides(shape, t.Size(), false)}
+	for _, dim := range shape {
+		a.count *= int64(dim)
+	}
+	stored := int64(0)
+	for _, input := range d.inputs {
+		if a.err = input.Err(); a.err != nil {
+			return a
+		}
+		stored = saturate.Add(stored, input.store.Stored())
+	}
+	d.size = t.Size()
+	a.store = storage.Compute(d, a.Size(), stored, d.inputs[0].store.Scope())
+	return a
+}
+
+func (d *derived) Open(whole bool) (storage.ComputedReader, error) {
+	read := &derivedRead{size: int64(d.size)}
+	how := partsConcurrent
+	if whole {
+		how = wholeConcurrent
+	}
+	var err error
+	read.fill, err = d.start(func(a *Array, order dtype.Order) (filler, error) {
+		r := new(reader)
+		r.init(a, order, how, nil)
+		read.inputs = append(read.inputs, r)
+		fill := func(dst []byte, from int64) error { return r.array.locate(r.fill(dst, from, 1)) }
+		return fill, r.array.locate(r.begin(nil))
+	})
+	return read, err
+}
+
+type derivedRead struct {
+	size   int64
+	fill   filler
+	inputs []*reader
+}
+
+func (d *derivedRead) Fill(b []byte, offset int64) error {
+	head := offset % d.size
+	if head == 0 && int64(len(b))%d.size == 0 {
+		return d.fill(b, offset/d.size)
+	}
+	// A field of a record starts and ends inside elements.
+	whole := mem.Alloc(int(ceilDiv(head+int64(len(b)), d.size) * d.size))
+	err := d.fill(whole, offset/d.size)
+	copy(b, whole[head:])
+	return err
+}
+
+func (d *derivedRead) Finish() error {
+	for _, r := range d.inputs {
+		if err := r.pass.Finish(); err != nil {
+			return r.array.locate(err)
+		}
+	}
+	return nil
+}
+
+// repacked returns a's elements as a row-major, little-endian array with no steps.
+func (a *Array) repacked() *Array {
+	v := derive(a.dtype, dtype.LittleEndian, a.shape, &derived{
+		inputs: []*Array{a}, repacks: true,
+		start: func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+			return open(a, dtype.LittleEndian)
+		},
+	})
+	v.quant = a.quant
+	return v
+}
+
+// unpacked skips repacked's detour if a wants all the elements in their order.
+func (a *Array) unpacked() *Array {
+	d, ok := a.store.Computed().(*derived)
+	if !ok || !d.repacks || d.inputs[0].dtype != a.stored || !a.Contiguous() || !a.Covers() {
+		return a
+	}
+	input := *d.inputs[0]
+	input.dtype, input.steps = a.dtype, slices.Concat(input.steps, a.steps)
+	return input.unpacked()
+}
+
+// Complex joins two arrays of one shape into one of type t, converting them to its parts.
+func Complex(t dtype.Type, re, im *Array) (*Array, error) {
+	if !slices.Equal(re.shape, im.shape) {
+		return nil, fault.Shape("the real part has the shape %v, and the imaginary part %v", re.shape, im.shape)
+	}
+	parts := []*Array{re, im}
+	for i, part := range parts {
+		var err error
+		if parts[i], err = part.Convert(t.Part()); err != nil {
+			return nil, err
+		}
+	}
+	size := t.Part().Size()
+	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+		var fills [2]filler
+		for i, part := range parts {
+			var err error
+			if fills[i], err = open(part, dtype.Native); err != nil {
+				return nil, err
+			}
+		}
+		return func(dst []byte, from int64) error {
+			half := mem.Alloc(len(dst) / 2)
+			for i, fill := range fills {
+				if err := fill(half, from); err != nil {
+					return err
+				}
+				kernel.Copy(dst[i*size:], half, []kernel.Axis{{Len: len(half) / size, Dst: 2 * size, Src: size}}, size)
+			}
+			return nil
+		}, nil
+	}
+	return derive(t, dtype.Native, re.shape, &derived{inputs: parts, start: start}), nil
+}
+
+// Unpack splits an array of single bytes into values of the given bits, low
+// bits first, and returns as many of them as shape holds, one to a byte.
+func Unpack(packed *Array, bits int, t dtype.Type, shape []int) (*Array, error) {
+	count, err := Count(t, shape)
+	if err != nil {
+		return nil, err
+	}
+	each := int64(8 / bits)
+	if ceilDiv(count, each) > packed.count {
+		return nil, fault.Damaged("a storage of %d bytes cannot hold %d values of %d bits", packed.count, count, bits)
+	}
+	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+		fill, err := open(packed, dtype.Native)
+		return func(dst []byte, from int64) error {
+			head := from % each
+			bytes := make([]byte, ceilDiv(head+int64(len(dst)), each))
+			if err := fill(bytes, from/each); err != nil {
+				return err
+			}
+			for i := range dst {
+				at := head + int64(i)
+				dst[i] = bytes[at/each] >> (at % each * int64(bits)) & (1<<bits - 1)
+			}
+			return nil
+		}, err
+	}
+	return derive(t, dtype.Native, shape, &derived{inputs: []*Array{packed}, start: start}), nil
+}
+
+// Elements returns a's elements in new memory, converted to t, which is T's dtype.
+func Elements[T any](a *Array, t dtype.Type) ([]T, error) {
+	a, err := a.ForGo(t)
+	if err != nil {
+		return nil, err
+	}
+	data, err := a.Bytes(dtype.Native)
+	if err != nil {
+		return nil, err
+	}
+	return mem.As[T](data), nil
+}

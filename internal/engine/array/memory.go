@@ -1,0 +1,150 @@
+package array
+
+import (
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// CheckExpansion returns why a cannot be read, or may not be under its limits.
+func (a *Array) CheckExpansion() error {
+	if err := a.Err(); err != nil {
+		return err
+	}
+	return a.locate(a.store.Scope().Limits.CheckExpansion(a.Size(), a.store.Stored()))
+}
+
+// CheckAlloc checks that new memory may be allocated for all the arrays at once,
+// and extra bytes besides.
+func CheckAlloc(extra int64, arrays ...*Array) error {
+	for _, a := range arrays {
+		if err := a.Err(); err != nil {
+			return err
+		}
+		if err := limit.CheckAddressable(saturate.Add(a.Size(), extra)); err != nil {
+			return a.locate(err)
+		}
+	}
+	if len(arrays) == 0 {
+		return nil
+	}
+	sc := arrays[0].store.Scope()
+	made, err := CheckTotal(&sc.Limits, extra, arrays)
+	if err == nil {
+		err = sc.CheckAlloc(made)
+	}
+	return arrays[0].locate(err)
+}
+
+// CheckTotal returns the bytes of the arrays plus extra, if that is in
+// proportion to their storages. Arrays with no data count for nothing.
+func CheckTotal(limits *limit.Limits, extra int64, arrays []*Array) (int64, error) {
+	made := extra
+	for _, a := range arrays {
+		if a.store != nil {
+			made = saturate.Add(made, a.Size())
+		}
+	}
+	if made <= limits.ExpandedBytes {
+		return made, nil
+	}
+	stored, seen := int64(0), map[*storage.Storage]bool{nil: true}
+	for _, a := range arrays {
+		if !seen[a.store] {
+			seen[a.store], stored = true, saturate.Add(stored, a.store.Stored())
+		}
+	}
+	return made, limits.CheckExpansion(made, stored)
+}
+
+func affordBytes(sc *scope.Scope, made, stored int64) error {
+	if err := sc.Limits.CheckExpansion(made, stored); err != nil {
+		return err
+	}
+	if err := limit.CheckAddressable(made); err != nil {
+		return err
+	}
+	return sc.CheckAlloc(made)
+}
+
+// Bytes returns a's elements in new memory, which is aligned for any type.
+func (a *Array) Bytes(order dtype.Order) ([]byte, error) {
+	if err := CheckAlloc(0, a); err != nil {
+		return nil, err
+	}
+	dst := mem.Unzeroed(int(a.Size()))
+	if err := ReadAll([]Read{{Array: a, Dst: dst}}, order); err != nil {
+		return nil, err
+	}
+	return dst, nil
+}
+
+// Contents returns all the bytes of s, verified, and charges them to its load.
+func Contents(s *storage.Storage) ([]byte, error) {
+	a, err := BytesOf(s)
+	if err == nil {
+		err = a.CheckExpansion()
+	}
+	if err == nil {
+		err = s.Scope().Reserve(s.Size())
+	}
+	if err != nil {
+		return nil, s.Locate(err)
+	}
+	dst := mem.Unzeroed(int(s.Size()))
+	if err := readAll([]Read{{Array: a, Dst: dst}}, dtype.Native, s.Scope(), nil, s.Size()); err != nil {
+		return nil, err
+	}
+	return dst, nil
+}
+
+// BytesOf returns s as a vector of uint8.
+func BytesOf(s *storage.Storage) (*Array, error) {
+	n, err := Dim(s.Size())
+	if err != nil {
+		return nil, err
+	}
+	return New(s, Layout{DType: dtype.Uint8, Shape: []int{n}})
+}
+
+// Direct returns a's elements where they lie, in memory or in a mapping, if
+// they are row-major and native there. Otherwise it says why not.
+func (a *Array) Direct() ([]byte, error) {
+	if err := a.Err(); err != nil {
+		return nil, err
+	}
+	switch {
+	case !a.AsStored():
+		return nil, fault.Unsupported("its elements are converted when they are read")
+	case !a.Contiguous():
+		return nil, fault.Unsupported("its elements are not stored in row-major order without gaps")
+	case a.stored.Swaps(a.order, dtype.Native) != nil:
+		return nil, fault.Unsupported("its elements are not stored in this machine's byte order")
+	}
+	all, err := a.store.Direct()
+	if err != nil {
+		return nil, err
+	}
+	from, to := a.Span()
+	return all[from:to:to], nil
+}
+
+// Overlaps reports whether a read of a could look at the memory of b.
+func (a *Array) Overlaps(b []byte) bool {
+	if a.store == nil {
+		return false
+	}
+	if d, ok := a.store.Computed().(*derived); ok {
+		for _, input := range d.inputs {
+			if input.Overlaps(b) {
+				return true
+			}
+		}
+	}
+	from, to := a.Span()
+	return a.store.IsMemory() && mem.Overlap(a.store.Memory()[from:to], b)
+}

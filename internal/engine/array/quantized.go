@@ -1,0 +1,115 @@
+package array
+
+import (
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+)
+
+// Quantization maps stored integers to reals: (integer - zero point) × scale.
+type Quantization struct {
+	Scales, ZeroPoints *Array // 0-d, or with one element for each index of Axis
+	Axis               int    // -1 for 0-d parameters
+}
+
+func (q *Quantization) perChannel() bool { return q != nil && q.Axis >= 0 }
+
+// Quantization returns a's parameters, or nil.
+func (a *Array) Quantization() *Quantization { return a.quant }
+
+// Quantize gives parameters to an array of t, or of t's integers.
+func Quantize(integers *Array, t dtype.Type, q Quantization) (*Array, error) {
+	if t.Kind() != dtype.Quantized || integers.dtype.Integer() != t.Integer() {
+		return nil, fault.Type("%s cannot hold the integers of %s", integers.dtype, t)
+	}
+	if q.Axis < -1 || q.Axis >= len(integers.shape) {
+		return nil, fault.Shape("the shape %v has no axis %d to quantize along", integers.shape, q.Axis)
+	}
+	for _, p := range []*Array{q.Scales, q.ZeroPoints} {
+		if err := p.Err(); err != nil {
+			return nil, err
+		}
+		fits := len(p.shape) == 0
+		if q.perChannel() {
+			fits = len(p.shape) == 1 && p.shape[0] == integers.shape[q.Axis]
+		}
+		if kind := p.dtype.Kind(); !fits || kind < dtype.Signed || kind > dtype.Float {
+			return nil, fault.Shape("parameters of %s %v do not fit axis %d of the shape %v", p.dtype, p.shape, q.Axis, integers.shape)
+		}
+	}
+	a := *integers
+	if !a.AsStored() {
+		a = *integers.repacked()
+	}
+	a.dtype, a.stored, a.quant, a.sparse = t, t, &q, nil
+	return &a, nil
+}
+
+// Integers returns the stored integers of a quantized array.
+func (a *Array) Integers() *Array {
+	v := *a
+	v.dtype, v.stored, v.quant, v.origin = a.dtype.Integer(), a.dtype.Integer(), nil, nil
+	return &v
+}
+
+func (a *Array) sliceChannels(from, to, step int) error {
+	scales, err := a.quant.Scales.Slice(0, from, to, step)
+	if err != nil {
+		return err
+	}
+	zeros, err := a.quant.ZeroPoints.Slice(0, from, to, step)
+	a.quant = &Quantization{scales, zeros, a.quant.Axis}
+	return err
+}
+
+// Dequantize returns the reals that a stands for, as float32.
+func (a *Array) Dequantize() (*Array, error) {
+	q := a.quant
+	if q == nil {
+		return nil, fault.Type("a tensor of %s has no scale and zero point to dequantize with", a.dtype)
+	}
+	integers := a.Integers().then(convert, dtype.Int32)
+	run := a.count // elements in a row that share their parameters
+	if q.perChannel() {
+		run = packedStrides(a.shape, 1, false)[q.Axis]
+	}
+	run = max(run, 1)
+	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+		formula, channels, err := q.formula()
+		if err != nil {
+			return nil, err
+		}
+		fill, err := open(integers, dtype.Native)
+		return func(dst []byte, from int64) error {
+			work := mem.Alloc(len(dst))
+			if err := fill(work, from); err != nil {
+				return err
+			}
+			reals := mem.As[float32](work)
+			for i, n := range mem.As[int32](work) {
+				reals[i] = formula(n, (from+int64(i))/run%channels)
+			}
+			copy(dst, work)
+			return nil
+		}, err
+	}
+	inputs := []*Array{integers, q.Scales, q.ZeroPoints}
+	return derive(dtype.Float32, dtype.Native, a.shape, &derived{inputs: inputs, start: start}), nil
+}
+
+// formula rounds where PyTorch does: only float64 scales per channel are not
+// first cut to float32.
+func (q *Quantization) formula() (formula func(n int32, channel int64) float32, channels int64, err error) {
+	scales, err := Elements[float64](q.Scales, dtype.Float64)
+	if err != nil {
+		return nil, 0, err
+	}
+	zeros, err := Elements[float64](q.ZeroPoints, dtype.Float64)
+	if err != nil {
+		return nil, 0, err
+	}
+	if q.perChannel() && q.ZeroPoints.dtype.Kind() != dtype.Float {
+		return func(n int32, c int64) float32 { return float32((float64(n) - zeros[c]) * scales[c]) }, q.Scales.count, nil
+	}
+	return func(n int32, c int64) float32 { return float32(float64(n)-zeros[c]) * float32(scales[c]) }, q.Scales.count, nil
+}

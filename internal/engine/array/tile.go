@@ -1,0 +1,259 @@
+package array
+
+import (
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/kernel"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// Sizes of the tiles in which a box is read, in bytes.
+const (
+	cacheTile   = 256 << 10 // read, summed and converted while in the L2 cache
+	stridedTile = 512 << 10 // larger, to leave long runs along two axes
+	slabTile    = 1 << 20   // for a decompressor
+	remoteTile  = 4 << 20   // where each read may be a round trip
+	minResult   = 256       // the shortest run worth writing to the result
+)
+
+// tiling cuts a box into tiles of one shape. A tile is read from the storage
+// in as few runs as the gaps allow, passed through the pipeline, and copied to
+// its place in the result.
+type tiling struct {
+	reader *reader
+	box    box     // with its axes by source
+	tile   []int64 // the extent along each axis
+	tiles  int64
+	bytes  int64 // of the result, in a full tile
+	dst    []byte
+	direct bool // tiles are contiguous on both sides
+	room   [1]int64
+}
+
+func (t *tiling) init(r *reader, b box, dst []byte) {
+	*t = tiling{reader: r, box: b, dst: dst, direct: b.contiguous(r.pipe.in), tiles: 1, bytes: int64(r.pipe.out)}
+	if t.box.axes = bySource(b.axes); len(dst) == 0 {
+		t.box.axes = nil // elements of no size can be any number
+	}
+	t.tile = t.room[:0]
+	for _, x := range t.box.axes {
+		t.tile = append(t.tile, x.len)
+	}
+	t.shrink()
+	for k, x := range t.box.axes {
+		t.tiles *= ceilDiv(x.len, t.tile[k])
+		t.bytes *= t.tile[k]
+	}
+}
+
+func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
+
+func (t *tiling) budget() int64 {
+	switch s := t.reader.array.store; {
+	case s.Sequential():
+		return slabTile
+	case !s.Scattered():
+		return remoteTile
+	case t.direct:
+		return cacheTile
+	}
+	return stridedTile
+}
+
+// shrink cuts the axes with the widest strides first, so that reads stay long.
+// Where scattered reads are cheap, it spares enough of the result's last axes
+// for writes to fill whole cache lines.
+func (t *tiling) shrink() {
+	spare := t.reader.array.store.Scattered()
+	for budget := t.budget(); t.footprint() > budget; {
+		k := t.widestAbove(spare)
+		if k < 0 {
+			k = t.widestAbove(false)
+		}
+		if k < 0 {
+			return
+		}
+		t.tile[k] = 1 << (bits.Len64(uint64(t.tile[k]-1)) - 1)
+	}
+}
+
+func (t *tiling) widestAbove(spare bool) int {
+	for k, x := range t.box.axes {
+		if t.tile[k] > 1 && (!spare || t.tile[k]*x.dst*int64(t.reader.pipe.out) > minResult) {
+			return k
+		}
+	}
+	return -1
+}
+
+// footprint returns the size of the largest buffer that a tile needs.
+func (t *tiling) footprint() int64 {
+	volume := int64(t.reader.pipe.widest)
+	for _, n := range t.tile {
+		volume *= n
+	}
+	if t.reader.array.store.IsMemory() {
+		return volume
+	}
+	outer, loaded := t.joined(t.tile)
+	for _, n := range t.tile[:outer] {
+		loaded = saturate.Mul(loaded, n)
+	}
+	return max(volume, loaded)
+}
+
+// joined returns how many axes of a tile need a read for each index, and the
+// length of the one read that takes in the rest, gaps and all.
+func (t *tiling) joined(extents []int64) (outer int, run int64) {
+	run = int64(t.reader.pipe.in)
+	for k, x := range slices.Backward(t.box.axes) {
+		if extents[k] > 1 && x.src-run > t.reader.array.store.Scope().MaxGap {
+			return k + 1, run
+		}
+		run += (extents[k] - 1) * x.src
+	}
+	return 0, run
+}
+
+// scratch returns about how much memory a worker needs.
+func (t *tiling) scratch() int64 {
+	if t.direct && t.reader.pipe.lastConvert < 0 {
+		return 0
+	}
+	return t.footprint() * int64(min(1+len(t.reader.pipe.stages), 4))
+}
+
+// worker holds the buffers of one goroutine.
+type worker struct {
+	task                     task
+	cursor                   storage.Cursor
+	window                   buffer
+	loaded, packed, finished buffer
+	stages                   [2]buffer
+	extents, strides         []int64
+	axes                     []kernel.Axis
+}
+
+var workers = sync.Pool{New: func() any { return new(worker) }}
+
+type buffer []byte
+
+func (b *buffer) take(n int) []byte {
+	if n > cap(*b) {
+		*b = mem.Alloc(n)
+	}
+	return (*b)[:n]
+}
+
+// read reads tile number index.
+func (t *tiling) read(w *worker, index int64) error {
+	offset, first, count := t.box.offset, int64(0), 1
+	w.extents = slices.Grow(w.extents[:0], len(t.tile))[:len(t.tile)]
+	for k, x := range slices.Backward(t.box.axes) {
+		across := ceilDiv(x.len, t.tile[k])
+		at := index % across * t.tile[k]
+		index /= across
+		w.extents[k] = min(t.tile[k], x.len-at)
+		offset, first, count = offset+at*x.src, first+at*x.dst, count*int(w.extents[k])
+	}
+	pipe := &t.reader.pipe
+	dst := t.dst[first*int64(pipe.out):]
+	var into []byte
+	if t.direct && pipe.lastConvert < 0 {
+		into = dst
+	}
+	src, err := t.load(w, offset, into)
+	if err != nil {
+		return err
+	}
+	var bad *misfit
+	if t.direct {
+		bad = pipe.run(dst[:count*pipe.out], src[:count*pipe.in], w)
+	} else {
+		bad = t.scatter(w, dst, src, count)
+	}
+	if bad != nil {
+		for k, x := range slices.Backward(t.box.axes) {
+			first += int64(bad.index) % w.extents[k] * x.dst
+			bad.index /= int(w.extents[k])
+		}
+		return t.reader.array.misfitError(t.box.first+first, bad)
+	}
+	t.reader.meter.Add(count * pipe.out)
+	return nil
+}
+
+// load returns the tile's stored bytes, and leaves their strides in w.strides.
+// If it has to read them, they go into into, or w's buffer if that is nil.
+func (t *tiling) load(w *worker, offset int64, into []byte) ([]byte, error) {
+	w.strides = w.strides[:0]
+	for _, x := range t.box.axes {
+		w.strides = append(w.strides, x.src)
+	}
+	if r := t.reader; r.memory != nil {
+		return r.memory[offset-r.memoryAt:], r.array.store.Scope().Canceled()
+	}
+	outer, run := t.joined(w.extents)
+	size := run
+	for k := outer - 1; k >= 0; k-- {
+		w.strides[k] = size
+		size *= w.extents[k]
+	}
+	if into == nil {
+		into = w.loaded.take(int(size))
+	}
+	for at := int64(0); at < size; at += run {
+		from := offset
+		for k := range outer {
+			from += at / w.strides[k] % w.extents[k] * t.box.axes[k].src
+		}
+		if err := w.cursor.Fill(into[at:at+run], from); err != nil {
+			return nil, err
+		}
+	}
+	return into, nil
+}
+
+// scatter takes a loaded tile through the pipeline to its place in dst.
+func (t *tiling) scatter(w *worker, dst, src []byte, count int) *misfit {
+	pipe := &t.reader.pipe
+	if len(pipe.stages) > 0 {
+		src = w.pack(src, count, pipe.in)
+		finished := w.finished.take(count * pipe.out)
+		if bad := pipe.run(finished, src, w); bad != nil {
+			return bad
+		}
+		src = finished
+		stride := int64(pipe.out)
+		for k, n := range slices.Backward(w.extents) {
+			w.strides[k], stride = stride, stride*n
+		}
+	}
+	w.axes = w.axes[:0]
+	for k, x := range t.box.axes {
+		w.axes = append(w.axes, kernel.Axis{Len: int(w.extents[k]), Dst: int(x.dst) * pipe.out, Src: int(w.strides[k])})
+	}
+	kernel.Copy(dst, src, w.axes, pipe.out)
+	return nil
+}
+
+// pack returns a loaded tile without its gaps, whose bytes must not be converted.
+func (w *worker) pack(src []byte, count, size int) []byte {
+	w.axes = w.axes[:0]
+	stride, packed := size, true
+	for k, n := range slices.Backward(w.extents) {
+		w.axes = append(w.axes, kernel.Axis{Len: int(n), Dst: stride, Src: int(w.strides[k])})
+		packed = packed && (n == 1 || w.strides[k] == int64(stride))
+		stride *= int(n)
+	}
+	if packed {
+		return src[:count*size]
+	}
+	dst := w.packed.take(count * size)
+	kernel.Copy(dst, src, w.axes, size)
+	return dst
+}

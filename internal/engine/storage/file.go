@@ -1,0 +1,143 @@
+package storage
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
+)
+
+// File is an open input with random access. It is safe for concurrent use.
+type File struct {
+	name  string
+	size  int64
+	scope *scope.Scope
+	local bool // small reads are cheap
+
+	mu      sync.RWMutex // held for reading while r or mapping is in use
+	r       io.ReaderAt  // nil once closed
+	mapping []byte
+}
+
+// NewFile wraps r. Closing r remains the caller's job.
+func NewFile(name string, r io.ReaderAt, size int64, sc *scope.Scope) *File {
+	f := &File{name: name, size: size, scope: sc, r: r}
+	switch r.(type) {
+	case *os.File, *bytes.Reader:
+		f.local = true
+	}
+	return f
+}
+
+// Size returns the size that the file had when it was opened.
+func (f *File) Size() int64 { return f.size }
+
+// Scope returns the scope that the file was opened with.
+func (f *File) Scope() *scope.Scope { return f.scope }
+
+// Local reports whether reads cost a system call at most, and not perhaps a round trip.
+func (f *File) Local() bool { return f.local }
+
+// Check returns a Truncated error unless the file holds n bytes at offset.
+func (f *File) Check(offset, n int64) error {
+	if offset < 0 || n < 0 || n > f.size-offset {
+		return fault.Truncated("%d bytes are needed at byte %d, but the file has only %d", n, offset, f.size)
+	}
+	return nil
+}
+
+// ReadAt implements io.ReaderAt.
+func (f *File) ReadAt(b []byte, offset int64) (int, error) {
+	n := int(max(0, min(int64(len(b)), f.size-offset)))
+	if err := f.Fill(b[:n], min(offset, f.size)); err != nil {
+		return 0, err
+	}
+	if n < len(b) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// maxRead is the most that is read between two looks at the context.
+const maxRead = 8 << 20
+
+// Fill reads all of b from offset. It never goes through the mapping, so a
+// file that has shrunk gives an error and not a fault.
+func (f *File) Fill(b []byte, offset int64) error {
+	if err := f.Check(offset, int64(len(b))); err != nil {
+		return err
+	}
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if f.r == nil {
+		return errClosed
+	}
+	for len(b) > 0 {
+		if err := f.scope.Canceled(); err != nil {
+			return err
+		}
+		want := min(len(b), maxRead)
+		n, err := f.r.ReadAt(b[:want], offset)
+		switch {
+		case n == want || n > 0 && err == nil:
+			b, offset = b[n:], offset+int64(n)
+		case err == nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+			return fault.Truncated("the data ends at byte %d of a file that had %d bytes", offset+int64(n), f.size)
+		default:
+			return fault.AtOffset(err, offset)
+		}
+	}
+	return nil
+}
+
+var errClosed = fault.New(fs.ErrClosed, "the file is closed; read tensors before Close, or use Load")
+
+// Map maps the file into memory, where the system and the kind of file allow.
+func (f *File) Map() error {
+	file, ok := f.r.(*os.File)
+	if !ok || f.size == 0 {
+		return nil
+	}
+	if err := limit.CheckAddressable(f.size); err != nil {
+		return err
+	}
+	var err error
+	f.mapping, err = mapFile(file, int(f.size))
+	return err
+}
+
+// mapped returns part of the mapping, or nil if there is none.
+func (f *File) mapped(offset, n int64) ([]byte, error) {
+	// Reading the last byte finds out if the file is closed or has shrunk.
+	last := min(n, 1)
+	if err := f.Fill(make([]byte, last), offset+n-last); err != nil {
+		return nil, err
+	}
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	switch {
+	case f.r == nil:
+		return nil, errClosed
+	case f.mapping == nil:
+		return nil, nil
+	}
+	return f.mapping[offset : offset+n : offset+n], nil
+}
+
+// Close waits for reads in progress, and makes later ones fail.
+func (f *File) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	mapping := f.mapping
+	f.r, f.mapping = nil, nil
+	if mapping == nil {
+		return nil
+	}
+	return unmap(mapping)
+}

@@ -1,0 +1,182 @@
+package zipfile
+
+import (
+	"errors"
+	"hash/crc32"
+	"io"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
+)
+
+// Archive is the directory of an archive. It is safe for concurrent use.
+type Archive struct {
+	// Entries are in the directory's order, less folders and what macOS adds.
+	Entries []Entry
+
+	file  *storage.File
+	index map[string]int
+}
+
+// Read returns the directory of in, which it parses only once.
+func Read(in *source.Source) (*Archive, error) { return source.Memo(in, parse) }
+
+func parse(in *source.Source) (*Archive, error) {
+	f, err := in.File()
+	if err != nil {
+		return nil, err
+	}
+	all, err := readDirectory(f)
+	if err != nil {
+		return nil, explain(in, err)
+	}
+	a := &Archive{Entries: all[:0], file: f, index: make(map[string]int, len(all))}
+	for i := range all {
+		if err := a.admit(&all[i]); err != nil {
+			return nil, fault.AtKey(err, all[i].Name)
+		}
+	}
+	return a, nil
+}
+
+// explain tells a file that is no archive from one that is cut off.
+func explain(in *source.Source, err error) error {
+	if !errors.Is(err, fault.ErrTruncated) {
+		return err
+	}
+	head, _ := in.Head() // without it there is nothing to add to err
+	if start := string(head[:min(len(head), 4)]); !strings.HasPrefix(localSignature, start) && !strings.HasPrefix(endSignature, start) {
+		return fault.Damaged("this is not a zip archive: it starts with %s", fault.Quote(string(head[:min(len(head), 8)])))
+	}
+	return err
+}
+
+func (a *Archive) admit(e *Entry) error {
+	if e.unicode != "" && !utf8.ValidString(e.raw) {
+		if err := a.useUnicodeName(e); err != nil {
+			return err
+		}
+	}
+	if litter, err := a.isLitter(e); litter || err != nil {
+		return err
+	}
+	if a.index[e.Name] = len(a.Entries); len(a.index) == len(a.Entries) {
+		return fault.Damaged("the archive has two members of this name")
+	}
+	e.Index = int32(len(a.Entries))
+	a.Entries = append(a.Entries, *e)
+	return nil
+}
+
+// InMacFolder reports whether name is in the folder that macOS adds, which Read leaves out.
+func InMacFolder(name string) bool {
+	name = slashed(name)
+	return strings.HasPrefix(name, "__MACOSX/") || strings.Contains(name, "/__MACOSX/")
+}
+
+// isLitter reports whether e is a folder or was added by macOS. Where damage
+// to one byte of a name could make it look so, the member itself is consulted.
+func (a *Archive) isLitter(e *Entry) (bool, error) {
+	switch base := e.Name[strings.LastIndexByte(e.Name, '/')+1:]; {
+	case InMacFolder(e.Name) || base == "" && e.Size == 0:
+		return true, nil
+	case base != ".DS_Store" && !strings.HasPrefix(base, "._"):
+		return false, nil
+	}
+	s, err := a.Storage(e)
+	if err != nil {
+		return false, err
+	}
+	r, err := s.NewReader()
+	if err != nil {
+		return false, err
+	}
+	defer r.Close()
+	const arrayMagic = "\x93NUMPY" // NumPy allows such keys
+	start, err := io.ReadAll(io.LimitReader(r, int64(len(arrayMagic))))
+	return string(start) != arrayMagic, err
+}
+
+// useUnicodeName takes the UTF-8 name that some tools put beside a legacy one.
+// It has no checksum of its own, so both of its copies must agree.
+func (a *Archive) useUnicodeName(e *Entry) error {
+	const versionAndCRC = 5
+	start, err := locate(a.file, &storage.Member{Name: e.raw, Offset: e.offset})
+	if err != nil {
+		return err
+	}
+	from := e.offset + localSize + int64(len(e.raw))
+	extra := make([]byte, min(start, e.end)-from)
+	if err := a.file.Fill(extra, from); err != nil {
+		return err
+	}
+	field := findExtra(extra, extraUnicode)
+	if len(field) > versionAndCRC && le.Uint32(field[1:]) == crc32.ChecksumIEEE([]byte(e.raw)) && string(field) == e.unicode {
+		e.Name = slashed(e.unicode[versionAndCRC:])
+	}
+	return nil
+}
+
+// Find returns the entry with the given Name, or nil.
+func (a *Archive) Find(name string) *Entry {
+	if i, ok := a.index[slashed(name)]; ok {
+		return &a.Entries[i]
+	}
+	return nil
+}
+
+// Storage returns e's bytes as a new storage. It reads nothing.
+func (a *Archive) Storage(e *Entry) (*storage.Storage, error) {
+	m := storage.Member{
+		Name: e.raw, Offset: e.offset, End: e.end, Stored: e.stored, Size: e.Size,
+		CRC: e.CRC, HasCRC: e.CRC != 0, Locate: locate,
+	}
+	switch {
+	case e.flags&flagEncrypted != 0:
+		return nil, fault.AtKey(fault.Unsupported("the member is encrypted; unzip it and zip it again without a password"), e.Name)
+	case e.method != methodStore && e.method != methodDeflate:
+		return nil, fault.AtKey(fault.Unsupported("the member is compressed with %s; zip it again with deflate", methodName(e.method)), e.Name)
+	case e.method == methodDeflate && e.stored > 0:
+		m.Method = storage.Deflate
+	}
+	return a.file.Member(m)
+}
+
+func methodName(method uint16) string {
+	if name, ok := map[uint16]string{9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard", 95: "xz", 98: "PPMd"}[method]; ok {
+		return name
+	}
+	return "an unknown method"
+}
+
+// CheckName compares e's name with the copy in front of its bytes, as every
+// read does. A decoder that acts on the absence of a member calls it for the
+// entries that it does not know, since damage may have renamed that member.
+func (a *Archive) CheckName(e *Entry) error {
+	_, err := locate(a.file, &storage.Member{Name: e.raw, Offset: e.offset})
+	return fault.AtKey(err, e.Name)
+}
+
+var localHeaders = sync.Pool{New: func() any { return new([]byte) }}
+
+// locate reads m's local header, and returns where the bytes after it start.
+func locate(r io.ReaderAt, m *storage.Member) (int64, error) {
+	room := localHeaders.Get().(*[]byte)
+	defer localHeaders.Put(room)
+	*room = append((*room)[:0], make([]byte, localSize+len(m.Name))...)
+	b := *room
+	if _, err := r.ReadAt(b, m.Offset); err != nil {
+		return 0, fault.EOF(err, "a member's header")
+	}
+	switch {
+	case !hasPrefix(b, localSignature):
+		return 0, fault.AtOffset(fault.Damaged("expected the header of a zip member"), m.Offset)
+	case int(le.Uint16(b[26:])) != len(m.Name) || string(b[localSize:]) != m.Name:
+		return 0, fault.AtOffset(fault.Damaged("the member's own header gives it another name than the zip directory does"), m.Offset)
+	}
+	return m.Offset + int64(len(b)) + int64(le.Uint16(b[28:])), nil
+}

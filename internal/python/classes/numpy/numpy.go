@@ -1,0 +1,90 @@
+// Package numpy reads and writes NumPy's arrays and scalars inside pickles.
+package numpy
+
+import (
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// Both NumPy 1 and 2 load these names without a warning.
+const multiarray = "numpy.core.multiarray"
+
+var (
+	ndarray     = nested.Global{Module: "numpy", Name: "ndarray"}
+	maskedArray = nested.Global{Module: "numpy.ma", Name: "MaskedArray"}
+)
+
+// origin notes that a tensor was NumPy's.
+type origin struct {
+	checkpoint bool          // it came from torch.save, not from a plain pickle
+	class      nested.Global // empty for a scalar
+	dtype      dtype.Type
+	fortran    bool
+}
+
+// CameFrom reports whether a was NumPy's in a checkpoint or, if that is not set, in a plain pickle.
+func CameFrom(a *array.Array, checkpoint bool) bool {
+	o, ok := a.Origin().(*origin)
+	return ok && o.checkpoint == checkpoint
+}
+
+// reader makes tree values of one file's NumPy calls.
+type reader struct {
+	*unpickle.Loader
+	dtypes map[*nested.Object]*element
+}
+
+// Resolver returns NumPy's classes for the pickles of l.
+func Resolver(l *unpickle.Loader) unpickle.Resolver {
+	r := &reader{Loader: l, dtypes: map[*nested.Object]*element{}}
+	return func(g nested.Global) *unpickle.Class {
+		switch canonical(g) {
+		case "core._reconstruct":
+			return &unpickle.Class{Build: r.buildArray}
+		case "core._frombuffer":
+			return &unpickle.Class{Call: r.fromBuffer}
+		case "core.scalar":
+			return &unpickle.Class{Call: r.scalar}
+		case "ma._mareconstruct":
+			return &unpickle.Class{Build: r.buildMasked}
+		case "ndarray", "matrix", "recarray", "rec.recarray", "memmap", "dtype", "record", "ma.MaskedArray", stringDType:
+			return new(unpickle.Class)
+		}
+		if _, ok := typeNamed(g); ok {
+			return new(unpickle.Class)
+		}
+		return nil
+	}
+}
+
+// canonical names one of NumPy's globals whichever version and submodule it is from.
+func canonical(g nested.Global) string {
+	if g.Module == "numpy" {
+		return g.Name
+	}
+	inner, ok := strings.CutPrefix(g.Module, "numpy.")
+	if !ok {
+		return ""
+	}
+	switch strings.TrimPrefix(inner, "_") {
+	case "core.multiarray", "core._multiarray_umath", "core._internal", "core.numeric":
+		return "core." + g.Name
+	case "ma", "ma.core":
+		return "ma." + g.Name
+	case "rec":
+		return "rec." + g.Name
+	case "core.records", "core.memmap", "matrixlib.defmatrix":
+		return g.Name
+	}
+	return ""
+}
+
+func (r *reader) tensor(a *array.Array, class nested.Global) any {
+	a.SetOrigin(&origin{r.Checkpoint, class, a.DType(), !a.Contiguous() && inOrder(a, true).Contiguous()})
+	return bridge.Tensor(a)
+}

@@ -1,0 +1,225 @@
+package numpy
+
+import (
+	"io"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/python/classes/numpy/descr"
+	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Writer turns tree values into NumPy's calls.
+type Writer struct {
+	checkpoint bool
+	payload    func(*array.Array) pickler.Payload
+	dtypes     map[dtype.Type]*nested.Object
+}
+
+// NewWriter returns a writer for a checkpoint or a plain pickle. Stream writes an array's little-endian bytes.
+func NewWriter(checkpoint bool, stream func(io.Writer, *array.Array) error) *Writer {
+	return &Writer{checkpoint, func(a *array.Array) pickler.Payload {
+		return pickler.Payload{Size: a.Size(), WriteTo: func(w io.Writer) error { return stream(w, a) }}
+	}, map[dtype.Type]*nested.Object{}}
+}
+
+// Reduce is a pickler.Reducer.
+func (w *Writer) Reduce(v any) (any, error) {
+	switch v := v.(type) {
+	case *tensor.Tensor:
+		return w.array(v)
+	case *nested.List:
+		if shape, items, ok := asObjectArray(v, w.checkpoint); ok {
+			return reconstruct(v.Origin.Args[1], shape, v.Origin.Args[3], false, nested.NewList(items...)), nil
+		}
+	case *nested.Object:
+		if v.Class == maskedArray && v.Construction == nested.Called && len(v.Args) == 0 {
+			return w.masked(v)
+		}
+	}
+	return nil, nil
+}
+
+// The arguments of _reconstruct that NumPy ignores. A string is shorter than bytes in protocol 2.
+var dummyShape, dummyType = nested.Tuple{int64(0)}, "b"
+
+func reconstruct(class, shape, descr any, fortran bool, data any) *nested.Object {
+	call := pickler.Call(multiarray, "_reconstruct", class, dummyShape, dummyType)
+	call.State = nested.Tuple{int64(1), shape, descr, fortran, data}
+	return call
+}
+
+// extended reports whether a has a type of ml_dtypes because its file did, so that its reader has that library.
+func extended(a *array.Array) bool {
+	o, ok := a.Origin().(*origin)
+	return ok && o.dtype == a.DType() && slices.Contains(extensions, o.dtype)
+}
+
+// Holds reports whether a can be written as an array.
+func Holds(a *array.Array) bool {
+	_, err := descr.Format(a.DType())
+	return err == nil || extended(a)
+}
+
+func (w *Writer) dense(t *tensor.Tensor) (*array.Array, *nested.Object, error) {
+	a, err := prepare.Dense(t, "a NumPy array")
+	if err != nil {
+		return nil, nil, err
+	}
+	if extended(a) {
+		const extensionFlags = 64
+		size := int64(a.DType().Size())
+		return a, newDType(pickler.Name("ml_dtypes", string(a.DType())), "<", size, size, extensionFlags), nil
+	}
+	described, err := w.dtype(a.DType())
+	return a, described, err
+}
+
+func (w *Writer) array(t *tensor.Tensor) (any, error) {
+	a, described, err := w.dense(t)
+	if err != nil {
+		return nil, err
+	}
+	class := ndarray
+	if CameFrom(a, w.checkpoint) {
+		if class = a.Origin().(*origin).class; class == (nested.Global{}) {
+			return pickler.Call(multiarray, "scalar", described, w.payload(a)), nil
+		}
+	}
+	fortran := w.wasFortran(a)
+	return reconstruct(pickler.Name(class.Module, class.Name), pickler.Ints(a.Shape()), described, fortran, w.payload(inOrder(a, fortran))), nil
+}
+
+// wasFortran reports whether a came in Fortran order, which compiled code that uses it may demand.
+func (w *Writer) wasFortran(a *array.Array) bool {
+	return CameFrom(a, w.checkpoint) && a.Origin().(*origin).fortran
+}
+
+// inOrder returns the view whose row-major elements are a's in C or Fortran order.
+func inOrder(a *array.Array, fortran bool) *array.Array {
+	if !fortran {
+		return a
+	}
+	axes := make([]int, len(a.Shape()))
+	for i := range axes {
+		axes[i] = len(axes) - 1 - i
+	}
+	if reversed, err := a.Permute(axes); err == nil {
+		return reversed
+	}
+	return a // it is broken, and reading it says why
+}
+
+func (w *Writer) masked(o *nested.Object) (any, error) {
+	parts, _ := o.State.(*nested.Dict)
+	part := func(name string) *tensor.Tensor {
+		v, _ := parts.Get(name)
+		t, _ := v.(*tensor.Tensor)
+		return t
+	}
+	mask := bridge.Array(part("mask"))
+	data, described, err := w.dense(part("data"))
+	if err != nil {
+		return nil, err
+	} else if mask.DType() != dtype.Bool || !slices.Equal(mask.Shape(), data.Shape()) {
+		return nil, fault.Type("a masked array needs a mask of bools with the shape of its data")
+	}
+	fill, _ := parts.Get("fill_value")
+	if t := part("fill_value"); t != nil { // whatever other tensors become, this is NumPy's
+		if fill, err = w.array(t); err != nil {
+			return nil, err
+		}
+	}
+	call := pickler.Call("numpy.ma.core", "_mareconstruct",
+		pickler.Name(maskedArray.Module, maskedArray.Name), pickler.Name(ndarray.Module, ndarray.Name), dummyShape, dummyType)
+	fortran := w.wasFortran(data)
+	call.State = nested.Tuple{
+		int64(1), pickler.Ints(data.Shape()), described, fortran, w.payload(inOrder(data, fortran)), w.payload(inOrder(mask, fortran)), fill,
+	}
+	return call, nil
+}
+
+// The flags in a dtype's state.
+const (
+	textFlags   = 8
+	recordFlags = 16
+	objectFlags = 63
+)
+
+// The places in a dtype's state.
+const (
+	versionAt, subarrayAt, namesAt, fieldsAt, flagsAt = 0, 2, 3, 4, 7
+)
+
+func newDType(code any, order string, size, alignment, flags int64) *nested.Object {
+	o := pickler.Call("numpy", "dtype", code, false, true)
+	o.State = nested.Tuple{int64(3), order, nil, nil, nil, size, alignment, flags}
+	return o
+}
+
+func stateOf(descr *nested.Object) nested.Tuple { return descr.State.(nested.Tuple) }
+
+func (w *Writer) dtype(t dtype.Type) (*nested.Object, error) {
+	if known := w.dtypes[t]; known != nil {
+		return known, nil
+	}
+	spelled, err := descr.Format(t)
+	if err != nil {
+		return nil, err
+	}
+	order, code, size := spelled[:1], spelled[1:], int64(t.Size())
+	o := newDType(code, order, -1, -1, 0)
+	switch kind := t.Kind(); {
+	case kind == dtype.Record:
+		o, err = w.record(t, code)
+	case kind == dtype.Text:
+		o = newDType(code, "<", size, 4, textFlags)
+	case code[0] == 'S' || code[0] == 'V':
+		o = newDType(code, order, size, 1, 0)
+	case kind == dtype.DateTime || kind == dtype.TimeDelta:
+		count, unit := t.Tick()
+		if unit == "" {
+			unit = "generic"
+		}
+		o.Args[0], stateOf(o)[versionAt] = code[:2], int64(4)
+		o.State = append(stateOf(o), nested.Tuple{nil, nested.Tuple{[]byte(unit), count, int64(1), int64(1)}})
+	}
+	if err == nil {
+		w.dtypes[t] = o
+	}
+	return o, err
+}
+
+func (w *Writer) record(t dtype.Type, code string) (*nested.Object, error) {
+	var names nested.Tuple
+	fields, flags := new(nested.Dict), int64(recordFlags)
+	for _, f := range t.Fields() {
+		described, err := w.dtype(f.Type)
+		if err != nil {
+			return nil, err
+		}
+		inherited := stateOf(described)[flagsAt].(int64)
+		if flags |= inherited; f.Shape != nil {
+			size := int64(f.Count() * f.Type.Size())
+			subarray := newDType("V"+nested.Repr(size), "|", size, 1, inherited)
+			stateOf(subarray)[subarrayAt], described = nested.Tuple{described, pickler.Ints(f.Shape)}, subarray
+		}
+		entry := nested.Tuple{described, int64(f.Offset)}
+		if f.Title != "" {
+			entry = append(entry, f.Title)
+		}
+		if fields.Set(f.Name, entry); f.Title != "" {
+			fields.Set(f.Title, entry)
+		}
+		names = append(names, f.Name)
+	}
+	o := newDType(code, "|", int64(t.Size()), 1, flags)
+	stateOf(o)[namesAt], stateOf(o)[fieldsAt] = names, fields
+	return o, nil
+}

@@ -1,0 +1,130 @@
+package torch
+
+import (
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// components stands for one of PyTorch's nested tensors, which becomes a list.
+// Its shapes are tensors, which a legacy file has only after its pickle.
+type components struct{ list func() (any, error) }
+
+func (c *components) Settle() (any, error) { return c.list() }
+
+func (c *components) String() string { return "<a nested tensor>" }
+
+var errComponents = fault.Damaged("the parts of a nested tensor do not fit together")
+
+// indexes reads a part that describes the components.
+func (r reader) indexes(v any, rank int) (numbers []int64, shape []int, err error) {
+	const componentCost = 64
+	a, ok := plainArray(v)
+	if !ok || len(a.Shape()) != rank {
+		return nil, nil, errComponents
+	}
+	count := max(a.Count(), int64(a.Shape()[0]))
+	if a.Storage() == nil || count > a.Storage().Size() { // else the file has paid for them
+		if err := r.CountWork(saturate.Mul(count, componentCost)); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := r.Scope().CountValues(count); err != nil {
+		return nil, nil, err
+	}
+	numbers, err = array.Elements[int64](a, dtype.Int64)
+	return numbers, a.Shape(), err
+}
+
+// strided takes (buffer, sizes, strides, offsets).
+func (r reader) strided(args nested.Tuple) (any, error) {
+	buffer, ok := plainArray(args[0])
+	if !ok || buffer.Err() != nil || !buffer.AsStored() || !buffer.Contiguous() {
+		return nil, unpickle.ErrArguments
+	}
+	return &components{sync.OnceValues(func() (any, error) {
+		sizes, shape, err := r.indexes(args[1], 2)
+		if err != nil {
+			return nil, err
+		}
+		strides, _, err := r.indexes(args[2], 2)
+		if err != nil {
+			return nil, err
+		}
+		offsets, _, err := r.indexes(args[3], 1)
+		if err != nil {
+			return nil, err
+		} else if len(strides) != len(sizes) || len(offsets) != shape[0] {
+			return nil, errComponents
+		}
+		t, rank := buffer.DType(), shape[1]
+		from, _ := buffer.Span()
+		s := Storage{Bytes: buffer.Storage(), Order: buffer.Order(), dtype: t, count: buffer.Count(), checkpoint: r.Checkpoint}
+		s.offset = from / int64(max(t.Size(), 1))
+		list := nested.NewList()
+		for i, offset := range offsets {
+			dims := make([]int, rank)
+			for axis := range dims {
+				if dims[axis], err = array.Dim(sizes[i*rank+axis]); err != nil {
+					return nil, err
+				}
+			}
+			part, err := s.Tensor(offset, dims, strides[i*rank:][:rank])
+			if err != nil {
+				return nil, err
+			}
+			list.Items = append(list.Items, part)
+		}
+		return list, nil
+	})}, nil
+}
+
+// jagged takes a dict of values, offsets, and perhaps lengths and _ragged_idx.
+func (r reader) jagged(args nested.Tuple) (any, error) {
+	fields, _ := args[0].(*nested.Dict)
+	field := func(name string) any {
+		v, _ := fields.Get(name)
+		return v
+	}
+	values, ok := plainArray(field("values"))
+	ragged, given := field("_ragged_idx").(int64)
+	if !given {
+		ragged = 1
+	}
+	if !ok || ragged < 1 || ragged > int64(len(values.Shape())) {
+		return nil, unpickle.ErrArguments
+	}
+	offsetsPart, lengthsPart, axis := field("offsets"), field("lengths"), int(ragged-1)
+	return &components{sync.OnceValues(func() (any, error) {
+		offsets, _, err := r.indexes(offsetsPart, 1)
+		var lengths []int64
+		if err == nil && lengthsPart != nil {
+			lengths, _, err = r.indexes(lengthsPart, 1)
+		}
+		if err != nil {
+			return nil, err
+		}
+		list := nested.NewList()
+		for i := range max(len(offsets)-1, 0) {
+			from, to := offsets[i], offsets[i+1]
+			if i < len(lengths) {
+				to = from + lengths[i]
+			}
+			if from < 0 || to < from || to > int64(values.Shape()[axis]) || lengthsPart != nil && i >= len(lengths) {
+				return nil, errComponents
+			}
+			part, err := values.Slice(axis, int(from), int(to), 1)
+			if err != nil {
+				return nil, err
+			}
+			list.Items = append(list.Items, bridge.Tensor(part))
+		}
+		return list, nil
+	})}, nil
+}

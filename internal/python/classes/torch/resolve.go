@@ -1,0 +1,118 @@
+package torch
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// reader makes tree values of one file's PyTorch calls.
+type reader struct{ *unpickle.Loader }
+
+type function struct {
+	call     func(reader, nested.Tuple) (any, error)
+	from, to int // how many arguments it takes
+}
+
+var functions = map[string]function{
+	"torch._utils._rebuild_tensor":                        {reader.tensorV1, 4, 4},
+	"torch._utils._rebuild_tensor_v2":                     {reader.tensorV2, 6, 7},
+	"torch._utils._rebuild_tensor_v3":                     {reader.tensorV3, 7, 8},
+	"torch._utils._rebuild_parameter":                     {reader.parameter, 3, 3},
+	"torch._utils._rebuild_parameter_with_state":          {reader.parameter, 4, 4},
+	"torch._utils._rebuild_qtensor":                       {reader.quantized, 7, 8},
+	"torch._utils._rebuild_sparse_tensor":                 {reader.sparse, 2, 7},
+	"torch._utils._rebuild_sparse_csr_tensor":             {reader.sparse, 2, 2},
+	"torch._utils._rebuild_nested_tensor":                 {reader.strided, 4, 4},
+	"torch._utils._rebuild_meta_tensor_no_storage":        {reader.meta, 4, 4},
+	"torch._utils._rebuild_device_tensor_from_cpu_tensor": {reader.onDevice, 4, 4},
+	"torch._utils._rebuild_device_tensor_from_numpy":      {reader.onDevice, 4, 4},
+	"torch._utils._rebuild_xla_tensor":                    {reader.onDevice, 4, 4},
+	"torch._utils._rebuild_mlc_tensor":                    {reader.onDevice, 4, 4},
+	"torch._tensor._rebuild_from_type":                    {reader.subclass, 4, 4},
+	"torch._tensor._rebuild_from_type_v2":                 {reader.subclass, 4, 4},
+	"torch.tensor._rebuild_from_type":                     {reader.subclass, 4, 4},
+	"torch.nested._internal.nested_tensor._rebuild_njt":   {reader.jagged, 1, 1},
+	"torch.storage._load_from_bytes":                      {reader.embedded, 1, 1},
+	"torch.Size":                                          {reader.size, 0, 1},
+	"torch.jit._pickle.build_intlist":                     {reader.first, 1, 1},
+	"torch.jit._pickle.build_doublelist":                  {reader.first, 1, 1},
+	"torch.jit._pickle.build_boollist":                    {reader.first, 1, 1},
+	"torch.jit._pickle.build_tensorlist":                  {reader.first, 1, 1},
+	"torch.jit._pickle.restore_type_tag":                  {reader.first, 2, 2},
+}
+
+// constants stay inert, but are known to be mere data.
+var constants = []string{
+	"torch.device", "torch.Tensor", "torch.serialization._get_layout", "torch.nn.parameter.Buffer",
+	"torch.nested._internal.nested_tensor.NestedTensor",
+	"torch.per_tensor_affine", "torch.per_tensor_symmetric", "torch.per_channel_affine",
+	"torch.per_channel_symmetric", "torch.per_channel_affine_float_qparams",
+}
+
+// Resolver returns PyTorch's classes for the pickles of l.
+func Resolver(l *unpickle.Loader) unpickle.Resolver {
+	r := reader{l}
+	return func(g nested.Global) *unpickle.Class {
+		if isScripted(g) {
+			return &unpickle.Class{Build: r.scripted, Foreign: true}
+		} else if !strings.HasPrefix(g.Module, "torch") {
+			return nil
+		}
+		name := g.String()
+		if f, ok := functions[name]; ok {
+			return &unpickle.Class{Call: func(args nested.Tuple) (any, error) {
+				if len(args) < f.from || len(args) > f.to {
+					return nil, unpickle.ErrArguments
+				}
+				return f.call(r, args)
+			}}
+		}
+		if _, ok := classType(g, "Tensor"); ok {
+			return &unpickle.Class{Build: r.oldTensor}
+		}
+		switch name {
+		case "torch.nn.parameter.Parameter", "torch.autograd.variable.Variable":
+			return r.variable(g.Name == "Parameter")
+		}
+		_, isStorage := classType(g, "Storage")
+		_, isType := typeOf(&nested.Object{Class: g, Construction: nested.Named})
+		if isStorage || isType || slices.Contains(constants, name) {
+			return new(unpickle.Class)
+		}
+		return nil
+	}
+}
+
+// isScripted reports whether g is a class from the code of a TorchScript archive.
+func isScripted(g nested.Global) bool {
+	return g.Module == "__torch__" || strings.HasPrefix(g.Module, "__torch__.")
+}
+
+// scripted shows a state that is a tuple as children, since quantized layers keep their weights there.
+func (r reader) scripted(o *nested.Object, state any) (any, error) {
+	if _, named := state.(*nested.Dict); named {
+		return nil, unpickle.ErrInert
+	}
+	parts, ok := nested.Items(state)
+	if !ok {
+		parts = []any{state}
+	}
+	o.ListItems = slices.Clone(parts)
+	return o, r.CountWork(int64(len(parts)))
+}
+
+func (reader) first(args nested.Tuple) (any, error) { return args[0], nil }
+
+func (r reader) size(args nested.Tuple) (any, error) {
+	if len(args) == 0 {
+		return args, nil
+	}
+	dims, ok := nested.Items(args[0])
+	if !ok {
+		return nil, unpickle.ErrArguments
+	}
+	return nested.Tuple(slices.Clone(dims)), r.CountWork(int64(len(dims)))
+}

@@ -1,0 +1,216 @@
+// Package pickler writes the tree of package nested as a pickle. With protocol
+// 2 it keeps to the instructions that torch.load's weights_only mode takes.
+package pickler
+
+import (
+	"encoding/binary"
+	"io"
+	"math"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// Reducer returns what to write in place of a tensor, a list or an object: a
+// tree, in which a Payload may stand for bytes. Nil means the value itself.
+type Reducer func(v any) (replacement any, err error)
+
+// Pickler writes one pickle. Its first error sticks.
+type Pickler struct {
+	w        io.Writer
+	protocol int
+	scope    *scope.Scope
+	reduce   Reducer
+
+	frame    []byte
+	memo     map[any]uint32
+	memoized uint32
+	depth    int
+	err      error
+	path     []string // to the value that failed, from there outwards
+}
+
+var le = binary.LittleEndian
+
+// frameSize is where Python ends a frame, and from where it leaves bytes outside one.
+const frameSize = 64 << 10
+
+// New starts a pickle with a protocol from 2 to 5.
+func New(w io.Writer, protocol int, sc *scope.Scope, reduce Reducer) *Pickler {
+	p := &Pickler{w: w, protocol: protocol, scope: sc, reduce: reduce, memo: map[any]uint32{}}
+	p.write([]byte{opcode.Proto, byte(protocol)})
+	return p
+}
+
+// Dump writes the pickle's value, and ends it.
+func (p *Pickler) Dump(v any) error {
+	p.value(v)
+	return p.Close()
+}
+
+// StartDict makes the pickle's value a dict, which AddItems fills.
+func (p *Pickler) StartDict() { p.op(opcode.EmptyDict) }
+
+// AddItems adds the entries of d, and keeps no reference to them.
+func (p *Pickler) AddItems(d *nested.Dict) error {
+	p.entries(d)
+	for key := range p.memo {
+		if _, lasting := key.(nested.Global); !lasting {
+			delete(p.memo, key)
+		}
+	}
+	return p.failure()
+}
+
+// Close ends the pickle.
+func (p *Pickler) Close() error {
+	p.op(opcode.Stop)
+	p.flush()
+	return p.failure()
+}
+
+func (p *Pickler) failure() error {
+	const mostKeys = 32
+	path := slices.Clone(p.path[max(0, len(p.path)-mostKeys):])
+	slices.Reverse(path)
+	return fault.AtKey(p.err, strings.Join(path, "."))
+}
+
+func (p *Pickler) fail(err error) {
+	if p.err == nil {
+		p.err = err
+	}
+}
+
+func (p *Pickler) write(b []byte) {
+	if p.err == nil {
+		_, p.err = p.w.Write(b)
+	}
+}
+
+func (p *Pickler) op(ops ...byte) { p.frame = append(p.frame, ops...) }
+
+func (p *Pickler) flush() {
+	const smallestFrame = 4
+	if p.protocol >= 4 && len(p.frame) >= smallestFrame {
+		p.write(le.AppendUint64([]byte{opcode.Frame}, uint64(len(p.frame))))
+	}
+	p.write(p.frame)
+	p.frame = p.frame[:0]
+}
+
+// memoize numbers the value just written, so that recall can refer to it.
+func (p *Pickler) memoize(key any) {
+	if key == nil {
+		return
+	}
+	p.memo[key] = p.memoized
+	if p.protocol >= 4 {
+		p.op(opcode.Memoize)
+	} else {
+		p.numbered(opcode.BinPut, opcode.LongBinPut, p.memoized)
+	}
+	p.memoized++
+}
+
+func (p *Pickler) recall(key any) bool {
+	i, ok := p.memo[key]
+	if ok {
+		p.numbered(opcode.BinGet, opcode.LongBinGet, i)
+	}
+	return ok
+}
+
+func (p *Pickler) numbered(short, long byte, i uint32) {
+	if i <= math.MaxUint8 {
+		p.op(short, byte(i))
+	} else {
+		p.frame = le.AppendUint32(append(p.frame, long), i)
+	}
+}
+
+// child writes a value that has a segment of the path.
+func (p *Pickler) child(key, v any) {
+	if p.err != nil {
+		return
+	}
+	if p.value(v); p.err != nil {
+		name, ok := key.(string)
+		if !ok {
+			name = nested.Repr(key)
+		}
+		p.path = append(p.path, name)
+	}
+}
+
+func (p *Pickler) value(v any) {
+	if len(p.frame) >= frameSize {
+		p.flush()
+	}
+	if p.err != nil {
+		return
+	}
+	switch v := v.(type) {
+	case nil:
+		p.op(opcode.None)
+	case bool:
+		if v {
+			p.op(opcode.NewTrue)
+		} else {
+			p.op(opcode.NewFalse)
+		}
+	case int64:
+		p.integer(v)
+	case *big.Int:
+		p.long(v)
+	case float64:
+		p.frame = binary.BigEndian.AppendUint64(append(p.frame, opcode.BinFloat), math.Float64bits(v))
+	case complex128:
+		p.object(Call("builtins", "complex", real(v), imag(v)), nil)
+	case string:
+		p.text(v)
+	case []byte:
+		p.bytes(v)
+	case Payload:
+		p.payload(v)
+	default:
+		p.composite(v)
+	}
+}
+
+func (p *Pickler) integer(n int64) {
+	switch {
+	case 0 <= n && n <= math.MaxUint8:
+		p.op(opcode.BinInt1, byte(n))
+	case 0 <= n && n <= math.MaxUint16:
+		p.op(opcode.BinInt2, byte(n), byte(n>>8))
+	case n == int64(int32(n)):
+		p.frame = le.AppendUint32(append(p.frame, opcode.BinInt), uint32(n))
+	default:
+		p.frame = le.AppendUint64(append(p.frame, opcode.Long1, 8), uint64(n))
+	}
+}
+
+// long writes two's complement, little-endian.
+func (p *Pickler) long(n *big.Int) {
+	if p.recall(n) {
+		return
+	}
+	digits := make([]byte, n.BitLen()/8+1)
+	unsigned := n
+	if n.Sign() < 0 {
+		unsigned = new(big.Int).Add(n, new(big.Int).Lsh(big.NewInt(1), 8*uint(len(digits))))
+	}
+	slices.Reverse(unsigned.FillBytes(digits))
+	p.numbered(opcode.Long1, opcode.Long4, uint32(len(digits)))
+	if p.op(digits...); len(digits) >= longText {
+		p.memoize(n)
+	}
+}
+
+func unwritable(v any) error { return fault.Type("a pickle cannot hold %s", nested.Describe(v)) }

@@ -1,0 +1,155 @@
+package pickler
+
+import (
+	"io"
+	"math"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
+	"github.com/tensorio/tensorio/internal/tree/walk"
+)
+
+// Payload is bytes that are written as they are made.
+type Payload struct {
+	Size int64
+	// WriteTo is called twice with protocol 2.
+	WriteTo func(io.Writer) error
+}
+
+// longText is the length from which a string is not hashed each time that it comes.
+const longText = 256
+
+// run identifies a slice, and keeps it alive.
+type run[T any] struct {
+	first  *T
+	length int
+}
+
+func (p *Pickler) text(s string) {
+	var alias any
+	if len(s) >= longText {
+		if alias = walk.IDOf(s); p.recall(alias) {
+			return
+		}
+	}
+	if !p.recall(s) {
+		short, long, longest := byte(opcode.ShortBinUnicode), byte(opcode.BinUnicode), byte(opcode.BinUnicode8)
+		if !pyrepr.IsText(s) { // only Python 2's str holds any bytes
+			short, long, longest = opcode.ShortBinString, opcode.BinString, 0
+		} else if p.protocol < 4 {
+			short = 0
+		}
+		p.sized(short, long, longest, Payload{int64(len(s)), func(w io.Writer) error { return writeString(w, s) }})
+		p.memoize(s)
+	}
+	if alias != nil {
+		p.memo[alias] = p.memo[s]
+	}
+}
+
+func writeString(w io.Writer, s string) (err error) {
+	for ; len(s) > 0 && err == nil; s = s[min(len(s), frameSize):] {
+		_, err = io.WriteString(w, s[:min(len(s), frameSize)])
+	}
+	return err
+}
+
+func (p *Pickler) bytes(data []byte) {
+	var key any
+	if len(data) >= longText {
+		if key = (run[byte]{&data[0], len(data)}); p.recall(key) {
+			return
+		}
+	}
+	p.payload(Payload{int64(len(data)), func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}})
+	p.memoize(key)
+}
+
+func (p *Pickler) payload(data Payload) {
+	if p.protocol >= 3 {
+		p.sized(opcode.ShortBinBytes, opcode.BinBytes, opcode.BinBytes8, data)
+		return
+	}
+	// Protocol 2 has no bytes, so Python calls encode on a character for each.
+	var size widenedSize
+	p.fail(data.WriteTo(&size))
+	p.global("_codecs", "encode")
+	p.sized(0, opcode.BinUnicode, 0, Payload{int64(size), func(w io.Writer) error { return data.WriteTo(&widener{w: w}) }})
+	p.text("latin1")
+	p.op(opcode.Tuple2, opcode.Reduce)
+}
+
+// sized writes data after its length of 1, 4 or 8 bytes. An opcode of 0 is not available.
+func (p *Pickler) sized(short, long, longest byte, data Payload) {
+	if data.Size >= frameSize {
+		p.flush()
+	}
+	switch n := data.Size; {
+	case n <= math.MaxUint8 && short != 0:
+		p.op(short, byte(n))
+	case n <= math.MaxInt32 || n <= math.MaxUint32 && long != opcode.BinString:
+		p.frame = le.AppendUint32(append(p.frame, long), uint32(n))
+	case p.protocol >= 4 && longest != 0:
+		p.frame = le.AppendUint64(append(p.frame, longest), uint64(n))
+	default:
+		p.fail(fault.Type("a value of %d bytes is too large for pickle protocol %d; save a pickle with protocol 4", n, p.protocol))
+	}
+	w := io.Writer((*frameWriter)(p))
+	if data.Size >= frameSize {
+		p.write(p.frame)
+		w, p.frame = p.w, p.frame[:0]
+	}
+	if p.err == nil {
+		p.err = data.WriteTo(w)
+	}
+}
+
+type frameWriter Pickler
+
+func (w *frameWriter) Write(b []byte) (int, error) {
+	w.frame = append(w.frame, b...)
+	return len(b), nil
+}
+
+func (w *frameWriter) WriteString(s string) (int, error) {
+	w.frame = append(w.frame, s...)
+	return len(s), nil
+}
+
+// widener writes each byte as the character with its number, in UTF-8.
+type widener struct {
+	w    io.Writer
+	room []byte
+}
+
+func (x *widener) Write(b []byte) (int, error) {
+	for from := 0; from < len(b); from += frameSize {
+		x.room = x.room[:0]
+		for _, c := range b[from:min(len(b), from+frameSize)] {
+			if c >= 0x80 {
+				x.room, c = append(x.room, 0xc0|c>>6), c&0xbf
+			}
+			x.room = append(x.room, c)
+		}
+		if _, err := x.w.Write(x.room); err != nil {
+			return from, err
+		}
+	}
+	return len(b), nil
+}
+
+// widenedSize counts what a widener would write.
+type widenedSize int64
+
+func (n *widenedSize) Write(b []byte) (int, error) {
+	high := 0
+	for _, c := range b {
+		high += int(c >> 7)
+	}
+	*n += widenedSize(len(b)) + widenedSize(high)
+	return len(b), nil
+}

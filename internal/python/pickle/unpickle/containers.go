@@ -1,0 +1,223 @@
+package unpickle
+
+import (
+	"math/big"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// slabs hold the small values of a pickle, which come in millions.
+type slabs struct {
+	ints    mem.Boxes[int64]
+	floats  mem.Boxes[float64]
+	texts   mem.Texts
+	dicts   mem.Slab[nested.Dict]
+	lists   mem.Slab[nested.List]
+	entries mem.Slab[nested.Entry]
+	items   mem.Slab[any]
+
+	tuples    mem.Boxes[nested.Tuple]
+	arguments mem.Slab[any]
+}
+
+// Slabs take over after a long run of values, for containers that are small.
+const longRun, small = 4 << 10, 64
+
+// take returns the memory of a container. Whoever keeps one from a slab keeps
+// all that its neighbours hold, so that is only for a long run with no tensor.
+func take[T any](m *machine, slab *mem.Slab[T], n int) []T {
+	if m.counted < longRun || m.loader.loose || n > small {
+		return make([]T, n)
+	}
+	return slab.Take(n)
+}
+
+var emptyTuple any = nested.Tuple{}
+
+// scaffolding is how deep the arguments of a leaf may nest, past the limit.
+const scaffolding = 16
+
+// around returns the depth of a container of the values.
+func (m *machine) around(values []slot) int {
+	depth := 0
+	for i := range values {
+		depth = max(depth, values[i].depth)
+	}
+	if depth > scaffolding {
+		m.in.fail(m.loader.scope.Limits.CheckDepth(depth - scaffolding))
+	}
+	return depth + 1
+}
+
+func (m *machine) tuple(values []slot) (any, int) {
+	if len(values) == 0 {
+		return emptyTuple, 1
+	}
+	if !m.loader.loose || len(values) > small {
+		return nested.Tuple(m.extended(nil, values)), m.around(values)
+	}
+	// Most of these are a tensor's arguments. Settle copies the others out.
+	return m.tuples.Box(m.extended(m.arguments.Take(len(values))[:0], values)), m.around(values)
+}
+
+func (m *machine) extended(items []any, values []slot) []any {
+	if items == nil {
+		items = take(m, &m.items, len(values))[:0]
+	} else if len(values) > cap(items)-len(items) {
+		items = append(mem.Touched[any](len(items) + max(len(values), len(items)))[:0], items...) // append's own steps are too small
+	}
+	added := items[len(items):][:len(values)]
+	for i := range added {
+		added[i] = values[i].value
+	}
+	return items[:len(items)+len(values)]
+}
+
+// collect pushes a container of the marked values.
+func (m *machine) collect(container any, fill func(values []slot, target *slot)) {
+	s := slot{container, 1}
+	fill(m.marked(), &s)
+	m.push(s.value, s.depth)
+}
+
+func (m *machine) appendTo(values []slot, target *slot) {
+	target.depth = max(target.depth, m.around(values))
+	if list, ok := target.value.(*nested.List); ok {
+		list.Items = m.extended(list.Items, values)
+	} else if o := instance(target.value); o != nil {
+		o.ListItems = m.extended(o.ListItems, values)
+	} else {
+		m.fillPlugged(target.value, values, "appended to", appendToPlugged)
+	}
+}
+
+// instance returns v if it is an inert object that a pickle may change.
+func instance(v any) *nested.Object {
+	if o, ok := v.(*nested.Object); ok && o.Construction != nested.Named {
+		return o
+	}
+	return nil
+}
+
+func (m *machine) setItems(pairs []slot, target *slot) {
+	target.depth = max(target.depth, m.around(pairs))
+	d, _ := target.value.(*nested.Dict)
+	if o := instance(target.value); o != nil {
+		if o.DictItems == nil {
+			o.DictItems = new(nested.Dict)
+		}
+		d = o.DictItems
+	}
+	switch {
+	case len(pairs)%2 != 0:
+		m.in.fail(fault.Damaged("a dict has a key with no value"))
+		return
+	case d == nil:
+		m.fillPlugged(target.value, pairs, "given items", setInPlugged)
+		return
+	case d.Len() == 0:
+		entries := take(m, &m.entries, len(pairs)/2)
+		for i := range entries {
+			key := pairs[2*i].value
+			if name, ok := key.(string); !ok || len(name) > shortKey {
+				key = m.key(key)
+			}
+			entries[i] = nested.Entry{Key: key, Value: pairs[2*i+1].value}
+		}
+		refill(d, entries)
+		return
+	case len(pairs) > 2:
+		d.Grow(len(pairs) / 2)
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		d.Set(m.key(pairs[i].value), pairs[i+1].value)
+	}
+}
+
+// refill makes the entries all that d holds.
+func refill(d *nested.Dict, entries []nested.Entry) {
+	origin := d.Origin
+	*d = *nested.NewDict(entries...)
+	d.Origin = origin
+}
+
+func (m *machine) addItems(values []slot, target *slot) {
+	target.depth = max(target.depth, m.around(values))
+	set, ok := target.value.(*nested.Set)
+	if !ok || set.Frozen {
+		m.fillPlugged(target.value, values, "added to", addToPlugged)
+		return
+	}
+	for i := 0; i < len(values) && m.in.err == nil; i++ {
+		set.Add(m.key(values[i].value))
+	}
+}
+
+// shortKey is the length up to which a key is hashed in no time.
+const shortKey = 128
+
+func (m *machine) key(v any) any {
+	if m.in.err != nil {
+		return nil
+	}
+	key, err := m.loader.Key(v)
+	m.in.fail(err)
+	return key
+}
+
+// Key returns v ready for use in a dict or a set, having paid for its hash.
+// With an error it returns nil.
+func (l *Loader) Key(v any) (any, error) { return l.key(v, 0) }
+
+func (l *Loader) key(v any, depth int) (any, error) {
+	const itemCost, bytesPerUnit = 16, 16 // hashing an item of a tuple is slow, and a byte fast
+	if s, ok := v.(Standin); ok {
+		var err error
+		if v, err = s.Settle(); err != nil {
+			return nil, err
+		}
+	}
+	cost, err := int64(min(depth, 1)*itemCost), l.scope.Limits.CheckDepth(depth)
+	switch k := v.(type) {
+	case string:
+		cost += int64(len(k) / bytesPerUnit * (1 + min(depth, 1)*itemCost))
+	case []byte:
+		cost += int64(len(k))
+	case *big.Int:
+		cost += int64(k.BitLen() / 8)
+	case *nested.List, *nested.Dict:
+		err = unhashable(v)
+	case *nested.Object:
+		// It may yet be replaced, even by the key itself.
+		if class := l.classOf(k); class != nil && class.Build != nil && k.Construction != nested.Named && k.State == nil {
+			err = unhashable(v)
+		}
+	case nested.Tuple:
+		items := make(nested.Tuple, 0, min(len(k), small)) // not in a slab
+		for i := 0; i < len(k) && err == nil; i++ {
+			v, err = l.key(k[i], depth+1)
+			items = append(items, v)
+		}
+		v = items
+	case *nested.Set:
+		if !k.Frozen {
+			err = unhashable(v)
+		}
+		for member := range k.All() {
+			if err == nil {
+				_, err = l.key(member, depth+1)
+			}
+		}
+	}
+	if err == nil {
+		err = l.CountWork(cost)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+func unhashable(v any) error { return fault.Damaged("%s cannot be a key", brief(v)) }

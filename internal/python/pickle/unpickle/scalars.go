@@ -1,0 +1,200 @@
+package unpickle
+
+import (
+	"bytes"
+	"errors"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
+	"github.com/tensorio/tensorio/internal/python/pyrepr"
+)
+
+// text pushes the next n bytes as a string or bytes.
+func (m *machine) text(n int64, kind textKind) {
+	in := m.in
+	var text []byte
+	switch {
+	case n >= large && in.file != nil:
+		m.loader.loose = true
+		m.push(&blob{file: in.file, offset: in.Offset(), size: n, kind: kind}, 0)
+		in.Skip(n)
+		return
+	case kind == binaryText:
+		m.push(in.owned(n), 0)
+		return
+	case n >= large:
+		text = in.owned(n)
+		m.push(mem.Text(text), 0)
+	default:
+		text, m.textBytes = in.take(int(n)), m.textBytes+n
+		m.push(m.texts.Box(text), 0)
+	}
+	if kind == unicodeText && !utf8.Valid(text) && !pyrepr.IsText(string(text)) {
+		in.fail(errNotUTF8)
+	}
+}
+
+var smallInts = func() (boxed [256]any) {
+	for i := range boxed {
+		boxed[i] = int64(i)
+	}
+	return boxed
+}()
+
+func (m *machine) long(n int64) any {
+	if n < large && m.in.has(n) {
+		m.textBytes += n
+		return twosComplement(m.in.take(int(n)))
+	}
+	return twosComplement(m.in.owned(n))
+}
+
+// twosComplement reads a little-endian integer of any length.
+func twosComplement(b []byte) any {
+	if len(b) > 8 {
+		b = slices.Clone(b)
+		slices.Reverse(b)
+		n := new(big.Int).SetBytes(b)
+		if b[0] >= 0x80 {
+			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), 8*uint(len(b))))
+		}
+		return narrowed(n)
+	}
+	n := int64(0)
+	for i, c := range slices.Backward(b) {
+		if n = n<<8 | int64(c); i == len(b)-1 {
+			n = int64(int8(c))
+		}
+	}
+	return n
+}
+
+func narrowed(n *big.Int) any {
+	if n.IsInt64() {
+		return n.Int64()
+	}
+	return n
+}
+
+func (m *machine) memoIndex() int64 {
+	line := m.in.line()
+	i, err := strconv.ParseUint(string(bytes.TrimSpace(line)), 10, 62)
+	if err != nil {
+		m.in.fail(fault.Damaged("%s is no index of the memo", fault.Quote(string(line))))
+	}
+	return int64(i)
+}
+
+// parseLine reads a value of protocol 0. The line may end in a carriage
+// return, from a file that Python 2 opened as text on Windows.
+func parseLine(op byte, line []byte) (any, error) {
+	if op == opcode.Unicode {
+		return rawUnicode(line)
+	}
+	text := strings.TrimSpace(string(line))
+	switch {
+	case op == opcode.String:
+		return quoted(text)
+	case op == opcode.Float:
+		if f, err := strconv.ParseFloat(text, 64); err == nil || errors.Is(err, strconv.ErrRange) {
+			return f, nil
+		}
+		return nil, fault.Damaged("%s is not a float", fault.Quote(text))
+	case op == opcode.Int && (text == "00" || text == "01"):
+		return text == "01", nil
+	}
+	return decimal(strings.TrimSuffix(text, "L"))
+}
+
+func decimal(text string) (any, error) {
+	const mostDigits = 100_000 // the time grows with the square
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n, nil
+	}
+	if len(text) > mostDigits {
+		return nil, fault.Unsupported("an integer has more than %d digits", mostDigits)
+	}
+	n, ok := new(big.Int).SetString(text, 10)
+	if !ok {
+		return nil, fault.Damaged("%s is not an integer", fault.Quote(text))
+	}
+	return narrowed(n), nil
+}
+
+// rawUnicode undoes Python's raw-unicode-escape: Latin-1, with \u and \U as the only escapes.
+func rawUnicode(line []byte) (string, error) {
+	text := make([]byte, 0, len(line))
+	for i := 0; i < len(line); i++ {
+		r := rune(line[i])
+		if r == '\\' && i+1 < len(line) {
+			i++
+			digits := map[byte]int{'u': 4, 'U': 8}[line[i]]
+			if digits == 0 {
+				text, r = append(text, '\\'), rune(line[i])
+			} else if r = hexadecimal(string(line[i+1:min(len(line), i+1+digits)]), digits); r < 0 {
+				return "", fault.Damaged("a string has a bad Unicode escape")
+			}
+			i += digits
+		}
+		text = pyrepr.AppendRune(text, r)
+	}
+	return string(text), nil
+}
+
+// hexadecimal returns the code point that text starts with, or -1.
+func hexadecimal(text string, digits int) rune {
+	n, err := strconv.ParseUint(text[:min(len(text), digits)], 16, 32)
+	if err != nil || len(text) < digits || n > unicode.MaxRune {
+		return -1
+	}
+	return rune(n)
+}
+
+// quoted undoes the repr of a Python 2 string.
+func quoted(literal string) (string, error) {
+	last := len(literal) - 1
+	if last < 1 || literal[0] != literal[last] || literal[0] != '\'' && literal[0] != '"' {
+		return "", fault.Damaged("the string %s is not in quotes", fault.Quote(literal))
+	}
+	var text strings.Builder
+	for rest := literal[1:last]; ; {
+		plain, escape, found := strings.Cut(rest, `\`)
+		if text.WriteString(plain); !found {
+			return text.String(), nil
+		}
+		c, length, ok := unescape(escape)
+		if !ok {
+			return "", fault.Damaged("a string has the bad escape %s", fault.Quote(`\`+escape[:min(len(escape), 3)]))
+		}
+		text.WriteByte(c)
+		rest = escape[length:]
+	}
+}
+
+// unescape reads what follows a backslash. An unknown escape keeps its backslash.
+func unescape(s string) (c byte, length int, ok bool) {
+	if s == "" {
+		return 0, 0, false
+	}
+	if i := strings.IndexByte(`abfnrtv\'"`, s[0]); i >= 0 {
+		return "\a\b\f\n\r\t\v\\'\""[i], 1, true
+	}
+	if s[0] == 'x' {
+		r := hexadecimal(s[1:], 2)
+		return byte(r), 3, r >= 0
+	}
+	for ; length < min(len(s), 3) && '0' <= s[length] && s[length] <= '7'; length++ {
+		c = c<<3 | (s[length] - '0')
+	}
+	if length == 0 {
+		c = '\\'
+	}
+	return c, length, true
+}

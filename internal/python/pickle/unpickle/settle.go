@@ -1,0 +1,162 @@
+package unpickle
+
+import (
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/walk"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Standin is a value that is usually an argument of something else, such as a
+// storage. If it ends up in the tree, Settle says what it is there.
+type Standin interface {
+	// Settle returns the same value each time, which holds no stand-in.
+	Settle() (any, error)
+}
+
+// Hold has Settle see to values that the tree does not lead to.
+func (l *Loader) Hold(values nested.Tuple) { l.held, l.loose = append(l.held, values), true }
+
+func originOf(t *tensor.Tensor) any { return bridge.Array(t).Origin() }
+
+// Settle finishes what Run returned. It replaces the stand-ins, and the
+// instances that were referred to before they had their state, and hands the
+// tensors that remain to the source.
+func (l *Loader) Settle(root any) (any, error) {
+	if !l.loose {
+		return root, nil
+	}
+	s := settler{loader: l, seen: map[walk.ID]any{}}
+	roots := []any{root}
+	for _, values := range append(l.held, roots) {
+		s.items(values)
+	}
+	// A queue, since references can chain containers deeper than any stack.
+	for i := 0; i < len(s.queue) && s.err == nil; i++ {
+		s.enter(s.queue[i])
+	}
+	return roots[0], s.err
+}
+
+type settler struct {
+	loader *Loader
+	seen   map[walk.ID]any
+	alive  []nested.Tuple // whose addresses are in seen
+	queue  []any
+	err    error
+}
+
+// visit returns what takes v's place, and whether that is something else.
+func (s *settler) visit(v any) (final any, changed bool) {
+	if o, ok := v.(*nested.Object); ok {
+		if final, changed = s.loader.replaced[o]; changed {
+			v = final
+		}
+	}
+	if p, ok := v.(*plugged); ok {
+		return p.value, true
+	}
+	if standin, ok := v.(Standin); ok && s.err == nil {
+		v, s.err = standin.Settle()
+		changed = true
+	}
+	switch t := v.(type) {
+	case *tensor.Tensor:
+		s.loader.source.Keep(bridge.Array(t))
+	case nested.Tuple:
+		if len(t) > 0 {
+			return s.enqueue(v), true
+		}
+	case *nested.Dict, *nested.List, *nested.Set, *nested.Object:
+		s.enqueue(v)
+	}
+	return v, changed
+}
+
+// enqueue returns the container, or the one copy of a tuple: that may be part
+// of a slab, and would keep every tensor in it alive.
+func (s *settler) enqueue(container any) any {
+	id := walk.IDOf(container)
+	if known, ok := s.seen[id]; ok {
+		return known
+	}
+	if tuple, ok := container.(nested.Tuple); ok {
+		s.alive = append(s.alive, tuple)
+		container = slices.Clone(tuple)
+		s.seen[walk.IDOf(container)] = container
+	}
+	s.seen[id], s.queue = container, append(s.queue, container)
+	return container
+}
+
+func (s *settler) items(items []any) {
+	for i, item := range items {
+		if final, changed := s.visit(item); changed {
+			items[i] = final
+		}
+	}
+}
+
+func (s *settler) enter(container any) {
+	switch c := container.(type) {
+	case nested.Tuple:
+		s.items(c)
+	case *nested.Set:
+		s.items(slices.Collect(c.All())) // members were settled as keys
+	case *nested.List:
+		s.items(c.Items)
+		s.object(c.Origin)
+	case *nested.Dict:
+		s.dict(c)
+		s.object(c.Origin)
+	case *nested.Object:
+		s.object(c)
+	}
+}
+
+func (s *settler) dict(d *nested.Dict) {
+	var entries []nested.Entry // nil until one changes
+	i := 0
+	for key, value := range d.All() {
+		s.visit(key)
+		if final, changed := s.visit(value); changed {
+			if entries == nil {
+				entries = entriesOf(d)
+			}
+			entries[i].Value = final
+		}
+		i++
+	}
+	if entries != nil { // Set could not find a key that is NaN
+		refill(d, entries)
+	}
+}
+
+func entriesOf(d *nested.Dict) []nested.Entry {
+	entries := make([]nested.Entry, 0, d.Len())
+	for key, value := range d.All() {
+		entries = append(entries, nested.Entry{Key: key, Value: value})
+	}
+	return entries
+}
+
+func (s *settler) object(o *nested.Object) {
+	if o == nil {
+		return
+	}
+	if len(o.Args) > 0 {
+		o.Args = s.enqueue(o.Args).(nested.Tuple)
+	}
+	s.items(o.ListItems)
+	o.State, _ = s.visit(o.State)
+	if o.Callee != nil {
+		s.enqueue(o.Callee)
+	}
+	for _, d := range [...]*nested.Dict{o.Keywords, o.DictItems} {
+		if d != nil {
+			s.enqueue(d)
+		}
+	}
+}

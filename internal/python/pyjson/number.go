@@ -1,0 +1,125 @@
+package pyjson
+
+import (
+	"math"
+	"math/big"
+	"strconv"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
+)
+
+// NaN returns Python's nan, whose bits differ from those of math.NaN.
+func NaN() float64 { return math.Float64frombits(0x7ff8 << 48) }
+
+// shortDigits decimal digits always fit an int64.
+const shortDigits = 18
+
+func (p *Parser) number() (any, error) {
+	start := p.at
+	negative := p.take('-', '-')
+	if negative && p.at < len(p.data) && p.data[p.at] == 'I' {
+		p.at = start
+		return p.word("-Infinity", math.Inf(-1))
+	}
+	first := p.at
+	if !p.take('0', '0') && !p.digits() {
+		return nil, p.unexpected("a value")
+	}
+	whole := p.data[first:p.at]
+	if p.take('.', '.') && !p.digits() {
+		return nil, p.unexpected("a digit")
+	}
+	if p.take('e', 'E') {
+		if p.take('+', '-'); !p.digits() {
+			return nil, p.unexpected("a digit")
+		}
+	}
+	if p.at > first+len(whole) {
+		return Float(string(p.data[start:p.at])), nil
+	}
+	if len(whole) > shortDigits {
+		v, err := Integer(string(whole), 10, negative, p.scope)
+		if err != nil {
+			return nil, p.locate(err)
+		}
+		return v, nil
+	}
+	var n int64
+	for _, digit := range whole {
+		n = n*10 + int64(digit-'0')
+	}
+	if negative {
+		n = -n
+	}
+	return n, nil
+}
+
+// take skips the next byte if it is one of the two.
+func (p *Parser) take(a, b byte) bool {
+	if p.at < len(p.data) && (p.data[p.at] == a || p.data[p.at] == b) {
+		p.at++
+		return true
+	}
+	return false
+}
+
+func (p *Parser) digits() bool {
+	start, at := p.at, p.at
+	for at < len(p.data) && p.data[at]-'0' <= 9 {
+		at++
+	}
+	p.at = at
+	return at > start
+}
+
+// Float returns the value of a well-formed decimal. One that is too large is
+// infinite, as in Python.
+func Float(text string) float64 {
+	f, _ := strconv.ParseFloat(text, 64) // the only error left is that of range
+	return f
+}
+
+// Integer returns the int64 or *big.Int of well-formed digits in a base up to 62.
+func Integer(digits string, base int, negative bool, sc *scope.Scope) (any, error) {
+	if err := CheckDigits(len(digits), &sc.Limits); err != nil {
+		return nil, err
+	}
+	n := joinDigits(digits, base, map[int]*big.Int{})
+	if negative {
+		n.Neg(n)
+	}
+	if n.IsInt64() {
+		return n.Int64(), nil
+	}
+	return n, sc.Canceled()
+}
+
+// digitRun is the number of digits up to which a conversion's cost is about linear.
+const digitRun = 256
+
+// CheckDigits bounds the length of an integer, because no conversion between
+// binary and decimal takes linear time.
+func CheckDigits(digits int, limits *limit.Limits) error {
+	if runs := int64(digits / digitRun); saturate.Mul(runs, runs) > limits.Values {
+		return fault.Limit("Values", limits.Values, "an integer of %d digits, which counts as %d values,", digits, saturate.Mul(runs, runs))
+	}
+	return nil
+}
+
+// joinDigits converts by halves, since SetString takes quadratic time.
+func joinDigits(digits string, base int, powers map[int]*big.Int) *big.Int {
+	if len(digits) <= digitRun {
+		n := new(big.Int)
+		n.SetString(digits, base)
+		return n
+	}
+	low := len(digits) / 2
+	if powers[low] == nil {
+		powers[low] = new(big.Int).Exp(big.NewInt(int64(base)), big.NewInt(int64(low)), nil)
+	}
+	n := joinDigits(digits[:len(digits)-low], base, powers)
+	return n.Add(n.Mul(n, powers[low]), joinDigits(digits[len(digits)-low:], base, powers))
+}

@@ -1,0 +1,160 @@
+package prepare
+
+import (
+	"cmp"
+	"math/big"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/walk"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// seenAs returns the zero value for what has no identity to keep.
+func seenAs(v any) seen {
+	value := reflect.ValueOf(v)
+	switch kind := value.Kind(); {
+	case kind == reflect.Pointer, kind == reflect.Map && !value.IsNil(), kind == reflect.Slice && value.Len() > 0:
+		return seen{walk.IDOf(v), value.Type()}
+	}
+	return seen{}
+}
+
+// goValue prepares a value that is not of one of the tree's types.
+func (p *preparer) goValue(v any, at seen) (any, error) {
+	p.alive = append(p.alive, v)
+	if p.scope.Adapt != nil {
+		if replacement, ok, err := p.scope.Adapt(v); err != nil {
+			return nil, err
+		} else if ok {
+			p.alive = append(p.alive, replacement)
+			return p.instead(at, replacement)
+		}
+	}
+	value := reflect.ValueOf(v)
+	if a, ok, err := ArrayOf(value); err != nil {
+		return nil, err
+	} else if ok && (len(a.Shape()) > 0 || p.typedScalars && value.Kind() != reflect.Int) {
+		return p.instead(at, bridge.Tensor(a))
+	}
+	switch value.Kind() {
+	case reflect.Pointer:
+		return p.instead(at, value.Elem().Interface())
+	case reflect.Map:
+		return p.goMap(value, at)
+	case reflect.Slice, reflect.Array:
+		list := &nested.List{Items: make([]any, value.Len())}
+		err := p.enter(at, list)
+		for i := 0; i < value.Len() && err == nil; i++ {
+			list.Items[i], err = p.child(strconv.Itoa(i), value.Index(i).Interface())
+		}
+		return list, err
+	case reflect.Struct:
+		return nil, fault.Type("cannot save the struct %T, which has no adapter; use record.Save, or register one", v)
+	}
+	if scalar, ok := Scalar(value); ok {
+		return p.value(scalar)
+	}
+	return nil, fault.Type("cannot save a %T", v)
+}
+
+// instead prepares what stands for the value at at.
+func (p *preparer) instead(at seen, v any) (any, error) {
+	if err := p.scope.Limits.CheckDepth(p.depth - 1); err != nil {
+		return nil, err
+	}
+	prepared, err := p.value(v)
+	if at != (seen{}) {
+		p.done[at] = prepared
+	}
+	return prepared, err
+}
+
+// Scalar returns a Go bool, number or string, of any named type, as the tree holds it.
+func Scalar(v reflect.Value) (any, bool) {
+	switch {
+	case v.Type() == halfType || v.Type() == brainType:
+		return float64(v.Interface().(interface{ Float32() float32 }).Float32()), true
+	case v.Kind() == reflect.Bool:
+		return v.Bool(), true
+	case v.Kind() == reflect.String:
+		return v.String(), true
+	case v.CanInt():
+		return v.Int(), true
+	case v.CanUint() && v.Uint()>>63 != 0:
+		return new(big.Int).SetUint64(v.Uint()), true
+	case v.CanUint():
+		return int64(v.Uint()), true
+	case v.CanFloat():
+		return v.Float(), true
+	case v.CanComplex():
+		return v.Complex(), true
+	}
+	return nil, false
+}
+
+func (p *preparer) goMap(m reflect.Value, at seen) (any, error) {
+	entries := make([]nested.Entry, 0, m.Len())
+	for key, value := range m.Seq2() {
+		prepared, err := p.key(key.Interface())
+		if err != nil {
+			return nil, err
+		}
+		if _, ok := prepared.(*tensor.Tensor); ok {
+			return nil, fault.Type("cannot save a map whose keys are %s", key.Type())
+		}
+		entries = append(entries, nested.Entry{Key: prepared, Value: value.Interface()})
+	}
+	slices.SortFunc(entries, func(a, b nested.Entry) int { return CompareKeys(a.Key, b.Key) })
+	d := new(nested.Dict)
+	d.Grow(len(entries))
+	err := p.enter(at, d)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = p.entry(d, entries[i].Key, entries[i].Value)
+	}
+	return d, err
+}
+
+// CompareKeys orders the keys of a tree: numbers by value, then strings
+// bytewise, then all else by its repr.
+func CompareKeys(a, b any) int {
+	if x, ok := a.(string); ok {
+		if y, ok := b.(string); ok {
+			return strings.Compare(x, y)
+		}
+	}
+	x, y := sortKeyOf(a), sortKeyOf(b)
+	return cmp.Or(cmp.Compare(x.class, y.class), cmp.Compare(x.number, y.number), cmp.Compare(x.exact, y.exact), cmp.Compare(x.text, y.text))
+}
+
+type sortKey struct {
+	class  int
+	number float64
+	exact  int64
+	text   string
+}
+
+func sortKeyOf(key any) sortKey {
+	switch key := key.(type) {
+	case bool:
+		if key {
+			return sortKeyOf(int64(1))
+		}
+		return sortKey{}
+	case int64:
+		return sortKey{number: float64(key), exact: key}
+	case *big.Int:
+		number, _ := key.Float64()
+		return sortKey{number: number, exact: int64(key.Sign()) * (1<<63 - 1), text: key.Text(16)}
+	case float64:
+		return sortKey{number: key}
+	case string:
+		return sortKey{class: 1, text: key}
+	}
+	return sortKey{class: 2, text: nested.Repr(key)}
+}

@@ -1,0 +1,248 @@
+// Package prepare turns what a caller gives to a save into a tree that holds
+// only the types of package nested, with the save's options applied.
+package prepare
+
+import (
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/walk"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// TypedScalars is embedded in an encoder that wants Go's sized scalars, such as a
+// float32, as 0-d tensors of their dtype instead of the tree's wider numbers.
+type TypedScalars struct{}
+
+func (TypedScalars) typedScalars() {}
+
+// Tree returns a copy of v as a tree, and the bytes in its tensors. The copy
+// keeps sharing and cycles, shares tensors' data, and is within the limit on
+// depth along the first way to each container. The encoder may be nil.
+func Tree(v any, sc *scope.Scope, encoder any) (tree any, bytes int64, err error) {
+	p := preparer{scope: sc, done: map[seen]any{}}
+	if wrapper, ok := encoder.(interface{ Wrapped() any }); ok {
+		encoder = wrapper.Wrapped()
+	}
+	_, p.typedScalars = encoder.(interface{ typedScalars() })
+	if tree, err = p.value(v); err != nil {
+		return nil, 0, fault.AtKey(err, strings.Join(p.path, "."))
+	}
+	if sc.TensorsOnly {
+		if tree, err = tensorsOnly(tree, &sc.Limits); err != nil {
+			return nil, 0, err
+		}
+	}
+	bytes, err = array.CheckTotal(&sc.Limits, 0, p.arrays)
+	return tree, bytes, err
+}
+
+type preparer struct {
+	scope        *scope.Scope
+	typedScalars bool
+	done         map[seen]any
+	path         []string // left as it is by an error
+	depth        int
+	arrays       []*array.Array
+	alive        []any // adapters' results, whose addresses are in done
+}
+
+// seen needs the type because a pointer to an array has the address of its first element.
+type seen struct {
+	id  walk.ID
+	typ any
+}
+
+func (p *preparer) child(key string, v any) (any, error) {
+	p.path = append(p.path, key)
+	v, err := p.value(v)
+	if err == nil {
+		p.path = p.path[:len(p.path)-1]
+	}
+	return v, err
+}
+
+func (p *preparer) value(v any) (any, error) {
+	switch v := v.(type) {
+	case nil, bool, int64, float64, complex128, string, []byte:
+		return v, nil
+	case *big.Int:
+		if v == nil {
+			return nil, nil
+		} else if v.IsInt64() {
+			return v.Int64(), nil
+		}
+		return v, nil
+	}
+	if walk.IsNilPointer(v) {
+		return nil, nil
+	}
+	at := seenAs(v)
+	if copied, ok := p.done[at]; ok {
+		return copied, nil
+	}
+	if t, ok := v.(*tensor.Tensor); ok {
+		prepared, err := p.tensor(t)
+		p.done[at] = prepared
+		return prepared, err
+	}
+	p.depth++
+	defer func() { p.depth-- }()
+	return p.container(v, at)
+}
+
+// enter notes a container's copy before it is filled, which closes cycles.
+func (p *preparer) enter(at seen, copied any) error {
+	if at != (seen{}) {
+		p.done[at] = copied
+	}
+	if err := p.scope.Limits.CheckDepth(p.depth); err != nil {
+		p.path = p.path[:min(len(p.path), 8)]
+		return err
+	}
+	return nil
+}
+
+func (p *preparer) container(v any, at seen) (any, error) {
+	var copied any
+	var fill func() error
+	switch v := v.(type) {
+	case *nested.Dict:
+		d := new(nested.Dict)
+		copied, fill = d, func() error { return p.fillDict(d, v) }
+	case *nested.List:
+		l := &nested.List{Items: make([]any, len(v.Items))}
+		copied, fill = l, func() error {
+			return orElse(p.fill(l.Items, v.Items), func() error { return into(p, &l.Origin, v.Origin) })
+		}
+	case nested.Tuple:
+		t := make(nested.Tuple, len(v))
+		copied, fill = t, func() error { return p.fill(t, v) }
+	case *nested.Set:
+		s := &nested.Set{Frozen: v.Frozen}
+		copied, fill = s, func() error { return p.fillSet(s, v) }
+	case *nested.Object:
+		o := &nested.Object{Class: v.Class, Construction: v.Construction}
+		copied, fill = o, func() error { return p.fillObject(o, v) }
+	default:
+		return p.goValue(v, at)
+	}
+	return copied, orElse(p.enter(at, copied), fill)
+}
+
+// orElse returns err or, if that is nil, the first error of the steps.
+func orElse(err error, steps ...func() error) error {
+	for _, step := range steps {
+		if err == nil {
+			err = step()
+		}
+	}
+	return err
+}
+
+// into prepares a part of a container that has no path of its own.
+func into[T any](p *preparer, dst *T, src T) error {
+	// Nor is it a level of its own, unless it could start an endless chain of such parts.
+	if _, chained := any(src).(*nested.Object); !chained {
+		p.depth--
+		defer func() { p.depth++ }()
+	}
+	v, err := p.value(src)
+	*dst, _ = v.(T)
+	return err
+}
+
+func (p *preparer) fill(dst, src []any) (err error) {
+	for i := 0; i < len(src) && err == nil; i++ {
+		dst[i], err = p.child(strconv.Itoa(i), src[i])
+	}
+	return err
+}
+
+func (p *preparer) fillDict(dst, src *nested.Dict) error {
+	dst.Grow(src.Len())
+	for key, value := range src.All() {
+		if err := p.entry(dst, key, value); err != nil {
+			return err
+		}
+	}
+	return into(p, &dst.Origin, src.Origin)
+}
+
+func (p *preparer) entry(dst *nested.Dict, key, value any) error {
+	key, err := p.key(key)
+	if err != nil {
+		return err
+	}
+	name, ok := key.(string)
+	if !ok {
+		name = nested.Repr(key)
+	}
+	if _, taken := dst.Get(key); taken {
+		return fault.New(fault.ErrAmbiguous, "two keys become %s", fault.Quote(name))
+	}
+	value, err = p.child(name, value)
+	dst.Set(key, value)
+	return err
+}
+
+func (p *preparer) key(key any) (any, error) {
+	defer func(typed bool) { p.typedScalars = typed }(p.typedScalars)
+	p.typedScalars = false
+	return p.value(key)
+}
+
+func (p *preparer) fillSet(dst, src *nested.Set) error {
+	for member := range src.All() {
+		member, err := p.key(member)
+		if err != nil {
+			return err
+		}
+		dst.Add(member)
+	}
+	return nil
+}
+
+func (p *preparer) fillObject(dst, src *nested.Object) error {
+	dst.Args, dst.ListItems = slices.Clone(src.Args), slices.Clone(src.ListItems)
+	return orElse(into(p, &dst.Callee, src.Callee),
+		func() error { return p.fill(dst.Args, src.Args) },
+		func() error { return into(p, &dst.Keywords, src.Keywords) },
+		func() error { return into(p, &dst.State, src.State) },
+		func() error { return into(p, &dst.DictItems, src.DictItems) },
+		func() error { return p.fill(dst.ListItems, src.ListItems) })
+}
+
+func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
+	a := bridge.Array(t)
+	err := a.Broken()
+	if p.scope.Densify && a.Sparse() != nil {
+		a = a.Dense()
+	} else if p.scope.Densify && a.Quantization() != nil {
+		a, err = a.Dequantize()
+	}
+	if to := p.scope.CastFloats; err == nil && to != "" {
+		if to.Kind() != dtype.Float {
+			return nil, fault.Type("codec.CastFloats takes a floating dtype, not %s", to)
+		} else if a.DType().Kind() == dtype.Float {
+			a, err = a.Convert(to)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s := a.Sparse(); s != nil {
+		p.arrays = append(p.arrays, s.Indices, s.Values)
+	} else {
+		p.arrays = append(p.arrays, a)
+	}
+	return bridge.Tensor(a), nil
+}

@@ -1,0 +1,255 @@
+// Package keyspace sees a tree as one namespace of dotted keys, in which it
+// does not matter where a dict ends and a flat key begins.
+package keyspace
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/walk"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Node is one segment of a key. It can have both a leaf and children.
+type Node struct {
+	Name     string
+	Parent   *Node
+	Children []*Node
+	Leaf     *Leaf
+	// Leaves and Tensors count what is at and below the node.
+	Leaves, Tensors int
+
+	container any  // the tree's container that had this path
+	altered   bool // container is not all that is here
+	order     int  // of the container, among the leaves
+	inOrder   int  // so many children are named 0, 1, ... and need no index
+	index     map[string]*Node
+}
+
+// Leaf is a value without keys of its own. An empty container is one, and so
+// may be a list of scalars; see [Node.Unpacked].
+type Leaf struct {
+	Value any
+	Node  *Node // nil if a filter dropped it
+	Index int   // in Space.Leaves; of its list, for an Item; -1 if it is Apart
+	Twin  *Leaf // another leaf with the same key
+
+	source step
+}
+
+// step is a key as the tree has it, and the keys that lead there.
+type step struct {
+	before *step
+	key    string
+	root   bool // no key at all
+}
+
+func (s *step) keys() []string {
+	var keys []string
+	for ; !s.root; s = s.before {
+		keys = append(keys, s.key)
+	}
+	slices.Reverse(keys)
+	return keys
+}
+
+// FileKey returns the leaf's path in the tree, before any rule.
+func (l *Leaf) FileKey() string {
+	if l.source.root || l.source.before.root {
+		return l.source.key
+	}
+	return strings.Join(l.source.keys(), ".")
+}
+
+// IsTensor reports whether the leaf is a tensor.
+func (l *Leaf) IsTensor() bool {
+	t, ok := l.Value.(*tensor.Tensor)
+	return ok && t != nil
+}
+
+// Renamed reports whether only the rules made twins of l and l.Twin.
+func (l *Leaf) Renamed() bool { return l.FileKey() != l.Twin.FileKey() }
+
+// Clash returns the error that names l and l.Twin.
+func (l *Leaf) Clash() error {
+	if l.Renamed() {
+		return fault.New(fault.ErrAmbiguous, "the keys %s and %s both become %s",
+			fault.Quote(l.FileKey()), fault.Quote(l.Twin.FileKey()), fault.Quote(l.Node.Key()))
+	}
+	return fault.New(fault.ErrAmbiguous, "two values have this path: %s and %s",
+		walk.Subscripts(l.source.keys()), walk.Subscripts(l.Twin.source.keys()))
+}
+
+// Key returns the node's dotted key.
+func (n *Node) Key() string { return n.KeyBelow(nil) }
+
+// KeyBelow returns the part of the key that follows an ancestor's.
+func (n *Node) KeyBelow(ancestor *Node) string {
+	var room [16]string
+	names := room[:0]
+	for ; n != ancestor && n.Parent != nil; n = n.Parent {
+		names = append(names, n.Name)
+	}
+	slices.Reverse(names)
+	return strings.Join(names, ".")
+}
+
+// IsContainer reports whether the tree had a container with just this path.
+func (n *Node) IsContainer() bool { return n.container != nil }
+
+// IsList reports whether that container was a list, a tuple or a set.
+func (n *Node) IsList() bool {
+	_, ok := nested.Items(n.container)
+	_, isSet := n.container.(*nested.Set)
+	return ok || isSet
+}
+
+// maxScanned is the most children among which a scan is as fast as a map.
+const maxScanned = 12
+
+// Child returns the child with just this name, or nil.
+func (n *Node) Child(name string) *Node {
+	if i, ok := Number(name); ok && i < n.inOrder {
+		return n.Children[i]
+	}
+	if n.index != nil {
+		return n.index[name]
+	}
+	for _, child := range n.Children[n.inOrder:] {
+		if child.Name == name {
+			return child
+		}
+	}
+	return nil
+}
+
+// adopt adds a child whose name is new.
+func (n *Node) adopt(child *Node) {
+	child.Parent, n.Children = n, append(n.Children, child)
+	if i, ok := Number(child.Name); ok && i == n.inOrder && i == len(n.Children)-1 {
+		n.inOrder++
+	} else if n.index != nil {
+		n.index[child.Name] = child
+	} else if others := n.Children[n.inOrder:]; len(others) > maxScanned {
+		n.index = make(map[string]*Node, 2*len(others))
+		for _, other := range others {
+			n.index[other.Name] = other
+		}
+	}
+}
+
+// dropLast undoes adopt.
+func (n *Node) dropLast() {
+	last := len(n.Children) - 1
+	delete(n.index, n.Children[last].Name)
+	n.Children, n.inOrder = n.Children[:last], min(n.inOrder, last)
+}
+
+// reindex is for after children have been renamed.
+func (n *Node) reindex() {
+	children := n.Children
+	n.Children, n.inOrder, n.index = children[:0], 0, nil
+	for _, child := range children {
+		n.adopt(child)
+	}
+}
+
+// All yields the leaves at and below n.
+func (n *Node) All() iter.Seq[*Leaf] {
+	return func(yield func(*Leaf) bool) { n.each(yield) }
+}
+
+func (n *Node) each(yield func(*Leaf) bool) bool {
+	for l := n.Leaf; l != nil; l = l.Twin {
+		if !yield(l) {
+			return false
+		}
+	}
+	for _, child := range n.Children {
+		if !child.each(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// Numbered returns the children whose names are indexes, in numeric order.
+func (n *Node) Numbered() []*Node {
+	if n.inOrder == len(n.Children) {
+		return n.Children
+	}
+	numbered := slices.DeleteFunc(slices.Clone(n.Children), func(child *Node) bool { return !IsIndex(child.Name) })
+	slices.SortFunc(numbered, func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
+	})
+	return numbered
+}
+
+// IsIndex reports whether name is a number, of any size, as Python writes it.
+func IsIndex(name string) bool {
+	for i := range len(name) {
+		if name[i] < '0' || name[i] > '9' {
+			return false
+		}
+	}
+	return len(name) == 1 || len(name) > 1 && name[0] != '0'
+}
+
+// Number returns the index that name is, if an int can hold it.
+func Number(name string) (int, bool) {
+	if !IsIndex(name) {
+		return 0, false
+	}
+	i, err := strconv.Atoi(name)
+	return i, err == nil
+}
+
+// Packed returns the items of a list that is held as one leaf.
+func (n *Node) Packed() ([]any, bool) {
+	if n.Leaf == nil || len(n.Children) > 0 {
+		return nil, false
+	}
+	return nested.Items(n.Leaf.Value)
+}
+
+// Item returns a node, outside the space, for one of the Packed items.
+func (n *Node) Item(i int, value any) *Node {
+	both := &struct {
+		Node
+		leaf Leaf
+	}{Node: Node{Name: strconv.Itoa(i), Parent: n, Leaves: 1}}
+	both.leaf = Leaf{Value: value, Node: &both.Node, Index: n.Leaf.Index, source: step{before: &n.Leaf.source, key: both.Name}}
+	both.Leaf = &both.leaf
+	return &both.Node
+}
+
+// Unpacked returns n or, if it is Packed, a copy that has the items as children.
+func (n *Node) Unpacked() *Node {
+	items, _ := n.Packed()
+	if len(items) == 0 {
+		return n
+	}
+	copied := &Node{Name: n.Name, Parent: n.Parent, Leaves: len(items), container: n.container}
+	for i, item := range items {
+		copied.adopt(n.Item(i, item))
+	}
+	return copied
+}
+
+// count fills in Leaves and Tensors.
+func (n *Node) count() {
+	for l := n.Leaf; l != nil; l = l.Twin {
+		if n.Leaves++; l.IsTensor() {
+			n.Tensors++
+		}
+	}
+	for _, child := range n.Children {
+		child.count()
+		n.Leaves, n.Tensors = n.Leaves+child.Leaves, n.Tensors+child.Tensors
+	}
+}
