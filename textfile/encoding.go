@@ -3,10 +3,14 @@ package textfile
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
+	"errors"
 	"io"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/source"
@@ -15,64 +19,63 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-// encoding is one of Unicode's.
-type encoding struct {
-	mark  string
-	width int // of a code unit
-	order binary.ByteOrder
-}
-
-// A mark comes before those that it starts with.
-var encodings = []encoding{
-	{byteOrderMark, 1, nil},
-	{"\xff\xfe\x00\x00", 4, binary.LittleEndian},
-	{"\x00\x00\xfe\xff", 4, binary.BigEndian},
-	{"\xff\xfe", 2, binary.LittleEndian},
-	{"\xfe\xff", 2, binary.BigEndian},
-}
-
-// signSize is how much of a text encodingOf needs.
+// signSize is the length of the longest byte-order mark.
 const signSize = 4
 
-// encodingOf goes by the byte-order mark. Without one, a syntax that starts in
-// ASCII shows a wide encoding by its zeros, as Python's json module has it.
-func encodingOf(head []byte, startsInASCII bool) encoding {
-	for _, e := range encodings {
-		if bytes.HasPrefix(head, []byte(e.mark)) {
-			return e
-		}
-	}
-	for _, e := range encodings[1:] {
-		if startsInASCII && len(head) >= e.width {
-			if first := e.unit(head); first >= '\t' && first < utf8.RuneSelf {
-				return encoding{"", e.width, e.order}
-			}
-		}
-	}
-	return encoding{width: 1}
+// wideEncodings has UTF-32 first, since one of its marks starts with one of UTF-16's.
+var wideEncodings = []struct {
+	mark     string
+	encoding encoding.Encoding
+}{
+	{"\xff\xfe\x00\x00", utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)},
+	{"\x00\x00\xfe\xff", utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
+	{"\xff\xfe", unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)},
+	{"\xfe\xff", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)},
 }
 
-func (e encoding) unit(b []byte) rune {
-	if e.width == 2 {
-		return rune(e.order.Uint16(b))
+// readMark returns the size of the byte-order mark that head starts with, and
+// a decoder for what follows, which is nil for UTF-8.
+func readMark(head []byte, allowsNUL bool) (size int, decoder transform.Transformer, err error) {
+	if bytes.HasPrefix(head, []byte(byteOrderMark)) {
+		return len(byteOrderMark), nil, nil
 	}
-	return rune(e.order.Uint32(b))
+	for _, e := range wideEncodings {
+		if bytes.HasPrefix(head, []byte(e.mark)) {
+			return len(e.mark), &strictDecoder{Transformer: e.encoding.NewDecoder(), encoding: e.encoding, unitSize: len(e.mark)}, nil
+		}
+	}
+	if looksWide(head, allowsNUL) {
+		return 0, nil, fault.Damaged("line 1: the text starts with zero bytes; if it is UTF-16 or UTF-32 " +
+			"with no byte-order mark, add one or convert the file to UTF-8")
+	}
+	return 0, nil, nil
+}
+
+// looksWide spots the zero bytes of ASCII in UTF-16 or UTF-32, which are valid
+// UTF-8 and would otherwise pass unnoticed. Plain text may hold a NUL of its own.
+func looksWide(head []byte, allowsNUL bool) bool {
+	zeros := bytes.Count(head[:min(len(head), signSize)], []byte{0})
+	return zeros > 1 || zeros == 1 && !allowsNUL
 }
 
 // readText returns all of in as UTF-8, without a byte-order mark.
-func readText(in *source.Source, startsInASCII bool) ([]byte, error) {
+func readText(in *source.Source, allowsNUL bool) ([]byte, error) {
 	text, err := in.All()
 	if err != nil {
 		return nil, err
 	}
-	e := encodingOf(text, startsInASCII)
-	if text = text[len(e.mark):]; e.width == 1 {
+	markSize, decoder, err := readMark(text, allowsNUL)
+	if err != nil {
+		return nil, err
+	}
+	text = text[markSize:]
+	if decoder == nil {
 		return text, checkUTF8(text, 1)
 	}
 	if err := in.Scope().Reserve(int64(len(text))); err != nil {
 		return nil, err
 	}
-	return io.ReadAll(&narrower{encoding: e, wide: bufio.NewReader(bytes.NewReader(text))})
+	return io.ReadAll(transform.NewReader(bytes.NewReader(text), decoder))
 }
 
 // streamText is readText in bounded memory. The caller checks the UTF-8.
@@ -83,16 +86,19 @@ func streamText(in *source.Source) (*bufio.Reader, error) {
 	if err != nil && !isEnd(err) {
 		return nil, err
 	}
-	e := encodingOf(head, true)
-	if _, err := r.Discard(len(e.mark)); err != nil || e.width == 1 {
+	markSize, decoder, err := readMark(head, false)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.Discard(markSize); err != nil || decoder == nil {
 		return r, err
 	}
-	return bufio.NewReaderSize(&narrower{encoding: e, wide: r}, bufferSize), nil
+	return bufio.NewReaderSize(transform.NewReader(r, decoder), bufferSize), nil
 }
 
 func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a failure
 
-// checkUTF8 names what a text that starts on the given line is instead of UTF-8.
+// checkUTF8 reports the first invalid byte of text, which starts on the given line.
 // Lone surrogates pass, as Python's strings can hold them.
 func checkUTF8(text []byte, line int) error {
 	if utf8.Valid(text) {
@@ -115,57 +121,42 @@ func checkUTF8(text []byte, line int) error {
 	return nil
 }
 
-// narrower reads UTF-16 or UTF-32 as UTF-8.
-type narrower struct {
-	encoding
-	wide    *bufio.Reader
-	lines   int
-	pending []byte // of the last character
-	room    [utf8.UTFMax]byte
+// strictDecoder fails on broken input, for which x/text would write U+FFFD.
+type strictDecoder struct {
+	transform.Transformer
+	encoding encoding.Encoding
+	unitSize int
+	lines    int // decoded so far
 }
 
-func (n *narrower) Read(b []byte) (done int, err error) {
-	for done < len(b) {
-		if len(n.pending) == 0 {
-			if done > 0 && n.wide.Buffered() == 0 {
-				break // what has come is not held up by what has not
-			}
-			r, err := n.next()
-			if err != nil {
-				return done, err
-			}
-			n.pending = utf8.AppendRune(n.room[:0], r)
-		}
-		copied := copy(b[done:], n.pending)
-		done, n.pending = done+copied, n.pending[copied:]
+func (d *strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	// Told of the end, the decoder would replace an incomplete character too.
+	nDst, nSrc, err = d.Transformer.Transform(dst, src, false)
+	valid := d.validPrefix(src[:nSrc], dst[:nDst])
+	broken := valid < nSrc
+	if broken {
+		nDst, nSrc, err = d.Transformer.Transform(dst, src[:valid], false)
 	}
-	return done, nil
+	d.lines += bytes.Count(dst[:nDst], []byte("\n"))
+	switch {
+	case broken:
+		err = fault.Damaged("line %d: the bytes % x are not valid UTF-%d", d.lines+1, src[valid:][:d.unitSize], 8*d.unitSize)
+	case atEOF && errors.Is(err, transform.ErrShortSrc):
+		err = fault.Truncated("line %d: the text ends inside a UTF-%d character", d.lines+1, 8*d.unitSize)
+	}
+	return nDst, nSrc, err
 }
 
-func (n *narrower) next() (rune, error) {
-	size := n.width
-	units, err := n.wide.Peek(size)
-	if err == nil && n.width == 2 && n.unit(units)>>10 == 0xd800>>10 {
-		size *= 2
-		units, err = n.wide.Peek(size)
+// validPrefix returns how many bytes of src were decoded with no replacement.
+// A U+FFFD that the file really holds encodes back to the same bytes.
+func (d *strictDecoder) validPrefix(src, decoded []byte) int {
+	if !bytes.Contains(decoded, []byte("\ufffd")) {
+		return len(src)
 	}
-	if isEnd(err) && len(units) > 0 {
-		return 0, fault.Truncated("line %d: the text ends inside a UTF-%d character", n.lines+1, 8*n.width)
-	} else if err != nil {
-		return 0, err
+	encoded, _ := d.encoding.NewEncoder().Bytes(decoded) // these encodings have every character
+	n := 0
+	for n < min(len(src), len(encoded)) && src[n] == encoded[n] {
+		n++
 	}
-	r := n.unit(units)
-	if size > n.width {
-		if pair := utf16.DecodeRune(r, n.unit(units[n.width:])); pair != utf8.RuneError {
-			r = pair
-		}
-	}
-	if !utf8.ValidRune(r) {
-		return 0, fault.Damaged("line %d: %#x is no character of UTF-%d", n.lines+1, uint32(r), 8*n.width)
-	}
-	if r == '\n' {
-		n.lines++
-	}
-	_, err = n.wide.Discard(size)
-	return r, err
+	return n - n%d.unitSize
 }

@@ -25,7 +25,7 @@ func (JSON) Extensions() []string { return []string{".json"} }
 // Decode implements [codec.Decoder].
 func (JSON) Decode(src *codec.Source) (any, error) {
 	in := (*source.Source)(src)
-	text, err := readText(in, true)
+	text, err := readText(in, false)
 	if err != nil {
 		return nil, err
 	}

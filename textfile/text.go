@@ -23,7 +23,7 @@ func (Text) Extensions() []string { return []string{".txt"} }
 
 // Decode implements [codec.Decoder].
 func (Text) Decode(src *codec.Source) (any, error) {
-	text, err := readText((*source.Source)(src), false)
+	text, err := readText((*source.Source)(src), true)
 	if err != nil {
 		return nil, err
 	}
@@ -39,8 +39,9 @@ func (Text) Encode(dst *codec.Sink, tree any) error {
 	if err := checkText(s, "a text file"); err != nil {
 		return err
 	}
-	if strings.HasPrefix(s, byteOrderMark) {
-		s = byteOrderMark + s // a reader drops the first
+	// A load drops the mark. Without it, the start of s would pass for one, or for UTF-16.
+	if strings.HasPrefix(s, byteOrderMark) || looksWide([]byte(s[:min(len(s), signSize)]), true) {
+		s = byteOrderMark + s
 	}
 	_, err := (*sink.Sink)(dst).WriteString(s)
 	return err

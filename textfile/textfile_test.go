@@ -77,8 +77,9 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 		forms := []string{crlf, "\ufeff" + crlf}
 		for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
 			forms = append(forms, wide("\ufeff"+crlf, 16, order), wide("\ufeff"+clean, 32, order))
-			if format != "txt" {
-				forms = append(forms, wide(clean, 16, order), wide(clean, 32, order))
+			for _, bits := range []int{16, 32} {
+				_, err := parse(format, wide(clean, bits, order))
+				check.Fails(t, err, codec.ErrDamaged, "no byte-order mark")
 			}
 		}
 		for _, form := range forms {
@@ -92,12 +93,41 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 		_, err = parse(format, wide("\ufeff12", 16, binary.BigEndian)+"\x00")
 		check.Fails(t, err, codec.ErrTruncated, "UTF-16")
 		_, err = parse(format, "\xff\xfe\x00\xd8a\x00")
-		check.Fails(t, err, codec.ErrDamaged, "0xd800")
+		check.Fails(t, err, codec.ErrDamaged, "00 d8")
 		_, err = parse(format, string(check.Must(os.ReadFile(fixtures+"log.jsonl.gz"))))
 		check.Fails(t, err, codec.ErrDamaged, "gzipped")
 	}
 	check.Equal(t, check.Must(textfile.Load(fixtures+"notes.txt")), any("café\nthé\n"))
 	reads(t, "txt", check.Must(spell("txt", "\ufeffa")), `'\ufeffa'`)
+	reads(t, "txt", check.Must(spell("txt", "a\x00b\x00")), `'a\x00b\x00'`)
+	reads(t, "txt", "a\x00bc", `'a\x00bc'`)
+}
+
+func TestBrokenWideTextIsNeverReplaced(t *testing.T) {
+	// Long enough for several buffers, with U+FFFD as a real character.
+	const lines = 3000
+	text := strings.Repeat("\"\ufffd😀\"\n", lines)
+	for _, c := range []struct {
+		bits   int
+		order  binary.ByteOrder
+		broken string
+	}{
+		{16, binary.LittleEndian, "\xfd\xdb"},
+		{16, binary.BigEndian, "\xdc\x00\xdc\x00"},
+		{32, binary.LittleEndian, "\xfd\xff\x11\x00"},
+		{32, binary.BigEndian, "\x00\x00\xd8\x00"},
+	} {
+		valid := wide("\ufeff"+text, c.bits, c.order)
+		check.Equal(t, check.Must(parse("txt", valid)), any(text))
+		broken := valid + c.broken + wide("1\n", c.bits, c.order)
+		_, err := parse("txt", broken)
+		check.Fails(t, err, codec.ErrDamaged, "line 3001", "not valid UTF-")
+		values, err := collect(textfile.ReadLines(iotest.OneByteReader(strings.NewReader(broken))))
+		check.Fails(t, err, codec.ErrDamaged, "line 3001")
+		check.Equal(t, len(values), lines)
+		_, err = parse("txt", valid+wide("😀", c.bits, c.order)[:2])
+		check.Fails(t, err, codec.ErrTruncated, "line 3001")
+	}
 }
 
 func TestEmptyFiles(t *testing.T) {

@@ -31,7 +31,7 @@ func (YAML) Extensions() []string { return []string{".yaml", ".yml"} }
 // Decode implements [codec.Decoder].
 func (YAML) Decode(src *codec.Source) (any, error) {
 	in := (*source.Source)(src)
-	text, err := readText(in, true)
+	text, err := readText(in, false)
 	if err == nil {
 		err = source.CheckBadDownload(text[:min(len(text), source.HeadSize)]) // either would pass for a string
 	}
