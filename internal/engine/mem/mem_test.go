@@ -3,24 +3,58 @@ package mem_test
 import (
 	"fmt"
 	"runtime"
+	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/test/check"
 )
 
-func TestBoxesOutliveTheirSlab(t *testing.T) {
-	const count = 100_000
-	numbers, texts, boxed := new(mem.Boxes[int64]), new(mem.Texts), []any{}
-	for i := range int64(count) {
-		boxed = append(boxed, numbers.Box(i), texts.Box(fmt.Append(nil, i)))
+func TestTextsDoNotOverlap(t *testing.T) {
+	var slab mem.Texts
+	texts := make([]string, 100_000)
+	for i := range texts {
+		texts[i] = slab.String(fmt.Append(nil, i))
 	}
-	runtime.GC()
-	for i := range int64(count) {
-		if boxed[2*i] != any(i) || boxed[2*i+1] != any(fmt.Sprint(i)) {
-			t.Fatalf("%d came back as %v and %v", i, boxed[2*i], boxed[2*i+1])
+	for i, text := range texts {
+		if text != fmt.Sprint(i) {
+			t.Fatalf("%d came back as %q", i, text)
 		}
 	}
+}
+
+// Unzeroed would hand out memory that it does not own if this failed.
+func TestBuilderStringStartsItsWholeBuffer(t *testing.T) {
+	const n = 1<<20 + 1
+	var b strings.Builder
+	b.Grow(n)
+	empty := unsafe.StringData(b.String())
+	b.WriteByte(0)
+	first := unsafe.StringData(b.String())
+	b.Write(make([]byte, n-1))
+	if unsafe.StringData(b.String()) != first {
+		t.Fatal("strings.Builder no longer fills the buffer from Grow in place, so Unzeroed is unsafe")
+	}
+	if empty != first {
+		t.Error("an empty strings.Builder no longer shows its buffer, so Unzeroed gets no huge pages")
+	}
+}
+
+func TestUnzeroedSkipsClearing(t *testing.T) {
+	const n = 4 << 20
+	// Which memory Go reuses is up to Go, hence the many tries.
+	for range 100 {
+		b := mem.Unzeroed(n)
+		if b[n/2] != 0 {
+			return
+		}
+		for i := range b {
+			b[i] = 0xff
+		}
+		runtime.GC()
+	}
+	t.Fatal("strings.Builder.Grow now clears memory, so Unzeroed gains nothing over Alloc")
 }
 
 func TestUnzeroedIsAlignedAndApart(t *testing.T) {

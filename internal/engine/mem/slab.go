@@ -42,30 +42,12 @@ func Touched[T any](n int) []T {
 	return s
 }
 
-// Boxes is a slab for values on their way into an interface, each of which
-// would otherwise be allocated by itself. T must be no pointer, map or function.
-type Boxes[T any] struct{ slab Slab[T] }
-
-// Box returns any(v).
-func (b *Boxes[T]) Box(v T) any {
-	// An interface is a type and the address of a value that never changes.
-	type words struct{ typ, value unsafe.Pointer }
-	var zero T
-	boxed, place := any(zero), &b.slab.Take(1)[0]
-	*place = v
-	(*words)(unsafe.Pointer(&boxed)).value = unsafe.Pointer(place)
-	return boxed
-}
-
 // Texts is a slab for short strings.
-type Texts struct {
-	bytes Slab[byte]
-	boxes Boxes[string]
-}
+type Texts struct{ bytes Slab[byte] }
 
-// Box returns any(string(b)).
-func (t *Texts) Box(b []byte) any {
+// String returns string(b).
+func (t *Texts) String(b []byte) string {
 	text := t.bytes.Take(len(b))
 	copy(text, b)
-	return t.boxes.Box(Text(text))
+	return Text(text)
 }

@@ -10,15 +10,11 @@ import (
 
 // slabs hold the small values of a pickle, which come in millions.
 type slabs struct {
-	ints    mem.Boxes[int64]
-	floats  mem.Boxes[float64]
-	texts   mem.Texts
-	dicts   mem.Slab[nested.Dict]
-	lists   mem.Slab[nested.List]
-	entries mem.Slab[nested.Entry]
-	items   mem.Slab[any]
-
-	tuples    mem.Boxes[nested.Tuple]
+	texts     mem.Texts
+	dicts     mem.Slab[nested.Dict]
+	lists     mem.Slab[nested.List]
+	entries   mem.Slab[nested.Entry]
+	items     mem.Slab[any]
 	arguments mem.Slab[any]
 }
 
@@ -59,7 +55,7 @@ func (m *machine) tuple(values []slot) (any, int) {
 		return nested.Tuple(m.extended(nil, values)), m.around(values)
 	}
 	// Most of these are a tensor's arguments. Settle copies the others out.
-	return m.tuples.Box(m.extended(m.arguments.Take(len(values))[:0], values)), m.around(values)
+	return nested.Tuple(m.extended(m.arguments.Take(len(values))[:0], values)), m.around(values)
 }
 
 func (m *machine) extended(items []any, values []slot) []any {

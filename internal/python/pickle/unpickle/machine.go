@@ -103,11 +103,11 @@ func (m *machine) step(op byte, n uint64) {
 	case opcode.BinInt1:
 		m.push(smallInts[byte(n)], 0)
 	case opcode.BinInt2, opcode.BinInt:
-		m.push(m.ints.Box(int64(int32(n))), 0)
+		m.push(int64(int32(n)), 0)
 	case opcode.Long1, opcode.Long4:
 		m.push(m.long(m.signedLength(n)), 0)
 	case opcode.BinFloat:
-		m.push(m.floats.Box(math.Float64frombits(bits.ReverseBytes64(n))), 0)
+		m.push(math.Float64frombits(bits.ReverseBytes64(n)), 0)
 	case opcode.Int, opcode.Long, opcode.Float, opcode.String, opcode.Unicode:
 		m.result(parseLine(op, m.in.line()))
 

@@ -34,7 +34,7 @@ func (m *machine) text(n int64, kind textKind) {
 		m.push(mem.Text(text), 0)
 	default:
 		text, m.textBytes = in.take(int(n)), m.textBytes+n
-		m.push(m.texts.Box(text), 0)
+		m.push(m.texts.String(text), 0)
 	}
 	if kind == unicodeText && !utf8.Valid(text) && !pyrepr.IsText(string(text)) {
 		in.fail(errNotUTF8)
