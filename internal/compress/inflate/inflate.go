@@ -1,8 +1,9 @@
 // Package inflate decompresses deflate (RFC 1951).
 //
-// Loading a compressed archive is little else, and the Go libraries take their
-// input a byte at a time. This reader takes it a word at a time, which makes it
-// two to three times as fast, and decodes no further ahead than it is asked to.
+// Inflating is most of the time to load a compressed archive, and the Go
+// libraries take their input a byte at a time. This reader takes it a word at a
+// time, which makes it over twice as fast; see BenchmarkBesideKlauspost. It
+// decodes no further ahead than it is asked to.
 package inflate
 
 import (
