@@ -1,6 +1,7 @@
 package torch
 
 import (
+	"errors"
 	"io"
 	"strings"
 
@@ -137,6 +138,9 @@ func (w *Writer) quantization(q *array.Quantization) (nested.Tuple, error) {
 			return nil, err
 		}
 		zero, err := array.Elements[int64](q.ZeroPoints, dtype.Int64)
+		if errors.Is(err, fault.ErrType) {
+			return nil, fault.Type("PyTorch needs an integer zero point for a whole tensor; quantize per channel, or dequantize: %w", err)
+		}
 		if err != nil {
 			return nil, err
 		}

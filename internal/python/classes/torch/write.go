@@ -44,8 +44,9 @@ func (w *Writer) Blocks() []*Block {
 	return blocks
 }
 
-// Tensor returns the call that makes a, whose type PyTorch Holds.
-func (w *Writer) Tensor(a *array.Array) (*nested.Object, error) {
+// Tensor returns the call that rebuilds a, whose dtype PyTorch must have. The
+// result is an any, as a pickler.Reducer's is, so that a failure gives a true nil.
+func (w *Writer) Tensor(a *array.Array) (any, error) {
 	var note origin
 	if CameFrom(a, w.checkpoint) {
 		note = *a.Origin().(*origin)

@@ -45,7 +45,11 @@ func (p *Pickler) composite(v any) {
 
 func (p *Pickler) reducible(v any) {
 	replacement, err := p.reduce(v)
-	if p.fail(err); replacement == nil {
+	if err != nil {
+		p.fail(err)
+		return
+	}
+	if replacement == nil {
 		replacement = v
 	}
 	switch r := replacement.(type) {
