@@ -10,7 +10,7 @@ import (
 // *Dict can be read.
 type Dict struct {
 	entries []Entry
-	index   *index // nil while a scan is as fast
+	index   *index // nil for a few string keys, which are searched linearly
 	// Origin, if not nil, is how Python built a dict that was not a plain one,
 	// such as an OrderedDict. Its State holds a state dict's _metadata. It lets
 	// a save write the same again. One that is [Named] is another format's note,
@@ -21,33 +21,30 @@ type Dict struct {
 // Entry is a key and its value.
 type Entry struct{ Key, Value any }
 
-// index finds the entries of a dict that is large, or has a key that is no string.
+// index finds the entries of a dict that is large, or has a key that is not a string.
 type index struct {
-	strings map[string]int
-	others  map[any]int
-	unusual bool // some key is neither a string nor an int64
+	strings      map[string]int
+	others       map[any]int
+	hasOtherKeys bool // some key is neither a string nor an int64
 }
 
+// maxScanned is the most entries that a dict has without an index.
 const maxScanned = 8
 
 // NewDict returns a dict of the entries. It keeps their slice as its own.
 func NewDict(entries ...Entry) *Dict {
-	d := new(Dict)
-	d.adopt(entries)
-	return d
-}
-
-func (d *Dict) adopt(entries []Entry) {
-	if d.entries = slices.Clip(entries); scannable(entries) {
-		return
+	d := &Dict{entries: slices.Clip(entries)}
+	if scannable(entries) {
+		return d
 	}
 	d.entries = d.entries[:0]
 	for _, e := range entries {
 		d.Set(e.Key, e.Value)
 	}
+	return d
 }
 
-// scannable reports whether the keys are a few different strings, as most dicts have.
+// scannable reports whether the keys are a few distinct strings, and so need no index.
 func scannable(entries []Entry) bool {
 	var names [maxScanned]string
 	ok := len(entries) <= maxScanned
@@ -122,7 +119,8 @@ func (d *Dict) Set(key, value any) {
 // Delete removes key, in time proportional to the dict's size.
 func (d *Dict) Delete(key any) {
 	if i, ok := d.find(key); ok {
-		if d.entries = slices.Delete(d.entries, i, i+1); d.index != nil {
+		d.entries = slices.Delete(d.entries, i, i+1)
+		if d.index != nil {
 			d.reindex()
 		}
 	}
@@ -144,7 +142,8 @@ func (x *index) add(key any, i int) {
 		return
 	}
 	_, isInt := key.(int64)
-	x.others, x.unusual = put(x.others, hashable(key), i), x.unusual || !isInt
+	x.others = put(x.others, hashable(key), i)
+	x.hasOtherKeys = x.hasOtherKeys || !isInt
 }
 
 func put[K comparable](m map[K]int, key K, i int) map[K]int {
@@ -158,7 +157,10 @@ func put[K comparable](m map[K]int, key K, i int) map[K]int {
 // All yields the keys and values in order.
 func (d *Dict) All() iter.Seq2[any, any] {
 	return func(yield func(any, any) bool) {
-		for i := 0; i < d.Len() && yield(d.entries[i].Key, d.entries[i].Value); i++ {
+		for i := 0; i < d.Len(); i++ {
+			if !yield(d.entries[i].Key, d.entries[i].Value) {
+				return
+			}
 		}
 	}
 }
@@ -166,7 +168,10 @@ func (d *Dict) All() iter.Seq2[any, any] {
 // Keys yields the keys in order.
 func (d *Dict) Keys() iter.Seq[any] {
 	return func(yield func(any) bool) {
-		for i := 0; i < d.Len() && yield(d.entries[i].Key); i++ {
+		for i := 0; i < d.Len(); i++ {
+			if !yield(d.entries[i].Key) {
+				return
+			}
 		}
 	}
 }

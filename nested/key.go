@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// widen turns Go's other numbers into the tree's.
+// widen converts a Go number to the tree's type for it: int64, *big.Int, float64 or complex128.
 func widen(v any) any {
 	switch n := v.(type) {
 	case int, int8, int16, int32:
@@ -29,8 +29,8 @@ func widen(v any) any {
 	return v
 }
 
-// spelled is the comparable form of a key that Go cannot compare.
-type spelled struct {
+// encodedKey is the comparable form of a key that Go cannot compare.
+type encodedKey struct {
 	kind byte
 	text string
 }
@@ -58,20 +58,20 @@ func hashable(key any) any {
 		}
 		return k
 	case *big.Int:
-		return spelled{'i', k.Text(16)}
+		return encodedKey{'i', k.Text(16)}
 	case []byte:
-		return spelled{'b', string(k)}
+		return encodedKey{'b', string(k)}
 	case Tuple:
-		return spelled{'t', digest(k, false)}
+		return encodedKey{'t', digest(k, false)}
 	case *Set:
 		if k != nil && k.Frozen {
-			return spelled{'s', digest(slices.Collect(k.All()), true)}
+			return encodedKey{'s', digest(slices.Collect(k.All()), true)}
 		}
 	}
 	if reflect.ValueOf(key).Comparable() {
 		return key
 	}
-	return spelled{'g', fmt.Sprintf("%T %v", key, key)}
+	return encodedKey{'g', fmt.Sprintf("%T %v", key, key)}
 }
 
 func digest(items []any, unordered bool) string {

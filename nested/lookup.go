@@ -24,7 +24,7 @@ func Lookup(tree any, path string) (any, bool) {
 func Find(tree any, path string) (any, error) {
 	switch found := find(tree, path); len(found) {
 	case 0:
-		return nil, fault.AtKey(fault.New(fault.ErrNotFound, "key not found; %s", nearby(tree, path)), path)
+		return nil, fault.AtKey(fault.New(fault.ErrNotFound, "key not found; %s", nearbyKeys(tree, path)), path)
 	case 1:
 		return found[0].value, nil
 	default:
@@ -37,13 +37,13 @@ type match struct {
 	value any
 }
 
-// finder remembers what each container holds for each tail of the path, since
+// finder caches the matches in each container for each suffix of the path, since
 // shared containers can be reached in exponentially many ways.
-type finder map[place][]match
+type finder map[searchKey][]match
 
-type place struct {
+type searchKey struct {
 	container walk.ID
-	tail      int
+	suffixLen int
 }
 
 // find returns up to two values that have the path.
@@ -56,12 +56,12 @@ func find(tree any, path string) []match {
 }
 
 func (f finder) below(container any, path string) []match {
-	at := place{walk.IDOf(container), len(path)}
+	at := searchKey{walk.IDOf(container), len(path)}
 	found, known := f[at]
 	if known {
 		return found
 	}
-	startingWith(container, path, func(key string, child any) {
+	prefixChildren(container, path, func(key string, child any) {
 		if len(key) == len(path) {
 			found = append(found, match{[]string{key}, child})
 		} else if _, ok := Children(child); ok {
@@ -74,53 +74,55 @@ func (f finder) below(container any, path string) []match {
 	return f[at]
 }
 
-// startingWith calls each for the children whose keys are whole segments at the start of path.
-func startingWith(container any, path string, each func(key string, child any)) {
+// prefixChildren calls visit for each child whose key is a prefix of path, in whole segments.
+func prefixChildren(container any, path string, visit func(key string, child any)) {
 	first, _, _ := strings.Cut(path, ".")
 	n, err := strconv.ParseInt(first, 10, 64)
 	numeric := err == nil && strconv.FormatInt(n, 10) == first
 	if items, ok := Items(container); ok {
 		if numeric && n >= 0 && n < int64(len(items)) {
-			each(first, items[n])
+			visit(first, items[n])
 		}
 		return
 	}
-	ends := func(at int) bool { return at == len(path) || path[at] == '.' }
-	if d, ok := container.(*Dict); ok && d != nil && d.index != nil && !d.index.unusual {
+	endsSegment := func(at int) bool { return at == len(path) || path[at] == '.' }
+	if d, ok := container.(*Dict); ok && d != nil && d.index != nil && !d.index.hasOtherKeys {
 		if child, ok := d.Get(n); ok && numeric {
-			each(first, child)
+			visit(first, child)
 		}
 		for at := range len(path) + 1 {
-			if !ends(at) {
+			if !endsSegment(at) {
 				continue
 			}
 			if child, ok := d.Get(path[:at]); ok {
-				each(path[:at], child)
+				visit(path[:at], child)
 			}
 		}
 	} else if children, ok := Children(container); ok {
 		for key, child := range children {
-			if strings.HasPrefix(path, key) && ends(len(key)) {
-				each(key, child)
+			if strings.HasPrefix(path, key) && endsSegment(len(key)) {
+				visit(key, child)
 			}
 		}
 	}
 }
 
-// nearby lists some keys of the deepest container on the way to path.
-func nearby(tree any, path string) string {
-	const most = 8
-	where, container := "the root", tree
+// nearbyKeys lists some keys of the deepest container on the way to path.
+func nearbyKeys(tree any, path string) string {
+	const maxListed = 8
+	where := "the root"
+	container := tree
 	for end := strings.LastIndexByte(path, '.'); end > 0; end = strings.LastIndexByte(path[:end], '.') {
 		if v, ok := Lookup(tree, path[:end]); ok {
-			where, container = fault.Quote(path[:end]), v
+			where = fault.Quote(path[:end])
+			container = v
 			break
 		}
 	}
 	var keys []string
 	if children, ok := Children(container); ok {
 		for key := range children {
-			if len(keys) == most {
+			if len(keys) == maxListed {
 				keys = append(keys, "...")
 				break
 			}

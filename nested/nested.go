@@ -17,7 +17,7 @@
 // Containers may be shared, and may hold themselves.
 //
 // A value's path is the keys and indexes that lead to it, joined by dots. A
-// key that is no string is spelled as [Repr] gives it. The root's path is empty.
+// key that is not a string is written as its [Repr]. The root's path is empty.
 package nested
 
 import "iter"
@@ -26,7 +26,7 @@ import "iter"
 type List struct {
 	Items []any
 	// Origin, if not nil, is how Python built a list that was not a plain one,
-	// such as a deque. It lets a save write the same again.
+	// such as a deque. A save uses it to write the same class again.
 	Origin *Object
 }
 

@@ -30,7 +30,7 @@ const (
 // what its state_dict would list.
 type Object struct {
 	Class        Global
-	Callee       *Object // in place of Class, if what was called was itself made by a call
+	Callee       *Object // replaces Class when the callable is itself the result of a call
 	Construction Construction
 	Args         Tuple
 	Keywords     *Dict
@@ -46,7 +46,8 @@ func (o *Object) String() string { return Repr(o) }
 func (o *Object) attributes() (own, slots *Dict) {
 	if pair, ok := o.State.(Tuple); ok && len(pair) == 2 {
 		own, _ = pair[0].(*Dict)
-		if slots, _ = pair[1].(*Dict); slots == nil || own == nil && pair[0] != nil {
+		slots, _ = pair[1].(*Dict)
+		if slots == nil || own == nil && pair[0] != nil {
 			return nil, nil
 		}
 		return own, slots
@@ -73,16 +74,18 @@ func (o *Object) children(yield func(string, any) bool) {
 		return
 	}
 	own, slots := o.attributes()
-	_ = own.children(yield) && slots.children(yield) && o.DictItems.children(yield) && indexed(o.ListItems, yield)
+	if own.children(yield) && slots.children(yield) && o.DictItems.children(yield) {
+		indexed(o.ListItems, yield)
+	}
 }
 
 func (o *Object) stateDict(yield func(string, any) bool) {
 	state, _ := o.State.(*Dict)
 	v, _ := state.Get("_non_persistent_buffers_set")
-	unsaved, _ := v.(*Set)
+	nonPersistent, _ := v.(*Set)
 	for _, part := range []string{"_parameters", "_buffers", "_modules"} {
 		for key, child := range state.dict(part).All() {
-			if child == nil || part == "_buffers" && unsaved != nil && unsaved.Has(key) {
+			if child == nil || part == "_buffers" && nonPersistent != nil && nonPersistent.Has(key) {
 				continue
 			}
 			if !yield(segment(key), child) {

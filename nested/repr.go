@@ -11,14 +11,14 @@ import (
 	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
-// maxRepr also ends cycles, and trees that sharing makes explode.
+// maxRepr bounds the length of a repr, which also stops at cycles and at heavily shared trees.
 const maxRepr = 4096
 
-// Repr spells v as Python's repr does, and an [Object] as a call. Past 4,096
+// Repr formats v as Python's repr does, and an [Object] as a call. Past 4,096
 // bytes, "..." stands for the rest of a container or a string.
 func Repr(v any) string { return string(appendRepr(nil, v)) }
 
-// segment returns a key as it stands in a path.
+// segment returns a key as it is written in a path.
 func segment(key any) string {
 	if name, ok := key.(string); ok {
 		return name
@@ -84,7 +84,8 @@ func appendContainer(b []byte, v any) []byte {
 		return appendSet(b, v)
 	case *Object:
 		name := v.Class.String()
-		if b = append(b, name[:min(len(name), maxRepr)]...); v.Callee != nil {
+		b = append(b, name[:min(len(name), maxRepr)]...)
+		if v.Callee != nil {
 			b = append(appendRepr(append(b, '('), v.Callee), ')')
 		}
 		if v.Construction == Named {
@@ -114,7 +115,8 @@ func appendItems[T any](b []byte, open string, items iter.Seq[T], end string) []
 	separator := ""
 	for item := range items {
 		full := len(b) > maxRepr
-		if b = appendRepr(append(b, separator...), item); full {
+		b = appendRepr(append(b, separator...), item)
+		if full {
 			break
 		}
 		separator = ", "

@@ -6,21 +6,21 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 )
 
-// Measure refuses a tree that is too deep, or that sharing makes out of
-// proportion to its file, and reports whether it has a cycle.
+// Measure refuses a tree that is too deep, or whose shared references expand
+// it past the limits. It reports whether the tree has a cycle.
 func Measure(tree any, children Children, limits *limit.Limits) (cyclic bool, err error) {
-	m := measurer{children: children, limits: limits, seen: map[ID]*node{}, texts: map[ID]bool{}}
+	m := measurer{children: children, limits: limits, seen: map[ID]*node{}, seenStrings: map[ID]bool{}}
 	total, err := m.measure(tree, 0, true)
 	switch {
 	case err != nil:
 		return false, err
 	case total.values > limits.SharedValues && total.values/limits.ExpansionRatio > m.values:
-		return false, m.exploded()
+		return false, m.tooManyValues()
 	}
 	return total.cyclic, limits.CheckExpansion(total.bytes, m.bytes)
 }
 
-// extent is the size of a value once all sharing is spelled out.
+// extent is the size of a value with every shared reference expanded.
 type extent struct {
 	values int64
 	bytes  int64 // of the paths and the strings
@@ -30,37 +30,40 @@ type extent struct {
 
 type node struct {
 	extent
-	open bool
+	open bool // it is an ancestor of the value being measured
 }
 
 type measurer struct {
 	children      Children
 	limits        *limit.Limits
 	seen          map[ID]*node
-	texts         map[ID]bool
+	seenStrings   map[ID]bool
 	values, bytes int64 // with nothing counted twice
-	retraced      int64
+	revisits      int64 // values measured again, below a cycle
 }
 
-// retraceCost is how many shared values one retraced value counts as. It is
+// revisitCost is how many shared values one revisit counts as, since it is
 // that much slower to measure.
-const retraceCost = 8
+const revisitCost = 8
 
-func (m *measurer) exploded() error {
+func (m *measurer) tooManyValues() error {
 	return fault.Limit("SharedValues", m.limits.SharedValues,
-		"the number of values that shared references or aliases make of %d", m.values)
+		"the expansion of %d values by shared references or aliases", m.values)
 }
 
-// measure counts v as stored if it is met for the first time.
+// measure returns the extent of v. On the first visit it also adds v to the unexpanded totals.
 func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
 	if first {
 		m.values++
-	} else if m.retraced++; m.retraced > max(m.limits.SharedValues/retraceCost, m.values) {
-		return extent{}, m.exploded()
+	} else {
+		m.revisits++
+		if m.revisits > max(m.limits.SharedValues/revisitCost, m.values) {
+			return extent{}, m.tooManyValues()
+		}
 	}
 	children, ok := m.children(v)
 	if !ok {
-		return extent{values: 1, bytes: m.text(v, first)}, nil
+		return extent{values: 1, bytes: m.stringBytes(v, first)}, nil
 	}
 	id := IDOf(v)
 	n, again := m.seen[id]
@@ -73,8 +76,8 @@ func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
 	case !n.cyclic:
 		return n.extent, m.limits.CheckDepth(depth + n.depth)
 	}
-	// What lies below a container on a cycle depends on the way to it, so that
-	// one is measured each time.
+	// The extent of a container on a cycle depends on the path to it, so it
+	// cannot be cached.
 	if err := m.limits.CheckDepth(depth + 1); err != nil {
 		return extent{}, err
 	}
@@ -86,19 +89,21 @@ func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
 			return e, err
 		}
 		total.values = saturate.Add(total.values, e.values)
-		total.bytes = saturate.Add(total.bytes, saturate.Add(e.bytes, saturate.Mul(e.values, m.key(key, !again))))
-		total.depth, total.cyclic = max(total.depth, e.depth+1), total.cyclic || e.cyclic
+		total.bytes = saturate.Add(total.bytes, saturate.Add(e.bytes, saturate.Mul(e.values, m.keyBytes(key, !again))))
+		total.depth = max(total.depth, e.depth+1)
+		total.cyclic = total.cyclic || e.cyclic
 	}
-	n.extent, n.open = total, false
+	n.extent = total
+	n.open = false
 	return total, nil
 }
 
-// longText is the length from which a string is worth recognising when it comes again.
-const longText = 256
+// longString is the length from which a string is checked for being shared.
+const longString = 256
 
-func (m *measurer) key(key string, first bool) int64 {
-	if len(key) >= longText {
-		return m.text(key, first)
+func (m *measurer) keyBytes(key string, first bool) int64 {
+	if len(key) >= longString {
+		return m.stringBytes(key, first)
 	}
 	if first {
 		m.bytes += int64(len(key)) + 1
@@ -106,10 +111,11 @@ func (m *measurer) key(key string, first bool) int64 {
 	return int64(len(key)) + 1
 }
 
-func (m *measurer) text(v any, first bool) int64 {
+func (m *measurer) stringBytes(v any, first bool) int64 {
 	id := IDOf(v)
-	if id.length >= longText {
-		first, m.texts[id] = !m.texts[id], true
+	if id.length >= longString {
+		first = !m.seenStrings[id]
+		m.seenStrings[id] = true
 	}
 	size := int64(max(id.length, 0))
 	if first {

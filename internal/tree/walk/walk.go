@@ -1,5 +1,5 @@
-// Package walk visits a graph of containers as if it were a tree, having made
-// sure that this will end soon. Callers pass nested.Children as the Children.
+// Package walk visits a graph of containers as if it were a tree, after checking
+// that its expansion is within the limits. Callers pass nested.Children as the Children.
 package walk
 
 import (
@@ -20,7 +20,7 @@ type ID struct {
 	length  int
 }
 
-// IDOf returns the ID of a pointer, a map, a slice or a string. It holds only
+// IDOf returns the ID of a pointer, a map, a slice or a string. It is valid only
 // while v is kept alive.
 func IDOf(v any) ID {
 	switch value := reflect.ValueOf(v); value.Kind() {
@@ -37,7 +37,7 @@ func Leaves(tree any, children Children, limits *limit.Limits, visit func(path s
 	return Keys(tree, children, limits, func(keys []string, leaf any) error { return visit(strings.Join(keys, "."), leaf) })
 }
 
-// Keys is Leaves with each path still in parts, which visit must not keep.
+// Keys is Leaves with each path as a slice of keys, which visit must not keep.
 func Keys(tree any, children Children, limits *limit.Limits, visit func(keys []string, leaf any) error) error {
 	cyclic, err := Measure(tree, children, limits)
 	if err != nil {
@@ -72,7 +72,8 @@ func (w *walker) walk(v any) error {
 	}
 	empty := true
 	for key, child := range children {
-		empty, w.keys = false, append(w.keys, key)
+		empty = false
+		w.keys = append(w.keys, key)
 		if err := w.walk(child); err != nil {
 			return err
 		}
@@ -90,7 +91,7 @@ func Ambiguous(first, second []string) error {
 	return fault.AtKey(err, strings.Join(first, "."))
 }
 
-// Subscripts spells keys so that their bounds show: ["a"]["b.c"].
+// Subscripts formats keys so that their boundaries show: ["a"]["b.c"].
 func Subscripts(keys []string) string {
 	var b strings.Builder
 	for _, key := range keys {
