@@ -24,8 +24,9 @@ func (a *app) checkArchives(in *input) (checked int64, err error) {
 	}
 	for _, path := range append(shardsOf(in), in.name) {
 		n, err := a.checkArchiveAt(path, in.Limits())
-		if checked += n; err != nil {
-			return checked, (&input{name: path}).locate("", err)
+		checked += n
+		if err != nil {
+			return checked, (&input{name: path}).wrapErr("", err)
 		}
 	}
 	return checked, nil
@@ -36,7 +37,7 @@ func shardsOf(in *input) (paths []string) {
 	if !strings.HasSuffix(strings.ToLower(in.name), ".index.json") {
 		return nil
 	}
-	index, _ := registry.Load(in.name, codec.Format("json"), codec.WithLimits(in.Limits())) // if it fails, it is no index
+	index, _ := registry.Load(in.name, codec.Format("json"), codec.WithLimits(in.Limits())) // if it fails, it is not an index
 	found, _ := nested.Lookup(index, "weight_map")
 	shards, _ := found.(*nested.Dict)
 	for _, shard := range shards.All() {
@@ -75,7 +76,7 @@ func (a *app) checkArchive(r *io.SectionReader, limits codec.Limits) (checked in
 	members := slices.DeleteFunc(archive.File, func(m *zip.File) bool { return m.CRC32 == 0 })
 	total := int64(0)
 	for _, member := range members {
-		total = sum(total, int64(min(member.UncompressedSize64, math.MaxInt64)))
+		total = saturatingAdd(total, int64(min(member.UncompressedSize64, math.MaxInt64)))
 	}
 	if total > limits.ExpandedBytes && total/limits.ExpansionRatio > r.Size() {
 		return 0, fmt.Errorf("its members expand to %d bytes; to allow it, raise codec.Limits.ExpandedBytes", total)

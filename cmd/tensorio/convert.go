@@ -81,7 +81,7 @@ func (c *converter) convert(args []string) error {
 		return err
 	}
 	if opts, _ := c.options(); opts != nil && isEmpty(tree) && !isEmpty(in.Root()) {
-		return in.locate("", errors.New("nothing is left to write; see \"tensorio ls\" for the paths"))
+		return in.wrapErr("", errors.New("nothing is left to write; see \"tensorio ls\" for the paths"))
 	}
 	if c.under != "" {
 		tree = nested.NewDict(nested.Entry{Key: c.under, Value: tree})
@@ -98,7 +98,7 @@ func (c *converter) checkUsage(out string) error {
 	if c.to != "" {
 		name = "." + strings.ToLower(c.to)
 	}
-	is := func(endings ...string) bool {
+	hasEnding := func(endings ...string) bool {
 		name := strings.TrimSuffix(strings.TrimSuffix(name, ".index.json"), ".gz")
 		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 	}
@@ -107,11 +107,11 @@ func (c *converter) checkUsage(out string) error {
 		return usagef("--cast takes a floating dtype, not %s", c.cast)
 	case out == standardStream && c.to == "":
 		return usagef("standard output has no name to tell the format; give --to")
-	case out == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && !is(".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".txt"):
+	case out == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && !hasEnding(".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".txt"):
 		return usagef("%s is binary, and standard output is a terminal", c.to)
-	case c.compress && !is(".npz", ".mat", ".matfile") && !strings.HasSuffix(name, ".gz"):
+	case c.compress && !hasEnding(".npz", ".mat", ".matfile") && !strings.HasSuffix(name, ".gz"):
 		return usagef("--compress is for .npz and .mat; to gzip another format, end its name in .gz")
-	case c.metadata != nil && !is(".safetensors"):
+	case c.metadata != nil && !hasEnding(".safetensors"):
 		return usagef("--metadata is for .safetensors")
 	}
 	return nil

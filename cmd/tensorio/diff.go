@@ -17,7 +17,7 @@ type differ struct {
 	selection
 	rtol, atol                 float64
 	equalNaN, ignoreDType, all bool
-	given                      func(flag string) bool
+	flagChanged                func(flag string) bool
 
 	a, b    *input
 	counts  map[status]int64
@@ -52,7 +52,7 @@ are not tensors.
 	flags.BoolVar(&d.ignoreDType, "ignore-dtype", false, "let dtypes differ; the looser tolerance holds")
 	flags.BoolVar(&d.all, "all", false, "also report the paths that are equal or close")
 	d.addFlags(cmd)
-	d.given = flags.Changed
+	d.flagChanged = flags.Changed
 	return cmd
 }
 
@@ -63,11 +63,13 @@ func (d *differ) diff(args []string) (err error) {
 	if err := d.checkInputs(args); err != nil {
 		return err
 	}
-	if d.a, err = d.openWatched(args[0]); err != nil {
+	d.a, err = d.openWithProgress(args[0])
+	if err != nil {
 		return err
 	}
 	defer d.a.close()
-	if d.b, err = d.open(args[1]); err != nil {
+	d.b, err = d.open(args[1])
+	if err != nil {
 		return err
 	}
 	defer d.b.close()
@@ -77,7 +79,7 @@ func (d *differ) diff(args []string) (err error) {
 	}
 	total := int64(0)
 	for _, p := range pairs {
-		total = sum(total, p.size())
+		total = saturatingAdd(total, p.size())
 	}
 	d.bar.Begin("comparing", total)
 	for _, p := range pairs {
@@ -98,7 +100,8 @@ func (d *differ) report(p pair) error {
 		f.status = statusError
 		d.fail(fmt.Errorf("comparing %s: %w", display.Path(p.path), err))
 	}
-	if d.counts[f.status]++; f.absolute() > d.largest.absolute() {
+	d.counts[f.status]++
+	if f.absolute() > d.largest.absolute() {
 		d.largest = f
 	}
 	if f.status != statusEqual && f.status != statusClose {
@@ -118,46 +121,48 @@ func (d *differ) report(p pair) error {
 
 func (d *differ) compare(p pair) (f finding, err error) {
 	f = finding{pair: p, status: statusDifferent}
-	a, b, loose := asTensors(p.a, p.b)
+	a, b, ignoreDType := asTensors(p.a, p.b)
 	switch {
 	case p.b == absent{}:
 		f.status = statusOnlyA
 	case p.a == absent{}:
 		f.status = statusOnlyB
 	case a == nil:
-		if same, err := newSameness(d.limits).of(p.a, p.b, 0); err != nil || !same {
+		if same, err := newExactComparer(d.limits).equal(p.a, p.b, 0); err != nil || !same {
 			return f, err
 		}
 		f.status = statusEqual
 	default:
-		if f.comparison, err = tensortest.Compare(a, b, d.compareOptions(p, a, b, loose)...); err != nil || !f.comparison.OK() {
+		f.comparison, err = tensortest.Compare(a, b, d.compareOptions(p, a, b, ignoreDType)...)
+		if err != nil || !f.comparison.OK() {
 			return f, err
 		}
-		if f.status = statusClose; f.comparison.Worst == nil {
+		f.status = statusClose
+		if f.comparison.Worst == nil {
 			f.status = statusEqual
 		}
 	}
 	return f, nil
 }
 
-func (d *differ) compareOptions(p pair, a, b *tensor.Tensor, loose bool) []tensortest.Option {
+func (d *differ) compareOptions(p pair, a, b *tensor.Tensor, ignoreDType bool) []tensortest.Option {
 	rtolA, atolA := tensortest.DefaultTolerance(a.DType())
 	rtolB, atolB := tensortest.DefaultTolerance(b.DType())
 	rtol, atol := max(rtolA, rtolB), max(atolA, atolB)
 	if !p.hasTensor() {
-		rtol, atol = 0, 0 // an eps of 1e-8 is not one of 1e-9
+		rtol, atol = 0, 0 // settings must be equal: eps=1e-8 is not eps=1e-9
 	}
-	if d.given("rtol") {
+	if d.flagChanged("rtol") {
 		rtol = d.rtol
 	}
-	if d.given("atol") {
+	if d.flagChanged("atol") {
 		atol = d.atol
 	}
 	opts := []tensortest.Option{tensortest.Tolerance(rtol, atol)}
 	if d.equalNaN {
 		opts = append(opts, tensortest.EqualNaN())
 	}
-	if d.ignoreDType || loose {
+	if d.ignoreDType || ignoreDType {
 		opts = append(opts, tensortest.IgnoreDType())
 	}
 	return opts

@@ -10,7 +10,7 @@ import (
 	"github.com/tensorio/tensorio/tensortest"
 )
 
-// status is how a path compares.
+// status is the outcome for one path.
 type status string
 
 const (
@@ -22,7 +22,7 @@ const (
 	statusError     status = "error"
 )
 
-// finding is a pair, compared.
+// finding is the result of comparing a pair.
 type finding struct {
 	pair
 	status     status
@@ -41,7 +41,7 @@ func (s status) text(a, b string) string {
 	return string(s)
 }
 
-// absolute returns the largest error between tensors, if that is a number.
+// absolute returns the largest absolute error between two tensors, or 0 if there is none or it is NaN.
 func (f finding) absolute() float64 {
 	if c := f.comparison; c != nil && c.Worst != nil && !math.IsNaN(c.Worst.Absolute) && f.hasTensor() {
 		return c.Worst.Absolute
@@ -69,7 +69,7 @@ func (f finding) text(a, b string) string {
 }
 
 func describe(value any) string {
-	if list, ok := value.(listed); ok {
+	if list, ok := value.(numberList); ok {
 		return "list " + display.Shape(list.Shape())
 	}
 	t, ok := value.(*tensor.Tensor)
@@ -84,7 +84,7 @@ func (f finding) object() display.Object {
 	side := func(name string, value any) {
 		if t, ok := value.(*tensor.Tensor); ok {
 			o = o.With(name, withTensor(nil, t))
-		} else if list, ok := value.(listed); ok {
+		} else if list, ok := value.(numberList); ok {
 			o = o.With(name, display.Object{}.With("type", "list").With("shape", list.Shape()))
 		} else if value != (absent{}) {
 			o = o.With(name, display.Object{}.WithLeaf(value))

@@ -33,7 +33,8 @@ var sizePattern = regexp.MustCompile(`(?i)^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?$
 func parseSize(text string) (int64, error) {
 	if match := sizePattern.FindStringSubmatch(text); match != nil {
 		n, _ := strconv.ParseFloat(match[1], 64) // too many digits give +Inf
-		if base := 1000.0; match[2] != "" {
+		if match[2] != "" {
+			base := 1000.0
 			if match[3] != "" {
 				base = 1024
 			}
@@ -154,7 +155,7 @@ var (
 	)
 )
 
-// explain words an error for the command line.
+// explain returns an error's text, with flags in place of the library's options.
 func explain(err error) string {
 	return flagAdvice.Replace(limitAdvice.ReplaceAllString(err.Error(), "raise the limit with --limit $1=VALUE"))
 }

@@ -11,35 +11,38 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// folder joins the entries that differ only in the numbers in their paths.
-type folder struct {
+// layerGroups groups the entries that differ only in the numbers in their paths.
+type layerGroups struct {
 	groups []*group
-	byKind map[kind]*group
+	byKey  map[groupKey]*group
 }
 
-// kind is a path with its numbers blanked, and what else must agree.
-type kind struct{ pattern, content string }
+// groupKey is a path with its numbers zeroed, and a description of the value.
+type groupKey struct{ pattern, content string }
 
 type group struct {
 	first   entry
 	indexes [][]int64 // for each member, the numbers in its path
 }
 
-func (f *folder) add(e entry) {
+func (f *layerGroups) add(e entry) {
 	segments := strings.Split(e.path, ".")
 	var indexes []int64
 	for i, segment := range segments {
 		if n, ok := asIndex(segment); ok {
-			indexes, segments[i] = append(indexes, n), "0"
+			indexes = append(indexes, n)
+			segments[i] = "0"
 		}
 	}
-	k := kind{strings.Join(segments, "."), e.content()}
-	g := f.byKind[k]
+	k := groupKey{strings.Join(segments, "."), e.content()}
+	g := f.byKey[k]
 	if g == nil {
-		if g = (&group{first: e}); f.byKind == nil {
-			f.byKind = map[kind]*group{}
+		g = &group{first: e}
+		if f.byKey == nil {
+			f.byKey = map[groupKey]*group{}
 		}
-		f.byKind[k], f.groups = g, append(f.groups, g)
+		f.byKey[k] = g
+		f.groups = append(f.groups, g)
 	}
 	g.indexes = append(g.indexes, indexes)
 }
@@ -53,36 +56,41 @@ func (e entry) content() string {
 	if _, ok := e.leaf.(*tensor.Tensor); ok {
 		e.path = ""
 		var line strings.Builder
-		_ = e.object().Print(&line) // a Builder takes everything
+		_ = e.object().Print(&line) // a Builder never fails
 		return line.String()
 	}
 	return display.Type(e.leaf) + nested.Repr(e.leaf)
 }
 
 // lines yields an entry for each group, with a path such as "layers.{0..31}.weight".
-func (f *folder) lines(yield func(entry) bool) {
+func (f *layerGroups) lines(yield func(entry) bool) {
 	for _, g := range f.groups {
 		e := g.first
-		segments, place := strings.Split(e.path, "."), 0
+		segments := strings.Split(e.path, ".")
+		place := 0
 		for i, segment := range segments {
 			if _, ok := asIndex(segment); ok {
-				segments[i], place = g.numbersAt(place), place+1
+				segments[i] = g.numbersAt(place)
+				place++
 			}
 		}
-		if e.path, e.count = strings.Join(segments, "."), int64(len(g.indexes)); !yield(e) {
+		e.path = strings.Join(segments, ".")
+		e.count = int64(len(g.indexes))
+		if !yield(e) {
 			return
 		}
 	}
 }
 
-// numbersAt spells the numbers that stand at one place of the members' paths.
+// numbersAt formats the numbers at one position in the members' paths.
 func (g *group) numbersAt(place int) string {
 	numbers := make([]int64, len(g.indexes))
 	for i, indexes := range g.indexes {
 		numbers[i] = indexes[place]
 	}
 	slices.Sort(numbers)
-	if numbers = slices.Compact(numbers); len(numbers) == 1 {
+	numbers = slices.Compact(numbers)
+	if len(numbers) == 1 {
 		return fmt.Sprint(numbers[0])
 	}
 	var runs []string
@@ -95,11 +103,12 @@ func (g *group) numbersAt(place int) string {
 		if n > 1 {
 			run += fmt.Sprint("..", numbers[n-1])
 		}
-		runs, numbers = append(runs, run), numbers[n:]
+		runs = append(runs, run)
+		numbers = numbers[n:]
 	}
-	const most = 8
-	if len(runs) > most {
-		runs = slices.Replace(runs, most/2, len(runs)-1, "...")
+	const maxRuns = 8
+	if len(runs) > maxRuns {
+		runs = slices.Replace(runs, maxRuns/2, len(runs)-1, "...")
 	}
 	return "{" + strings.Join(runs, ",") + "}"
 }

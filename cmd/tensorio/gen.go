@@ -62,7 +62,7 @@ func (g *generator) generate(args []string) error {
 	var layout structgen.Layout
 	for _, l := range leaves {
 		if t, ok := l.value.(*tensor.Tensor); ok && t.Err() != nil {
-			return in.locate(l.path, t.Err())
+			return in.wrapErr(l.path, t.Err())
 		}
 		if !hasChildren(tree) {
 			layout.AddRoot(l.value)
@@ -70,7 +70,8 @@ func (g *generator) generate(args []string) error {
 			layout.Add(l.path, l.value)
 		}
 	}
-	if g.Path = args[0]; g.Path == standardStream {
+	g.Path = args[0]
+	if g.Path == standardStream {
 		g.Path = "/dev/stdin"
 	}
 	_, g.Options = g.options()

@@ -81,7 +81,8 @@ func checkGenerated(t *testing.T, samples []sample) {
 	samples = slices.DeleteFunc(samples, func(s sample) bool {
 		return !slices.ContainsFunc(s.Leaves, func(l listedLeaf) bool { return l.SHA256 != "" || l.Shape != nil })
 	})
-	folder, command := t.TempDir(), []string{"run"}
+	folder := t.TempDir()
+	command := []string{"run"}
 	add := func(source []byte) {
 		command = append(command, filepath.Join(folder, fmt.Sprintf("file%d.go", len(command))))
 		check.OK(t, os.WriteFile(command[len(command)-1], source, 0o666))
@@ -114,7 +115,8 @@ func checkGenerated(t *testing.T, samples []sample) {
 			for path, hashes := range results[i].Hashes {
 				found = found || (want.Path == nil || *want.Path == path) && (want.SHA256 == "" || slices.Contains(hashes, want.SHA256))
 			}
-			if compared++; !found {
+			compared++
+			if !found {
 				t.Errorf("%s: no field has the tensor %s", s.File, check.Must(json.Marshal(want)))
 			}
 		}

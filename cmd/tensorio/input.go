@@ -65,13 +65,14 @@ type input struct {
 	*codec.File
 	name  string
 	piped *io.SectionReader // the bytes of standard input
-	spool *os.File          // holds a long pipe
+	spool *os.File          // a temporary copy of standard input, if that is large
 }
 
-// checkInputs is for the commands that read several files.
+// checkInputs notes whether one of several paths is standard input, and refuses a second.
 func (a *app) checkInputs(paths []string) error {
 	at := slices.Index(paths, standardStream)
-	if a.piped = at >= 0; a.piped && slices.Contains(paths[at+1:], standardStream) {
+	a.piped = at >= 0
+	if a.piped && slices.Contains(paths[at+1:], standardStream) {
 		return usagef("standard input can be read only once")
 	}
 	return nil
@@ -92,13 +93,13 @@ func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
 	}
 	if err != nil {
 		in.close()
-		return nil, in.locate("", err)
+		return nil, in.wrapErr("", err)
 	}
 	return in, nil
 }
 
-// openWatched is open for a file whose reads move the progress bar.
-func (a *app) openWatched(path string, opts ...codec.Option) (*input, error) {
+// openWithProgress is open for a file whose reads move the progress bar.
+func (a *app) openWithProgress(path string, opts ...codec.Option) (*input, error) {
 	return a.open(path, append(opts, codec.Progress(a.bar.Report))...)
 }
 
@@ -117,19 +118,20 @@ func (in *input) openStdin(opts []codec.Option) error {
 	return err
 }
 
-// seekable gives random access to the rest of f, without holding a long pipe in memory.
+// seekable gives random access to the rest of f, without holding a large input in memory.
 func (in *input) seekable(f *os.File) (io.ReaderAt, int64, error) {
 	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
 		at, err := f.Seek(0, io.SeekCurrent)
 		size := max(info.Size()-at, 0)
 		return io.NewSectionReader(f, at, size), size, err
 	}
-	const inMemory = 32 << 20
-	head, err := io.ReadAll(io.LimitReader(f, inMemory))
-	if err != nil || len(head) < inMemory {
+	const maxInMemory = 32 << 20
+	head, err := io.ReadAll(io.LimitReader(f, maxInMemory))
+	if err != nil || len(head) < maxInMemory {
 		return bytes.NewReader(head), int64(len(head)), err
 	}
-	if in.spool, err = os.CreateTemp("", "tensorio-"); err != nil {
+	in.spool, err = os.CreateTemp("", "tensorio-")
+	if err != nil {
 		return nil, 0, err
 	}
 	_ = os.Remove(in.spool.Name()) // so that a kill leaves nothing; Windows refuses until close
@@ -137,7 +139,7 @@ func (in *input) seekable(f *os.File) (io.ReaderAt, int64, error) {
 	return in.spool, size, err
 }
 
-// close has no error to give, since the input was only read.
+// close returns no error, since the input was only read.
 func (in *input) close() {
 	if in.File != nil {
 		_ = in.Close()
@@ -148,8 +150,8 @@ func (in *input) close() {
 	}
 }
 
-// locate makes err name the file and the value, unless it does already.
-func (in *input) locate(path string, err error) error {
+// wrapErr adds the file's name and the value's path to err, unless it has them.
+func (in *input) wrapErr(path string, err error) error {
 	if err == nil || errors.As(err, new(usageError)) {
 		return err
 	}
@@ -163,7 +165,8 @@ func (in *input) locate(path string, err error) error {
 	if located.Key == "" {
 		located.Key = path
 	} else if path != "" && located.Key != path {
-		located.Key, located.Err = path, &codec.Error{Key: located.Key, Offset: -1, Err: located.Err}
+		located.Err = &codec.Error{Key: located.Key, Offset: -1, Err: located.Err}
+		located.Key = path
 	}
 	return &located
 }

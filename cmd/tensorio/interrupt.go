@@ -12,7 +12,7 @@ import (
 
 var errInterrupted = errors.New("interrupted; nothing was written")
 
-// interruptible runs a save so that Ctrl-C has it remove its temporary files.
+// interruptible runs a save that Ctrl-C cancels, so that it removes its temporary files.
 // At any other time, and the second time, the signal just ends the process.
 func interruptible(save func(codec.Option) error) error {
 	signals := []os.Signal{syscall.SIGTERM}

@@ -18,7 +18,8 @@ func TestInterruptLeavesNothing(t *testing.T) {
 	needCommand(t)
 	// An empty sparse matrix is a small file, and takes long to write dense.
 	none := tensor.Sparse{Layout: tensor.COO, Indices: check.Must(tensor.New([]int64{}, 2, 0)), Values: check.Must(tensor.New([]float32{}))}
-	in, folder := filepath.Join(t.TempDir(), "vast.pt"), t.TempDir()
+	in := filepath.Join(t.TempDir(), "vast.pt")
+	folder := t.TempDir()
 	check.OK(t, registry.Save(in, check.Must(tensor.NewSparse(none, 1<<15, 1<<15))))
 
 	cmd := exec.Command("tensorio", "convert", "--densify", "--limit", "ExpandedBytes=none", in, filepath.Join(folder, "dense.npy.gz"))

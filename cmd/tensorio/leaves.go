@@ -8,8 +8,8 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// largestDenseForm bounds the elements of a sparse tensor that is made dense unasked.
-const largestDenseForm = 1 << 23
+// maxDenseElements bounds the elements of a sparse tensor that is made dense implicitly.
+const maxDenseElements = 1 << 23
 
 // leaf is a value of a file, with its path.
 type leaf struct {
@@ -22,9 +22,9 @@ func (l leaf) isTensor() bool {
 	return ok
 }
 
-// walk is nested.Walk under other limits than the defaults, which only a codec.File has.
+// walk is nested.Walk under the given limits. Only a codec.File can walk with limits of its own.
 func walk(tree any, limits codec.Limits, visit func(path string, leaf any) error) error {
-	f, err := codec.OpenReaderAt(decoded{tree}, strings.NewReader(" "), 1, codec.WithLimits(limits))
+	f, err := codec.OpenReaderAt(treeCodec{tree}, strings.NewReader(" "), 1, codec.WithLimits(limits))
 	if err != nil {
 		return err
 	}
@@ -32,18 +32,18 @@ func walk(tree any, limits codec.Limits, visit func(path string, leaf any) error
 	return f.Walk(visit)
 }
 
-// decoded is the format of a tree that is at hand.
-type decoded struct{ tree any }
+// treeCodec is a codec that decodes any input as the given tree.
+type treeCodec struct{ tree any }
 
-func (decoded) Name() string                        { return "tree" }
-func (decoded) Extensions() []string                { return nil }
-func (d decoded) Decode(*codec.Source) (any, error) { return d.tree, nil }
+func (treeCodec) Name() string                        { return "tree" }
+func (treeCodec) Extensions() []string                { return nil }
+func (d treeCodec) Decode(*codec.Source) (any, error) { return d.tree, nil }
 
-// sum stops at the largest int64, which tensors with a stride of 0 can reach.
-func sum(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
+// saturatingAdd stops at the largest int64, which tensors with a stride of 0 can reach.
+func saturatingAdd(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
 
-// stored returns the tensors that hold t's data.
-func stored(t *tensor.Tensor) []*tensor.Tensor {
+// storedParts returns the tensors that hold t's data.
+func storedParts(t *tensor.Tensor) []*tensor.Tensor {
 	parts, sparse := t.Sparse()
 	switch {
 	case t.IsMeta():
@@ -58,20 +58,21 @@ func stored(t *tensor.Tensor) []*tensor.Tensor {
 
 // sizeOf returns the bytes of t's elements, or of its parts if it is sparse.
 func sizeOf(t *tensor.Tensor) (size int64) {
-	for _, part := range stored(t) {
-		size = sum(size, part.Len()*int64(part.DType().Size()))
+	for _, part := range storedParts(t) {
+		size = saturatingAdd(size, part.Len()*int64(part.DType().Size()))
 	}
 	return size
 }
 
-// bytesToRead adds up the tensors that takes accepts, those that are tied once.
+// bytesToRead sums the sizes of the tensors whose paths pass the filter. Tied tensors count once.
 func bytesToRead(in *input, takes func(path string) bool) (total int64, err error) {
 	seen := map[tensor.Identity]bool{}
 	err = in.Walk(func(path string, leaf any) error {
 		if t, ok := leaf.(*tensor.Tensor); ok && takes(path) && t.Err() == nil && !seen[t.Identity()] {
-			seen[t.Identity()], total = true, sum(total, sizeOf(t))
+			seen[t.Identity()] = true
+			total = saturatingAdd(total, sizeOf(t))
 		}
 		return nil
 	})
-	return total, in.locate("", err)
+	return total, in.wrapErr("", err)
 }

@@ -24,7 +24,7 @@ type lister struct {
 	totals totals
 }
 
-// original is the first listed of the paths that a tensor has.
+// original is the first path under which a tied tensor was listed.
 type original struct{ path, sha256 string }
 
 // entry is a line of the listing.
@@ -59,7 +59,8 @@ No tensor data is read, unless --sha256 asks for it.`,
 }
 
 func (l *lister) list(args []string) (err error) {
-	if l.in, err = l.openWatched(args[0]); err != nil {
+	l.in, err = l.openWithProgress(args[0])
+	if err != nil {
 		return err
 	}
 	defer l.in.close()
@@ -70,7 +71,7 @@ func (l *lister) list(args []string) (err error) {
 		}
 		l.bar.Begin("hashing", total)
 	}
-	var folded folder
+	var folded layerGroups
 	err = l.in.Walk(func(path string, leaf any) error {
 		if !l.takes(path) {
 			return nil
@@ -83,7 +84,7 @@ func (l *lister) list(args []string) (err error) {
 		return l.print(e)
 	})
 	if err != nil {
-		return l.in.locate("", err)
+		return l.in.wrapErr("", err)
 	}
 	for e := range folded.lines {
 		if err := l.print(e); err != nil {
@@ -107,22 +108,24 @@ func (l *lister) examine(path string, leaf any) entry {
 		l.totals.others++
 		return e
 	}
-	if e.err = t.Err(); e.err == nil {
+	e.err = t.Err()
+	if e.err == nil {
 		id := t.Identity()
 		if first, tied := l.first[id]; tied && t.Len() > 0 {
 			l.totals.tied++
-			e.tied, e.sha256 = &first, first.sha256
+			e.tied = &first
+			e.sha256 = first.sha256
 			return e
 		}
 		l.totals.add(t)
-		if _, sparse := t.Sparse(); l.hash && !t.IsMeta() && (!sparse || t.Len() <= largestDenseForm) {
+		if _, sparse := t.Sparse(); l.hash && !t.IsMeta() && (!sparse || t.Len() <= maxDenseElements) {
 			e.sha256, e.err = hashOf(t)
 			l.bar.Advance(sizeOf(t))
 		}
 		l.first[id] = original{path, e.sha256}
 	}
 	if e.err != nil {
-		l.fail(l.in.locate(path, e.err))
+		l.fail(l.in.wrapErr(path, e.err))
 	}
 	return e
 }
@@ -206,7 +209,9 @@ func (e entry) cells() []string {
 type totals struct{ tensors, tied, elements, bytes, others int64 }
 
 func (s *totals) add(t *tensor.Tensor) {
-	s.tensors, s.elements, s.bytes = s.tensors+1, sum(s.elements, t.Len()), sum(s.bytes, sizeOf(t))
+	s.tensors++
+	s.elements = saturatingAdd(s.elements, t.Len())
+	s.bytes = saturatingAdd(s.bytes, sizeOf(t))
 }
 
 func (s totals) String() string {

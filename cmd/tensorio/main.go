@@ -46,7 +46,8 @@ type app struct {
 
 func main() {
 	a := &app{bar: progress.New(os.Stderr)}
-	a.out, a.errOut = bufio.NewWriterSize(a.bar.Beside(os.Stdout), 64<<10), a.bar.Beside(os.Stderr)
+	a.out = bufio.NewWriterSize(a.bar.Beside(os.Stdout), 64<<10)
+	a.errOut = a.bar.Beside(os.Stderr)
 	if cmd, err := a.root().ExecuteC(); err != nil {
 		fmt.Fprintf(a.errOut, "tensorio: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		a.status = exitUsage
@@ -81,7 +82,7 @@ The exit status is 0 for success, 1 for a bad file or a difference, 2 for wrong 
 	return root
 }
 
-// checkBuiltInCommands makes an unknown topic or shell wrong usage, which cobra lets pass.
+// checkBuiltInCommands makes an unknown topic or shell a usage error; cobra accepts both.
 func checkBuiltInCommands(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
@@ -120,7 +121,8 @@ func (a *app) run(body func(args []string) error) func(*cobra.Command, []string)
 func (a *app) fail(err error) {
 	_ = a.out.Flush() // keeps the two streams in order; run reports the error
 	fmt.Fprintln(a.errOut, "tensorio:", display.Escape(explain(err)))
-	if a.status = exitFailure; errors.Is(err, errInterrupted) {
+	a.status = exitFailure
+	if errors.Is(err, errInterrupted) {
 		a.status = exitInterrupted
 	}
 }
@@ -129,7 +131,7 @@ func (a *app) addJSONFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON, one object a line")
 }
 
-// arguments checks the number of arguments, and names them if it is wrong. A most of -1 means any.
+// arguments checks the number of arguments, and names them if it is wrong. If most is -1, there is no maximum.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || most >= 0 && len(args) > most {

@@ -45,16 +45,18 @@ func (d *differ) pairs() ([]pair, error) {
 		as[0].path += bs[0].path // an .npy has no name for its array
 		bs[0].path = as[0].path
 	}
-	waiting := map[string][]int{} // two leaves may have one path
+	unmatched := map[string][]int{} // two leaves may have one path
 	for i, b := range bs {
-		waiting[b.path] = append(waiting[b.path], i)
+		unmatched[b.path] = append(unmatched[b.path], i)
 	}
 	var pairs []pair
 	matched := make([]bool, len(bs))
 	for _, a := range as {
 		p := pair{a.path, a.value, absent{}}
-		if queue := waiting[a.path]; len(queue) > 0 {
-			p.b, matched[queue[0]], waiting[a.path] = bs[queue[0]].value, true, queue[1:]
+		if queue := unmatched[a.path]; len(queue) > 0 {
+			p.b = bs[queue[0]].value
+			matched[queue[0]] = true
+			unmatched[a.path] = queue[1:]
 		}
 		pairs = append(pairs, p)
 	}
@@ -64,16 +66,17 @@ func (d *differ) pairs() ([]pair, error) {
 		}
 	}
 	taken := slices.DeleteFunc(pairs, func(p pair) bool { return !d.takes(p.path) })
-	if len(taken) == 0 && len(pairs) > 0 { // a mistyped pattern must not pass for agreement
+	if len(taken) == 0 && len(pairs) > 0 { // a mistyped pattern must not look like equal files
 		return nil, errors.New("the filters leave nothing to compare")
 	}
 	return taken, nil
 }
 
-// listed is a list of numbers as a tensor, which has no dtype of its own.
-type listed struct{ *tensor.Tensor }
+// numberList is a list of numbers converted to a tensor. Its dtype is not compared.
+type numberList struct{ *tensor.Tensor }
 
-// gatherLists makes one leaf of a list of numbers where the other file has a tensor, as JSON has of an array.
+// gatherLists turns a list of numbers into one leaf where the other file has a tensor,
+// so that an array in JSON can be compared with it.
 func gatherLists(leaves []leaf, tree any, others []leaf) []leaf {
 	lists := map[string]*tensor.Tensor{}
 	for _, other := range others {
@@ -89,14 +92,16 @@ func gatherLists(leaves []leaf, tree any, others []leaf) []leaf {
 	}
 	var gathered []leaf
 	for _, l := range leaves {
-		path, depth := l.path, 0
+		path := l.path
+		depth := 0
 		for lists[path] == nil && path != "" {
-			path, depth = path[:max(strings.LastIndexByte(path, '.'), 0)], depth+1
+			path = path[:max(strings.LastIndexByte(path, '.'), 0)]
+			depth++
 		}
 		if list := lists[path]; list == nil || depth > len(list.Shape()) || l.isTensor() {
 			gathered = append(gathered, l)
-		} else if n := len(gathered); n == 0 || gathered[n-1].value != (listed{list}) {
-			gathered = append(gathered, leaf{path, listed{list}})
+		} else if n := len(gathered); n == 0 || gathered[n-1].value != (numberList{list}) {
+			gathered = append(gathered, leaf{path, numberList{list}})
 		}
 	}
 	return gathered
@@ -123,9 +128,11 @@ func tensorOf[T int64 | float64 | bool](items []any, shape []int) *tensor.Tensor
 	values := make([]T, len(items))
 	for i, item := range items {
 		var ok bool
-		if values[i], ok = item.(T); !ok {
+		values[i], ok = item.(T)
+		if !ok {
 			n, _ := item.(int64) // as in [0, 0.5]
-			if values[i], ok = any(float64(n)).(T); !ok || item != any(n) {
+			values[i], ok = any(float64(n)).(T)
+			if !ok || item != any(n) {
 				return nil
 			}
 		}
@@ -134,21 +141,21 @@ func tensorOf[T int64 | float64 | bool](items []any, shape []int) *tensor.Tensor
 	return t
 }
 
-// asTensors returns two values as tensors, or nil. It is loose if one had no dtype.
-func asTensors(x, y any) (a, b *tensor.Tensor, loose bool) {
-	a, looseA := asTensor(x)
-	b, looseB := asTensor(y)
+// asTensors returns two values as tensors, or nil. If either had no dtype of its own, ignoreDType is true.
+func asTensors(x, y any) (a, b *tensor.Tensor, ignoreDType bool) {
+	a, ignoreA := asTensor(x)
+	b, ignoreB := asTensor(y)
 	if a == nil || b == nil {
 		return nil, nil, false
 	}
-	return a, b, looseA || looseB
+	return a, b, ignoreA || ignoreB
 }
 
-func asTensor(v any) (t *tensor.Tensor, loose bool) {
+func asTensor(v any) (t *tensor.Tensor, ignoreDType bool) {
 	switch v := v.(type) {
 	case *tensor.Tensor:
 		return v, false
-	case listed:
+	case numberList:
 		t = v.Tensor
 	case bool:
 		t = tensor.Scalar(v)

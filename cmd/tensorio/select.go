@@ -29,7 +29,8 @@ func (s *selection) addFlags(cmd *cobra.Command) {
 // options returns the options of package record, and the Go source for each.
 func (s *selection) options() (opts []record.Option, source []string) {
 	add := func(opt record.Option, format string, args ...any) {
-		opts, source = append(opts, opt), append(source, fmt.Sprintf(format, args...))
+		opts = append(opts, opt)
+		source = append(source, fmt.Sprintf(format, args...))
 	}
 	if s.topLevelKey != "" {
 		add(record.TopLevelKey(s.topLevelKey), "record.TopLevelKey(%s)", strconv.Quote(s.topLevelKey))
@@ -53,12 +54,13 @@ func (s *selection) apply(in *input) (any, error) {
 		return in.Root(), nil
 	}
 	tree, err := record.Select(in.File, opts...)
-	return tree, in.locate("", err)
+	return tree, in.wrapErr("", err)
 }
 
 // leaves returns the leaves of the selected tree.
 func (s *selection) leaves(in *input) (tree any, leaves []leaf, err error) {
-	if tree, err = s.apply(in); err != nil {
+	tree, err = s.apply(in)
+	if err != nil {
 		return nil, nil, err
 	}
 	err = walk(tree, in.Limits(), func(path string, value any) error {
@@ -68,7 +70,7 @@ func (s *selection) leaves(in *input) (tree any, leaves []leaf, err error) {
 		}
 		return nil
 	})
-	return tree, leaves, in.locate("", err)
+	return tree, leaves, in.wrapErr("", err)
 }
 
 // remapsFlag collects the rules for record.Remap.

@@ -62,14 +62,14 @@ func (s *shower) show(args []string) error {
 	if s.png == standardStream {
 		return usagef("--png needs a file's name, since the values go to standard output")
 	}
-	in, err := s.openWatched(args[0])
+	in, err := s.openWithProgress(args[0])
 	if err != nil {
 		return err
 	}
 	defer in.close()
 	leaves, err := s.choose(in, strings.Join(args[1:], ""))
 	if err != nil {
-		return in.locate("", err)
+		return in.wrapErr("", err)
 	}
 	for i, l := range leaves {
 		t, isTensor := l.value.(*tensor.Tensor)
@@ -77,13 +77,11 @@ func (s *shower) show(args []string) error {
 			fmt.Fprintln(s.out)
 		}
 		if !isTensor {
-			err = s.printOther(l)
-		} else if err = s.showTensor(l.path, t); err != nil {
-			s.fail(in.locate(l.path, err))
-			err = nil
-		}
-		if err != nil {
-			return err
+			if err := s.printOther(l); err != nil {
+				return err
+			}
+		} else if err := s.showTensor(l.path, t); err != nil {
+			s.fail(in.wrapErr(l.path, err))
 		}
 	}
 	return nil
@@ -93,7 +91,8 @@ func (s *shower) show(args []string) error {
 func (s *shower) choose(in *input, key string) ([]leaf, error) {
 	leaves, err := leavesBelow(in, key)
 	if name, inside, found := subscript.Cut(key); err == nil && leaves == nil && found {
-		if s.index, err = subscript.Parse(inside); err != nil {
+		s.index, err = subscript.Parse(inside)
+		if err != nil {
 			return nil, usageError{err}
 		}
 		key = name
@@ -111,7 +110,7 @@ func (s *shower) choose(in *input, key string) ([]leaf, error) {
 	return leaves, nil
 }
 
-// leavesBelow prefers the leaves that have the very path.
+// leavesBelow returns the leaves whose path is key or, if there are none, those below it.
 func leavesBelow(in *input, key string) ([]leaf, error) {
 	var exact, below []leaf
 	prefix := key + "."
@@ -144,9 +143,10 @@ func (s *shower) showTensor(path string, t *tensor.Tensor) error {
 	}
 	if v.numbers != nil && !s.noStats {
 		size := sizeOf(v.numbers)
-		s.bar.Begin("reading", sum(size, size))
+		s.bar.Begin("reading", saturatingAdd(size, size))
 		summary, err := stats.Summarize(v.numbers, func() { s.bar.Advance(size) })
-		if s.bar.End(); err != nil {
+		s.bar.End()
+		if err != nil {
 			return err
 		}
 		v.summary = &summary
@@ -163,11 +163,12 @@ func (s *shower) showTensor(path string, t *tensor.Tensor) error {
 	return err
 }
 
-// prepare slices t, and spells its values.
+// prepare slices t, and formats its values.
 func (s *shower) prepare(v *view, t *tensor.Tensor) (err error) {
 	step := func(when bool, note string, f func(*tensor.Tensor) (*tensor.Tensor, error)) {
 		if when && err == nil {
-			if t, err = f(t); note != "" {
+			t, err = f(t)
+			if note != "" {
 				v.notes = append(v.notes, note)
 			}
 		}
@@ -175,7 +176,8 @@ func (s *shower) prepare(v *view, t *tensor.Tensor) (err error) {
 	err = t.Err()
 	step(s.as != "", "", func(t *tensor.Tensor) (*tensor.Tensor, error) { return t.Reinterpret(tensor.DType(s.as)) })
 	step(s.index != nil, "", s.index.Apply)
-	if v.tensor = t; err != nil || t.IsMeta() {
+	v.tensor = t
+	if err != nil || t.IsMeta() {
 		return err
 	}
 	step(t.DType().Kind() == tensor.KindQuantized, "dequantized", (*tensor.Tensor).Dequantize)
@@ -183,11 +185,14 @@ func (s *shower) prepare(v *view, t *tensor.Tensor) (err error) {
 	if err != nil {
 		return err
 	}
-	if v.values, err = arrayprint.Format(t, s.threshold); errors.Is(err, arrayprint.ErrTooMany) {
-		v.notes, err = append(v.notes, err.Error()+"; give a subscript"), nil
+	v.values, err = arrayprint.Format(t, s.threshold)
+	if errors.Is(err, arrayprint.ErrTooMany) {
+		v.notes = append(v.notes, err.Error()+"; give a subscript")
+		err = nil
 	}
-	if parts, sparse := t.Sparse(); sparse && t.Len() > largestDenseForm && s.png == "" {
-		t, v.notes = parts.Values, append(v.notes, "the statistics are of the stored values")
+	if parts, sparse := t.Sparse(); sparse && t.Len() > maxDenseElements && s.png == "" {
+		t = parts.Values
+		v.notes = append(v.notes, "the statistics are of the stored values")
 	} else if sparse {
 		t = t.Dense()
 	}
@@ -203,14 +208,15 @@ func (s *shower) draw(v *view) error {
 	}
 	s.bar.Begin("drawing", 0)
 	picture, legend, err := heatmap.Draw(v.numbers, v.summary.Min, v.summary.Max)
-	if s.bar.End(); err != nil {
+	s.bar.End()
+	if err != nil {
 		return err
 	}
 	v.notes = append(v.notes, display.Escape(s.png)+": "+legend)
 	return interruptible(func(ctx codec.Option) error { return codec.Save(pngFormat{picture}, s.png, nil, ctx) })
 }
 
-// pngFormat gets a picture the library's atomic save.
+// pngFormat is a codec for one picture, so that codec.Save writes it atomically.
 type pngFormat struct{ picture image.Image }
 
 func (pngFormat) Name() string                          { return "png" }

@@ -59,10 +59,10 @@ func (v *verifier) verify(paths []string) error {
 	}
 	for _, path := range paths {
 		found := &verdict{name: path, globals: map[string]bool{}}
-		found.note(v.examine(path, found))
+		found.addError(v.examine(path, found))
 		v.bar.End()
-		if n := found.unknown(); v.knownOnly && n > 0 {
-			found.note(fmt.Errorf("%s: it names %s", path, display.Count(n, "unknown global")))
+		if n := found.countUnknown(); v.knownOnly && n > 0 {
+			found.addError(fmt.Errorf("%s: it names %s", path, display.Count(n, "unknown global")))
 		}
 		if v.json {
 			_ = found.object().Print(v.out) // Flush reports it
@@ -80,14 +80,14 @@ func (v *verifier) verify(paths []string) error {
 }
 
 func (v *verifier) examine(path string, found *verdict) error {
-	in, err := v.openWatched(path, codec.OnGlobal(found.hear))
+	in, err := v.openWithProgress(path, codec.OnGlobal(found.addGlobal))
 	if err != nil {
 		return err
 	}
 	defer in.close()
 	tensors, err := allTensors(in)
 	if err != nil {
-		return in.locate("", err)
+		return in.wrapErr("", err)
 	}
 	for _, l := range tensors {
 		if t := l.value.(*tensor.Tensor); t.Err() == nil {
@@ -96,12 +96,12 @@ func (v *verifier) examine(path string, found *verdict) error {
 	}
 	v.bar.Begin("reading", found.totals.bytes)
 	for _, l := range tensors {
-		found.note(in.locate(l.path, v.read(l.value.(*tensor.Tensor))))
+		found.addError(in.wrapErr(l.path, v.read(l.value.(*tensor.Tensor))))
 	}
 	if found.errs == nil {
 		found.checksums, err = v.checkArchives(in)
 	}
-	return in.locate("", err)
+	return in.wrapErr("", err)
 }
 
 // read reads all that t consists of. Making a sparse tensor dense checks its indexes.
@@ -110,10 +110,10 @@ func (v *verifier) read(t *tensor.Tensor) error {
 		return err
 	}
 	defer v.bar.Advance(sizeOf(t))
-	parts := stored(t)
+	parts := storedParts(t)
 	if q, ok := t.Quantized(); ok {
 		parts = append(parts, q.Scales, q.ZeroPoints)
-	} else if _, sparse := t.Sparse(); sparse && t.Len() <= largestDenseForm {
+	} else if _, sparse := t.Sparse(); sparse && t.Len() <= maxDenseElements {
 		parts = append(parts, t)
 	}
 	for _, part := range parts {
@@ -128,8 +128,9 @@ func (v *verifier) read(t *tensor.Tensor) error {
 func allTensors(in *input) (tensors []leaf, err error) {
 	seen := map[any]bool{}
 	first := func(id any) bool {
-		defer func() { seen[id] = true }()
-		return !seen[id]
+		isNew := !seen[id]
+		seen[id] = true
+		return isNew
 	}
 	add := func(path string, value any) error {
 		if t, ok := value.(*tensor.Tensor); ok && first(t) && (t.Err() != nil || first(t.Identity())) {
@@ -176,21 +177,21 @@ func contents(container any) (inside []any) {
 	return inside
 }
 
-func (f *verdict) hear(g nested.Global, understood bool) error {
+func (f *verdict) addGlobal(g nested.Global, understood bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	before, heard := f.globals[g.String()]
-	f.globals[g.String()] = understood && (before || !heard)
+	before, seen := f.globals[g.String()]
+	f.globals[g.String()] = understood && (before || !seen)
 	return nil
 }
 
-func (f *verdict) note(err error) {
+func (f *verdict) addError(err error) {
 	if err != nil {
 		f.errs = append(f.errs, err)
 	}
 }
 
-func (f *verdict) unknown() (n int64) {
+func (f *verdict) countUnknown() (n int64) {
 	for _, understood := range f.globals {
 		if !understood {
 			n++
@@ -201,7 +202,8 @@ func (f *verdict) unknown() (n int64) {
 
 func (f *verdict) text() string {
 	var b strings.Builder
-	if b.WriteString(display.Escape(f.name)); f.errs != nil {
+	b.WriteString(display.Escape(f.name))
+	if f.errs != nil {
 		b.WriteString(": FAILED\n")
 	} else {
 		fmt.Fprintf(&b, ": ok, %s, %s, %s\n", display.Count(f.totals.tensors, "tensor"),

@@ -14,14 +14,14 @@ import (
 type view struct {
 	path    string
 	tensor  *tensor.Tensor // as the file has it, but sliced
-	numbers *tensor.Tensor // what the summary is of
+	numbers *tensor.Tensor // the elements that summary describes
 	values  string
 	notes   []string
 	summary *stats.Summary
 }
 
-// fewestBinned is the fewest elements whose histogram says more than the values do.
-const fewestBinned = 20
+// minForHistogram is the fewest elements that get a histogram.
+const minForHistogram = 20
 
 func (v *view) text() string {
 	var b strings.Builder
@@ -31,14 +31,15 @@ func (v *view) text() string {
 		fmt.Fprintln(&b, v.values)
 	}
 	if s := v.summary; s != nil && len(v.tensor.Shape()) > 0 {
-		if fmt.Fprintln(&b); v.numbers.DType().Kind() == tensor.KindComplex {
+		fmt.Fprintln(&b)
+		if v.numbers.DType().Kind() == tensor.KindComplex {
 			b.WriteString("magnitudes: ")
 		}
 		if s.Finite > 0 {
-			fmt.Fprintf(&b, "min %s  max %s  mean %.6g  std %.6g  ", v.spell(s.Least), v.spell(s.Greatest), s.Mean, s.Std)
+			fmt.Fprintf(&b, "min %s  max %s  mean %.6g  std %.6g  ", v.formatNumber(s.Least), v.formatNumber(s.Greatest), s.Mean, s.Std)
 		}
 		fmt.Fprintf(&b, "nan %s  inf %s  zero %s\n", display.Number(s.NaN), display.Number(s.Inf), display.Number(s.Zeros))
-		if s.Finite >= fewestBinned {
+		if s.Finite >= minForHistogram {
 			b.WriteString(s.Histogram.String())
 		}
 	}
@@ -48,7 +49,7 @@ func (v *view) text() string {
 	return b.String()
 }
 
-func (v *view) spell(number any) string {
+func (v *view) formatNumber(number any) string {
 	if f, ok := number.(float64); ok {
 		return arrayprint.Float(f, v.numbers.DType())
 	}

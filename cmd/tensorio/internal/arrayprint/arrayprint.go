@@ -1,5 +1,5 @@
-// Package arrayprint spells a tensor as print does a NumPy array. The small
-// floats that NumPy lacks are spelled as their float32 values.
+// Package arrayprint formats a tensor as NumPy prints an array. The small
+// floats that NumPy lacks are formatted as their float32 values.
 package arrayprint
 
 import (
@@ -14,13 +14,13 @@ import (
 const (
 	lineWidth = 75
 	edge      = 3       // the items kept at each end of a long axis
-	mostShown = 1 << 16 // many short axes defeat the abridging
+	maxShown  = 1 << 16 // abridging does not shorten a tensor with many short axes
 )
 
 // ErrTooMany means that even the abridged form is too long to be of use.
 var ErrTooMany = errors.New("too many values to print")
 
-// Format spells t. If t has more than threshold elements, only its corners are read and shown.
+// Format returns the text of t. If t has more than threshold elements, only its corners are read and shown.
 func Format(t *tensor.Tensor, threshold int64) (string, error) {
 	if t.Len() == 0 {
 		return "[]", nil
@@ -28,25 +28,28 @@ func Format(t *tensor.Tensor, threshold int64) (string, error) {
 	l := layout{shape: t.Shape(), abridged: make([]bool, len(t.Shape()))}
 	shown := int64(1)
 	for axis, length := range l.shape {
-		if l.abridged[axis] = t.Len() > threshold && length > 2*edge; l.abridged[axis] {
+		l.abridged[axis] = t.Len() > threshold && length > 2*edge
+		if l.abridged[axis] {
 			l.shape[axis] = 2 * edge
 		}
 		shown *= int64(l.shape[axis])
 	}
-	if shown > max(threshold, mostShown) {
+	if shown > max(threshold, maxShown) {
 		return "", ErrTooMany
 	}
 	data, err := l.corners(t, 0)
 	if err != nil {
 		return "", err
 	}
-	if t, err = tensor.FromBytes(t.DType(), data, l.shape...); err != nil {
+	t, err = tensor.FromBytes(t.DType(), data, l.shape...)
+	if err != nil {
 		return "", err
 	}
 	if len(l.shape) == 0 {
 		return scalar(t)
 	}
-	if l.words, err = words(t); err != nil {
+	l.words, err = words(t)
+	if err != nil {
 		return "", err
 	}
 	l.block(0)
@@ -73,7 +76,8 @@ func (l *layout) corners(t *tensor.Tensor, from int) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if ends[i], err = l.corners(end, axis+1); err != nil {
+		ends[i], err = l.corners(end, axis+1)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -111,10 +115,12 @@ func (l *layout) block(axis int) {
 func (l *layout) row() {
 	rank := len(l.shape)
 	row := l.words[:l.shape[rank-1]]
-	if l.words = l.words[len(row):]; l.abridged[rank-1] {
+	l.words = l.words[len(row):]
+	if l.abridged[rank-1] {
 		row = slices.Concat(row[:edge], []string{"..."}, row[edge:])
 	}
-	line, room := row[0], lineWidth-2*rank // brackets take a column on each side for each axis
+	line := row[0]
+	room := lineWidth - 2*rank // brackets take a column on each side for each axis
 	for _, word := range row[1:] {
 		if utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) > room {
 			l.text.WriteString(strings.TrimRight(line, " ") + "\n" + strings.Repeat(" ", rank))

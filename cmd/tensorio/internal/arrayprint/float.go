@@ -39,15 +39,15 @@ func (p precision) round(v float64) float64 {
 	return v
 }
 
-// large is where exponents start: at the digits that the type has, or else at most.
-func (p precision) large(most float64) float64 {
+// exponentFrom returns the magnitude from which NumPy prints an exponent. For float64 the caller gives it.
+func (p precision) exponentFrom(forFloat64 float64) float64 {
 	switch p {
 	case 16:
 		return 1e3
 	case 32:
 		return 1e6
 	}
-	return most
+	return forFloat64
 }
 
 // shortest is strconv.FormatFloat with the fewest digits that tell v from its neighbours.
@@ -85,7 +85,7 @@ func signed(text, plus string) string {
 	return plus + text
 }
 
-func special(v float64) string {
+func nonFinite(v float64) string {
 	return strings.ToLower(strings.TrimPrefix(fmt.Sprint(v), "+"))
 }
 
@@ -96,10 +96,10 @@ func (p precision) needsExponents(values []float64) bool {
 			least, most = min(least, math.Abs(v)), max(most, math.Abs(v))
 		}
 	}
-	return most >= p.large(1e8) || least < p.round(1e-4) || p.round(most/least) > 1000
+	return most >= p.exponentFrom(1e8) || least < p.round(1e-4) || p.round(most/least) > 1000
 }
 
-// column spells values with their points in line.
+// column formats values with their decimal points aligned.
 func (p precision) column(values []float64, plus string) []string {
 	verb := byte('f')
 	if p.needsExponents(values) {
@@ -117,7 +117,9 @@ func (p precision) column(values []float64, plus string) []string {
 			n.fraction = strings.TrimRight(n.fraction, "0")
 		}
 		numbers[i] = n
-		whole, fraction, exponent = max(whole, len(signed(n.whole, plus))), max(fraction, len(n.fraction)), max(exponent, len(n.exponent))
+		whole = max(whole, len(signed(n.whole, plus)))
+		fraction = max(fraction, len(n.fraction))
+		exponent = max(exponent, len(n.exponent))
 	}
 	width := whole + 1 + fraction
 	if verb == 'e' {
@@ -129,53 +131,53 @@ func (p precision) column(values []float64, plus string) []string {
 	if slices.Contains(values, math.Inf(-1)) {
 		width = max(width, len("-inf"))
 	}
-	spelled := make([]string, len(values))
+	formatted := make([]string, len(values))
 	for i, n := range numbers {
 		text := fmt.Sprintf("%s.%-*s", n.whole, fraction, n.fraction)
 		if v := values[i]; !isFinite(v) {
-			text = special(v)
+			text = nonFinite(v)
 		} else if verb == 'e' {
 			if len(n.fraction) < fraction {
 				n = split(strconv.FormatFloat(v, 'e', fraction, 64)) // true digits fill the column, not zeros
 			}
 			text = fmt.Sprintf("%s.%se%c%0*s", n.whole, n.fraction, n.exponent[0], exponent-1, n.exponent[1:])
 		}
-		spelled[i] = fmt.Sprintf("%*s", width, signed(text, plus))
+		formatted[i] = fmt.Sprintf("%*s", width, signed(text, plus))
 	}
-	return spelled
+	return formatted
 }
 
 func (p precision) complexColumn(values []complex128) []string {
-	spelled := p.column(each(values, func(z complex128) float64 { return real(z) }), "")
+	formatted := p.column(each(values, func(z complex128) float64 { return real(z) }), "")
 	for i, word := range p.column(each(values, func(z complex128) float64 { return imag(z) }), "+") {
 		end := len(strings.TrimRight(word, " "))
-		spelled[i] += word[:end] + "j" + word[end:]
+		formatted[i] += word[:end] + "j" + word[end:]
 	}
-	return spelled
+	return formatted
 }
 
-// Float spells a number that stands alone, with no more digits than its dtype has.
+// Float formats a scalar, with no more digits than its dtype has.
 func Float(v float64, d tensor.DType) string {
-	text := precisionOf(d).alone(v)
+	text := precisionOf(d).scalar(v)
 	if !strings.ContainsAny(text, ".en") {
 		text += ".0"
 	}
 	return text
 }
 
-func (p precision) alone(v float64) string {
+func (p precision) scalar(v float64) string {
 	switch size := math.Abs(v); {
 	case !isFinite(v):
-		return special(v)
-	case size == 0 || size >= 1e-4 && size < p.large(1e16):
+		return nonFinite(v)
+	case size == 0 || size >= 1e-4 && size < p.exponentFrom(1e16):
 		return p.shortest(v, 'f')
 	}
 	return p.shortest(v, 'e')
 }
 
-func (p precision) complexAlone(z complex128) string {
+func (p precision) complexScalar(z complex128) string {
 	if real(z) == 0 && !math.Signbit(real(z)) {
-		return p.alone(imag(z)) + "j"
+		return p.scalar(imag(z)) + "j"
 	}
-	return "(" + p.alone(real(z)) + signed(p.alone(imag(z)), "+") + "j)"
+	return "(" + p.scalar(real(z)) + signed(p.scalar(imag(z)), "+") + "j)"
 }

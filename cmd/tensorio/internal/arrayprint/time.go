@@ -70,7 +70,8 @@ func (u unit) date(count *big.Int) string {
 		_, rest := count.DivMod(count, big.NewInt(by), new(big.Int))
 		return rest.Int64()
 	}
-	at, fraction := time.Unix(0, 0).UTC(), ""
+	at := time.Unix(0, 0).UTC()
+	fraction := ""
 	if u.digits > 0 {
 		fraction = fmt.Sprintf(".%0*d", u.digits, divide(int64(math.Pow10(u.digits))))
 	}
@@ -87,8 +88,8 @@ func (u unit) date(count *big.Int) string {
 	return fmt.Sprintf("%04d%s%s", year, at.Format(u.layout), fraction)
 }
 
-// timeAlone gives a span its unit.
-func timeAlone(word string, d tensor.DType) string {
+// timeScalar appends the unit to a timedelta.
+func timeScalar(word string, d tensor.DType) string {
 	count, ok := new(big.Int).SetString(word, 10)
 	if !ok || d.Kind() == tensor.KindDateTime {
 		return word

@@ -10,7 +10,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// words spells the elements of a small tensor, padded so that they line up.
+// words formats the elements of a small tensor, padded so that they line up.
 func words(t *tensor.Tensor) ([]string, error) {
 	switch t.DType().Kind() {
 	case tensor.KindBool:
@@ -38,17 +38,18 @@ func words(t *tensor.Tensor) ([]string, error) {
 		return records(t)
 	}
 	data, err := tensor.Bytes(t)
-	spelled, size := make([]string, t.Len()), t.DType().Size()
-	for i := 0; i < len(spelled) && err == nil; i++ {
+	formatted := make([]string, t.Len())
+	size := t.DType().Size()
+	for i := 0; i < len(formatted) && err == nil; i++ {
 		hex := each(data[i*size:][:size], func(b byte) string { return fmt.Sprintf(`\x%02X`, b) })
-		spelled[i] = "b'" + strings.Join(hex, "") + "'"
+		formatted[i] = "b'" + strings.Join(hex, "") + "'"
 	}
-	return spelled, err
+	return formatted, err
 }
 
-// scalar spells a tensor with no axes, which NumPy does as Python would.
+// scalar formats a tensor with no axes, which NumPy does as Python would.
 func scalar(t *tensor.Tensor) (string, error) {
-	spelled, err := words(t)
+	formatted, err := words(t)
 	if err != nil {
 		return "", err
 	}
@@ -59,14 +60,14 @@ func scalar(t *tensor.Tensor) (string, error) {
 		return Float(v[0], d), nil
 	case tensor.KindComplex:
 		v, _ := tensor.Values[complex128](t)
-		return precisionOf(d).complexAlone(v[0]), nil
+		return precisionOf(d).complexScalar(v[0]), nil
 	case tensor.KindText:
 		v, _ := tensor.Strings(t)
 		return display.Escape(v[0]), nil
 	case tensor.KindDateTime, tensor.KindTimeDelta:
-		return timeAlone(strings.Trim(spelled[0], "'"), d), nil
+		return timeScalar(strings.Trim(formatted[0], "'"), d), nil
 	}
-	return strings.TrimSpace(spelled[0]), nil
+	return strings.TrimSpace(formatted[0]), nil
 }
 
 func each[T, U any](values []T, f func(T) U) []U {
@@ -82,12 +83,12 @@ func integers[T int64 | uint64](t *tensor.Tensor) ([]string, error) {
 	return alignRight(each(values, func(v T) string { return fmt.Sprint(v) })), err
 }
 
-func alignRight(spelled []string) []string {
+func alignRight(formatted []string) []string {
 	width := 0
-	for _, word := range spelled {
+	for _, word := range formatted {
 		width = max(width, len(word))
 	}
-	return each(spelled, func(word string) string { return fmt.Sprintf("%*s", width, word) })
+	return each(formatted, func(word string) string { return fmt.Sprintf("%*s", width, word) })
 }
 
 func records(t *tensor.Tensor) ([]string, error) {
@@ -97,16 +98,16 @@ func records(t *tensor.Tensor) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if field.Len() > max(t.Len(), mostShown) {
+		if field.Len() > max(t.Len(), maxShown) {
 			return nil, ErrTooMany
 		}
-		spelled, err := words(field)
+		formatted, err := words(field)
 		if err != nil {
 			return nil, err
 		}
 		for i := range rows {
-			n := len(spelled) / len(rows)
-			rows[i] = append(rows[i], nest(spelled[i*n:][:n], f.Shape))
+			n := len(formatted) / len(rows)
+			rows[i] = append(rows[i], nest(formatted[i*n:][:n], f.Shape))
 		}
 	}
 	return each(rows, func(fields []string) string {
@@ -117,14 +118,14 @@ func records(t *tensor.Tensor) ([]string, error) {
 	}), nil
 }
 
-// nest spells a field that is an array.
-func nest(spelled []string, shape []int) string {
+// nest formats a field that is an array.
+func nest(formatted []string, shape []int) string {
 	if len(shape) == 0 {
-		return spelled[0]
+		return formatted[0]
 	}
-	if len(spelled) == 0 {
+	if len(formatted) == 0 {
 		return "[]"
 	}
-	rows := slices.Collect(slices.Chunk(spelled, len(spelled)/shape[0]))
+	rows := slices.Collect(slices.Chunk(formatted, len(formatted)/shape[0]))
 	return "[" + strings.Join(each(rows, func(row []string) string { return nest(row, shape[1:]) }), ", ") + "]"
 }

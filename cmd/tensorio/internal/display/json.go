@@ -30,7 +30,8 @@ func (o Object) With(name string, value any) Object { return append(o, field{nam
 // WithLeaf describes a leaf that is not a tensor: its "type", and its "value"
 // if JSON holds that exactly, or else its "repr".
 func (o Object) WithLeaf(leaf any) Object {
-	if o = o.With("type", Type(leaf)); isExact(leaf) {
+	o = o.With("type", Type(leaf))
+	if isExact(leaf) {
 		return o.With("value", leaf)
 	}
 	return o.With("repr", nested.Repr(leaf))
@@ -124,7 +125,8 @@ func appendString(b []byte, s string) []byte {
 // decodeRune takes the lone surrogates that a Python string may hold, and maps
 // any other byte that is not UTF-8 as Python's "surrogateescape" does.
 func decodeRune(s string) (r rune, size int) {
-	if r, size = utf8.DecodeRuneInString(s); r != utf8.RuneError || size > 1 {
+	r, size = utf8.DecodeRuneInString(s)
+	if r != utf8.RuneError || size > 1 {
 		return r, size
 	}
 	if len(s) >= 3 && s[0] == 0xed && s[1]&0xe0 == 0xa0 && s[2]&0xc0 == 0x80 {

@@ -16,8 +16,8 @@ type Table struct {
 }
 
 const (
-	heldRows = 10_000 // bounds the memory of a long listing
-	widest   = 96     // a longer cell shifts only its own row
+	maxBufferedRows = 10_000 // bounds the memory of a long listing
+	maxCellWidth    = 96     // a longer cell shifts only its own row
 )
 
 // Add adds a row.
@@ -26,11 +26,12 @@ func (t *Table) Add(cells ...string) error {
 		if i == len(t.widths) {
 			t.widths = append(t.widths, 0)
 		}
-		if w := width(cell); w <= widest && (i < len(cells)-1 || i == t.Right) {
+		if w := width(cell); w <= maxCellWidth && (i < len(cells)-1 || i == t.Right) {
 			t.widths[i] = max(t.widths[i], w)
 		}
 	}
-	if t.rows = append(t.rows, cells); len(t.rows) == heldRows {
+	t.rows = append(t.rows, cells)
+	if len(t.rows) == maxBufferedRows {
 		return t.Flush()
 	}
 	return nil

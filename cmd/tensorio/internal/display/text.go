@@ -1,4 +1,4 @@
-// Package display spells what files hold, as text that is safe to send to a
+// Package display formats what files hold, as text that is safe to send to a
 // terminal and as JSON.
 package display
 
@@ -28,7 +28,7 @@ func Escape(s string) string {
 	return b.String()
 }
 
-// Path spells a value's path, which is empty for the root.
+// Path formats a value's path, which is empty for the root.
 func Path(path string) string {
 	if path == "" {
 		return "(root)"
@@ -44,10 +44,10 @@ func Clip(s string, most int) string {
 	return string([]rune(s)[:most-3]) + "..."
 }
 
-// Brief spells a value as Python would, in what fits beside a path.
+// Brief formats a value as Python would, in what fits beside a path.
 func Brief(v any) string { return Clip(Escape(nested.Repr(v)), 72) }
 
-// Shape spells a shape or an index: "[3, 2]".
+// Shape formats a shape or an index: "[3, 2]".
 func Shape(shape []int) string { return strings.ReplaceAll(fmt.Sprint(shape), " ", ", ") }
 
 // Type returns Python's name for the type of a leaf.
@@ -81,19 +81,21 @@ func Type(leaf any) string {
 	return "object"
 }
 
-// Bytes spells a size: "12 B", "1.5 MiB".
+// Bytes formats a size: "12 B", "1.5 MiB".
 func Bytes(n int64) string {
 	if n < 1024 {
 		return fmt.Sprintf("%d B", n)
 	}
-	size, prefixes := float64(n)/1024, "KMGTPE"
+	size := float64(n) / 1024
+	prefixes := "KMGTPE"
 	for size >= 1023.95 {
-		size, prefixes = size/1024, prefixes[1:]
+		size /= 1024
+		prefixes = prefixes[1:]
 	}
 	return fmt.Sprintf("%.1f %ciB", size, prefixes[0])
 }
 
-// Number spells a count with its thousands apart: "1,024".
+// Number formats a count with thousands separators: "1,024".
 func Number(n int64) string {
 	digits := strconv.FormatInt(n, 10)
 	for at := len(digits) - 3; at > 0; at -= 3 {
@@ -102,7 +104,7 @@ func Number(n int64) string {
 	return digits
 }
 
-// Count spells a number of things: "1 tensor", "2,048 tensors".
+// Count formats a number of things: "1 tensor", "2,048 tensors".
 func Count(n int64, thing string) string {
 	if n != 1 {
 		thing += "s"

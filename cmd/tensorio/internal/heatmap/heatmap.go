@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	mostCells = 1024 // along a side
-	wanted    = 512  // pixels along the longer side, to which a small tensor is enlarged
-	thinnest  = 32   // pixels along the shorter
+	maxCells     = 1024 // along a side
+	targetPixels = 512  // pixels along the longer side, to which a small tensor is enlarged
+	minPixels    = 32   // pixels along the shorter
 )
 
 var (
@@ -30,20 +30,23 @@ func Draw(t *tensor.Tensor, least, most float64) (picture image.Image, legend st
 	if err := stats.Scan(t, g.add); err != nil {
 		return nil, "", err
 	}
-	colours, names := sequential, "dark blue is %.4g, yellow is %.4g"
+	colours := sequential
+	legendFormat := "dark blue is %.4g, yellow is %.4g"
 	if least < 0 && most > 0 {
 		most = max(most, -least)
-		least, colours, names = -most, diverging, "blue is %.4g, white is 0, red is %.4g"
+		least = -most
+		colours = diverging
+		legendFormat = "blue is %.4g, white is 0, red is %.4g"
 	}
-	zoom := max(wanted/max(g.width, g.height), 1)
-	zoomX, zoomY := max(zoom, thinnest/g.width), max(zoom, thinnest/g.height)
+	zoom := max(targetPixels/max(g.width, g.height), 1)
+	zoomX, zoomY := max(zoom, minPixels/g.width), max(zoom, minPixels/g.height)
 	canvas := image.NewRGBA(image.Rect(0, 0, g.width*zoomX, g.height*zoomY))
 	for y := range g.height * zoomY {
 		for x := range g.width * zoomX {
 			canvas.SetRGBA(x, y, shade(colours, g.cells[y/zoomY*g.width+x/zoomX], least, most))
 		}
 	}
-	return canvas, fmt.Sprintf("%d x %d; "+names+", magenta is not finite", g.rows, g.columns, least, most), nil
+	return canvas, fmt.Sprintf("%d x %d; "+legendFormat+", magenta is not finite", g.rows, g.columns, least, most), nil
 }
 
 func shade(colours []color.RGBA, v, least, most float64) color.RGBA {
@@ -72,16 +75,18 @@ type grid struct {
 
 // newGrid splits t's axes into rows and columns where that is nearest to a square.
 func newGrid(t *tensor.Tensor) *grid {
-	g, rows := &grid{rows: 1, columns: t.Len()}, int64(1)
+	g := &grid{rows: 1, columns: t.Len()}
+	rows := int64(1)
 	for _, length := range t.Shape() {
-		if rows *= int64(length); max(rows, t.Len()/rows) < max(g.rows, g.columns) {
+		rows *= int64(length)
+		if max(rows, t.Len()/rows) < max(g.rows, g.columns) {
 			g.rows, g.columns = rows, t.Len()/rows
 		}
 	}
 	if shape := t.Shape(); len(shape) == 2 {
 		g.rows, g.columns = int64(shape[0]), int64(shape[1])
 	}
-	g.down, g.across = (g.rows-1)/mostCells+1, (g.columns-1)/mostCells+1
+	g.down, g.across = (g.rows-1)/maxCells+1, (g.columns-1)/maxCells+1
 	g.height, g.width = int((g.rows-1)/g.down+1), int((g.columns-1)/g.across+1)
 	g.cells = make([]float64, g.width*g.height)
 	return g
@@ -96,8 +101,11 @@ func (g *grid) add(piece []float64) {
 				*cell = v
 			}
 		}
-		if piece, g.column = piece[n:], g.column+n; g.column == g.columns {
-			g.row, g.column = g.row+1, 0
+		piece = piece[n:]
+		g.column += n
+		if g.column == g.columns {
+			g.row++
+			g.column = 0
 		}
 	}
 }

@@ -36,7 +36,8 @@ type Bar struct {
 func New(f *os.File) *Bar {
 	b := &Bar{now: time.Now}
 	if fd := int(f.Fd()); term.IsTerminal(fd) {
-		b.out, b.columns = f, func() int {
+		b.out = f
+		b.columns = func() int {
 			if columns, _, err := term.GetSize(fd); err == nil && columns > 0 {
 				return columns
 			}
@@ -51,11 +52,14 @@ func New(f *os.File) *Bar {
 func (b *Bar) Begin(label string, total int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.label, b.base, b.total, b.start = label, 0, total, b.now()
+	b.label = label
+	b.base = 0
+	b.total = total
+	b.start = b.now()
 	b.next = b.start.Add(delay)
 }
 
-// Advance records that one of the series has ended.
+// Advance records that one of the job's reads has ended.
 func (b *Bar) Advance(bytes int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -74,7 +78,8 @@ func (b *Bar) Report(done, total int64) {
 		return
 	}
 	if b.total > 0 {
-		done, total = b.base+done, b.total
+		done = b.base + done
+		total = b.total
 	}
 	b.next = now.Add(period)
 	text := line(b.label, done, total, now.Sub(b.start), b.columns()-1)
@@ -98,15 +103,15 @@ func (b *Bar) erase() {
 	}
 }
 
-// Beside returns a writer to w that first takes the bar out of the way.
-func (b *Bar) Beside(w io.Writer) io.Writer { return beside{b, w} }
+// Beside returns a writer to w that erases the bar before each write.
+func (b *Bar) Beside(w io.Writer) io.Writer { return erasingWriter{b, w} }
 
-type beside struct {
+type erasingWriter struct {
 	bar *Bar
 	w   io.Writer
 }
 
-func (b beside) Write(p []byte) (int, error) {
+func (b erasingWriter) Write(p []byte) (int, error) {
 	b.bar.mu.Lock()
 	defer b.bar.mu.Unlock()
 	b.bar.erase()

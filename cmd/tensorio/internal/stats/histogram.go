@@ -18,20 +18,23 @@ type Histogram struct {
 	Edges  []float64 // one more than the counts
 	Counts []int64
 
-	whole   bool    // each bin is one integer
-	density float64 // bins for each unit
+	integerBins bool    // each bin is one integer
+	density     float64 // bins for each unit
 }
 
 func newHistogram(least, most float64, integers bool) Histogram {
-	n, h := bins, Histogram{whole: integers && most-least < 2*bins && max(-least, most) < 1<<52}
-	if h.whole {
-		n, most = int(most-least)+1, most+1
+	n := bins
+	h := Histogram{integerBins: integers && most-least < 2*bins && max(-least, most) < 1<<52}
+	if h.integerBins {
+		n = int(most-least) + 1
+		most++
 	}
 	step := (most - least) / float64(n)
 	if math.IsInf(step, 0) {
 		step = most/bins - least/bins
 	}
-	h.Counts, h.density = make([]int64, n), 1/step
+	h.Counts = make([]int64, n)
+	h.density = 1 / step
 	for i := range n {
 		edge := least + float64(float64(i)*step) // the conversion forbids a fused multiply-add
 		if math.IsInf(edge, 0) {
@@ -43,7 +46,7 @@ func newHistogram(least, most float64, integers bool) Histogram {
 	return h
 }
 
-// add guesses the bin, and then lets the edges decide.
+// add estimates the bin, and then corrects for rounding by comparing with the edges.
 func (h *Histogram) add(v float64) {
 	last := len(h.Counts) - 1
 	bin := min(max(int((v-h.Edges[0])*h.density), 0), last)
@@ -62,12 +65,13 @@ func (h Histogram) String() string {
 		return ""
 	}
 	const longest = 40
-	labels, most := h.labels(), slices.Max(h.Counts)
+	labels := h.labels()
+	most := slices.Max(h.Counts)
 	width := len(slices.MaxFunc(labels, func(a, b string) int { return len(a) - len(b) }))
 	var text strings.Builder
 	for i, count := range h.Counts {
 		label := fmt.Sprintf("%*s", width, labels[i])
-		if !h.whole {
+		if !h.integerBins {
 			label += fmt.Sprintf(" .. %*s", width, labels[i+1])
 		}
 		bar := strings.Repeat("█", int(math.Round(longest*float64(count)/float64(most))))
@@ -80,15 +84,17 @@ func (h Histogram) String() string {
 	return text.String()
 }
 
-// labels spells the edges with just the digits that tell them apart.
+// labels formats the edges with just the digits that tell them apart.
 func (h Histogram) labels() (labels []string) {
 	size := math.Floor(math.Log10(max(-h.Edges[0], h.Edges[len(h.Counts)])))
 	step := math.Floor(-math.Log10(h.density))
-	verb, digits := byte('f'), max(1-step, 0)
-	if h.whole {
+	verb := byte('f')
+	digits := max(1-step, 0)
+	if h.integerBins {
 		digits = 0
 	} else if size < -4 || size > 8 {
-		verb, digits = 'e', min(size-step+1, 16)
+		verb = 'e'
+		digits = min(size-step+1, 16)
 	}
 	for _, edge := range h.Edges {
 		labels = append(labels, strconv.FormatFloat(edge, verb, int(digits), 64))

@@ -51,8 +51,8 @@ func scan[T tensor.Element](t *tensor.Tensor, visit func([]T)) error {
 	return nil
 }
 
-// Summarize reads t twice, since the bins depend on the range. It calls passed after each reading.
-func Summarize(t *tensor.Tensor, passed func()) (s Summary, err error) {
+// Summarize reads t twice, since the bins depend on the range. It calls passDone after each pass.
+func Summarize(t *tensor.Tensor, passDone func()) (s Summary, err error) {
 	kind := t.DType().Kind()
 	switch kind {
 	case tensor.KindBool, tensor.KindInt:
@@ -62,8 +62,8 @@ func Summarize(t *tensor.Tensor, passed func()) (s Summary, err error) {
 	default:
 		err = measure(&s, func(visit func([]float64)) error { return Scan(t, visit) })
 	}
-	passed()
-	defer passed()
+	passDone()
+	defer passDone()
 	if err != nil || s.Min == s.Max {
 		return s, err
 	}
@@ -73,11 +73,11 @@ func Summarize(t *tensor.Tensor, passed func()) (s Summary, err error) {
 
 // measure finds the counts, the range and the mean.
 func measure[T int64 | uint64 | float64](s *Summary, scan func(func([]T)) error) error {
-	const shrink = 0x1p-64 // for a second sum, which cannot overflow
+	const scale = 0x1p-64 // for a second, scaled sum, which cannot overflow
 	var least, greatest T
-	var total, shrunk float64
+	var total, scaledTotal float64
 	err := scan(func(piece []T) {
-		var sum, small float64
+		var sum, scaledSum float64
 		for _, v := range piece {
 			switch f := float64(v); {
 			case math.IsNaN(f):
@@ -85,25 +85,33 @@ func measure[T int64 | uint64 | float64](s *Summary, scan func(func([]T)) error)
 			case math.IsInf(f, 0):
 				s.Inf++
 			default:
-				if s.Finite++; v < least || s.Finite == 1 {
+				s.Finite++
+				if v < least || s.Finite == 1 {
 					least = v
 				}
 				if v > greatest || s.Finite == 1 {
 					greatest = v
 				}
-				if sum, small = sum+f, small+f*shrink; v == 0 {
+				sum += f
+				scaledSum += f * scale
+				if v == 0 {
 					s.Zeros++
 				}
 			}
 		}
-		total, shrunk = total+sum, shrunk+small
+		total += sum
+		scaledTotal += scaledSum
 	})
 	if s.Finite == 0 {
 		return err
 	}
-	s.Least, s.Greatest, s.Min, s.Max = least, greatest, float64(least), float64(greatest)
-	if s.Mean = total / float64(s.Finite); math.IsNaN(total) || math.IsInf(total, 0) {
-		s.Mean = shrunk / float64(s.Finite) / shrink
+	s.Least = least
+	s.Greatest = greatest
+	s.Min = float64(least)
+	s.Max = float64(greatest)
+	s.Mean = total / float64(s.Finite)
+	if math.IsNaN(total) || math.IsInf(total, 0) {
+		s.Mean = scaledTotal / float64(s.Finite) / scale
 	}
 	s.Mean = min(max(s.Mean, s.Min), s.Max)
 	return err

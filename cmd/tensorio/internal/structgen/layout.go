@@ -10,8 +10,8 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// mostFields is the most keys that still look like a structure, rather than data.
-const mostFields = 200
+// maxFields is the most keys that still look like a structure, rather than data.
+const maxFields = 200
 
 // Layout holds a file's leaves by the segments of their paths. The zero value has none.
 type Layout struct {
@@ -30,7 +30,8 @@ func (l *Layout) Add(path string, leaf any) {
 			l.children = map[string]*Layout{}
 		}
 		if l.children[key] == nil {
-			l.keys, l.children[key] = append(l.keys, key), new(Layout)
+			l.keys = append(l.keys, key)
+			l.children[key] = new(Layout)
 		}
 		l = l.children[key]
 	}
@@ -84,7 +85,7 @@ func (l *Layout) containerType() *goType {
 	if repeated := repeatedType(t); repeated != nil {
 		return repeated
 	}
-	switch many := len(t.fields) > mostFields; {
+	switch many := len(t.fields) > maxFields; {
 	case !t.tensors && (many || t.hasKeys(isIndex)):
 		return &goType{kind: plain, name: "any"}
 	case many && !slices.ContainsFunc(t.fields, func(f field) bool { return f.typ.kind != array }):
@@ -102,7 +103,7 @@ func (l *Layout) eachLeaf(path string, visit func(path string, leaf any)) {
 	}
 }
 
-// repeatedType returns a slice or a map for a struct of like fields that are named by numbers, or else nil.
+// repeatedType returns a slice or a map for a struct of similar fields that are named by numbers, or else nil.
 func repeatedType(t *goType) *goType {
 	if !t.hasKeys(isIndex) {
 		return nil

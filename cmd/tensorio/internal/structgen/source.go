@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	module     = "github.com/tensorio/tensorio"
-	mostListed = 3 // dtypes or shapes in a comment
+	module    = "github.com/tensorio/tensorio"
+	maxListed = 3 // dtypes or shapes in a comment
 )
 
-// Program is what surrounds the types.
+// Program describes the generated file, apart from its types.
 type Program struct {
 	Package string // empty for a whole program
 	Type    string
@@ -38,7 +38,8 @@ func (p Program) Source(l *Layout) ([]byte, error) {
 		arguments = append(arguments, "record.With("+strings.Join(p.CodecOptions, ", ")+")")
 		fmt.Fprintf(&b, "%q\n", module+"/codec")
 	}
-	if fmt.Fprintf(&b, "%q\n", module+"/record"); root.tensors {
+	fmt.Fprintf(&b, "%q\n", module+"/record")
+	if root.tensors {
 		fmt.Fprintf(&b, "%q\n", module+"/tensor")
 	}
 	w := writer{prefix: p.Type, typeNames: names{p.Type: 1}}
@@ -47,7 +48,7 @@ func (p Program) Source(l *Layout) ([]byte, error) {
 		definition = "= " + definition
 	}
 	fmt.Fprintf(&b, ")\n\n// %s is what %s holds.\ntype %[1]s %[3]s%s\n", p.Type, display.Escape(filepath.Base(p.Path)), definition, comment(root))
-	for i := 0; i < len(w.pending); i++ { // which grows meanwhile
+	for i := 0; i < len(w.pending); i++ { // w.expression appends to it
 		next := w.pending[i]
 		fmt.Fprintf(&b, "\n// %s is an element of %s.\ntype %[1]s %[3]s\n", next.name, cmp.Or(next.of, p.Type), w.expression(next.typ, "", false))
 	}
@@ -76,7 +77,7 @@ func main() {
 }
 `
 
-// writer spells types. The structs in slices and maps get names, since code will pass them around.
+// writer formats types. The structs in slices and maps get names, since code will pass them around.
 type writer struct {
 	prefix    string
 	typeNames names
@@ -88,7 +89,7 @@ type namedType struct {
 	typ      *goType
 }
 
-// expression spells t, which is the type of the named field or of its elements.
+// expression formats t, which is the type of the named field or of its elements.
 func (w *writer) expression(t *goType, field string, isElement bool) string {
 	switch t.kind {
 	case plain:
@@ -118,7 +119,8 @@ func (w *writer) structure(t *goType) string {
 		name := taken.unique(goName(f.key))
 		// A layer that is only a weight needs no struct.
 		if inner := f.typ.fields; len(inner) == 1 && inner[0].key == "weight" && inner[0].typ.kind == array {
-			f.key, f.typ = f.key+".weight", inner[0].typ
+			f.key += ".weight"
+			f.typ = inner[0].typ
 		}
 		typ := w.expression(f.typ, name, false)
 		if f.optional && f.typ.kind == structure {
@@ -158,7 +160,8 @@ func describe(t *goType) string {
 	if t.least < t.most {
 		text = fmt.Sprintf("%d to %s", t.least, text)
 	}
-	if text = cmp.Or(t.note, text); describe(t.element) != "" {
+	text = cmp.Or(t.note, text)
+	if describe(t.element) != "" {
 		text += ": " + describe(t.element)
 	}
 	return text
@@ -169,11 +172,11 @@ func describeTensor(t *goType) string {
 	for i, d := range t.dtypes {
 		dtypes[i] = display.Clip(d.String(), 60)
 	}
-	if len(dtypes) > mostListed {
+	if len(dtypes) > maxListed {
 		dtypes = []string{"various dtypes"}
 	}
 	shape := "of various ranks"
-	if len(t.shapes) <= mostListed {
+	if len(t.shapes) <= maxListed {
 		shape = strings.Join(t.shapes, " or ")
 	} else if t.shape != nil {
 		shape = strings.ReplaceAll(display.Shape(t.shape), strconv.Itoa(varies), "*")

@@ -17,7 +17,7 @@ const (
 	byName                // map[string]T
 )
 
-// goType is the type of a value, or of all the values that stand at one place of repeated layers.
+// goType is the type of a value, or of all the values at one position in repeated layers.
 type goType struct {
 	kind    kind
 	tensors bool   // it is or holds a tensor
@@ -26,11 +26,11 @@ type goType struct {
 
 	dtypes []tensor.DType
 	shapes []string // the first few
-	shape  []int    // with varies for a length that does, and nil if the rank does
+	shape  []int    // holds the constant varies where lengths differ; nil if ranks differ
 
 	fields      []field
 	element     *goType
-	least, most int // elements
+	least, most int // the range of the number of elements
 }
 
 const varies = -1
@@ -42,7 +42,8 @@ type field struct {
 }
 
 func (t *goType) add(f field) {
-	t.fields, t.tensors = append(t.fields, f), t.tensors || f.typ.tensors
+	t.fields = append(t.fields, f)
+	t.tensors = t.tensors || f.typ.tensors
 }
 
 func (t *goType) keys() (keys []string) {
@@ -105,7 +106,7 @@ func mergeTensors(a, b *goType) *goType {
 // union stops once there are too many to list.
 func union[T comparable](a, b []T) []T {
 	for _, v := range b {
-		if len(a) <= mostListed && !slices.Contains(a, v) {
+		if len(a) <= maxListed && !slices.Contains(a, v) {
 			a = append(slices.Clip(a), v)
 		}
 	}
@@ -119,10 +120,13 @@ func mergeStructs(a, b *goType) *goType {
 	for _, f := range b.fields {
 		inB[f.key] = f
 	}
-	t, shared := &goType{kind: structure}, 0
+	t := &goType{kind: structure}
+	shared := 0
 	for _, f := range a.fields {
 		if other, ok := inB[f.key]; ok {
-			f.typ, f.optional, shared = merge(f.typ, other.typ), f.optional || other.optional, shared+1
+			f.typ = merge(f.typ, other.typ)
+			f.optional = f.optional || other.optional
+			shared++
 			delete(inB, f.key)
 		} else {
 			f.optional = true

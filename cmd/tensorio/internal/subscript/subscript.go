@@ -33,7 +33,7 @@ func Cut(text string) (key, inside string, found bool) {
 	return text[:open], text[open+1 : len(text)-1], true
 }
 
-// Parse reads what stands between the brackets.
+// Parse parses the text between the brackets.
 func Parse(text string) (s Subscript, err error) {
 	for field := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(text), ","), ",") {
 		it, err := parseItem(strings.TrimSpace(field))
@@ -41,7 +41,7 @@ func Parse(text string) (s Subscript, err error) {
 			return nil, err
 		}
 		if it.ellipsis && slices.ContainsFunc(s, isEllipsis) {
-			return nil, errors.New(`"..." can stand only once`)
+			return nil, errors.New(`"..." can appear only once`)
 		}
 		s = append(s, it)
 	}
@@ -57,7 +57,8 @@ func parseItem(text string) (it item, err error) {
 	it.single = len(numbers) == 1
 	for i, to := range []*int{&it.from, &it.to, &it.step}[:len(numbers)] {
 		if number := strings.TrimSpace(numbers[i]); number != "" || it.single {
-			if *to, err = strconv.Atoi(number); err != nil {
+			*to, err = strconv.Atoi(number)
+			if err != nil {
 				return it, fmt.Errorf("%q is neither an index nor a slice such as 2:10:2", text)
 			}
 		}
@@ -79,7 +80,8 @@ func (s Subscript) Apply(t *tensor.Tensor) (_ *tensor.Tensor, err error) {
 	}
 	var kept []int
 	for axis, it := range s {
-		if t, err = it.apply(t, axis, shape[axis]); err != nil {
+		t, err = it.apply(t, axis, shape[axis])
+		if err != nil {
 			return nil, err
 		}
 		if !it.single {
@@ -93,14 +95,14 @@ func (s Subscript) Apply(t *tensor.Tensor) (_ *tensor.Tensor, err error) {
 }
 
 func (it item) apply(t *tensor.Tensor, axis, length int) (*tensor.Tensor, error) {
-	place := func(index int) int {
+	clamp := func(index int) int {
 		if index < 0 {
 			index += length
 		}
 		return min(max(index, 0), length)
 	}
-	from := place(it.from)
-	to := max(from, place(it.to))
+	from := clamp(it.from)
+	to := max(from, clamp(it.to))
 	if it.single {
 		if it.from < -length || it.from >= length {
 			return nil, fmt.Errorf("index %d is out of bounds for axis %d, of length %d", it.from, axis, length)

@@ -11,15 +11,17 @@ import (
 	"github.com/tensorio/tensorio/tensortest"
 )
 
-// sameness compares values exactly.
-type sameness struct {
+// exactComparer compares values exactly.
+type exactComparer struct {
 	limits  codec.Limits
-	entered map[[2]*nested.Object]bool // which ends cycles
+	visited map[[2]*nested.Object]bool // stops at cycles
 }
 
-func newSameness(limits codec.Limits) sameness { return sameness{limits, map[[2]*nested.Object]bool{}} }
+func newExactComparer(limits codec.Limits) exactComparer {
+	return exactComparer{limits, map[[2]*nested.Object]bool{}}
+}
 
-func (s sameness) of(x, y any, depth int) (bool, error) {
+func (s exactComparer) equal(x, y any, depth int) (bool, error) {
 	switch a := x.(type) {
 	case string:
 		return a == y || isText(y, a), nil
@@ -41,12 +43,12 @@ func (s sameness) of(x, y any, depth int) (bool, error) {
 		if !ok || a == nil || b == nil {
 			return ok && a == b, nil
 		}
-		return s.ofObjects(a, b, depth)
+		return s.equalObjects(a, b, depth)
 	}
 	return nested.Repr(x) == nested.Repr(y), nil // None, a number or an empty container
 }
 
-// isText reports whether v is a string as .npz holds one.
+// isText reports whether v is a scalar string tensor that holds text, which is how .npz stores a string.
 func isText(v any, text string) bool {
 	t, ok := v.(*tensor.Tensor)
 	if !ok || len(t.Shape()) > 0 {
@@ -56,16 +58,16 @@ func isText(v any, text string) bool {
 	return err == nil && values[0] == text
 }
 
-// ofObjects compares the parts that have no path, such as the arguments.
-func (s sameness) ofObjects(a, b *nested.Object, depth int) (same bool, err error) {
-	const deepest = 10_000 // keeps the recursion within the stack
-	if depth > deepest {
+// equalObjects compares the parts that have no path, such as the arguments.
+func (s exactComparer) equalObjects(a, b *nested.Object, depth int) (same bool, err error) {
+	const maxDepth = 10_000 // keeps the recursion within the stack
+	if depth > maxDepth {
 		return false, errors.New("objects are nested too deeply to compare")
 	}
-	if s.entered[[2]*nested.Object{a, b}] {
+	if s.visited[[2]*nested.Object{a, b}] {
 		return true, nil
 	}
-	s.entered[[2]*nested.Object{a, b}] = true
+	s.visited[[2]*nested.Object{a, b}] = true
 	var parts [2][]leaf
 	for i, o := range []*nested.Object{a, b} {
 		err := walk(contents(o), s.limits, func(path string, value any) error {
@@ -78,8 +80,9 @@ func (s sameness) ofObjects(a, b *nested.Object, depth int) (same bool, err erro
 	}
 	same = a.Class == b.Class && a.Construction == b.Construction && len(parts[0]) == len(parts[1])
 	for i := 0; same && i < len(parts[0]); i++ {
-		if same = parts[0][i].path == parts[1][i].path; same {
-			same, err = s.of(parts[0][i].value, parts[1][i].value, depth+1)
+		same = parts[0][i].path == parts[1][i].path
+		if same {
+			same, err = s.equal(parts[0][i].value, parts[1][i].value, depth+1)
 		}
 	}
 	return same, err
