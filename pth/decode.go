@@ -61,11 +61,11 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 }
 
 func notCheckpoint(head []byte) error {
-	const shortest = 32 // no signature is longer
-	switch isPickle := len(head) > 1 && head[0] == opcode.Proto; {
-	case bytes.HasPrefix([]byte("PK\x03\x04"), head) || len(head) < shortest && head[0] == opcode.Proto && head[len(head)-1] != opcode.Stop:
+	const maxSignature = 32
+	switch {
+	case bytes.HasPrefix([]byte("PK\x03\x04"), head) || len(head) < maxSignature && head[0] == opcode.Proto && head[len(head)-1] != opcode.Stop:
 		return fault.Truncated("a checkpoint cannot have only %d bytes", len(head))
-	case isPickle:
+	case len(head) > 1 && head[0] == opcode.Proto:
 		return fault.New(errors.Join(fault.ErrDamaged, fault.ErrUnknownFormat), "this is a plain pickle, not a file of torch.save; load it with package pickle or registry")
 	}
 	return fault.Damaged("this is not a PyTorch checkpoint: it starts with %s", fault.Quote(string(head[:min(len(head), 8)])))

@@ -11,9 +11,9 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// earliest is a checkpoint of the first releases: a tar archive with a table
+// tarCheckpoint is the format of PyTorch's first releases: a tar archive with a table
 // of storages, a table of tensors, and a pickle that refers to both by key.
-type earliest struct {
+type tarCheckpoint struct {
 	loader *unpickle.Loader
 	file   *storage.File
 	in     *unpickle.Input
@@ -26,14 +26,14 @@ func readTar(l *unpickle.Loader, f *storage.File) (root any, err error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &earliest{loader: l, file: f, byKey: map[int64]any{}}
+	c := &tarCheckpoint{loader: l, file: f, byKey: map[int64]any{}}
 	readers := []func() error{
-		e.readStorages,
-		func() error { return e.table(e.addTensor) },
-		func() (err error) { root, err = l.Run(e.in, e.load); return err },
+		c.readStorages,
+		func() error { return c.readTable(c.addTensor) },
+		func() (err error) { root, err = l.Run(c.in, c.persistentLoad); return err },
 	}
 	for i, read := range readers {
-		e.in = l.FromFile(f, members[i].from, members[i].to)
+		c.in = l.FromFile(f, members[i].from, members[i].to)
 		if err := read(); err != nil {
 			return nil, fault.AtKey(err, names[i])
 		}
@@ -41,32 +41,33 @@ func readTar(l *unpickle.Loader, f *storage.File) (root any, err error) {
 	return root, nil
 }
 
-// table reads a count, and that many entries, each of which starts with a pickled key and two more values.
-func (e *earliest) table(read func(entry nested.Tuple) (any, error)) error {
-	v, err := e.loader.Run(e.in, nil)
+// readTable reads a count, and that many entries, each of which starts with a pickled key and two more values.
+func (c *tarCheckpoint) readTable(read func(entry nested.Tuple) (any, error)) error {
+	v, err := c.loader.Run(c.in, nil)
 	count, ok := v.(int64)
 	if err == nil && !ok {
 		err = fault.Damaged("expected a count, but found %.100s", nested.Repr(v))
 	}
 	for i := int64(0); i < count && err == nil; i++ {
-		if v, err = e.loader.Run(e.in, nil); err == nil {
-			err = e.add(v, 3, read)
+		v, err = c.loader.Run(c.in, nil)
+		if err == nil {
+			err = c.add(v, 3, read)
 		}
 	}
 	return err
 }
 
-func (e *earliest) add(v any, length int, read func(entry nested.Tuple) (any, error)) (err error) {
+func (c *tarCheckpoint) add(v any, length int, read func(entry nested.Tuple) (any, error)) (err error) {
 	if entry, _ := v.(nested.Tuple); len(entry) == length {
 		if key, ok := keyOf(entry[0]); ok {
-			e.byKey[key], err = read(entry)
+			c.byKey[key], err = read(entry)
 			return err
 		}
 	}
 	return fault.Damaged("expected a key and %d values, but found %.100s", length-1, nested.Repr(v))
 }
 
-// keyOf takes an integer, or its digits.
+// keyOf accepts an integer, or a string of its digits.
 func keyOf(v any) (int64, bool) {
 	if digits, ok := v.(string); ok && len(digits) < 20 {
 		key, err := strconv.ParseInt(digits, 10, 64)
@@ -76,30 +77,30 @@ func keyOf(v any) (int64, bool) {
 	return key, ok
 }
 
-func (e *earliest) find(v any) any {
+func (c *tarCheckpoint) find(v any) any {
 	if key, ok := keyOf(v); ok {
-		return e.byKey[key]
+		return c.byKey[key]
 	}
 	return nil
 }
 
-func (e *earliest) storage(key any) (*torch.Storage, error) {
-	s, ok := e.find(key).(*torch.Storage)
+func (c *tarCheckpoint) storage(key any) (*torch.Storage, error) {
+	s, ok := c.find(key).(*torch.Storage)
 	if !ok {
 		return nil, fault.Damaged("there is no storage %.100s", nested.Repr(key))
 	}
 	return s, nil
 }
 
-func (e *earliest) readStorages() error {
-	if err := e.table(e.addStorage); err != nil {
+func (c *tarCheckpoint) readStorages() error {
+	if err := c.readTable(c.addStorage); err != nil {
 		return err
 	}
-	list, err := e.loader.Run(e.in, nil)
+	list, err := c.loader.Run(c.in, nil)
 	views, _ := nested.Items(list)
 	for i := 0; i < len(views) && err == nil; i++ {
-		err = e.add(views[i], 4, func(view nested.Tuple) (any, error) { // key, root, offset, count
-			root, err := e.storage(view[1])
+		err = c.add(views[i], 4, func(view nested.Tuple) (any, error) { // key, root, offset, count
+			root, err := c.storage(view[1])
 			if err != nil {
 				return nil, err
 			}
@@ -110,59 +111,60 @@ func (e *earliest) readStorages() error {
 }
 
 // addStorage takes (key, location, class), and reads a count and the elements.
-func (e *earliest) addStorage(entry nested.Tuple) (any, error) {
-	s, err := torch.NewStorage(e.loader, entry[2], e.in.Int64())
+func (c *tarCheckpoint) addStorage(entry nested.Tuple) (any, error) {
+	s, err := torch.NewStorage(c.loader, entry[2], c.in.Int64())
 	if err != nil {
 		return nil, err
 	}
-	offset := e.in.Offset()
-	if e.in.Skip(s.Size()); e.in.Err() != nil {
-		return nil, e.in.Err()
+	offset := c.in.Offset()
+	c.in.Skip(s.Size())
+	if c.in.Err() != nil {
+		return nil, c.in.Err()
 	}
-	s.Bytes, err = e.file.Stretch(offset, s.Size())
+	s.Bytes, err = c.file.Stretch(offset, s.Size())
 	return s, err
 }
 
 // addTensor takes (key, storage, class), and reads a rank, sizes, strides and an offset.
-func (e *earliest) addTensor(entry nested.Tuple) (any, error) {
-	rank := int(int32(e.in.Int64())) // the other four bytes mean nothing
-	err := e.loader.Scope().Limits.CheckRank(rank)
+func (c *tarCheckpoint) addTensor(entry nested.Tuple) (any, error) {
+	rank := int(int32(c.in.Int64())) // the high four bytes are padding
+	err := c.loader.Scope().Limits.CheckRank(rank)
 	if rank < 0 {
 		err = fault.Damaged("a tensor has the negative rank %d", rank)
 	}
 	var shape []int
 	var strides []int64
-	for len(shape) < rank && err == nil && e.in.Err() == nil {
+	for len(shape) < rank && err == nil && c.in.Err() == nil {
 		var dim int
-		dim, err = array.Dim(e.in.Int64())
+		dim, err = array.Dim(c.in.Int64())
 		shape = append(shape, dim)
 	}
 	for range shape {
-		strides = append(strides, e.in.Int64())
+		strides = append(strides, c.in.Int64())
 	}
-	offset := e.in.Int64()
+	offset := c.in.Int64()
 	if err == nil {
-		err = e.in.Err()
+		err = c.in.Err()
 	}
 	if err != nil {
 		return nil, err
 	}
-	if rank == 0 { // there were no scalars yet
-		return torch.EmptyTensor(e.loader, entry[2])
+	if rank == 0 { // rank 0 meant empty: PyTorch had no scalars yet
+		return torch.EmptyTensor(c.loader, entry[2])
 	}
-	s, err := e.storage(entry[1])
+	s, err := c.storage(entry[1])
 	if err != nil {
 		return nil, err
 	}
 	return s.Tensor(offset, shape, strides)
 }
 
-// load takes a key, or (class, file, source).
-func (e *earliest) load(id any) (any, error) {
+// persistentLoad resolves a persistent id: a key, or (class, file, source).
+func (c *tarCheckpoint) persistentLoad(id any) (any, error) {
 	if class, ok := id.(nested.Tuple); ok && len(class) > 0 {
 		return class[0], nil
 	}
-	if v := e.find(id); v != nil {
+	if v := c.find(id); v != nil {
 		return v, nil
 	}
 	return nil, fault.Damaged("there is no tensor or storage %.100s", nested.Repr(id))

@@ -34,7 +34,7 @@ type checkpoint struct {
 	loader   *unpickle.Loader
 	folder   string // with its slash, or empty
 	order    dtype.Order
-	scripted bool
+	isScript bool // a TorchScript archive
 }
 
 func readZip(l *unpickle.Loader, in *source.Source) (any, error) {
@@ -43,26 +43,27 @@ func readZip(l *unpickle.Loader, in *source.Source) (any, error) {
 		return nil, err
 	}
 	c := &checkpoint{Archive: archive, loader: l}
-	if c.folder, err = findFolder(archive); err != nil {
+	c.folder, err = findFolder(archive)
+	if err != nil {
 		return nil, err
 	}
 	if err := c.readOrder(); err != nil {
 		return nil, err
 	}
-	constants, err := c.optional(constantsName)
+	constants, err := c.findOptional(constantsName)
 	if err != nil {
 		return nil, err
 	}
-	c.scripted = constants != nil
+	c.isScript = constants != nil
 	root, err := c.unpickle(c.Find(c.folder+pickleName), "data/")
-	if err != nil || !c.scripted {
+	if err != nil || !c.isScript {
 		return root, err
 	}
 	captured, err := c.unpickle(constants, "constants/")
 	return withConstants(root, captured), err
 }
 
-// findFolder goes by the pickle nearest the top, since zipping a checkpoint again can add a level or drop one.
+// findFolder returns the folder of the shallowest data.pkl, since zipping a checkpoint again can add a level or drop one.
 func findFolder(archive *zipfile.Archive) (string, error) {
 	var found []string
 	for _, e := range archive.Entries {
@@ -82,8 +83,9 @@ func findFolder(archive *zipfile.Archive) (string, error) {
 	return found[0], nil
 }
 
-// optional returns a member whose absence has a meaning, having made sure that damage has not renamed it.
-func (c *checkpoint) optional(name string) (*zipfile.Entry, error) {
+// findOptional returns the named member, or nil. Its absence changes how the file
+// is read, so a member with nearly that name is checked for a damaged name.
+func (c *checkpoint) findOptional(name string) (*zipfile.Entry, error) {
 	name = c.folder + name
 	if e := c.Find(name); e != nil {
 		return e, nil
@@ -109,7 +111,7 @@ func nearlyEqual(a, b string) bool {
 }
 
 func (c *checkpoint) readOrder() error {
-	e, err := c.optional(orderName)
+	e, err := c.findOptional(orderName)
 	if e == nil {
 		return err
 	}
@@ -118,7 +120,8 @@ func (c *checkpoint) readOrder() error {
 	if err == nil && s.Size() <= int64(len("little")) {
 		order, err = array.Contents(s)
 	}
-	if c.order.Big = string(order) == "big"; err == nil && !c.order.Big && string(order) != "little" {
+	c.order.Big = string(order) == "big"
+	if err == nil && !c.order.Big && string(order) != "little" {
 		err = fault.AtKey(fault.Damaged("the byte order is neither little nor big"), e.Name)
 	}
 	return err
@@ -139,11 +142,11 @@ func (c *checkpoint) unpickle(e *zipfile.Entry, subfolder string) (any, error) {
 	}
 	defer r.Close()
 	storages := &zipStorages{checkpoint: c, prefix: c.folder + subfolder, byEntry: make([]*torch.Storage, len(c.Entries))}
-	v, err := c.loader.Run(c.loader.FromReader(r, s.Size()), storages.load)
+	v, err := c.loader.Run(c.loader.FromReader(r, s.Size()), storages.persistentLoad)
 	if err == nil || errors.Is(err, fault.ErrDamaged) {
-		// The checksum is verified at the end, and is the better explanation of nonsense.
-		if _, rest := io.Copy(io.Discard, r); rest != nil {
-			err = rest
+		// The checksum is verified at the end, and a mismatch explains a parse error best.
+		if _, readErr := io.Copy(io.Discard, r); readErr != nil {
+			err = readErr
 		}
 	}
 	return v, fault.AtKey(err, e.Name)
@@ -171,8 +174,8 @@ func (z *zipStorages) find(key string) *zipfile.Entry {
 	return e
 }
 
-// load takes ("storage", class, key, location, count).
-func (z *zipStorages) load(v any) (any, error) {
+// persistentLoad resolves the persistent id ("storage", class, key, location, count).
+func (z *zipStorages) persistentLoad(v any) (any, error) {
 	id, _ := v.(nested.Tuple)
 	if len(id) != 5 || id[0] != "storage" {
 		return nil, torch.BadID(v)
@@ -192,14 +195,15 @@ func (z *zipStorages) load(v any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Order = z.order; s.Size() == 0 { // empty ones can share a key, and differ in type
+	s.Order = z.order
+	if s.Size() == 0 { // empty ones can share a key, and differ in type
 		s.Bytes = storage.InMemory(nil, z.loader.Scope())
 		return s, nil
 	}
 	switch {
 	case e == nil:
 		return nil, fault.Damaged("the storage %s is missing from the archive", fault.Quote(z.prefix+key))
-	case e.Size < s.Size() || e.Size > s.Size() && !z.scripted:
+	case e.Size < s.Size() || e.Size > s.Size() && !z.isScript:
 		return nil, fault.Damaged("the storage %s has %d bytes, but the pickle says %d", fault.Quote(e.Name), e.Size, s.Size())
 	}
 	z.byEntry[e.Index] = s

@@ -34,7 +34,7 @@ type Comparison struct {
 	got, want description
 }
 
-// description outlives its tensor's file.
+// description is what String needs of a tensor, whose file may be closed by then.
 type description struct {
 	dtype tensor.DType
 	shape []int
@@ -72,18 +72,18 @@ func Compare(got, want *tensor.Tensor, opts ...Option) (*Comparison, error) {
 	}
 	s := newSettings(opts)
 	c := &Comparison{got: describe(got), want: describe(want), RTol: s.rtol, ATol: s.atol}
-	if !s.tolerated {
+	if !s.hasTolerance {
 		gotR, gotA := DefaultTolerance(got.DType())
 		wantR, wantA := DefaultTolerance(want.DType())
 		c.RTol, c.ATol = max(gotR, wantR), max(gotA, wantA)
 	} else if !(s.rtol >= 0 && s.atol >= 0) {
 		return nil, fmt.Errorf("tolerances must be 0 or more, not rtol %g and atol %g", s.rtol, s.atol)
 	}
-	method := methodFor(got.DType(), want.DType())
+	compare := compareFuncFor(got.DType(), want.DType())
 	c.ShapeDiffers = !slices.Equal(c.got.shape, c.want.shape)
-	c.DTypeDiffers = got.DType() != want.DType() && (!s.ignoreDType || method == nil)
+	c.DTypeDiffers = got.DType() != want.DType() && (!s.ignoreDType || compare == nil)
 	c.MetaDiffers = got.IsMeta() != want.IsMeta()
-	if c.ShapeDiffers || method == nil || got.IsMeta() || want.IsMeta() || sameSparseParts(got, want, s) {
+	if c.ShapeDiffers || compare == nil || got.IsMeta() || want.IsMeta() || sameSparseParts(got, want, s) {
 		return c, nil
 	}
 	got, errGot := dequantized(got)
@@ -91,7 +91,7 @@ func Compare(got, want *tensor.Tensor, opts ...Option) (*Comparison, error) {
 	if err := errors.Join(errGot, errWant); err != nil {
 		return nil, err
 	}
-	if err := method(&tally{Comparison: c, equalNaN: s.equalNaN}, got, want); err != nil {
+	if err := compare(&tally{Comparison: c, equalNaN: s.equalNaN}, got, want); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -104,7 +104,7 @@ func dequantized(t *tensor.Tensor) (*tensor.Tensor, error) {
 	return t, nil
 }
 
-// sameSparseParts spares two copies of a sparse tensor their dense forms, which can be vast.
+// sameSparseParts reports whether two sparse tensors store the same parts. That avoids their dense forms, which can be huge.
 func sameSparseParts(got, want *tensor.Tensor, s settings) bool {
 	a, aSparse := got.Sparse()
 	b, bSparse := want.Sparse()
@@ -113,7 +113,7 @@ func sameSparseParts(got, want *tensor.Tensor, s settings) bool {
 	}
 	same := func(x, y *tensor.Tensor) bool {
 		c, err := Compare(x, y, IgnoreDType(), func(inner *settings) { inner.equalNaN = s.equalNaN })
-		return err == nil && c.OK() && c.Worst == nil // the dense read meets an error again
+		return err == nil && c.OK() && c.Worst == nil // after an error, the dense comparison reports it
 	}
 	return (a.Layout == tensor.COO || same(a.Pointers, b.Pointers)) && same(a.Indices, b.Indices) && same(a.Values, b.Values)
 }
@@ -131,7 +131,7 @@ func (c *Comparison) String() string {
 			lines = append(lines, fmt.Sprintf(format, args...))
 		}
 	}
-	add(c.ShapeDiffers, "shapes differ: got %s, want %s", spellIndex(c.got.shape), spellIndex(c.want.shape))
+	add(c.ShapeDiffers, "shapes differ: got %s, want %s", formatIndex(c.got.shape), formatIndex(c.want.shape))
 	add(c.DTypeDiffers, "dtypes differ: got %s, want %s", c.got.dtype, c.want.dtype)
 	add(c.MetaDiffers && c.got.meta, "got a meta tensor, want one with data")
 	add(c.MetaDiffers && c.want.meta, "got a tensor with data, want a meta tensor")
@@ -140,22 +140,22 @@ func (c *Comparison) String() string {
 	add(c.OK() && c.Worst == nil, "equal")
 	add(c.OK() && c.Worst != nil, "close with rtol %g and atol %g", c.RTol, c.ATol)
 	if d := c.Worst; d != nil && math.IsNaN(d.Absolute) {
-		add(true, "for one, %s", c.spell(d))
+		add(true, "for one, %s", c.formatDifference(d))
 	} else if d != nil {
-		add(true, "largest absolute error %.3g %s", d.Absolute, c.spell(d))
-		add(true, "largest relative error %.3g %s", c.WorstRelative.Relative, c.spell(c.WorstRelative))
+		add(true, "largest absolute error %.3g %s", d.Absolute, c.formatDifference(d))
+		add(true, "largest relative error %.3g %s", c.WorstRelative.Relative, c.formatDifference(c.WorstRelative))
 	}
 	return strings.Join(lines, "\n")
 }
 
-func (c *Comparison) spell(d *Difference) string {
-	return fmt.Sprintf("at %s: got %s, want %s", spellIndex(d.Index), spellElement(d.Got, c.got.dtype), spellElement(d.Want, c.want.dtype))
+func (c *Comparison) formatDifference(d *Difference) string {
+	return fmt.Sprintf("at %s: got %s, want %s", formatIndex(d.Index), formatElement(d.Got, c.got.dtype), formatElement(d.Want, c.want.dtype))
 }
 
-func spellIndex(index []int) string { return strings.ReplaceAll(fmt.Sprint(index), " ", ", ") }
+func formatIndex(index []int) string { return strings.ReplaceAll(fmt.Sprint(index), " ", ", ") }
 
-// spellElement gives no more digits than the dtype has.
-func spellElement(v any, d tensor.DType) string {
+// formatElement gives no more digits than the dtype has.
+func formatElement(v any, d tensor.DType) string {
 	narrow := d.Kind() != tensor.KindInt && d.Kind() != tensor.KindUint && d.Size() <= 4
 	switch v := v.(type) {
 	case float64:

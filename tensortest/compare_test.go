@@ -73,7 +73,8 @@ func TestLongTensors(t *testing.T) {
 	const rows, columns = 700, 1001
 	a, b := make([]float32, rows*columns), make([]float64, rows*columns)
 	for i := range a {
-		a[i], b[i%columns*rows+i/columns] = float32(i), float64(i)
+		a[i] = float32(i)
+		b[i%columns*rows+i/columns] = float64(i)
 	}
 	a[5]++
 	a[698*columns+3] += 8
@@ -91,7 +92,8 @@ func TestErrors(t *testing.T) {
 	check.Fails(t, err, nil, "0 or more")
 
 	f := check.Must(registry.Open("../testdata/tensortest/softmax.npz"))
-	closed, open := check.Must(f.Tensor("x")), tensortest.New(t, make([]float32, 6), 2, 3)
+	closed := check.Must(f.Tensor("x"))
+	open := tensortest.New(t, make([]float32, 6), 2, 3)
 	check.OK(t, f.Close())
 	_, err = tensortest.Compare(closed, open)
 	check.Fails(t, err, fs.ErrClosed)

@@ -11,11 +11,11 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// method compares the elements of two tensors of one shape.
-type method func(c *tally, got, want *tensor.Tensor) error
+// compareFunc compares the elements of two tensors of one shape.
+type compareFunc func(c *tally, got, want *tensor.Tensor) error
 
-// methodFor returns nil if the dtypes hold different kinds of thing.
-func methodFor(got, want tensor.DType) method {
+// compareFuncFor returns nil if the dtypes hold different kinds of thing.
+func compareFuncFor(got, want tensor.DType) compareFunc {
 	a, b := domainOf(got), domainOf(want)
 	switch widest := max(a, b); {
 	case widest == complexes:
@@ -23,7 +23,7 @@ func methodFor(got, want tensor.DType) method {
 	case widest == floats:
 		return compareFloats
 	case widest <= unsigned:
-		return [2][2]method{
+		return [2][2]compareFunc{
 			{compareIntegers[int64, int64], compareIntegers[int64, uint64]},
 			{compareIntegers[uint64, int64], compareIntegers[uint64, uint64]},
 		}[a][b]
@@ -68,10 +68,11 @@ type tally struct {
 	equalNaN bool
 }
 
-// note counts an unequal pair, whose values are asked for only if it is among the worst.
-func (c *tally) note(at int64, distance, size float64, values func() (got, want any)) {
+// record counts an unequal pair. It calls values only if the pair is the worst so far.
+func (c *tally) record(at int64, distance, size float64, values func() (got, want any)) {
 	if near := distance <= c.ATol+c.RTol*size && !math.IsInf(distance, 0); !near {
-		if c.Mismatched++; c.Mismatched == 1 {
+		c.Mismatched++
+		if c.Mismatched == 1 {
 			c.Worst, c.WorstRelative = nil, nil
 		}
 	} else if c.Mismatched > 0 {
@@ -89,7 +90,8 @@ func (c *tally) note(at int64, distance, size float64, values func() (got, want 
 	d := &Difference{Index: make([]int, len(c.want.shape)), Absolute: distance, Relative: relative}
 	d.Got, d.Want = values()
 	for axis, length := range slices.Backward(c.want.shape) {
-		d.Index[axis], at = int(at%int64(length)), at/int64(length)
+		d.Index[axis] = int(at % int64(length))
+		at /= int64(length)
 	}
 	if worst {
 		c.Worst = d
@@ -102,10 +104,10 @@ func (c *tally) note(at int64, distance, size float64, values func() (got, want 
 func exceeds(a, b float64) bool { return a > b || math.IsNaN(a) && !math.IsNaN(b) }
 
 func compareFloats(c *tally, got, want *tensor.Tensor) error {
-	return inStep(tensor.Chunks[float64](got), tensor.Chunks[float64](want), 1, 1, func(at int64, as, bs []float64) {
+	return zipChunks(tensor.Chunks[float64](got), tensor.Chunks[float64](want), 1, 1, func(at int64, as, bs []float64) {
 		for i, a := range as {
 			if b := bs[i]; a != b && (!c.equalNaN || !math.IsNaN(a) || !math.IsNaN(b)) {
-				c.note(at+int64(i), math.Abs(a-b), math.Abs(b), func() (any, any) { return a, b })
+				c.record(at+int64(i), math.Abs(a-b), math.Abs(b), func() (any, any) { return a, b })
 			}
 		}
 	})
@@ -113,25 +115,25 @@ func compareFloats(c *tally, got, want *tensor.Tensor) error {
 
 func compareComplexes(c *tally, got, want *tensor.Tensor) error {
 	isNaN := func(z complex128) bool { return math.IsNaN(real(z)) || math.IsNaN(imag(z)) }
-	return inStep(tensor.Chunks[complex128](got), tensor.Chunks[complex128](want), 1, 1, func(at int64, as, bs []complex128) {
+	return zipChunks(tensor.Chunks[complex128](got), tensor.Chunks[complex128](want), 1, 1, func(at int64, as, bs []complex128) {
 		for i, a := range as {
 			if b := bs[i]; a != b && (!c.equalNaN || !isNaN(a) || !isNaN(b)) {
-				c.note(at+int64(i), cmplx.Abs(a-b), cmplx.Abs(b), func() (any, any) { return a, b })
+				c.record(at+int64(i), cmplx.Abs(a-b), cmplx.Abs(b), func() (any, any) { return a, b })
 			}
 		}
 	})
 }
 
 func compareIntegers[A, B int64 | uint64](c *tally, got, want *tensor.Tensor) error {
-	return inStep(tensor.Chunks[A](got), tensor.Chunks[B](want), 1, 1, func(at int64, as []A, bs []B) {
+	return zipChunks(tensor.Chunks[A](got), tensor.Chunks[B](want), 1, 1, func(at int64, as []A, bs []B) {
 		for i, a := range as {
 			b := bs[i]
 			distance := math.Abs(float64(a) - float64(b))
-			if (a < 0) == (b < 0) { // the bits then keep the order, and subtract exactly
+			if (a < 0) == (b < 0) { // with equal signs, the difference of the uint64 bits is exact
 				distance = float64(max(uint64(a), uint64(b)) - min(uint64(a), uint64(b)))
 			}
 			if distance != 0 {
-				c.note(at+int64(i), distance, math.Abs(float64(b)), func() (any, any) { return a, b })
+				c.record(at+int64(i), distance, math.Abs(float64(b)), func() (any, any) { return a, b })
 			}
 		}
 	})
@@ -139,22 +141,25 @@ func compareIntegers[A, B int64 | uint64](c *tally, got, want *tensor.Tensor) er
 
 // compareItems is for elements that are not numbers. Padding does not count.
 func compareItems(c *tally, got, want *tensor.Tensor) error {
-	d, aSize, bSize := got.DType(), got.DType().Size(), want.DType().Size()
+	d := got.DType()
+	aSize := got.DType().Size()
+	bSize := want.DType().Size()
 	if aSize == 0 || bSize == 0 {
 		// Such items have no bytes to step through, and equal only the empty string.
 		return compareWithEmpty(c, got, want)
 	}
-	fields, padded := d.Fields(), isString(d)
+	fields := d.Fields()
+	padded := isString(d)
 	same := func(a, b []byte) bool {
 		if padded {
 			return bytes.Equal(bytes.TrimRight(a, "\x00"), bytes.TrimRight(b, "\x00"))
 		}
 		return bytes.Equal(a, b) || fields != nil && sameFields(fields, a, b)
 	}
-	return inStep(byteChunks(got), byteChunks(want), aSize, bSize, func(at int64, as, bs []byte) {
+	return zipChunks(byteChunks(got), byteChunks(want), aSize, bSize, func(at int64, as, bs []byte) {
 		for i := range len(as) / aSize {
 			if a, b := as[i*aSize:][:aSize], bs[i*bSize:][:bSize]; !same(a, b) {
-				c.note(at+int64(i), math.NaN(), 0, func() (any, any) { return item(d, a), item(want.DType(), b) })
+				c.record(at+int64(i), math.NaN(), 0, func() (any, any) { return item(d, a), item(want.DType(), b) })
 			}
 		}
 	})
@@ -165,14 +170,15 @@ func compareWithEmpty(c *tally, got, want *tensor.Tensor) error {
 	if got.DType().Size() == 0 {
 		wide = want
 	}
-	at, size := int64(0), wide.DType().Size()
+	at := int64(0)
+	size := wide.DType().Size()
 	for chunk, err := range byteChunks(wide) {
 		if err != nil {
 			return err
 		}
 		for data := range slices.Chunk(chunk, size) {
 			if len(bytes.TrimRight(data, "\x00")) > 0 {
-				c.note(at, math.NaN(), 0, func() (any, any) {
+				c.record(at, math.NaN(), 0, func() (any, any) {
 					return item(got.DType(), data[:got.DType().Size()]), item(want.DType(), data[:want.DType().Size()])
 				})
 			}
@@ -182,14 +188,17 @@ func compareWithEmpty(c *tally, got, want *tensor.Tensor) error {
 	return nil
 }
 
+// sameFields compares two records without the padding between their fields.
 func sameFields(fields []tensor.Field, a, b []byte) bool {
 	for _, f := range fields {
-		size, inner := f.DType.Size(), f.DType.Fields()
+		size := f.DType.Size()
+		inner := f.DType.Fields()
 		end := size
 		for _, length := range f.Shape {
 			end *= length
 		}
-		if end += f.Offset; bytes.Equal(a[f.Offset:end], b[f.Offset:end]) {
+		end += f.Offset
+		if bytes.Equal(a[f.Offset:end], b[f.Offset:end]) {
 			continue
 		}
 		for at := f.Offset; at < end; at += size {
@@ -214,7 +223,7 @@ func item(d tensor.DType, data []byte) any {
 // byteChunks is tensor.Chunks for any dtype. A piece holds whole elements.
 func byteChunks(t *tensor.Tensor) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		if _, err := t.WriteTo(yielder(yield)); err != nil && !errors.Is(err, errStopped) {
+		if _, err := t.WriteTo(yieldWriter(yield)); err != nil && !errors.Is(err, errStopped) {
 			yield(nil, err)
 		}
 	}
@@ -222,19 +231,19 @@ func byteChunks(t *tensor.Tensor) iter.Seq2[[]byte, error] {
 
 var errStopped = errors.New("the loop has ended")
 
-type yielder func([]byte, error) bool
+type yieldWriter func([]byte, error) bool
 
-func (y yielder) Write(piece []byte) (int, error) {
+func (y yieldWriter) Write(piece []byte) (int, error) {
 	if !y(piece, nil) {
 		return 0, errStopped
 	}
 	return len(piece), nil
 }
 
-// inStep calls visit with stretches of two streams that hold the same elements,
-// from number at on. An element takes aSize places in one and bSize in the
-// other. Both are read to the end, where a checksum's error comes.
-func inStep[A, B any](as iter.Seq2[[]A, error], bs iter.Seq2[[]B, error], aSize, bSize int, visit func(at int64, a []A, b []B)) error {
+// zipChunks calls visit with matching pieces of two streams, and the index of
+// their first element. An element is aSize items of one stream and bSize of the
+// other. Both are read to the end, where a checksum error would be reported.
+func zipChunks[A, B any](as iter.Seq2[[]A, error], bs iter.Seq2[[]B, error], aSize, bSize int, visit func(at int64, a []A, b []B)) error {
 	next, stop := iter.Pull2(bs)
 	defer stop()
 	var b []B
@@ -249,7 +258,9 @@ func inStep[A, B any](as iter.Seq2[[]A, error], bs iter.Seq2[[]B, error], aSize,
 				err = errors.New("a tensor gave fewer elements than its shape has")
 			}
 			visit(at, a[:n*aSize], b[:n*bSize])
-			a, b, at = a[n*aSize:], b[n*bSize:], at+int64(n)
+			a = a[n*aSize:]
+			b = b[n*bSize:]
+			at += int64(n)
 		}
 		if err != nil {
 			return err

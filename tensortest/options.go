@@ -9,12 +9,12 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	tolerated   bool // rtol and atol were given
-	rtol, atol  float64
-	equalNaN    bool
-	ignoreDType bool
-	update      bool
-	codec       []codec.Option
+	hasTolerance bool // rtol and atol were given
+	rtol, atol   float64
+	equalNaN     bool
+	ignoreDType  bool
+	update       bool
+	codec        []codec.Option
 }
 
 func newSettings(opts []Option) (s settings) {
@@ -26,7 +26,11 @@ func newSettings(opts []Option) (s settings) {
 
 // Tolerance replaces the relative and the absolute tolerance, for integers too.
 func Tolerance(rtol, atol float64) Option {
-	return func(s *settings) { s.tolerated, s.rtol, s.atol = true, rtol, atol }
+	return func(s *settings) {
+		s.hasTolerance = true
+		s.rtol = rtol
+		s.atol = atol
+	}
 }
 
 // EqualNaN lets a NaN match a NaN.
@@ -35,7 +39,7 @@ func EqualNaN() Option { return func(s *settings) { s.equalNaN = true } }
 // IgnoreDType lets the dtypes differ. The looser of their tolerances then holds.
 func IgnoreDType() Option { return func(s *settings) { s.ignoreDType = true } }
 
-// Update has [AssertFile] first save got as the fixture, if update is true.
+// Update makes [AssertFile] first save got as the fixture, if update is true.
 // The file's other values are kept. Pass it a flag of your own.
 func Update(update bool) Option { return func(s *settings) { s.update = update } }
 

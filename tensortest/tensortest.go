@@ -74,8 +74,8 @@ func must(t TB, err error) {
 	}
 }
 
-// AssertClose fails the test, which goes on, unless got is close to want. It
-// reports whether it is.
+// AssertClose reports whether got is close to want. If not, it marks the test
+// as failed and lets it continue.
 func AssertClose(t TB, got, want *tensor.Tensor, opts ...Option) bool {
 	t.Helper()
 	return passes(t, check(got, want, opts))
@@ -159,7 +159,8 @@ func rewrite(path, key string, got *tensor.Tensor, opts []codec.Option) error {
 // replace puts got at a path that exists, and reports whether it could.
 func replace(tree any, path string, got *tensor.Tensor) bool {
 	for start := range len(path) + 1 {
-		parent, name := tree, path[start:]
+		parent := tree
+		name := path[start:]
 		if start > 0 {
 			if path[start-1] != '.' {
 				continue

@@ -30,7 +30,8 @@ func (r *recorder) Fatalf(format string, args ...any) {
 }
 
 func failure(t *testing.T, test func(tensortest.TB)) error {
-	r, done := &recorder{TB: t}, make(chan struct{})
+	r := &recorder{TB: t}
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		test(r)

@@ -30,7 +30,8 @@ func (a Attention) apply(c *Config, past *cache, x []float32) []float32 {
 	for _, head := range slices.Concat(queries, keys) {
 		rotate(head, len(past.keys), c.RopeTheta)
 	}
-	past.keys, past.values = append(past.keys, keys), append(past.values, heads(a.VProj))
+	past.keys = append(past.keys, keys)
+	past.values = append(past.values, heads(a.VProj))
 
 	var out []float32
 	for head, query := range queries {
@@ -84,7 +85,8 @@ func (l Linear) apply(x []float32) []float32 {
 }
 
 func softmax(scores []float32) []float32 {
-	largest, sum := slices.Max(scores), float32(0)
+	largest := slices.Max(scores)
+	sum := float32(0)
 	for _, score := range scores {
 		sum += exp(score - largest)
 	}

@@ -17,7 +17,8 @@ func ArrayOf(tree any) (*array.Array, error) {
 	if data, isBytes := tree.([]byte); isBytes {
 		t, _ = tensor.New(data) // a vector always fits
 	} else if !ok {
-		if t = tensorOf(tree); t == nil {
+		t = tensorOf(tree)
+		if t == nil {
 			return nil, nil
 		}
 	}
@@ -27,8 +28,9 @@ func ArrayOf(tree any) (*array.Array, error) {
 const maxRank = 32 // of NumPy 1
 
 func tensorOf(tree any) *tensor.Tensor {
-	shape, items := []int{}, []any{tree}
-	seen := map[*any]bool{} // so that shared rows cannot multiply
+	shape := []int{}
+	items := []any{tree}
+	seen := map[*any]bool{} // a shared row is refused, since sharing can expand exponentially
 	for len(rowOf(items[0])) > 0 && len(shape) < maxRank {
 		length := len(rowOf(items[0]))
 		var inner []any
@@ -37,18 +39,20 @@ func tensorOf(tree any) *tensor.Tensor {
 			if len(row) != length || seen[&row[0]] {
 				return nil
 			}
-			seen[&row[0]], inner = true, append(inner, row...)
+			seen[&row[0]] = true
+			inner = append(inner, row...)
 		}
-		shape, items = append(shape, length), inner
+		shape = append(shape, length)
+		items = inner
 	}
 	t := vectorOf(items)
 	if t != nil {
-		t, _ = t.Reshape(shape...) // it has just these items
+		t, _ = t.Reshape(shape...) // the shape was counted from the items
 	}
 	return t
 }
 
-// rowOf leaves out a list that was something else in its file, such as an object array.
+// rowOf returns the items of a tuple or a plain list. A list with an Origin, such as an object array, is not a row.
 func rowOf(v any) []any {
 	if l, ok := v.(*nested.List); ok && l.Origin == nil {
 		return l.Items
@@ -58,24 +62,24 @@ func rowOf(v any) []any {
 }
 
 func vectorOf(items []any) (t *tensor.Tensor) {
-	// The errors are for text that NumPy's cannot hold, and leave t nil.
-	if values, ok := all(items, as[bool]); ok {
+	// Only text that a NumPy string cannot hold gives an error, which leaves t nil.
+	if values, ok := convertAll(items, as[bool]); ok {
 		t, _ = tensor.New(values)
-	} else if values, ok := all(items, as[int64]); ok {
+	} else if values, ok := convertAll(items, as[int64]); ok {
 		t, _ = tensor.New(values)
-	} else if values, ok := all(items, asUint); ok {
+	} else if values, ok := convertAll(items, asUint); ok {
 		t, _ = tensor.New(values)
-	} else if values, ok := all(items, asFloat); ok {
+	} else if values, ok := convertAll(items, asFloat); ok {
 		t, _ = tensor.New(values)
-	} else if values, ok := all(items, as[complex128]); ok {
+	} else if values, ok := convertAll(items, as[complex128]); ok {
 		t, _ = tensor.New(values)
-	} else if values, ok := all(items, as[string]); ok {
+	} else if values, ok := convertAll(items, as[string]); ok {
 		t, _ = tensor.FromStrings(values)
 	}
 	return t
 }
 
-func all[T any](items []any, convert func(any) (T, bool)) (values []T, ok bool) {
+func convertAll[T any](items []any, convert func(any) (T, bool)) (values []T, ok bool) {
 	for _, item := range items {
 		value, ok := convert(item)
 		if !ok {
@@ -99,9 +103,9 @@ func asUint(v any) (uint64, bool) {
 }
 
 func asFloat(v any) (float64, bool) {
-	const exact = 1 << 53
+	const maxExact = 1 << 53
 	if n, ok := v.(int64); ok {
-		return float64(n), -exact <= n && n <= exact
+		return float64(n), -maxExact <= n && n <= maxExact
 	}
 	return as[float64](v)
 }

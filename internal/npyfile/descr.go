@@ -20,9 +20,10 @@ func (h *Header) setType(literal any) error {
 	case errors.Is(err, errObjects):
 		return nil
 	case err == nil && len(f.Shape) > 0:
-		return fault.Damaged("the header's descr has a shape, which only a record's field may")
+		return fault.Damaged("the header's descr has a shape, which only a record's field may have")
 	}
-	h.DType, h.Order = f.Type, order
+	h.DType = f.Type
+	h.Order = order
 	return err
 }
 
@@ -72,7 +73,7 @@ func parseRecord(fields list) (dtype.Type, dtype.Order, error) {
 
 func addField(record *descr.Record, field any) error {
 	parts, _ := field.(tuple)
-	if asList, ok := field.(list); ok { // as writers that start from JSON have it
+	if asList, ok := field.(list); ok { // from writers that build the descr from JSON
 		parts = tuple(asList)
 	}
 	if len(parts) != 2 && len(parts) != 3 {
@@ -87,10 +88,11 @@ func addField(record *descr.Record, field any) error {
 		f.Title, _ = titled[0].(string)
 		name = titled[1]
 	}
-	var named bool
-	switch f.Name, named = name.(string); {
-	case !named:
-		return fault.Damaged("a field in the header's descr has a name that is no string")
+	var isString bool
+	f.Name, isString = name.(string)
+	switch {
+	case !isString:
+		return fault.Damaged("a field in the header's descr has a name that is not a string")
 	case f.Name == "" && f.Type[0] == 'V':
 		return record.Skip(f)
 	}
@@ -107,11 +109,12 @@ func appendType(b []byte, t dtype.Type) ([]byte, error) {
 	end := 0
 	for _, f := range t.Fields() {
 		if f.Offset < end {
-			return nil, fault.Type("an .npy cannot hold a record whose field %s overlaps or comes before an earlier one; save the fields apart, or as a pickle",
+			return nil, fault.Type("an .npy cannot hold a record whose field %s overlaps or comes before an earlier one; save the fields separately, or as a pickle",
 				fault.Quote(f.Name))
 		}
 		var err error
-		if b, err = appendField(separate(appendPadding(b, f.Offset-end)), f); err != nil {
+		b, err = appendField(appendComma(appendPadding(b, f.Offset-end)), f)
+		if err != nil {
 			return nil, err
 		}
 		end = f.Offset + f.Count()*f.Type.Size()
@@ -120,10 +123,12 @@ func appendType(b []byte, t dtype.Type) ([]byte, error) {
 }
 
 func appendField(b []byte, f dtype.Field) ([]byte, error) {
-	if b = append(b, '('); f.Title != "" {
+	b = append(b, '(')
+	if f.Title != "" {
 		b = append(pyrepr.AppendString(append(b, '('), f.Title), ", "...)
 	}
-	if b = pyrepr.AppendString(b, f.Name); f.Title != "" {
+	b = pyrepr.AppendString(b, f.Name)
+	if f.Title != "" {
 		b = append(b, ')')
 	}
 	b, err := appendType(append(b, ", "...), f.Type)
@@ -137,11 +142,11 @@ func appendPadding(b []byte, size int) []byte {
 	if size == 0 {
 		return b
 	}
-	return fmt.Appendf(separate(b), "('', '|V%d')", size)
+	return fmt.Appendf(appendComma(b), "('', '|V%d')", size)
 }
 
-// separate starts the next item of the list or tuple that b ends inside.
-func separate(b []byte) []byte {
+// appendComma appends a separator, unless b ends in an opening bracket.
+func appendComma(b []byte) []byte {
 	if last := b[len(b)-1]; last == '[' || last == '(' {
 		return b
 	}
@@ -151,7 +156,7 @@ func separate(b []byte) []byte {
 func appendShape(b []byte, shape []int) []byte {
 	b = append(b, '(')
 	for _, dim := range shape {
-		b = strconv.AppendInt(separate(b), int64(dim), 10)
+		b = strconv.AppendInt(appendComma(b), int64(dim), 10)
 	}
 	if len(shape) == 1 {
 		b = append(b, ',')

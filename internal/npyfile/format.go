@@ -19,23 +19,29 @@ const (
 )
 
 // FormatHeader returns all that np.save writes before the elements of a
-// row-major, little-endian array. No type means Python objects.
+// row-major, little-endian array. An empty type means Python objects.
 func FormatHeader(t dtype.Type, shape []int) ([]byte, error) {
 	text := append(make([]byte, 0, 2*alignment), "{'descr': "...)
-	var err error
 	if t == "" {
 		text = append(text, "'|O'"...)
-	} else if text, err = appendType(text, t); err != nil {
-		return nil, err
+	} else {
+		var err error
+		if text, err = appendType(text, t); err != nil {
+			return nil, err
+		}
 	}
 	text = append(appendShape(append(text, ", 'fortran_order': False, 'shape': "...), shape), ", }"...)
 	if len(shape) > 0 {
 		text = append(text, strings.Repeat(" ", growthDigits-len(strconv.Itoa(shape[0])))...)
 	}
-	version, prefix := byte(3), longPrefix
-	if narrow, ok := toLatin1(text); ok {
-		if text, version = narrow, 2; paddedLength(shortPrefix, text) <= math.MaxUint16 {
-			version, prefix = 1, shortPrefix
+	version := byte(3)
+	prefix := longPrefix
+	if latin1, ok := toLatin1(text); ok {
+		text = latin1
+		version = 2
+		if paddedLength(shortPrefix, text) <= math.MaxUint16 {
+			version = 1
+			prefix = shortPrefix
 		}
 	}
 	length := paddedLength(prefix, text)
@@ -44,20 +50,20 @@ func FormatHeader(t dtype.Type, shape []int) ([]byte, error) {
 	return append(append(b, strings.Repeat(" ", length-len(text)-1)...), '\n'), nil
 }
 
-// paddedLength counts at least one space, and a newline.
+// paddedLength returns the aligned length of text, with at least one space and a newline.
 func paddedLength(prefix int, text []byte) int {
 	return len(text) + 1 + alignment - (prefix+len(text)+1)%alignment
 }
 
 func toLatin1(text []byte) ([]byte, bool) {
-	narrow := make([]byte, 0, len(text))
+	latin1 := make([]byte, 0, len(text))
 	for _, r := range string(text) {
 		if r > unicode.MaxLatin1 {
 			return nil, false
 		}
-		narrow = append(narrow, byte(r))
+		latin1 = append(latin1, byte(r))
 	}
-	return narrow, true
+	return latin1, true
 }
 
 var firstDimension = regexp.MustCompile(`^\s*\(\s*([0-9]+)[\sL,]`)
@@ -80,7 +86,8 @@ func (h *Header) Patch(rows int) (patch []byte, offset int64, ok bool) {
 		patch = patch[:len(patch)-1]
 	}
 	for len(patch) > 0 && patch[0] == h.text[from] {
-		patch, from = patch[1:], from+1
+		patch = patch[1:]
+		from++
 	}
 	return patch, h.Start - int64(len(h.text)-from), true
 }

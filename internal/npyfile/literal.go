@@ -26,7 +26,8 @@ type parser struct {
 }
 
 func (p *parser) expected(what string) error {
-	if p.peek(); p.at == len(p.text) {
+	p.peek() // skips white space
+	if p.at == len(p.text) {
 		return fault.Damaged("the header ends where %s is expected", what)
 	}
 	rest := p.text[p.at:]
@@ -53,7 +54,7 @@ func (p *parser) accept(c byte) bool {
 	return found
 }
 
-// each calls item for what stands between commas, up to the closing bracket.
+// each calls item for each comma-separated item, up to the closing bracket.
 // It reports whether there was a comma.
 func (p *parser) each(closing byte, item func() error) (comma bool, err error) {
 	p.depth++
@@ -81,7 +82,8 @@ func (p *parser) items(closing byte) (items []any, comma bool, err error) {
 	const itemBytes = 32
 	comma, err = p.each(closing, func() error {
 		item, err := p.value()
-		if items = append(items, item); err != nil {
+		items = append(items, item)
+		if err != nil {
 			return err
 		}
 		return p.scope.Reserve(itemBytes)
@@ -117,13 +119,14 @@ func (p *parser) word() (any, error) {
 		v = rest == "True"
 	case "None":
 	default:
-		digits := strings.TrimSuffix(rest, "L") // of Python 2
+		digits := strings.TrimSuffix(rest, "L") // Python 2's long
 		n, err := strconv.ParseInt(digits, 0, 64)
 		if err != nil && n != 0 {
 			return nil, fault.Damaged("the header's number %s is too large", fault.Quote(rest))
 		}
 		// Python 2 and 3 disagree on what a leading zero means.
-		if digits = strings.TrimLeft(digits, "+-"); err != nil || n != 0 && digits[0] == '0' && digits[1] <= '9' {
+		digits = strings.TrimLeft(digits, "+-")
+		if err != nil || n != 0 && digits[0] == '0' && digits[1] <= '9' {
 			return nil, p.expected("a value")
 		}
 		v = n
@@ -164,14 +167,17 @@ func (p *parser) quoted() (string, error) {
 	}
 	quote := p.text[p.at]
 	p.at++
-	start, plain := p.at, true
+	start := p.at
+	plain := true
 	for ; p.at < len(p.text) && p.text[p.at] != quote; p.at++ {
 		c := p.text[p.at]
-		if plain = plain && c != '\\' && c < utf8.RuneSelf; c == '\\' {
+		plain = plain && c != '\\' && c < utf8.RuneSelf
+		if c == '\\' {
 			p.at++
 		}
 	}
-	if p.at++; p.at > len(p.text) {
+	p.at++
+	if p.at > len(p.text) {
 		return "", fault.Damaged("the header ends inside a string")
 	}
 	s := p.text[start : p.at-1]
@@ -187,7 +193,8 @@ func (p *parser) decode(s string, escapes bool) (string, error) {
 		size := 1
 		switch {
 		case s[0] == '\\' && escapes:
-			if b, size = appendEscape(b, s); size == 0 {
+			b, size = appendEscape(b, s)
+			if size == 0 {
 				return "", fault.Damaged("the header has the bad escape %s", fault.Quote(s[:min(len(s), 10)]))
 			}
 		case p.latin1:
@@ -205,7 +212,9 @@ func appendEscape(b []byte, s string) ([]byte, int) {
 	if i := strings.IndexByte(`\'"abfnrtv`, s[1]); i >= 0 {
 		return append(b, "\\'\"\a\b\f\n\r\t\v"[i]), 2
 	}
-	from, to, base := 2, 0, 16
+	from := 2
+	to := 0
+	base := 16
 	switch c := s[1]; {
 	case c == '\n':
 		return b, 2
@@ -218,7 +227,9 @@ func appendEscape(b []byte, s string) ([]byte, int) {
 	case c == 'N': // a character by its name
 		return b, 0
 	case '0' <= c && c <= '7':
-		from, to, base = 1, min(4, len(s)-len(strings.TrimLeft(s[1:], "01234567"))), 8
+		from = 1
+		to = min(4, len(s)-len(strings.TrimLeft(s[1:], "01234567")))
+		base = 8
 	default:
 		return append(b, '\\'), 1
 	}

@@ -35,7 +35,8 @@ func TestSnippetsAreCompiled(t *testing.T) {
 	snippets := 0
 	for _, page := range pages() {
 		for _, match := range regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(read(page), -1) {
-			if snippets++; !strings.Contains(compiled.String(), words(match[1])) {
+			snippets++
+			if !strings.Contains(compiled.String(), words(match[1])) {
 				t.Errorf("%s has a snippet that is in no Go file:\n%s", page, match[1])
 			}
 		}

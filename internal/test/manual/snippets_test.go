@@ -112,7 +112,7 @@ func Example_globals() {
 	fmt.Println(err)
 	// Output:
 	// [array._array_reconstructor array.array] <nil>
-	// ../../testdata/pickle/array.pkl: at byte 42: the file names the Python global "array._array_reconstructor", which codec.KnownGlobalsOnly refuses
+	// ../../../testdata/pickle/array.pkl: at byte 42: the file names the Python global "array._array_reconstructor", which codec.KnownGlobalsOnly refuses
 }
 
 func Example_limits() {
