@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
@@ -139,17 +138,6 @@ func TestFailedWriterLeavesNothing(t *testing.T) {
 	check.Equal(t, len(check.Must(os.ReadDir(folder))), 0)
 }
 
-type countingReader struct {
-	io.ReaderAt
-	calls, bytes atomic.Int64
-}
-
-func (c *countingReader) ReadAt(b []byte, offset int64) (int, error) {
-	c.calls.Add(1)
-	c.bytes.Add(int64(len(b)))
-	return c.ReaderAt.ReadAt(b, offset)
-}
-
 func TestOpenReadsLittle(t *testing.T) {
 	const members = 40
 	random, arrays := rand.New(rand.NewPCG(1, 2)), make([][]float32, members)
@@ -162,10 +150,10 @@ func TestOpenReadsLittle(t *testing.T) {
 	}
 	for style, option := range styles {
 		data := written(t, tree, option)
-		r := &countingReader{ReaderAt: bytes.NewReader(data)}
+		r := &check.CountingReader{ReaderAt: bytes.NewReader(data)}
 		f := check.Must(npz.OpenReaderAt(r, int64(len(data))))
-		if r.calls.Load() > members+2 || r.bytes.Load() > 66<<10+members*700 {
-			t.Errorf("%s: opening took %d reads of %d bytes", style, r.calls.Load(), r.bytes.Load())
+		if r.Reads() > members+2 || r.Bytes() > 66<<10+members*700 {
+			t.Errorf("%s: opening took %d reads of %d bytes", style, r.Reads(), r.Bytes())
 		}
 		check.Equal(t, slices.Equal(values(f.Root(), "17"), arrays[17]), true)
 		check.Equal(t, slices.Equal(values(check.Must(npz.LoadBytes(data, codec.Workers(4))), "39"), arrays[39]), true)

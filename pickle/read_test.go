@@ -167,16 +167,6 @@ func TestStreamIsNotReadPastTheEnd(t *testing.T) {
 	check.Fails(t, errors.Join(errs...), codec.ErrTruncated)
 }
 
-type countingReader struct {
-	io.ReaderAt
-	bytes int
-}
-
-func (c *countingReader) ReadAt(b []byte, offset int64) (int, error) {
-	c.bytes += len(b)
-	return c.ReaderAt.ReadAt(b, offset)
-}
-
 func TestLargeValues(t *testing.T) {
 	values := make([]uint8, 3<<20)
 	for i := range values {
@@ -185,10 +175,10 @@ func TestLargeValues(t *testing.T) {
 	tree := map[string]any{"a": check.Must(tensor.New(values)), "b": values[:1<<17], "c": strings.Repeat("é", 1<<16)}
 	for protocol := 2; protocol <= 5; protocol++ {
 		data := save(tree, pickle.Protocol(protocol))
-		input := &countingReader{ReaderAt: bytes.NewReader(data)}
+		input := &check.CountingReader{ReaderAt: bytes.NewReader(data)}
 		f := check.Must(pickle.OpenReaderAt(input, int64(len(data)), codec.Workers(1)))
-		if protocol > 2 && input.bytes > 1<<20 {
-			t.Errorf("Open read %d bytes", input.bytes)
+		if protocol > 2 && input.Bytes() > 1<<20 {
+			t.Errorf("Open read %d bytes", input.Bytes())
 		}
 		for _, got := range []any{f.Root(), check.Must(pickle.LoadBytes(data)), check.Must(pickle.Read(bytes.NewReader(data)))} {
 			check.Equal(t, bytes.Equal(check.Must(tensor.Values[uint8](at[*tensor.Tensor](got, "a"))), values), true)

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"testing"
 
@@ -94,27 +93,17 @@ func TestViewsShareMemory(t *testing.T) {
 
 func littleEndian() bool { return binary.NativeEndian.Uint16([]byte{1, 0}) == 1 }
 
-type countingReader struct {
-	io.ReaderAt
-	reads, bytes int
-}
-
-func (c *countingReader) ReadAt(b []byte, offset int64) (int, error) {
-	c.reads, c.bytes = c.reads+1, c.bytes+len(b)
-	return c.ReaderAt.ReadAt(b, offset)
-}
-
 func TestOpenReadsOnlyTheIndex(t *testing.T) {
 	weights := map[string][]float32{}
 	for i := range 1000 {
 		weights[fmt.Sprintf("layers.%d.weight", i)] = make([]float32, 2048)
 	}
 	data := save(weights)
-	input := &countingReader{ReaderAt: bytes.NewReader(data)}
+	input := &check.CountingReader{ReaderAt: bytes.NewReader(data)}
 	f := check.Must(pth.OpenReaderAt(input, int64(len(data))))
 	defer f.Close()
-	if input.reads > 10 || input.bytes > len(data)/20 {
-		t.Errorf("Open took %d reads of %d bytes, for a file of %d", input.reads, input.bytes, len(data))
+	if input.Reads() > 10 || input.Bytes() > int64(len(data)/20) {
+		t.Errorf("Open took %d reads of %d bytes, for a file of %d", input.Reads(), input.Bytes(), len(data))
 	}
 }
 
