@@ -4,15 +4,15 @@
 RELEASED := 6ce84f8
 
 TOOLS ?= $(CURDIR)/.tools
-CONFORMANCE ?= $(CURDIR)/../shared/conformance
+# Real files with their expected listings. They are too large for the repository, so their checks are optional.
+CONFORMANCE ?= $(wildcard $(CURDIR)/../shared/conformance)
 FUZZTIME ?= 10m
-APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 
 export TENSORIO_PYTHON ?= $(TOOLS)/bin/python
 export TENSORIO_WEED ?= $(TOOLS)/bin/weed
 crosscheck conformance: export TENSORIO_CONFORMANCE := $(abspath $(CONFORMANCE))
 
-MODULES := . internal/peers internal/engine/simd/gen
+MODULES := . internal/peers internal/engine/simd/gen .ci/apicheck
 PYTHON_FILES = $(shell git ls-files '*.py')
 
 .PHONY: test tools lint crosscheck conformance race cross safety fuzz compat install-check scaling bench
@@ -22,26 +22,37 @@ test:
 	go test -vet=off ./...
 
 # Python with the reference libraries, the linters and an S3 server. Needs micromamba.
-tools: $(TOOLS)/bin/python
-$(TOOLS)/bin/python:
-	micromamba create --yes --quiet --prefix $(TOOLS) --override-channels --channel conda-forge --file .ci/tools.txt
+# The environment keeps a copy of the list that it was made from, and is updated when the two differ.
+tools:
+	@cmp -s .ci/tools.txt $(TOOLS)/tools.txt || { set -ex; \
+		micromamba $(if $(wildcard $(TOOLS)/conda-meta),install,create) --yes --quiet --prefix $(TOOLS) \
+			--override-channels --channel conda-forge --file .ci/tools.txt; \
+		cp .ci/tools.txt $(TOOLS)/tools.txt; }
 
 lint: tools
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	set -e; for module in $(MODULES); do (cd $$module; go mod tidy -diff; go vet ./...; $(TOOLS)/bin/golangci-lint run ./...); done
+	$(TOOLS)/bin/actionlint .github/workflows/*.yml
 	$(TOOLS)/bin/ruff check $(PYTHON_FILES)
 	$(TOOLS)/bin/ruff format --check $(PYTHON_FILES)
 	set -e; for folder in $(sort $(dir $(PYTHON_FILES))); do $(TOOLS)/bin/mypy --config-file mypy.ini $$folder*.py; done
 
 # Our files in Python, Python's files here, and the recipes against their libraries.
 crosscheck: tools
+ifeq ($(CONFORMANCE),)
+	@echo "skipped: copying the conformance files for Python to read; CONFORMANCE names no folder"
+endif
 	cd internal/peers && go test -count=1 -timeout 30m ./...
 
 # Needs python3, and CONFORMANCE to name a folder of real files with their expected listings.
 conformance:
+ifeq ($(CONFORMANCE),)
+	@echo "skipped: listing the conformance files, and loading them with generated code; CONFORMANCE names no folder"
+else
 	go build -o bin/tensorio ./cmd/tensorio
 	python3 $(CONFORMANCE)/check.py bin/tensorio $(addprefix $(CONFORMANCE)/,public cases refusals)
 	go test -count=1 -timeout 30m -run Conformance ./cmd/tensorio
+endif
 
 # Needs a C compiler, as the race detector does.
 race:
@@ -67,8 +78,10 @@ fuzz:
 		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
 			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 30x $$package; done; done
 
+# Needs git, and a clone that is deep enough to have RELEASED.
 compat:
-	APIDIFF=$(APIDIFF) .ci/compat $(RELEASED)
+	go -C .ci/apicheck test .
+	.ci/compat $(RELEASED)
 
 # A new module gets the library from git and from a module zip. Needs git.
 install-check:
