@@ -12,15 +12,15 @@ import (
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
-// adviser looks for the cure of missing keys among the unused ones, in time
+// adviser suggests fixes for missing keys by searching the unused ones, in time
 // that is linear in their number.
 type adviser struct {
 	*planner
-	spare  map[*node]bool // has an unused leaf at or below it
-	order  []*node        // of those, as in the file
+	unused map[*node]bool // has an unused leaf at or below it
+	order  []*node        // those nodes, in the file's order
 	near   map[misspelling]*node
-	effort int // comparisons of names that are left
-	// matched is set if some key has its field, which a cure must then leave alone.
+	budget int // name comparisons that are left
+	// matched is set if some key found its field, which a suggested fix must not break.
 	matched bool
 }
 
@@ -30,17 +30,18 @@ type misspelling struct {
 }
 
 func newAdviser(p *planner, takers []taking) *adviser {
-	a := &adviser{planner: p, spare: map[*node]bool{}, near: map[misspelling]*node{}, effort: 50_000 + 16*len(takers)}
+	a := &adviser{planner: p, unused: map[*node]bool{}, near: map[misspelling]*node{}, budget: 50_000 + 16*len(takers)}
 	for i, leaf := range p.space.Leaves {
 		a.matched = a.matched || takers[i].leaf != nil && leaf.Node.Parent != nil
-		for n := leaf.Node; takers[i].leaf == nil && n != nil && !a.spare[n]; n = n.Parent {
-			a.spare[n], a.order = true, append(a.order, n)
+		for n := leaf.Node; takers[i].leaf == nil && n != nil && !a.unused[n]; n = n.Parent {
+			a.unused[n] = true
+			a.order = append(a.order, n)
 		}
 	}
 	return a
 }
 
-// advise gives the missing keys their near names, and returns the hints.
+// advise sets Near for the missing keys, and returns the hints.
 func (a *adviser) advise() (hints []string) {
 	var missing []*problem
 	var sample [][]string
@@ -51,19 +52,19 @@ func (a *adviser) advise() (hints []string) {
 			}
 		}
 		if sample == nil {
-			sample = spread(missing) // of the optional keys only if there are no others
+			sample = sampleKeys(missing) // of the optional keys only if there are no others
 		}
 	}
 	has := func(kind Kind) bool {
 		return slices.ContainsFunc(a.problems, func(p problem) bool { return p.Kind == kind })
 	}
 	if has(Missing) || len(missing) > 0 && !a.matched {
-		if hint := cmp.Or(a.extraPrefix(sample), a.lackingPrefix(sample)); hint != "" {
+		if hint := cmp.Or(a.extraPrefix(sample), a.missingPrefix(sample)); hint != "" {
 			return []string{hint}
 		}
 	}
-	explained := len(missing) == 0 || a.nameNear(missing)
-	switch hint := a.filtered(sample); {
+	explained := len(missing) == 0 || a.suggestNames(missing)
+	switch hint := a.filterHint(sample); {
 	case has(Missing) && hint != "":
 		return []string{hint}
 	case has(Missing) && !explained:
@@ -74,10 +75,10 @@ func (a *adviser) advise() (hints []string) {
 	return nil
 }
 
-// spread returns the segments of a few of the keys.
-func spread(missing []*problem) (sample [][]string) {
-	const most = 16
-	count := min(most, len(missing))
+// sampleKeys returns a few evenly spaced keys, split into segments.
+func sampleKeys(missing []*problem) (sample [][]string) {
+	const maxSample = 16
+	count := min(maxSample, len(missing))
 	for i := range count {
 		sample = append(sample, strings.Split(missing[i*len(missing)/count].Key, "."))
 	}
@@ -85,8 +86,8 @@ func spread(missing []*problem) (sample [][]string) {
 }
 
 func fold(name string) string {
-	var room [64]byte
-	return string(fields.Fold(room[:0], name))
+	var buf [64]byte
+	return string(fields.Fold(buf[:0], name))
 }
 
 // extraPrefix looks for a node under which most of the missing keys are.
@@ -99,12 +100,12 @@ func (a *adviser) extraPrefix(sample [][]string) string {
 	}
 	votes := map[*node]int{}
 	var best *node
-	var room [64]byte
+	var buf [64]byte
 	for _, n := range a.order {
-		for _, path := range ending[string(fields.Fold(room[:0], n.Name))] {
+		for _, path := range ending[string(fields.Fold(buf[:0], n.Name))] {
 			top := n
 			for i := len(path) - 1; i >= 0 && top != nil; i-- {
-				if top.Parent == nil || string(fields.Fold(room[:0], top.Name)) != path[i] {
+				if top.Parent == nil || string(fields.Fold(buf[:0], top.Name)) != path[i] {
 					top = nil
 				} else {
 					top = top.Parent
@@ -113,7 +114,8 @@ func (a *adviser) extraPrefix(sample [][]string) string {
 			if top == nil || top.Parent == nil {
 				continue
 			}
-			if votes[top]++; votes[top] > votes[best] {
+			votes[top]++
+			if votes[top] > votes[best] {
 				best = top
 			}
 		}
@@ -125,28 +127,29 @@ func (a *adviser) extraPrefix(sample [][]string) string {
 	for container.Parent != nil && (a.matched || !container.IsContainer()) {
 		container = container.Parent
 	}
-	var cures []string
+	var fixes []string
 	if container.Parent != nil {
-		cures = append(cures, fmt.Sprintf("record.TopLevelKey(%s)", fault.Quote(fileKey(container))))
+		fixes = append(fixes, fmt.Sprintf("record.TopLevelKey(%s)", fault.Quote(fileKey(container))))
 	}
 	if container != best {
-		cures = append(cures, fmt.Sprintf("record.Remap(%#.200q, \"\")", "^"+regexp.QuoteMeta(best.KeyBelow(container)+".")))
+		fixes = append(fixes, fmt.Sprintf("record.Remap(%#.200q, \"\")", "^"+regexp.QuoteMeta(best.KeyBelow(container)+".")))
 	}
-	return fmt.Sprintf("the keys are under %s; use %s", fault.Quote(best.Key()), strings.Join(cures, " and "))
+	return fmt.Sprintf("the keys are under %s; use %s", fault.Quote(best.Key()), strings.Join(fixes, " and "))
 }
 
-// lackingPrefix looks for segments that most of the missing keys start with,
+// missingPrefix looks for segments that most of the missing keys start with,
 // and without which they are there.
-func (a *adviser) lackingPrefix(sample [][]string) string {
+func (a *adviser) missingPrefix(sample [][]string) string {
 	votes := map[string]int{}
 	for _, path := range sample {
 		for i := 1; i < len(path); i++ {
 			found := a.find(a.space.Root, path[i:])
-			if len(found) != 1 || !a.spare[found[0]] {
+			if len(found) != 1 || !a.unused[found[0]] {
 				continue
 			}
 			prefix := strings.Join(path[:i], ".") + "."
-			if votes[prefix]++; 2*votes[prefix] <= len(sample) {
+			votes[prefix]++
+			if 2*votes[prefix] <= len(sample) {
 				continue
 			} else if a.matched {
 				return fmt.Sprintf("keys such as %s lack the prefix %s; add it with record.Remap", fault.Quote(found[0].Key()), fault.Quote(prefix))
@@ -157,7 +160,8 @@ func (a *adviser) lackingPrefix(sample [][]string) string {
 	return ""
 }
 
-func (a *adviser) filtered(sample [][]string) string {
+// filterHint looks for a missing key that Keep or Drop removed.
+func (a *adviser) filterHint(sample [][]string) string {
 	wanted := make([]string, len(sample))
 	for i, path := range sample {
 		wanted[i] = fold(strings.Join(path, ".")) + "."
@@ -171,8 +175,8 @@ func (a *adviser) filtered(sample [][]string) string {
 	return ""
 }
 
-// nameNear reports whether it found a near name for every key.
-func (a *adviser) nameNear(missing []*problem) (all bool) {
+// suggestNames sets Near where it can, and reports whether it did for every key.
+func (a *adviser) suggestNames(missing []*problem) (all bool) {
 	joined := func(key string) string { return fold(strings.ReplaceAll(key, ".", "")) }
 	undotted := map[string]*node{}
 	for _, n := range a.order {
@@ -184,23 +188,26 @@ func (a *adviser) nameNear(missing []*problem) (all bool) {
 	for _, p := range missing {
 		n := undotted[joined(p.Key)]
 		if n == nil {
-			n = a.sibling(misspelling{p.under, p.rest[0]})
+			n = a.closestSibling(misspelling{p.under, p.rest[0]})
 			if n != nil && len(p.rest) > 1 {
 				found := a.find(n, p.rest[1:])
-				if n = nil; len(found) == 1 {
+				n = nil
+				if len(found) == 1 {
 					n = found[0]
 				}
 			}
 		}
-		if all = all && n != nil; n != nil {
+		if n == nil {
+			all = false
+		} else {
 			p.Near = n.Key()
 		}
 	}
 	return all
 }
 
-// sibling returns the spare child whose name is most like the one that is missing.
-func (a *adviser) sibling(m misspelling) *node {
+// closestSibling returns the unused child whose name is most like the one that is missing.
+func (a *adviser) closestSibling(m misspelling) *node {
 	best, known := a.near[m]
 	if known || keyspace.IsIndex(m.name) {
 		return best
@@ -208,20 +215,22 @@ func (a *adviser) sibling(m misspelling) *node {
 	name := fold(m.name)
 	least := len(name)/3 + 2
 	for _, child := range m.under.Children {
-		if a.effort--; a.effort < 0 {
+		a.budget--
+		if a.budget < 0 {
 			return nil
-		} else if !a.spare[child] || len(child.Name) > maxCompared || len(name) > maxCompared {
+		} else if !a.unused[child] || len(child.Name) > maxCompared || len(name) > maxCompared {
 			continue
 		}
 		other := fold(child.Name)
-		d := distance(name, other)
+		d := editDistance(name, other)
 		if shorter := min(len(name), len(other)); shorter >= 2 && (strings.Contains(name, other) || strings.Contains(other, name)) {
 			d = min(d, len(name)/3+1)
 		} else if d >= shorter {
 			continue
 		}
 		if d < least {
-			least, best = d, child
+			least = d
+			best = child
 		}
 	}
 	a.near[m] = best
@@ -230,8 +239,8 @@ func (a *adviser) sibling(m misspelling) *node {
 
 const maxCompared = 64
 
-// distance counts the bytes to add, remove, change or swap with a neighbour.
-func distance(a, b string) int {
+// editDistance counts the bytes to add, remove, change or swap with a neighbour.
+func editDistance(a, b string) int {
 	var rows [3][2*maxCompared + 1]int // folding can lengthen a name
 	for i := range len(a) + 1 {
 		row, last, before := &rows[i%3], &rows[(i+2)%3], &rows[(i+1)%3]

@@ -11,7 +11,8 @@ import (
 func footprint(t reflect.Type, shape []int) (bytes int64) {
 	count := int64(1)
 	for _, dim := range shape {
-		if count = saturate.Mul(count, int64(dim)); t.Kind() == reflect.Slice {
+		count = saturate.Mul(count, int64(dim))
+		if t.Kind() == reflect.Slice {
 			bytes = saturate.Add(bytes, saturate.Mul(count, int64(max(t.Elem().Size(), 1))))
 		}
 		t = t.Elem()
@@ -23,19 +24,23 @@ func footprint(t reflect.Type, shape []int) (bytes int64) {
 // level has one backing array. If the elements are numbers, it returns their
 // memory, which the caller must fill.
 func allocate(v reflect.Value, shape []int, numbers bool) []byte {
-	level, count := v, 1 // what holds the slices of the next level
-	depth := 0           // of arrays between those and the slices
+	level := v // what holds the slices of the next level
+	count := 1
+	depth := 0 // of arrays between those and the slices
 	var backing reflect.Value
 	t := v.Type()
 	for _, dim := range shape {
-		if count, depth = count*dim, depth+1; t.Kind() == reflect.Slice {
+		count *= dim
+		depth++
+		if t.Kind() == reflect.Slice {
 			backing = makeSlice(t, count, numbers)
 			next := 0
-			share(level, depth-1, func(row reflect.Value) {
+			forEachAtDepth(level, depth-1, func(row reflect.Value) {
 				row.Set(backing.Slice3(next, next+dim, next+dim))
 				next += dim
 			})
-			level, depth = backing, 1
+			level = backing
+			depth = 1
 		}
 		t = t.Elem()
 	}
@@ -59,13 +64,13 @@ func makeSlice(t reflect.Type, count int, numbers bool) reflect.Value {
 	return reflect.MakeSlice(t, count, count)
 }
 
-// share calls give for each value that lies depth levels inside v.
-func share(v reflect.Value, depth int, give func(reflect.Value)) {
+// forEachAtDepth calls fn for each value that lies depth levels inside v.
+func forEachAtDepth(v reflect.Value, depth int, fn func(reflect.Value)) {
 	if depth == 0 {
-		give(v)
+		fn(v)
 		return
 	}
 	for i := range v.Len() {
-		share(v.Index(i), depth-1, give)
+		forEachAtDepth(v.Index(i), depth-1, fn)
 	}
 }

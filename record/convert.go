@@ -97,7 +97,8 @@ func Convert(src, dst any, opts ...Option) error {
 	} else if m.Fit == dispatch.None {
 		return fault.Type("there is no converter from %T to %T%s", src, dst, s.registered())
 	}
-	if src, err = m.Argument(src); err != nil {
+	src, err = m.Argument(src)
+	if err != nil {
 		return err
 	}
 	return m.Func(src, dst)

@@ -43,7 +43,7 @@ func (p *planner) decodeCustom(n *node, s slot) bool {
 	} else if err := self.UnmarshalText([]byte(text)); err != nil {
 		p.reject(n, s, typeError(err))
 	} else {
-		p.take(n, s)
+		p.markUsed(n, s)
 		p.set(s, v)
 	}
 	return true
@@ -55,7 +55,8 @@ func hook[I any](v reflect.Value) (I, bool) {
 	self, ok := v.Addr().Interface().(I)
 	for i := 0; ok && v.Kind() == reflect.Struct && i < v.NumField(); i++ {
 		if field := v.Field(i); isNilEmbedded[I](v, i) {
-			if ok = field.Kind() == reflect.Pointer && field.CanSet(); ok {
+			ok = field.Kind() == reflect.Pointer && field.CanSet()
+			if ok {
 				field.Set(reflect.New(field.Type().Elem()))
 			}
 		}
@@ -101,8 +102,8 @@ func (p *planner) decodeConverted(n *node, s slot, least converterFit) bool {
 	return err != nil || m.Fit >= least
 }
 
-// planCall has a user's function fill a copy of s: now if it needs no tensor and
-// can change nothing, so that its error comes with the other problems.
+// planCall has a user's function fill a copy of s. It runs at once if it needs no
+// tensor and can change nothing, so that its error comes with the other problems.
 func (p *planner) planCall(n *node, s slot, call func(tree any, dst reflect.Value) error) {
 	tree, err := n.Value()
 	if err != nil {
@@ -110,26 +111,30 @@ func (p *planner) planCall(n *node, s slot, call func(tree any, dst reflect.Valu
 		return
 	}
 	_, isTensor := tensorAt(n)
-	if !isTensor && p.ignoresLayout(n, s) {
+	if !isTensor && p.rejectLayout(n, s) {
 		return
 	}
-	p.takeValue(n, s, true)
+	p.markAllUsed(n, s, true)
 	dst := reflect.New(s.v.Type()).Elem()
 	dst.Set(s.v)
 	run := func() error { return call(tree, dst) }
 	if isTensor {
 		var t *tensor.Tensor
 		at := len(p.tensors)
-		if p.decodeTensor(n, slot{v: reflect.ValueOf(&t).Elem(), at: s.at, layout: s.layout}); len(p.tensors) == at {
+		p.decodeTensor(n, slot{v: reflect.ValueOf(&t).Elem(), at: s.at, layout: s.layout})
+		if len(p.tensors) == at {
 			return
 		}
 		h := p.tensors[at]
 		run = func() error { return call(bridge.Tensor(h.array), dst) }
-	} else if p.kept = append(p.kept, tree); n.Tensors == 0 && dst.IsZero() && (!p.owns || len(arraysIn([]any{tree})) == 0) {
-		if err := run(); err != nil {
-			p.reject(n, s, typeError(err))
+	} else {
+		p.kept = append(p.kept, tree)
+		if n.Tensors == 0 && dst.IsZero() && (!p.owns || len(arraysIn([]any{tree})) == 0) {
+			if err := run(); err != nil {
+				p.reject(n, s, typeError(err))
+			}
+			run = nil
 		}
-		run = nil
 	}
 	if run != nil {
 		p.late = append(p.late, lateCall{n, s.at, run})
@@ -137,7 +142,7 @@ func (p *planner) planCall(n *node, s slot, call func(tree any, dst reflect.Valu
 	p.setLater(s.v, dst)
 }
 
-// typeError has a user's error match codec.ErrType too, unless it has a kind.
+// typeError wraps a user's error to match codec.ErrType, unless it already has a kind.
 func typeError(err error) error {
 	if err == nil || kindOf(err) != Failed {
 		return err

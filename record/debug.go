@@ -22,7 +22,8 @@ func (p *planner) writeDebug(takers []taking) error {
 		if t, _ := leaf.Value.(*tensor.Tensor); t == nil {
 			dtype = fmt.Sprintf("%.40s", nested.Describe(leaf.Value))
 		} else if t.Err() == nil {
-			dtype, shape = t.DType().String(), fmt.Sprint(t.Shape())
+			dtype = t.DType().String()
+			shape = fmt.Sprint(t.Shape())
 		}
 		cells := []string{leaf.FileKey(), key, dtype, shape, field}
 		for i, cell := range cells {

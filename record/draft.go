@@ -20,8 +20,8 @@ type draft struct {
 	number  reflect.Value // the Go value that a leaf was made of, if it was a scalar
 	keys    []any
 	items   []*draft
-	size    int64 // values, with sharing spelled out
-	tensors bool  // it holds one
+	size    int64 // number of values, counting a shared one each time
+	tensors bool  // it holds a tensor
 	others  bool  // it holds something that has no place in a state dict
 }
 
@@ -42,8 +42,11 @@ func leafDraft(v any) *draft {
 func treeDraft(tree any) *draft { return &draft{value: tree, size: 1, others: true} }
 
 func (d *draft) add(key any, item *draft) {
-	d.keys, d.items, d.size = append(d.keys, key), append(d.items, item), saturate.Add(d.size, saturate.Add(item.size, 1))
-	d.tensors, d.others = d.tensors || item.tensors, d.others || item.others
+	d.keys = append(d.keys, key)
+	d.items = append(d.items, item)
+	d.size = saturate.Add(d.size, saturate.Add(item.size, 1))
+	d.tensors = d.tensors || item.tensors
+	d.others = d.others || item.others
 }
 
 // promoteNumbers makes tensors of the fields that PyTorch would have as
@@ -56,7 +59,8 @@ func (d *draft) promoteNumbers() {
 			key := d.keys[i].(string)
 			if key[strings.LastIndexByte(key, '.')+1:] == batchCount || d.tensors && t.Kind() == dtype.Float && t != dtype.Float64 {
 				if a, ok, err := prepare.ArrayOf(item.number); ok && err == nil {
-					d.items[i], d.tensors = leafDraft(bridge.Tensor(a)), true
+					d.items[i] = leafDraft(bridge.Tensor(a))
+					d.tensors = true
 				}
 			}
 		}
@@ -64,7 +68,7 @@ func (d *draft) promoteNumbers() {
 	}
 }
 
-func segment(key any) string {
+func keySegment(key any) string {
 	if name, ok := key.(string); ok {
 		return name
 	}
@@ -93,7 +97,8 @@ func (d *draft) tree(nests, root bool) (any, error) {
 	items := make([]any, len(d.items))
 	for i, item := range d.items {
 		var err error
-		if items[i], err = item.tree(nests, false); err != nil {
+		items[i], err = item.tree(nests, false)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -104,7 +109,7 @@ func (d *draft) tree(nests, root bool) (any, error) {
 	for i, key := range d.keys {
 		into := dict
 		if name, ok := key.(string); ok && nests && d.kind == structDraft {
-			into, key = group(dict, name, groups)
+			into, key = nestDotted(dict, name, groups)
 		}
 		if err := addEntry(into, key, items[i]); err != nil {
 			return nil, err
@@ -113,8 +118,8 @@ func (d *draft) tree(nests, root bool) (any, error) {
 	return dict, nil
 }
 
-// group makes a dict for each segment of a tag's name but the last, as far as those are free.
-func group(dict *nested.Dict, name string, made map[*nested.Dict]bool) (*nested.Dict, string) {
+// nestDotted makes a dict for each segment of a tag's name but the last, until it meets a key that is taken.
+func nestDotted(dict *nested.Dict, name string, made map[*nested.Dict]bool) (*nested.Dict, string) {
 	for {
 		first, rest, dotted := strings.Cut(name, ".")
 		v, taken := dict.Get(first)
@@ -126,14 +131,15 @@ func group(dict *nested.Dict, name string, made map[*nested.Dict]bool) (*nested.
 			made[inner] = true
 			dict.Set(first, inner)
 		}
-		dict, name = inner, rest
+		dict = inner
+		name = rest
 	}
 }
 
 func (d *draft) flatten(into *nested.Dict, prefix string) error {
 	for i, item := range d.items {
 		var err error
-		switch key := prefix + segment(d.keys[i]); {
+		switch key := prefix + keySegment(d.keys[i]); {
 		case item.kind == valueDraft:
 			err = addEntry(into, key, item.value)
 		case len(item.items) > 0 || item.kind == structDraft:
@@ -151,7 +157,7 @@ func (d *draft) flatten(into *nested.Dict, prefix string) error {
 
 func addEntry(d *nested.Dict, key, value any) error {
 	if _, taken := d.Get(key); taken {
-		return fault.AtKey(fault.New(fault.ErrAmbiguous, "two fields would be saved under this key"), segment(key))
+		return fault.AtKey(fault.New(fault.ErrAmbiguous, "two fields would be saved under this key"), keySegment(key))
 	}
 	d.Set(key, value)
 	return nil

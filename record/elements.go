@@ -17,7 +17,7 @@ func (p *planner) decodeElements(n *node, s slot) bool {
 	element, rank := prepare.Element(s.v.Type())
 	to, saved, numeric := prepare.DTypeOf(element)
 	_, isTensor := tensorAt(n)
-	if !isTensor && (!numeric || !spellsTensor(n, s, element, rank)) {
+	if !isTensor && (!numeric || !needsTensor(n, s, element, rank)) {
 		return false
 	}
 	a, err := arrayAt(n)
@@ -30,7 +30,7 @@ func (p *planner) decodeElements(n *node, s slot) bool {
 		if each == nil && !numeric {
 			return false
 		}
-		a, err = arrange(a, s.layout)
+		a, err = applyLayout(a, s.layout)
 	}
 	switch {
 	case err != nil:
@@ -43,27 +43,28 @@ func (p *planner) decodeElements(n *node, s slot) bool {
 		err = fault.Type("%s does not go into %v, which may be meant to hold bits; use float16.Float16, "+
 			"tensor.BFloat16 or a record.Converter%s", a.DType(), s.v.Type(), p.registered())
 	case isTensor && p.exactDTypes && a.DType() != saved:
-		err = inexact(a.DType(), saved)
+		err = errInexact(a.DType(), saved)
 	default:
-		if a, err = a.ForGo(to); err == nil {
+		a, err = a.ForGo(to)
+		if err == nil {
 			err = p.planFill(n, s, a, !isTensor)
 		}
 	}
 	if err != nil {
 		p.reject(n, s, err)
 	} else {
-		p.takeValue(n, s, false)
+		p.markAllUsed(n, s, false)
 	}
 	return true
 }
 
-func inexact(from, to dtype.Type) error {
+func errInexact(from, to dtype.Type) error {
 	return fault.Type("the dtype is %s, but the field's is %s, and record.ExactDTypes forbids converting", from, to)
 }
 
-// spellsTensor reports whether numbers that are no tensor need to become one:
+// needsTensor reports whether plain numbers must first become a tensor:
 // for a tag, to be flattened, or because they are bytes or a Go slice.
-func spellsTensor(n *node, s slot, element reflect.Type, rank int) bool {
+func needsTensor(n *node, s slot, element reflect.Type, rank int) bool {
 	if n.Tensors > 0 {
 		return false
 	}
@@ -121,7 +122,8 @@ func fit(v reflect.Value, a *array.Array) (shape []int, inPlace bool, err error)
 	if err := limit.CheckAddressable(a.Count()); err != nil {
 		return nil, false, err
 	}
-	switch shape = a.Shape(); {
+	shape = a.Shape()
+	switch {
 	case rank == 0 && a.Count() != 1:
 		return nil, false, fault.Shape("the shape is %v, but %v holds one element", shape, t)
 	case rank == 0:

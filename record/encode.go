@@ -24,10 +24,10 @@ type encoder struct {
 	saver                    *dispatch.Saver
 	text, nests, tensorsOnly bool // what the format is like
 
-	path   []string // left as it is by an error
+	path   []string // not unwound after an error, so that it names the key
 	depth  int
 	drafts map[reference]*draft // nil while one is being made
-	alive  []any                // what drafts has the addresses of
+	alive  []any                // keeps the addresses in drafts from being reused
 }
 
 type reference struct {
@@ -56,7 +56,7 @@ func (e *encoder) child(key string, v reflect.Value, layout *fields.Layout) (*dr
 	return d, err
 }
 
-// encodeValue makes one draft of what is reached in many ways, and refuses a cycle.
+// encodeValue makes a single draft of a shared value, and refuses a cycle.
 func (e *encoder) encodeValue(v reflect.Value, layout *fields.Layout) (*draft, error) {
 	if v.Kind() == reflect.Interface {
 		v = v.Elem()
@@ -82,7 +82,8 @@ func (e *encoder) encodeValue(v reflect.Value, layout *fields.Layout) (*draft, e
 	}
 	put(&e.drafts, at, nil)
 	d, err := e.encodeNew(v, layout)
-	e.drafts[at], e.alive = d, append(e.alive, held)
+	e.drafts[at] = d
+	e.alive = append(e.alive, held)
 	return d, err
 }
 
@@ -94,7 +95,7 @@ func (e *encoder) encodeNew(v reflect.Value, layout *fields.Layout) (*draft, err
 	case isTensorType(t), t == bigIntType, isTreeType(t) && t.Kind() == reflect.Struct:
 		return e.encodeValue(addressOf(v), layout)
 	case isTreeType(t), t == reflect.PointerTo(bigIntType):
-		return treeDraft(v.Interface()), unapplied(layout, false)
+		return treeDraft(v.Interface()), checkNoLayout(layout, false)
 	}
 	if replacement, ok, err := e.custom(v); err != nil {
 		return nil, err
@@ -140,14 +141,15 @@ func addressOf(v reflect.Value) reflect.Value {
 	return copied
 }
 
-// custom returns what an adapter or a method puts in v's place. Those of its address count too.
+// custom returns what an adapter or a method saves in place of v. It also tries those of &v.
 func (e *encoder) custom(v reflect.Value) (replacement any, ok bool, err error) {
 	if v.Kind() == reflect.Pointer {
 		v = v.Elem()
 	}
 	address := addressOf(v).Interface()
 	for _, candidate := range []any{address, v.Interface()} {
-		if replacement, ok, err = e.saver.Registered(candidate); ok || err != nil {
+		replacement, ok, err = e.saver.Registered(candidate)
+		if ok || err != nil {
 			return replacement, ok, err
 		}
 	}
@@ -180,7 +182,7 @@ func (e *encoder) adaptsElements(v reflect.Value) bool {
 
 var marshalerType = reflect.TypeFor[Marshaler]()
 
-// tensorDraft undoes a tag. A flat slice first gets the tag's shape.
+// tensorDraft reverses a tag's permutation. A flat slice first gets the tag's shape.
 func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, err error) {
 	if err := a.Broken(); err != nil {
 		return nil, err
@@ -192,7 +194,8 @@ func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, er
 		if i := slices.Index(layout.Shape, fields.Any); i >= 0 && slices.Contains(layout.Shape[i+1:], fields.Any) {
 			return nil, fault.Shape("a flat slice cannot be saved in the shape %s; only one length may be open", layout.Pattern())
 		}
-		if a, err = a.Reshape(layout.Shape); err != nil {
+		a, err = a.Reshape(layout.Shape)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -203,7 +206,7 @@ func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, er
 	case len(layout.Axes) != len(a.Shape()):
 		return nil, fault.Shape("the shape is %v, but the tag reorders %d axes; a flat slice needs a shape in its tag", a.Shape(), len(layout.Axes))
 	default:
-		a, err = a.Permute(layout.Undo())
+		a, err = a.Permute(layout.InverseAxes())
 	}
 	return leafDraft(bridge.Tensor(a)), err
 }

@@ -20,7 +20,7 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 		return nil, err
 	case t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).Type == tensorType && t.Field(0).Tag == "":
 		return e.encodeValue(v.Field(0), layout)
-	case isHidden(t, info):
+	case hasOnlyUnexported(t, info):
 		return nil, e.saver.NoAdapter(v.Interface())
 	}
 	d := &draft{kind: structDraft}
@@ -38,7 +38,7 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 	if !e.text {
 		d.promoteNumbers()
 	}
-	return d, unapplied(layout, d.tensors)
+	return d, checkNoLayout(layout, d.tensors)
 }
 
 func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, error) {
@@ -79,7 +79,7 @@ func (e *encoder) encodeMap(v reflect.Value, layout *fields.Layout) (*draft, err
 	slices.SortFunc(entries, func(a, b nested.Entry) int { return prepare.CompareKeys(a.Key, b.Key) })
 	d := &draft{kind: mapDraft}
 	for _, entry := range entries {
-		child, err := e.child(segment(entry.Key), entry.Value.(reflect.Value), layout)
+		child, err := e.child(keySegment(entry.Key), entry.Value.(reflect.Value), layout)
 		if err != nil {
 			return nil, err
 		}

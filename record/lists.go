@@ -9,14 +9,15 @@ import (
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
-// decodeList fills a slice or an array from numeric segments. One that has its
-// length already is a model's layers if tensors go into it, and is filled in place.
+// decodeList fills a slice or an array from numeric segments. One that already has
+// a length and gets tensors is taken for a model's layers, and is filled in place.
 func (p *planner) decodeList(n *node, s slot) {
 	if !p.enter(n, s) {
 		return
 	}
 	items, packed := n.Packed()
-	children, length := n.Numbered(), len(items)
+	children := n.Numbered()
+	length := len(items)
 	if !packed {
 		length = len(children)
 	}
@@ -30,11 +31,12 @@ func (p *planner) decodeList(n *node, s slot) {
 		p.decodeLayers(n, children, s)
 	case isArray && length != s.v.Len():
 		p.reject(n, s, fault.Shape("%d items do not fit %v", length, s.v.Type()))
-	case !p.rules.Compact && p.gap(n, children, s):
+	case !p.rules.Compact && p.rejectGap(n, children, s):
 	default:
 		list := s
 		if !isArray {
-			list.v, list.fresh = reflect.MakeSlice(s.v.Type(), length, length), true
+			list.v = reflect.MakeSlice(s.v.Type(), length, length)
+			list.fresh = true
 			p.set(s, list.v)
 		}
 		p.decodeItems(n, items, list)
@@ -63,11 +65,12 @@ func (p *planner) decodeItems(n *node, items []any, s slot) {
 // decodeLayers treats the indexes of s as a struct's fields: one may be
 // missing, and those past its end are unused.
 func (p *planner) decodeLayers(n *node, children []*node, s slot) {
-	last, ok := 0, true
+	last := 0
+	ok := true
 	if len(children) > 0 {
 		last, ok = keyspace.Number(children[len(children)-1].Name)
 	}
-	if partial := p.allowMissing && ok && last < s.v.Len(); !partial && p.gap(n, children, s) {
+	if partial := p.allowMissing && ok && last < s.v.Len(); !partial && p.rejectGap(n, children, s) {
 		return
 	}
 	if len(children) > s.v.Len() && !p.allowUnused {
@@ -83,30 +86,30 @@ func (p *planner) decodeLayers(n *node, children []*node, s slot) {
 			}
 			p.decode(child, item)
 		} else {
-			p.missingField(absence{n, []string{name}}, item)
+			p.missingField(missingKey{n, []string{name}}, item)
 		}
 	}
 }
 
-// gap reports, as a problem, indexes that are not 0, 1, ...
-func (p *planner) gap(n *node, children []*node, s slot) bool {
+// rejectGap reports, as a problem, indexes that are not 0, 1, ...
+func (p *planner) rejectGap(n *node, children []*node, s slot) bool {
 	if len(children) == 0 || children[len(children)-1].Name == strconv.Itoa(len(children)-1) {
 		return false
 	}
-	const most = 6
+	const maxListed = 6
 	var names []string
-	lacking := -1
+	missing := -1
 	for i, child := range children {
-		if lacking < 0 && child.Name != strconv.Itoa(i) {
-			lacking = i
+		if missing < 0 && child.Name != strconv.Itoa(i) {
+			missing = i
 		}
-		if i < most {
+		if i < maxListed {
 			names = append(names, child.Name[:min(len(child.Name), 24)])
-		} else if i == most {
+		} else if i == maxListed {
 			names = append(names, "...")
 		}
 	}
 	p.reject(n, s, fault.Shape("the indexes %s have a gap at %d; close it with record.CompactIndexes(), or use a map[int]",
-		strings.Join(names, ", "), lacking))
+		strings.Join(names, ", "), missing))
 	return true
 }

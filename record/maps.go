@@ -17,7 +17,8 @@ func (p *planner) decodeMap(n *node, s slot) {
 	if !p.enter(n, s) {
 		return
 	}
-	t, m := s.v.Type(), s.v
+	t := s.v.Type()
+	m := s.v
 	if m.IsNil() {
 		m = reflect.MakeMap(t)
 		p.set(s, m)
@@ -25,9 +26,11 @@ func (p *planner) decodeMap(n *node, s slot) {
 		p.claim(m, s.at)
 	}
 	n = n.Unpacked()
-	entries, named := n.Children, t.Key().Kind() == reflect.String
+	entries := n.Children
+	named := t.Key().Kind() == reflect.String
 	if named || reflect.PointerTo(t.Key()).Implements(textUnmarshalerType) {
-		if entries = p.untangle(n, s); entries == nil {
+		entries = p.overlappingEntries(n, s)
+		if entries == nil {
 			entries = p.entries(n, t.Elem())
 		}
 	}
@@ -53,13 +56,13 @@ func (p *planner) decodeMap(n *node, s slot) {
 	}
 }
 
-// untangle returns the entries of a config's dict such as {"a": {...}, "a.b": {...}},
+// overlappingEntries returns the entries of a config's dict such as {"a": {...}, "a.b": {...}},
 // which as one namespace would be a single entry. For any other it returns nil.
-func (p *planner) untangle(n *node, s slot) []*node {
-	if !n.Tangled() {
+func (p *planner) overlappingEntries(n *node, s slot) []*node {
+	if !n.HasOverlappingKeys() {
 		return nil
 	}
-	entries, err := n.Apart(&p.scope.Limits)
+	entries, err := n.SeparateEntries(&p.scope.Limits)
 	if err != nil {
 		p.reject(n, s, err)
 		return []*node{}
@@ -67,7 +70,7 @@ func (p *planner) untangle(n *node, s slot) []*node {
 	if s.v.Type().Elem().Kind() != reflect.Interface && slices.ContainsFunc(entries, (*node).Scalar) {
 		return nil // flat keys and nested ones are mixed
 	}
-	p.takeValue(n, s, true)
+	p.markAllUsed(n, s, true)
 	return entries
 }
 
@@ -84,12 +87,12 @@ func mapKey(t reflect.Type, name string) (reflect.Value, error) {
 		_, err := setScalar(key, parseInteger(name))
 		return key, err
 	}
-	return key, fault.Type("the key %s is no %v", fault.Quote(name), t)
+	return key, fault.Type("the key %s is not a valid %v", fault.Quote(name), t)
 }
 
 func isInteger(name string) bool {
-	const mostDigits = 21
-	return len(name) <= mostDigits && parseInteger(name) != nil
+	const maxDigits = 21
+	return len(name) <= maxDigits && parseInteger(name) != nil
 }
 
 // parseInteger returns nil unless name is an integer as Python writes it.
@@ -110,7 +113,7 @@ func (p *planner) entries(n *node, t reflect.Type) []*node {
 	if t.Kind() == reflect.Interface && p.variants[t] == nil || isTreeType(t) {
 		return n.Entries()
 	}
-	fits, isLeaf := p.fitter(n, t)
+	fits, isLeaf := p.entryMatcher(n, t)
 	var entries []*node
 	var collect func(n *node)
 	collect = func(n *node) {
@@ -126,7 +129,8 @@ func (p *planner) entries(n *node, t reflect.Type) []*node {
 	}
 	for _, child := range n.Children {
 		before := len(entries)
-		if collect(child); len(entries) == before && !isLeaf {
+		collect(child)
+		if len(entries) == before && !isLeaf {
 			entries = append(entries, child)
 		}
 	}
@@ -141,12 +145,13 @@ func pointee(t reflect.Type) reflect.Type {
 	return t
 }
 
-// variantFitter is fitter for the variants of the interface t.
-func (p *planner) variantFitter(top *node, t reflect.Type) func(*node) bool {
+// variantMatcher is entryMatcher for the variants of the interface t.
+func (p *planner) variantMatcher(top *node, t reflect.Type) func(*node) bool {
 	var tests []func(*node) bool
 	for _, variant := range p.variants[t] {
-		if variant = pointee(variant); variant.Kind() != reflect.Interface {
-			fits, _ := p.fitter(top, variant)
+		variant = pointee(variant)
+		if variant.Kind() != reflect.Interface {
+			fits, _ := p.entryMatcher(top, variant)
 			tests = append(tests, fits)
 		}
 	}
@@ -155,8 +160,9 @@ func (p *planner) variantFitter(top *node, t reflect.Type) func(*node) bool {
 	}
 }
 
-// fitter returns a test of whether a node below top is a t, and reports whether a t is one value.
-func (p *planner) fitter(top *node, t reflect.Type) (fits func(*node) bool, isLeaf bool) {
+// entryMatcher returns a test of whether a node below top can be a map entry of
+// type t, and reports whether such an entry is a single leaf.
+func (p *planner) entryMatcher(top *node, t reflect.Type) (fits func(*node) bool, isLeaf bool) {
 	element, rank := prepare.Element(t)
 	_, _, numeric := prepare.DTypeOf(element)
 	isTensor := func(n *node) bool { return n.Leaf != nil && n.Leaf.IsTensor() }
@@ -164,7 +170,7 @@ func (p *planner) fitter(top *node, t reflect.Type) (fits func(*node) bool, isLe
 	isValue := func(n *node) bool { return n.Leaf != nil || n.IsContainer() }
 	switch {
 	case p.variants[t] != nil:
-		return p.variantFitter(top, t), false
+		return p.variantMatcher(top, t), false
 	case isTensorType(t) && top.Tensors > 0:
 		return isTensor, true
 	case isTensorType(t):
@@ -181,7 +187,7 @@ func (p *planner) fitter(top *node, t reflect.Type) (fits func(*node) bool, isLe
 		info, err := structs.Of(t)
 		return func(n *node) bool {
 			return err != nil || n.IsContainer() && !n.IsList() ||
-				slices.ContainsFunc(info.Fields, func(f fields.Field) bool { return len(p.alike(n, f.Path[0])) > 0 })
+				slices.ContainsFunc(info.Fields, func(f fields.Field) bool { return len(p.foldedMatches(n, f.Path[0])) > 0 })
 		}, false
 	}
 	return func(n *node) bool { return n.Leaf != nil || n.IsList() }, true

@@ -18,9 +18,9 @@ func objectAt(n *node) *nested.Object {
 	return o
 }
 
-// isSealed reports whether n is an object, such as range(3), whose content no
-// key leads to. It must not pass for an empty container.
-func isSealed(n *node) bool {
+// isOpaqueObject reports whether n is an object, such as range(3), whose content
+// has no keys. It must not be taken for an empty container.
+func isOpaqueObject(n *node) bool {
 	o := objectAt(n)
 	if o == nil {
 		return false
@@ -35,7 +35,8 @@ func (p *planner) decodeDate(n *node, s slot) bool {
 	if !ok {
 		return false
 	}
-	v, text := reflect.New(s.v.Type()).Elem(), pytime.Format(date, kind)
+	v := reflect.New(s.v.Type()).Elem()
+	text := pytime.Format(date, kind)
 	if self, ok := hook[encoding.TextUnmarshaler](v); ok {
 		// A time.Time insists on an hour and a zone.
 		if err := self.UnmarshalText([]byte(text)); err != nil && self.UnmarshalText([]byte(date.Format(time.RFC3339Nano))) != nil {
@@ -45,7 +46,7 @@ func (p *planner) decodeDate(n *node, s slot) bool {
 	} else if !setText(v, text) {
 		return false
 	}
-	p.take(n, s)
+	p.markUsed(n, s)
 	p.set(s, v)
 	return true
 }

@@ -40,7 +40,8 @@ func newSettings(opts []Option) (*settings, error) {
 			apply(s)
 		}
 	}
-	if s.scope = scope.New(s.codecOptions); s.report != nil {
+	s.scope = scope.New(s.codecOptions)
+	if s.report != nil {
 		*s.report = Report{}
 	}
 	return s, s.err
@@ -107,7 +108,8 @@ func ExactDTypes() Option { return func(s *settings) { s.exactDTypes = true } }
 // into a *tensor.Tensor field, or that is saved.
 func CastFloats(d tensor.DType) Option {
 	return func(s *settings) {
-		if s.castFloats = dtype.Type(d); s.castFloats.Kind() != dtype.Float {
+		s.castFloats = dtype.Type(d)
+		if s.castFloats.Kind() != dtype.Float {
 			s.fail(fault.Type("CastFloats takes a floating dtype, not %q", d))
 		}
 	}

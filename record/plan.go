@@ -21,23 +21,23 @@ type planner struct {
 	// fields for one key would otherwise double them at each level.
 	effort int64
 
-	folded   map[*node]map[string][]*node
-	falling  map[visit]bool // fallbacks being followed
-	chosen   map[visit]choice
-	bestFits map[reflect.Type]converterFit
+	folded          map[*node]map[string][]*node
+	activeFallbacks map[visit]bool // to stop a fallback from recursing
+	chosen          map[visit]choice
+	bestFits        map[reflect.Type]converterFit
 }
 
 // plan only grows, so that a copy of it can undo a trial.
 type plan struct {
 	problems []problem
-	notes    []problem // that were allowed
+	notes    []problem // problems that an option or a tag allows
 	taken    []taking
 	claims   []claim
 	fills    []*fill
 	tensors  []*handover
 	kept     []any      // trees that go to the caller
-	late     []lateCall // once the tensors are read; these may fail
-	sets     []func()   // last, and inner values first
+	late     []lateCall // run once the tensors are read; these may fail
+	sets     []func()   // assignments, which run last, inner values first
 }
 
 type node = keyspace.Node
@@ -47,7 +47,7 @@ type visit struct {
 	t reflect.Type
 }
 
-// taking says that a field took a leaf, perhaps in a container that it took whole.
+// taking records that a field used a leaf, perhaps as part of a whole container.
 type taking struct {
 	leaf  *keyspace.Leaf
 	at    *place
@@ -72,8 +72,8 @@ func isTreeType(t reflect.Type) bool {
 	return t.PkgPath() == treePackage && (t.Kind() == reflect.Struct || t.Kind() == reflect.Slice)
 }
 
-// isNone reports whether a t gets None from n. If n is also the start of other
-// keys, a type that is made of keys gets those instead.
+// isNone reports whether a field of type t gets None from n. If n is also a prefix
+// of other keys, a struct, map, slice or array gets those instead.
 func isNone(n *node, t reflect.Type) bool {
 	if !n.Scalar() {
 		return false
@@ -95,7 +95,7 @@ func (p *planner) decode(n *node, s slot) {
 	switch kind := t.Kind(); {
 	case p.effort < 0:
 	case s.hops > maxHops:
-		p.reject(n, s, fault.Type("the type %v leads only to itself", t))
+		p.reject(n, s, fault.Type("the type %v refers only to itself, so it can hold no value", t))
 	case isNone(n, t):
 		p.decodeNone(n, s)
 	case p.decodeCustom(n, s):
@@ -104,11 +104,11 @@ func (p *planner) decode(n *node, s slot) {
 	case kind == reflect.Interface:
 		p.decodeInterface(n, s)
 	case isTreeType(t):
-		p.decodeWhole(n, s)
+		p.decodeTree(n, s)
 	case kind == reflect.Pointer:
 		p.decode(n, p.deref(s))
 	case p.decodeElements(n, s), p.decodeDate(n, s):
-	case isSealed(n):
+	case isOpaqueObject(n):
 		p.mismatch(n, s)
 	case kind == reflect.Struct && t != bigIntType:
 		p.decodeStruct(n, s)
@@ -130,7 +130,7 @@ func (p *planner) decodeNone(n *node, s slot) {
 	case !p.allowMissing:
 		p.reject(n, s, fault.Type("None does not go into %v; use a pointer, or tag the field optional", s.v.Type()))
 	}
-	p.take(n, s)
+	p.markUsed(n, s)
 }
 
 // deref returns the slot that s points to, which is new if s is nil.
@@ -146,7 +146,8 @@ func (p *planner) deref(s slot) slot {
 	return s.inside(made.Elem(), true)
 }
 
-// set gives s a value that is complete, or that refers to all that is not.
+// set assigns v to s: now if s is not yet part of the destination, and otherwise
+// at commit. Whatever is still to be filled in v must be behind a reference.
 func (p *planner) set(s slot, v reflect.Value) {
 	if s.fresh {
 		s.v.Set(v)
@@ -158,17 +159,17 @@ func (p *planner) set(s slot, v reflect.Value) {
 // setLater copies v to dst once all that was planned before has been done.
 func (p *planner) setLater(dst, v reflect.Value) { p.sets = append(p.sets, func() { dst.Set(v) }) }
 
-// take marks n's own leaf as used.
-func (p *planner) take(n *node, s slot) {
+// markUsed marks n's own leaf as used.
+func (p *planner) markUsed(n *node, s slot) {
 	if n.Leaf != nil && n.Leaf.Index >= 0 {
 		p.taken = append(p.taken, taking{n.Leaf, s.at, false})
 	}
 }
 
-// takeValue marks as used all that n's Value holds.
-func (p *planner) takeValue(n *node, s slot, whole bool) {
+// markAllUsed marks as used all that n's Value holds.
+func (p *planner) markAllUsed(n *node, s slot, whole bool) {
 	if n.Scalar() {
-		p.take(n, s)
+		p.markUsed(n, s)
 		return
 	}
 	p.effort -= int64(n.Leaves)
@@ -179,11 +180,11 @@ func (p *planner) takeValue(n *node, s slot, whole bool) {
 	}
 }
 
-// enter reports whether n has keys or items to look at, and takes it if it is
+// enter reports whether n has keys or items to look at, and marks it used if it is
 // an empty or a packed container.
 func (p *planner) enter(n *node, s slot) bool {
 	if !n.Scalar() {
-		p.take(n, s)
+		p.markUsed(n, s)
 	} else if len(n.Children) == 0 {
 		p.mismatch(n, s)
 		return false
@@ -197,7 +198,7 @@ func (p *planner) decodeInterface(n *node, s slot) {
 	} else if held := s.v.Elem(); holdsStruct(held) {
 		p.decode(n, p.deref(slot{v: held, at: s.at, layout: s.layout, hops: s.hops}))
 	} else {
-		p.decodeWhole(n, s)
+		p.decodeTree(n, s)
 	}
 }
 
@@ -207,8 +208,8 @@ func holdsStruct(v reflect.Value) bool {
 		!isTreeType(v.Type()) && v.Type() != tensorType && v.Type().Elem() != bigIntType
 }
 
-// decodeWhole hands over the tree's own value.
-func (p *planner) decodeWhole(n *node, s slot) {
+// decodeTree assigns the tree's own value, without copying it.
+func (p *planner) decodeTree(n *node, s slot) {
 	tree, err := n.Value()
 	v := reflect.ValueOf(tree)
 	if v.Kind() == reflect.Pointer && v.Type().Elem() == s.v.Type() {
@@ -224,21 +225,23 @@ func (p *planner) decodeWhole(n *node, s slot) {
 	case v.Type() == tensorType:
 		p.decodeTensor(n, s)
 		return
-	case p.ignoresLayout(n, s):
+	case p.rejectLayout(n, s):
 		return
 	default:
 		p.kept = append(p.kept, tree)
 		p.set(s, v)
 	}
-	p.takeValue(n, s, true)
+	p.markAllUsed(n, s, true)
 }
 
-// mismatch is for a value that nothing built in can put into s.
+// mismatch handles a value that no built-in rule can put into s: it tries a
+// default converter, and otherwise reports a problem.
 func (p *planner) mismatch(n *node, s slot) {
 	if p.decodeByDefault(n, s) {
 		return
 	}
-	t, advice := s.v.Type(), ""
+	t := s.v.Type()
+	advice := ""
 	switch element, _ := prepare.Element(t); {
 	case t.Kind() == reflect.Interface:
 		advice = "; name its types with record.Variants, or give a record.Converter" + p.registered()

@@ -12,7 +12,7 @@ import (
 
 type problem struct {
 	Problem
-	absence // if it is Missing
+	missingKey // if it is Missing
 }
 
 var errMissing = fault.New(fault.ErrNotFound, "key not found")
@@ -24,10 +24,10 @@ func (p *planner) reject(n *node, s slot, err error) {
 		err = located.Err
 	}
 	p.problems = append(p.problems, problem{Problem: Problem{Kind: kindOf(err), FileKey: fileKey(n), Key: n.Key(), Field: s.at.String(), Err: err}})
-	p.takeValue(n, s, errors.Is(err, fault.ErrAmbiguous))
+	p.markAllUsed(n, s, errors.Is(err, fault.ErrAmbiguous))
 }
 
-func (p *planner) missing(where absence, s slot) {
+func (p *planner) missing(where missingKey, s slot) {
 	allowed := s.optional || p.allowMissing
 	found := problem{Problem{Kind: Missing, Key: where.key(), Field: s.at.String(), Err: errMissing}, where}
 	if allowed {
@@ -53,13 +53,13 @@ func fileKey(n *node) string {
 	return n.Key()
 }
 
-// mustBeUsed exempts the count that PyTorch keeps only for training.
+// mustBeUsed is true of every tensor but the batch count, which PyTorch keeps only for training.
 func mustBeUsed(leaf *keyspace.Leaf) bool { return leaf.IsTensor() && leaf.Node.Name != batchCount }
 
 const batchCount = "num_batches_tracked"
 
-// checkLeaves finds the unused tensors and the twins. It returns what took each
-// leaf, or a zero taking.
+// checkLeaves finds the unused tensors and the duplicate keys. It returns
+// the use of each leaf, which is zero for an unused one.
 func (p *planner) checkLeaves() []taking {
 	takers := make([]taking, len(p.space.Leaves))
 	for _, t := range p.taken {
@@ -68,10 +68,10 @@ func (p *planner) checkLeaves() []taking {
 		}
 	}
 	for i, leaf := range p.space.Leaves {
-		if first := leaf.Node.Leaf; first.Twin != nil && p.clashes(first, takers) {
+		if first := leaf.Node.Leaf; first.Duplicate != nil && p.duplicateMatters(first, takers) {
 			if leaf == first {
 				p.problems = append(p.problems, problem{Problem: Problem{
-					Kind: Ambiguous, FileKey: leaf.FileKey(), Key: leaf.Node.Key(), Field: takers[i].at.String(), Err: leaf.Clash(),
+					Kind: Ambiguous, FileKey: leaf.FileKey(), Key: leaf.Node.Key(), Field: takers[i].at.String(), Err: leaf.DuplicateError(),
 				}})
 			}
 		} else if takers[i].leaf == nil && mustBeUsed(leaf) && !p.allowUnused {
@@ -81,12 +81,12 @@ func (p *planner) checkLeaves() []taking {
 	return takers
 }
 
-// clashes reports whether it matters that a leaf has a twin.
-func (p *planner) clashes(leaf *keyspace.Leaf, takers []taking) bool {
+// duplicateMatters reports whether a leaf's duplicate key is a problem.
+func (p *planner) duplicateMatters(leaf *keyspace.Leaf, takers []taking) bool {
 	if t := takers[leaf.Index]; t.leaf != nil {
 		return !t.whole
 	}
-	return leaf.Renamed() || !p.allowUnused && (leaf.IsTensor() || leaf.Twin.IsTensor())
+	return leaf.Renamed() || !p.allowUnused && (leaf.IsTensor() || leaf.Duplicate.IsTensor())
 }
 
 func unused(leaf *keyspace.Leaf) problem {
@@ -94,7 +94,7 @@ func unused(leaf *keyspace.Leaf) problem {
 }
 
 func idleRules(space *keyspace.Space) (notes []Problem) {
-	for _, call := range space.Idle {
+	for _, call := range space.Unmatched {
 		notes = append(notes, Problem{Kind: IdleRule, Err: fmt.Errorf("%s matches no key", call)})
 	}
 	return notes

@@ -54,7 +54,7 @@ type Report struct {
 	File     string    // empty for a tree
 	Problems []Problem // what made the load fail
 	Notes    []Problem // what did not: optional fields, values that are not tensors, what an option allows
-	Hints    []string  // options that would cure the problems
+	Hints    []string  // options that would fix the problems
 }
 
 // Error is a load that failed because of its report's problems. Get a *Error

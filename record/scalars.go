@@ -27,7 +27,7 @@ func (p *planner) decodeScalar(n *node, s slot) {
 	case err != nil:
 		p.reject(n, s, err)
 	default:
-		p.take(n, s)
+		p.markUsed(n, s)
 		p.set(s, v)
 	}
 }
@@ -39,10 +39,11 @@ func setScalar(dst reflect.Value, value any) (ok bool, err error) {
 	case nil:
 		return false, nil
 	case bool:
-		if ok = dst.Kind() == reflect.Bool; ok {
-			dst.SetBool(v)
+		if dst.Kind() != reflect.Bool {
+			return false, nil
 		}
-		return ok, nil
+		dst.SetBool(v)
+		return true, nil
 	case string:
 		return setText(dst, v), nil
 	case []byte:
@@ -62,7 +63,7 @@ func setScalar(dst reflect.Value, value any) (ok bool, err error) {
 		source := reflect.ValueOf(value)
 		if scalar, ok := prepare.Scalar(source); ok {
 			return setScalar(dst, scalar)
-		} else if ok = source.Type().AssignableTo(dst.Type()); ok {
+		} else if source.Type().AssignableTo(dst.Type()) {
 			dst.Set(source)
 			return true, nil
 		}
@@ -99,7 +100,8 @@ func setNumber(dst reflect.Value, number any) (ok bool, err error) {
 	}
 	var data []byte
 	if ok {
-		if a, err = a.Convert(to); err == nil {
+		a, err = a.Convert(to)
+		if err == nil {
 			data, err = a.Bytes(dtype.Native)
 		}
 	}
@@ -128,7 +130,8 @@ func numberAsArray(number any, to dtype.Type) (*array.Array, bool) {
 				single, _ := new(big.Float).SetInt(i).Float32()
 				f = float64(single)
 			}
-			if number = f; math.IsInf(f, 0) {
+			number = f
+			if math.IsInf(f, 0) {
 				return nil, false
 			}
 		}

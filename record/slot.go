@@ -18,7 +18,7 @@ type slot struct {
 	hops     int  // steps into v that used no key
 }
 
-// place is the way from the destination to a slot. The destination's is nil.
+// place is the path of fields and subscripts to a slot. It is nil for the destination itself.
 type place struct {
 	parent    *place
 	name      string
@@ -27,12 +27,15 @@ type place struct {
 
 // String returns a Go expression such as Layers[0].Weight.
 func (p *place) String() string {
-	var room [24]string
-	parts := room[:0]
+	var buf [24]string
+	parts := buf[:0]
 	for ; p != nil; p = p.parent {
 		if p.subscript {
 			parts = append(parts, "]", p.name, "[")
-		} else if parts = append(parts, p.name); p.parent != nil {
+			continue
+		}
+		parts = append(parts, p.name)
+		if p.parent != nil {
 			parts = append(parts, ".")
 		}
 	}
@@ -42,7 +45,9 @@ func (p *place) String() string {
 
 // inside returns the slot of what s points to or wraps.
 func (s slot) inside(v reflect.Value, fresh bool) slot {
-	s.v, s.fresh, s.hops = v, fresh, s.hops+1
+	s.v = v
+	s.fresh = fresh
+	s.hops++
 	return s
 }
 

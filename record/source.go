@@ -42,11 +42,11 @@ func arrayAt(n *node) (*array.Array, error) {
 	if a, ok, err := prepare.ArrayOf(reflect.ValueOf(v)); ok {
 		return a, err
 	}
-	return gather(v)
+	return arrayFromLists(v)
 }
 
-// arrange applies a tag.
-func arrange(a *array.Array, layout *fields.Layout) (*array.Array, error) {
+// applyLayout permutes a's axes as a tag says, and checks its shape.
+func applyLayout(a *array.Array, layout *fields.Layout) (*array.Array, error) {
 	if layout == nil {
 		return a, nil
 	}
@@ -56,7 +56,8 @@ func arrange(a *array.Array, layout *fields.Layout) (*array.Array, error) {
 			return nil, fault.Shape("the shape is %v, but the tag reorders %d axes", stored, len(layout.Axes))
 		}
 		var err error
-		if a, err = a.Permute(layout.Axes); err != nil {
+		a, err = a.Permute(layout.Axes)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -69,34 +70,35 @@ func arrange(a *array.Array, layout *fields.Layout) (*array.Array, error) {
 	return nil, fault.Shape("the shape is %v, but the tag says %s", stored, layout.Pattern())
 }
 
-// unapplied is the error for a tag that would mislead, being on what is no tensor.
-func unapplied(layout *fields.Layout, holdsTensors bool) error {
+// checkNoLayout returns an error for a layout tag on a value that is not a tensor, where it would be ignored.
+func checkNoLayout(layout *fields.Layout, holdsTensors bool) error {
 	if layout == nil || layout.Axes == nil && !holdsTensors {
 		return nil
 	}
 	return fault.Type("transpose, permute and shape are for a tensor; put them in the tag of the tensor's own field")
 }
 
-// ignoresLayout reports, as a problem, a tag on a field that takes n as a group of values.
-func (p *planner) ignoresLayout(n *node, s slot) bool {
-	err := unapplied(s.layout, n.Tensors > 0)
+// rejectLayout reports, as a problem, a tag on a field that takes n as a group of values.
+func (p *planner) rejectLayout(n *node, s slot) bool {
+	err := checkNoLayout(s.layout, n.Tensors > 0)
 	if err != nil {
 		p.reject(n, s, err)
 	}
 	return err != nil
 }
 
-// numberTypes are what gather makes, from the narrowest.
+// numberTypes are the element types that arrayFromLists chooses from, narrowest first.
 var numberTypes = []reflect.Type{
 	reflect.TypeFor[bool](), reflect.TypeFor[int64](), reflect.TypeFor[uint64](), reflect.TypeFor[float64](), reflect.TypeFor[complex128](),
 }
 
-// gather makes a tensor of nested lists of numbers, with the dtype that NumPy would choose.
-func gather(tree any) (*array.Array, error) {
+// arrayFromLists makes a tensor of nested lists of numbers, with the dtype that NumPy would choose.
+func arrayFromLists(tree any) (*array.Array, error) {
 	const maxRank = 64
 	var shape []int
 	for items, ok := nested.Items(tree); ok; items, ok = nested.Items(items[0]) {
-		if shape = append(shape, len(items)); len(items) == 0 {
+		shape = append(shape, len(items))
+		if len(items) == 0 {
 			break
 		} else if len(shape) > maxRank {
 			return nil, nil
@@ -106,11 +108,12 @@ func gather(tree any) (*array.Array, error) {
 	ragged := false
 	ok := eachNumber(tree, shape, &ragged, func(v any) bool {
 		kind := numberKind(v)
-		count, widest = count+1, max(widest, kind)
+		count++
+		widest = max(widest, kind)
 		return kind >= 0
 	})
 	if ragged {
-		return nil, fault.Shape("the lists differ in length, so they make no tensor of shape %v", shape)
+		return nil, fault.Shape("the lists differ in length, so they do not form a tensor of shape %v", shape)
 	} else if !ok {
 		return nil, nil
 	}
@@ -149,7 +152,8 @@ func eachNumber(tree any, shape []int, ragged *bool, visit func(any) bool) bool 
 		return visit(tree)
 	}
 	items, ok := nested.Items(tree)
-	if *ragged = !ok || len(items) != shape[0]; *ragged {
+	if !ok || len(items) != shape[0] {
+		*ragged = true
 		return false
 	}
 	for _, item := range items {

@@ -11,7 +11,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// handover is a tensor on its way to a field that holds tensors.
+// handover is a planned assignment of a tensor to a Tensor or *Tensor field.
 type handover struct {
 	array *array.Array // nil once it is known to be read into old
 	old   *array.Array // what the field holds now, or nil
@@ -28,9 +28,10 @@ func (p *planner) decodeTensor(n *node, s slot) {
 	}
 	h := &handover{node: n, at: s.at}
 	if err == nil {
-		a, err = arrange(a, s.layout)
+		a, err = applyLayout(a, s.layout)
 	}
-	if h.cast = err == nil && p.castFloats != "" && a.DType().Kind() == dtype.Float; h.cast {
+	h.cast = err == nil && p.castFloats != "" && a.DType().Kind() == dtype.Float
+	if h.cast {
 		a, err = cast(a, p.castFloats)
 	}
 	if err != nil {
@@ -38,13 +39,14 @@ func (p *planner) decodeTensor(n *node, s slot) {
 		return
 	}
 	dst := s.v
-	switch h.array = a; {
+	h.array = a
+	switch {
 	case dst.Kind() == reflect.Struct:
 		h.old = bridge.Array(dst.Addr().Interface().(*tensor.Tensor))
 	case dst.Kind() == reflect.Pointer && !dst.IsNil():
 		h.old = bridge.Array(dst.Interface().(*tensor.Tensor))
 	}
-	p.takeValue(n, s, false)
+	p.markAllUsed(n, s, false)
 	p.tensors = append(p.tensors, h)
 	p.sets = append(p.sets, func() {
 		if v := reflect.ValueOf(bridge.Tensor(h.array)); h.array != nil && dst.Kind() == reflect.Struct {
@@ -80,7 +82,8 @@ func (p *planner) placeTensors() {
 		if !ok {
 			return false
 		}
-		a, to := h.array, h.old.DType()
+		a := h.array
+		to := h.old.DType()
 		var err error
 		switch {
 		case !slices.Equal(a.Shape(), h.old.Shape()):
@@ -88,13 +91,15 @@ func (p *planner) placeTensors() {
 		case h.cast && a.DType() != to:
 			return false
 		case p.exactDTypes && a.DType() != to:
-			err = inexact(a.DType(), to)
+			err = errInexact(a.DType(), to)
 		default:
-			if a, err = a.ForGo(to); err == nil {
+			a, err = a.ForGo(to)
+			if err == nil {
 				err = a.CheckExpansion()
 			}
 		}
-		if h.array = nil; err != nil {
+		h.array = nil
+		if err != nil {
 			p.reject(h.node, slot{at: h.at}, err)
 		} else {
 			p.fills = append(p.fills, &fill{array: a, node: h.node, at: h.at, rows: [][]byte{memory}})
@@ -103,8 +108,8 @@ func (p *planner) placeTensors() {
 	})
 }
 
-// ownMemory returns the elements of a plain tensor that is all of its storage,
-// and has given that to no other.
+// ownMemory returns the elements of a plain tensor that covers its whole
+// storage and shares it with no other.
 func ownMemory(a *array.Array) ([]byte, bool) {
 	s := a.Storage()
 	if s == nil || !s.IsMemory() || s.Shared() || a.Quantization() != nil {
@@ -125,7 +130,8 @@ func tie(handovers []*handover) (groups [][]*array.Array) {
 		if s == nil {
 			continue
 		} else if !seen {
-			groupOf[s], groups = len(groups), append(groups, []*array.Array{h.array})
+			groupOf[s] = len(groups)
+			groups = append(groups, []*array.Array{h.array})
 			continue
 		}
 		if len(groups[i]) == 1 {
@@ -136,7 +142,8 @@ func tie(handovers []*handover) (groups [][]*array.Array) {
 		if first, ok := same[id]; ok && (first.Sparse() == nil) == (h.array.Sparse() == nil) {
 			h.array = first
 		} else {
-			same[id], groups[i] = h.array, append(groups[i], h.array)
+			same[id] = h.array
+			groups[i] = append(groups[i], h.array)
 		}
 	}
 	return groups

@@ -23,14 +23,14 @@ func (r *Report) text(withNotes bool) string {
 	case len(r.Problems) == 1:
 		lines = []string{r.Problems[0].String()}
 	default:
-		lines = append([]string{tally(r.Problems)}, digest(r.Problems, "  ")...)
+		lines = append([]string{countByKind(r.Problems)}, summarize(r.Problems, "  ")...)
 	}
 	if r.File != "" {
 		lines[0] = r.File + ": " + lines[0]
 	}
 	// A rule that matches nothing is often the cause.
 	notes := slices.DeleteFunc(slices.Clone(r.Notes), func(p Problem) bool { return !withNotes && p.Kind != IdleRule })
-	lines = append(lines, digest(notes, "  note: ")...)
+	lines = append(lines, summarize(notes, "  note: ")...)
 	for _, hint := range r.Hints {
 		lines = append(lines, "  hint: "+hint)
 	}
@@ -40,7 +40,7 @@ func (r *Report) text(withNotes bool) string {
 	return strings.Join(lines, "\n")
 }
 
-func tally(problems []Problem) string {
+func countByKind(problems []Problem) string {
 	counts := map[Kind]int{}
 	for _, p := range problems {
 		counts[p.Kind]++
@@ -54,8 +54,8 @@ func tally(problems []Problem) string {
 	return fmt.Sprintf("%d problems (%s)", len(problems), strings.Join(parts, ", "))
 }
 
-// digest gives a few lines for each kind. Problems that differ only in their indexes share one.
-func digest(problems []Problem, indent string) (lines []string) {
+// summarize gives a few lines for each kind. Problems that differ only in their indexes share one.
+func summarize(problems []Problem, indent string) (lines []string) {
 	for len(problems) > 0 {
 		kind := problems[0].Kind
 		var firsts []Problem
@@ -71,13 +71,15 @@ func digest(problems []Problem, indent string) (lines []string) {
 			if i := slices.Index(patterns, pattern); i >= 0 {
 				alike[i]++
 			} else if len(firsts) < maxLines {
-				firsts, patterns = append(firsts, p), append(patterns, pattern)
+				firsts = append(firsts, p)
+				patterns = append(patterns, pattern)
 			} else {
 				more++
 			}
 		}
 		for i, p := range firsts {
-			if lines = append(lines, indent+p.String()); alike[i] > 0 {
+			lines = append(lines, indent+p.String())
+			if alike[i] > 0 {
 				lines[len(lines)-1] += fmt.Sprintf(" (and %d more with other indexes)", alike[i])
 			}
 		}

@@ -36,8 +36,8 @@ func (p *planner) decodeVariant(n *node, s slot, types []reflect.Type) {
 	at := visit{n, s.v.Type()}
 	c, known := p.chosen[at]
 	if !known {
-		put(&p.chosen, at, choice{err: fault.Type("the type %v leads only to itself", at.t)})
-		c = p.choose(n, s, types)
+		put(&p.chosen, at, choice{err: fault.Type("the type %v refers only to itself, so it can hold no value", at.t)})
+		c = p.chooseVariant(n, s, types)
 		p.chosen[at] = c
 	}
 	if c.err != nil {
@@ -52,7 +52,7 @@ func (p *planner) decodeVariant(n *node, s slot, types []reflect.Type) {
 	p.setLater(s.v, v)
 }
 
-// misfit is how far a variant is from the keys, from the least.
+// misfit ranks how badly a variant fits the keys, best first.
 type misfit int
 
 const (
@@ -63,16 +63,18 @@ const (
 	lacksKeys
 )
 
-func (p *planner) choose(n *node, s slot, types []reflect.Type) choice {
+func (p *planner) chooseVariant(n *node, s slot, types []reflect.Type) choice {
 	var best []reflect.Type
 	var reasons []string
 	least := lacksKeys
 	for _, t := range types {
-		m, reason := p.try(n, s, t)
+		m, reason := p.tryVariant(n, s, t)
 		if m < least {
-			least, best = m, nil
+			least = m
+			best = nil
 		}
-		if reasons = append(reasons, fmt.Sprintf("%v %s", t, reason)); m == least && !slices.Contains(best, t) {
+		reasons = append(reasons, fmt.Sprintf("%v %s", t, reason))
+		if m == least && !slices.Contains(best, t) {
 			best = append(best, t)
 		}
 	}
@@ -85,10 +87,14 @@ func (p *planner) choose(n *node, s slot, types []reflect.Type) choice {
 	return choice{t: best[0]}
 }
 
-// try plans a t, and takes the plan back.
-func (p *planner) try(n *node, s slot, t reflect.Type) (m misfit, reason string) {
-	before, allowMissing := p.plan, p.allowMissing
-	defer func() { p.plan, p.allowMissing = before, allowMissing }()
+// tryVariant plans a value of type t to see how well it fits, and then undoes that.
+func (p *planner) tryVariant(n *node, s slot, t reflect.Type) (m misfit, reason string) {
+	before := p.plan
+	allowMissing := p.allowMissing
+	defer func() {
+		p.plan = before
+		p.allowMissing = allowMissing
+	}()
 	p.allowMissing = false
 	p.decode(n, s.inside(reflect.New(t).Elem(), true))
 	problems := p.problems[len(before.problems):]
@@ -109,7 +115,7 @@ func (p *planner) try(n *node, s slot, t reflect.Type) (m misfit, reason string)
 		}
 	}
 	if len(problems) > 0 {
-		// Cut, or the reasons of nested variants would double at each level.
+		// Truncated, or the reasons of nested variants would double at each level.
 		return wrongValues, fmt.Sprintf("fails at %s: %.200s", fault.Quote(problems[0].Key), problems[0].Err)
 	}
 	return m, "fits"

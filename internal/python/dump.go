@@ -18,8 +18,9 @@ import (
 // DefaultProtocol is the oldest that holds values of any size, and what numpy.save uses.
 const DefaultProtocol = 4
 
-// Dumper pickles prepared trees. A tensor becomes PyTorch's in a checkpoint and
-// NumPy's in a plain pickle, unless it came from such a file as the other's.
+// Dumper pickles prepared trees. A tensor is written as a PyTorch tensor in a
+// checkpoint and as a NumPy array in a plain pickle. One that was loaded from
+// the same kind of file keeps the class that it had there.
 type Dumper struct {
 	Torch *torch.Writer
 	// Skim leaves out the bytes of NumPy's arrays, and adds their number to Skimmed.
@@ -34,7 +35,8 @@ type Dumper struct {
 // NewDumper returns a dumper for a checkpoint or a plain pickle.
 func NewDumper(out *sink.Sink, checkpoint bool) *Dumper {
 	d := &Dumper{out: out, checkpoint: checkpoint}
-	d.Torch, d.numpy = torch.NewWriter(checkpoint, d.stream), numpy.NewWriter(checkpoint, d.stream)
+	d.Torch = torch.NewWriter(checkpoint, d.stream)
+	d.numpy = numpy.NewWriter(checkpoint, d.stream)
 	return d
 }
 
@@ -46,7 +48,7 @@ func (d *Dumper) stream(w io.Writer, a *array.Array) error {
 	return d.out.Stream(w, a, dtype.LittleEndian)
 }
 
-// Pickler starts a pickle on w, which is the dumper's sink or leads to it.
+// Pickler starts a pickle on w, which is the dumper's sink or writes to it.
 func (d *Dumper) Pickler(w io.Writer, protocol int) *pickler.Pickler {
 	return pickler.New(w, protocol, d.out.Scope(), d.reduce)
 }
@@ -55,11 +57,11 @@ func (d *Dumper) reduce(v any) (any, error) {
 	switch v := v.(type) {
 	case *tensor.Tensor:
 		a := bridge.Array(v)
-		stays := numpy.CameFrom(a, d.checkpoint) && numpy.Holds(a)
+		staysNumPy := numpy.CameFrom(a, d.checkpoint) && numpy.CanWrite(a)
 		switch t := a.DType(); {
-		case torch.Holds(t) && (d.checkpoint && !stays || torch.CameFrom(a, d.checkpoint)):
+		case torch.HasDType(t) && (d.checkpoint && !staysNumPy || torch.CameFrom(a, d.checkpoint)):
 			return d.Torch.Tensor(a)
-		case d.checkpoint && !numpy.Holds(a):
+		case d.checkpoint && !numpy.CanWrite(a):
 			return nil, fault.Type("neither PyTorch nor NumPy has %s; convert or reinterpret the tensor", t)
 		}
 	case *nested.Object:
@@ -76,7 +78,7 @@ func ObjectShape(tree any) []int {
 	return shape
 }
 
-// DumpObjectArray pickles a prepared tree as numpy.save does, to w, which is out or leads to it.
+// DumpObjectArray pickles a prepared tree as numpy.save does, to w, which is out or writes to it.
 func DumpObjectArray(out *sink.Sink, w io.Writer, tree any) error {
 	objects, _ := numpy.ObjectArray(tree)
 	return NewDumper(out, false).Pickler(w, DefaultProtocol).Dump(objects)

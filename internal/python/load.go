@@ -35,7 +35,7 @@ func Load(in *source.Source, r io.Reader) (any, error) {
 	return l.Load(l.FromStream(r, true), nil)
 }
 
-// joblibResolver stops at the wrapper after which joblib interrupts the pickle with raw data.
+// joblibResolver refuses joblib's array wrapper, which is followed by raw data in the middle of the pickle.
 func joblibResolver(g nested.Global) *unpickle.Class {
 	if !strings.Contains(g.Module, "joblib.numpy_pickle") || !strings.HasSuffix(g.Name, "ArrayWrapper") {
 		return nil

@@ -33,8 +33,8 @@ var calls = map[string]func(standard, nested.Global, nested.Tuple) (any, error){
 	"copyreg.__newobj_ex__":   standard.newObject,
 }
 
-// harmless are the built-in types that stay inert, but are mere data.
-var harmless = []string{"object", "bool", "int", "float", "str", "range", "slice", "Ellipsis"}
+// dataTypes are the built-in types that stay inert objects, but count as understood.
+var dataTypes = []string{"object", "bool", "int", "float", "str", "range", "slice", "Ellipsis"}
 
 func standardResolver(l *unpickle.Loader) unpickle.Resolver {
 	return func(g nested.Global) *unpickle.Class {
@@ -44,7 +44,7 @@ func standardResolver(l *unpickle.Loader) unpickle.Resolver {
 		if g == (nested.Global{Module: "builtins", Name: "getattr"}) {
 			return &unpickle.Class{Call: standard{l}.attribute, Foreign: true}
 		}
-		if g.Module == "builtins" && slices.Contains(harmless, g.Name) {
+		if g.Module == "builtins" && slices.Contains(dataTypes, g.Name) {
 			return new(unpickle.Class)
 		}
 		return nil
@@ -91,13 +91,13 @@ func (standard) complex(_ nested.Global, args nested.Tuple) (any, error) {
 }
 
 // items returns a copy of the sequence that is the first argument, if there is one.
-func (s standard) items(args nested.Tuple, most int) ([]any, error) {
+func (s standard) items(args nested.Tuple, maxArgs int) ([]any, error) {
 	const itemCost = 8
 	if len(args) == 0 {
 		return nil, nil
 	}
 	items, ok := nested.Items(args[0])
-	if !ok || len(args) > most {
+	if !ok || len(args) > maxArgs {
 		return nil, unpickle.ErrInert
 	}
 	if err := s.CountWork(itemCost * int64(len(items))); err != nil {
@@ -127,7 +127,7 @@ func (s standard) list(g nested.Global, args nested.Tuple) (any, error) {
 	items, err := s.items(args, 2)
 	deque := &nested.List{Items: items, Origin: &nested.Object{Class: g}}
 	if len(args) == 2 {
-		deque.Origin.Args = nested.Tuple{nested.Tuple{}, args[1]} // its greatest length
+		deque.Origin.Args = nested.Tuple{nested.Tuple{}, args[1]} // maxlen
 	}
 	return deque, err
 }
@@ -144,9 +144,10 @@ func (s standard) dict(g nested.Global, args nested.Tuple) (any, error) {
 	}
 	set := func(key, value any) error {
 		key, err := s.Key(key)
-		if d.Set(key, value); err != nil {
+		if err != nil {
 			return err
 		}
+		d.Set(key, value)
 		return s.CountWork(entryCost)
 	}
 	if entries, ok := args[0].(*nested.Dict); ok && len(args) == 1 {
@@ -190,7 +191,8 @@ func (s standard) reconstructor(_ nested.Global, args nested.Tuple) (any, error)
 		class, named := unpickle.NameOf(args[0])
 		o := &nested.Object{Class: class, Construction: nested.Allocated, DictItems: entries}
 		if isList {
-			o.ListItems, o.DictItems = slices.Clip(items.Items), new(nested.Dict)
+			o.ListItems = slices.Clip(items.Items)
+			o.DictItems = new(nested.Dict)
 		}
 		if named {
 			o.DictItems.Origin = pickler.Name(base.Module, base.Name) // so that the pickler makes it this way again

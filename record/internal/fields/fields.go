@@ -99,8 +99,10 @@ func (a *Analyzer) collect(s *Struct, types []reflect.Type, index []int, optiona
 		case inline && (declared.IsExported() || declared.Anonymous):
 			err = a.collect(s, append(slices.Clip(types), inner), f.Index, f.Optional)
 		case declared.IsExported():
-			if f.Saved = f.Name; !named {
-				f.Name, f.Saved = f.GoName, snakeCase(f.GoName)
+			f.Saved = f.Name
+			if !named {
+				f.Name = f.GoName
+				f.Saved = snakeCase(f.GoName)
 			}
 			f.Path = strings.Split(f.Name, ".")
 			s.Fields = append(s.Fields, f)
@@ -119,7 +121,8 @@ func (f *Field) readTags(tags reflect.StructTag) (named, skip bool, err error) {
 	if tag == "-" {
 		return false, true, nil
 	}
-	if named, err = f.parse(tag); named || err != nil {
+	named, err = f.parse(tag)
+	if named || err != nil {
 		return named, false, err
 	}
 	for _, key := range []string{"json", "yaml"} {
@@ -127,7 +130,8 @@ func (f *Field) readTags(tags reflect.StructTag) (named, skip bool, err error) {
 		if other == "-" {
 			return false, !tagged, nil
 		}
-		if f.Name, _, _ = strings.Cut(other, ","); f.Name != "" {
+		f.Name, _, _ = strings.Cut(other, ",")
+		if f.Name != "" {
 			return true, false, nil
 		}
 	}

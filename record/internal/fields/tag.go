@@ -25,8 +25,8 @@ func (l *Layout) Fits(shape []int) bool {
 // Pattern spells the tag's shape as a shape is printed.
 func (l *Layout) Pattern() string { return strings.ReplaceAll(fmt.Sprint(l.Shape), "-1", "*") }
 
-// Undo returns the order of axes that leads from the field back to the file.
-func (l *Layout) Undo() []int {
+// InverseAxes returns the inverse of Axes, which permutes the field's axes back to the file's.
+func (l *Layout) InverseAxes() []int {
 	undo := make([]int, len(l.Axes))
 	for i, axis := range l.Axes {
 		undo[axis] = i
@@ -36,14 +36,16 @@ func (l *Layout) Undo() []int {
 
 // parse reads a tensor tag into f, and reports whether it has a name.
 func (f *Field) parse(tag string) (named bool, err error) {
-	if f.Name, named, tag, err = cutName(tag); err != nil {
+	f.Name, named, tag, err = cutName(tag)
+	if err != nil {
 		return false, err
 	}
 	var layout Layout
 	for tag != "" {
 		if rest, ok := strings.CutPrefix(tag, "fallback="); ok {
 			var name string
-			if name, ok, tag, err = cutName(rest); err == nil && (!ok || f.Fallback != nil) {
+			name, ok, tag, err = cutName(rest)
+			if err == nil && (!ok || f.Fallback != nil) {
 				err = errors.New("fallback takes one key")
 			}
 			f.Fallback = strings.Split(name, ".")
@@ -115,9 +117,11 @@ func cutName(text string) (name string, named bool, rest string, err error) {
 	}
 	for {
 		piece, after, closed := strings.Cut(rest, "'")
-		switch name += piece; {
+		name += piece
+		switch {
 		case closed && strings.HasPrefix(after, "'"):
-			name, rest = name+"'", after[1:]
+			name += "'"
+			rest = after[1:]
 		case closed && (after == "" || after[0] == ','):
 			return name, true, strings.TrimPrefix(after, ","), nil
 		default:

@@ -10,17 +10,17 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// Space is the keys of a tree.
+// Space holds a tree's dotted keys, as a trie of their segments.
 type Space struct {
-	Root    *Node
-	Leaves  []*Leaf  // in the order of the file
-	Dropped []Drop   // by the filters
-	Idle    []string // the rules that matched no key
-	Size    int64    // about how many segments and packed items there are
+	Root      *Node
+	Leaves    []*Leaf  // in the order of the file
+	Dropped   []Drop   // by the filters
+	Unmatched []string // the rules that matched no key
+	Size      int64    // about how many segments and packed items there are
 }
 
-// New returns the keys of tree as the rules make them. A reference to an
-// ancestor has no key, nor has a torch.nn.Module that its state_dict omits.
+// New returns the keys of tree after the rules. A reference to an ancestor gets
+// no key, nor does a torch.nn.Module that has nothing in its state_dict.
 func New(tree any, rules *Rules, limits *limit.Limits) (*Space, error) {
 	parts, err := partsUnder(tree, rules.TopLevelKey)
 	if err != nil {
@@ -35,11 +35,13 @@ func New(tree any, rules *Rules, limits *limit.Limits) (*Space, error) {
 	}
 	s := b.Space
 	if rules.rewrites() {
-		if s, err = rules.rewrite(b); err != nil {
+		s, err = rules.rewrite(b)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if s.Size += b.cost; rules.Compact {
+	s.Size += b.cost
+	if rules.Compact {
 		s.Root.compact()
 	}
 	return s, nil
@@ -48,11 +50,11 @@ func New(tree any, rules *Rules, limits *limit.Limits) (*Space, error) {
 type builder struct {
 	*Space
 	limits *limit.Limits
-	open   map[walk.ID]bool // of every container that was entered
+	open   map[walk.ID]bool // every container seen; true while it is being walked
 	pack   bool             // a list of scalars is one leaf
-	repack bool             // but another key leads into one
+	repack bool             // another key leads into such a list, so build again without packing
 
-	stored, cost  int64 // values with nothing counted twice, and what was made of them
+	stored, cost  int64 // distinct values in the tree, and nodes and leaves made from them
 	spareNodes    []Node
 	spareLeaves   []Leaf
 	spareChildren [][2]*Node // most nodes have a weight and a bias at most
@@ -66,7 +68,7 @@ func build(parts []part, limits *limit.Limits, pack bool) (*builder, error) {
 	b := newBuilder(limits)
 	b.pack = pack
 	for _, p := range parts {
-		// A part is walked under its ancestors, so that it cannot lead back out.
+		// Mark the ancestors as being walked, so that a reference to one counts as a cycle.
 		for _, id := range p.ancestors {
 			b.open[id] = true
 		}
@@ -76,7 +78,8 @@ func build(parts []part, limits *limit.Limits, pack bool) (*builder, error) {
 			}
 		}
 		var err error
-		if b.stored++; p.whole {
+		b.stored++
+		if p.whole {
 			err = b.fill(position{node: b.Root}, p.source, p.value, true)
 		} else {
 			b.Root.altered = b.Root.container != nil
@@ -90,7 +93,7 @@ func build(parts []part, limits *limit.Limits, pack bool) (*builder, error) {
 	return b, nil
 }
 
-// position is a node, and the segments and bytes of its key.
+// position is a node, with the length of its key in segments and in bytes.
 type position struct {
 	node         *Node
 	depth, bytes int
@@ -104,11 +107,11 @@ const (
 	keyBytes = 128
 )
 
-func (b *builder) spend(nodes int) error {
+func (b *builder) countWork(nodes int) error {
 	b.cost += int64(nodes)
 	if b.cost > b.limits.SharedValues/nodeCost && b.cost > b.stored*nodeCost {
 		return fault.Limit("SharedValues", b.limits.SharedValues,
-			"the size of the keys that shared references or long names make of %d values", b.stored)
+			"the expansion of %d values by shared references or long keys", b.stored)
 	}
 	return nil
 }
@@ -125,26 +128,29 @@ func (b *builder) descend(at position, key string) (position, error) {
 			items, _ := nested.Items(n.Leaf.Value)
 			b.repack = b.repack || len(items) > 0
 		}
-		if at.node = n.Child(name); at.node == nil {
-			at.node = take(&b.spareNodes, len(b.Leaves))
-			at.node.Name, b.cost = name, b.cost+1
+		at.node = n.Child(name)
+		if at.node == nil {
+			at.node = allocFrom(&b.spareNodes, len(b.Leaves))
+			at.node.Name = name
+			b.cost++
 			if n.Children == nil {
-				n.Children = take(&b.spareChildren, len(b.Leaves))[:0]
+				n.Children = allocFrom(&b.spareChildren, len(b.Leaves))[:0]
 			}
-			n.adopt(at.node)
+			n.addChild(at.node)
 		}
-		at.depth, at.bytes = at.depth+1, at.bytes+len(name)+1
+		at.depth++
+		at.bytes += len(name) + 1
 		if err := b.limits.CheckDepth(at.depth); err != nil {
 			return at, fault.AtKey(err, key)
 		}
 	}
-	return at, b.spend(at.bytes / keyBytes)
+	return at, b.countWork(at.bytes / keyBytes)
 }
 
-// take allocates in blocks, which grow with the space.
-func take[T any](spare *[]T, sofar int) *T {
+// allocFrom allocates in blocks, which grow with the space.
+func allocFrom[T any](spare *[]T, used int) *T {
 	if len(*spare) == 0 {
-		*spare = make([]T, min(8+sofar, 256))
+		*spare = make([]T, min(8+used, 256))
 	}
 	first := &(*spare)[0]
 	*spare = (*spare)[1:]
@@ -153,7 +159,7 @@ func take[T any](spare *[]T, sofar int) *T {
 
 func (b *builder) add(parent position, key string, source step, v any, first bool) error {
 	if _, container := nested.Children(v); container && b.open[walk.IDOf(v)] {
-		return b.spend(1)
+		return b.countWork(1)
 	}
 	before := len(parent.node.Children)
 	at, err := b.descend(parent, key)
@@ -173,7 +179,7 @@ func isModule(v any) bool {
 	return ok && o != nil && o.IsModule()
 }
 
-// fill puts v at a node. It is the first time unless v is inside what is shared.
+// fill puts v at a node. First is false inside a shared container that was walked before.
 func (b *builder) fill(at position, source step, v any, first bool) error {
 	n := at.node
 	children, ok := nested.Children(v)
@@ -183,25 +189,31 @@ func (b *builder) fill(at position, source step, v any, first bool) error {
 		return nil
 	}
 	n.altered = n.container != nil || n.Leaf != nil || len(n.Children) > 0
-	n.container, n.order = v, len(b.Leaves)
+	n.container = v
+	n.order = len(b.Leaves)
 	if items, _ := nested.Items(v); b.pack && len(items) > 0 && allScalars(items) {
-		b.repack, b.Size = b.repack || n.altered, b.Size+int64(len(items))
+		b.repack = b.repack || n.altered
+		b.Size += int64(len(items))
 		b.leaf(n, source, v)
 		return nil
 	}
 	id := walk.IDOf(v)
-	_, again := b.open[id]
-	b.open[id], first = true, first && !again
-	empty, before := true, new(source)
+	_, seen := b.open[id]
+	b.open[id] = true
+	first = first && !seen
+	empty := true
+	before := new(source)
 	for key, child := range children {
-		if empty = false; first {
+		empty = false
+		if first {
 			b.stored++
 		}
 		if err := b.add(at, key, step{before: before, key: key}, child, first); err != nil {
 			return err
 		}
 	}
-	if b.open[id] = false; empty && !isModule(v) {
+	b.open[id] = false
+	if empty && !isModule(v) {
 		b.leaf(n, source, v)
 	}
 	return nil
@@ -219,11 +231,13 @@ func allScalars(items []any) bool {
 }
 
 func (b *builder) leaf(n *Node, source step, v any) {
-	l := take(&b.spareLeaves, len(b.Leaves))
+	l := allocFrom(&b.spareLeaves, len(b.Leaves))
 	*l = Leaf{Value: v, Node: n, Index: len(b.Leaves), source: source}
-	if b.Leaves, b.cost = append(b.Leaves, l), b.cost+1; n.Leaf == nil {
+	b.Leaves = append(b.Leaves, l)
+	b.cost++
+	if n.Leaf == nil {
 		n.Leaf = l
 	} else {
-		l.Twin, n.Leaf.Twin = n.Leaf.Twin, l
+		l.Duplicate, n.Leaf.Duplicate = n.Leaf.Duplicate, l
 	}
 }

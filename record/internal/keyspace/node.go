@@ -25,24 +25,24 @@ type Node struct {
 	Leaves, Tensors int
 
 	container any  // the tree's container that had this path
-	altered   bool // container is not all that is here
-	order     int  // of the container, among the leaves
-	inOrder   int  // so many children are named 0, 1, ... and need no index
+	altered   bool // the keys below differ from container's
+	order     int  // the container's position among the leaves
+	inOrder   int  // how many leading children are named 0, 1, ..., and so are not in index
 	index     map[string]*Node
 }
 
 // Leaf is a value without keys of its own. An empty container is one, and so
 // may be a list of scalars; see [Node.Unpacked].
 type Leaf struct {
-	Value any
-	Node  *Node // nil if a filter dropped it
-	Index int   // in Space.Leaves; of its list, for an Item; -1 if it is Apart
-	Twin  *Leaf // another leaf with the same key
+	Value     any
+	Node      *Node // nil if a filter dropped it
+	Index     int   // in Space.Leaves; an Item has its list's; -1 outside the space
+	Duplicate *Leaf // another leaf with the same key
 
 	source step
 }
 
-// step is a key as the tree has it, and the keys that lead there.
+// step is a key of the original tree, linked to the keys that lead to it.
 type step struct {
 	before *step
 	key    string
@@ -72,17 +72,17 @@ func (l *Leaf) IsTensor() bool {
 	return ok && t != nil
 }
 
-// Renamed reports whether only the rules made twins of l and l.Twin.
-func (l *Leaf) Renamed() bool { return l.FileKey() != l.Twin.FileKey() }
+// Renamed reports whether l and l.Duplicate had different keys before the rules.
+func (l *Leaf) Renamed() bool { return l.FileKey() != l.Duplicate.FileKey() }
 
-// Clash returns the error that names l and l.Twin.
-func (l *Leaf) Clash() error {
+// DuplicateError returns the error that names l and l.Duplicate.
+func (l *Leaf) DuplicateError() error {
 	if l.Renamed() {
 		return fault.New(fault.ErrAmbiguous, "the keys %s and %s both become %s",
-			fault.Quote(l.FileKey()), fault.Quote(l.Twin.FileKey()), fault.Quote(l.Node.Key()))
+			fault.Quote(l.FileKey()), fault.Quote(l.Duplicate.FileKey()), fault.Quote(l.Node.Key()))
 	}
 	return fault.New(fault.ErrAmbiguous, "two values have this path: %s and %s",
-		walk.Subscripts(l.source.keys()), walk.Subscripts(l.Twin.source.keys()))
+		walk.Subscripts(l.source.keys()), walk.Subscripts(l.Duplicate.source.keys()))
 }
 
 // Key returns the node's dotted key.
@@ -90,8 +90,8 @@ func (n *Node) Key() string { return n.KeyBelow(nil) }
 
 // KeyBelow returns the part of the key that follows an ancestor's.
 func (n *Node) KeyBelow(ancestor *Node) string {
-	var room [16]string
-	names := room[:0]
+	var buf [16]string
+	names := buf[:0]
 	for ; n != ancestor && n.Parent != nil; n = n.Parent {
 		names = append(names, n.Name)
 	}
@@ -99,7 +99,7 @@ func (n *Node) KeyBelow(ancestor *Node) string {
 	return strings.Join(names, ".")
 }
 
-// IsContainer reports whether the tree had a container with just this path.
+// IsContainer reports whether the tree had a container at exactly this path.
 func (n *Node) IsContainer() bool { return n.container != nil }
 
 // IsList reports whether that container was a list, a tuple or a set.
@@ -112,7 +112,7 @@ func (n *Node) IsList() bool {
 // maxScanned is the most children among which a scan is as fast as a map.
 const maxScanned = 12
 
-// Child returns the child with just this name, or nil.
+// Child returns the child with exactly this name, or nil.
 func (n *Node) Child(name string) *Node {
 	if i, ok := Number(name); ok && i < n.inOrder {
 		return n.Children[i]
@@ -128,9 +128,10 @@ func (n *Node) Child(name string) *Node {
 	return nil
 }
 
-// adopt adds a child whose name is new.
-func (n *Node) adopt(child *Node) {
-	child.Parent, n.Children = n, append(n.Children, child)
+// addChild adds a child whose name is new.
+func (n *Node) addChild(child *Node) {
+	child.Parent = n
+	n.Children = append(n.Children, child)
 	if i, ok := Number(child.Name); ok && i == n.inOrder && i == len(n.Children)-1 {
 		n.inOrder++
 	} else if n.index != nil {
@@ -143,19 +144,22 @@ func (n *Node) adopt(child *Node) {
 	}
 }
 
-// dropLast undoes adopt.
+// dropLast undoes the last addChild.
 func (n *Node) dropLast() {
 	last := len(n.Children) - 1
 	delete(n.index, n.Children[last].Name)
-	n.Children, n.inOrder = n.Children[:last], min(n.inOrder, last)
+	n.Children = n.Children[:last]
+	n.inOrder = min(n.inOrder, last)
 }
 
-// reindex is for after children have been renamed.
+// reindex rebuilds the lookup of children after some were renamed or removed.
 func (n *Node) reindex() {
 	children := n.Children
-	n.Children, n.inOrder, n.index = children[:0], 0, nil
+	n.Children = children[:0]
+	n.inOrder = 0
+	n.index = nil
 	for _, child := range children {
-		n.adopt(child)
+		n.addChild(child)
 	}
 }
 
@@ -165,7 +169,7 @@ func (n *Node) All() iter.Seq[*Leaf] {
 }
 
 func (n *Node) each(yield func(*Leaf) bool) bool {
-	for l := n.Leaf; l != nil; l = l.Twin {
+	for l := n.Leaf; l != nil; l = l.Duplicate {
 		if !yield(l) {
 			return false
 		}
@@ -200,7 +204,7 @@ func IsIndex(name string) bool {
 	return len(name) == 1 || len(name) > 1 && name[0] != '0'
 }
 
-// Number returns the index that name is, if an int can hold it.
+// Number parses name as an index, if it is one that fits an int.
 func Number(name string) (int, bool) {
 	if !IsIndex(name) {
 		return 0, false
@@ -236,20 +240,22 @@ func (n *Node) Unpacked() *Node {
 	}
 	copied := &Node{Name: n.Name, Parent: n.Parent, Leaves: len(items), container: n.container}
 	for i, item := range items {
-		copied.adopt(n.Item(i, item))
+		copied.addChild(n.Item(i, item))
 	}
 	return copied
 }
 
 // count fills in Leaves and Tensors.
 func (n *Node) count() {
-	for l := n.Leaf; l != nil; l = l.Twin {
-		if n.Leaves++; l.IsTensor() {
+	for l := n.Leaf; l != nil; l = l.Duplicate {
+		n.Leaves++
+		if l.IsTensor() {
 			n.Tensors++
 		}
 	}
 	for _, child := range n.Children {
 		child.count()
-		n.Leaves, n.Tensors = n.Leaves+child.Leaves, n.Tensors+child.Tensors
+		n.Leaves += child.Leaves
+		n.Tensors += child.Tensors
 	}
 }

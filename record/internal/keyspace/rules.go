@@ -38,9 +38,11 @@ type Drop struct {
 func NewRule(option, pattern string, replacement ...string) (r Rule, err error) {
 	r.call = fmt.Sprintf("%s(%#q)", option, pattern)
 	if len(replacement) > 0 {
-		r.call, r.replacement = fmt.Sprintf("%s(%#q, %q)", option, pattern, replacement[0]), replacement[0]
+		r.call = fmt.Sprintf("%s(%#q, %q)", option, pattern, replacement[0])
+		r.replacement = replacement[0]
 	}
-	if r.pattern, err = regexp.Compile(pattern); err == nil {
+	r.pattern, err = regexp.Compile(pattern)
+	if err == nil {
 		err = r.checkGroups()
 	}
 	if err != nil {
@@ -53,10 +55,12 @@ func NewRule(option, pattern string, replacement ...string) (r Rule, err error) 
 func (r Rule) checkGroups() error {
 	for rest := r.replacement; ; {
 		var found bool
-		if _, rest, found = strings.Cut(rest, "$"); !found {
+		_, rest, found = strings.Cut(rest, "$")
+		if !found {
 			return nil
 		}
-		if rest, found = strings.CutPrefix(rest, "$"); found {
+		rest, found = strings.CutPrefix(rest, "$")
+		if found {
 			continue
 		}
 		after, braced := strings.CutPrefix(rest, "{")
@@ -89,7 +93,8 @@ func (r *Rules) apply(key string, matched map[string]bool) (string, bool) {
 	matches := func(rules []Rule) (found bool) {
 		for _, rule := range rules {
 			if rule.pattern.MatchString(key) {
-				matched[rule.call], found = true, true
+				matched[rule.call] = true
+				found = true
 			}
 		}
 		return found
@@ -98,12 +103,14 @@ func (r *Rules) apply(key string, matched map[string]bool) (string, bool) {
 	return key, (kept || len(r.Keeps) == 0) && !dropped
 }
 
-// rewrite moves each leaf to its new key. The containers go along where they can.
+// rewrite moves each leaf to its new key. A container whose leaves all move together is kept.
 func (r *Rules) rewrite(old *builder) (*Space, error) {
 	b := newBuilder(old.limits)
 	b.stored = old.stored
-	b.Root.container, b.Root.altered = old.Root.container, true
-	matched, moves := map[string]bool{}, moves{}
+	b.Root.container = old.Root.container
+	b.Root.altered = true
+	matched := map[string]bool{}
+	moves := moves{}
 	for _, l := range old.Leaves {
 		if l.Node == old.Root && l.Node.container != nil {
 			continue // an empty root has no key to rename
@@ -117,23 +124,25 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 		at := position{node: b.Root}
 		if l.Node != old.Root || key != "" {
 			var err error
-			if at, err = b.descend(at, key); err != nil {
+			at, err = b.descend(at, key)
+			if err != nil {
 				return nil, err
 			}
 		}
 		b.leaf(at.node, l.source, l.Value)
-		moves.note(l.Node, at.node, len(b.Leaves)-1)
+		moves.record(l.Node, at.node, len(b.Leaves)-1)
 	}
 	b.Root.count()
 	b.Size = b.cost
 	for to, m := range moves {
 		if m.leaves == m.from.Leaves && m.leaves == to.Leaves && !m.from.altered {
-			to.container, to.altered = m.from.container, false
+			to.container = m.from.container
+			to.altered = false
 		}
 	}
 	for _, rule := range slices.Concat(r.Remaps, r.Keeps, r.Drops) {
 		if !matched[rule.call] {
-			b.Idle = append(b.Idle, rule.call)
+			b.Unmatched = append(b.Unmatched, rule.call)
 		}
 	}
 	return b.Space, nil
@@ -148,13 +157,16 @@ type move struct {
 	leaves int
 }
 
-func (ms moves) note(from, to *Node, order int) {
+// record notes that a leaf moved, and has its new ancestors inherit the old ones' containers.
+func (ms moves) record(from, to *Node, order int) {
 	inherit := func(from, to *Node) {
 		if to.container == nil && from.container != nil {
-			to.container, to.altered, to.order = from.container, true, order
+			to.container = from.container
+			to.altered = true
+			to.order = order
 		}
 	}
-	// The keys end alike. A flat root that gains a prefix stays flat.
+	// Match the common suffix of the two keys. A flat root that gains a prefix stays flat.
 	for from, to := from, to; from.Parent != nil || to.Parent == nil; from, to = from.Parent, to.Parent {
 		if m := ms[to]; from.container != nil && (m.from == nil || m.from == from) {
 			inherit(from, to)
@@ -164,16 +176,16 @@ func (ms moves) note(from, to *Node, order int) {
 			break
 		}
 	}
-	// The keys begin alike.
-	var oldRoom, newRoom [16]*Node
-	olds, news := from.Parent.lineage(oldRoom[:0]), to.Parent.lineage(newRoom[:0])
+	// Match their common prefix.
+	var oldBuf, newBuf [16]*Node
+	olds, news := from.Parent.appendPath(oldBuf[:0]), to.Parent.appendPath(newBuf[:0])
 	for i := 0; i < min(len(olds), len(news)) && olds[i].Name == news[i].Name; i++ {
 		inherit(olds[i], news[i])
 	}
 }
 
-// lineage appends the nodes from the root down to n.
-func (n *Node) lineage(nodes []*Node) []*Node {
+// appendPath appends the nodes from the root down to n.
+func (n *Node) appendPath(nodes []*Node) []*Node {
 	for ; n != nil; n = n.Parent {
 		nodes = append(nodes, n)
 	}
@@ -189,12 +201,14 @@ func (n *Node) compact() (changed bool) {
 	}
 	before := len(n.Children)
 	n.Children = slices.DeleteFunc(n.Children, (*Node).isWeightlessLayer)
-	if changed = len(n.Children) < before; changed {
+	changed = len(n.Children) < before
+	if changed {
 		n.reindex()
 	}
 	for i, child := range n.Numbered() {
 		if name := strconv.Itoa(i); child.Name != name {
-			child.Name, changed = name, true
+			child.Name = name
+			changed = true
 		}
 	}
 	if changed {

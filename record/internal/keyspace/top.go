@@ -9,26 +9,26 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// part is a value under the top-level key. Flat keys make many.
+// part is a value under the top-level key. With flat keys there is one for each.
 type part struct {
 	value     any
 	whole     bool   // its path is the top-level key
-	rest      string // or else, what follows that
+	rest      string // otherwise, the rest of its path
 	source    step
 	ancestors []walk.ID
 }
 
 // search finds the parts without entering anything else.
 type search struct {
-	parts   []part
-	reached int      // the most bytes of the top-level key that some path starts with
-	there   []string // segments that follow those
+	parts     []part
+	reached   int      // the longest prefix of the top-level key that exists, in bytes
+	nextNames []string // the segments after that prefix, for the error
 }
 
 const (
 	maxListed = 12
-	// maxWays bounds the ways to one path, which shared containers can multiply.
-	maxWays = 1 << 10
+	// maxSearched bounds the containers searched, which shared containers can multiply.
+	maxSearched = 1 << 10
 )
 
 func partsUnder(tree any, key string) ([]part, error) {
@@ -36,10 +36,10 @@ func partsUnder(tree any, key string) ([]part, error) {
 		return []part{{value: tree, whole: true, source: step{root: true}}}, nil
 	}
 	var s search
-	ways := maxWays
-	s.enter(tree, &step{root: true}, nil, key, 0, &ways)
-	if ways < 0 {
-		return nil, fault.AtKey(fault.New(fault.ErrAmbiguous, "more than %d containers are on this path", maxWays), key)
+	budget := maxSearched
+	s.enter(tree, &step{root: true}, nil, key, 0, &budget)
+	if budget < 0 {
+		return nil, fault.AtKey(fault.New(fault.ErrAmbiguous, "more than %d containers are on this path", maxSearched), key)
 	}
 	if len(s.parts) > 0 {
 		return s.parts, nil
@@ -48,24 +48,26 @@ func partsUnder(tree any, key string) ([]part, error) {
 	if s.reached > 0 {
 		where = fault.Quote(key[:s.reached-1])
 	}
-	for i, name := range s.there {
-		if s.there[i] = fault.Quote(name); i == maxListed {
-			s.there[i] = "..."
+	for i, name := range s.nextNames {
+		s.nextNames[i] = fault.Quote(name)
+		if i == maxListed {
+			s.nextNames[i] = "..."
 		}
 	}
-	if len(s.there) > 0 {
-		keys = strings.Join(s.there, ", ")
+	if len(s.nextNames) > 0 {
+		keys = strings.Join(s.nextNames, ", ")
 	}
 	return nil, fault.AtKey(fault.New(fault.ErrNotFound, "the top-level key is not there; %s has %s", where, keys), key)
 }
 
 // enter looks in container for top[from:].
-func (s *search) enter(container any, at *step, ancestors []walk.ID, top string, from int, ways *int) {
+func (s *search) enter(container any, at *step, ancestors []walk.ID, top string, from int, budget *int) {
 	children, ok := nested.Children(container)
-	if *ways--; !ok || *ways < 0 {
+	*budget--
+	if !ok || *budget < 0 {
 		return
 	}
-	s.note(from, "", false)
+	s.recordPrefix(from, "", false)
 	ancestors = append(slices.Clip(ancestors), walk.IDOf(container))
 	want := top[from:]
 	for key, child := range children {
@@ -76,8 +78,8 @@ func (s *search) enter(container any, at *step, ancestors []walk.ID, top string,
 		case startsWith(key, want):
 			s.parts = append(s.parts, part{value: child, rest: key[len(want)+1:], source: source, ancestors: ancestors})
 		case startsWith(want, key):
-			s.note(from+len(key)+1, "", false)
-			s.enter(child, new(source), ancestors, top, from+len(key)+1, ways)
+			s.recordPrefix(from+len(key)+1, "", false)
+			s.enter(child, new(source), ancestors, top, from+len(key)+1, budget)
 		default:
 			common := 0
 			for i := 0; i < min(len(key), len(want)) && key[i] == want[i]; i++ {
@@ -86,7 +88,7 @@ func (s *search) enter(container any, at *step, ancestors []walk.ID, top string,
 				}
 			}
 			name, _, _ := strings.Cut(key[common:], ".")
-			s.note(from+common, name, true)
+			s.recordPrefix(from+common, name, true)
 		}
 	}
 }
@@ -95,11 +97,12 @@ func startsWith(key, segments string) bool {
 	return len(key) > len(segments) && key[len(segments)] == '.' && strings.HasPrefix(key, segments)
 }
 
-func (s *search) note(reached int, name string, named bool) {
+func (s *search) recordPrefix(reached int, name string, named bool) {
 	if reached > s.reached {
-		s.reached, s.there = reached, nil
+		s.reached = reached
+		s.nextNames = nil
 	}
-	if named && reached == s.reached && len(s.there) <= maxListed && !slices.Contains(s.there, name) {
-		s.there = append(s.there, name)
+	if named && reached == s.reached && len(s.nextNames) <= maxListed && !slices.Contains(s.nextNames, name) {
+		s.nextNames = append(s.nextNames, name)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// Select returns the tree that the rules make of tree.
+// Select applies the rules to tree. The space is nil if none had to be built.
 func Select(tree any, rules *Rules, limits *limit.Limits) (any, *Space, error) {
 	if !rules.rewrites() && !rules.Compact {
 		if parts, err := partsUnder(tree, rules.TopLevelKey); err != nil {
@@ -31,7 +31,7 @@ func Select(tree any, rules *Rules, limits *limit.Limits) (any, *Space, error) {
 // Intact reports whether Value gives one of the tree's own containers.
 func (n *Node) Intact() bool { return n.container != nil && !n.altered }
 
-// Scalar reports whether n's value is a leaf that is no container.
+// Scalar reports whether n's value is a leaf that is not a container.
 func (n *Node) Scalar() bool {
 	if n.Leaf == nil {
 		return false
@@ -53,8 +53,8 @@ func (n *Node) Value() (any, error) {
 }
 
 func (n *Node) leafValue() (any, error) {
-	if l := n.Leaf; l.Twin != nil {
-		return nil, fault.AtKey(l.Clash(), l.FileKey())
+	if l := n.Leaf; l.Duplicate != nil {
+		return nil, fault.AtKey(l.DuplicateError(), l.FileKey())
 	}
 	return n.Leaf.Value, nil
 }
@@ -87,14 +87,16 @@ func (n *Node) Entries() []*Node {
 func (n *Node) rebuild() (any, error) {
 	nodes := n.Entries()
 	entries := make([]nested.Entry, len(nodes))
-	inOrder, keyOf := n.IsList(), n.keys()
+	inOrder := n.IsList()
+	keyOf := n.keyRestorer()
 	for i, child := range nodes {
 		value, err := child.Value()
 		if err != nil {
 			return nil, err
 		}
 		name := child.KeyBelow(n)
-		entries[i], inOrder = nested.Entry{Key: keyOf(name), Value: value}, inOrder && name == strconv.Itoa(i)
+		entries[i] = nested.Entry{Key: keyOf(name), Value: value}
+		inOrder = inOrder && name == strconv.Itoa(i)
 	}
 	if !inOrder {
 		d := nested.NewDict(entries...)
@@ -113,14 +115,16 @@ func (n *Node) rebuild() (any, error) {
 	return nested.NewList(items...), nil
 }
 
-// keys returns a function that gives a name the type that it had as a key of n's container.
-func (n *Node) keys() func(name string) any {
+// keyRestorer returns a function that gives a name the type that it had as a key of n's container.
+func (n *Node) keyRestorer() func(name string) any {
 	old, _ := n.container.(*nested.Dict)
-	others, numbered := map[string]any{}, n.IsList()
+	others := map[string]any{}
+	numbered := n.IsList()
 	for key := range old.Keys() {
 		if _, ok := key.(string); !ok {
 			_, isInt := key.(int64)
-			others[nested.Repr(key)], numbered = key, numbered || isInt
+			others[nested.Repr(key)] = key
+			numbered = numbered || isInt
 		}
 	}
 	return func(name string) any {
@@ -135,20 +139,21 @@ func (n *Node) keys() func(name string) any {
 	}
 }
 
-// Tangled reports whether n is a dict of the tree, with no tensor, one of whose
+// HasOverlappingKeys reports whether n is a dict of the tree, with no tensor, one of whose
 // keys leads into the container of another, as "file.txt" does into "file".
-func (n *Node) Tangled() bool {
+func (n *Node) HasOverlappingKeys() bool {
 	_, isDict := n.container.(*nested.Dict)
 	return isDict && n.Intact() && n.Tensors == 0 &&
 		slices.ContainsFunc(n.Entries(), func(child *Node) bool { return child.altered })
 }
 
-// Apart returns a node, outside the space, for each entry of a Tangled dict
-// just as the dict has it.
-func (n *Node) Apart(limits *limit.Limits) (entries []*Node, err error) {
+// SeparateEntries returns a node, outside the space, for each entry of n's dict,
+// without splitting its key at dots.
+func (n *Node) SeparateEntries(limits *limit.Limits) (entries []*Node, err error) {
 	children, _ := nested.Children(n.container)
 	b := newBuilder(limits)
-	b.stored, b.open[walk.IDOf(n.container)] = int64(n.Leaves), true
+	b.stored = int64(n.Leaves)
+	b.open[walk.IDOf(n.container)] = true
 	before := &step{before: &step{root: true}, key: n.Key(), root: n.Parent == nil}
 	for key, value := range children {
 		entry := &Node{Name: key, Parent: n}

@@ -24,8 +24,8 @@ type element struct {
 
 const stringDType = "core._convert_to_stringdtype_kwargs"
 
-// extensions are the types of the ml_dtypes library.
-var extensions = []dtype.Type{
+// mlDTypes are the types of the ml_dtypes library.
+var mlDTypes = []dtype.Type{
 	dtype.BFloat16, dtype.Float8E4M3FN, dtype.Float8E4M3FNUZ, dtype.Float8E5M2, dtype.Float8E5M2FNUZ,
 	dtype.Float8E8M0FNU, dtype.Float4E2M1FN,
 }
@@ -34,7 +34,7 @@ var extensions = []dtype.Type{
 func typeNamed(g nested.Global) (dtype.Type, bool) {
 	t := dtype.Type(g.Name)
 	if g.Module == "ml_dtypes" || g.Module == "jax.numpy" {
-		return t, slices.Contains(extensions, t)
+		return t, slices.Contains(mlDTypes, t)
 	}
 	if g.Module != "numpy" || len(g.Name) < 4 { // shorter ones are codes, not classes
 		return "", false
@@ -56,7 +56,8 @@ func (r *reader) element(v any, depth int) (*element, error) {
 			return nil, fault.Unsupported("dtypes are nested more than %d deep", maxDTypeDepth)
 		}
 		var err error
-		if e, err = r.parseElement(o, depth); errors.Is(err, unpickle.ErrArguments) {
+		e, err = r.parseElement(o, depth)
+		if errors.Is(err, unpickle.ErrArguments) {
 			return nil, fault.Damaged("the state of %.100s does not describe a dtype", o)
 		} else if err != nil {
 			return nil, err
@@ -104,7 +105,7 @@ func textOf(v any) (string, bool) {
 }
 
 func (r *reader) parseElement(o *nested.Object, depth int) (*element, error) {
-	if name := canonical(o.Class); name != "dtype" {
+	if name := canonicalName(o.Class); name != "dtype" {
 		return &element{objects: name == stringDType, foreign: name != stringDType}, nil
 	}
 	state, ok := parseState(o.State)
@@ -125,21 +126,24 @@ func (r *reader) parseElement(o *nested.Object, depth int) (*element, error) {
 		e.foreign = !ok
 		return e, nil
 	}
-	if e.objects = descr.IsObject(code); e.objects {
+	if descr.IsObject(code) {
+		e.objects = true
 		return e, nil
 	}
 	var err error
-	if e.dtype, _, err = descr.Parse(completed(code, state)); err == nil && e.dtype.Kind() == dtype.Record {
+	e.dtype, _, err = descr.Parse(fullTypeCode(code, state))
+	if err == nil && e.dtype.Kind() == dtype.Record {
 		err = unpickle.ErrArguments
 	}
 	return e, err
 }
 
-// completed adds to a code what only the state has: a size, or a unit of time.
-func completed(code string, state dtypeState) string {
+// fullTypeCode adds to a type code the size or time unit that only the state has.
+func fullTypeCode(code string, state dtypeState) string {
 	const longest = 64
 	details, _ := state.details.(nested.Tuple)
-	switch code = code[:min(len(code), longest)]; {
+	code = code[:min(len(code), longest)]
+	switch {
 	case strings.HasPrefix(code, "U") && state.size >= 0:
 		return fmt.Sprintf("U%d", state.size/4)
 	case (strings.HasPrefix(code, "S") || strings.HasPrefix(code, "V")) && state.size >= 0:
@@ -182,7 +186,8 @@ func (r *reader) record(state dtypeState, depth int) (*element, error) {
 		return nil, err
 	}
 	e := new(element)
-	fields, orders := make([]dtype.Field, len(names)), make([]dtype.Order, len(names))
+	fields := make([]dtype.Field, len(names))
+	orders := make([]dtype.Order, len(names))
 	for i, v := range names {
 		name, named := v.(string)
 		v, _ = described.Get(name)
@@ -194,17 +199,19 @@ func (r *reader) record(state dtypeState, depth int) (*element, error) {
 		if err == nil {
 			err = r.CountWork(int64(len(name)))
 		}
-		offset, placed := parts[1].(int64)
+		offset, hasOffset := parts[1].(int64)
 		if err != nil {
 			return nil, err
-		} else if !placed || offset < 0 || offset > dtype.MaxSize {
+		} else if !hasOffset || offset < 0 || offset > dtype.MaxSize {
 			return nil, unpickle.ErrArguments
 		}
-		fields[i], orders[i] = dtype.Field{Name: name, Type: field.dtype, Shape: field.shape, Offset: int(offset)}, field.order
+		fields[i] = dtype.Field{Name: name, Type: field.dtype, Shape: field.shape, Offset: int(offset)}
+		orders[i] = field.order
 		if len(parts) > 2 {
 			fields[i].Title, _ = parts[2].(string)
 		}
-		e.objects, e.foreign = e.objects || field.objects, e.foreign || field.foreign
+		e.objects = e.objects || field.objects
+		e.foreign = e.foreign || field.foreign
 	}
 	if e.objects || e.foreign {
 		return e, nil

@@ -19,7 +19,7 @@ var (
 	maskedArray = nested.Global{Module: "numpy.ma", Name: "MaskedArray"}
 )
 
-// origin notes that a tensor was NumPy's.
+// origin records what a tensor was in NumPy, so that a save can restore it.
 type origin struct {
 	checkpoint bool          // it came from torch.save, not from a plain pickle
 	class      nested.Global // empty for a scalar
@@ -27,7 +27,8 @@ type origin struct {
 	fortran    bool
 }
 
-// CameFrom reports whether a was NumPy's in a checkpoint or, if that is not set, in a plain pickle.
+// CameFrom reports whether a was loaded as a NumPy array from the given kind of
+// file: a checkpoint or a plain pickle.
 func CameFrom(a *array.Array, checkpoint bool) bool {
 	o, ok := a.Origin().(*origin)
 	return ok && o.checkpoint == checkpoint
@@ -43,7 +44,7 @@ type reader struct {
 func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	r := &reader{Loader: l, dtypes: map[*nested.Object]*element{}}
 	return func(g nested.Global) *unpickle.Class {
-		switch canonical(g) {
+		switch canonicalName(g) {
 		case "core._reconstruct":
 			return &unpickle.Class{Build: r.buildArray}
 		case "core._frombuffer":
@@ -62,8 +63,8 @@ func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	}
 }
 
-// canonical names one of NumPy's globals whichever version and submodule it is from.
-func canonical(g nested.Global) string {
+// canonicalName returns one name for a NumPy global, whichever version or submodule it is from.
+func canonicalName(g nested.Global) string {
 	if g.Module == "numpy" {
 		return g.Name
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// An array of objects is nested lists. The outermost has a note as its Origin:
+// An object array loads as nested lists. The outermost has a marker as its Origin:
 // the global ndarray, with the arguments (checkpoint, class, shape, dtype).
 
 // objectArray takes the items in row-major order.
@@ -28,7 +28,8 @@ func (r *reader) objectArray(class nested.Global, shape []int, descr, data any) 
 	}
 	lists := int64(0) // can be many even with no items
 	for axis, rows := 0, int64(1); axis < len(shape); axis++ {
-		lists, rows = saturate.Add(lists, rows), saturate.Mul(rows, int64(shape[axis]))
+		lists = saturate.Add(lists, rows)
+		rows = saturate.Mul(rows, int64(shape[axis]))
 	}
 	if err := r.CountWork(saturate.Add(count, saturate.Mul(lists, listCost))); err != nil {
 		return nil, err
@@ -37,11 +38,11 @@ func (r *reader) objectArray(class nested.Global, shape []int, descr, data any) 
 		return nil, err
 	}
 	root := nest(slices.Clone(list.Items), shape)
-	root.Origin = objectNote(r.Checkpoint, class, shape, descr)
+	root.Origin = objectMarker(r.Checkpoint, class, shape, descr)
 	return root, nil
 }
 
-func objectNote(checkpoint bool, class nested.Global, shape []int, descr any) *nested.Object {
+func objectMarker(checkpoint bool, class nested.Global, shape []int, descr any) *nested.Object {
 	args := nested.Tuple{checkpoint, pickler.Name(class.Module, class.Name), pickler.Ints(shape), descr}
 	return &nested.Object{Class: ndarray, Construction: nested.Named, Args: args}
 }
@@ -52,20 +53,20 @@ func nest(items []any, shape []int) *nested.List {
 	}
 	rows := make([]any, shape[0])
 	for i := range rows {
-		each := len(items) / len(rows)
-		rows[i] = nest(items[i*each:][:each], shape[1:])
+		rowSize := len(items) / len(rows)
+		rows[i] = nest(items[i*rowSize:][:rowSize], shape[1:])
 	}
 	return nested.NewList(rows...)
 }
 
 // asObjectArray returns the shape and the items of a list that came from an
-// object array in this kind of file. If the rows no longer fit, it has one axis.
+// object array in the same kind of file. If its rows have changed length, the shape has one axis.
 func asObjectArray(l *nested.List, checkpoint bool) (shape nested.Tuple, items []any, ok bool) {
-	note := l.Origin
-	if note == nil || note.Construction != nested.Named || note.Class != ndarray || len(note.Args) != 4 || note.Args[0] != any(checkpoint) {
+	marker := l.Origin
+	if marker == nil || marker.Construction != nested.Named || marker.Class != ndarray || len(marker.Args) != 4 || marker.Args[0] != any(checkpoint) {
 		return nil, nil, false
 	}
-	shape, _ = note.Args[2].(nested.Tuple)
+	shape, _ = marker.Args[2].(nested.Tuple)
 	vector := nested.Tuple{int64(len(l.Items))}
 	if len(shape) < 2 {
 		return vector, l.Items, true
@@ -107,6 +108,6 @@ func ObjectArray(tree any) (any, []int) {
 	for i, dim := range ints {
 		shape[i] = int(dim)
 	}
-	list.Origin = objectNote(false, ndarray, shape, objects)
+	list.Origin = objectMarker(false, ndarray, shape, objects)
 	return list, shape
 }

@@ -13,7 +13,8 @@ import (
 
 // buildArray takes the state ([version,] shape, dtype, is_fortran, data).
 func (r *reader) buildArray(o *nested.Object, state any) (any, error) {
-	class, ok := nested.Global{}, len(o.Args) > 0
+	class := nested.Global{}
+	ok := len(o.Args) > 0
 	if ok {
 		class, ok = unpickle.NameOf(o.Args[0])
 	}
@@ -23,15 +24,15 @@ func (r *reader) buildArray(o *nested.Object, state any) (any, error) {
 	}
 	switch {
 	case ok && len(parts) == 4:
-		return r.filled(class, parts[0], parts[1], parts[2], parts[3])
+		return r.arrayFromState(class, parts[0], parts[1], parts[2], parts[3])
 	case class == ndarray:
 		return nil, unpickle.ErrArguments
 	}
 	return nil, unpickle.ErrInert // a subclass with a state of its own
 }
 
-func (r *reader) filled(class nested.Global, dims, descr, fortran, data any) (any, error) {
-	e, shape, err := r.described(descr, dims)
+func (r *reader) arrayFromState(class nested.Global, dims, descr, fortran, data any) (any, error) {
+	e, shape, err := r.dtypeAndShape(descr, dims)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +46,7 @@ func (r *reader) filled(class nested.Global, dims, descr, fortran, data any) (an
 	return r.tensor(a, class), nil
 }
 
-func (r *reader) described(descr, dims any) (*element, []int, error) {
+func (r *reader) dtypeAndShape(descr, dims any) (*element, []int, error) {
 	e, err := r.element(descr, 0)
 	switch {
 	case err != nil:
@@ -67,7 +68,8 @@ func (r *reader) array(e *element, shape []int, fortran bool, data any) (*array.
 	need := saturate.Mul(count, int64(e.dtype.Size()))
 	s, err := r.Raw(data)
 	if err == nil && s.Size() > need && !unpickle.IsBytes(data) { // text, in which each character stands for a byte
-		if data, err = r.Latin1(data); err == nil {
+		data, err = r.Latin1(data)
+		if err == nil {
 			s, err = r.Raw(data)
 		}
 	}
@@ -85,7 +87,7 @@ func (r *reader) fromBuffer(args nested.Tuple) (any, error) {
 	if len(args) != 4 && len(args) != 5 {
 		return nil, unpickle.ErrArguments
 	}
-	e, shape, err := r.described(args[1], args[2])
+	e, shape, err := r.dtypeAndShape(args[1], args[2])
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +98,8 @@ func (r *reader) fromBuffer(args nested.Tuple) (any, error) {
 	a, err := r.array(e, shape, order == "F", args[0])
 	if err == nil && order == "K" && len(args) == 5 && args[4] != nil {
 		var axes []int
-		if axes, err = r.Shape(args[4]); err == nil {
+		axes, err = r.Shape(args[4])
+		if err == nil {
 			a, err = a.Permute(axes)
 		}
 	}
@@ -107,17 +110,17 @@ func (r *reader) fromBuffer(args nested.Tuple) (any, error) {
 }
 
 // buildMasked takes (version, shape, dtype, is_fortran, data, mask, fill). The
-// result is no tensor, since the values under the mask mean nothing.
+// result is an object and not a tensor, since the values under the mask mean nothing.
 func (r *reader) buildMasked(o *nested.Object, state any) (any, error) {
 	parts, _ := state.(nested.Tuple)
 	if len(parts) != 7 || len(o.Args) == 0 {
 		return nil, unpickle.ErrInert
 	}
 	class, _ := unpickle.NameOf(o.Args[0])
-	e, shape, err := r.described(parts[2], parts[1])
+	e, shape, err := r.dtypeAndShape(parts[2], parts[1])
 	if err != nil {
 		return nil, err
-	} else if canonical(class) != "ma.MaskedArray" || e.objects || e.dtype.Kind() == dtype.Record {
+	} else if canonicalName(class) != "ma.MaskedArray" || e.objects || e.dtype.Kind() == dtype.Record {
 		return nil, unpickle.ErrInert
 	}
 	data, err := r.array(e, shape, unpickle.Truth(parts[3]), parts[4])

@@ -20,7 +20,7 @@ func (r *reader) scalar(args nested.Tuple) (any, error) {
 	if len(args) != 2 {
 		return nil, unpickle.ErrArguments
 	}
-	e, _, err := r.described(args[0], nested.Tuple{})
+	e, _, err := r.dtypeAndShape(args[0], nested.Tuple{})
 	if err != nil {
 		return nil, err
 	} else if e.objects {
@@ -59,14 +59,15 @@ func (r *reader) scalar(args nested.Tuple) (any, error) {
 	return r.tensor(a, nested.Global{}), nil
 }
 
-// number returns the one element of a as a T, whose dtype is given and which
-// always holds it. It spares the bulk reader's start-up, as scalars come in millions.
+// number returns the only element of a as a T, whose dtype is to and is wide enough.
+// It avoids the bulk reader's set-up cost, since a pickle can have millions of scalars.
 func number[T any](a *array.Array, e *element, to dtype.Type) (T, error) {
 	result := make([]T, 1)
 	stored, err := a.Direct()
 	switch {
 	case err != nil || !mem.Aligned[T](stored):
-		if result, err = array.Elements[T](a, to); err != nil {
+		result, err = array.Elements[T](a, to)
+		if err != nil {
 			return *new(T), err
 		}
 	case e.dtype == to:

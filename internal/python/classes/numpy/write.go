@@ -55,16 +55,17 @@ func reconstruct(class, shape, descr any, fortran bool, data any) *nested.Object
 	return call
 }
 
-// extended reports whether a has a type of ml_dtypes because its file did, so that its reader has that library.
-func extended(a *array.Array) bool {
+// keepsMLDType reports whether a still has the ml_dtypes type that it was loaded with.
+// Only then can the program that reads it be expected to have that library.
+func keepsMLDType(a *array.Array) bool {
 	o, ok := a.Origin().(*origin)
-	return ok && o.dtype == a.DType() && slices.Contains(extensions, o.dtype)
+	return ok && o.dtype == a.DType() && slices.Contains(mlDTypes, o.dtype)
 }
 
-// Holds reports whether a can be written as an array.
-func Holds(a *array.Array) bool {
+// CanWrite reports whether a can be written as an array.
+func CanWrite(a *array.Array) bool {
 	_, err := descr.Format(a.DType())
-	return err == nil || extended(a)
+	return err == nil || keepsMLDType(a)
 }
 
 func (w *Writer) dense(t *tensor.Tensor) (*array.Array, *nested.Object, error) {
@@ -72,28 +73,29 @@ func (w *Writer) dense(t *tensor.Tensor) (*array.Array, *nested.Object, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if extended(a) {
+	if keepsMLDType(a) {
 		const extensionFlags = 64
 		size := int64(a.DType().Size())
 		return a, newDType(pickler.Name("ml_dtypes", string(a.DType())), "<", size, size, extensionFlags), nil
 	}
-	described, err := w.dtype(a.DType())
-	return a, described, err
+	pickledType, err := w.dtype(a.DType())
+	return a, pickledType, err
 }
 
 func (w *Writer) array(t *tensor.Tensor) (any, error) {
-	a, described, err := w.dense(t)
+	a, pickledType, err := w.dense(t)
 	if err != nil {
 		return nil, err
 	}
 	class := ndarray
 	if CameFrom(a, w.checkpoint) {
-		if class = a.Origin().(*origin).class; class == (nested.Global{}) {
-			return pickler.Call(multiarray, "scalar", described, w.payload(a)), nil
+		class = a.Origin().(*origin).class
+		if class == (nested.Global{}) {
+			return pickler.Call(multiarray, "scalar", pickledType, w.payload(a)), nil
 		}
 	}
 	fortran := w.wasFortran(a)
-	return reconstruct(pickler.Name(class.Module, class.Name), pickler.Ints(a.Shape()), described, fortran, w.payload(inOrder(a, fortran))), nil
+	return reconstruct(pickler.Name(class.Module, class.Name), pickler.Ints(a.Shape()), pickledType, fortran, w.payload(inOrder(a, fortran))), nil
 }
 
 // wasFortran reports whether a came in Fortran order, which compiled code that uses it may demand.
@@ -124,15 +126,16 @@ func (w *Writer) masked(o *nested.Object) (any, error) {
 		return t
 	}
 	mask := bridge.Array(part("mask"))
-	data, described, err := w.dense(part("data"))
+	data, pickledType, err := w.dense(part("data"))
 	if err != nil {
 		return nil, err
 	} else if mask.DType() != dtype.Bool || !slices.Equal(mask.Shape(), data.Shape()) {
 		return nil, fault.Type("a masked array needs a mask of bools with the shape of its data")
 	}
 	fill, _ := parts.Get("fill_value")
-	if t := part("fill_value"); t != nil { // whatever other tensors become, this is NumPy's
-		if fill, err = w.array(t); err != nil {
+	if t := part("fill_value"); t != nil { // a NumPy array even in a checkpoint
+		fill, err = w.array(t)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +143,7 @@ func (w *Writer) masked(o *nested.Object) (any, error) {
 		pickler.Name(maskedArray.Module, maskedArray.Name), pickler.Name(ndarray.Module, ndarray.Name), dummyShape, dummyType)
 	fortran := w.wasFortran(data)
 	call.State = nested.Tuple{
-		int64(1), pickler.Ints(data.Shape()), described, fortran, w.payload(inOrder(data, fortran)), w.payload(inOrder(mask, fortran)), fill,
+		int64(1), pickler.Ints(data.Shape()), pickledType, fortran, w.payload(inOrder(data, fortran)), w.payload(inOrder(mask, fortran)), fill,
 	}
 	return call, nil
 }
@@ -152,7 +155,7 @@ const (
 	objectFlags = 63
 )
 
-// The places in a dtype's state.
+// The indexes into a dtype's state.
 const (
 	versionAt, subarrayAt, namesAt, fieldsAt, flagsAt = 0, 2, 3, 4, 7
 )
@@ -169,11 +172,13 @@ func (w *Writer) dtype(t dtype.Type) (*nested.Object, error) {
 	if known := w.dtypes[t]; known != nil {
 		return known, nil
 	}
-	spelled, err := descr.Format(t)
+	typeString, err := descr.Format(t)
 	if err != nil {
 		return nil, err
 	}
-	order, code, size := spelled[:1], spelled[1:], int64(t.Size())
+	order := typeString[:1]
+	code := typeString[1:]
+	size := int64(t.Size())
 	o := newDType(code, order, -1, -1, 0)
 	switch kind := t.Kind(); {
 	case kind == dtype.Record:
@@ -187,7 +192,8 @@ func (w *Writer) dtype(t dtype.Type) (*nested.Object, error) {
 		if unit == "" {
 			unit = "generic"
 		}
-		o.Args[0], stateOf(o)[versionAt] = code[:2], int64(4)
+		o.Args[0] = code[:2]
+		stateOf(o)[versionAt] = int64(4)
 		o.State = append(stateOf(o), nested.Tuple{nil, nested.Tuple{[]byte(unit), count, int64(1), int64(1)}})
 	}
 	if err == nil {
@@ -198,23 +204,27 @@ func (w *Writer) dtype(t dtype.Type) (*nested.Object, error) {
 
 func (w *Writer) record(t dtype.Type, code string) (*nested.Object, error) {
 	var names nested.Tuple
-	fields, flags := new(nested.Dict), int64(recordFlags)
+	fields := new(nested.Dict)
+	flags := int64(recordFlags)
 	for _, f := range t.Fields() {
 		described, err := w.dtype(f.Type)
 		if err != nil {
 			return nil, err
 		}
 		inherited := stateOf(described)[flagsAt].(int64)
-		if flags |= inherited; f.Shape != nil {
+		flags |= inherited
+		if f.Shape != nil {
 			size := int64(f.Count() * f.Type.Size())
 			subarray := newDType("V"+nested.Repr(size), "|", size, 1, inherited)
-			stateOf(subarray)[subarrayAt], described = nested.Tuple{described, pickler.Ints(f.Shape)}, subarray
+			stateOf(subarray)[subarrayAt] = nested.Tuple{described, pickler.Ints(f.Shape)}
+			described = subarray
 		}
 		entry := nested.Tuple{described, int64(f.Offset)}
 		if f.Title != "" {
 			entry = append(entry, f.Title)
 		}
-		if fields.Set(f.Name, entry); f.Title != "" {
+		fields.Set(f.Name, entry)
+		if f.Title != "" {
 			fields.Set(f.Title, entry)
 		}
 		names = append(names, f.Name)

@@ -12,25 +12,25 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// components stands for one of PyTorch's nested tensors, which becomes a list.
-// Its shapes are tensors, which a legacy file has only after its pickle.
-type components struct{ list func() (any, error) }
+// nestedTensor stands for one of PyTorch's nested tensors, which becomes a list.
+// The list is built late: its shapes are tensors, whose data a legacy file has after the pickle.
+type nestedTensor struct{ list func() (any, error) }
 
-func (c *components) Settle() (any, error) { return c.list() }
+func (c *nestedTensor) Settle() (any, error) { return c.list() }
 
-func (c *components) String() string { return "<a nested tensor>" }
+func (c *nestedTensor) String() string { return "<a nested tensor>" }
 
-var errComponents = fault.Damaged("the parts of a nested tensor do not fit together")
+var errNestedTensor = fault.Damaged("the parts of a nested tensor do not fit together")
 
-// indexes reads a part that describes the components.
+// indexes reads a tensor of the components' sizes, strides or offsets.
 func (r reader) indexes(v any, rank int) (numbers []int64, shape []int, err error) {
 	const componentCost = 64
 	a, ok := plainArray(v)
 	if !ok || len(a.Shape()) != rank {
-		return nil, nil, errComponents
+		return nil, nil, errNestedTensor
 	}
 	count := max(a.Count(), int64(a.Shape()[0]))
-	if a.Storage() == nil || count > a.Storage().Size() { // else the file has paid for them
+	if a.Storage() == nil || count > a.Storage().Size() { // otherwise the file's size bounds the work
 		if err := r.CountWork(saturate.Mul(count, componentCost)); err != nil {
 			return nil, nil, err
 		}
@@ -42,13 +42,13 @@ func (r reader) indexes(v any, rank int) (numbers []int64, shape []int, err erro
 	return numbers, a.Shape(), err
 }
 
-// strided takes (buffer, sizes, strides, offsets).
-func (r reader) strided(args nested.Tuple) (any, error) {
+// stridedNested takes (buffer, sizes, strides, offsets).
+func (r reader) stridedNested(args nested.Tuple) (any, error) {
 	buffer, ok := plainArray(args[0])
 	if !ok || buffer.Err() != nil || !buffer.AsStored() || !buffer.Contiguous() {
 		return nil, unpickle.ErrArguments
 	}
-	return &components{sync.OnceValues(func() (any, error) {
+	return &nestedTensor{sync.OnceValues(func() (any, error) {
 		sizes, shape, err := r.indexes(args[1], 2)
 		if err != nil {
 			return nil, err
@@ -61,9 +61,10 @@ func (r reader) strided(args nested.Tuple) (any, error) {
 		if err != nil {
 			return nil, err
 		} else if len(strides) != len(sizes) || len(offsets) != shape[0] {
-			return nil, errComponents
+			return nil, errNestedTensor
 		}
-		t, rank := buffer.DType(), shape[1]
+		t := buffer.DType()
+		rank := shape[1]
 		from, _ := buffer.Span()
 		s := Storage{Bytes: buffer.Storage(), Order: buffer.Order(), dtype: t, count: buffer.Count(), checkpoint: r.Checkpoint}
 		s.offset = from / int64(max(t.Size(), 1))
@@ -71,7 +72,8 @@ func (r reader) strided(args nested.Tuple) (any, error) {
 		for i, offset := range offsets {
 			dims := make([]int, rank)
 			for axis := range dims {
-				if dims[axis], err = array.Dim(sizes[i*rank+axis]); err != nil {
+				dims[axis], err = array.Dim(sizes[i*rank+axis])
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -85,8 +87,8 @@ func (r reader) strided(args nested.Tuple) (any, error) {
 	})}, nil
 }
 
-// jagged takes a dict of values, offsets, and perhaps lengths and _ragged_idx.
-func (r reader) jagged(args nested.Tuple) (any, error) {
+// jaggedNested takes a dict of values, offsets, and perhaps lengths and _ragged_idx.
+func (r reader) jaggedNested(args nested.Tuple) (any, error) {
 	fields, _ := args[0].(*nested.Dict)
 	field := func(name string) any {
 		v, _ := fields.Get(name)
@@ -100,8 +102,10 @@ func (r reader) jagged(args nested.Tuple) (any, error) {
 	if !ok || ragged < 1 || ragged > int64(len(values.Shape())) {
 		return nil, unpickle.ErrArguments
 	}
-	offsetsPart, lengthsPart, axis := field("offsets"), field("lengths"), int(ragged-1)
-	return &components{sync.OnceValues(func() (any, error) {
+	offsetsPart := field("offsets")
+	lengthsPart := field("lengths")
+	axis := int(ragged - 1)
+	return &nestedTensor{sync.OnceValues(func() (any, error) {
 		offsets, _, err := r.indexes(offsetsPart, 1)
 		var lengths []int64
 		if err == nil && lengthsPart != nil {
@@ -117,7 +121,7 @@ func (r reader) jagged(args nested.Tuple) (any, error) {
 				to = from + lengths[i]
 			}
 			if from < 0 || to < from || to > int64(values.Shape()[axis]) || lengthsPart != nil && i >= len(lengths) {
-				return nil, errComponents
+				return nil, errNestedTensor
 			}
 			part, err := values.Slice(axis, int(from), int(to), 1)
 			if err != nil {

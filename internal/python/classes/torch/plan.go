@@ -20,13 +20,14 @@ type Block struct {
 
 // Size returns the number of bytes that WriteBlock writes.
 func (b *Block) Size() int64 {
-	each, shape := int64(packing(b.elements.DType())), b.elements.Shape()
-	if each == 1 || len(shape) == 0 || b.elements.Count() == 0 {
+	perByte := int64(valuesPerByte(b.elements.DType()))
+	shape := b.elements.Shape()
+	if perByte == 1 || len(shape) == 0 || b.elements.Count() == 0 {
 		return b.elements.Size()
 	}
-	// PyTorch makes room as if each row started a new byte, though none does.
+	// PyTorch sizes the storage as if each row were padded to a whole byte, but packs rows without gaps.
 	row := int64(shape[len(shape)-1])
-	return b.elements.Count() / row * ((row + each - 1) / each)
+	return b.elements.Count() / row * ((row + perByte - 1) / perByte)
 }
 
 // count returns the size in the units of the storage's class.
@@ -39,15 +40,15 @@ func (b *Block) count() int64 {
 
 // WriteBlock writes b's bytes.
 func (w *Writer) WriteBlock(to io.Writer, b *Block) error {
-	each := packing(b.elements.DType())
-	if each == 1 {
+	perByte := valuesPerByte(b.elements.DType())
+	if perByte == 1 {
 		return w.stream(to, b.elements)
 	}
-	p := &packer{w: to, each: each}
+	p := &packer{w: to, perByte: perByte}
 	if err := w.stream(p, b.elements); err != nil {
 		return err
 	}
-	return p.finish(b.Size() - (b.elements.Count()+int64(each)-1)/int64(each))
+	return p.finish(b.Size() - (b.elements.Count()+int64(perByte)-1)/int64(perByte))
 }
 
 // placement is where a tensor lies in a block, counting elements.
@@ -61,22 +62,23 @@ func newBlock(elements *array.Array) *Block {
 	return &Block{elements: elements, untyped: classNames[elements.DType()] == ""}
 }
 
-// Plan decides which of the tensors met so far share a block. Tied ones always
+// Plan decides which tensors of the first pass share a block. Tied ones always
 // do. Views that overlap do if that takes no more bytes than writing each by
-// itself, so a small slice never drags a large storage along.
+// itself, so a small slice never causes a large storage to be written.
 func (w *Writer) Plan() error {
-	type family struct {
+	type storageKey struct {
 		store *storage.Storage
 		dtype dtype.Type
 	}
-	families := map[family][]*array.Array{}
-	for _, a := range w.met {
-		f := family{a.Storage(), a.DType()}
-		families[f] = append(families[f], a)
+	byStorage := map[storageKey][]*array.Array{}
+	for _, a := range w.seen {
+		f := storageKey{a.Storage(), a.DType()}
+		byStorage[f] = append(byStorage[f], a)
 	}
-	w.met, w.places = nil, map[*array.Array]placement{}
-	for _, members := range families {
-		if err := w.planFamily(members); err != nil {
+	w.seen = nil
+	w.places = map[*array.Array]placement{}
+	for _, members := range byStorage {
+		if err := w.planStorage(members); err != nil {
 			return err
 		}
 	}
@@ -89,7 +91,7 @@ type view struct {
 	from, to int64 // in the storage
 }
 
-func (w *Writer) planFamily(members []*array.Array) error {
+func (w *Writer) planStorage(members []*array.Array) error {
 	var views []view
 	index := map[array.Identity]int{}
 	for _, a := range members {
@@ -105,19 +107,20 @@ func (w *Writer) planFamily(members []*array.Array) error {
 		views = append(views, view{[]*array.Array{a}, from, to})
 	}
 	views = slices.DeleteFunc(views, func(v view) bool {
-		if !strided(v.arrays[0]) {
-			w.pack(v)
+		if !isStorageView(v.arrays[0]) {
+			w.placeSeparately(v)
 			return true
 		}
 		return false
 	})
 	slices.SortStableFunc(views, func(a, b view) int { return cmp.Compare(a.from, b.from) })
 	for len(views) > 0 {
-		n, to := 1, views[0].to
+		n := 1
+		to := views[0].to
 		for ; n < len(views) && views[n].from <= to; n++ {
 			to = max(to, views[n].to)
 		}
-		if err := w.planCluster(views[:n], views[0].from, to); err != nil {
+		if err := w.planOverlapping(views[:n], views[0].from, to); err != nil {
 			return err
 		}
 		views = views[n:]
@@ -125,25 +128,25 @@ func (w *Writer) planFamily(members []*array.Array) error {
 	return nil
 }
 
-// strided reports whether PyTorch can describe a as a view of its storage.
-func strided(a *array.Array) bool {
+// isStorageView reports whether PyTorch can describe a as a view of its storage.
+func isStorageView(a *array.Array) bool {
 	size := int64(a.DType().Size())
 	from, _ := a.Span()
-	return a.AsStored() && a.Count() > 0 && packing(a.DType()) == 1 && a.Order().Fields == nil && from%size == 0 &&
+	return a.AsStored() && a.Count() > 0 && valuesPerByte(a.DType()) == 1 && a.Order().Fields == nil && from%size == 0 &&
 		!slices.ContainsFunc(a.Strides(), func(stride int64) bool { return stride%size != 0 })
 }
 
-func (w *Writer) pack(v view) {
-	p := w.packed(v.arrays[0])
+func (w *Writer) placeSeparately(v view) {
+	p := w.ownBlock(v.arrays[0])
 	for _, a := range v.arrays {
 		w.places[a] = p
 	}
 }
 
-// packed gives a a block of its own. It keeps a layout that a came with, such as
+// ownBlock gives a a block of its own. It keeps a layout that a came with, such as
 // channels-last, since fused optimizers assume that their state has the parameter's.
-func (w *Writer) packed(a *array.Array) placement {
-	if CameFrom(a, w.checkpoint) && packing(a.DType()) == 1 {
+func (w *Writer) ownBlock(a *array.Array) placement {
+	if CameFrom(a, w.checkpoint) && valuesPerByte(a.DType()) == 1 {
 		if axes := a.Origin().(*origin).axes; axes != nil {
 			if stored, err := a.Permute(axes); err == nil {
 				strides := make([]int64, len(axes))
@@ -157,12 +160,13 @@ func (w *Writer) packed(a *array.Array) placement {
 	return placement{block: newBlock(a)}
 }
 
-// axesOf returns a's axes from the longest stride to the shortest, or nil if there is no such layout to keep.
-func axesOf(a *array.Array) []int {
+// strideOrder returns a's axes from the longest stride to the shortest, or nil if there is no such layout to keep.
+func strideOrder(a *array.Array) []int {
 	if len(a.Shape()) < 2 || a.Contiguous() || slices.Contains(a.Strides(), 0) {
 		return nil
 	}
-	axes, strides := make([]int, len(a.Shape())), a.Strides()
+	axes := make([]int, len(a.Shape()))
+	strides := a.Strides()
 	for i := range axes {
 		axes[i] = i
 	}
@@ -170,16 +174,18 @@ func axesOf(a *array.Array) []int {
 	return axes
 }
 
-// planCluster takes views that together span the given bytes.
-func (w *Writer) planCluster(views []view, from, to int64) error {
-	apart, first := int64(0), views[0].arrays[0]
+// planOverlapping places overlapping views, which together span the bytes between from and to.
+func (w *Writer) planOverlapping(views []view, from, to int64) error {
+	separateSize := int64(0)
+	first := views[0].arrays[0]
 	sameOrder := true
 	for _, v := range views {
-		apart, sameOrder = saturate.Add(apart, v.arrays[0].Size()), sameOrder && v.arrays[0].Order().Big == first.Order().Big
+		separateSize = saturate.Add(separateSize, v.arrays[0].Size())
+		sameOrder = sameOrder && v.arrays[0].Order().Big == first.Order().Big
 	}
-	if to-from > apart || to-from == apart && len(views) == 1 || !sameOrder {
+	if to-from > separateSize || to-from == separateSize && len(views) == 1 || !sameOrder {
 		for _, v := range views {
-			w.pack(v)
+			w.placeSeparately(v)
 		}
 		return nil
 	}
@@ -187,7 +193,8 @@ func (w *Writer) planCluster(views []view, from, to int64) error {
 	if err != nil {
 		return err
 	}
-	block, size := newBlock(span), int64(span.DType().Size())
+	block := newBlock(span)
+	size := int64(span.DType().Size())
 	for _, v := range views {
 		strides := rowMajor(v.arrays[0].Shape())
 		for axis, stride := range v.arrays[0].Strides() {
@@ -203,7 +210,8 @@ func (w *Writer) planCluster(views []view, from, to int64) error {
 }
 
 func rowMajor(shape []int) []int64 {
-	strides, stride := make([]int64, len(shape)), int64(1)
+	strides := make([]int64, len(shape))
+	stride := int64(1)
 	for axis, dim := range slices.Backward(shape) {
 		strides[axis] = stride
 		stride *= int64(max(dim, 1))

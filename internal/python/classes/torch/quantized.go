@@ -18,7 +18,7 @@ import (
 
 // quantized takes (storage, offset, size, stride, parameters, requires_grad, hooks).
 func (r reader) quantized(args nested.Tuple) (any, error) {
-	p, err := r.place(args)
+	p, err := r.parseView(args)
 	if err != nil {
 		return nil, err
 	}
@@ -31,8 +31,9 @@ func (r reader) quantized(args nested.Tuple) (any, error) {
 		return nil, err
 	}
 	t := p.dtype
-	if each := packing(t); each > 1 {
-		if p, err = p.unpack(each); err != nil {
+	if perByte := valuesPerByte(t); perByte > 1 {
+		p, err = p.unpack(perByte)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -46,27 +47,29 @@ func (r reader) quantized(args nested.Tuple) (any, error) {
 	return r.tensor(a, false), nil
 }
 
-// unpack returns the same place in a storage with one value to a byte. Only the offset counted bytes.
-func (p place) unpack(each int) (place, error) {
+// unpack returns p over a storage that has one value per byte. PyTorch counts
+// the offset in packed bytes, but the shape and strides in values.
+func (p viewSpec) unpack(perByte int) (viewSpec, error) {
 	if p.unpacked == nil {
 		packed, err := array.BytesOf(p.Bytes)
 		if err != nil {
 			return p, err
 		}
-		count, err := array.Dim(saturate.Mul(p.Bytes.Size(), int64(each)))
+		count, err := array.Dim(saturate.Mul(p.Bytes.Size(), int64(perByte)))
 		if err != nil {
 			return p, err
 		}
-		values, err := array.Unpack(packed, 8/each, dtype.Uint8, []int{count})
+		values, err := array.Unpack(packed, 8/perByte, dtype.Uint8, []int{count})
 		if err != nil {
 			return p, fault.BlameFile(err)
 		}
 		p.unpacked = &Storage{
-			Bytes: values.Storage(), dtype: dtype.Uint8, offset: p.Storage.offset * int64(each), count: p.count * int64(each),
+			Bytes: values.Storage(), dtype: dtype.Uint8, offset: p.Storage.offset * int64(perByte), count: p.count * int64(perByte),
 		}
 	}
-	if p.Storage = p.unpacked; p.offset > 0 {
-		p.offset = saturate.Mul(p.offset, int64(each))
+	p.Storage = p.unpacked
+	if p.offset > 0 {
+		p.offset = saturate.Mul(p.offset, int64(perByte))
 	}
 	return p, nil
 }
@@ -86,7 +89,8 @@ func (r reader) quantization(given nested.Tuple) (q array.Quantization, err erro
 	default:
 		return q, unpickle.ErrArguments
 	}
-	if q.Scales, err = r.numbers(given[1]); err == nil {
+	q.Scales, err = r.numbers(given[1])
+	if err == nil {
 		q.ZeroPoints, err = r.numbers(given[2])
 	}
 	return q, err
@@ -111,7 +115,8 @@ func (r reader) numbers(v any) (*array.Array, error) {
 		t, err := tensor.New(ints)
 		return bridge.Array(t), err
 	}
-	floats, ok := make([]float64, len(items)), len(items) > 0
+	floats := make([]float64, len(items))
+	ok := len(items) > 0
 	for i := 0; i < len(items) && ok; i++ {
 		floats[i], ok = items[i].(float64)
 	}
@@ -123,7 +128,7 @@ func (r reader) numbers(v any) (*array.Array, error) {
 }
 
 func (w *Writer) quantized(a *array.Array) (*nested.Object, error) {
-	place := w.place(a) // first, since storages must be numbered in the order in which the pickle has them
+	place := w.viewArgs(a) // first, since storages must be numbered in the order in which the pickle has them
 	parameters, err := w.quantization(a.Quantization())
 	if err != nil {
 		return nil, err
@@ -160,14 +165,14 @@ func (w *Writer) quantization(q *array.Quantization) (nested.Tuple, error) {
 
 // packer joins values of a few bits into bytes, low bits first.
 type packer struct {
-	w      io.Writer
-	each   int
-	packed []byte
-	filled int // values in the last byte
+	w       io.Writer
+	perByte int
+	packed  []byte
+	filled  int // values in the last byte
 }
 
 func (p *packer) Write(values []byte) (int, error) {
-	bits := 8 / p.each
+	bits := 8 / p.perByte
 	for _, v := range values {
 		if v>>bits != 0 {
 			return 0, fault.Type("the quantized integer %d does not fit %d bits", v, bits)
@@ -176,7 +181,7 @@ func (p *packer) Write(values []byte) (int, error) {
 			p.packed = append(p.packed, 0)
 		}
 		p.packed[len(p.packed)-1] |= v << (p.filled * bits)
-		p.filled = (p.filled + 1) % p.each
+		p.filled = (p.filled + 1) % p.perByte
 	}
 	whole := len(p.packed) - min(p.filled, 1)
 	_, err := p.w.Write(p.packed[:whole])
@@ -184,7 +189,7 @@ func (p *packer) Write(values []byte) (int, error) {
 	return len(values), err
 }
 
-// finish writes the last byte, and the zeros that are missing after it.
+// finish writes the last byte, and then missing bytes of zero padding.
 func (p *packer) finish(missing int64) error {
 	_, err := p.w.Write(append(p.packed, make([]byte, missing)...))
 	return err

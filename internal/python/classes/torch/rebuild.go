@@ -14,34 +14,34 @@ import (
 var errState = fault.Unsupported("a tensor is given a state that PyTorch does not write")
 
 func (r reader) tensor(a *array.Array, requiresGrad any) any {
-	if axes, graded := axesOf(a), unpickle.Truth(requiresGrad); graded || axes != nil {
-		a.SetOrigin(&origin{checkpoint: r.Checkpoint, requiresGrad: graded, axes: axes})
+	if axes, needsGrad := strideOrder(a), unpickle.Truth(requiresGrad); needsGrad || axes != nil {
+		a.SetOrigin(&origin{checkpoint: r.Checkpoint, requiresGrad: needsGrad, axes: axes})
 	} else {
-		a.SetOrigin(usualOrigin(r.Checkpoint))
+		a.SetOrigin(defaultOrigin(r.Checkpoint))
 	}
 	return bridge.Tensor(a)
 }
 
-// place is the first four arguments of most rebuilding functions.
-type place struct {
+// viewSpec is the first four arguments of most rebuilding functions.
+type viewSpec struct {
 	*Storage
 	offset  int64
 	shape   []int
 	strides []int64
 }
 
-func (r reader) place(args nested.Tuple) (p place, err error) {
-	var stored, placed bool
-	if p.Storage, stored = args[0].(*Storage); !stored {
-		if _, foreign := args[0].(*nested.Object); foreign { // as from another program's persistent id
-			return p, unpickle.ErrInert
-		}
+func (r reader) parseView(args nested.Tuple) (p viewSpec, err error) {
+	if _, foreign := args[0].(*nested.Object); foreign { // as from another program's persistent id
+		return p, unpickle.ErrInert
 	}
-	p.offset, placed = args[1].(int64)
-	if p.shape, err = r.Shape(args[2]); err != nil {
+	var isStorage, hasOffset bool
+	p.Storage, isStorage = args[0].(*Storage)
+	p.offset, hasOffset = args[1].(int64)
+	p.shape, err = r.Shape(args[2])
+	if err != nil {
 		return p, err
 	}
-	if strides, _ := nested.Items(args[3]); !stored || !placed || len(strides) != len(p.shape) {
+	if strides, _ := nested.Items(args[3]); !isStorage || !hasOffset || len(strides) != len(p.shape) {
 		return p, unpickle.ErrArguments
 	}
 	p.strides, err = unpickle.Ints(args[3])
@@ -49,9 +49,9 @@ func (r reader) place(args nested.Tuple) (p place, err error) {
 }
 
 // view makes a tensor of type t, or of the storage's if that is empty. The
-// metadata lists changes that are still to be made to the stored values.
+// metadata holds PyTorch's lazy conjugation and negation flags.
 func (r reader) view(args nested.Tuple, t dtype.Type, requiresGrad any, metadata nested.Tuple) (any, error) {
-	p, err := r.place(args)
+	p, err := r.parseView(args)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (r reader) view(args nested.Tuple, t dtype.Type, requiresGrad any, metadata
 }
 
 func (r reader) tensorV1(args nested.Tuple) (any, error) {
-	// Before there were scalars, no axes meant no elements.
+	// Before PyTorch had scalar tensors, an empty shape meant an empty tensor.
 	if s, ok := args[0].(*Storage); ok && s.count == 0 {
 		if shape, _ := nested.Items(args[2]); len(shape) == 0 {
 			return r.empty(s.dtype)
@@ -123,14 +123,14 @@ func (r reader) meta(args nested.Tuple) (any, error) {
 	return r.tensor(a, args[3]), nil
 }
 
-// maxSteps bounds the conversions that a file can heap on one tensor.
-const maxSteps = 4
+// maxConversions bounds the conversions that a file can chain on one tensor.
+const maxConversions = 4
 
 // onDevice takes (tensor or array, dtype, device, requires_grad).
 func (r reader) onDevice(args nested.Tuple) (any, error) {
 	data, isTensor := args[0].(*tensor.Tensor)
 	t, ok := typeOf(args[1])
-	if !ok || !isTensor || bridge.Array(data).Steps() >= maxSteps {
+	if !ok || !isTensor || bridge.Array(data).Steps() >= maxConversions {
 		return nil, unpickle.ErrArguments
 	}
 	a, err := bridge.Array(data).Convert(t)
@@ -140,19 +140,20 @@ func (r reader) onDevice(args nested.Tuple) (any, error) {
 	return r.tensor(new(*a), args[3]), nil
 }
 
-// renoted returns a copy of a tensor with its origin edited. Anything else,
+// withOrigin returns a copy of a tensor with its origin edited. Anything else,
 // such as the inert object of a subclass with no data of its own, stays as it is.
-func (r reader) renoted(v any, edit func(*origin)) any {
+func (r reader) withOrigin(v any, edit func(*origin)) any {
 	t, ok := v.(*tensor.Tensor)
 	if !ok {
 		return v
 	}
-	a, note := *bridge.Array(t), origin{checkpoint: r.Checkpoint}
+	a := *bridge.Array(t)
+	orig := origin{checkpoint: r.Checkpoint}
 	if earlier, ok := a.Origin().(*origin); ok {
-		note = *earlier
+		orig = *earlier
 	}
-	edit(&note)
-	a.SetOrigin(&note)
+	edit(&orig)
+	a.SetOrigin(&orig)
 	return bridge.Tensor(&a)
 }
 
@@ -161,8 +162,10 @@ func (r reader) parameter(args nested.Tuple) (any, error) {
 	if !wrappable(args[0]) {
 		return nil, unpickle.ErrArguments
 	}
-	return r.renoted(args[0], func(o *origin) {
-		if o.parameter, o.requiresGrad = true, unpickle.Truth(args[1]); len(args) > 3 {
+	return r.withOrigin(args[0], func(o *origin) {
+		o.parameter = true
+		o.requiresGrad = unpickle.Truth(args[1])
+		if len(args) > 3 {
 			o.attributes = nested.Tuple{args[3]}
 			r.Hold(o.attributes)
 		}
@@ -171,7 +174,7 @@ func (r reader) parameter(args nested.Tuple) (any, error) {
 
 func wrappable(v any) bool {
 	switch v.(type) {
-	case *tensor.Tensor, *nested.Object, *components:
+	case *tensor.Tensor, *nested.Object, *nestedTensor:
 		return true
 	}
 	return false
@@ -188,7 +191,7 @@ func (r reader) subclass(args nested.Tuple) (any, error) {
 		// Its data is among its attributes, so they become its children.
 		return &nested.Object{Class: fromType, Args: nested.Tuple{args[0], args[1], inner}, State: args[3]}, nil
 	}
-	return r.renoted(v, func(o *origin) {
+	return r.withOrigin(v, func(o *origin) {
 		o.subclass = nested.Tuple{args[1], args[3]}
 		r.Hold(o.subclass)
 	}), err
@@ -216,14 +219,17 @@ func EmptyTensor(l *unpickle.Loader, class any) (any, error) {
 	return reader{l}.empty(t)
 }
 
-// variable is made from its data, or else gets the state (data, grad, hooks, requires_grad, volatile).
+// variable returns the class Variable or Parameter. A pickle either calls it with
+// the data, or gives it the state (data, grad, hooks, requires_grad, volatile).
 func (r reader) variable(parameter bool) *unpickle.Class {
 	wrap := func(data, requiresGrad any) (any, error) {
 		if _, ok := data.(*tensor.Tensor); !ok {
 			return nil, unpickle.ErrInert
 		}
-		return r.renoted(data, func(o *origin) {
-			o.variable, o.parameter, o.requiresGrad = true, parameter, unpickle.Truth(requiresGrad)
+		return r.withOrigin(data, func(o *origin) {
+			o.variable = true
+			o.parameter = parameter
+			o.requiresGrad = unpickle.Truth(requiresGrad)
 		}), nil
 	}
 	return &unpickle.Class{

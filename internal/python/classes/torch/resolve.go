@@ -12,8 +12,8 @@ import (
 type reader struct{ *unpickle.Loader }
 
 type function struct {
-	call     func(reader, nested.Tuple) (any, error)
-	from, to int // how many arguments it takes
+	call             func(reader, nested.Tuple) (any, error)
+	minArgs, maxArgs int // how many arguments it takes
 }
 
 var functions = map[string]function{
@@ -25,7 +25,7 @@ var functions = map[string]function{
 	"torch._utils._rebuild_qtensor":                       {reader.quantized, 7, 8},
 	"torch._utils._rebuild_sparse_tensor":                 {reader.sparse, 2, 7},
 	"torch._utils._rebuild_sparse_csr_tensor":             {reader.sparse, 2, 2},
-	"torch._utils._rebuild_nested_tensor":                 {reader.strided, 4, 4},
+	"torch._utils._rebuild_nested_tensor":                 {reader.stridedNested, 4, 4},
 	"torch._utils._rebuild_meta_tensor_no_storage":        {reader.meta, 4, 4},
 	"torch._utils._rebuild_device_tensor_from_cpu_tensor": {reader.onDevice, 4, 4},
 	"torch._utils._rebuild_device_tensor_from_numpy":      {reader.onDevice, 4, 4},
@@ -34,17 +34,17 @@ var functions = map[string]function{
 	"torch._tensor._rebuild_from_type":                    {reader.subclass, 4, 4},
 	"torch._tensor._rebuild_from_type_v2":                 {reader.subclass, 4, 4},
 	"torch.tensor._rebuild_from_type":                     {reader.subclass, 4, 4},
-	"torch.nested._internal.nested_tensor._rebuild_njt":   {reader.jagged, 1, 1},
+	"torch.nested._internal.nested_tensor._rebuild_njt":   {reader.jaggedNested, 1, 1},
 	"torch.storage._load_from_bytes":                      {reader.embedded, 1, 1},
 	"torch.Size":                                          {reader.size, 0, 1},
-	"torch.jit._pickle.build_intlist":                     {reader.first, 1, 1},
-	"torch.jit._pickle.build_doublelist":                  {reader.first, 1, 1},
-	"torch.jit._pickle.build_boollist":                    {reader.first, 1, 1},
-	"torch.jit._pickle.build_tensorlist":                  {reader.first, 1, 1},
-	"torch.jit._pickle.restore_type_tag":                  {reader.first, 2, 2},
+	"torch.jit._pickle.build_intlist":                     {reader.firstArg, 1, 1},
+	"torch.jit._pickle.build_doublelist":                  {reader.firstArg, 1, 1},
+	"torch.jit._pickle.build_boollist":                    {reader.firstArg, 1, 1},
+	"torch.jit._pickle.build_tensorlist":                  {reader.firstArg, 1, 1},
+	"torch.jit._pickle.restore_type_tag":                  {reader.firstArg, 2, 2},
 }
 
-// constants stay inert, but are known to be mere data.
+// constants stay inert objects, but count as understood, since they are only data.
 var constants = []string{
 	"torch.device", "torch.Tensor", "torch.serialization._get_layout", "torch.nn.parameter.Buffer",
 	"torch.nested._internal.nested_tensor.NestedTensor",
@@ -64,7 +64,7 @@ func Resolver(l *unpickle.Loader) unpickle.Resolver {
 		name := g.String()
 		if f, ok := functions[name]; ok {
 			return &unpickle.Class{Call: func(args nested.Tuple) (any, error) {
-				if len(args) < f.from || len(args) > f.to {
+				if len(args) < f.minArgs || len(args) > f.maxArgs {
 					return nil, unpickle.ErrArguments
 				}
 				return f.call(r, args)
@@ -91,7 +91,7 @@ func isScripted(g nested.Global) bool {
 	return g.Module == "__torch__" || strings.HasPrefix(g.Module, "__torch__.")
 }
 
-// scripted shows a state that is a tuple as children, since quantized layers keep their weights there.
+// scripted turns a TorchScript object's tuple state into list items, since quantized layers keep their weights there.
 func (r reader) scripted(o *nested.Object, state any) (any, error) {
 	if _, named := state.(*nested.Dict); named {
 		return nil, unpickle.ErrInert
@@ -104,7 +104,7 @@ func (r reader) scripted(o *nested.Object, state any) (any, error) {
 	return o, r.CountWork(int64(len(parts)))
 }
 
-func (reader) first(args nested.Tuple) (any, error) { return args[0], nil }
+func (reader) firstArg(args nested.Tuple) (any, error) { return args[0], nil }
 
 func (r reader) size(args nested.Tuple) (any, error) {
 	if len(args) == 0 {

@@ -29,8 +29,8 @@ func layoutOf(v any) (array.SparseLayout, bool) {
 	return layout, slices.Contains([]array.SparseLayout{array.COO, array.CSR, array.CSC, array.BSR, array.BSC}, layout)
 }
 
-// plainArray returns the inside of v if it is a tensor with stored elements.
-// Parts that are themselves computed could be chained without end.
+// plainArray returns the array of v if it is a tensor that is neither sparse nor
+// quantized. Allowing those as parts would let a file nest them without limit.
 func plainArray(v any) (*array.Array, bool) {
 	t, ok := v.(*tensor.Tensor)
 	a := bridge.Array(t)
@@ -63,7 +63,8 @@ func (r reader) sparse(args nested.Tuple) (any, error) {
 		return nil, unpickle.ErrArguments
 	}
 	for i, part := range parts {
-		if *part, ok = plainArray(data[i]); !ok {
+		*part, ok = plainArray(data[i])
+		if !ok {
 			return nil, unpickle.ErrArguments
 		}
 	}
@@ -75,17 +76,18 @@ func (r reader) sparse(args nested.Tuple) (any, error) {
 	if err != nil {
 		return nil, fault.BlameFile(err)
 	}
-	note := &origin{checkpoint: r.Checkpoint}
+	orig := &origin{checkpoint: r.Checkpoint}
 	if coalesced, ok := data[len(data)-1].(bool); ok {
-		note.coalesced = coalesced
+		orig.coalesced = coalesced
 	}
-	a.SetOrigin(note)
+	a.SetOrigin(orig)
 	return bridge.Tensor(a), nil
 }
 
-func (w *Writer) sparse(a *array.Array, note origin) (*nested.Object, error) {
+func (w *Writer) sparse(a *array.Array, orig origin) (*nested.Object, error) {
 	s := a.Sparse()
-	parts, indexType := []*array.Array{s.Pointers, s.Indices, s.Values}, dtype.Int64
+	parts := []*array.Array{s.Pointers, s.Indices, s.Values}
+	indexType := dtype.Int64
 	if s.Layout == array.COO {
 		parts = parts[1:]
 	} else if s.Pointers.DType() == dtype.Int32 && s.Indices.DType() == dtype.Int32 {
@@ -103,8 +105,9 @@ func (w *Writer) sparse(a *array.Array, note origin) (*nested.Object, error) {
 		}
 		data = append(data, call)
 	}
-	if data = append(data, pickler.Call("torch", "Size", pickler.Ints(a.Shape()))); s.Layout == array.COO && note.coalesced != nil {
-		data = append(data, note.coalesced)
+	data = append(data, pickler.Call("torch", "Size", pickler.Ints(a.Shape())))
+	if s.Layout == array.COO && orig.coalesced != nil {
+		data = append(data, orig.coalesced)
 	}
 	layout := pickler.Call(getLayout.Module, getLayout.Name, layoutPrefix+string(s.Layout))
 	return pickler.Call(utils, "_rebuild_sparse_tensor", layout, data), nil

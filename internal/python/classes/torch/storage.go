@@ -21,7 +21,7 @@ type Storage struct {
 	untyped       bool
 	offset, count int64 // in elements, within Bytes
 	checkpoint    bool
-	alone         *tensor.Tensor // see Settle
+	vector        *tensor.Tensor // the cached result of Settle
 	unpacked      *Storage       // for types of less than a byte
 }
 
@@ -42,15 +42,18 @@ func NewStorage(l *unpickle.Loader, class, count any) (*Storage, error) {
 // Size returns the number of bytes that s claims to have.
 func (s *Storage) Size() int64 { return saturate.Mul(s.count, int64(s.dtype.Size())) }
 
-// Part returns a view of s, as old files have.
+// Part returns a slice of s. Only old files have such storage views.
 func (s *Storage) Part(offset, count any) (*Storage, error) {
-	from, placed := offset.(int64)
-	n, counted := count.(int64)
-	if !placed || !counted || from < 0 || n < 0 || n > s.count-from {
+	from, hasOffset := offset.(int64)
+	n, hasCount := count.(int64)
+	if !hasOffset || !hasCount || from < 0 || n < 0 || n > s.count-from {
 		return nil, fault.Damaged("a view of %.40s elements at %.40s is out of the bounds of a storage of %d", nested.Repr(count), nested.Repr(offset), s.count)
 	}
 	part := *s
-	part.offset, part.count, part.alone, part.unpacked = s.offset+from, n, nil, nil
+	part.offset = s.offset + from
+	part.count = n
+	part.vector = nil
+	part.unpacked = nil
 	return &part, nil
 }
 
@@ -58,8 +61,8 @@ func (s *Storage) String() string { return "<a storage of " + string(s.dtype) + 
 
 // Settle makes a vector of a storage that no tensor wraps.
 func (s *Storage) Settle() (any, error) {
-	if s.alone != nil {
-		return s.alone, nil
+	if s.vector != nil {
+		return s.vector, nil
 	}
 	n, err := array.Dim(s.count)
 	if err != nil {
@@ -71,11 +74,12 @@ func (s *Storage) Settle() (any, error) {
 		return nil, err
 	}
 	a.SetOrigin(&origin{checkpoint: s.checkpoint, storage: true, untyped: s.untyped})
-	s.alone = bridge.Tensor(a)
-	return s.alone, nil
+	s.vector = bridge.Tensor(a)
+	return s.vector, nil
 }
 
-// View returns a strided array of t. It counts in elements, and keeps shape and strides.
+// View returns a strided array of t. The offset and strides count elements.
+// It takes ownership of shape and strides.
 func (s *Storage) View(t dtype.Type, offset int64, shape []int, strides []int64) (*array.Array, error) {
 	size := int64(t.Size())
 	if len(strides) != len(shape) {
@@ -106,6 +110,6 @@ func (s *Storage) Tensor(offset int64, shape []int, strides []int64) (*tensor.Te
 	if err != nil {
 		return nil, err
 	}
-	a.SetOrigin(usualOrigin(s.checkpoint))
+	a.SetOrigin(defaultOrigin(s.checkpoint))
 	return bridge.Tensor(a), nil
 }

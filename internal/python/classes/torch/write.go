@@ -13,14 +13,14 @@ import (
 
 // Writer turns tensors into PyTorch's calls.
 //
-// A checkpoint is pickled twice: once to meet its tensors and, after Plan, once
-// for good. A plain pickle holds each tensor's bytes, so it needs no plan.
+// A checkpoint is pickled twice: once to collect its tensors and, after Plan,
+// once to write it. A plain pickle embeds each tensor's bytes, and needs no plan.
 type Writer struct {
 	checkpoint bool
 	stream     func(io.Writer, *array.Array) error
 
-	met       []*array.Array
-	converted map[conversion]*array.Array // so that both passes meet the same parts
+	seen      []*array.Array
+	converted map[conversion]*array.Array // so that both passes see the same arrays
 	places    map[*array.Array]placement  // nil before Plan
 	blocks    []*Block
 	keys      int
@@ -36,10 +36,11 @@ func NewWriter(checkpoint bool, stream func(io.Writer, *array.Array) error) *Wri
 	return &Writer{checkpoint: checkpoint, stream: stream, converted: map[conversion]*array.Array{}}
 }
 
-// Blocks returns what the second pass referred to, in that order, and starts afresh.
+// Blocks returns the storages that the second pass referred to, in order, and resets the plan.
 func (w *Writer) Blocks() []*Block {
 	blocks := w.blocks
-	w.blocks, w.places = nil, nil
+	w.blocks = nil
+	w.places = nil
 	clear(w.converted)
 	return blocks
 }
@@ -47,32 +48,34 @@ func (w *Writer) Blocks() []*Block {
 // Tensor returns the call that rebuilds a, whose dtype PyTorch must have. The
 // result is an any, as a pickler.Reducer's is, so that a failure gives a true nil.
 func (w *Writer) Tensor(a *array.Array) (any, error) {
-	var note origin
+	var orig origin
 	if CameFrom(a, w.checkpoint) {
-		note = *a.Origin().(*origin)
+		orig = *a.Origin().(*origin)
 	}
 	if kind := a.DType().Kind(); kind != dtype.Float && kind != dtype.Complex {
-		note.requiresGrad = false
+		orig.requiresGrad = false
 	}
-	call, err := w.bare(a, note)
+	call, err := w.rebuildCall(a, orig)
 	if err != nil {
 		return nil, err
 	}
-	if note.subclass != nil {
+	if orig.subclass != nil {
 		call = pickler.Call(fromType.Module, fromType.Name,
-			pickler.Name(call.Class.Module, call.Class.Name), note.subclass[0], call.Args, note.subclass[1])
+			pickler.Name(call.Class.Module, call.Class.Name), orig.subclass[0], call.Args, orig.subclass[1])
 	}
 	switch {
-	case note.attributes != nil:
-		call = pickler.Call(utils, "_rebuild_parameter_with_state", call, note.requiresGrad, w.hooks(), note.attributes[0])
-	case note.parameter:
-		call = pickler.Call(utils, "_rebuild_parameter", call, note.requiresGrad, w.hooks())
+	case orig.attributes != nil:
+		call = pickler.Call(utils, "_rebuild_parameter_with_state", call, orig.requiresGrad, w.hooks(), orig.attributes[0])
+	case orig.parameter:
+		call = pickler.Call(utils, "_rebuild_parameter", call, orig.requiresGrad, w.hooks())
 	}
 	return call, nil
 }
 
-func (w *Writer) bare(a *array.Array, note origin) (*nested.Object, error) {
-	t, requiresGrad := a.DType(), note.requiresGrad && !note.parameter
+// rebuildCall returns the call that rebuilds a, with no Parameter or subclass around it.
+func (w *Writer) rebuildCall(a *array.Array, orig origin) (*nested.Object, error) {
+	t := a.DType()
+	requiresGrad := orig.requiresGrad && !orig.parameter
 	switch {
 	case a.IsMeta():
 		return pickler.Call(utils, "_rebuild_meta_tensor_no_storage",
@@ -80,24 +83,25 @@ func (w *Writer) bare(a *array.Array, note origin) (*nested.Object, error) {
 	case a.Err() != nil:
 		return nil, a.Err()
 	case a.Sparse() != nil:
-		return w.sparse(a, note)
+		return w.sparse(a, orig)
 	case a.Quantization() != nil:
 		return w.quantized(a)
 	case t.Kind() == dtype.Quantized:
 		return nil, fault.Type("a tensor of %s has no scale and zero point; make it with tensor.NewQuantized", t)
-	case note.storage && note.subclass == nil && !note.parameter && classNames[t] != "":
-		return w.alone(a, note.untyped), nil
+	case orig.storage && orig.subclass == nil && !orig.parameter && classNames[t] != "":
+		return w.bareStorage(a, orig.untyped), nil
 	case classNames[t] == "":
-		return pickler.Call(utils, "_rebuild_tensor_v3", append(w.place(a), requiresGrad, w.hooks(), pickler.Name("torch", string(t)))...), nil
+		return pickler.Call(utils, "_rebuild_tensor_v3", append(w.viewArgs(a), requiresGrad, w.hooks(), pickler.Name("torch", string(t)))...), nil
 	}
-	return pickler.Call(utils, "_rebuild_tensor_v2", append(w.place(a), requiresGrad, w.hooks())...), nil
+	return pickler.Call(utils, "_rebuild_tensor_v2", append(w.viewArgs(a), requiresGrad, w.hooks())...), nil
 }
 
-// alone returns a vector as a storage. It shares one with tensors only if it is all of it.
-func (w *Writer) alone(a *array.Array, untyped bool) *nested.Object {
+// bareStorage writes a vector as a storage. It shares a block with tensors only if it covers the whole block.
+func (w *Writer) bareStorage(a *array.Array, untyped bool) *nested.Object {
 	p := w.placement(a)
 	if p.block.elements.Count() != a.Count() || !a.Contiguous() {
-		if p = (placement{block: newBlock(a)}); w.places != nil {
+		p = (placement{block: newBlock(a)})
+		if w.places != nil {
 			w.places[a] = p // for a pass that follows
 		}
 	}
@@ -107,7 +111,7 @@ func (w *Writer) alone(a *array.Array, untyped bool) *nested.Object {
 	return w.storage(p.block)
 }
 
-// part returns the call that makes a part of a tensor, as elements of t.
+// part returns the call that rebuilds a part of a sparse or quantized tensor, converted to t.
 func (w *Writer) part(a *array.Array, t dtype.Type) (*nested.Object, error) {
 	key := conversion{a, t}
 	if w.converted[key] == nil {
@@ -117,7 +121,7 @@ func (w *Writer) part(a *array.Array, t dtype.Type) (*nested.Object, error) {
 		}
 		w.converted[key] = converted
 	}
-	return w.bare(w.converted[key], origin{})
+	return w.rebuildCall(w.converted[key], origin{})
 }
 
 func (w *Writer) hooks() any {
@@ -129,13 +133,13 @@ func (w *Writer) placement(a *array.Array) placement {
 		return p
 	}
 	if w.checkpoint && w.places == nil {
-		w.met = append(w.met, a)
+		w.seen = append(w.seen, a)
 	}
-	return w.packed(a)
+	return w.ownBlock(a)
 }
 
-// place returns the arguments (storage, offset, size, stride).
-func (w *Writer) place(a *array.Array) []any {
+// viewArgs returns the arguments (storage, offset, size, stride).
+func (w *Writer) viewArgs(a *array.Array) []any {
 	p := w.placement(a)
 	if p.strides == nil {
 		p.strides = rowMajor(a.Shape())
@@ -149,14 +153,15 @@ func (w *Writer) storage(b *Block) *nested.Object {
 		b.Key = "0"
 		return w.embed(b)
 	case b.Key == "" && w.places != nil:
-		b.Key, w.blocks = strconv.Itoa(w.keys), append(w.blocks, b)
+		b.Key = strconv.Itoa(w.keys)
+		w.blocks = append(w.blocks, b)
 		w.keys++
 	}
 	return w.id(b)
 }
 
-// ownID marks the persistent ids that a Writer makes. One from a file has no class.
-var ownID = nested.Global{Module: "torch", Name: "storage"}
+// writerIDClass marks the persistent ids that a Writer makes. One from a file has no class.
+var writerIDClass = nested.Global{Module: "torch", Name: "storage"}
 
 func (w *Writer) id(b *Block) *nested.Object {
 	class := pickler.Name("torch.storage", "UntypedStorage")
@@ -164,7 +169,7 @@ func (w *Writer) id(b *Block) *nested.Object {
 		class = pickler.Name("torch", classNames[b.elements.DType()])
 	}
 	id := nested.Tuple{"storage", class, b.Key, "cpu", b.count()}
-	return &nested.Object{Class: ownID, Construction: nested.Persistent, Args: nested.Tuple{id}}
+	return &nested.Object{Class: writerIDClass, Construction: nested.Persistent, Args: nested.Tuple{id}}
 }
 
 // Object returns what to write in place of o, or nil for o itself.
@@ -172,12 +177,12 @@ func (w *Writer) Object(o *nested.Object) (any, error) {
 	switch {
 	case o.Class == fromType && o.Construction == nested.Called && len(o.Args) == 3:
 		return pickler.Call(fromType.Module, fromType.Name, o.Args[0], o.Args[1], o.Args[2], o.State), nil
-	case o.Construction == nested.Persistent && w.checkpoint && o.Class != ownID:
+	case o.Construction == nested.Persistent && w.checkpoint && o.Class != writerIDClass:
 		return nil, fault.Type("a checkpoint cannot hold the persistent id %.100s of another program", o)
 	case !isScripted(o.Class) || o.Construction == nested.Named:
 		return nil, nil
 	}
-	// Python cannot import its class, and its code is not kept.
+	// Python cannot import a TorchScript class, and its code is not kept, so only the data is written.
 	if attributes, ok := o.State.(*nested.Dict); ok {
 		return attributes, nil
 	}

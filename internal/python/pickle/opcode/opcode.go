@@ -92,7 +92,7 @@ const (
 	ReadOnlyBuffer
 )
 
-// NumberSize is the bytes of the little-endian number that follows an opcode:
+// NumberSize is the size in bytes of the little-endian number that follows an opcode:
 // a value, a length or an index.
 var NumberSize = [256]uint8{
 	Proto: 1, BinInt1: 1, BinPut: 1, BinGet: 1, Long1: 1, ShortBinString: 1, ShortBinBytes: 1, ShortBinUnicode: 1,

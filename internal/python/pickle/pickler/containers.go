@@ -9,8 +9,8 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// batch is how many items Python adds to a container at a time.
-const batch = 1000
+// batchSize is how many items Python adds to a container at a time.
+const batchSize = 1000
 
 // levelsPerDepth allows for the calls and states that one level of a tree is written as.
 const levelsPerDepth = 4
@@ -23,23 +23,23 @@ func (p *Pickler) composite(v any) {
 	}
 	switch c := v.(type) {
 	case nested.Tuple:
-		p.tuple(c, !slight(c))
+		p.tuple(c, !isSmallTuple(c))
 	case Unshared:
 		p.object(c.Object, nil)
 	case *nested.Dict:
-		if !p.recall(v) {
+		if !p.writeRef(v) {
 			p.dict(c)
 		}
 	case *nested.Set:
-		if !p.recall(v) {
+		if !p.writeRef(v) {
 			p.set(c)
 		}
 	case *nested.List, *nested.Object, *tensor.Tensor:
-		if !p.recall(v) {
+		if !p.writeRef(v) {
 			p.reducible(v)
 		}
 	default:
-		p.fail(unwritable(v))
+		p.fail(errUnwritable(v))
 	}
 }
 
@@ -58,7 +58,7 @@ func (p *Pickler) reducible(v any) {
 	case *nested.List:
 		p.list(r)
 	case *tensor.Tensor:
-		p.fail(unwritable(r))
+		p.fail(errUnwritable(r))
 	default:
 		p.value(r)
 	}
@@ -75,23 +75,26 @@ func (p *Pickler) items(values []any, first int) {
 	}
 }
 
-// slight reports whether t is as short as a reference to it, like most shapes.
-func slight(t nested.Tuple) bool {
+// isSmallTuple reports whether t is a few integers, like most shapes, and so not worth memoizing.
+func isSmallTuple(t nested.Tuple) bool {
 	return len(t) <= 4 && !slices.ContainsFunc(t, func(item any) bool {
 		_, isInt := item.(int64)
 		return !isInt
 	})
 }
 
-// tuple writes t. One that is its own value has a place in the memo and in paths; a call's arguments do not.
-func (p *Pickler) tuple(t nested.Tuple, own bool) {
+// tuple writes t. A tracked tuple is memoized and appears in error paths; a call's arguments are not tracked.
+func (p *Pickler) tuple(t nested.Tuple, tracked bool) {
 	var key any
 	first := -1
 	if len(t) == 0 {
 		p.op(opcode.EmptyTuple)
 		return
-	} else if own {
-		if key, first = (run[any]{&t[0], len(t)}), 0; p.recall(key) {
+	}
+	if tracked {
+		key = sliceID[any]{&t[0], len(t)}
+		first = 0
+		if p.writeRef(key) {
 			return
 		}
 	}
@@ -103,25 +106,27 @@ func (p *Pickler) tuple(t nested.Tuple, own bool) {
 		p.items(t, first)
 		p.op(opcode.Tuple1 - 1 + byte(len(t)))
 	}
-	p.finished(key)
+	p.memoizeBuilt(key)
 }
 
-// finished memoizes a value that was made from its parts. If a cycle through
-// them has already made it, that one is used, and finished reports false.
-func (p *Pickler) finished(key any) bool {
+// memoizeBuilt memoizes a value that was just built from its parts. If a cycle through
+// them has built it already, it refers to that one instead and reports false.
+func (p *Pickler) memoizeBuilt(key any) bool {
 	if _, made := p.memo[key]; made {
 		p.op(opcode.Pop)
-		return !p.recall(key)
+		return !p.writeRef(key)
 	}
 	p.memoize(key)
 	return true
 }
 
-// builtBy reports whether origin is a call of Python's, and not a format's note.
-func builtBy(origin *nested.Object) bool { return origin != nil && origin.Construction != nested.Named }
+// isPythonCall reports whether origin is a Python call, and not a marker that a format left.
+func isPythonCall(origin *nested.Object) bool {
+	return origin != nil && origin.Construction != nested.Named
+}
 
 func (p *Pickler) list(l *nested.List) {
-	if builtBy(l.Origin) {
+	if isPythonCall(l.Origin) {
 		o := *l.Origin
 		o.ListItems = l.Items
 		p.object(&o, l)
@@ -133,15 +138,15 @@ func (p *Pickler) list(l *nested.List) {
 }
 
 func (p *Pickler) appends(items []any) {
-	for first := 0; first < len(items) && p.err == nil; first += batch {
+	for first := 0; first < len(items) && p.err == nil; first += batchSize {
 		p.op(opcode.Mark)
-		p.items(items[first:min(len(items), first+batch)], first)
+		p.items(items[first:min(len(items), first+batchSize)], first)
 		p.op(opcode.Appends)
 	}
 }
 
 func (p *Pickler) dict(d *nested.Dict) {
-	if builtBy(d.Origin) {
+	if isPythonCall(d.Origin) {
 		o := *d.Origin
 		o.DictItems = d
 		p.object(&o, d)
@@ -155,12 +160,13 @@ func (p *Pickler) dict(d *nested.Dict) {
 func (p *Pickler) entries(d *nested.Dict) {
 	n := 0
 	for key, value := range d.All() {
-		if n%batch == 0 {
+		if n%batchSize == 0 {
 			p.op(opcode.Mark)
 		}
 		p.key(key)
 		p.child(key, value)
-		if n++; n%batch == 0 || n == d.Len() {
+		n++
+		if n%batchSize == 0 || n == d.Len() {
 			p.op(opcode.SetItems)
 		}
 	}
@@ -201,7 +207,7 @@ func (p *Pickler) set(s *nested.Set) {
 		p.op(opcode.Mark)
 		p.items(members, 0)
 		p.op(opcode.FrozenSet)
-		p.finished(s)
+		p.memoizeBuilt(s)
 	default:
 		p.op(opcode.EmptySet)
 		p.memoize(s)

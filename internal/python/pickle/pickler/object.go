@@ -37,8 +37,9 @@ func (p *Pickler) object(o *nested.Object, key any) {
 		p.callee(o)
 		return
 	}
-	o = reconstructed(o)
-	if p.construct(o); p.finished(key) {
+	o = reconstructorCall(o)
+	p.construct(o)
+	if p.memoizeBuilt(key) {
 		p.appends(o.ListItems)
 		p.entries(o.DictItems)
 		if o.State != nil {
@@ -48,19 +49,22 @@ func (p *Pickler) object(o *nested.Object, key any) {
 	}
 }
 
-// reconstructed returns o or, if its DictItems note the base that copyreg._reconstructor
-// filled, that call. Adding items one by one would run the class's own methods before it has its state.
-func reconstructed(o *nested.Object) *nested.Object {
-	if o.Construction != nested.Allocated || o.DictItems == nil || o.DictItems.Origin == nil || builtBy(o.DictItems.Origin) {
+// reconstructorCall returns the copyreg._reconstructor call that o was loaded from, or else o.
+// Adding items one by one would run the class's methods before it has its state.
+func reconstructorCall(o *nested.Object) *nested.Object {
+	if o.Construction != nested.Allocated || o.DictItems == nil || o.DictItems.Origin == nil || isPythonCall(o.DictItems.Origin) {
 		return o
 	}
-	base, class := o.DictItems.Origin, Name(o.Class.Module, o.Class.Name)
+	base := o.DictItems.Origin
+	class := Name(o.Class.Module, o.Class.Name)
 	call := Call("copyreg", "_reconstructor", class, base, o.DictItems)
-	switch call.State = o.State; base.Class.String() {
+	call.State = o.State
+	switch base.Class.String() {
 	case "builtins.dict":
 		call.ListItems = o.ListItems
 	case "builtins.list":
-		call.Args[2], call.DictItems = nested.NewList(o.ListItems...), o.DictItems
+		call.Args[2] = nested.NewList(o.ListItems...)
+		call.DictItems = o.DictItems
 	default:
 		return o
 	}
@@ -79,7 +83,7 @@ func (p *Pickler) construct(o *nested.Object) {
 	keywords := o.Keywords.Len() > 0
 	switch {
 	case o.Construction == nested.Persistent && len(o.Args) == 1:
-		if id, ok := o.Args[0].(nested.Tuple); ok && o.Class != (nested.Global{}) { // one of ours, made for this use
+		if id, ok := o.Args[0].(nested.Tuple); ok && o.Class != (nested.Global{}) { // a writer made it, so nothing else refers to it
 			p.tuple(id, false)
 		} else {
 			p.value(o.Args[0])
@@ -90,7 +94,7 @@ func (p *Pickler) construct(o *nested.Object) {
 		p.tuple(o.Args, false)
 		p.op(opcode.Reduce)
 	case o.Construction != nested.Allocated:
-		p.fail(fault.Type("a pickle cannot construct %s in the way that its fields say", fault.Quote(o.Class.String())))
+		p.fail(fault.Type("cannot pickle %s: its Construction does not allow its Args or Keywords", fault.Quote(o.Class.String())))
 	case !keywords:
 		p.callee(o)
 		p.tuple(o.Args, false)
@@ -101,7 +105,8 @@ func (p *Pickler) construct(o *nested.Object) {
 		}
 		p.callee(o)
 		p.tuple(o.Args, false)
-		if p.value(o.Keywords); p.protocol < 4 {
+		p.value(o.Keywords)
+		if p.protocol < 4 {
 			p.op(opcode.Tuple3, opcode.Reduce)
 		} else {
 			p.op(opcode.NewObjEx)
@@ -123,7 +128,7 @@ func (p *Pickler) global(module, name string) {
 	switch {
 	case len(module)+len(name) > longest:
 		p.fail(fault.Type("the name of the class %s is too long", fault.Quote(g.String())))
-	case p.recall(g):
+	case p.writeRef(g):
 		return
 	case module == "" || name == "" || strings.ContainsAny(module+name, "\r\n") || !pyrepr.IsText(module) || !pyrepr.IsText(name):
 		p.fail(fault.Type("the class %s has no module and name that Python could import; save its children instead", fault.Quote(g.String())))

@@ -20,7 +20,7 @@ import (
 // tree, in which a Payload may stand for bytes. Nil means the value itself.
 type Reducer func(v any) (replacement any, err error)
 
-// Pickler writes one pickle. Its first error sticks.
+// Pickler writes one pickle. After an error it writes nothing more.
 type Pickler struct {
 	w        io.Writer
 	protocol int
@@ -32,12 +32,12 @@ type Pickler struct {
 	memoized uint32
 	depth    int
 	err      error
-	path     []string // to the value that failed, from there outwards
+	path     []string // of the value that failed, innermost key first
 }
 
 var le = binary.LittleEndian
 
-// frameSize is where Python ends a frame, and from where it leaves bytes outside one.
+// frameSize is the size at which Python ends a frame. Larger values are written outside frames.
 const frameSize = 64 << 10
 
 // New starts a pickle with a protocol from 2 to 5.
@@ -60,7 +60,7 @@ func (p *Pickler) StartDict() { p.op(opcode.EmptyDict) }
 func (p *Pickler) AddItems(d *nested.Dict) error {
 	p.entries(d)
 	for key := range p.memo {
-		if _, lasting := key.(nested.Global); !lasting {
+		if _, isGlobal := key.(nested.Global); !isGlobal {
 			delete(p.memo, key)
 		}
 	}
@@ -75,8 +75,8 @@ func (p *Pickler) Close() error {
 }
 
 func (p *Pickler) failure() error {
-	const mostKeys = 32
-	path := slices.Clone(p.path[max(0, len(p.path)-mostKeys):])
+	const maxKeys = 32
+	path := slices.Clone(p.path[max(0, len(p.path)-maxKeys):])
 	slices.Reverse(path)
 	return fault.AtKey(p.err, strings.Join(path, "."))
 }
@@ -104,7 +104,7 @@ func (p *Pickler) flush() {
 	p.frame = p.frame[:0]
 }
 
-// memoize numbers the value just written, so that recall can refer to it.
+// memoize numbers the value just written, so that writeRef can refer to it.
 func (p *Pickler) memoize(key any) {
 	if key == nil {
 		return
@@ -113,20 +113,21 @@ func (p *Pickler) memoize(key any) {
 	if p.protocol >= 4 {
 		p.op(opcode.Memoize)
 	} else {
-		p.numbered(opcode.BinPut, opcode.LongBinPut, p.memoized)
+		p.opWithNumber(opcode.BinPut, opcode.LongBinPut, p.memoized)
 	}
 	p.memoized++
 }
 
-func (p *Pickler) recall(key any) bool {
+// writeRef writes a reference to key's value if that is in the memo, and reports whether it was.
+func (p *Pickler) writeRef(key any) bool {
 	i, ok := p.memo[key]
 	if ok {
-		p.numbered(opcode.BinGet, opcode.LongBinGet, i)
+		p.opWithNumber(opcode.BinGet, opcode.LongBinGet, i)
 	}
 	return ok
 }
 
-func (p *Pickler) numbered(short, long byte, i uint32) {
+func (p *Pickler) opWithNumber(short, long byte, i uint32) {
 	if i <= math.MaxUint8 {
 		p.op(short, byte(i))
 	} else {
@@ -134,12 +135,13 @@ func (p *Pickler) numbered(short, long byte, i uint32) {
 	}
 }
 
-// child writes a value that has a segment of the path.
+// child writes v and, if that fails, adds key to the error's path.
 func (p *Pickler) child(key, v any) {
 	if p.err != nil {
 		return
 	}
-	if p.value(v); p.err != nil {
+	p.value(v)
+	if p.err != nil {
 		name, ok := key.(string)
 		if !ok {
 			name = nested.Repr(key)
@@ -198,7 +200,7 @@ func (p *Pickler) integer(n int64) {
 
 // long writes two's complement, little-endian.
 func (p *Pickler) long(n *big.Int) {
-	if p.recall(n) {
+	if p.writeRef(n) {
 		return
 	}
 	digits := make([]byte, n.BitLen()/8+1)
@@ -207,10 +209,11 @@ func (p *Pickler) long(n *big.Int) {
 		unsigned = new(big.Int).Add(n, new(big.Int).Lsh(big.NewInt(1), 8*uint(len(digits))))
 	}
 	slices.Reverse(unsigned.FillBytes(digits))
-	p.numbered(opcode.Long1, opcode.Long4, uint32(len(digits)))
-	if p.op(digits...); len(digits) >= longText {
+	p.opWithNumber(opcode.Long1, opcode.Long4, uint32(len(digits)))
+	p.op(digits...)
+	if len(digits) >= longText {
 		p.memoize(n)
 	}
 }
 
-func unwritable(v any) error { return fault.Type("a pickle cannot hold %s", nested.Describe(v)) }
+func errUnwritable(v any) error { return fault.Type("a pickle cannot hold %s", nested.Describe(v)) }

@@ -10,18 +10,18 @@ import (
 	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
-// Payload is bytes that are written as they are made.
+// Payload is a bytes value that is streamed, not held in memory.
 type Payload struct {
 	Size int64
 	// WriteTo is called twice with protocol 2.
 	WriteTo func(io.Writer) error
 }
 
-// longText is the length from which a string is not hashed each time that it comes.
+// longText is the length from which a value is memoized by its address, to avoid hashing it repeatedly.
 const longText = 256
 
-// run identifies a slice, and keeps it alive.
-type run[T any] struct {
+// sliceID identifies a slice, and keeps it alive.
+type sliceID[T any] struct {
 	first  *T
 	length int
 }
@@ -29,18 +29,19 @@ type run[T any] struct {
 func (p *Pickler) text(s string) {
 	var alias any
 	if len(s) >= longText {
-		if alias = walk.IDOf(s); p.recall(alias) {
+		alias = walk.IDOf(s)
+		if p.writeRef(alias) {
 			return
 		}
 	}
-	if !p.recall(s) {
+	if !p.writeRef(s) {
 		short, long, longest := byte(opcode.ShortBinUnicode), byte(opcode.BinUnicode), byte(opcode.BinUnicode8)
 		if !pyrepr.IsText(s) { // only Python 2's str holds any bytes
 			short, long, longest = opcode.ShortBinString, opcode.BinString, 0
 		} else if p.protocol < 4 {
 			short = 0
 		}
-		p.sized(short, long, longest, Payload{int64(len(s)), func(w io.Writer) error { return writeString(w, s) }})
+		p.writeSized(short, long, longest, Payload{int64(len(s)), func(w io.Writer) error { return writeString(w, s) }})
 		p.memoize(s)
 	}
 	if alias != nil {
@@ -58,7 +59,8 @@ func writeString(w io.Writer, s string) (err error) {
 func (p *Pickler) bytes(data []byte) {
 	var key any
 	if len(data) >= longText {
-		if key = (run[byte]{&data[0], len(data)}); p.recall(key) {
+		key = sliceID[byte]{&data[0], len(data)}
+		if p.writeRef(key) {
 			return
 		}
 	}
@@ -71,20 +73,20 @@ func (p *Pickler) bytes(data []byte) {
 
 func (p *Pickler) payload(data Payload) {
 	if p.protocol >= 3 {
-		p.sized(opcode.ShortBinBytes, opcode.BinBytes, opcode.BinBytes8, data)
+		p.writeSized(opcode.ShortBinBytes, opcode.BinBytes, opcode.BinBytes8, data)
 		return
 	}
-	// Protocol 2 has no bytes, so Python calls encode on a character for each.
-	var size widenedSize
+	// Protocol 2 has no bytes, so Python writes them as text.encode("latin1").
+	var size latin1Counter
 	p.fail(data.WriteTo(&size))
 	p.global("_codecs", "encode")
-	p.sized(0, opcode.BinUnicode, 0, Payload{int64(size), func(w io.Writer) error { return data.WriteTo(&widener{w: w}) }})
+	p.writeSized(0, opcode.BinUnicode, 0, Payload{int64(size), func(w io.Writer) error { return data.WriteTo(&latin1Writer{w: w}) }})
 	p.text("latin1")
 	p.op(opcode.Tuple2, opcode.Reduce)
 }
 
-// sized writes data after its length of 1, 4 or 8 bytes. An opcode of 0 is not available.
-func (p *Pickler) sized(short, long, longest byte, data Payload) {
+// writeSized writes data after its length of 1, 4 or 8 bytes. An opcode of 0 is not available.
+func (p *Pickler) writeSized(short, long, longest byte, data Payload) {
 	if data.Size >= frameSize {
 		p.flush()
 	}
@@ -101,7 +103,8 @@ func (p *Pickler) sized(short, long, longest byte, data Payload) {
 	w := io.Writer((*frameWriter)(p))
 	if data.Size >= frameSize {
 		p.write(p.frame)
-		w, p.frame = p.w, p.frame[:0]
+		w = p.w
+		p.frame = p.frame[:0]
 	}
 	if p.err == nil {
 		p.err = data.WriteTo(w)
@@ -120,36 +123,37 @@ func (w *frameWriter) WriteString(s string) (int, error) {
 	return len(s), nil
 }
 
-// widener writes each byte as the character with its number, in UTF-8.
-type widener struct {
-	w    io.Writer
-	room []byte
+// latin1Writer converts Latin-1 to UTF-8.
+type latin1Writer struct {
+	w   io.Writer
+	buf []byte
 }
 
-func (x *widener) Write(b []byte) (int, error) {
+func (x *latin1Writer) Write(b []byte) (int, error) {
 	for from := 0; from < len(b); from += frameSize {
-		x.room = x.room[:0]
+		x.buf = x.buf[:0]
 		for _, c := range b[from:min(len(b), from+frameSize)] {
 			if c >= 0x80 {
-				x.room, c = append(x.room, 0xc0|c>>6), c&0xbf
+				x.buf = append(x.buf, 0xc0|c>>6)
+				c &= 0xbf
 			}
-			x.room = append(x.room, c)
+			x.buf = append(x.buf, c)
 		}
-		if _, err := x.w.Write(x.room); err != nil {
+		if _, err := x.w.Write(x.buf); err != nil {
 			return from, err
 		}
 	}
 	return len(b), nil
 }
 
-// widenedSize counts what a widener would write.
-type widenedSize int64
+// latin1Counter counts the bytes that a latin1Writer would write.
+type latin1Counter int64
 
-func (n *widenedSize) Write(b []byte) (int, error) {
+func (n *latin1Counter) Write(b []byte) (int, error) {
 	high := 0
 	for _, c := range b {
 		high += int(c >> 7)
 	}
-	*n += widenedSize(len(b)) + widenedSize(high)
+	*n += latin1Counter(len(b)) + latin1Counter(high)
 	return len(b), nil
 }

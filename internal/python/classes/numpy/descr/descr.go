@@ -10,7 +10,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
-// codes are the spellings that NumPy writes, less the byte order.
+// codes are the spellings that NumPy writes, without the byte order.
 var codes = map[string]dtype.Type{
 	"b1": dtype.Bool,
 	"i1": dtype.Int8, "i2": dtype.Int16, "i4": dtype.Int32, "i8": dtype.Int64,
@@ -80,7 +80,7 @@ func ParseField(s string) (dtype.Field, dtype.Order, error) {
 		f, order, length := parseItem(rest)
 		switch {
 		case length == 0:
-			return f, order, fault.Damaged("%s is not a dtype of NumPy's", fault.Quote(s))
+			return f, order, fault.Damaged("%s is not a NumPy dtype", fault.Quote(s))
 		case length == len(s) && !strings.HasSuffix(strings.TrimSpace(s), ","):
 			return f, order, nil
 		}
@@ -88,7 +88,8 @@ func ParseField(s string) (dtype.Field, dtype.Order, error) {
 		if err := record.Add(f, order); err != nil {
 			return f, order, err
 		}
-		if rest = rest[length:]; rest == "" {
+		rest = rest[length:]
+		if rest == "" {
 			t, order, err := record.Type()
 			return dtype.Field{Type: t}, order, err
 		}
@@ -112,7 +113,8 @@ func parseItem(s string) (f dtype.Field, order dtype.Order, length int) {
 		f.Shape = append(f.Shape, int(dim))
 	}
 	var ok bool
-	if f.Type, order, ok = parseScalar(match[1] + match[3]); !ok {
+	f.Type, order, ok = parseScalar(match[1] + match[3])
+	if !ok {
 		return f, order, 0
 	}
 	return f, order, len(match[0])
@@ -145,7 +147,7 @@ func parseScalar(s string) (dtype.Type, dtype.Order, bool) {
 		code = name + canonicalUnit(unit)
 	}
 	t := dtype.Type(code)
-	_, known := spell(t)
+	_, known := typeCode(t)
 	return t, order, known && t.Kind() != dtype.Record
 }
 
@@ -162,9 +164,9 @@ func canonicalUnit(unit string) string {
 
 // Format returns what NumPy's dtype.str is for t in little-endian order: "<f4",
 // "|S5", "<M8[ns]", and "|V12" for a record. For a type that NumPy lacks, the
-// error gives the way out.
+// error says what to do instead.
 func Format(t dtype.Type) (string, error) {
-	code, ok := spell(t)
+	code, ok := typeCode(t)
 	switch kind := t.Kind(); {
 	case !ok && kind == dtype.Float:
 		return "", fault.Type("NumPy has no %s; convert the tensor, or save with codec.CastFloats(tensor.Float32)", t)
@@ -176,7 +178,7 @@ func Format(t dtype.Type) (string, error) {
 	return "<" + code, nil
 }
 
-func spell(t dtype.Type) (code string, ok bool) {
+func typeCode(t dtype.Type) (code string, ok bool) {
 	if code, ok := codeOf[t]; ok {
 		return code, true
 	}

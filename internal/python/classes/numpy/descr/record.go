@@ -15,7 +15,7 @@ type Record struct {
 	size   int
 }
 
-// maxFields is more than the name of a record has room for.
+// maxFields stops a huge record early: its dtype name could not hold this many fields anyway.
 const maxFields = 1 << 19
 
 // Add appends a field, whose offset it sets.
@@ -24,7 +24,8 @@ func (r *Record) Add(f dtype.Field, order dtype.Order) error {
 		return fault.Unsupported("a record has more than %d fields", maxFields)
 	}
 	f.Offset = r.size
-	r.fields, r.orders = append(r.fields, f), append(r.orders, order)
+	r.fields = append(r.fields, f)
+	r.orders = append(r.orders, order)
 	return r.Skip(f)
 }
 
