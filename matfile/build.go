@@ -17,7 +17,7 @@ import (
 type builder struct {
 	*plan
 	scope     *scope.Scope
-	path      []string // left as it is by an error
+	path      []string // of the current value; after an error, of the one that failed
 	subsystem *tensor.Tensor
 }
 
@@ -26,7 +26,8 @@ func (b *builder) variable(key, value any) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.plan, b.path = &plan{name: name}, append(b.path[:0], name)
+	b.plan = &plan{name: name}
+	b.path = append(b.path[:0], name)
 	err = b.value(name, value)
 	if err == nil {
 		b.path = b.path[:0]
@@ -41,22 +42,24 @@ func (b *builder) validName(key any) (string, error) {
 	if ok && namePattern.MatchString(name) {
 		return name, nil
 	}
-	wayOut := "rename it"
+	advice := "rename it"
 	if !ok {
-		name, wayOut = nested.Repr(key), "make the key such a string, or the dict a list"
+		name = nested.Repr(key)
+		advice = "make the key such a string, or the dict a list"
 	} else if strings.Contains(name, ".") {
-		wayOut = "replace its dots with underscores, or nest dicts, which become structs"
+		advice = "replace its dots with underscores, or nest dicts, which become structs"
 	}
 	b.path = append(b.path, name)
-	return "", fault.Type("%s is no MATLAB name, which is an ASCII letter and then up to 62 letters, digits and underscores; %s",
-		fault.Quote(name), wayOut)
+	return "", fault.Type("%s is not a MATLAB name, which is an ASCII letter and then up to 62 letters, digits and underscores; %s",
+		fault.Quote(name), advice)
 }
 
 func (b *builder) child(key string, v any) error {
 	b.path = append(b.path, key)
 	err := b.value("", v)
 	if err == nil {
-		b.path, err = b.path[:len(b.path)-1], b.scope.Canceled()
+		b.path = b.path[:len(b.path)-1]
+		err = b.scope.Canceled()
 	}
 	return err
 }
@@ -64,7 +67,7 @@ func (b *builder) child(key string, v any) error {
 func (b *builder) value(name string, v any) error {
 	switch v := v.(type) {
 	case nil:
-		return b.matrix(opening{name: name, class: mxDouble, dims: []int{0, 0}}, func() error {
+		return b.matrix(matrixHeader{name: name, class: mxDouble, dims: []int{0, 0}}, func() error {
 			b.element(miDouble, nil)
 			return nil
 		})
@@ -92,7 +95,7 @@ func (b *builder) value(name string, v any) error {
 	case string:
 		return b.string(name, v)
 	case *nested.Dict:
-		return b.structs(opening{name: name, class: mxStruct}, "", oneStruct(v))
+		return b.structs(matrixHeader{name: name, class: mxStruct}, "", oneStruct(v))
 	case *nested.List:
 		return b.list(name, v)
 	case nested.Tuple:
@@ -102,22 +105,22 @@ func (b *builder) value(name string, v any) error {
 	case *nested.Set:
 		return fault.Type("a MAT-file cannot hold %s; make it a list, or drop it with codec.TensorsOnly", nested.Describe(v))
 	}
-	return errForeign(v)
+	return errCannotHold(v)
 }
 
-func errForeign(v any) error {
+func errCannotHold(v any) error {
 	return fault.Type("a MAT-file cannot hold %s; save it as a pickle, or keep just the tensors with codec.TensorsOnly", nested.Describe(v))
 }
 
 // list writes what a list was loaded from, if it still has that form, and otherwise a row of cells.
 func (b *builder) list(name string, list *nested.List) error {
-	if note, items, ok := asNoted(list.Origin, list.Items); ok {
+	if note, items, ok := restoreShape(list.Origin, list.Items); ok {
 		switch note.kind {
 		case cellKind:
 			return b.cell(name, note.dims, items)
 		case structKind:
 			if s, ok := structArrayOf(note, items); ok {
-				return b.structs(opening{name: name, class: mxStruct}, "", s)
+				return b.structs(matrixHeader{name: name, class: mxStruct}, "", s)
 			}
 		case charKind:
 			if dims, points, ok := charMatrixOf(note.dims, items); ok {
@@ -128,9 +131,9 @@ func (b *builder) list(name string, list *nested.List) error {
 	return b.cell(name, grid{1, len(list.Items)}, list.Items)
 }
 
-// asNoted returns a list's items in column-major order, if they fit the note in origin.
-func asNoted(origin *nested.Object, items []any) (shapeNote, []any, bool) {
-	note, ok := noteIn(origin)
+// restoreShape returns a list's items in column-major order, if they fit the note in origin.
+func restoreShape(origin *nested.Object, items []any) (shapeNote, []any, bool) {
+	note, ok := shapeNoteOf(origin)
 	if ok {
 		items, ok = note.dims.gather(items)
 	}
@@ -138,7 +141,7 @@ func asNoted(origin *nested.Object, items []any) (shapeNote, []any, bool) {
 }
 
 func (b *builder) cell(name string, g grid, items []any) error {
-	return b.matrix(opening{name: name, class: mxCell, dims: matrixShape(g)}, func() error {
+	return b.matrix(matrixHeader{name: name, class: mxCell, dims: matrixShape(g)}, func() error {
 		for i, item := range items {
 			if err := b.child(g.path(int64(i)), item); err != nil {
 				return err
@@ -175,7 +178,7 @@ func structArrayOf(note shapeNote, items []any) (structArray, bool) {
 	return s, true
 }
 
-func (b *builder) structs(o opening, className string, s structArray) error {
+func (b *builder) structs(o matrixHeader, className string, s structArray) error {
 	o.dims = matrixShape(s.dims)
 	return b.matrix(o, func() error {
 		if o.class == mxObject {
@@ -202,10 +205,14 @@ func (b *builder) structs(o opening, className string, s structArray) error {
 
 // fieldNames checks that the keys are names, and writes them in slots of one width.
 func (b *builder) fieldNames(keys []any) (err error) {
-	names, width, seen := make([]string, len(keys)), 1, repeats{}
+	names := make([]string, len(keys))
+	width := 1
+	seen := nameCounts{}
 	for i, key := range keys {
-		if names[i] = seen.original(key); names[i] == "" {
-			if names[i], err = b.validName(key); err != nil {
+		names[i] = seen.original(key)
+		if names[i] == "" {
+			names[i], err = b.validName(key)
+			if err != nil {
 				return err
 			}
 		}
@@ -222,7 +229,7 @@ func (b *builder) fieldNames(keys []any) (err error) {
 }
 
 // original returns the name that distinct would next turn into key, or "" if there is none.
-func (seen repeats) original(key any) string {
+func (seen nameCounts) original(key any) string {
 	renamed, _ := key.(string)
 	renamed, ok := strings.CutPrefix(renamed, "_")
 	number, name, _ := strings.Cut(renamed, "_")
@@ -232,27 +239,27 @@ func (seen repeats) original(key any) string {
 	return name
 }
 
-// object writes back what reader's object, function and opaque made.
+// object is the inverse of reader.object, reader.function and reader.opaque.
 func (b *builder) object(name string, o *nested.Object) error {
 	if o.Class.Module != module || o.DictItems.Len() > 0 {
-		return errForeign(o)
+		return errCannotHold(o)
 	}
 	bare := o.State == nil && len(o.ListItems) == 0
 	switch {
 	case len(o.Args) == 1 && o.Class.Name == functionClass && bare:
-		return b.matrix(opening{name: name, class: mxFunction, dims: []int{1, 1}}, func() error { return b.value("", o.Args[0]) })
+		return b.matrix(matrixHeader{name: name, class: mxFunction, dims: []int{1, 1}}, func() error { return b.value("", o.Args[0]) })
 	case len(o.Args) == opaqueArgs && bare:
 		return b.opaque(name, o)
 	case len(o.Args) > 0:
-		return errForeign(o)
+		return errCannotHold(o)
 	}
 	if state, ok := o.State.(*nested.Dict); ok && len(o.ListItems) == 0 {
-		return b.structs(opening{name: name, class: mxObject}, o.Class.Name, oneStruct(state))
+		return b.structs(matrixHeader{name: name, class: mxObject}, o.Class.Name, oneStruct(state))
 	}
 	origin, _ := o.State.(*nested.Object)
-	if note, items, ok := asNoted(origin, o.ListItems); ok {
+	if note, items, ok := restoreShape(origin, o.ListItems); ok {
 		if s, ok := structArrayOf(note, items); ok {
-			return b.structs(opening{name: name, class: mxObject}, o.Class.Name, s)
+			return b.structs(matrixHeader{name: name, class: mxObject}, o.Class.Name, s)
 		}
 	}
 	return fault.Type("%s must have a dict as its State, or keep the shape and the fields that it was loaded with", nested.Describe(o))
@@ -261,15 +268,15 @@ func (b *builder) object(name string, o *nested.Object) error {
 func (b *builder) opaque(name string, o *nested.Object) error {
 	system, ok := o.Args[opaqueSystem].(string)
 	if !ok {
-		return errForeign(o)
+		return errCannotHold(o)
 	}
 	if subsystem, ok := o.Args[opaqueSubsystem].(*tensor.Tensor); ok {
 		if b.subsystem != nil && b.subsystem.Identity() != subsystem.Identity() {
-			return fault.Type("a MAT-file cannot hold opaque values from two loads, since they refer to tables of their own; save them apart")
+			return fault.Type("a MAT-file cannot hold opaque values from two loads, since each refers to its own file's subsystem data; save them to separate files")
 		}
 		b.subsystem = subsystem
 	}
-	return b.matrix(opening{name: name, class: mxOpaque}, func() error {
+	return b.matrix(matrixHeader{name: name, class: mxOpaque}, func() error {
 		b.element(miInt8, []byte(system))
 		b.element(miInt8, []byte(o.Class.Name))
 		return b.value("", o.Args[opaqueContents])

@@ -21,11 +21,12 @@ func (b *builder) tensor(name string, t *tensor.Tensor) error {
 	if err != nil {
 		return err
 	}
-	o, err := openingOf(name, a)
+	o, err := matrixHeaderOf(name, a)
 	if err != nil {
 		return err
 	}
-	if a, err = reversed(a); err != nil {
+	a, err = reversed(a)
+	if err != nil {
 		return err
 	}
 	return b.matrix(o, func() error { return b.parts(a) })
@@ -43,12 +44,12 @@ func reversed(a *array.Array) (*array.Array, error) {
 	return a.Permute(axes)
 }
 
-func openingOf(name string, a *array.Array) (opening, error) {
+func matrixHeaderOf(name string, a *array.Array) (matrixHeader, error) {
 	t := a.DType()
-	o := opening{name: name, class: numberTypeOf(t.Part()).class, dims: matrixShape(a.Shape())}
+	o := matrixHeader{name: name, class: numberTypeOf(t.Part()).class, dims: matrixShape(a.Shape())}
 	switch {
 	case o.class == 0:
-		return o, fault.Type("a MAT-file cannot hold a tensor of %s; %s", t, wayOut(t))
+		return o, fault.Type("a MAT-file cannot hold a tensor of %s; %s", t, advice(t))
 	case t == dtype.Bool:
 		o.flags = flagLogical
 	case t.Kind() == dtype.Complex:
@@ -57,7 +58,7 @@ func openingOf(name string, a *array.Array) (opening, error) {
 	return o, nil
 }
 
-func wayOut(t dtype.Type) string {
+func advice(t dtype.Type) string {
 	switch t.Kind() {
 	case dtype.Float:
 		return "save it as float32 with codec.CastFloats, or convert it"
@@ -82,7 +83,8 @@ func (b *builder) parts(a *array.Array) error {
 	if err != nil {
 		return err
 	}
-	if a, err = a.Reinterpret(pair); err != nil {
+	a, err = a.Reinterpret(pair)
+	if err != nil {
 		return err
 	}
 	for _, f := range fields {
@@ -101,7 +103,7 @@ func (b *builder) sparse(name string, a *array.Array) error {
 	if len(a.Shape()) != 2 {
 		return fault.Shape("MATLAB's sparse matrices have two axes, not the shape %v; save the dense form with codec.Densify", a.Shape())
 	}
-	o, err := openingOf(name, a)
+	o, err := matrixHeaderOf(name, a)
 	if err != nil {
 		return err
 	}
@@ -113,7 +115,8 @@ func (b *builder) sparse(name string, a *array.Array) error {
 	if err != nil {
 		return err
 	}
-	o.class, o.capacity = mxSparse, max(1, int(values.Count()))
+	o.class = mxSparse
+	o.capacity = max(1, int(values.Count()))
 	return b.matrix(o, func() error {
 		for _, part := range []*array.Array{s.Indices, s.Pointers, values} {
 			if err := b.parts(part); err != nil {

@@ -17,12 +17,13 @@ func (b *builder) string(name, s string) error {
 	return b.char(name, []int{min(1, len(points)), len(points)}, points)
 }
 
-// charMatrixOf undoes reader's strings, if the items are strings of one length.
+// charMatrixOf is the inverse of reader.strings, if the items are strings of one length.
 func charMatrixOf(g grid, items []any) (dims []int, points []rune, ok bool) {
 	rows := make([][]rune, len(items))
 	for i, item := range items {
 		s, ok := item.(string)
-		if rows[i] = []rune(s); !ok || s == "" || !utf8.ValidString(s) || len(rows[i]) != len(rows[0]) {
+		rows[i] = []rune(s)
+		if !ok || s == "" || !utf8.ValidString(s) || len(rows[i]) != len(rows[0]) {
 			return nil, nil, false
 		}
 	}
@@ -39,8 +40,8 @@ func charMatrixOf(g grid, items []any) (dims []int, points []rune, ok bool) {
 	return slices.Insert(slices.Clone(g), 1, len(rows[0])), points, true
 }
 
-// char picks the narrowest encoding with one unit for each character. Readers
-// disagree on what dimensions count, and then it makes no difference.
+// char picks the narrowest encoding with one unit for each character, since
+// readers disagree on whether dimensions count units or characters.
 func (b *builder) char(name string, dims []int, points []rune) error {
 	typ, size := miUTF8, 1
 	for _, p := range points {
@@ -57,7 +58,7 @@ func (b *builder) char(name string, dims []int, points []rune) error {
 	for _, p := range points {
 		data = binary.LittleEndian.AppendUint32(data, uint32(p))[:len(data)+size]
 	}
-	return b.matrix(opening{name: name, class: mxChar, dims: dims}, func() error {
+	return b.matrix(matrixHeader{name: name, class: mxChar, dims: dims}, func() error {
 		b.element(typ, data)
 		return nil
 	})

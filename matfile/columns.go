@@ -22,14 +22,16 @@ func (r *reader) sparse(h header) (*array.Array, error) {
 		return nil, err
 	}
 	parts := array.Sparse{Layout: array.CSC}
-	if parts.Pointers, err = r.indexes(columns, columnType, h.dims[1]+1); err != nil {
+	parts.Pointers, err = r.indexes(columns, columnType, h.dims[1]+1)
+	if err != nil {
 		return nil, err
 	}
 	entries, err := lastOf(parts.Pointers)
 	if err != nil {
 		return nil, err
 	}
-	if parts.Indices, err = r.indexes(rows, rowType, entries); err != nil {
+	parts.Indices, err = r.indexes(rows, rowType, entries)
+	if err != nil {
 		return nil, err
 	}
 	parts.Values, err = joinParts(h.dtype(), func() (*array.Array, error) {

@@ -13,7 +13,7 @@ const module = "MATLAB"
 
 const functionClass = "function_handle"
 
-// The places in the Args of an opaque value.
+// The indexes in the Args of an opaque value.
 const (
 	opaqueSystem = iota // such as "MCOS" or "java"
 	opaqueContents
@@ -25,12 +25,12 @@ const (
 func (r *reader) child(depth int, key func() string) (any, error) {
 	v, err := r.matrix(depth)
 	if err != nil {
-		r.failedAt = append(r.failedAt, key())
+		r.errPath = append(r.errPath, key())
 	}
 	return v, err
 }
 
-// enter checks a container that reaches down to depth and claims n matrices.
+// enter checks the limits for a container at depth that declares n matrices.
 func (r *reader) enter(depth int, n int64) error {
 	if err := r.scope.Limits.CheckDepth(depth); err != nil {
 		return err
@@ -41,8 +41,8 @@ func (r *reader) enter(depth int, n int64) error {
 	return r.scope.CountValues(n)
 }
 
-// roomFor trusts a count only so far, since each of many nested containers can claim the same bytes.
-func roomFor(count int64) []any { return make([]any, 0, min(count, 256)) }
+// newItems caps the preallocation, since each of many nested containers can claim the same bytes.
+func newItems(count int64) []any { return make([]any, 0, min(count, 256)) }
 
 func (r *reader) cell(h header, depth int) (any, error) {
 	g := grid(h.dims)
@@ -50,7 +50,7 @@ func (r *reader) cell(h header, depth int) (any, error) {
 	if err := r.enter(depth, h.count); err != nil {
 		return nil, err
 	}
-	items := roomFor(h.count)
+	items := newItems(h.count)
 	for i := range h.count {
 		item, err := r.child(depth, func() string { return g.path(i) })
 		if err != nil {
@@ -78,7 +78,8 @@ func (r *reader) structure(h header, depth int) (any, error) {
 		return nil, err
 	}
 	g := grid(h.dims)
-	if depth++; h.count > 1 {
+	depth++
+	if h.count > 1 {
 		depth += g.levels()
 	}
 	if len(fields) == 0 {
@@ -94,14 +95,14 @@ func (r *reader) structure(h header, depth int) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	items := roomFor(h.count)
+	items := newItems(h.count)
 	for i := range h.count {
 		d, err := r.fields(fields, depth)
 		if h.count == 1 {
 			return d, err
 		}
 		if err != nil {
-			r.failedAt = append(r.failedAt, g.path(i))
+			r.errPath = append(r.errPath, g.path(i))
 			return nil, err
 		}
 		items = append(items, d)
@@ -136,7 +137,8 @@ func (r *reader) fieldNames() ([]any, error) {
 		return nil, fault.Damaged("expected 4 bytes for the width of a struct's names, found %d", len(b))
 	}
 	width := int(int32(r.uint32(b)))
-	if b, err = r.field("a struct's names", miInt8, miUint8, miUTF8); err != nil || len(b) == 0 {
+	b, err = r.field("a struct's names", miInt8, miUint8, miUTF8)
+	if err != nil || len(b) == 0 {
 		return nil, err
 	}
 	if width <= 0 || width > len(b) {
@@ -148,9 +150,10 @@ func (r *reader) fieldNames() ([]any, error) {
 	if err := r.scope.CountValues(int64(len(b) / width)); err != nil {
 		return nil, err
 	}
-	names, seen := make([]any, len(b)/width), repeats{}
+	names := make([]any, len(b)/width)
+	seen := nameCounts{}
 	for i := range names {
-		name, err := nameIn(b[i*width:][:width])
+		name, err := parseName(b[i*width:][:width])
 		if err != nil {
 			return nil, err
 		}
@@ -159,11 +162,11 @@ func (r *reader) fieldNames() ([]any, error) {
 	return names, nil
 }
 
-// repeats counts how often a struct has used each name.
-type repeats map[string]int
+// nameCounts counts how often a struct has used each name.
+type nameCounts map[string]int
 
 // distinct renames the repeats of x to _1_x, _2_x and so on, as SciPy does.
-func (seen repeats) distinct(name string) string {
+func (seen nameCounts) distinct(name string) string {
 	key := name
 	for seen[key] > 0 {
 		key = fmt.Sprintf("_%d_%s", seen[name], name)
@@ -197,7 +200,7 @@ func (r *reader) contents(depth int) (any, error) {
 	}
 	v, err := r.matrix(depth + 1)
 	if err != nil {
-		r.failedAt = nil // what lies inside has no path
+		r.errPath = nil // what lies inside has no path
 	}
 	return v, err
 }

@@ -25,7 +25,7 @@ type decoder struct {
 	file     *storage.File
 	scope    *scope.Scope
 	linux    bool // MATLAB wrote the file on Linux
-	conjured atomic.Int64
+	unbacked atomic.Int64
 }
 
 // variable is one of the file's top-level values.
@@ -70,12 +70,13 @@ func decode(in *source.Source) (any, error) {
 	return root, nil
 }
 
-// parallelFrom is the size of file that pays for goroutines.
-const parallelFrom = 64 << 10
+// minParallelSize is the file size from which goroutines are worth starting.
+const minParallelSize = 64 << 10
 
 func (d *decoder) version5(head []byte) ([]*variable, error) {
 	var err error
-	if d.endian, err = checkHeader(head); err != nil {
+	d.endian, err = checkHeader(head)
+	if err != nil {
 		return nil, err
 	}
 	d.linux = bytes.Contains(head[:subsystemAt], []byte("Platform: GLNX"))
@@ -84,7 +85,7 @@ func (d *decoder) version5(head []byte) ([]*variable, error) {
 		return nil, err
 	}
 	workers := 1
-	if d.file.Size() >= parallelFrom && slices.ContainsFunc(variables, func(v *variable) bool { return v.compressed > 0 }) {
+	if d.file.Size() >= minParallelSize && slices.ContainsFunc(variables, func(v *variable) bool { return v.compressed > 0 }) {
 		workers = d.scope.Parallelism()
 	}
 	err = parallel.Do(workers, len(variables), func(i int) error {
@@ -92,7 +93,7 @@ func (d *decoder) version5(head []byte) ([]*variable, error) {
 			return nil
 		}
 		r := reader{decoder: d, variable: variables[i]}
-		return r.locate(r.compressedVariable())
+		return r.wrapErr(r.compressedVariable())
 	})
 	if err != nil {
 		return nil, err
@@ -106,7 +107,8 @@ func (d *decoder) scan(offset int64, next func(*reader) error) ([]*variable, err
 	var variables []*variable
 	r := reader{decoder: d, at: offset}
 	for r.at < d.file.Size() {
-		r.variable, r.end = &variable{offset: r.at}, d.file.Size()
+		r.variable = &variable{offset: r.at}
+		r.end = d.file.Size()
 		variables = append(variables, r.variable)
 		err := d.scope.Limits.CheckMembers(int64(len(variables)))
 		if err == nil {
@@ -116,7 +118,7 @@ func (d *decoder) scan(offset int64, next func(*reader) error) ([]*variable, err
 			err = next(&r)
 		}
 		if err != nil {
-			return nil, r.locate(err)
+			return nil, r.wrapErr(err)
 		}
 	}
 	return variables, nil
@@ -132,7 +134,8 @@ func (r *reader) topLevel() error {
 		return fault.Damaged("expected a variable, found an element of type %d and %d bytes", e.typ, e.size)
 	}
 	end := e.offset + e.size
-	r.end, r.overstated = min(end, r.file.Size()), 0
+	r.end = min(end, r.file.Size())
+	r.overstated = 0
 	if e.typ == miCompressed {
 		r.compressed = e.size
 	} else {
@@ -152,17 +155,17 @@ func (r *reader) compressedVariable() error {
 	}
 	// The stream may be whole, and its tag overstated; see reader.overstated.
 	if size, whole := r.measure(); whole {
-		r.failedAt = nil
+		r.errPath = nil
 		return r.inflatedVariable(size)
 	}
 	return err
 }
 
-// inflatedVariable reads a compressed variable that has no more than most bytes.
-func (r *reader) inflatedVariable(most int64) error {
-	err := r.peek(min(r.compressed, peekStored), most)
+// inflatedVariable reads a compressed variable that has no more than maxSize bytes.
+func (r *reader) inflatedVariable(maxSize int64) error {
+	err := r.peek(min(r.compressed, peekStored), maxSize)
 	if err != nil && r.compressed > peekStored {
-		err = r.peek(r.compressed, most)
+		err = r.peek(r.compressed, maxSize)
 	}
 	if err == nil {
 		r.value, err = r.matrixBody(r.end, 1)
@@ -170,12 +173,12 @@ func (r *reader) inflatedVariable(most int64) error {
 	return err
 }
 
-// locate adds the path of the value that failed, and the offset of its variable.
-func (r *reader) locate(err error) error {
+// wrapErr adds the path of the value that failed, and the offset of its variable.
+func (r *reader) wrapErr(err error) error {
 	if err == nil {
 		return nil
 	}
-	path := append(r.failedAt, r.name)
+	path := append(r.errPath, r.name)
 	slices.Reverse(path)
 	return fault.AtOffset(fault.AtKey(err, strings.Join(path, ".")), r.offset)
 }
@@ -196,15 +199,15 @@ func attachSubsystem(variables []*variable) {
 	}
 }
 
-// freelyConjured is what any file may claim without storing it.
-const freelyConjured = 16 << 20
+// unbackedAllowance is the memory that any file may ask for without storing data for it.
+const unbackedAllowance = 16 << 20
 
-// reserveUnbacked accounts for memory that dimensions ask for and no data stands behind.
+// reserveUnbacked accounts for memory that dimensions ask for but the file has no data for.
 func (d *decoder) reserveUnbacked(size int64) error {
 	ratio := d.scope.Limits.ExpansionRatio
-	most := max(freelyConjured, saturate.Mul(d.file.Size(), ratio))
-	if size > most || d.conjured.Add(size) > most {
-		return fault.Limit("ExpansionRatio", ratio, "making %d bytes of values that a file of %d bytes does not store", size, d.file.Size())
+	maxSize := max(unbackedAllowance, saturate.Mul(d.file.Size(), ratio))
+	if size > maxSize || d.unbacked.Add(size) > maxSize {
+		return fault.Limit("ExpansionRatio", ratio, "allocating %d bytes of values that a file of %d bytes does not store", size, d.file.Size())
 	}
 	return d.scope.Reserve(size)
 }

@@ -19,7 +19,7 @@ type reader struct {
 	*variable
 	at, end int64
 
-	window   []byte // the bytes that are at hand
+	window   []byte // the buffered bytes
 	windowAt int64
 	inflated *storage.Storage // all of a compressed variable, once that is needed
 
@@ -29,7 +29,7 @@ type reader struct {
 
 	matrices int
 	blank    *tensor.Tensor
-	failedAt []string // the keys down to an error, innermost first
+	errPath  []string // the keys down to an error, innermost first
 }
 
 // element says where a data element's bytes lie.
@@ -71,17 +71,19 @@ func (r *reader) fetch(offset, n int64) error {
 		return r.inflate()
 	}
 	ahead := min(max(r.scope.MaxGap, minReadAhead), storage.MaxWindow, r.file.Size()-offset)
-	if n = max(n, ahead); n > int64(cap(r.window)) {
+	n = max(n, ahead)
+	if n > int64(cap(r.window)) {
 		if err := r.scope.Reserve(n); err != nil {
 			return err
 		}
 		r.window = make([]byte, n)
 	}
-	r.window, r.windowAt = r.window[:n], offset
+	r.window = r.window[:n]
+	r.windowAt = offset
 	return r.file.Fill(r.window, offset)
 }
 
-// zlib returns the first size bytes that the start of the variable's stream inflates to.
+// zlib returns a storage of size bytes, inflated from the first stored bytes of the variable's stream.
 func (r *reader) zlib(stored, size int64) (*storage.Storage, error) {
 	return r.file.Member(storage.Member{Name: r.name, Offset: r.offset + tagSize, Stored: stored, Size: size, Method: storage.Zlib})
 }
@@ -94,8 +96,9 @@ const (
 )
 
 // peek inflates the start of a compressed variable, and reads its tag.
-func (r *reader) peek(stored, most int64) error {
-	// The true size is in the tag. This one keeps the end, and its checks, out of reach.
+func (r *reader) peek(stored, maxSize int64) error {
+	// The true size is in the tag, not yet read. Claiming one byte more than is
+	// read avoids the checks at the end of the stream.
 	start, err := r.zlib(stored, peekSize+1)
 	if err != nil {
 		return err
@@ -112,7 +115,7 @@ func (r *reader) peek(stored, most int64) error {
 	if typ := elementType(r.uint32(head)); typ != miMatrix {
 		return fault.Damaged("expected a compressed variable, found an element of type %d", typ)
 	}
-	r.at, r.end = tagSize, min(most, tagSize+int64(r.uint32(head[4:])))
+	r.at, r.end = tagSize, min(maxSize, tagSize+int64(r.uint32(head[4:])))
 	r.window = head[:min(peekSize, r.end)]
 	if _, err := io.ReadFull(stream, r.window[tagSize:]); err != nil {
 		return err
@@ -121,8 +124,8 @@ func (r *reader) peek(stored, most int64) error {
 	return err
 }
 
-// measure returns what a compressed variable inflates to, if its stream is
-// sound and ends before its tag says.
+// measure returns the inflated size of a compressed variable, if its stream is
+// valid and shorter than its tag says.
 func (r *reader) measure() (size int64, whole bool) {
 	if r.scope.Limits.CheckExpansion(r.end, r.compressed) != nil {
 		return 0, false
@@ -144,7 +147,8 @@ func (r *reader) inflate() error {
 	if err != nil {
 		return err
 	}
-	if r.window, err = array.Contents(whole); err != nil {
+	r.window, err = array.Contents(whole)
+	if err != nil {
 		return err
 	}
 	r.inflated = storage.InMemory(r.window, r.scope)
@@ -210,12 +214,12 @@ func (r *reader) field(what string, types ...elementType) ([]byte, error) {
 	return nil, fault.Damaged("expected %s, found an element of type %d", what, e.typ)
 }
 
-// keep returns a finished array as a tensor, and notes it for the load.
+// keep returns a finished array as a tensor, and records it for the load to read.
 func (r *reader) keep(a *array.Array, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
 	r.arrays = append(r.arrays, a)
-	const overhead = 512 // an array and its storage outweigh a small matrix in the file
+	const overhead = 512 // an array and its storage take more memory than a small matrix does in the file
 	return bridge.Tensor(a), r.scope.Reserve(overhead)
 }

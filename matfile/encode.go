@@ -51,7 +51,7 @@ func encode(out *sink.Sink, tree any) error {
 	return nil
 }
 
-// planFile lays out every variable, so that nothing is written of a tree that is refused.
+// planFile lays out every variable, so that a refused tree writes nothing.
 func planFile(tree any, sc *scope.Scope) (plans []*plan, subsystem *plan, err error) {
 	root, ok := tree.(*nested.Dict)
 	if !ok {
@@ -75,7 +75,8 @@ func planFile(tree any, sc *scope.Scope) (plans []*plan, subsystem *plan, err er
 	}
 	if b.subsystem != nil {
 		b.plan = new(plan)
-		subsystem, err = b.plan, b.value("", b.subsystem)
+		subsystem = b.plan
+		err = b.value("", b.subsystem)
 	}
 	return plans, subsystem, err
 }
@@ -96,7 +97,7 @@ type encoder struct {
 // streamer is sink.Sink's Stream, or one that does not count as progress.
 type streamer func(io.Writer, *array.Array, dtype.Order) error
 
-func rehearse(w io.Writer, a *array.Array, order dtype.Order) error {
+func streamUncounted(w io.Writer, a *array.Array, order dtype.Order) error {
 	return a.Stream(order, func(piece []byte) error {
 		_, err := w.Write(piece)
 		return err
@@ -136,7 +137,7 @@ func (e *encoder) variable(p *plan) error {
 	if err := e.compress(&e.buffer, p, e.out.Stream); err != nil {
 		return err
 	}
-	_, _ = e.out.Write(appendTag(nil, miCompressed, int64(e.buffer.Len()))) // the error sticks
+	_, _ = e.out.Write(appendTag(nil, miCompressed, int64(e.buffer.Len()))) // the next write returns any error
 	_, err := e.out.Write(e.buffer.Bytes())
 	return err
 }
@@ -146,7 +147,7 @@ func (e *encoder) compressTwice(p *plan) error {
 	if err != nil {
 		return err
 	}
-	_, _ = e.out.Write(appendTag(nil, miCompressed, size)) // the error sticks
+	_, _ = e.out.Write(appendTag(nil, miCompressed, size)) // the next write returns any error
 	start := e.out.Offset()
 	if err := e.compress(e.out, p, e.out.Stream); err != nil {
 		return err
@@ -171,7 +172,7 @@ func (e *encoder) compressedSize(p *plan) (int64, error) {
 		return p.compressed, nil
 	}
 	counter := sink.New(io.Discard, e.out.Scope())
-	err := e.compress(counter, p, rehearse)
+	err := e.compress(counter, p, streamUncounted)
 	p.compressed = counter.Offset()
 	return p.compressed, err
 }

@@ -148,8 +148,8 @@ func versionOf(head []byte) (uint16, endian) {
 	return e.uint16(head[versionAt:]), e
 }
 
-// hasSignature asks for text at the start, since the signature itself lies
-// where other formats have data, and for a variable after it.
+// hasSignature also requires text at the start and a variable after the header,
+// since the signature alone lies where other formats have arbitrary data.
 func hasSignature(head []byte) bool {
 	version, e := versionOf(head)
 	switch {
@@ -164,7 +164,7 @@ func hasSignature(head []byte) bool {
 	return first == miMatrix || first == miCompressed
 }
 
-// isVersion4 relies on a type code's being small, where later versions have text.
+// isVersion4 looks for the zero bytes of a small type code, where later versions have text.
 func isVersion4(head []byte) bool { return bytes.IndexByte(head[:min(4, len(head))], 0) >= 0 }
 
 // checkHeader returns the byte order of a file of version 5 to 7.

@@ -42,7 +42,8 @@ func (g grid) path(i int64) string {
 	}
 	indexes := make([]string, len(g))
 	for axis, dim := range g {
-		indexes[axis], i = strconv.FormatInt(i%int64(dim), 10), i/int64(dim)
+		indexes[axis] = strconv.FormatInt(i%int64(dim), 10)
+		i /= int64(dim)
 	}
 	return strings.Join(indexes, ".")
 }
@@ -57,7 +58,8 @@ func (g grid) arrange(items []any) *nested.List {
 func (g grid) rows(items []any, stride int) *nested.List {
 	row := make([]any, g[0])
 	for i := range row {
-		if row[i] = items[i*stride]; len(g) > 1 {
+		row[i] = items[i*stride]
+		if len(g) > 1 {
 			row[i] = g[1:].rows(items[i*stride:], stride*g[0])
 		}
 	}
@@ -98,7 +100,7 @@ const (
 	charKind   = "char"
 )
 
-// shapeNote is what a list's Origin keeps so that a save can write the same again.
+// shapeNote is a list's MATLAB kind and shape, kept in its Origin so that a save can restore them.
 type shapeNote struct {
 	kind   string
 	dims   grid  // of a char matrix, without the axis that its strings run along
@@ -117,8 +119,8 @@ func (n shapeNote) origin() *nested.Object {
 	return o
 }
 
-// noteIn undoes origin.
-func noteIn(o *nested.Object) (shapeNote, bool) {
+// shapeNoteOf undoes origin.
+func shapeNoteOf(o *nested.Object) (shapeNote, bool) {
 	if o == nil || o.Class.Module != module || o.Construction != nested.Named || len(o.Args) == 0 {
 		return shapeNote{}, false
 	}

@@ -15,14 +15,15 @@ type header struct {
 	class            class
 	logical, complex bool
 	dims             []int
-	count            int64 // stops at the largest int64
+	count            int64 // of elements; saturates at the largest int64
 	name             string
 }
 
-// matrix reads a value that lies inside depth containers. Like SciPy it goes
-// on from where the contents end, because some writers get the tag's size wrong.
+// matrix reads a value that lies inside depth containers. Like SciPy it
+// continues from where the contents end, because some writers get the tag's size wrong.
 func (r *reader) matrix(depth int) (any, error) {
-	if r.matrices++; r.matrices%1024 == 0 {
+	r.matrices++
+	if r.matrices%1024 == 0 {
 		if err := r.scope.Canceled(); err != nil {
 			return nil, err
 		}
@@ -60,7 +61,7 @@ func (r *reader) matrixBody(end int64, depth int) (any, error) {
 	if depth == 1 {
 		r.name = h.name
 	}
-	if h.class == mxUint8 && h.logical && r.indexesFollow(end) {
+	if h.class == mxUint8 && h.logical && r.isOctaveSparse(end) {
 		h.class = mxSparse
 	}
 	numeric := h.class.dtype() != ""
@@ -95,10 +96,10 @@ func (r *reader) matrixBody(end int64, depth int) (any, error) {
 	return r.keep(r.dense(h))
 }
 
-// indexesFollow tells a sparse logical matrix from Octave, which gives it the class of a dense one.
-func (r *reader) indexesFollow(end int64) bool {
+// isOctaveSparse detects a sparse logical matrix from Octave, which gives it the class of a dense one.
+func (r *reader) isOctaveSparse(end int64) bool {
 	start := r.at
-	e, err := r.next() // an error will be met again
+	e, err := r.next() // the next read reports any error
 	more := r.at+2*tagSize <= end
 	r.at = start
 	return err == nil && e.typ == miInt32 && more
@@ -115,7 +116,8 @@ func (r *reader) header() (h header, err error) {
 	flags := r.uint32(b)
 	h = header{class: class(flags), logical: flags&flagLogical != 0, complex: flags&flagComplex != 0}
 	if h.class != mxOpaque {
-		if h.dims, err = r.dimensions(); err != nil {
+		h.dims, err = r.dimensions()
+		if err != nil {
 			return h, err
 		}
 	}
@@ -137,7 +139,8 @@ func (r *reader) dimensions() ([]int, error) {
 	}
 	dims := make([]int, len(b)/4)
 	for i := range dims {
-		if dims[i], err = array.Dim(int64(int32(r.uint32(b[4*i:])))); err != nil {
+		dims[i], err = array.Dim(int64(int32(r.uint32(b[4*i:]))))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -157,17 +160,18 @@ func (r *reader) identifier() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return nameIn(b)
+	return parseName(b)
 }
 
-// longestName is far above MATLAB's own limit. Without one, hashing a field's
+// maxNameSize is far above MATLAB's own limit. Without one, hashing a field's
 // name for each element of a struct array would take quadratic time.
-const longestName = 4096
+const maxNameSize = 4096
 
-// nameIn returns the text of b up to its first NUL.
-func nameIn(b []byte) (string, error) {
-	if b, _, _ = bytes.Cut(b, []byte{0}); len(b) > longestName {
-		return "", fault.Damaged("a name has %d bytes; at most %d are possible", len(b), longestName)
+// parseName returns the text of b up to its first NUL.
+func parseName(b []byte) (string, error) {
+	b, _, _ = bytes.Cut(b, []byte{0})
+	if len(b) > maxNameSize {
+		return "", fault.Damaged("a name has %d bytes; at most %d are possible", len(b), maxNameSize)
 	}
 	return narrowText(b), nil
 }

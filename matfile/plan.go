@@ -66,13 +66,14 @@ func (p *plan) numbers(a *array.Array) error {
 		return err
 	}
 	p.bytes = appendTag(p.bytes, numberTypeOf(a.DType()).element, a.Size())
-	p.gaps, p.streamed = append(p.gaps, gap{len(p.bytes), a}), p.streamed+a.Size()
+	p.gaps = append(p.gaps, gap{len(p.bytes), a})
+	p.streamed += a.Size()
 	p.pad(a.Size())
 	return nil
 }
 
-// opening is what starts a matrix element.
-type opening struct {
+// matrixHeader is the start of a matrix element, for writing.
+type matrixHeader struct {
 	name     string
 	class    class
 	flags    int
@@ -81,7 +82,7 @@ type opening struct {
 }
 
 // matrix adds a matrix element whose contents body adds.
-func (p *plan) matrix(o opening, body func() error) error {
+func (p *plan) matrix(o matrixHeader, body func() error) error {
 	if err := checkDims(o.dims); err != nil {
 		return err
 	}

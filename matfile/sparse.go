@@ -13,27 +13,30 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// entry places one of a sparse matrix's values.
+// entry is the position of one of a sparse matrix's values.
 type entry struct {
 	row, column int32
 	value       int
 }
 
 // compressColumns returns the entries as MATLAB needs them: by column, then by
-// row, with those in one place added up. The values are native elements of t.
+// row, with duplicates summed. The values are native elements of t.
 func compressColumns(entries []entry, values []byte, t dtype.Type, columns int, sc *scope.Scope) (array.Sparse, error) {
 	slices.SortFunc(entries, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.column, b.column), cmp.Compare(a.row, b.row), cmp.Compare(a.value, b.value))
 	})
 	size := t.Size()
-	pointers, rows, sums := make([]int32, columns+1), make([]int32, 0, len(entries)), mem.Alloc(len(values))[:0]
+	pointers := make([]int32, columns+1)
+	rows := make([]int32, 0, len(entries))
+	sums := mem.Alloc(len(values))[:0]
 	for i, e := range entries {
 		value := values[e.value*size:][:size]
 		if i > 0 && e.row == entries[i-1].row && e.column == entries[i-1].column {
 			kernel.Add(sums[len(sums)-size:], value, t)
 			continue
 		}
-		rows, sums = append(rows, e.row), append(sums, value...)
+		rows = append(rows, e.row)
+		sums = append(sums, value...)
 		pointers[e.column+1]++
 	}
 	for i := range columns {
@@ -54,12 +57,12 @@ func compressColumns(entries []entry, values []byte, t dtype.Type, columns int, 
 	return parts, err
 }
 
-// entriesOf places the values of a sparse matrix of any layout.
+// entriesOf lists the entries of a sparse matrix of any layout.
 func entriesOf(s *array.Sparse, shape []int) ([]entry, error) {
 	if s.Values.Count() == 0 {
 		return nil, nil
 	}
-	// Each index stands for a block, which dense trailing axes make too.
+	// Each index stands for a block of values. Dense trailing axes count as a block too.
 	block := slices.Concat([]int{1, 1}, s.Values.Shape()[1:])
 	height, width := block[len(block)-2], block[len(block)-1]
 	rows, columns, err := blockIndexes(s)

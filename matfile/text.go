@@ -30,7 +30,8 @@ func (r *reader) char(h header, depth int) (any, error) {
 		if err := r.reserveUnbacked(saturate.Mul(h.count, bytesPerBlank)); err != nil {
 			return nil, err
 		}
-		e.typ, b = miUTF8, bytes.Repeat([]byte{' '}, int(h.count))
+		e.typ = miUTF8
+		b = bytes.Repeat([]byte{' '}, int(h.count))
 	}
 	if err := r.scope.Reserve(saturate.Mul(int64(len(b)), bytesPerUnit)); err != nil {
 		return nil, err
@@ -45,8 +46,8 @@ func (r *reader) char(h header, depth int) (any, error) {
 	return r.strings(c, h.dims, depth)
 }
 
-// The memory that a stored byte of text takes on its way to a string, and the
-// most that a character can, as a row of its own.
+// The memory needed to decode one stored byte of text, and one omitted blank,
+// which at worst is a row of its own.
 const (
 	bytesPerUnit  = 6
 	bytesPerBlank = 64
@@ -58,9 +59,13 @@ func (r *reader) characters(typ elementType, b []byte, count int64) (characters,
 	var c characters
 	switch typ {
 	case miUTF8, miUint8, miInt8:
-		if c.narrow = typ != miUTF8 || int64(len(b)) == count; c.narrow {
+		c.narrow = typ != miUTF8 || int64(len(b)) == count
+		if c.narrow {
 			c.units = unitsOf(b, 1, func(b []byte) rune { return rune(b[0]) })
-		} else if c.units = bytes.Runes(b); int64(len(c.units)) < count {
+			break
+		}
+		c.units = bytes.Runes(b)
+		if int64(len(c.units)) < count {
 			c.units = splitPairs(c.units)
 		}
 	case miUTF16, miUint16, miInt16:
@@ -72,7 +77,8 @@ func (r *reader) characters(typ elementType, b []byte, count int64) (characters,
 			unpackUTF8(c.units)
 		}
 	case miUTF32, miUint32, miInt32:
-		if c.units = unitsOf(b, 4, func(b []byte) rune { return rune(r.uint32(b)) }); int64(len(c.units)) < count {
+		c.units = unitsOf(b, 4, func(b []byte) rune { return rune(r.uint32(b)) })
+		if int64(len(c.units)) < count {
 			c.units = splitPairs(c.units)
 		}
 	default:
@@ -89,6 +95,7 @@ func unitsOf(b []byte, size int, unit func([]byte) rune) []rune {
 	return units
 }
 
+// splitPairs turns code points into UTF-16 units.
 func splitPairs(points []rune) []rune {
 	units := make([]rune, 0, len(points))
 	for _, p := range points {
@@ -101,7 +108,7 @@ func splitPairs(points []rune) []rune {
 	return units
 }
 
-// joinPairs works in place.
+// joinPairs turns surrogate pairs into code points, in place.
 func joinPairs(units []rune) []rune {
 	points := units[:0]
 	for i := 0; i < len(units); i++ {
@@ -117,8 +124,9 @@ func joinPairs(units []rune) []rune {
 	return points
 }
 
-// unpackUTF8 mends what save -v6 does on Linux, where it puts both bytes of a
-// character's UTF-8 in one unit. It leaves the units alone unless all fit that.
+// unpackUTF8 repairs files from MATLAB's save -v6 on Linux, which puts both bytes
+// of a character's UTF-8 in one 16-bit unit; v6_string.mat in MAT.jl's tests is
+// one. It changes nothing unless every unit has that form.
 func unpackUTF8(units []rune) {
 	unpack := func(unit rune) rune {
 		if unit < utf8.RuneSelf {
@@ -137,7 +145,8 @@ func unpackUTF8(units []rune) {
 	}
 }
 
-// narrowText reads bytes as UTF-8 or, if they are not that, as Latin-1.
+// narrowText decodes 8-bit text, whose encoding no file states. GNU Octave writes
+// UTF-8. SciPy writes Latin-1, in names and in the text of version 4.
 func narrowText(b []byte) string {
 	if utf8.Valid(b) {
 		return string(b)
@@ -174,7 +183,8 @@ func (r *reader) strings(c characters, dims []int, depth int) (any, error) {
 	if err := r.scope.CountValues(count); err != nil {
 		return nil, err
 	}
-	items, row := make([]any, count), make([]rune, width)
+	items := make([]any, count)
+	row := make([]rune, width)
 	for i := range items {
 		page := c.units[i/height*height*width:]
 		for column := range row {

@@ -13,7 +13,7 @@ import (
 )
 
 // A variable of version 4 starts with five integers. The first has a decimal
-// digit each for the machine, nothing, the precision and the form.
+// digit each for the machine, a reserved zero, the precision and the form.
 const (
 	header4Size  = 20
 	largestCode4 = 4052
@@ -74,11 +74,13 @@ func (r *reader) header4() (h header, stored dtype.Type, form uint32, err error)
 	case machine > 1:
 		return h, "", 0, fault.Unsupported("numbers in VAX and Cray formats are not supported")
 	}
-	if b, err = r.bytes(r.at+header4Size, nameSize); err != nil {
+	b, err = r.bytes(r.at+header4Size, nameSize)
+	if err != nil {
 		return h, "", 0, err
 	}
 	r.at += header4Size + nameSize
-	if r.name, err = nameIn(b); err == nil && r.name == "" {
+	r.name, err = parseName(b)
+	if err == nil && r.name == "" {
 		err = fault.Damaged("a variable has no name")
 	}
 	return header{dims: []int{rows, columns}, complex: imaginary == 1}, precisions4[precision], form, err
@@ -89,7 +91,7 @@ func (r *reader) columnMajor(a *array.Array) ([]float64, error) {
 	if a.DType().Kind() == dtype.Complex {
 		return nil, fault.Damaged("text has an imaginary part")
 	}
-	if err := r.scope.Reserve(a.Count() * 16); err != nil { // the numbers, and what is made of them
+	if err := r.scope.Reserve(a.Count() * 16); err != nil { // the numbers, and the text or entries built from them
 		return nil, err
 	}
 	a, err := reversed(a)
@@ -112,7 +114,8 @@ func (r *reader) text4(a *array.Array) (any, error) {
 		if !within(code, math.MinInt8, unicode.MaxRune) {
 			return nil, fault.Damaged("text has the character code %v", code)
 		}
-		if c.units[i] = rune(code); code < 0 {
+		c.units[i] = rune(code)
+		if code < 0 {
 			c.units[i] += 256 // from a writer whose chars are signed
 		}
 		c.narrow = c.narrow && code <= math.MaxUint8
@@ -131,7 +134,8 @@ func (r *reader) sparse4(table *array.Array) (*array.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns, n := slices.Collect(slices.Chunk(numbers, lines)), lines-1
+	columns := slices.Collect(slices.Chunk(numbers, lines))
+	n := lines - 1
 	height, breadth := columns[0][n], columns[1][n]
 	if !within(height, 0, math.MaxInt32) || !within(breadth, 0, math.MaxInt32-1) {
 		return nil, fault.Damaged("a sparse matrix cannot have the shape [%v %v]", height, breadth)
@@ -139,7 +143,8 @@ func (r *reader) sparse4(table *array.Array) (*array.Array, error) {
 	if err := r.reserveUnbacked(4 * int64(breadth)); err != nil {
 		return nil, err
 	}
-	entries, values := make([]entry, n), make([]float64, 0, n*(width-2))
+	entries := make([]entry, n)
+	values := make([]float64, 0, n*(width-2))
 	for i := range entries {
 		row, column := columns[0][i], columns[1][i]
 		if !within(row, 1, height) || !within(column, 1, breadth) {

@@ -14,7 +14,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// asLists hands write what Python's tolist makes of t. The elements are read as they are written.
+// asLists calls write with t as nested lists, like Python's tolist. The elements are read as they are written.
 func (p *printer) asLists(t *tensor.Tensor, write func(v any) error) error {
 	a, err := prepare.Dense(t, p.format)
 	if err != nil {
@@ -44,7 +44,7 @@ func (p *printer) asLists(t *tensor.Tensor, write func(v any) error) error {
 	return c.err
 }
 
-// asEmptyLists is asLists for a tensor with no bytes, which has no size to bound its shape.
+// asEmptyLists is asLists for a tensor with no bytes, whose shape can still ask for a huge output.
 func (p *printer) asEmptyLists(a *array.Array, write func(v any) error) error {
 	values := int64(1)
 	for _, n := range a.Shape() {
@@ -54,13 +54,13 @@ func (p *printer) asEmptyLists(a *array.Array, write func(v any) error) error {
 		values = saturate.Mul(values, int64(n))
 	}
 	if limit := p.out.Scope().Limits.SharedValues; values > limit {
-		return fault.Limit("SharedValues", limit, "spelling an empty tensor as %d values", values)
+		return fault.Limit("SharedValues", limit, "writing an empty tensor as %d values", values)
 	}
 	v, _ := axis(a.Shape(), func() (any, error) { return "", nil }) // only text has elements of no size
 	return write(v)
 }
 
-// axis returns the next stretch of elements with the given shape.
+// axis returns a lazy sequence of the given shape, which takes its elements from next.
 func axis(shape []int, next func() (any, error)) (any, error) {
 	if len(shape) == 0 {
 		return next()
@@ -68,9 +68,10 @@ func axis(shape []int, next func() (any, error)) (any, error) {
 	return sequence{len: shape[0], inner: true, row: len(shape) == 1, item: func(int) (any, error) { return axis(shape[1:], next) }}, nil
 }
 
+// yielder adapts an iterator's yield function to io.Writer.
 type yielder func([]byte) bool
 
-var errStopped = errors.New("no more elements are wanted")
+var errStopped = errors.New("the iteration was stopped")
 
 func (y yielder) Write(b []byte) (int, error) {
 	if !y(b) {
@@ -79,7 +80,7 @@ func (y yielder) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// cursor gives a tensor's elements one at a time.
+// cursor returns a tensor's elements one at a time.
 type cursor struct {
 	dtype tensor.DType
 	box   func(*tensor.Tensor) ([]any, error)
@@ -104,25 +105,27 @@ func (c *cursor) refill() error {
 	const batch = 4096
 	size := c.dtype.Size()
 	for len(c.piece) < size {
-		// A piece lasts only until the next, and may end inside a long string.
+		// A piece is valid only until the next pull, and may end inside a long string.
 		start := append([]byte(nil), c.piece...)
 		piece, ok := c.pull()
 		if !ok {
 			return c.err
 		}
-		if c.piece = piece; len(start) > 0 {
+		c.piece = piece
+		if len(start) > 0 {
 			c.piece = append(start, piece...)
 		}
 	}
 	n := min(len(c.piece)/size, batch)
 	t, err := tensor.FromBytes(c.dtype, c.piece[:n*size], n)
-	if c.piece = c.piece[n*size:]; err == nil {
+	c.piece = c.piece[n*size:]
+	if err == nil {
 		c.ready, err = c.box(t)
 	}
 	return err
 }
 
-// boxers turn a vector into the tree's scalars.
+// boxers convert a vector's elements to the tree's scalar types.
 var boxers = map[dtype.Kind]func(*tensor.Tensor) ([]any, error){
 	dtype.Boolean:  boxer(tensor.Values[bool], same),
 	dtype.Signed:   boxer(tensor.Values[int64], same),

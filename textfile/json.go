@@ -108,18 +108,18 @@ func (j *jsonPrinter) dict(d *nested.Dict) error {
 
 // jsonKey returns the string that stands for a key of d.
 func jsonKey(d *nested.Dict, key any) (any, error) {
-	var spelled printer
+	var keyText printer
 	switch number := key.(type) {
 	case string:
 		return key, nil
 	case float64:
-		spelled.put(jsonFloat(number))
+		keyText.put(jsonFloat(number))
 	default:
-		if spelled.common(key) != nil {
+		if keyText.common(key) != nil {
 			return nil, fault.Type("JSON cannot have %s as a key; replace it, or save as a pickle", nested.Describe(key))
 		}
 	}
-	name := string(spelled.text)
+	name := string(keyText.text)
 	if _, taken := d.Get(name); taken {
 		return nil, fault.New(fault.ErrAmbiguous, "the keys %s and %q are one key in JSON", nested.Repr(key), name)
 	}
@@ -143,7 +143,8 @@ func (j *jsonPrinter) startItem(i int) {
 }
 
 func (j *jsonPrinter) close(bracket string, items int) {
-	if j.depth--; items > 0 {
+	j.depth--
+	if items > 0 {
 		j.startItem(0)
 	}
 	j.put(bracket)

@@ -18,10 +18,10 @@ import (
 // printer is what the writers of JSON and YAML share.
 type printer struct {
 	style
-	format string // for errors
-	out    *sink.Sink
-	text   []byte   // not yet written
-	failed []string // the path of a failure, innermost key first
+	format  string // for errors
+	out     *sink.Sink
+	text    []byte   // not yet written
+	errPath []string // the path of a failure, innermost key first
 }
 
 func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
@@ -32,20 +32,21 @@ func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
 func (p *printer) put(s string) { p.text = append(p.text, s...) }
 
 func (p *printer) newLine(spaces int) {
-	for p.put("\n"); spaces > 0; spaces-- {
+	p.put("\n")
+	for range spaces {
 		p.put(" ")
 	}
 }
 
-// done ends the item with the given key, which failed if err is not nil.
-func (p *printer) done(key any, err error) error {
+// endItem adds key to the error's path if err is not nil, and otherwise flushes a full buffer.
+func (p *printer) endItem(key any, err error) error {
 	const flushSize = 32 << 10
 	if err != nil {
 		name, ok := key.(string)
 		if !ok {
 			name = nested.Repr(key)
 		}
-		p.failed = append(p.failed, name)
+		p.errPath = append(p.errPath, name)
 	} else if len(p.text) >= flushSize {
 		_, err = p.out.Write(p.text)
 		p.text = p.text[:0]
@@ -53,11 +54,11 @@ func (p *printer) done(key any, err error) error {
 	return err
 }
 
-// finish ends the file, which failed if err is not nil.
+// finish flushes the buffer or, if err is not nil, returns it with its path.
 func (p *printer) finish(err error) error {
 	if err != nil {
-		slices.Reverse(p.failed)
-		return fault.AtKey(err, strings.Join(p.failed, "."))
+		slices.Reverse(p.errPath)
+		return fault.AtKey(err, strings.Join(p.errPath, "."))
 	}
 	_, err = p.out.Write(p.text)
 	return err
@@ -66,8 +67,8 @@ func (p *printer) finish(err error) error {
 // sequence is a list, a tuple or an axis of a tensor.
 type sequence struct {
 	len   int
-	item  func(i int) (any, error) // for each i in turn
-	inner bool                     // its items have no paths of their own
+	item  func(i int) (any, error) // must be called in order
+	inner bool                     // part of a tensor, so its items have no paths
 	row   bool                     // a tensor's last axis
 }
 
@@ -86,7 +87,7 @@ func sequenceOf(v any) (sequence, bool) {
 	return sequence{len: len(items), item: func(i int) (any, error) { return items[i], nil }}, true
 }
 
-// each has write add the items of s.
+// each calls write for each item of s.
 func (p *printer) each(s sequence, write func(i int, item any) error) error {
 	for i := range s.len {
 		item, err := s.item(i)
@@ -94,9 +95,9 @@ func (p *printer) each(s sequence, write func(i int, item any) error) error {
 			err = write(i, item)
 		}
 		if err == nil {
-			err = p.done(nil, nil)
+			err = p.endItem(nil, nil)
 		} else if !s.inner {
-			err = p.done(int64(i), err)
+			err = p.endItem(int64(i), err)
 		}
 		if err != nil {
 			return err
@@ -105,7 +106,7 @@ func (p *printer) each(s sequence, write func(i int, item any) error) error {
 	return nil
 }
 
-// entries has write add the entries of d.
+// entries calls write for each entry of d.
 func (p *printer) entries(d *nested.Dict, write func(i int, key, value any) error) error {
 	entries := make([]nested.Entry, 0, d.Len())
 	for key, value := range d.All() {
@@ -115,14 +116,14 @@ func (p *printer) entries(d *nested.Dict, write func(i int, key, value any) erro
 		slices.SortStableFunc(entries, func(a, b nested.Entry) int { return prepare.CompareKeys(a.Key, b.Key) })
 	}
 	for i, e := range entries {
-		if err := p.done(e.Key, write(i, e.Key, e.Value)); err != nil {
+		if err := p.endItem(e.Key, write(i, e.Key, e.Value)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// common adds v if it is a value that both formats spell alike, and otherwise refuses it.
+// common writes the scalars that look the same in JSON and YAML, and refuses any other value.
 func (p *printer) common(v any) error {
 	switch v := v.(type) {
 	case nil:

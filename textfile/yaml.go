@@ -33,7 +33,7 @@ func (YAML) Decode(src *codec.Source) (any, error) {
 	in := (*source.Source)(src)
 	text, err := readText(in, false)
 	if err == nil {
-		err = source.CheckBadDownload(text[:min(len(text), source.HeadSize)]) // either would pass for a string
+		err = source.CheckBadDownload(text[:min(len(text), source.HeadSize)]) // an HTML page or a Git LFS pointer is a valid YAML string
 	}
 	if err == nil {
 		err = checkPrintable(text)
@@ -52,7 +52,7 @@ func (YAML) Decode(src *codec.Source) (any, error) {
 	return buildTree(document, masked, in.Scope())
 }
 
-// checkPrintable finds the line that yaml.v3 would not give.
+// checkPrintable refuses control characters. So does yaml.v3, but with no line number.
 func checkPrintable(text []byte) error {
 	at := bytes.IndexFunc(text, func(r rune) bool {
 		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r >= 0x7f && r < 0xa0 && r != 0x85
@@ -66,19 +66,19 @@ func checkPrintable(text []byte) error {
 
 var tagDirective = regexp.MustCompile(`%TAG[ \t]+!\S*[ \t]+\S+`)
 
-// checkTagDirectives is needed because yaml.v3 compares every two directives,
-// and copies one into each node that uses it.
+// checkTagDirectives bounds the size of the %TAG directives, because yaml.v3
+// compares every pair of them, and copies one into each node that uses it.
 func checkTagDirectives(text []byte) error {
-	const most = 1024
-	if len(bytes.Join(tagDirective.FindAll(text, most), nil)) > most {
-		return fault.Unsupported("the %%TAG directives take more than %d bytes", most)
+	const maxBytes = 1024
+	if len(bytes.Join(tagDirective.FindAll(text, maxBytes), nil)) > maxBytes {
+		return fault.Unsupported("the %%TAG directives take more than %d bytes", maxBytes)
 	}
 	return nil
 }
 
 var versionDirective = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\r?\n)*(%)YAML 1\.\d`)
 
-// withoutVersion makes a comment of "%YAML 1.2", which PyYAML ignores and yaml.v3 refuses.
+// withoutVersion comments out "%YAML 1.2", which PyYAML ignores and yaml.v3 refuses.
 func withoutVersion(text []byte) []byte {
 	if found := versionDirective.FindSubmatchIndex(text); found != nil {
 		text[found[2]] = '#'
@@ -96,9 +96,11 @@ func parseYAML(text []byte, sc *scope.Scope) (root *yaml.Node, err error) {
 	}()
 	decoder := yaml.NewDecoder(input)
 	var first, second yaml.Node
-	if err = decoder.Decode(&first); isEnd(err) {
+	err = decoder.Decode(&first)
+	if isEnd(err) {
 		return nil, nil
-	} else if err == nil {
+	}
+	if err == nil {
 		err = decoder.Decode(&second)
 	}
 	switch {
@@ -112,7 +114,8 @@ func parseYAML(text []byte, sc *scope.Scope) (root *yaml.Node, err error) {
 	return nil, fault.Unsupported("line %d: a second YAML document starts here; give each document its own file", second.Line)
 }
 
-// meteredText is the one place where yaml.v3 can be stopped while it parses.
+// meteredText checks the memory limit and the context on each read, which is
+// the only way to stop yaml.v3 while it parses.
 type meteredText struct {
 	text  []byte
 	scope *scope.Scope
@@ -122,10 +125,11 @@ type meteredText struct {
 func (m *meteredText) Read(b []byte) (int, error) {
 	const nodeBytes = 256
 	n := copy(b, m.text)
-	if m.text = m.text[n:]; n == 0 {
+	m.text = m.text[n:]
+	if n == 0 {
 		return 0, io.EOF
 	}
-	nodes := 0 // at most
+	nodes := 0 // an upper bound
 	for _, c := range b[:n] {
 		switch c {
 		case ':', '?', ',', '{':
@@ -134,7 +138,8 @@ func (m *meteredText) Read(b []byte) (int, error) {
 			nodes++
 		}
 	}
-	if m.err = m.scope.Canceled(); m.err == nil {
+	m.err = m.scope.Canceled()
+	if m.err == nil {
 		m.err = m.scope.Reserve(int64(n + nodes*nodeBytes))
 	}
 	return n, m.err
@@ -150,7 +155,7 @@ var (
 func syntaxError(err error, limits *limit.Limits) error {
 	const parserDepth = 10_000
 	parts := syntaxMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1]) // absent for the first
+	line, _ := strconv.Atoi(parts[1]) // yaml.v3 omits it for the first line
 	where, problem := fmt.Sprintf("line %d", max(line, 1)), parts[2]
 	switch {
 	case strings.HasPrefix(problem, "exceeded max depth"):

@@ -10,9 +10,9 @@ import (
 	"github.com/tensorio/tensorio/internal/python/pyrepr"
 )
 
-// PyYAML takes two escapes of JSON that yaml.v3 refuses: \/ and a surrogate.
+// PyYAML accepts two escapes of JSON that yaml.v3 refuses: \/ and a surrogate.
 // Only the parser knows which backslashes are in double quotes, so each that
-// might start one passes through it as this private character.
+// might start one is replaced by this private-use character during the parse.
 const mask = "\U0010fffd"
 
 var (
@@ -20,7 +20,7 @@ var (
 	maskedEscape  = regexp.MustCompile(mask + `(?:/|u([dD][89abAB]..)` + mask + `u([dD][c-fC-F]..)|u(....))`)
 )
 
-// maskEscapes reports whether it changed text. One that uses the mask itself stays as it is.
+// maskEscapes reports whether it changed text. Text that already has the mask is left alone.
 func maskEscapes(text []byte) (_ []byte, masked bool) {
 	if !refusedEscape.Match(text) || bytes.Contains(text, []byte(mask)) || bytes.Contains(bytes.ToLower(text), []byte("0010fffd")) {
 		return text, false

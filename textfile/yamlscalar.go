@@ -27,18 +27,18 @@ const (
 	valueTag  = "!!value"
 )
 
-// The plain scalars of YAML 1.1, as far as PyYAML takes them.
+// The plain scalars of YAML 1.1, as PyYAML recognizes them.
 var (
 	intForm   = regexp.MustCompile(`^[-+]?(?:0b[01_]+|0x[[:xdigit:]_]+|0[0-7_]*|[1-9][\d_]*(?::[0-5]?\d)*)$`)
 	floatForm = regexp.MustCompile(`^(?:(?:[-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)(?:[eE][-+]\d+)?|[-+]?\d[\d_]*(?::[0-5]?\d)+\.[\d_]*` +
 		`|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$`)
 	timeForm = regexp.MustCompile(`^(\d{4})-(\d\d?)-(\d\d?)` +
 		`(?:(?:[Tt]|[ \t]+)(\d\d?):(\d\d):(\d\d)(?:\.(\d*))?(?:[ \t]*(Z|[-+]\d\d?)(?::(\d\d))?)?)?$`)
-	// exponentForm is the one addition.
+	// exponentForm matches floats such as 1e-3, which PyYAML reads as strings.
 	exponentForm = regexp.MustCompile(`^(?:[-+]?\d[\d_]*(?:\.[\d_]*)?|\.\d[\d_]*)[eE][-+]?\d+$`)
 )
 
-// resolve returns the tag of a scalar that has neither one nor quotes.
+// resolve returns the implicit tag of an unquoted scalar.
 func resolve(text string) string {
 	switch text {
 	case "", "~", "null", "Null", "NULL":
@@ -58,7 +58,7 @@ func resolve(text string) string {
 	case floatForm.MatchString(text):
 		return floatTag
 	case exponentForm.MatchString(text):
-		// What overflows, such as the commit 12e45678, is no learning rate.
+		// Text that overflows, such as the commit hash 12e45678, stays a string.
 		if !math.IsInf(pyjson.Float(strings.ReplaceAll(text, "_", "")), 0) {
 			return floatTag
 		}
@@ -68,7 +68,7 @@ func resolve(text string) string {
 	return stringTag
 }
 
-var truth = map[string]bool{"yes": true, "true": true, "on": true, "no": false, "false": false, "off": false}
+var boolWords = map[string]bool{"yes": true, "true": true, "on": true, "no": false, "false": false, "off": false}
 
 // scalar returns the value of text under a tag.
 func scalar(tag, text string, sc *scope.Scope) (v any, err error) {
@@ -78,7 +78,7 @@ func scalar(tag, text string, sc *scope.Scope) (v any, err error) {
 		v = text
 	case nullTag:
 	case boolTag:
-		v, ok = truth[strings.ToLower(text)]
+		v, ok = boolWords[strings.ToLower(text)]
 	case intTag:
 		v, err = yamlInt(strings.TrimSpace(text), sc)
 		ok = v != nil
@@ -90,18 +90,18 @@ func scalar(tag, text string, sc *scope.Scope) (v any, err error) {
 		data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
 		v, ok = data, err == nil
 	case mergeTag, valueTag:
-		return nil, fault.Damaged("%s is no value in YAML; if it is a string, put it in quotes", fault.Quote(text))
+		return nil, fault.Damaged("%s is not a value in YAML; if it is a string, put it in quotes", fault.Quote(text))
 	default:
 		return nil, unknownTag(tag, "scalar")
 	}
 	if !ok && err == nil {
-		return nil, fault.Damaged("%s is no valid %s; if it is a string, put it in quotes", fault.Quote(text), tag[2:])
+		return nil, fault.Damaged("%s is not a valid %s; if it is a string, put it in quotes", fault.Quote(text), tag[2:])
 	}
 	return v, err
 }
 
-// unsigned returns a number without its sign and its underscores.
-func unsigned(text string) (digits string, negative bool) {
+// cutSign returns a number without its sign and its underscores.
+func cutSign(text string) (digits string, negative bool) {
 	digits, negative = strings.CutPrefix(strings.ReplaceAll(text, "_", ""), "-")
 	if !negative {
 		digits = strings.TrimPrefix(digits, "+")
@@ -109,20 +109,22 @@ func unsigned(text string) (digits string, negative bool) {
 	return digits, negative
 }
 
-// yamlInt returns nil if text is no integer.
+// yamlInt returns nil if text is not an integer.
 func yamlInt(text string, sc *scope.Scope) (any, error) {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil && text[0] > '0' {
 		return n, nil
 	}
-	digits, negative := unsigned(text)
+	digits, negative := cutSign(text)
 	base := 10
 	switch {
 	case !intForm.MatchString(text), digits == "0b", digits == "0x":
 		return nil, nil
 	case strings.HasPrefix(digits, "0b"):
-		digits, base = digits[2:], 2
+		digits = digits[2:]
+		base = 2
 	case strings.HasPrefix(digits, "0x"):
-		digits, base = digits[2:], 16
+		digits = digits[2:]
+		base = 16
 	case digits[0] == '0':
 		base = 8
 	case strings.Contains(digits, ":"):
@@ -134,7 +136,7 @@ func yamlInt(text string, sc *scope.Scope) (any, error) {
 	return pyjson.Integer(digits, base, negative, sc)
 }
 
-// sexagesimal respells an integer such as 1:30 in the digits that math/big has for base 60.
+// sexagesimal parses an integer such as 1:30, by rewriting it in math/big's digits for base 60.
 func sexagesimal(text string, negative bool, sc *scope.Scope) (any, error) {
 	const base = 60
 	first, rest, _ := strings.Cut(text, ":")
@@ -154,7 +156,7 @@ func sexagesimal(text string, negative bool, sc *scope.Scope) (any, error) {
 }
 
 func yamlFloat(text string) (f float64, ok bool) {
-	digits, negative := unsigned(strings.ToLower(text))
+	digits, negative := cutSign(strings.ToLower(text))
 	switch digits {
 	case ".nan", "nan":
 		return pyjson.NaN(), true
@@ -168,7 +170,7 @@ func yamlFloat(text string) (f float64, ok bool) {
 			return 0, false
 		}
 		if digit != 0 {
-			f += float64(digit * weight) // the conversion keeps the two roundings apart
+			f += float64(digit * weight) // the conversion prevents a fused multiply-add
 		}
 		weight *= 60
 	}
@@ -192,7 +194,8 @@ func yamlTime(text string) (any, bool) {
 	for i := range fields {
 		fields[i] = number(parts[i+1])
 	}
-	kind, zone := pytime.Zoned, parts[8]
+	kind := pytime.Zoned
+	zone := parts[8]
 	offset := number(strings.TrimLeft(zone, "+-"))*3600 + number(parts[9])*60
 	switch {
 	case parts[4] == "":

@@ -20,7 +20,7 @@ type builder struct {
 	depth    int
 	nodes    int64
 	anchored map[*yaml.Node]any
-	keyCost  map[*nested.Dict]int64 // of each finished dict; see repeat
+	keyCost  map[*nested.Dict]int64 // of each finished dict; see countRepeated
 	repeated int64
 }
 
@@ -28,7 +28,7 @@ func buildTree(root *yaml.Node, masked bool, sc *scope.Scope) (any, error) {
 	b := builder{scope: sc, masked: masked, anchored: map[*yaml.Node]any{}, keyCost: map[*nested.Dict]int64{}}
 	tree, err := b.value(root)
 	if err == nil && len(b.anchored) > 0 {
-		// Aliases cost nothing here, but would cost whoever goes through the tree.
+		// Aliases are shared here, but expand for whoever walks the tree.
 		_, err = walk.Measure(tree, nested.Children, &sc.Limits)
 	}
 	if err != nil {
@@ -37,7 +37,7 @@ func buildTree(root *yaml.Node, masked bool, sc *scope.Scope) (any, error) {
 	return tree, nil
 }
 
-func at(n *yaml.Node, err error) error {
+func atNode(n *yaml.Node, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -47,26 +47,26 @@ func at(n *yaml.Node, err error) error {
 func (b *builder) value(n *yaml.Node) (any, error) {
 	b.nodes++
 	if err := b.scope.CountValues(1); err != nil {
-		return nil, at(n, err)
+		return nil, atNode(n, err)
 	}
 	switch n.Kind {
 	case yaml.AliasNode:
 		if v, ok := b.anchored[n.Alias]; ok {
 			return v, nil
 		}
-		return b.value(n.Alias) // a key that was special there
+		return b.value(n.Alias) // an anchor on a << or = key, which was not built
 	case yaml.ScalarNode:
 		text := n.Value
 		if b.masked {
 			text = unmask(text, n.Style&yaml.DoubleQuotedStyle != 0)
 		}
 		v, err := scalar(tagOf(n), text, b.scope)
-		return b.keep(n, v), at(n, err)
+		return b.setAnchor(n, v), atNode(n, err)
 	}
 	b.depth++
 	defer func() { b.depth-- }()
 	if err := b.scope.Limits.CheckDepth(b.depth); err != nil {
-		return nil, at(n, err)
+		return nil, atNode(n, err)
 	}
 	if err := b.scope.Canceled(); err != nil {
 		return nil, err
@@ -85,8 +85,9 @@ func tagOf(n *yaml.Node) string {
 	return n.Tag
 }
 
-// keep notes a container before it is filled, since it may hold an alias of itself.
-func (b *builder) keep(n *yaml.Node, v any) any {
+// setAnchor records v under n's anchor. A container is recorded before it is
+// filled, since it may hold an alias of itself.
+func (b *builder) setAnchor(n *yaml.Node, v any) any {
 	if n.Anchor != "" {
 		b.anchored[n] = v
 	}
@@ -100,13 +101,14 @@ func (b *builder) sequence(n *yaml.Node) (v any, err error) {
 	case "!!seq":
 		v = &nested.List{Items: items}
 	case "!!omap", "!!pairs":
-		v, item = &nested.List{Items: items}, b.pair
+		v = &nested.List{Items: items}
+		item = b.pair
 	case "!!python/tuple":
 		v = nested.Tuple(items)
 	default:
-		return nil, at(n, unknownTag(n.Tag, "sequence"))
+		return nil, atNode(n, unknownTag(n.Tag, "sequence"))
 	}
-	b.keep(n, v)
+	b.setAnchor(n, v)
 	for i := 0; i < len(items) && err == nil; i++ {
 		items[i], err = item(n.Content[i])
 	}
@@ -123,24 +125,24 @@ func (b *builder) pair(n *yaml.Node) (any, error) {
 			return nested.Tuple{key, value}, nil
 		}
 	}
-	return nil, at(n, fault.Damaged("an item of !!omap or !!pairs must be a mapping with one key"))
+	return nil, atNode(n, fault.Damaged("an item of !!omap or !!pairs must be a mapping with one key"))
 }
 
 func (b *builder) mapping(n *yaml.Node) (any, error) {
 	d := new(nested.Dict)
 	switch n.Tag {
 	case "!!map":
-		return b.keep(n, d), b.fill(d, n)
+		return b.setAnchor(n, d), b.fill(d, n)
 	case "!!set":
 		set := new(nested.Set)
-		b.keep(n, set)
+		b.setAnchor(n, set)
 		err := b.fill(d, n)
 		for key := range d.Keys() {
 			set.Add(key)
 		}
 		return set, err
 	}
-	return nil, at(n, unknownTag(n.Tag, "mapping"))
+	return nil, atNode(n, unknownTag(n.Tag, "mapping"))
 }
 
 // fill puts merged entries first and lets later entries win, as PyYAML does.
@@ -148,10 +150,10 @@ func (b *builder) fill(d *nested.Dict, n *yaml.Node) error {
 	var cost int64
 	own := make([]nested.Entry, 0, len(n.Content)/2)
 	for pair := range slices.Chunk(n.Content, 2) {
-		merges := tagOf(pair[0]) == mergeTag
+		isMerge := tagOf(pair[0]) == mergeTag
 		var key any
 		var err error
-		if !merges {
+		if !isMerge {
 			key, err = b.key(pair[0], &cost)
 		}
 		if err != nil {
@@ -161,10 +163,10 @@ func (b *builder) fill(d *nested.Dict, n *yaml.Node) error {
 		if err != nil {
 			return err
 		}
-		if !merges {
+		if !isMerge {
 			own = append(own, nested.Entry{Key: key, Value: value})
 		} else if err := b.merge(d, value, &cost); err != nil {
-			return at(pair[0], err)
+			return atNode(pair[0], err)
 		}
 	}
 	d.Grow(len(own))
@@ -175,11 +177,11 @@ func (b *builder) fill(d *nested.Dict, n *yaml.Node) error {
 	return nil
 }
 
-// An entry that a merge copies takes memory and time, and so counts as many
-// shared values; a long key as one more for each few bytes that are hashed.
+// The cost of an entry that a merge copies, counted against Limits.SharedValues:
+// entryCost, and one more for every keyBytesPerCost bytes of key to hash.
 const (
-	entryCost     = 16
-	keyBytesValue = 16
+	entryCost       = 16
+	keyBytesPerCost = 16
 )
 
 func (b *builder) key(n *yaml.Node, cost *int64) (any, error) {
@@ -188,12 +190,13 @@ func (b *builder) key(n *yaml.Node, cost *int64) (any, error) {
 		text = n.Alias
 	}
 	if text.Kind != yaml.ScalarNode {
-		return nil, at(n, fault.Unsupported("a key is a list or a mapping; if this is a template's {{ placeholder }}, put it in quotes"))
+		return nil, atNode(n, fault.Unsupported("a key is a list or a mapping; if this is a template's {{ placeholder }}, put it in quotes"))
 	}
-	own := entryCost + int64(len(text.Value)/keyBytesValue)
-	if *cost += own; text != n {
-		if err := b.repeat(own); err != nil {
-			return nil, at(n, err)
+	own := entryCost + int64(len(text.Value)/keyBytesPerCost)
+	*cost += own
+	if text != n {
+		if err := b.countRepeated(own); err != nil {
+			return nil, atNode(n, err)
 		}
 	}
 	if tagOf(text) == valueTag {
@@ -211,9 +214,9 @@ func (b *builder) merge(d *nested.Dict, from any, cost *int64) error {
 		other, _ := source.(*nested.Dict)
 		more, finished := b.keyCost[other]
 		if !finished {
-			return fault.Damaged("<< takes a mapping or a list of mappings, and none that it is itself inside")
+			return fault.Damaged("<< takes a mapping or a list of mappings, and cannot merge a mapping that contains it")
 		}
-		if err := b.repeat(more + 1); err != nil {
+		if err := b.countRepeated(more + 1); err != nil {
 			return err
 		}
 		before := d.Len()
@@ -230,11 +233,12 @@ func (b *builder) merge(d *nested.Dict, from any, cost *int64) error {
 	return b.scope.Canceled()
 }
 
-// repeat bounds the work on keys that the file spells only once.
-func (b *builder) repeat(cost int64) error {
+// countRepeated bounds the work on keys that merges and aliases repeat.
+func (b *builder) countRepeated(cost int64) error {
 	limits := &b.scope.Limits
-	if b.repeated = saturate.Add(b.repeated, cost); b.repeated > limits.SharedValues && b.repeated/limits.ExpansionRatio > b.nodes {
-		return fault.Limit("SharedValues", limits.SharedValues, "the number of values that merges and aliases make of %d", b.nodes)
+	b.repeated = saturate.Add(b.repeated, cost)
+	if b.repeated > limits.SharedValues && b.repeated/limits.ExpansionRatio > b.nodes {
+		return fault.Limit("SharedValues", limits.SharedValues, "expanding the merges and aliases in %d values", b.nodes)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func (YAML) Encode(dst *codec.Sink, tree any) error {
 
 type yamlPrinter struct{ printer }
 
-// place is what stands before a value on its line.
+// place says what precedes a value on its line.
 type place uint8
 
 const (
@@ -76,7 +76,7 @@ func (y *yamlPrinter) value(v any, column int, p place) error {
 	return y.scalar(v, false)
 }
 
-// startItem goes to where item i of a container starts.
+// startItem writes the line break or the spaces before item i of a container.
 func (y *yamlPrinter) startItem(i, column int, p place) {
 	if i > 0 || p == afterKey {
 		y.newLine(column)
@@ -175,7 +175,7 @@ func (y *yamlPrinter) string(s string, inRow bool) {
 	}
 }
 
-// needsEscape is also true of the replacement character, which is how a lone surrogate shows.
+// needsEscape is also true of the replacement character, which a lone surrogate decodes to.
 func needsEscape(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
 
 // isPlain reports whether every version of YAML reads s, unquoted, as that string.
