@@ -16,17 +16,21 @@ func Adler(sum uint32, data []byte) uint32 {
 		blocksBetweenDivision = 1 << 12
 	)
 	a, b := uint64(sum&0xffff), uint64(sum>>16)
-	for blocks := 1; len(data) >= adlerBlock; blocks, data = blocks+1, data[adlerBlock:] {
+	for blocks := 1; len(data) >= adlerBlock; blocks++ {
 		var even, odd, evenRunning, oddRunning uint64
-		for block, i := (*[adlerBlock]byte)(data), 0; i <= adlerBlock-8; i += 8 {
+		block := (*[adlerBlock]byte)(data)
+		data = data[adlerBlock:]
+		for i := 0; i <= adlerBlock-8; i += 8 {
 			word := binary.LittleEndian.Uint64(block[i:])
 			even, odd = even+word&lanes, odd+word>>8&lanes
 			evenRunning, oddRunning = evenRunning+even, oddRunning+odd
 		}
-		// A byte counts once for each that is left: 8 for each word, less its place in its own.
+		// b weighs each byte by the bytes from it to the block's end: 8 for each
+		// word, minus its position in its own word.
 		running := evenRunning&pairs + evenRunning>>16&pairs + oddRunning&pairs + oddRunning>>16&pairs
 		b += adlerBlock*a + 8*(running>>32+running&0xffffffff) - even*evenAt>>48 - odd*oddAt>>48
-		if a += (even + odd) * each >> 48; blocks%blocksBetweenDivision == 0 {
+		a += (even + odd) * each >> 48
+		if blocks%blocksBetweenDivision == 0 {
 			a, b = a%adlerModulus, b%adlerModulus
 		}
 	}

@@ -1,4 +1,4 @@
-// Package checksum joins the CRC-32s of pieces that were summed apart, and computes Adler-32.
+// Package checksum combines the CRC-32s of separate pieces, and computes Adler-32.
 package checksum
 
 import "hash/crc32"
@@ -19,7 +19,8 @@ func Shift(crc uint32, n int64) uint32 {
 var byteShifts = func() (powers [63]uint32) {
 	power := uint32(1) << (31 - 8) // the top bit stands for x^0
 	for i := range powers {
-		powers[i], power = power, multiply(power, power)
+		powers[i] = power
+		power = multiply(power, power)
 	}
 	return powers
 }()

@@ -28,7 +28,7 @@ const (
 // maxWorkers keeps the compressors and their pieces under 16 MiB.
 const maxWorkers = 6
 
-// Writer compresses what is written to it. Close or Abort must end it.
+// Writer compresses what is written to it. The caller must call Close or Abort.
 type Writer struct {
 	w       io.Writer
 	scope   *scope.Scope
@@ -41,7 +41,7 @@ type Writer struct {
 	filling *piece
 	pending []*piece // with the workers, oldest first
 	jobs    chan *piece
-	workers int // that may run
+	workers int // the maximum
 	started int
 	running sync.WaitGroup
 }
@@ -51,9 +51,11 @@ func NewWriter(w io.Writer, framing Framing, sc *scope.Scope) *Writer {
 	z := &Writer{w: w, scope: sc, framing: framing, filling: newPiece(nil), workers: min(sc.Parallelism(), maxWorkers)}
 	switch framing {
 	case Zlib:
-		z.header, z.sum = "\x78\x9c", adler32.New()
+		z.header = "\x78\x9c"
+		z.sum = adler32.New()
 	case Gzip:
-		z.header, z.sum = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff", crc32.NewIEEE() // no name, time or system
+		z.header = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff" // no name, time or system
+		z.sum = crc32.NewIEEE()
 	}
 	return z
 }
@@ -73,7 +75,7 @@ func (z *Writer) Write(b []byte) (written int, err error) {
 	return written, z.err
 }
 
-// dispatch has the full piece compressed, and starts the next.
+// dispatch compresses the full piece or queues it for a worker, and starts the next.
 func (z *Writer) dispatch() {
 	p := z.filling
 	z.filling = newPiece(p)
@@ -125,7 +127,8 @@ func (z *Writer) put(b []byte) {
 		return
 	}
 	var n int
-	if n, z.err = z.w.Write(b); n < len(b) && z.err == nil {
+	n, z.err = z.w.Write(b)
+	if n < len(b) && z.err == nil {
 		z.err = io.ErrShortWrite
 	}
 }

@@ -13,8 +13,8 @@ const (
 	level      = 6
 )
 
-// piece is a part of the input that is compressed by itself. It knows the end
-// of the part before, so little is lost by the split.
+// piece is a part of the input that is compressed by itself. The end of the
+// previous piece is its dictionary, so little is lost by the split.
 type piece struct {
 	input  []byte // the window, then the piece's own bytes
 	window int
@@ -26,7 +26,7 @@ var pieces = sync.Pool{New: func() any {
 	return &piece{input: make([]byte, 0, windowSize+pieceSize), done: make(chan struct{}, 1)}
 }}
 
-var compressors, coders = pool(level), pool(flate.HuffmanOnly)
+var compressors, huffmanCompressors = pool(level), pool(flate.HuffmanOnly)
 
 func pool(level int) *sync.Pool {
 	return &sync.Pool{New: func() any {
@@ -61,7 +61,7 @@ func (p *piece) compress(last bool) {
 	// Where it finds few matches, as in trained weights, the compressor stores
 	// the bytes as they are. Huffman codes alone still save about a tenth.
 	if own := len(p.input) - p.window; p.output.Len() > own-own/32 {
-		p.compressWith(coders, last)
+		p.compressWith(huffmanCompressors, last)
 	}
 }
 

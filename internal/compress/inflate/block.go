@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// startBlock reads a block's header, and reports whether it is sound.
+// startBlock reads a block's header, and reports whether it is valid.
 func (r *Reader) startBlock() bool {
 	const stored, fixed, dynamic = 0, 1, 2
 	r.last = r.take(1) == 1
@@ -15,10 +15,12 @@ func (r *Reader) startBlock() bool {
 		r.stored = r.take(16)
 		return r.stored^r.take(16) == 0xffff
 	case fixed:
-		r.coded, r.fixed = true, r.fixed || r.setCodes(fixedLengths, len(literalSymbols))
+		r.coded = true
+		r.fixed = r.fixed || r.setCodes(fixedLengths, len(literalSymbols))
 		return r.fixed
 	case dynamic:
-		r.coded, r.fixed = true, false
+		r.coded = true
+		r.fixed = false
 		return r.readCodes()
 	}
 	return false
@@ -34,22 +36,24 @@ func (r *Reader) setCodes(lengths []byte, literals int) bool {
 		build(r.distances[:], distanceBits, lengths[literals:], distanceSymbols[:])
 }
 
-// lengthOrder is the order in which a header gives the code that its lengths are in.
+// lengthOrder is the order in which a header lists the code length alphabet (RFC 1951, 3.2.7).
 var lengthOrder = [...]byte{16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15}
 
 func (r *Reader) readCodes() bool {
 	const maxLiterals, maxDistances, lengthBits = 286, 30, 7
-	literals, distances, given := 257+r.take(5), 1+r.take(5), 4+r.take(4)
+	literals := 257 + r.take(5)
+	distances := 1 + r.take(5)
+	codeLengths := 4 + r.take(4)
 	var code [len(lengthOrder)]byte
-	for _, symbol := range lengthOrder[:given] {
+	for _, symbol := range lengthOrder[:codeLengths] {
 		code[symbol] = byte(r.take(3))
 	}
 	var table [1 << lengthBits]entry
 	if literals > maxLiterals || distances > maxDistances || !build(table[:], lengthBits, code[:], literalSymbols[:]) {
 		return false
 	}
-	var room [maxLiterals + maxDistances]byte
-	lengths := room[:literals+distances]
+	var buffer [maxLiterals + maxDistances]byte
+	lengths := buffer[:literals+distances]
 	for i := 0; i < len(lengths); {
 		e := table[r.peek()%(1<<lengthBits)]
 		r.bit += int(e.bits())

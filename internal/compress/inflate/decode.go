@@ -3,72 +3,101 @@ package inflate
 import "encoding/binary"
 
 // decode works through a block of Huffman codes until it ends, out has goal
-// bytes, or the input runs low, and reports whether the codes were sound. Near
-// the input's end it does one round only, which the caller can take back.
+// bytes, or the input runs low, and reports whether the codes were valid. Near
+// the input's end it does one round only, which the caller can undo.
 func (r *Reader) decode(goal int) bool {
 	const (
 		literalMask  = 1<<literalBits - 1
 		distanceMask = 1<<distanceBits - 1
 		roundInput   = 32 // more than a round reads
 	)
-	// input has 64 bits after each refill, of which the low six bits of count
-	// say how many are behind next. A match takes at most 48 and four literals
-	// 44, which leaves enough to look up the following code early.
-	next, made := r.bit/8, r.made
-	input, count := r.word(next)>>(r.bit%8), entry(56-r.bit%8)
+	// input holds 64 bits after each refill. The low six bits of count say how
+	// many come from bytes before next. A match takes at most 48 and four
+	// literals 44, which leaves enough to look up the following code early.
+	next := r.bit / 8
+	written := r.written
+	input := r.word(next) >> (r.bit % 8)
+	count := entry(56 - r.bit%8)
 	next += 7
-	r.goal, r.lastNext = goal, r.end-roundInput
+	r.goal = goal
+	r.lastNext = r.end - roundInput
 	e := r.literals[input&literalMask]
 	for {
-		input, count, next = input|r.word(next)<<count.bits(), count|56, next+int(^count>>3&7)
+		input |= r.word(next) << count.bits()
+		next += int(^count >> 3 & 7)
+		count |= 56
 		if e&isLiteral != 0 {
-			r.out[made&outMask], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e
-			if e = r.literals[input&literalMask]; e&isLiteral != 0 {
-				r.out[made&outMask], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e
-				if e = r.literals[input&literalMask]; e&isLiteral != 0 {
-					r.out[made&outMask], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e
-					if e = r.literals[input&literalMask]; e&isLiteral != 0 {
-						r.out[made&outMask], made, input, count = byte(e.value()), made+1, input>>e.bits(), count-e
+			r.out[written&outMask] = byte(e.value())
+			written++
+			input >>= e.bits()
+			count -= e
+			e = r.literals[input&literalMask]
+			if e&isLiteral != 0 {
+				r.out[written&outMask] = byte(e.value())
+				written++
+				input >>= e.bits()
+				count -= e
+				e = r.literals[input&literalMask]
+				if e&isLiteral != 0 {
+					r.out[written&outMask] = byte(e.value())
+					written++
+					input >>= e.bits()
+					count -= e
+					e = r.literals[input&literalMask]
+					if e&isLiteral != 0 {
+						r.out[written&outMask] = byte(e.value())
+						written++
+						input >>= e.bits()
+						count -= e
 						e = r.literals[input&literalMask]
 					}
 				}
 			}
 		} else if e&isMatch != 0 {
-			to := made
-			made += e.number(input)
-			input, count = input>>e.bits(), count-e
-			if e = r.distances[input&distanceMask]; e&isLong != 0 {
+			to := written
+			written += e.number(input)
+			input >>= e.bits()
+			count -= e
+			e = r.distances[input&distanceMask]
+			if e&isLong != 0 {
 				e = r.distances[e.second(input>>distanceBits)]
 			}
 			from := to - e.number(input)
-			input, count = input>>e.bits(), count-e
+			input >>= e.bits()
+			count -= e
 			if e&isMatch == 0 || from < 0 {
-				r.bit, r.made = 8*next-int(count.bits()), to
+				r.bit = 8*next - int(count.bits())
+				r.written = to
 				return false
 			}
 			e = r.literals[input&literalMask]
 			if to-from < 8 {
-				r.repeat(to, to-from, made)
+				r.repeat(to, to-from, written)
 			} else {
-				for r.copyWord(to, from); to+8 < made; r.copyWord(to, from) {
+				r.copyWord(to, from)
+				for to+8 < written {
 					to, from = to+8, from+8
+					r.copyWord(to, from)
 				}
 			}
 		} else if e&isLong != 0 {
 			e = r.literals[e.second(input>>literalBits)]
 			continue
 		} else {
-			r.bit, r.made, r.coded = 8*next-int((count-e).bits()), made, false
+			r.bit = 8*next - int((count - e).bits())
+			r.written = written
+			r.coded = false
 			return e&isEnd != 0
 		}
-		if made >= r.goal || next > r.lastNext {
-			r.bit, r.made = 8*next-int(count.bits()), made
+		if written >= r.goal || next > r.lastNext {
+			r.bit = 8*next - int(count.bits())
+			r.written = written
 			return true
 		}
 	}
 }
 
-// The masks change no index, but spare the checks of their bounds.
+// The masks never change an index; they let the compiler drop bounds checks.
 
 func (r *Reader) word(at int) uint64 {
 	at &= inMask
@@ -80,8 +109,8 @@ func (r *Reader) copyWord(to, from int) {
 	binary.LittleEndian.PutUint64(r.out[to:to+8], binary.LittleEndian.Uint64(r.out[from:from+8]))
 }
 
-// For each distance under 8: the factor that repeats so many bytes through a
-// word, and the bytes of the whole repeats in it.
+// For each distance under 8: the multiplier that repeats that many bytes across
+// a word, and the length of the complete repeats in that word.
 var (
 	periods      = [8]uint64{0, 0x0101010101010101, 0x0001000100010001, 1 | 1<<24 | 1<<48, 1 | 1<<32, 1 | 1<<40, 1 | 1<<48, 1 | 1<<56}
 	wholePeriods = [8]int{0, 8, 8, 6, 8, 5, 6, 7}

@@ -22,8 +22,8 @@ func (e CorruptError) Error() string {
 const (
 	inMask = 64<<10 - 1
 	inSize = inMask + 1 - lookAhead
-	// lookAhead is more than a block's header can take. That much input is at
-	// hand before each step; past the end it is zeros, and using them is an error.
+	// lookAhead is more than a block's header can take. That much input is
+	// buffered before each step; past the end it is zeros, and using them is an error.
 	lookAhead = 1 << 10
 
 	history = 32 << 10 // how far back a match can refer
@@ -47,13 +47,13 @@ type state struct {
 	source  io.Reader
 	err     error
 	drained bool  // source has ended
-	dropped int64 // the bytes of input before in
-	bit     int   // the next in in
-	end     int   // of the bytes in in
+	dropped int64 // input bytes already shifted out of the in buffer
+	bit     int   // position of the next unread bit in the in buffer
+	end     int   // number of bytes in the in buffer
 
-	given, made int // in out
+	returned, written int // bytes of the out buffer that were returned, and decoded
 
-	goal, lastNext int // where decode stops; here they take no registers
+	goal, lastNext int // where decode stops; fields, to save it two registers
 
 	stored int  // bytes left in a stored block
 	coded  bool // inside a block of Huffman codes
@@ -68,17 +68,18 @@ func (r *Reader) Reset(source io.Reader) { r.state = state{source: source} }
 func (r *Reader) Rest() []byte { return r.in[(r.bit+7)/8 : r.end] }
 
 func (r *Reader) Read(b []byte) (int, error) {
-	if r.given == r.made && len(b) > 0 {
-		if r.made >= outSize-history {
-			r.made = copy(r.out[:], r.out[r.made-history:r.made])
-			r.given = r.made
+	if r.returned == r.written && len(b) > 0 {
+		if r.written >= outSize-history {
+			r.written = copy(r.out[:], r.out[r.written-history:r.written])
+			r.returned = r.written
 		}
-		for goal := r.made + min(len(b), outSize-r.made); r.made < goal && r.err == nil; {
+		for goal := r.written + min(len(b), outSize-r.written); r.written < goal && r.err == nil; {
 			r.err = r.step(goal)
 		}
 	}
-	n := copy(b, r.out[r.given:r.made])
-	if r.given += n; n > 0 {
+	n := copy(b, r.out[r.returned:r.written])
+	r.returned += n
+	if n > 0 {
 		return n, nil
 	}
 	return 0, r.err
@@ -89,26 +90,29 @@ func (r *Reader) step(goal int) (err error) {
 	if err := r.fill(); err != nil {
 		return err
 	}
-	made, sound := r.made, true
+	written := r.written
+	valid := true
 	switch {
 	case r.stored > 0:
-		n := copy(r.out[made:min(goal, made+r.stored)], r.in[r.bit/8:r.end])
+		n := copy(r.out[written:min(goal, written+r.stored)], r.in[r.bit/8:r.end])
 		if n == 0 {
 			return io.ErrUnexpectedEOF
 		}
-		r.made, r.bit, r.stored = made+n, r.bit+8*n, r.stored-n
+		r.written = written + n
+		r.bit += 8 * n
+		r.stored -= n
 	case r.coded:
-		sound = r.decode(goal)
+		valid = r.decode(goal)
 	case r.last:
 		return io.EOF
 	default:
-		sound = r.startBlock()
+		valid = r.startBlock()
 	}
 	switch {
 	case r.bit > 8*r.end:
-		r.made = made
+		r.written = written
 		return io.ErrUnexpectedEOF
-	case !sound:
+	case !valid:
 		return CorruptError(r.dropped + int64(r.bit/8))
 	}
 	return nil
@@ -120,10 +124,13 @@ func (r *Reader) fill() error {
 		return nil
 	}
 	r.end = copy(r.in[:], r.in[next:r.end])
-	r.dropped, r.bit = r.dropped+int64(next), r.bit%8
+	r.dropped += int64(next)
+	r.bit = r.bit % 8
 	n, err := io.ReadAtLeast(r.source, r.in[r.end:inSize], lookAhead)
-	if r.end += n; err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // a wrapped EOF is a failure
-		r.drained, err = true, nil
+	r.end += n
+	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // a wrapped EOF is a failure
+		r.drained = true
+		err = nil
 		clear(r.in[r.end:][:lookAhead])
 	}
 	return err

@@ -4,11 +4,11 @@ import "math/bits"
 
 // entry says what the next bits of input mean. Zero is a code that is not in use.
 //
-//	bits 0-5    how many they are: the code, and the extra bits after it
+//	bits 0-5    bits to consume: the code, and the extra bits after it
 //	bits 8-13   the code's length
 //	bits 16-31  the literal, or what the extra bits are added to
 //
-// For a long code it has instead the width and the place of a second table.
+// For a long code it holds the width and the offset of a second-level table instead.
 type entry uint32
 
 const (
@@ -38,16 +38,18 @@ const (
 	endSymbol    = 256
 )
 
-// The entries of the symbols, less their codes' lengths.
+// The entries of the symbols, without their code lengths.
 var literalSymbols, distanceSymbols = func() (literals [288]entry, distances [32]entry) {
 	for i := range endSymbol {
 		literals[i] = isLiteral | entry(i)<<16
 	}
-	literals[endSymbol], literals[285] = isEnd, isMatch|258<<16
+	literals[endSymbol] = isEnd
+	literals[285] = isMatch | 258<<16
 	ranges := func(symbols []entry, base entry, group int) {
 		for i := range symbols {
 			extra := entry(max(0, i/group-1))
-			symbols[i], base = isMatch|base<<16|extra, base+1<<extra
+			symbols[i] = isMatch | base<<16 | extra
+			base = base + 1<<extra
 		}
 	}
 	ranges(literals[257:285], 3, 4)
@@ -65,7 +67,8 @@ func build(table []entry, width uint, lengths []byte, symbols []entry) bool {
 	var code, longest uint
 	for length := uint(1); length <= longestCode; length++ {
 		next[length] = code << 1
-		if code = next[length] + count[length]; count[length] > 0 {
+		code = next[length] + count[length]
+		if count[length] > 0 {
 			longest = length
 		}
 	}
@@ -84,7 +87,9 @@ func build(table []entry, width uint, lengths []byte, symbols []entry) bool {
 			at[length&15]++
 		}
 	}
-	first, free, rest := table[:1<<width], uint(1)<<width, sorted[:]
+	first := table[:1<<width]
+	free := uint(1) << width
+	rest := sorted[:]
 	first[0] = 0
 	for length := uint(1); length <= max(width, longest); length++ {
 		if length <= width {
@@ -99,7 +104,8 @@ func build(table []entry, width uint, lengths []byte, symbols []entry) bool {
 			}
 			link := &first[code&(1<<width-1)]
 			if *link == 0 {
-				*link, free = isLong|entry(free<<16|(longest-width)), free+1<<(longest-width)
+				*link = isLong | entry(free<<16|(longest-width))
+				free = free + 1<<(longest-width)
 			}
 			second := table[link.value():][:1<<link.bits()]
 			for code >>= width; code < uint(len(second)); code += 1 << (length - width) {

@@ -174,7 +174,7 @@ func (t Type) parameterized() (kind Kind, size, unit int) {
 	return TimeDelta, 8, 8
 }
 
-// parseSize takes one spelling of each number, so that a type has one name.
+// parseSize refuses leading zeros, so that a type has one name.
 func parseSize(digits string) (int, bool) {
 	n, err := strconv.ParseUint(digits, 10, 31)
 	return int(n), err == nil && (digits[0] != '0' || len(digits) == 1)

@@ -31,7 +31,7 @@ type Swap struct {
 	Inner               []Swap
 }
 
-// Swaps lists what takes an element of type t from one order to another.
+// Swaps lists the byte swaps that convert an element of type t between two orders.
 func (t Type) Swaps(from, to Order) []Swap {
 	if from.Fields == nil && to.Fields == nil && from.Big == to.Big {
 		return nil

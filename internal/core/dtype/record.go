@@ -15,7 +15,7 @@ import (
 const recordPrefix = "record"
 
 // Bounds that keep the work on a record's name small. Field types can be
-// shared in a pickle, so that a short file could spell an endless name.
+// shared in a pickle, so that a short file could expand to a huge name.
 const (
 	maxRecordName  = 4 << 20
 	maxRecordDepth = 32
@@ -81,7 +81,8 @@ func RecordOf(size int, fields []Field) (Type, error) {
 		for _, dim := range f.Shape {
 			name = fmt.Appendf(name, "*%d", dim)
 		}
-		if name = fmt.Appendf(name, "@%d", f.Offset); len(name) > maxRecordName {
+		name = fmt.Appendf(name, "@%d", f.Offset)
+		if len(name) > maxRecordName {
 			return "", fault.Unsupported("a record's list of fields takes more than %d bytes", maxRecordName)
 		}
 	}
@@ -116,7 +117,7 @@ func (t Type) Fields() []Field {
 	return fields
 }
 
-// validRecord reports whether RecordOf would have spelled t this way.
+// validRecord reports whether RecordOf gives exactly t for its fields.
 func (t Type) validRecord() bool {
 	fields := t.Fields()
 	if rebuilt, err := RecordOf(t.Size(), fields); err != nil || rebuilt != t {
@@ -156,7 +157,7 @@ func scanType(s string) (end, deepest int) {
 	return end, deepest
 }
 
-// cutQuoted takes all of s if it is malformed, which ends every loop over it.
+// cutQuoted consumes all of s if it is malformed, which ends every loop over it.
 func cutQuoted(s string) (text, rest string) {
 	quoted, err := strconv.QuotedPrefix(s)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package fault builds the errors that package codec exports. It stands apart
+// Package fault builds the errors that package codec exports. It is separate
 // so that the packages below codec can return them too.
 package fault
 
@@ -49,15 +49,15 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// kinded is a message that matches a kind without repeating its text.
-type kinded struct{ kind, text error }
+// kindError matches its kind in errors.Is, but leaves the kind's text out of the message.
+type kindError struct{ kind, text error }
 
-func (k kinded) Error() string   { return k.text.Error() }
-func (k kinded) Unwrap() []error { return []error{k.kind, k.text} }
+func (k kindError) Error() string   { return k.text.Error() }
+func (k kindError) Unwrap() []error { return []error{k.kind, k.text} }
 
 // New returns an error with the given text that matches kind.
 func New(kind error, format string, args ...any) error {
-	return &Error{Offset: -1, Err: kinded{kind, fmt.Errorf(format, args...)}}
+	return &Error{Offset: -1, Err: kindError{kind, fmt.Errorf(format, args...)}}
 }
 
 // Damaged reports bytes that break the format's rules.
@@ -103,19 +103,19 @@ func BlameFile(err error) error {
 	return err
 }
 
-// InFile names err's file, unless it names one already. Nil stays nil.
+// InFile sets err's file name, unless it has one already. Nil stays nil.
 func InFile(err error, name string) error {
-	return locate(err, func(e *Error) {
+	return annotate(err, func(e *Error) {
 		if e.File == "" {
 			e.File = name
 		}
 	})
 }
 
-// AtKey names the value that err is about. A key that err had, such as an
+// AtKey sets the path of the value that err is about. A key that err had, such as an
 // archive member, moves into the text.
 func AtKey(err error, key string) error {
-	return locate(err, func(e *Error) {
+	return annotate(err, func(e *Error) {
 		if key == "" || key == e.Key {
 			return
 		}
@@ -126,26 +126,26 @@ func AtKey(err error, key string) error {
 	})
 }
 
-// AtOffset gives err's offset, unless it has one already.
+// AtOffset sets err's offset, unless it has one already.
 func AtOffset(err error, offset int64) error {
-	return locate(err, func(e *Error) {
+	return annotate(err, func(e *Error) {
 		if e.Offset < 0 {
 			e.Offset = offset
 		}
 	})
 }
 
-// locate edits a copy, because one error may be returned to many goroutines.
-func locate(err error, edit func(*Error)) error {
+// annotate edits a copy, because one error may be returned to many goroutines.
+func annotate(err error, edit func(*Error)) error {
 	if err == nil {
 		return nil
 	}
-	located := Error{Offset: -1, Err: err}
+	annotated := Error{Offset: -1, Err: err}
 	if e, ok := err.(*Error); ok { //nolint:errorlint // a wrapper's own text must stay
-		located = *e
+		annotated = *e
 	}
-	edit(&located)
-	return &located
+	edit(&annotated)
+	return &annotated
 }
 
 // Quote renders text from a file for an error: quoted, escaped, and short.

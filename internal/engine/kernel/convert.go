@@ -32,7 +32,7 @@ var numbers = [...]dtype.Type{
 var converters [len(numbers)][len(numbers)]atomic.Pointer[Convert]
 
 // Converter returns the conversion between two types. It returns nil if either
-// is no number, or if to is FloatX87 or Binary128, which are only sources.
+// is not a number, or if to is FloatX87 or Binary128, which are only sources.
 func Converter(from, to dtype.Type) Convert {
 	i, j := slices.Index(numbers[:], from), slices.Index(numbers[:], to)
 	if i < 0 || j < 0 || isLong(to) {
@@ -55,7 +55,7 @@ func route(from, to dtype.Type) Convert {
 	case from == dtype.Bool:
 		return via(from, dtype.Uint8, to)
 	case from == to:
-		return always(func(dst, src []byte) { copy(dst[:len(src)], src) })
+		return infallible(func(dst, src []byte) { copy(dst[:len(src)], src) })
 	case from.Kind() == dtype.Complex || to.Kind() == dtype.Complex:
 		return routeComplex(from, to)
 	case from == dtype.Uint8 && to == dtype.Bool:
@@ -73,7 +73,7 @@ func route(from, to dtype.Type) Convert {
 	case from == dtype.Float64 && to == dtype.Float32:
 		return simd.Float64ToFloat32
 	case from == dtype.Float32 && to == dtype.Float64:
-		return always(simd.Float32ToFloat64)
+		return infallible(simd.Float32ToFloat64)
 	}
 	return machineConverter(from, to)
 }
@@ -84,17 +84,17 @@ func isShort(t dtype.Type) bool { return t.Kind() == dtype.Float && t.Size() < 4
 func shortToFloat32(from dtype.Type) Convert {
 	switch from {
 	case dtype.Float16:
-		return always(simd.Float16ToFloat32)
+		return infallible(simd.Float16ToFloat32)
 	case dtype.BFloat16:
-		return always(simd.BFloat16ToFloat32)
+		return infallible(simd.BFloat16ToFloat32)
 	case dtype.Float8E4M3FN:
-		return always(simd.E4M3FN.ToFloat32)
+		return infallible(simd.E4M3FN.ToFloat32)
 	case dtype.Float8E4M3FNUZ:
-		return always(simd.E4M3FNUZ.ToFloat32)
+		return infallible(simd.E4M3FNUZ.ToFloat32)
 	case dtype.Float8E5M2:
-		return always(simd.E5M2.ToFloat32)
+		return infallible(simd.E5M2.ToFloat32)
 	}
-	return always(minifloats[from].table().ToFloat32)
+	return infallible(minifloats[from].table().ToFloat32)
 }
 
 func routeToShort(from, to dtype.Type) Convert {
@@ -132,8 +132,8 @@ func routeComplex(from, to dtype.Type) Convert {
 	return func(dst, src []byte) int { return parts(dst, src) >> 1 } // -1 stays -1
 }
 
-// always makes a Convert of a loop that cannot fail.
-func always(loop func(dst, src []byte)) Convert {
+// infallible makes a Convert of a loop that cannot fail.
+func infallible(loop func(dst, src []byte)) Convert {
 	return func(dst, src []byte) int {
 		loop(dst, src)
 		return -1
@@ -171,7 +171,7 @@ func chain(first, second Convert, srcSize, middleSize, dstSize int) Convert {
 			n := min(total-done, len(b.bytes)/middleSize)
 			bad := first(b.bytes[:n*middleSize], src[done*srcSize:][:n*srcSize])
 			if bad >= 0 {
-				n = bad // the second step may yet refuse an earlier one
+				n = bad // the second step may still refuse an earlier element
 			}
 			if earlier := second(dst[done*dstSize:][:n*dstSize], b.bytes[:n*middleSize]); earlier >= 0 {
 				bad = earlier
@@ -218,7 +218,7 @@ func realParts(size int) Convert {
 }
 
 func addImaginaryParts(size int) Convert {
-	return always(func(dst, src []byte) {
+	return infallible(func(dst, src []byte) {
 		clear(dst[:2*len(src)])
 		simd.CopyPlane(dst, src, Axis{Len: 1}, Axis{Len: len(src) / size, Dst: 2 * size, Src: size}, size)
 	})

@@ -11,12 +11,12 @@ import (
 // destination and Src bytes apart in the source. None is negative.
 type Axis = simd.Axis
 
-// Copy copies the elements, of size bytes each, that the axes span; no axes span
-// one. Elements of src may overlap or repeat. The axes come in any order, and
+// Copy copies the elements, of size bytes each, that the axes span; with no axes
+// it copies one. Elements of src may overlap or repeat. The axes come in any order, and
 // Copy may reorder them.
 func Copy(dst, src []byte, axes []Axis, size int) {
-	var room [64]Axis
-	merged := room[:0]
+	var buffer [64]Axis
+	merged := buffer[:0]
 	slices.SortFunc(axes, func(a, b Axis) int { return cmp.Compare(a.Dst, b.Dst) })
 	for _, axis := range axes {
 		last := len(merged) - 1
@@ -25,7 +25,7 @@ func Copy(dst, src []byte, axes []Axis, size int) {
 			return
 		case axis.Len == 1:
 		case last < 0 && axis.Dst == size && axis.Src == size:
-			size *= axis.Len // a run that both sides share is one large element
+			size *= axis.Len // a run that is contiguous in both is one large element
 		case last >= 0 && continues(axis, merged[last]):
 			merged[last].Len *= axis.Len
 		default:
@@ -46,7 +46,7 @@ func Copy(dst, src []byte, axes []Axis, size int) {
 	copyPlanes(dst, src, merged, size)
 }
 
-// continues reports whether outer takes up where inner ends, on both sides.
+// continues reports whether outer starts where inner ends, in both dst and src.
 func continues(outer, inner Axis) bool {
 	n := int64(inner.Len)
 	return int64(outer.Dst) == n*int64(inner.Dst) && int64(outer.Src) == n*int64(inner.Src)

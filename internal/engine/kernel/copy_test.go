@@ -68,7 +68,8 @@ func TestCopyMatchesPlainLoop(t *testing.T) {
 		src := source[1 : 1+srcSpan : 1+srcSpan]
 		got, want := make([]byte, dstSpan+64), make([]byte, dstSpan+64)
 		copyPlainly(want[31:], src, axes, size)
-		if Copy(got[31:][:dstSpan], src, slices.Clone(axes), size); !bytes.Equal(got, want) {
+		Copy(got[31:][:dstSpan], src, slices.Clone(axes), size)
+		if !bytes.Equal(got, want) {
 			t.Fatalf("size %d, axes %v: wrong result", size, axes)
 		}
 	}

@@ -36,9 +36,11 @@ func halves(element []byte) (high, low []byte) {
 func decodeLong(element []byte, t dtype.Type) long {
 	highBytes, lowBytes := halves(element)
 	high, low := load(highBytes), load(lowBytes)
-	head, x := uint16(high), long{high: low}
+	head := uint16(high)
+	x := long{high: low}
 	if t == dtype.Binary128 {
-		head, x = uint16(high>>48), long{high: high<<16>>1 | low>>49, low: low << 15}
+		head = uint16(high >> 48)
+		x = long{high: high<<16>>1 | low>>49, low: low << 15}
 		if head&longMaxExponent != 0 {
 			x.high |= 1 << 63
 		}
@@ -46,7 +48,7 @@ func decodeLong(element []byte, t dtype.Type) long {
 	x.negative = head > longMaxExponent
 	exponent := int(head & longMaxExponent)
 	switch {
-	case exponent != 0 && x.high>>63 == 0: // no x87 since the 80387 takes these for numbers
+	case exponent != 0 && x.high>>63 == 0: // "unnormals", invalid since the 80387
 		x.nan = true
 	case exponent == longMaxExponent:
 		x.infinite = x.high<<1|x.low == 0
@@ -55,7 +57,9 @@ func decodeLong(element []byte, t dtype.Type) long {
 		x.exponent = max(exponent, 1) - longBias
 		for x.high>>63 == 0 {
 			shift := bits.LeadingZeros64(x.high)
-			x.high, x.low, x.exponent = x.high<<shift|x.low>>(64-shift), x.low<<shift, x.exponent-shift
+			x.high = x.high<<shift | x.low>>(64-shift)
+			x.low <<= shift
+			x.exponent -= shift
 		}
 	}
 	return x
@@ -88,8 +92,8 @@ const (
 	nan64      = infinity64 | 1<<51
 )
 
-// truncate returns the bits of x as a float64, rounded towards zero, and what
-// that lost as a fraction of the last place. Overflow gives infinity.
+// truncate returns the bits of x as a float64, rounded towards zero, and the
+// remainder as a fraction of the last place. Overflow gives infinity.
 func (x long) truncate() (word, lost uint64) {
 	if x.negative {
 		word = 1 << 63
@@ -152,13 +156,15 @@ func longPrecision(t dtype.Type) int {
 	return 113
 }
 
-// big returns x, which is no NaN, with the precision of its type t.
+// big returns x, which must not be NaN, with the precision of its type t.
 func (x long) big(t dtype.Type) *big.Float {
 	f := new(big.Float).SetPrec(uint(longPrecision(t)))
 	if x.infinite {
 		return f.SetInf(x.negative)
 	}
-	f.SetMantExp(f.SetUint64(x.high), 64).Add(f, new(big.Float).SetUint64(x.low)).SetMantExp(f, x.exponent-127)
+	f.SetMantExp(f.SetUint64(x.high), 64)
+	f.Add(f, new(big.Float).SetUint64(x.low))
+	f.SetMantExp(f, x.exponent-127)
 	if x.negative {
 		f.Neg(f)
 	}

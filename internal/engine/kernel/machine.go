@@ -74,25 +74,25 @@ func fromInteger[D machine](from dtype.Type) Convert {
 
 func sizeOf[T machine]() int { return len(mem.Bytes(make([]T, 1))) }
 
-// typed makes a Convert of a loop over slices, which must be aligned. A side
-// that is not goes through a block.
+// typed makes a Convert of a loop over slices, which must be aligned. An unaligned
+// side is copied through a block.
 func typed[D, S machine](loop func(dst []D, src []S) int) Convert {
 	dstSize, srcSize := sizeOf[D](), sizeOf[S]()
-	move := always(func(dst, src []byte) { copy(dst, src) })
+	move := infallible(func(dst, src []byte) { copy(dst, src) })
 	aligned := func(dst, src []byte) int { return loop(mem.As[D](dst), mem.As[S](src)) }
-	looseSrc := chain(move, aligned, srcSize, srcSize, dstSize)
+	unalignedSrc := chain(move, aligned, srcSize, srcSize, dstSize)
 	anySrc := func(dst, src []byte) int {
 		if mem.Aligned[S](src) {
 			return aligned(dst, src)
 		}
-		return looseSrc(dst, src)
+		return unalignedSrc(dst, src)
 	}
-	looseDst := chain(anySrc, move, srcSize, dstSize, dstSize)
+	unalignedDst := chain(anySrc, move, srcSize, dstSize, dstSize)
 	return func(dst, src []byte) int {
 		if mem.Aligned[D](dst) {
 			return anySrc(dst, src)
 		}
-		return looseDst(dst, src)
+		return unalignedDst(dst, src)
 	}
 }
 

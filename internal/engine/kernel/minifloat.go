@@ -12,7 +12,7 @@ type minifloat struct {
 	mantissaBits, bias int
 	sign               byte // the sign bit; e8m0fnu has none, and no zero or subnormals either
 	largest            byte // the largest finite magnitude
-	infinity, nan      byte // 0 if there is none; a NaN equal to sign stands in place of -0
+	infinity, nan      byte // 0 if there is none; a NaN equal to sign replaces -0
 }
 
 var minifloats = map[dtype.Type]*minifloat{
@@ -63,7 +63,7 @@ func (m *minifloat) table() *simd.Table {
 }
 
 // encode rounds the float32 with these bits. If the format cannot take it, code
-// is the best stand-in: infinity, or else NaN, or else the largest value.
+// is the closest substitute: infinity, or else NaN, or else the largest value.
 func (m *minifloat) encode(bits uint32) (code byte, ok bool) {
 	magnitude := bits &^ sign32
 	sign := byte(int32(bits)>>31) & m.sign
@@ -106,8 +106,8 @@ func (m *minifloat) round(bits uint32) uint32 {
 	return (bits + 1<<(dropped-1) - 1 + bits>>dropped&1) >> dropped
 }
 
-// fromFloat32 returns encode as a table. Of a mantissa, rounding needs only
-// the first four bits, and whether any other is set.
+// fromFloat32 returns encode as a table. Rounding needs only the mantissa's
+// first four bits, and whether any other is set.
 func (m *minifloat) fromFloat32() Convert {
 	const (
 		dropped = mantissaBits32 - 5

@@ -15,7 +15,7 @@ func advise(address uintptr, size int) {
 	_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_HUGEPAGE) // only a hint
 }
 
-// populate has the pages of a range made ready for writing, in one go.
+// populate faults in the pages of a range for writing, in one system call.
 func populate(address uintptr, size int) {
 	start := address &^ uintptr(unix.Getpagesize()-1)
 	_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, address+uintptr(size)-start, unix.MADV_POPULATE_WRITE) // only a hint

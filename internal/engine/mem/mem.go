@@ -1,4 +1,4 @@
-// Package mem allocates large buffers and looks at one slice as another. With
+// Package mem allocates large buffers and reinterprets slices. With
 // package simd, it holds the library's use of unsafe.
 package mem
 

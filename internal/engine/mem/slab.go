@@ -2,8 +2,8 @@ package mem
 
 import "unsafe"
 
-// Slab hands out many small slices from few allocations. Whoever keeps one of
-// them keeps its neighbours, so allocations grow only with what has been taken.
+// Slab hands out many small slices from few allocations. One live slice
+// keeps its whole allocation alive, so allocations start small and grow with use.
 type Slab[T any] struct {
 	free  []T
 	taken int
@@ -27,12 +27,13 @@ func (s *Slab[T]) refill(n int) {
 	if s.taken*size >= large/4 {
 		length = max(n, large/size)
 	}
-	s.free, s.taken = Touched[T](length), min(s.taken+length, large)
+	s.free = Touched[T](length)
+	s.taken = min(s.taken+length, large)
 }
 
 // Touched is make([]T, n) for a slice that is about to be filled bit by bit. A
 // large one gets all its pages at once, and huge ones: Go reads a pointer before
-// it writes one, and a first touch that reads gets no huge page.
+// it writes one, and a page that is first read does not become a huge page.
 func Touched[T any](n int) []T {
 	s := make([]T, n)
 	if memory := Bytes(s); len(memory) >= 256<<10 {

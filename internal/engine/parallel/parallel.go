@@ -10,7 +10,8 @@ import (
 // among them, and waits for them. After a failure no new job starts. The error
 // is that of the first job, by number, that failed.
 func Do(workers, n int, job func(i int) error) error {
-	if workers = min(workers, n); workers <= 1 {
+	workers = min(workers, n)
+	if workers <= 1 {
 		for i := range n {
 			if err := job(i); err != nil {
 				return err
@@ -19,19 +20,19 @@ func Do(workers, n int, job func(i int) error) error {
 		return nil
 	}
 	var (
-		next    atomic.Int64
-		running sync.WaitGroup
-		mu      sync.Mutex
-		failed  = int64(n)
-		failure error
+		next        atomic.Int64
+		running     sync.WaitGroup
+		mu          sync.Mutex
+		firstFailed = int64(n)
+		firstErr    error
 	)
 	work := func() {
 		for i := next.Add(1) - 1; i < int64(n); i = next.Add(1) - 1 {
 			if err := job(int(i)); err != nil {
 				next.Store(int64(n))
 				mu.Lock()
-				if i < failed {
-					failed, failure = i, err
+				if i < firstFailed {
+					firstFailed, firstErr = i, err
 				}
 				mu.Unlock()
 			}
@@ -42,5 +43,5 @@ func Do(workers, n int, job func(i int) error) error {
 	}
 	work()
 	running.Wait()
-	return failure
+	return firstErr
 }

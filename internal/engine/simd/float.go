@@ -48,13 +48,13 @@ func Float64ToFloat32(dst, src []byte) (bad int) {
 }
 
 // narrow halves elements to size bytes. The vector loop tells only whether one
-// overflowed, so the twin goes over them again to find which.
-func narrow(loop func(dst, src *byte, n int) bool, twin func(dst, src []byte) int, dst, src []byte, size int) (bad int) {
-	n := whole(dst, size, src, 2*size)
+// overflowed, so the fallback goes over them again to find which.
+func narrow(loop func(dst, src *byte, n int) bool, fallback func(dst, src []byte) int, dst, src []byte, size int) (bad int) {
+	n := vectorCount(dst, size, src, 2*size)
 	if loop == nil || n == 0 || loop(&dst[0], &src[0], n) {
-		return twin(dst, src)
+		return fallback(dst, src)
 	}
-	if bad := twin(dst[n*size:], src[2*n*size:]); bad >= 0 {
+	if bad := fallback(dst[n*size:], src[2*n*size:]); bad >= 0 {
 		return n + bad
 	}
 	return -1

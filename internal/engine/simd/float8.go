@@ -45,7 +45,7 @@ func newFloat8(form halfForm) *Float8 {
 
 // ToFloat32 widens all of src into dst.
 func (f *Float8) ToFloat32(dst, src []byte) {
-	if n := whole(dst, 4, src, 1); n > 0 && vector.float8ToFloat32 != nil {
+	if n := vectorCount(dst, 4, src, 1); n > 0 && vector.float8ToFloat32 != nil {
 		vector.float8ToFloat32(&dst[0], &src[0], n, &f.form)
 		dst, src = dst[4*n:], src[n:]
 	}

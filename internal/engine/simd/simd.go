@@ -1,5 +1,5 @@
 // Package simd holds the loops that have a vector form: AVX2 with F16C on
-// amd64, and NEON on arm64. Each has a portable twin that gives the same bits,
+// amd64, and NEON on arm64. Each has a portable fallback that gives the same bits,
 // and that serves other processors and builds with the purego tag.
 //
 // Data is in native byte order, at any alignment. Bounds are checked in Go
@@ -33,9 +33,9 @@ type transposer func(dst, src *byte, dstStride, srcStride, rows, width int)
 // vector is zero where there are no vector loops.
 var vector kernels
 
-// whole returns how many of src's elements a vector loop can take, having
+// vectorCount returns how many of src's elements a vector loop can take, having
 // checked that dst can hold them.
-func whole(dst []byte, dstSize int, src []byte, srcSize int) int {
+func vectorCount(dst []byte, dstSize int, src []byte, srcSize int) int {
 	n := len(src) / srcSize
 	if len(dst)/dstSize < n {
 		panic("simd: the destination is too short")
@@ -43,9 +43,9 @@ func whole(dst []byte, dstSize int, src []byte, srcSize int) int {
 	return n &^ (vectorStep - 1)
 }
 
-// run gives loop, if there is one, all it can take, and returns what is left.
+// run calls loop, unless it is nil, on as many elements as it can take, and returns the rest.
 func run(loop func(dst, src *byte, n int), dst []byte, dstSize int, src []byte, srcSize int) (dstLeft, srcLeft []byte) {
-	n := whole(dst, dstSize, src, srcSize)
+	n := vectorCount(dst, dstSize, src, srcSize)
 	if loop == nil || n == 0 {
 		return dst, src
 	}

@@ -24,12 +24,12 @@ func CopyPlane(dst, src []byte, down, across Axis, size int) {
 	}
 }
 
-// checkSpan panics unless m by n elements, at the given strides, fit in room bytes.
-func checkSpan(room, size, m, mStride, n, nStride int) {
+// checkSpan panics unless m by n elements, at the given strides, fit in length bytes.
+func checkSpan(length, size, m, mStride, n, nStride int) {
 	mHigh, mSpan := bits.Mul(uint(m-1), uint(mStride))
 	nHigh, nSpan := bits.Mul(uint(n-1), uint(nStride))
-	left := uint(room - size)
-	if m|mStride|n|nStride < 0 || size < 1 || size > room || mHigh|nHigh != 0 || mSpan > left || nSpan > left-mSpan {
+	left := uint(length - size)
+	if m|mStride|n|nStride < 0 || size < 1 || size > length || mHigh|nHigh != 0 || mSpan > left || nSpan > left-mSpan {
 		panic("simd: a strided copy is out of bounds")
 	}
 }

@@ -35,7 +35,7 @@ func canTranspose(down, across Axis, size int) bool {
 // across, for bounds already checked.
 func transpose(dst, src []byte, down, across Axis, size int) {
 	// Far-apart rows tend to share a cache set, and would evict each other while
-	// half written. So a tile is put together on the side, and leaves as whole lines.
+	// half written. So a tile is built in a buffer, and copied out as whole cache lines.
 	var tile *stage
 	if down.Dst > stageWidth && down.Len*down.Dst > len(tile) {
 		tile = stages.Get().(*stage)
@@ -62,7 +62,7 @@ func transpose(dst, src []byte, down, across Axis, size int) {
 	}
 }
 
-// transposeTile gives whole blocks to the vector loop, and the edges to its twin.
+// transposeTile gives whole blocks to the vector loop, and the edges to its fallback.
 func transposeTile(dst, src []byte, down, across Axis, size int) {
 	rows := down.Len * size &^ (blockWidth - 1) / size
 	columns := across.Len * size &^ (blockHeight - 1) / size

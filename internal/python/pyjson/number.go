@@ -33,7 +33,8 @@ func (p *Parser) number() (any, error) {
 		return nil, p.unexpected("a digit")
 	}
 	if p.take('e', 'E') {
-		if p.take('+', '-'); !p.digits() {
+		p.take('+', '-')
+		if !p.digits() {
 			return nil, p.unexpected("a digit")
 		}
 	}
@@ -43,7 +44,7 @@ func (p *Parser) number() (any, error) {
 	if len(whole) > shortDigits {
 		v, err := Integer(string(whole), 10, negative, p.scope)
 		if err != nil {
-			return nil, p.locate(err)
+			return nil, p.wrapErr(err)
 		}
 		return v, nil
 	}
@@ -78,7 +79,7 @@ func (p *Parser) digits() bool {
 // Float returns the value of a well-formed decimal. One that is too large is
 // infinite, as in Python.
 func Float(text string) float64 {
-	f, _ := strconv.ParseFloat(text, 64) // the only error left is that of range
+	f, _ := strconv.ParseFloat(text, 64) // only a range error is possible
 	return f
 }
 

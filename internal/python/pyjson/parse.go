@@ -31,18 +31,23 @@ type Parser struct {
 	keys      [256]any
 }
 
-// countEvery is how many values are made between two looks at the limits and the context.
+// countEvery is the number of values between checks of the limits and the context.
 const countEvery = 1024
 
 // Parse is the function [Parse] for data that starts on the given line of its file.
 func (p *Parser) Parse(data []byte, line int, sc *scope.Scope) (any, error) {
-	p.data, p.at, p.line, p.scope, p.uncounted = data, 0, line, sc, 0
+	p.data = data
+	p.at = 0
+	p.line = line
+	p.scope = sc
+	p.uncounted = 0
 	p.items, p.entries = p.items[:0], p.entries[:0]
 	v, err := p.value(0)
 	if err != nil {
 		return nil, err
 	}
-	if p.peek(); p.at < len(data) {
+	p.peek()
+	if p.at < len(data) {
 		if bytes.IndexByte([]byte("{["), data[p.at]) >= 0 {
 			return nil, p.damaged("a second value starts here; JSON holds one, and JSON Lines (.jsonl) one on each line")
 		}
@@ -58,7 +63,7 @@ func (p *Parser) count() error {
 	n := p.uncounted
 	p.uncounted = 0
 	if err := p.scope.CountValues(n); err != nil {
-		return p.locate(err)
+		return p.wrapErr(err)
 	}
 	return p.scope.Canceled()
 }
@@ -74,7 +79,8 @@ func (p *Parser) peek() byte {
 }
 
 func (p *Parser) value(depth int) (any, error) {
-	if p.uncounted++; p.uncounted == countEvery {
+	p.uncounted++
+	if p.uncounted == countEvery {
 		if err := p.count(); err != nil {
 			return nil, err
 		}
@@ -85,9 +91,10 @@ func (p *Parser) value(depth int) (any, error) {
 		return string(text), err
 	case '[', '{':
 		if err := p.scope.Limits.CheckDepth(depth + 1); err != nil {
-			return nil, p.locate(err)
+			return nil, p.wrapErr(err)
 		}
-		if p.at++; b == '[' {
+		p.at++
+		if b == '[' {
 			return p.list(depth + 1)
 		}
 		return p.dict(depth + 1)
@@ -110,7 +117,8 @@ func (p *Parser) word(word string, v any) (any, error) {
 	if string(found) != word[:len(found)] {
 		return nil, p.unexpected("a value")
 	}
-	if p.at += len(found); len(found) < len(word) {
+	p.at += len(found)
+	if len(found) < len(word) {
 		return nil, p.unexpected("the rest of " + word)
 	}
 	return v, nil
@@ -124,7 +132,8 @@ func (p *Parser) list(depth int) (any, error) {
 			return nil, err
 		}
 		p.items = push(p.items, v)
-		if more, err = p.comma(']'); err != nil {
+		more, err = p.comma(']')
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -144,7 +153,8 @@ func (p *Parser) dict(depth int) (any, error) {
 			return nil, err
 		}
 		p.entries = push(p.entries, nested.Entry{Key: key, Value: v})
-		if more, err = p.comma('}'); err != nil {
+		more, err = p.comma('}')
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -166,7 +176,7 @@ func pop[T any](stack *[]T, first int) []T {
 	return top
 }
 
-// comma takes a comma, or stops at the end of the container.
+// comma consumes a comma, or stops at the end of the container.
 func (p *Parser) comma(end byte) (more bool, err error) {
 	switch p.peek() {
 	case ',':
@@ -181,7 +191,7 @@ func (p *Parser) comma(end byte) (more bool, err error) {
 	return false, p.unexpected(fmt.Sprintf("',' or %q", end))
 }
 
-// key takes a key and its colon. Records repeat their keys, which then share memory.
+// key reads a key and its colon. Records repeat their keys, which then share memory.
 func (p *Parser) key() (any, error) {
 	if p.peek() != '"' {
 		return nil, p.unexpected("a key in double quotes")
@@ -210,7 +220,7 @@ func (p *Parser) position() string {
 	return fmt.Sprintf("line %d, column %d", p.line+bytes.Count(before, []byte("\n")), column)
 }
 
-func (p *Parser) locate(err error) error { return fmt.Errorf("%s: %w", p.position(), err) }
+func (p *Parser) wrapErr(err error) error { return fmt.Errorf("%s: %w", p.position(), err) }
 
 func (p *Parser) damaged(format string, args ...any) error {
 	return fault.Damaged("%s: %s", p.position(), fmt.Sprintf(format, args...))

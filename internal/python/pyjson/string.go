@@ -23,7 +23,7 @@ var ordinary = func() (is [256]bool) {
 	return is
 }()
 
-// text takes a string. The result is valid until the next call.
+// text reads a string. The result is valid until the next call.
 func (p *Parser) text() ([]byte, error) {
 	p.at++
 	p.unescaped = p.unescaped[:0]
@@ -32,13 +32,15 @@ func (p *Parser) text() ([]byte, error) {
 		for at < len(data) && ordinary[data[at]] {
 			at++
 		}
-		if p.at = at; at == len(data) {
+		p.at = at
+		if at == len(data) {
 			return nil, p.unexpected("the end of the string")
 		}
 		var err error
 		switch data[at] {
 		case '"':
-			if p.at++; len(p.unescaped) == 0 {
+			p.at++
+			if len(p.unescaped) == 0 {
 				return data[start:at], nil
 			}
 			p.unescaped = append(p.unescaped, data[start:at]...)
@@ -56,7 +58,7 @@ func (p *Parser) text() ([]byte, error) {
 	}
 }
 
-// character takes one that is not ordinary.
+// character skips a character that is not ordinary, or refuses it.
 func (p *Parser) character() error {
 	rest := p.data[p.at:]
 	r, size := pyrepr.DecodeRune(string(rest[:min(len(rest), utf8.UTFMax)]))
@@ -74,7 +76,8 @@ func (p *Parser) character() error {
 }
 
 func (p *Parser) escape() error {
-	if p.at++; p.at < len(p.data) {
+	p.at++
+	if p.at < len(p.data) {
 		if i := strings.IndexByte(escapeLetters, p.data[p.at]); i >= 0 {
 			p.unescaped = append(p.unescaped, escaped[i])
 			p.at++
@@ -95,7 +98,8 @@ func (p *Parser) escape() error {
 				return err
 			}
 			if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
-				r, next = pair, p.at
+				r = pair
+				next = p.at
 			}
 		}
 		p.at = next
@@ -117,7 +121,7 @@ func (p *Parser) codeUnit() (rune, error) {
 }
 
 // AppendString appends s in quotes. With ascii it escapes as json.dumps does,
-// and without only the quote, the backslash and the controls below 0x20.
+// and otherwise only the quote, the backslash and the controls below 0x20.
 //
 // The result is always UTF-8: a lone surrogate is escaped, and a byte that is
 // not UTF-8 becomes the surrogate that Python's surrogateescape gives it.
@@ -128,7 +132,9 @@ func AppendString(b []byte, s string, ascii bool) []byte {
 		for n < len(s) && ordinary[s[n]] {
 			n++
 		}
-		if b, s = append(b, s[:n]...), s[n:]; s == "" {
+		b = append(b, s[:n]...)
+		s = s[n:]
+		if s == "" {
 			return append(b, '"')
 		}
 		r, size := pyrepr.DecodeRune(s)

@@ -1,4 +1,4 @@
-// Package pyrepr spells scalars as Python's repr does.
+// Package pyrepr formats scalars as Python's repr does.
 //
 // Python's text can hold lone surrogates. In a Go string they take the three
 // bytes that UTF-8 would give them, as they do in a pickle.
@@ -23,13 +23,14 @@ func AppendRune(b []byte, r rune) []byte {
 	return utf8.AppendRune(b, r)
 }
 
-// DecodeRune is utf8.DecodeRuneInString, but takes surrogates, and returns -1
+// DecodeRune is utf8.DecodeRuneInString, but accepts surrogates, and returns -1
 // and 1 for a byte that starts no code point.
 func DecodeRune(s string) (r rune, size int) {
 	if len(s) >= 3 && s[0] == 0xed && s[1]&0xc0 == 0x80 && s[2]&0xc0 == 0x80 {
 		return 0xd000 | rune(s[1]&0x3f)<<6 | rune(s[2]&0x3f), 3
 	}
-	if r, size = utf8.DecodeRuneInString(s); r == utf8.RuneError && size == 1 {
+	r, size = utf8.DecodeRuneInString(s)
+	if r == utf8.RuneError && size == 1 {
 		return -1, 1
 	}
 	return r, size
@@ -63,7 +64,8 @@ func AppendFloat(b []byte, f float64) []byte {
 		return strconv.AppendFloat(b, f, 'e', -1, 64)
 	}
 	start := len(b)
-	if b = strconv.AppendFloat(b, f, 'f', -1, 64); bytes.IndexByte(b[start:], '.') < 0 {
+	b = strconv.AppendFloat(b, f, 'f', -1, 64)
+	if bytes.IndexByte(b[start:], '.') < 0 {
 		b = append(b, ".0"...)
 	}
 	return b

@@ -33,7 +33,8 @@ func Object(t time.Time, kind Kind) *nested.Object {
 	for _, field := range fieldsOf(t) {
 		args = append(args, int64(field))
 	}
-	switch _, offset := t.Zone(); kind {
+	_, offset := t.Zone()
+	switch kind {
 	case Date:
 		return call("date", args[:3:3]...)
 	case Zoned:
@@ -49,7 +50,7 @@ func fieldsOf(t time.Time) Fields {
 	return Fields{t.Year(), int(t.Month()), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond() / 1000}
 }
 
-// At returns the time at an offset in seconds from UTC, and whether Python has it.
+// At returns the time at an offset in seconds from UTC, and whether it is a valid date in Python.
 func (f Fields) At(offset int) (time.Time, bool) {
 	zone := time.UTC
 	if offset != 0 {
@@ -59,7 +60,7 @@ func (f Fields) At(offset int) (time.Time, bool) {
 	return t, fieldsOf(t) == f && f[0] >= 1 && f[0] <= 9999 && offset > -secondsInDay && offset < secondsInDay
 }
 
-// Time returns the date that v is, as [Object] or a pickle makes one. One with no zone is in UTC.
+// Time converts a date from [Object] or from a pickle. One with no zone is in UTC.
 func Time(v any) (t time.Time, kind Kind, ok bool) {
 	args, isDate := argsOf(v, "date")
 	if !isDate {
@@ -71,8 +72,10 @@ func Time(v any) (t time.Time, kind Kind, ok bool) {
 	}
 	offset := 0
 	if last := len(args) - 1; !isDate && last > 0 {
-		if offset, ok = offsetOf(args[last]); ok {
-			args, kind = args[:last], Zoned
+		offset, ok = offsetOf(args[last])
+		if ok {
+			args = args[:last]
+			kind = Zoned
 		}
 	}
 	var f Fields
@@ -85,7 +88,7 @@ func Time(v any) (t time.Time, kind Kind, ok bool) {
 	return t, kind, ok && exists
 }
 
-// Format spells a date as Python's isoformat does.
+// Format formats a date as Python's isoformat does.
 func Format(t time.Time, kind Kind) string {
 	layout := time.DateOnly
 	if kind != Date {
@@ -108,14 +111,15 @@ func argsOf(v any, name string) (nested.Tuple, bool) {
 	return o.Args, true
 }
 
-// offsetOf takes a zone that is a whole number of minutes from UTC.
+// offsetOf returns the offset of a zone that is a whole number of minutes from UTC.
 func offsetOf(zone any) (seconds int, ok bool) {
 	args, _ := argsOf(zone, "timezone")
 	if len(args) == 0 {
 		return 0, false
 	}
 	var delta [3]int // days, seconds and microseconds
-	if args, ok = argsOf(args[0], "timedelta"); !ok || !integers(delta[:], args) || delta[0] < -1 || delta[0] > 0 {
+	args, ok = argsOf(args[0], "timedelta")
+	if !ok || !integers(delta[:], args) || delta[0] < -1 || delta[0] > 0 {
 		return 0, false
 	}
 	return delta[0]*secondsInDay + delta[1], delta[1]%60 == 0 && delta[2] == 0

@@ -22,13 +22,13 @@ func (m *machine) named(module, name string) (any, error) {
 	return m.loader.global(g)
 }
 
-// pushMade pushes what was made from values of the given depth.
-func (m *machine) pushMade(v any, depth int, err error) {
+// pushResult pushes the result of a call whose arguments have the given depth.
+func (m *machine) pushResult(v any, depth int, err error) {
 	m.in.fail(err)
 	m.push(v, depthOf(v, depth))
 }
 
-// depthOf drops the depth of what went into a leaf, such as a tensor.
+// depthOf returns depth for a container, and 0 for a leaf such as a tensor.
 func depthOf(v any, depth int) int {
 	switch v.(type) {
 	case *nested.Object, *nested.Dict, *nested.List, nested.Tuple, *nested.Set:
@@ -44,7 +44,7 @@ func (m *machine) construct(callee any, how nested.Construction, args slot, keyw
 	}
 	if m.in.err == nil {
 		v, err := m.loader.construct(callee, call)
-		m.pushMade(v, args.depth, err)
+		m.pushResult(v, args.depth, err)
 	}
 }
 

@@ -18,11 +18,11 @@ type slabs struct {
 	arguments mem.Slab[any]
 }
 
-// Slabs take over after a long run of values, for containers that are small.
+// Slabs are used after longRun values, for containers of at most small items.
 const longRun, small = 4 << 10, 64
 
-// take returns the memory of a container. Whoever keeps one from a slab keeps
-// all that its neighbours hold, so that is only for a long run with no tensor.
+// take returns the memory of a container. A live container in a slab keeps its
+// neighbours' contents alive, so slabs are only for large pickles with no tensor.
 func take[T any](m *machine, slab *mem.Slab[T], n int) []T {
 	if m.counted < longRun || m.loader.loose || n > small {
 		return make([]T, n)
@@ -32,17 +32,17 @@ func take[T any](m *machine, slab *mem.Slab[T], n int) []T {
 
 var emptyTuple any = nested.Tuple{}
 
-// scaffolding is how deep the arguments of a leaf may nest, past the limit.
-const scaffolding = 16
+// depthSlack is how far past the depth limit the arguments of a leaf, such as a tensor, may nest.
+const depthSlack = 16
 
-// around returns the depth of a container of the values.
-func (m *machine) around(values []slot) int {
+// containerDepth returns the depth of a container of the values, and checks the limit.
+func (m *machine) containerDepth(values []slot) int {
 	depth := 0
 	for i := range values {
 		depth = max(depth, values[i].depth)
 	}
-	if depth > scaffolding {
-		m.in.fail(m.loader.scope.Limits.CheckDepth(depth - scaffolding))
+	if depth > depthSlack {
+		m.in.fail(m.loader.scope.Limits.CheckDepth(depth - depthSlack))
 	}
 	return depth + 1
 }
@@ -52,17 +52,17 @@ func (m *machine) tuple(values []slot) (any, int) {
 		return emptyTuple, 1
 	}
 	if !m.loader.loose || len(values) > small {
-		return nested.Tuple(m.extended(nil, values)), m.around(values)
+		return nested.Tuple(m.extended(nil, values)), m.containerDepth(values)
 	}
 	// Most of these are a tensor's arguments. Settle copies the others out.
-	return nested.Tuple(m.extended(m.arguments.Take(len(values))[:0], values)), m.around(values)
+	return nested.Tuple(m.extended(m.arguments.Take(len(values))[:0], values)), m.containerDepth(values)
 }
 
 func (m *machine) extended(items []any, values []slot) []any {
 	if items == nil {
 		items = take(m, &m.items, len(values))[:0]
 	} else if len(values) > cap(items)-len(items) {
-		items = append(mem.Touched[any](len(items) + max(len(values), len(items)))[:0], items...) // append's own steps are too small
+		items = append(mem.Touched[any](len(items) + max(len(values), len(items)))[:0], items...) // append would grow it too slowly
 	}
 	added := items[len(items):][:len(values)]
 	for i := range added {
@@ -79,7 +79,7 @@ func (m *machine) collect(container any, fill func(values []slot, target *slot))
 }
 
 func (m *machine) appendTo(values []slot, target *slot) {
-	target.depth = max(target.depth, m.around(values))
+	target.depth = max(target.depth, m.containerDepth(values))
 	if list, ok := target.value.(*nested.List); ok {
 		list.Items = m.extended(list.Items, values)
 	} else if o := instance(target.value); o != nil {
@@ -98,7 +98,7 @@ func instance(v any) *nested.Object {
 }
 
 func (m *machine) setItems(pairs []slot, target *slot) {
-	target.depth = max(target.depth, m.around(pairs))
+	target.depth = max(target.depth, m.containerDepth(pairs))
 	d, _ := target.value.(*nested.Dict)
 	if o := instance(target.value); o != nil {
 		if o.DictItems == nil {
@@ -132,7 +132,7 @@ func (m *machine) setItems(pairs []slot, target *slot) {
 	}
 }
 
-// refill makes the entries all that d holds.
+// refill replaces d's entries, and keeps its Origin.
 func refill(d *nested.Dict, entries []nested.Entry) {
 	origin := d.Origin
 	*d = *nested.NewDict(entries...)
@@ -140,7 +140,7 @@ func refill(d *nested.Dict, entries []nested.Entry) {
 }
 
 func (m *machine) addItems(values []slot, target *slot) {
-	target.depth = max(target.depth, m.around(values))
+	target.depth = max(target.depth, m.containerDepth(values))
 	set, ok := target.value.(*nested.Set)
 	if !ok || set.Frozen {
 		m.fillPlugged(target.value, values, "added to", addToPlugged)
@@ -151,7 +151,7 @@ func (m *machine) addItems(values []slot, target *slot) {
 	}
 }
 
-// shortKey is the length up to which a key is hashed in no time.
+// shortKey is the length up to which a key is too cheap to hash to be counted.
 const shortKey = 128
 
 func (m *machine) key(v any) any {
@@ -163,7 +163,7 @@ func (m *machine) key(v any) any {
 	return key
 }
 
-// Key returns v ready for use in a dict or a set, having paid for its hash.
+// Key returns v ready for use in a dict or a set, and counts the work of hashing it.
 // With an error it returns nil.
 func (l *Loader) Key(v any) (any, error) { return l.key(v, 0) }
 
@@ -171,11 +171,13 @@ func (l *Loader) key(v any, depth int) (any, error) {
 	const itemCost, bytesPerUnit = 16, 16 // hashing an item of a tuple is slow, and a byte fast
 	if s, ok := v.(Standin); ok {
 		var err error
-		if v, err = s.Settle(); err != nil {
+		v, err = s.Settle()
+		if err != nil {
 			return nil, err
 		}
 	}
-	cost, err := int64(min(depth, 1)*itemCost), l.scope.Limits.CheckDepth(depth)
+	cost := int64(min(depth, 1) * itemCost)
+	err := l.scope.Limits.CheckDepth(depth)
 	switch k := v.(type) {
 	case string:
 		cost += int64(len(k) / bytesPerUnit * (1 + min(depth, 1)*itemCost))
@@ -186,7 +188,7 @@ func (l *Loader) key(v any, depth int) (any, error) {
 	case *nested.List, *nested.Dict:
 		err = unhashable(v)
 	case *nested.Object:
-		// It may yet be replaced, even by the key itself.
+		// A later BUILD may still replace it, even by the key itself.
 		if class := l.classOf(k); class != nil && class.Build != nil && k.Construction != nested.Named && k.State == nil {
 			err = unhashable(v)
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// machine is the state of one pickle. Its errors stick to the input.
+// machine is the state of one pickle. The first error is kept in in.err.
 type machine struct {
 	loader     *Loader
 	in         *Input
@@ -24,25 +24,30 @@ type machine struct {
 	scratch *scratch
 	slabs
 
-	made               int // values not yet counted
+	uncounted          int // values not yet counted against the limits
 	counted, textBytes int64
 }
 
 // Run reads one pickle. Its value may hold stand-ins until it is given to
-// Settle. With no function for them, persistent ids become inert objects.
+// Settle. If persistent is nil, persistent ids become inert objects.
 func (l *Loader) Run(in *Input, persistent func(id any) (any, error)) (any, error) {
 	m := machine{loader: l, in: in, persistent: persistent}
-	m.borrow()
-	defer m.giveBack()
+	m.acquireScratch()
+	defer m.releaseScratch()
 	for {
 		offset := in.Offset()
 		var op byte
 		var n uint64
-		if next := in.buffer[in.at:]; len(next) > 8 { // what instruction does, with no call
+		if next := in.buffer[in.at:]; len(next) > 8 { // in.instruction, inlined
 			size := opcode.NumberSize[next[0]]
-			op, n, in.at = next[0], binary.LittleEndian.Uint64(next[1:])&numberMasks[size&15], in.at+1+int(size)
-		} else if op, n = in.instruction(); in.err != nil {
-			return nil, fault.AtOffset(in.err, offset)
+			op = next[0]
+			n = binary.LittleEndian.Uint64(next[1:]) & numberMasks[size&15]
+			in.at += 1 + int(size)
+		} else {
+			op, n = in.instruction()
+			if in.err != nil {
+				return nil, fault.AtOffset(in.err, offset)
+			}
 		}
 		if op == opcode.Stop {
 			root := m.pop()
@@ -50,7 +55,8 @@ func (l *Loader) Run(in *Input, persistent func(id any) (any, error)) (any, erro
 			in.fail(l.scope.Limits.CheckDepth(root.depth))
 			return root.value, fault.AtOffset(in.err, offset)
 		}
-		if m.step(op, n); m.made >= countEvery {
+		m.step(op, n)
+		if m.uncounted >= countEvery {
 			m.account()
 		}
 		if in.err != nil {
@@ -65,7 +71,8 @@ var numberMasks = [16]uint64{1: math.MaxUint8, 2: math.MaxUint16, 4: math.MaxUin
 func (m *machine) step(op byte, n uint64) {
 	switch op {
 	case opcode.Proto:
-		if m.protocol = byte(n); n > opcode.HighestProtocol {
+		m.protocol = byte(n)
+		if n > opcode.HighestProtocol {
 			m.in.fail(newerProtocol(n))
 		}
 	case opcode.Frame:
@@ -212,10 +219,10 @@ func expect[T any](m *machine, s slot, what string) T {
 }
 
 func newerProtocol(n uint64) error {
-	return fault.Unsupported("pickle protocol %d is newer than %d, or this is no pickle", n, opcode.HighestProtocol)
+	return fault.Unsupported("pickle protocol %d is newer than %d, or this is not a pickle", n, opcode.HighestProtocol)
 }
 
-// length keeps sums from overflowing, and is still past the end of any input.
+// length caps n so that sums cannot overflow. The cap is past the end of any input.
 func length(n uint64) int64 { return int64(min(n, math.MaxInt64/2)) }
 
 func (m *machine) signedLength(n uint64) int64 {

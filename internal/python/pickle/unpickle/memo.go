@@ -13,7 +13,7 @@ type memo struct {
 	spare  [][pageSize]slot
 	slab   mem.Slab[[pageSize]slot]
 	dense  uint64         // the slots in use in pages
-	sparse map[int64]slot // all that is put from the first one out of order on
+	sparse map[int64]slot // every entry from the first out-of-order index on
 	count  int64
 }
 
@@ -27,14 +27,15 @@ func (m *memo) extend(s slot) {
 		if len(m.spare) == 0 {
 			m.spare = m.slab.Take(1)
 		}
-		m.pages, m.spare = append(m.pages, &m.spare[0]), m.spare[1:]
+		m.pages = append(m.pages, &m.spare[0])
+		m.spare = m.spare[1:]
 	}
 	m.pages[len(m.pages)-1][m.dense%pageSize] = s
 	m.dense++
 }
 
 func (m *memo) putAnywhere(i int64, s slot) {
-	if m.dense == 0 && i == 1 && m.sparse == nil { // Python 2 starts there
+	if m.dense == 0 && i == 1 && m.sparse == nil { // Python 2's cPickle counts from 1
 		m.extend(slot{depth: unset})
 		m.extend(s)
 		m.count++
@@ -64,13 +65,14 @@ func (m *memo) get(i int64) slot {
 func (m *machine) put(i int64) {
 	if memo := &m.memo; uint64(i) == memo.dense && memo.sparse == nil {
 		memo.extend(*m.top())
-		if memo.count++; memo.count <= m.counted+countEvery {
+		memo.count++
+		if memo.count <= m.counted+countEvery {
 			return
 		}
 	} else {
 		memo.putAnywhere(i, *m.top())
 	}
-	m.made++ // no value pays for this entry
+	m.uncounted++ // entries may outnumber values, so this one is counted too
 }
 
 func (m *machine) get(i int64) {

@@ -33,7 +33,8 @@ func (m *machine) text(n int64, kind textKind) {
 		text = in.owned(n)
 		m.push(mem.Text(text), 0)
 	default:
-		text, m.textBytes = in.take(int(n)), m.textBytes+n
+		text = in.take(int(n))
+		m.textBytes += n
 		m.push(m.texts.String(text), 0)
 	}
 	if kind == unicodeText && !utf8.Valid(text) && !pyrepr.IsText(string(text)) {
@@ -69,7 +70,8 @@ func twosComplement(b []byte) any {
 	}
 	n := int64(0)
 	for i, c := range slices.Backward(b) {
-		if n = n<<8 | int64(c); i == len(b)-1 {
+		n = n<<8 | int64(c)
+		if i == len(b)-1 {
 			n = int64(int8(c))
 		}
 	}
@@ -87,7 +89,7 @@ func (m *machine) memoIndex() int64 {
 	line := m.in.line()
 	i, err := strconv.ParseUint(string(bytes.TrimSpace(line)), 10, 62)
 	if err != nil {
-		m.in.fail(fault.Damaged("%s is no index of the memo", fault.Quote(string(line))))
+		m.in.fail(fault.Damaged("%s is not a memo index", fault.Quote(string(line))))
 	}
 	return int64(i)
 }
@@ -114,12 +116,12 @@ func parseLine(op byte, line []byte) (any, error) {
 }
 
 func decimal(text string) (any, error) {
-	const mostDigits = 100_000 // the time grows with the square
+	const maxDigits = 100_000 // parsing takes quadratic time
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return n, nil
 	}
-	if len(text) > mostDigits {
-		return nil, fault.Unsupported("an integer has more than %d digits", mostDigits)
+	if len(text) > maxDigits {
+		return nil, fault.Unsupported("an integer has more than %d digits", maxDigits)
 	}
 	n, ok := new(big.Int).SetString(text, 10)
 	if !ok {
@@ -137,8 +139,12 @@ func rawUnicode(line []byte) (string, error) {
 			i++
 			digits := map[byte]int{'u': 4, 'U': 8}[line[i]]
 			if digits == 0 {
-				text, r = append(text, '\\'), rune(line[i])
-			} else if r = hexadecimal(string(line[i+1:min(len(line), i+1+digits)]), digits); r < 0 {
+				text = append(text, '\\')
+				r = rune(line[i])
+			} else {
+				r = hexadecimal(string(line[i+1:min(len(line), i+1+digits)]), digits)
+			}
+			if r < 0 {
 				return "", fault.Damaged("a string has a bad Unicode escape")
 			}
 			i += digits
@@ -166,7 +172,8 @@ func quoted(literal string) (string, error) {
 	var text strings.Builder
 	for rest := literal[1:last]; ; {
 		plain, escape, found := strings.Cut(rest, `\`)
-		if text.WriteString(plain); !found {
+		text.WriteString(plain)
+		if !found {
 			return text.String(), nil
 		}
 		c, length, ok := unescape(escape)

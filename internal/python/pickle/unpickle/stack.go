@@ -12,21 +12,23 @@ type slot struct {
 	depth int
 }
 
-// countEvery is how many values are made between two looks at the limits and the context.
+// countEvery is the number of values between checks of the limits and the context.
 const countEvery = 1024
 
 func (m *machine) push(v any, depth int) {
 	m.stack = append(m.stack, slot{v, depth})
-	m.made++
+	m.uncounted++
 }
 
-// account reports what has been made since the last time.
+// account counts the new values and text against the limits, and checks the context.
 func (m *machine) account() {
 	sc := m.loader.scope
-	m.in.fail(sc.CountValues(int64(m.made)))
+	m.in.fail(sc.CountValues(int64(m.uncounted)))
 	m.in.fail(sc.Reserve(m.textBytes))
 	m.in.fail(sc.Canceled())
-	m.counted, m.made, m.textBytes = m.counted+int64(m.made), 0, 0
+	m.counted += int64(m.uncounted)
+	m.uncounted = 0
+	m.textBytes = 0
 }
 
 // last removes the top n values, which the next push overwrites.
@@ -40,7 +42,7 @@ func (m *machine) last(n int) []slot {
 	return values
 }
 
-// underflow fails, and returns as many empty slots as an instruction can want.
+// underflow fails, and returns as many empty slots as any instruction needs.
 //
 //go:noinline
 func (m *machine) underflow() *[3]slot {
@@ -58,8 +60,9 @@ func (m *machine) top() *slot {
 }
 
 func (m *machine) mark() {
-	m.marks, m.floor = append(m.marks, m.floor), len(m.stack)
-	m.made++
+	m.marks = append(m.marks, m.floor)
+	m.floor = len(m.stack)
+	m.uncounted++
 }
 
 // marked removes the last mark and the values above it, which the next push overwrites.
@@ -69,7 +72,8 @@ func (m *machine) marked() []slot {
 		return nil
 	}
 	values := m.last(len(m.stack) - m.floor)
-	m.marks, m.floor = m.marks[:len(m.marks)-1], m.marks[len(m.marks)-1]
+	m.floor = m.marks[len(m.marks)-1]
+	m.marks = m.marks[:len(m.marks)-1]
 	return values
 }
 
@@ -81,12 +85,13 @@ type scratch struct {
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
-func (m *machine) borrow() {
+func (m *machine) acquireScratch() {
 	m.scratch = scratches.Get().(*scratch)
-	m.stack, m.memo.spare = m.scratch.stack[:0], m.scratch.pages[:]
+	m.stack = m.scratch.stack[:0]
+	m.memo.spare = m.scratch.pages[:]
 }
 
-func (m *machine) giveBack() {
+func (m *machine) releaseScratch() {
 	clear(m.scratch.stack[:])
 	clear(m.scratch.pages[:len(m.scratch.pages)-len(m.memo.spare)])
 	scratches.Put(m.scratch)
