@@ -56,7 +56,7 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 		}
 		value, err := m.value(in)
 		if err != nil {
-			return nil, m.storage.Locate(err)
+			return nil, m.storage.WrapErr(err)
 		}
 		if root.Set(m.key, value); m.header != nil && m.header.Pickled() {
 			notePickled(root, m.key)
@@ -89,7 +89,7 @@ func (m *member) open(archive *zipfile.Archive, e *zipfile.Entry) error {
 	if err == nil && npyfile.HasMagic(head) {
 		m.header, err = npyfile.HeaderOf(m.storage, head)
 	}
-	return m.storage.Locate(err)
+	return m.storage.WrapErr(err)
 }
 
 // head returns enough to tell an array by and, as a rule, all of its header.

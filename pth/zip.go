@@ -134,7 +134,7 @@ func (c *checkpoint) unpickle(e *zipfile.Entry, subfolder string) (any, error) {
 		return nil, err
 	}
 	if err := c.loader.Scope().Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
-		return nil, s.Locate(err)
+		return nil, s.WrapErr(err)
 	}
 	r, err := s.NewReader()
 	if err != nil {

@@ -201,7 +201,7 @@ func (e *entry) array(f *storage.File, start int64) (*array.Array, error) {
 	last := len(e.shape) - 1
 	switch {
 	case t.bits == 6:
-		return array.Unreadable(t.dtype, e.shape, s.Locate(fault.Unsupported("the packing of %s is not specified", t.name)))
+		return array.Unreadable(t.dtype, e.shape, s.WrapErr(fault.Unsupported("the packing of %s is not specified", t.name)))
 	case t.bits == 4 && e.shape[last]%2 == 0:
 		e.shape[last] /= 2
 	case t.bits == 4: // pairs run on across rows

@@ -35,6 +35,7 @@ type Array struct {
 	sparse  *Sparse
 	quant   *Quantization
 	origin  any
+	tracker *Tracker // while its file is being decoded
 }
 
 // Layout places an array in a storage.
@@ -107,9 +108,11 @@ func (a *Array) checkBounds() error {
 		if dim == 1 {
 			a.strides[i] = 0
 		}
-		packed, size = packed && (dim == 1 || a.strides[i] == size), size*int64(dim)
+		packed = packed && (dim == 1 || a.strides[i] == size)
+		size *= int64(dim)
 	}
-	if a.whole = packed && a.offset == 0 && size == a.store.Size() && size > 0; a.whole {
+	a.whole = packed && a.offset == 0 && size == a.store.Size() && size > 0
+	if a.whole {
 		return nil
 	}
 	if a.offset < 0 || slices.ContainsFunc(a.strides, func(stride int64) bool { return stride < 0 }) {

@@ -1,6 +1,7 @@
 package array
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +17,8 @@ type Read struct {
 	Array *Array
 	Dst   []byte // of the array's Size, not overlapping its storage
 	Key   string // for errors; may be empty
+
+	target target
 }
 
 // task is a Read in progress, which several jobs may share.
@@ -38,11 +41,8 @@ type job struct {
 	window storage.Window
 }
 
-// batch is what the jobs of one ReadAll share.
-type batch struct {
-	order dtype.Order
-	meter *scope.Meter
-}
+// batch runs reads together.
+type batch struct{ readMode }
 
 // ReadAll does the reads together, spread over the cores, under the options
 // of the first that has a file. Call CheckAlloc before allocating for them.
@@ -55,15 +55,45 @@ func ReadAll(reads []Read, order dtype.Order) error {
 		if int64(len(r.Dst)) != r.Array.Size() {
 			return fault.AtKey(fault.Shape("the shape %v does not fill %d bytes", r.Array.shape, len(r.Dst)), r.Key)
 		}
-		if total += int64(len(r.Dst)); i == 0 || sc == scope.Default {
+		total += int64(len(r.Dst))
+		if i == 0 || sc == scope.Default {
 			sc = r.Array.store.Scope()
 		}
 	}
-	return readAll(reads, order, sc, sc.NewMeter(total), total)
+	return batch{readMode{sc, order, sc.NewMeter(total)}}.splitAndRead(reads)
 }
 
-func readAll(reads []Read, order dtype.Order, sc *scope.Scope, meter *scope.Meter, total int64) error {
-	b := batch{order, meter}
+// splitAndRead replaces the reads of joined arrays with those of their pieces.
+// There can be millions of pieces, so it does them in rounds.
+func (b batch) splitAndRead(reads []Read) error {
+	if !slices.ContainsFunc(reads, func(r Read) bool { return r.Array.store.IsComputed() }) {
+		return b.read(reads)
+	}
+	most := len(reads) + 8192
+	var round []Read
+	add := func(r Read) error {
+		round = append(round, r)
+		if len(round) < most {
+			return nil
+		}
+		full := round
+		round = round[:0]
+		return b.read(full)
+	}
+	for _, r := range reads {
+		if err := r.split(b.scope, add); err != nil {
+			return fault.AtKey(r.Array.wrapErr(err), r.Key)
+		}
+	}
+	return b.read(round)
+}
+
+func (b batch) read(reads []Read) error {
+	sc := b.scope
+	total := int64(0)
+	for _, r := range reads {
+		total += r.Array.Size()
+	}
 	jobs, scratch := b.plan(reads, jobSize(total, sc.Parallelism()))
 	goroutines := withinScratch(sc.Parallelism(), scratch)
 	if total < storage.MaxWindow && len(reads) < maxGroup {
@@ -72,7 +102,7 @@ func readAll(reads []Read, order dtype.Order, sc *scope.Scope, meter *scope.Mete
 	if err := parallel.Do(goroutines, len(jobs), func(i int) error { return b.run(&jobs[i]) }); err != nil {
 		return err
 	}
-	return verifyPieced(reads, goroutines)
+	return b.verifyPieced(reads, goroutines)
 }
 
 // maxGroup is the most small reads in one job.
@@ -80,7 +110,11 @@ const maxGroup = 512
 
 func (b batch) start(t *task, r Read) {
 	t.key = r.Key
-	t.reader.init(r.Array, b.order, wholeAtOnce, b.meter)
+	a := r.Array
+	if r.target.strides == nil {
+		a = a.unpacked()
+	}
+	t.reader.init(a, r.target, b.readMode, wholeAtOnce)
 	t.tiling.init(&t.reader, t.reader.box, r.Dst)
 }
 
@@ -88,11 +122,12 @@ func (b batch) start(t *task, r Read) {
 func (b batch) plan(reads []Read, size int64) (jobs []job, scratch int64) {
 	var group *job // the last job, if more small reads may join it
 	for i, r := range reads {
-		s, bytes := r.Array.store, int64(len(r.Dst))
+		s, bytes := r.Array.store, r.Array.Size()
 		// A window reads the whole storage, so it is only for those who want most of it.
 		if small := bytes <= storage.MaxWindow/4 && 4*bytes >= s.Size(); small {
 			if group != nil && len(group.small) < maxGroup && group.bytes < size && group.window.Add(s) {
-				group.small, group.bytes = group.small[:len(group.small)+1], group.bytes+bytes
+				group.small = group.small[:len(group.small)+1]
+				group.bytes += bytes
 				continue
 			}
 			jobs = append(jobs, job{small: reads[i : i+1], bytes: bytes})
@@ -102,7 +137,8 @@ func (b batch) plan(reads []Read, size int64) (jobs []job, scratch int64) {
 		}
 		t := new(task)
 		b.start(t, r)
-		scratch, group = max(scratch, t.tiling.scratch()), nil
+		scratch = max(scratch, t.tiling.scratch())
+		group = nil
 		each := t.tiling.tilesPerJob(size)
 		for first := int64(0); first < t.tiling.tiles; first += each {
 			jobs = append(jobs, job{task: t, first: first, tiles: each})
@@ -116,9 +152,9 @@ func (b batch) run(j *job) error {
 	w := workers.Get().(*worker)
 	defer workers.Put(w)
 	if j.task != nil {
-		return j.task.locate(j.work(j.task, w))
+		return j.task.wrapErr(j.work(j.task, w))
 	}
-	if err := j.window.Load(w.window.take(j.window.Size())); err != nil {
+	if err := j.window.Load(w.window.take(j.window.Size()), b.scope); err != nil {
 		return err
 	}
 	t := &w.task // there can be millions of these
@@ -126,8 +162,8 @@ func (b batch) run(j *job) error {
 	for _, r := range j.small {
 		*t = task{}
 		if a := r.Array; a.whole && a.AsStored() && a.stored.Swaps(a.order, b.order) == nil {
-			if err := t.reader.pass.ReadWhole(a.store, r.Dst, &j.window); err != nil {
-				return fault.AtKey(a.locate(err), r.Key)
+			if err := a.store.ReadWhole(r.Dst, storage.Request{Scope: b.scope, Window: &j.window}); err != nil {
+				return fault.AtKey(err, r.Key)
 			}
 			b.meter.Add(len(r.Dst))
 			continue
@@ -136,13 +172,13 @@ func (b batch) run(j *job) error {
 		t.left.Store(1)
 		j.tiles = t.tiling.tiles
 		if err := j.work(t, w); err != nil {
-			return t.locate(err)
+			return t.wrapErr(err)
 		}
 	}
 	return nil
 }
 
-func (t *task) locate(err error) error { return fault.AtKey(t.reader.array.locate(err), t.key) }
+func (t *task) wrapErr(err error) error { return fault.AtKey(t.reader.array.wrapErr(err), t.key) }
 
 func (j *job) work(t *task, w *worker) error {
 	t.begun.Do(func() { t.err = t.reader.begin(&j.window) })
@@ -157,9 +193,9 @@ func (j *job) work(t *task, w *worker) error {
 	return t.reader.pass.Finish()
 }
 
-// verifyPieced checks the storages that the reads cover only between them, as
-// the weights of a recurrent layer often do.
-func verifyPieced(reads []Read, goroutines int) error {
+// verifyPieced checks the storages that the reads cover together but no one
+// of them does alone, as the weights of a recurrent layer often do.
+func (b batch) verifyPieced(reads []Read, goroutines int) error {
 	var pieced []*storage.Storage
 	read := map[*storage.Storage]int64{}
 	for _, r := range reads {
@@ -167,9 +203,10 @@ func verifyPieced(reads []Read, goroutines int) error {
 		if !s.Checksummed() || read[s] >= s.Size() || a.Covers() {
 			continue
 		}
-		if read[s] += min(a.count*int64(a.stored.Size()), s.Size()); read[s] >= s.Size() {
+		read[s] += min(a.count*int64(a.stored.Size()), s.Size())
+		if read[s] >= s.Size() {
 			pieced = append(pieced, s)
 		}
 	}
-	return parallel.Do(goroutines, len(pieced), func(i int) error { return pieced[i].Verify() })
+	return parallel.Do(goroutines, len(pieced), func(i int) error { return pieced[i].ReadWhole(nil, storage.Request{Scope: b.scope}) })
 }

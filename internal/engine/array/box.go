@@ -6,28 +6,32 @@ import (
 )
 
 // axis is one axis of a box, with its stride in the storage (in bytes) and in
-// the row-major result (in elements).
+// the result (in elements).
 type axis struct{ len, src, dst int64 }
 
-// box is a part of an array that is contiguous in the result.
+// box is a part of an array, with its place in the storage and in the result.
 type box struct {
 	axes   []axis // none of length 1
 	offset int64  // in the storage
-	first  int64  // the row-major index of its first element
+	first  int64  // the index of its first element in the result
 }
 
-// box returns all of a, with axes merged wherever the storage allows. The
+// box returns all of a, with axes merged wherever the storage and the result
+// allow. The result has the strides dst or, if that is nil, is row-major. The
 // axes go into room, if they fit.
-func (a *Array) box(room []axis) box {
+func (a *Array) box(room []axis, dst []int64) box {
 	axes := room[:0]
-	dst := a.count
+	rowMajor := a.count
 	for i, dim := range a.shape {
 		if dim == 1 || a.count == 0 {
 			continue
 		}
-		dst /= int64(dim)
-		next := axis{int64(dim), a.strides[i], dst}
-		if last := len(axes) - 1; last >= 0 && axes[last].src == next.src*next.len {
+		rowMajor /= int64(dim)
+		next := axis{int64(dim), a.strides[i], rowMajor}
+		if dst != nil {
+			next.dst = dst[i]
+		}
+		if last := len(axes) - 1; last >= 0 && axes[last].src == next.src*next.len && axes[last].dst == next.dst*next.len {
 			next.len *= axes[last].len
 			axes = axes[:last]
 		}
@@ -36,19 +40,13 @@ func (a *Array) box(room []axis) box {
 	return box{axes: axes, offset: a.offset}
 }
 
-func (b box) count() int64 {
-	if len(b.axes) == 0 {
-		return 1
-	}
-	return b.axes[0].len * b.axes[0].dst
-}
-
-// contiguous reports whether elements of the given size follow each other in the storage.
+// contiguous reports whether elements of the given size follow each other,
+// in the storage and in the result.
 func (b box) contiguous(size int) bool {
-	return len(b.axes) == 0 || len(b.axes) == 1 && b.axes[0].src == int64(size)
+	return len(b.axes) == 0 || len(b.axes) == 1 && b.axes[0].src == int64(size) && b.axes[0].dst == 1
 }
 
-// cut appends the boxes that make up elements from to to of b.
+// cut appends the boxes that make up elements from to to of b, whose result is row-major.
 func (b box) cut(boxes []box, from, to int64) []box {
 	if from >= to {
 		return boxes
@@ -61,7 +59,8 @@ func (b box) cut(boxes []box, from, to int64) []box {
 	head, tail := from/outer.dst, to/outer.dst
 	if from%outer.dst != 0 || head == tail {
 		boxes = row(head).cut(boxes, from%outer.dst, min(to-head*outer.dst, outer.dst))
-		if head++; head > tail {
+		head++
+		if head > tail {
 			return boxes
 		}
 	}
@@ -107,7 +106,7 @@ func (a *Array) Covers() bool {
 	}
 	var room [4]axis
 	span := int64(a.stored.Size())
-	for _, x := range slices.Backward(bySource(a.box(room[:]).axes)) {
+	for _, x := range slices.Backward(bySource(a.box(room[:], nil).axes)) {
 		if x.src > span {
 			return false
 		}
@@ -119,5 +118,5 @@ func (a *Array) Covers() bool {
 // Contiguous reports whether a's elements lie in row-major order with no gaps.
 func (a *Array) Contiguous() bool {
 	var room [4]axis
-	return a.whole || a.box(room[:]).contiguous(a.stored.Size())
+	return a.whole || a.box(room[:], nil).contiguous(a.stored.Size())
 }

@@ -15,9 +15,10 @@ import (
 // called concurrently.
 type filler func(dst []byte, from int64) error
 
-// derived computes a row-major array from other arrays.
+// derived is the backing that computes a row-major array from other arrays.
 type derived struct {
 	size   int // of an element
+	stored int64
 	inputs []*Array
 	// start prepares one read. It gets its inputs through open.
 	start func(open func(*Array, dtype.Order) (filler, error)) (filler, error)
@@ -31,57 +32,75 @@ func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
 	for _, dim := range shape {
 		a.count *= int64(dim)
 	}
-	stored := int64(0)
 	for _, input := range d.inputs {
-		if a.err = input.Err(); a.err != nil {
+		a.err = input.Err()
+		if a.err != nil {
 			return a
 		}
-		stored = saturate.Add(stored, input.store.Stored())
+		d.stored = saturate.Add(d.stored, input.store.Stored())
 	}
 	d.size = t.Size()
-	a.store = storage.Compute(d, a.Size(), stored, d.inputs[0].store.Scope())
+	a.store = storage.New(d, a.Size(), d.inputs[0].store.Scope())
 	return a
 }
 
-func (d *derived) Open(whole bool) (storage.ComputedReader, error) {
-	read := &derivedRead{size: int64(d.size)}
+func (d *derived) Traits() storage.Traits { return storage.Traits{Stored: d.stored} }
+
+func (d *derived) Open(request storage.Request) (storage.Pass, error) {
+	read := &derivedPass{size: int64(d.size)}
 	how := partsConcurrent
-	if whole {
+	if request.Whole {
 		how = wholeConcurrent
 	}
 	var err error
 	read.fill, err = d.start(func(a *Array, order dtype.Order) (filler, error) {
 		r := new(reader)
-		r.init(a, order, how, nil)
+		r.init(a.unpacked(), target{}, readMode{scope: request.Scope, order: order}, how)
 		read.inputs = append(read.inputs, r)
-		fill := func(dst []byte, from int64) error { return r.array.locate(r.fill(dst, from, 1)) }
-		return fill, r.array.locate(r.begin(nil))
+		fill := func(dst []byte, from int64) error { return r.array.wrapErr(r.fill(dst, from, 1)) }
+		return fill, r.array.wrapErr(r.begin(nil))
 	})
-	return read, err
+	if err != nil {
+		read.Release()
+		return nil, err
+	}
+	return read, nil
 }
 
-type derivedRead struct {
+type derivedPass struct {
 	size   int64
 	fill   filler
 	inputs []*reader
 }
 
-func (d *derivedRead) Fill(b []byte, offset int64) error {
-	head := offset % d.size
-	if head == 0 && int64(len(b))%d.size == 0 {
-		return d.fill(b, offset/d.size)
+func (d *derivedPass) Fill(b []byte, offset int64) error { return fillBytes(b, offset, d.size, d.fill) }
+
+// fillBytes reads b from a byte offset in the elements, of the given size, that fill makes.
+func fillBytes(b []byte, offset, size int64, fill filler) error {
+	if len(b) == 0 {
+		return nil
+	}
+	head := offset % size
+	if head == 0 && int64(len(b))%size == 0 {
+		return fill(b, offset/size)
 	}
 	// A field of a record starts and ends inside elements.
-	whole := mem.Alloc(int(ceilDiv(head+int64(len(b)), d.size) * d.size))
-	err := d.fill(whole, offset/d.size)
+	whole := mem.Alloc(int(ceilDiv(head+int64(len(b)), size) * size))
+	err := fill(whole, offset/size)
 	copy(b, whole[head:])
 	return err
 }
 
-func (d *derivedRead) Finish() error {
+func (d *derivedPass) Release() {
+	for _, r := range d.inputs {
+		r.release()
+	}
+}
+
+func (d *derivedPass) Finish() error {
 	for _, r := range d.inputs {
 		if err := r.pass.Finish(); err != nil {
-			return r.array.locate(err)
+			return r.array.wrapErr(err)
 		}
 	}
 	return nil
@@ -99,14 +118,17 @@ func (a *Array) repacked() *Array {
 	return v
 }
 
-// unpacked skips repacked's detour if a wants all the elements in their order.
+// unpacked returns the input of a repacked array, if a is all of its elements in
+// their order. Reading that gives the same bytes with one copy fewer.
 func (a *Array) unpacked() *Array {
-	d, ok := a.store.Computed().(*derived)
+	d, ok := a.store.Backing().(*derived)
 	if !ok || !d.repacks || d.inputs[0].dtype != a.stored || !a.Contiguous() || !a.Covers() {
 		return a
 	}
 	input := *d.inputs[0]
-	input.dtype, input.steps = a.dtype, slices.Concat(input.steps, a.steps)
+	input.tracker = nil
+	input.dtype = a.dtype
+	input.steps = slices.Concat(input.steps, a.steps)
 	return input.unpacked()
 }
 

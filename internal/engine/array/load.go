@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
@@ -12,40 +11,28 @@ import (
 // Load brings arrays, and their sparse and quantized parts, into memory that
 // they own. It changes them in place, so nothing else may be using them.
 //
-// An array that is alone in its storage becomes row-major and native. Any
-// other storage is read as it is, so that its arrays go on sharing it.
+// An array that is alone in its storage becomes row-major and native, in a new
+// storage if that takes another layout. Any other storage is read as it is, so
+// that its arrays go on sharing it.
 //
-// The other reads, which the caller has afforded, are done in the same batch.
-func Load(arrays []*Array, sc *scope.Scope, others ...Read) error {
-	l := loader{viewers: make([]viewers, 0, len(arrays)), index: make(map[*storage.Storage]int32, len(arrays)), detached: sc.Detached()}
+// The other reads, for which the caller has called CheckAlloc, are done in the same batch.
+func Load(arrays []*Array, others ...Read) error {
+	l := loader{viewers: make([]viewers, 0, len(arrays)), index: make(map[*storage.Storage]int32, len(arrays))}
 	for _, a := range arrays {
 		l.add(a)
 	}
-	sources := make([]*Array, 0, len(l.viewers))
-	for _, v := range l.viewers {
-		s := v.first.store
-		if v.shared {
-			s.Share()
-		}
-		switch {
-		case v.alone() && !v.first.settled():
-			sources = append(sources, v.first)
-		case s.IsMemory():
-			s.Replace(s.Memory(), l.detached)
-		default:
-			whole, err := BytesOf(s)
-			if err != nil {
-				return s.Locate(err)
-			}
-			sources = append(sources, whole)
-		}
+	sources, err := l.sources()
+	if err != nil {
+		return err
 	}
 	all := slices.Clip(sources)
 	for _, r := range others {
 		all = append(all, r.Array)
 	}
-	if err := CheckAlloc(0, all...); len(sources) > 0 && err != nil {
-		return err
+	if len(sources) > 0 {
+		if err := CheckAlloc(0, all...); err != nil {
+			return err
+		}
 	}
 	reads := mem.Touched[Read](len(all))[:len(sources)]
 	for i, a := range sources {
@@ -55,25 +42,40 @@ func Load(arrays []*Array, sc *scope.Scope, others ...Read) error {
 		return err
 	}
 	for _, r := range reads {
-		a := r.Array
-		a.store.Replace(r.Dst, l.detached)
-		if !a.settled() {
-			a.strides = packedStrides(a.shape, a.dtype.Size(), false)
-			a.stored, a.order, a.steps = a.dtype, dtype.Native, nil
-		}
-	}
-	for _, s := range l.dense {
-		s.Govern(l.detached)
+		r.Array.adopt(r.Dst)
 	}
 	return nil
 }
 
-type loader struct {
-	viewers  []viewers // of each storage, in file order
-	index    map[*storage.Storage]int32
-	dense    []*storage.Storage // the dense forms of sparse arrays, which stay lazy
-	detached *scope.Scope
+// adopt has a view the result of a read of it.
+func (a *Array) adopt(elements []byte) {
+	old := a.store
+	if a.storedAsRead() {
+		old.MoveToMemory(elements)
+		return
+	}
+	a.store = storage.InMemory(elements, old.Scope())
+	if old.Shared() {
+		a.store.Share()
+	}
+	a.strides = packedStrides(a.shape, a.dtype.Size(), false)
+	a.stored = a.dtype
+	a.order = dtype.Native
+	a.steps = nil
 }
+
+// storedAsRead reports whether a's stored bytes are just those that a read gives.
+func (a *Array) storedAsRead() bool {
+	return a.AsStored() && a.Contiguous() && a.stored.Swaps(a.order, dtype.Native) == nil
+}
+
+type loader struct {
+	viewers []viewers // of each storage, in file order
+	index   map[*storage.Storage]int32
+}
+
+// staysLazy is the index of the dense form of a sparse array.
+const staysLazy = -1
 
 type viewers struct {
 	first  *Array
@@ -86,11 +88,6 @@ func (v viewers) alone() bool {
 	return !v.shared && (a.whole || a.count*int64(a.stored.Size()) == a.store.Size() && a.Covers())
 }
 
-// settled reports whether a is in memory just as a read would give it.
-func (a *Array) settled() bool {
-	return a.store.IsMemory() && a.AsStored() && a.Contiguous() && a.stored.Swaps(a.order, dtype.Native) == nil
-}
-
 func (l *loader) add(a *Array) {
 	if a == nil || a.store == nil {
 		return
@@ -100,7 +97,7 @@ func (l *loader) add(a *Array) {
 		l.add(a.quant.ZeroPoints)
 	}
 	if s := a.sparse; s != nil {
-		l.dense = append(l.dense, a.store)
+		l.index[a.store] = staysLazy
 		l.add(s.Pointers)
 		l.add(s.Indices)
 		l.add(s.Values)
@@ -108,8 +105,31 @@ func (l *loader) add(a *Array) {
 	}
 	switch i, seen := l.index[a.store]; {
 	case !seen:
-		l.viewers, l.index[a.store] = append(l.viewers, viewers{first: a}), int32(len(l.viewers))
-	case l.viewers[i].first != a:
+		l.index[a.store] = int32(len(l.viewers))
+		l.viewers = append(l.viewers, viewers{first: a})
+	case i != staysLazy && l.viewers[i].first != a:
 		l.viewers[i].shared = true
 	}
+}
+
+// sources returns what has to be read: an array, or else the bytes of its storage.
+func (l *loader) sources() ([]*Array, error) {
+	sources := make([]*Array, 0, len(l.viewers))
+	for _, v := range l.viewers {
+		s := v.first.store
+		if v.shared {
+			s.Share()
+		}
+		switch {
+		case v.alone() && !(s.IsMemory() && v.first.storedAsRead()):
+			sources = append(sources, v.first)
+		case !s.IsMemory():
+			whole, err := BytesOf(s)
+			if err != nil {
+				return nil, s.WrapErr(err)
+			}
+			sources = append(sources, whole)
+		}
+	}
+	return sources, nil
 }

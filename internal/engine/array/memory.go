@@ -1,6 +1,8 @@
 package array
 
 import (
+	"slices"
+
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
@@ -15,7 +17,7 @@ func (a *Array) CheckExpansion() error {
 	if err := a.Err(); err != nil {
 		return err
 	}
-	return a.locate(a.store.Scope().Limits.CheckExpansion(a.Size(), a.store.Stored()))
+	return a.wrapErr(a.store.Scope().Limits.CheckExpansion(a.Size(), a.store.Stored()))
 }
 
 // CheckAlloc checks that new memory may be allocated for all the arrays at once,
@@ -26,7 +28,7 @@ func CheckAlloc(extra int64, arrays ...*Array) error {
 			return err
 		}
 		if err := limit.CheckAddressable(saturate.Add(a.Size(), extra)); err != nil {
-			return a.locate(err)
+			return a.wrapErr(err)
 		}
 	}
 	if len(arrays) == 0 {
@@ -37,7 +39,7 @@ func CheckAlloc(extra int64, arrays ...*Array) error {
 	if err == nil {
 		err = sc.CheckAlloc(made)
 	}
-	return arrays[0].locate(err)
+	return arrays[0].wrapErr(err)
 }
 
 // CheckTotal returns the bytes of the arrays plus extra, if that is in
@@ -55,13 +57,14 @@ func CheckTotal(limits *limit.Limits, extra int64, arrays []*Array) (int64, erro
 	stored, seen := int64(0), map[*storage.Storage]bool{nil: true}
 	for _, a := range arrays {
 		if !seen[a.store] {
-			seen[a.store], stored = true, saturate.Add(stored, a.store.Stored())
+			seen[a.store] = true
+			stored = saturate.Add(stored, a.store.Stored())
 		}
 	}
 	return made, limits.CheckExpansion(made, stored)
 }
 
-func affordBytes(sc *scope.Scope, made, stored int64) error {
+func checkAllocBytes(sc *scope.Scope, made, stored int64) error {
 	if err := sc.Limits.CheckExpansion(made, stored); err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func (a *Array) Bytes(order dtype.Order) ([]byte, error) {
 	return dst, nil
 }
 
-// Contents returns all the bytes of s, verified, and charges them to its load.
+// Contents returns all the bytes of s, verified, and counts them in its budget.
 func Contents(s *storage.Storage) ([]byte, error) {
 	a, err := BytesOf(s)
 	if err == nil {
@@ -93,10 +96,10 @@ func Contents(s *storage.Storage) ([]byte, error) {
 		err = s.Scope().Reserve(s.Size())
 	}
 	if err != nil {
-		return nil, s.Locate(err)
+		return nil, s.WrapErr(err)
 	}
 	dst := mem.Unzeroed(int(s.Size()))
-	if err := readAll([]Read{{Array: a, Dst: dst}}, dtype.Native, s.Scope(), nil, s.Size()); err != nil {
+	if err := (batch{readMode{scope: s.Scope(), order: dtype.Native}}).read([]Read{{Array: a, Dst: dst}}); err != nil {
 		return nil, err
 	}
 	return dst, nil
@@ -138,12 +141,12 @@ func (a *Array) Overlaps(b []byte) bool {
 	if a.store == nil {
 		return false
 	}
-	if d, ok := a.store.Computed().(*derived); ok {
-		for _, input := range d.inputs {
-			if input.Overlaps(b) {
-				return true
-			}
-		}
+	switch backing := a.store.Backing().(type) {
+	case *derived:
+		return slices.ContainsFunc(backing.inputs, func(input *Array) bool { return input.Overlaps(b) })
+	case *joined:
+		list, ok := backing.pieces.(*pieceList)
+		return ok && slices.ContainsFunc(list.pieces, func(p Piece) bool { return p.Array.Overlaps(b) })
 	}
 	from, to := a.Span()
 	return a.store.IsMemory() && mem.Overlap(a.store.Memory()[from:to], b)

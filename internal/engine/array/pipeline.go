@@ -30,7 +30,8 @@ func (a *Array) pipeline(out dtype.Order) pipeline {
 	for _, s := range a.steps {
 		switch s.op {
 		case convert:
-			p.lastConvert, p.widest = len(p.stages), max(p.widest, s.to.Size())
+			p.lastConvert = len(p.stages)
+			p.widest = max(p.widest, s.to.Size())
 			p.stages = append(p.stages, stage{kernel.Converter(s.from, s.to), s.from, s.to})
 		case negate:
 			p.inPlace(s.to, func(b []byte) { kernel.Negate(b, s.to) })

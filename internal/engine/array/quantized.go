@@ -37,19 +37,23 @@ func Quantize(integers *Array, t dtype.Type, q Quantization) (*Array, error) {
 			return nil, fault.Shape("parameters of %s %v do not fit axis %d of the shape %v", p.dtype, p.shape, q.Axis, integers.shape)
 		}
 	}
-	a := *integers
-	if !a.AsStored() {
-		a = *integers.repacked()
+	if !integers.AsStored() {
+		integers = integers.repacked()
 	}
-	a.dtype, a.stored, a.quant, a.sparse = t, t, &q, nil
-	return &a, nil
+	a := integers.clone()
+	a.dtype, a.stored = t, t
+	a.quant = &q
+	a.sparse = nil
+	return a, nil
 }
 
 // Integers returns the stored integers of a quantized array.
 func (a *Array) Integers() *Array {
-	v := *a
-	v.dtype, v.stored, v.quant, v.origin = a.dtype.Integer(), a.dtype.Integer(), nil, nil
-	return &v
+	v := a.clone()
+	v.dtype, v.stored = a.dtype.Integer(), a.dtype.Integer()
+	v.quant = nil
+	v.origin = nil
+	return v
 }
 
 func (a *Array) sliceChannels(from, to, step int) error {

@@ -16,20 +16,27 @@ func WrapRows(pieces [][]byte, t dtype.Type, shape []int) (*Array, error) {
 		return Wrap(pieces[0], t, dtype.Native, shape)
 	}
 	size := int64(len(pieces)) * int64(len(pieces[0]))
-	return New(storage.Compute(rows(pieces), size, size, scope.Default), Layout{DType: t, Order: dtype.Native, Shape: shape})
+	return New(storage.New(rows{pieces: pieces}, size, scope.Default), Layout{DType: t, Order: dtype.Native, Shape: shape})
 }
 
-type rows [][]byte
+// rows is the backing that is several slices of one length.
+type rows struct {
+	storage.Stateless
+	pieces [][]byte
+}
 
-func (r rows) Open(bool) (storage.ComputedReader, error) { return r, nil }
+func (r rows) Open(storage.Request) (storage.Pass, error) { return r, nil }
 
-func (r rows) Finish() error { return nil }
+func (r rows) Traits() storage.Traits {
+	return storage.Traits{Stored: int64(len(r.pieces)) * int64(len(r.pieces[0]))}
+}
 
 func (r rows) Fill(b []byte, offset int64) error {
-	each := int64(len(r[0]))
+	each := int64(len(r.pieces[0]))
 	for len(b) > 0 {
-		n := copy(b, r[offset/each][offset%each:])
-		b, offset = b[n:], offset+int64(n)
+		n := copy(b, r.pieces[offset/each][offset%each:])
+		b = b[n:]
+		offset += int64(n)
 	}
 	return nil
 }

@@ -135,7 +135,7 @@ func (g *geometry) densifier() (filler, error) {
 	}
 	places, err := g.placements()
 	if err != nil {
-		return nil, g.Indices.locate(err)
+		return nil, g.Indices.wrapErr(err)
 	}
 	slices.SortFunc(places, func(a, b placement) int { return cmp.Or(cmp.Compare(a.dense, b.dense), cmp.Compare(a.value, b.value)) })
 	t := g.Values.dtype

@@ -36,7 +36,8 @@ type tiling struct {
 
 func (t *tiling) init(r *reader, b box, dst []byte) {
 	*t = tiling{reader: r, box: b, dst: dst, direct: b.contiguous(r.pipe.in), tiles: 1, bytes: int64(r.pipe.out)}
-	if t.box.axes = bySource(b.axes); len(dst) == 0 {
+	t.box.axes = bySource(b.axes)
+	if len(dst) == 0 {
 		t.box.axes = nil // elements of no size can be any number
 	}
 	t.tile = t.room[:0]
@@ -52,11 +53,11 @@ func (t *tiling) init(r *reader, b box, dst []byte) {
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 
-func (t *tiling) budget() int64 {
-	switch s := t.reader.array.store; {
-	case s.Sequential():
+func (t *tiling) tileSize() int64 {
+	switch access := t.reader.array.store.Access(); {
+	case access == storage.Sequential:
 		return slabTile
-	case !s.Scattered():
+	case access == storage.Bulk:
 		return remoteTile
 	case t.direct:
 		return cacheTile
@@ -68,8 +69,8 @@ func (t *tiling) budget() int64 {
 // Where scattered reads are cheap, it spares enough of the result's last axes
 // for writes to fill whole cache lines.
 func (t *tiling) shrink() {
-	spare := t.reader.array.store.Scattered()
-	for budget := t.budget(); t.footprint() > budget; {
+	spare := t.reader.array.store.Access() == storage.Scattered
+	for tileSize := t.tileSize(); t.footprint() > tileSize; {
 		k := t.widestAbove(spare)
 		if k < 0 {
 			k = t.widestAbove(false)
@@ -99,16 +100,16 @@ func (t *tiling) footprint() int64 {
 	if t.reader.array.store.IsMemory() {
 		return volume
 	}
-	outer, loaded := t.joined(t.tile)
+	outer, loaded := t.runs(t.tile)
 	for _, n := range t.tile[:outer] {
 		loaded = saturate.Mul(loaded, n)
 	}
 	return max(volume, loaded)
 }
 
-// joined returns how many axes of a tile need a read for each index, and the
+// runs returns how many axes of a tile need a read for each index, and the
 // length of the one read that takes in the rest, gaps and all.
-func (t *tiling) joined(extents []int64) (outer int, run int64) {
+func (t *tiling) runs(extents []int64) (outer int, run int64) {
 	run = int64(t.reader.pipe.in)
 	for k, x := range slices.Backward(t.box.axes) {
 		if extents[k] > 1 && x.src-run > t.reader.array.store.Scope().MaxGap {
@@ -130,7 +131,6 @@ func (t *tiling) scratch() int64 {
 // worker holds the buffers of one goroutine.
 type worker struct {
 	task                     task
-	cursor                   storage.Cursor
 	window                   buffer
 	loaded, packed, finished buffer
 	stages                   [2]buffer
@@ -158,7 +158,9 @@ func (t *tiling) read(w *worker, index int64) error {
 		at := index % across * t.tile[k]
 		index /= across
 		w.extents[k] = min(t.tile[k], x.len-at)
-		offset, first, count = offset+at*x.src, first+at*x.dst, count*int(w.extents[k])
+		offset += at * x.src
+		first += at * x.dst
+		count *= int(w.extents[k])
 	}
 	pipe := &t.reader.pipe
 	dst := t.dst[first*int64(pipe.out):]
@@ -181,7 +183,7 @@ func (t *tiling) read(w *worker, index int64) error {
 			first += int64(bad.index) % w.extents[k] * x.dst
 			bad.index /= int(w.extents[k])
 		}
-		return t.reader.array.misfitError(t.box.first+first, bad)
+		return t.reader.misfitError(t.box.first+first, bad)
 	}
 	t.reader.meter.Add(count * pipe.out)
 	return nil
@@ -195,9 +197,9 @@ func (t *tiling) load(w *worker, offset int64, into []byte) ([]byte, error) {
 		w.strides = append(w.strides, x.src)
 	}
 	if r := t.reader; r.memory != nil {
-		return r.memory[offset-r.memoryAt:], r.array.store.Scope().Canceled()
+		return r.memory[offset-r.memoryAt:], r.scope.Canceled()
 	}
-	outer, run := t.joined(w.extents)
+	outer, run := t.runs(w.extents)
 	size := run
 	for k := outer - 1; k >= 0; k-- {
 		w.strides[k] = size
@@ -211,7 +213,7 @@ func (t *tiling) load(w *worker, offset int64, into []byte) ([]byte, error) {
 		for k := range outer {
 			from += at / w.strides[k] % w.extents[k] * t.box.axes[k].src
 		}
-		if err := w.cursor.Fill(into[at:at+run], from); err != nil {
+		if err := t.reader.pass.Fill(into[at:at+run], from); err != nil {
 			return nil, err
 		}
 	}
@@ -230,7 +232,8 @@ func (t *tiling) scatter(w *worker, dst, src []byte, count int) *misfit {
 		src = finished
 		stride := int64(pipe.out)
 		for k, n := range slices.Backward(w.extents) {
-			w.strides[k], stride = stride, stride*n
+			w.strides[k] = stride
+			stride *= n
 		}
 	}
 	w.axes = w.axes[:0]

@@ -11,18 +11,22 @@ import (
 
 // view returns the same elements under another shape, which the caller has checked.
 func (a *Array) view(shape []int, strides []int64, offset int64) *Array {
-	v := *a
-	v.shape, v.strides, v.offset, v.count = shape, strides, offset, 1
-	v.whole, v.sparse, v.origin = false, nil, nil
+	v := a.clone()
+	v.shape, v.strides, v.offset = shape, strides, offset
+	v.whole = false
+	v.sparse = nil
+	v.origin = nil
+	v.count = 1
 	for i, dim := range shape {
-		if v.count *= int64(dim); dim == 1 {
+		v.count *= int64(dim)
+		if dim == 1 {
 			strides[i] = 0
 		}
 	}
 	if v.count == 0 {
 		v.offset = 0
 	}
-	return &v
+	return v
 }
 
 // Slice returns the indexes from, from+step, ... below to, along an axis.
@@ -39,7 +43,8 @@ func (a *Array) Slice(axis, from, to, step int) (*Array, error) {
 		return nil, fault.Shape("a step of %d is not positive", step)
 	}
 	shape, strides := slices.Clone(a.shape), slices.Clone(a.strides)
-	if shape[axis] = 0; from < to {
+	shape[axis] = 0
+	if from < to {
 		shape[axis] = (to-from-1)/step + 1
 	}
 	strides[axis] *= int64(min(step, a.shape[axis]))
@@ -106,7 +111,7 @@ func (a *Array) restride(shape []int) ([]int64, bool) {
 	if a.count == 0 {
 		return strides, true
 	}
-	axes := a.box(nil).axes
+	axes := a.box(nil, nil).axes
 	for i, dim := range slices.Backward(shape) {
 		if dim == 1 {
 			continue
@@ -117,7 +122,8 @@ func (a *Array) restride(shape []int) ([]int64, bool) {
 		}
 		strides[i] = last.src
 		last.src *= int64(dim)
-		if last.len /= int64(dim); last.len == 1 {
+		last.len /= int64(dim)
+		if last.len == 1 {
 			axes = axes[:len(axes)-1]
 		}
 	}
@@ -139,9 +145,11 @@ const (
 )
 
 func (a *Array) then(op operation, to dtype.Type) *Array {
-	v := *a
-	v.dtype, v.steps, v.sparse = to, append(slices.Clip(a.steps), step{op, a.dtype, to}), nil
-	return &v
+	v := a.clone()
+	v.dtype = to
+	v.steps = append(slices.Clip(a.steps), step{op, a.dtype, to})
+	v.sparse = nil
+	return v
 }
 
 // Negate returns -a.
@@ -156,12 +164,13 @@ func (a *Array) Convert(to dtype.Type) (*Array, error) {
 		return a, err
 	}
 	if !a.dtype.IsNumber() || !to.IsNumber() || to == dtype.FloatX87 || to == dtype.Binary128 {
-		return nil, a.locate(fault.Type("cannot convert %s to %s%s", a.dtype, to, wayOut(a.dtype)))
+		return nil, a.wrapErr(fault.Type("cannot convert %s to %s%s", a.dtype, to, wayOut(a.dtype)))
 	}
 	v := a.then(convert, to)
 	if a.sparse != nil {
 		sparse := *a.sparse
-		sparse.Values, v.sparse = sparse.Values.then(convert, to), &sparse
+		sparse.Values = sparse.Values.then(convert, to)
+		v.sparse = &sparse
 	}
 	return v, nil
 }
@@ -211,7 +220,9 @@ func (a *Array) Reinterpret(to dtype.Type) (*Array, error) {
 		a, order = a.repacked(), dtype.LittleEndian
 	}
 	v := a.view(a.shape, slices.Clone(a.strides), a.offset)
-	v.dtype, v.stored, v.order, v.quant = to, to, order, nil
+	v.dtype, v.stored = to, to
+	v.order = order
+	v.quant = nil
 	return v, nil
 }
 
@@ -228,7 +239,8 @@ func (a *Array) Field(name string) (*Array, error) {
 	}
 	var names []string
 	for i, f := range a.dtype.Fields() {
-		if names = append(names, f.Name); f.Name != name {
+		names = append(names, f.Name)
+		if f.Name != name {
 			continue
 		}
 		shape := slices.Concat(a.shape, f.Shape)
@@ -262,7 +274,7 @@ type Identity struct {
 	view  string
 }
 
-// Identity tells tied weights. Arrays with no data are tied to nothing.
+// Identity is how tied weights are recognized. Arrays with no data are tied to nothing.
 func (a *Array) Identity() Identity {
 	if a.store == nil {
 		return Identity{view: fmt.Sprintf("%p", a)}
@@ -270,9 +282,9 @@ func (a *Array) Identity() Identity {
 	return Identity{a.store, a.quant, fmt.Sprint(a.stored, a.offset, a.shape, a.strides, a.steps)}
 }
 
-func (a *Array) locate(err error) error {
+func (a *Array) wrapErr(err error) error {
 	if a.store == nil {
 		return err
 	}
-	return a.store.Locate(err)
+	return a.store.WrapErr(err)
 }

@@ -54,14 +54,8 @@ func (f *File) Check(offset, n int64) error {
 
 // ReadAt implements io.ReaderAt.
 func (f *File) ReadAt(b []byte, offset int64) (int, error) {
-	n := int(max(0, min(int64(len(b)), f.size-offset)))
-	if err := f.Fill(b[:n], min(offset, f.size)); err != nil {
-		return 0, err
-	}
-	if n < len(b) {
-		return n, io.EOF
-	}
-	return n, nil
+	in := input{file: f, scope: f.scope}
+	return in.ReadAt(b, offset)
 }
 
 // maxRead is the most that is read between two looks at the context.
@@ -69,7 +63,9 @@ const maxRead = 8 << 20
 
 // Fill reads all of b from offset. It never goes through the mapping, so a
 // file that has shrunk gives an error and not a fault.
-func (f *File) Fill(b []byte, offset int64) error {
+func (f *File) Fill(b []byte, offset int64) error { return f.fill(b, offset, f.scope) }
+
+func (f *File) fill(b []byte, offset int64, sc *scope.Scope) error {
 	if err := f.Check(offset, int64(len(b))); err != nil {
 		return err
 	}
@@ -79,14 +75,15 @@ func (f *File) Fill(b []byte, offset int64) error {
 		return errClosed
 	}
 	for len(b) > 0 {
-		if err := f.scope.Canceled(); err != nil {
+		if err := sc.Canceled(); err != nil {
 			return err
 		}
 		want := min(len(b), maxRead)
 		n, err := f.r.ReadAt(b[:want], offset)
 		switch {
 		case n == want || n > 0 && err == nil:
-			b, offset = b[n:], offset+int64(n)
+			b = b[n:]
+			offset += int64(n)
 		case err == nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 			return fault.Truncated("the data ends at byte %d of a file that had %d bytes", offset+int64(n), f.size)
 		default:

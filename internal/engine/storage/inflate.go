@@ -81,7 +81,8 @@ func (z *inflater) next(b []byte) error {
 			z.sum = crc32.Update(z.sum, crc32.IEEETable, b[:n])
 		}
 		z.offset += int64(n)
-		if b = b[n:]; err != nil && len(b) > 0 {
+		b = b[n:]
+		if err != nil && len(b) > 0 {
 			return InflateError(err)
 		}
 	}
@@ -115,15 +116,17 @@ func (z *inflater) finish() error {
 	return InflateError(io.ErrUnexpectedEOF)
 }
 
-// checkPadding wants only zeros after the stream. Anything else is what a
-// damaged length has swallowed, and would be lost without a word.
+// checkPadding wants only zeros after the stream. Other bytes mean that a
+// damaged length takes in the data that follows, which would be lost in silence.
 func (z *inflater) checkPadding(rest []byte) (err error) {
 	for {
 		if len(bytes.TrimLeft(rest, "\x00")) > 0 {
 			return fault.Damaged("the compressed data ends before the %d bytes declared", z.member.Stored)
-		} else if errors.Is(err, io.EOF) {
+		}
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		var n int

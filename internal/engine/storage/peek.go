@@ -5,24 +5,27 @@ import "io"
 // peekAhead is room for a member's own header, less its name, and for a table of Huffman codes.
 const peekAhead = 512
 
-// Peek returns the first bytes of a member, in b, from one small read of the
-// file. Nothing is verified, and a compressed member may give fewer than it has.
+// Peek returns the first bytes of a member of a file, in b, from one small read.
+// Nothing is verified, and a compressed member may give fewer bytes than it has.
 func (s *Storage) Peek(b []byte) ([]byte, error) {
-	m := &s.member
-	w := Window{file: s.file, from: m.Offset, to: min(m.End, m.Offset+int64(len(m.Name)+peekAhead+len(b)))}
-	if err := w.Load(make([]byte, w.Size())); err != nil {
+	peeked := s.backing.(*stretch)
+	m := &peeked.member
+	w := Window{file: peeked.file, from: m.Offset, to: min(m.End, m.Offset+int64(len(m.Name)+peekAhead+len(b)))}
+	if err := w.Load(make([]byte, w.Size()), s.scope); err != nil {
 		return nil, err
 	}
-	start, err := s.start(&w)
+	in := &input{file: peeked.file, scope: s.scope, window: &w}
+	start, err := peeked.dataOffset(in)
 	if err != nil {
-		return nil, s.Locate(err)
+		return nil, s.WrapErr(err)
 	}
-	if b = b[:min(int64(len(b)), m.Size)]; m.Method == Raw {
-		return b, s.Locate(w.Fill(b, start))
+	b = b[:min(int64(len(b)), m.Size)]
+	if m.Method == Raw {
+		return b, s.WrapErr(in.Fill(b, start))
 	}
-	z, err := newInflater(io.NewSectionReader(&w, start, max(0, min(m.Stored, w.to-start))), m, s.scope)
+	z, err := newInflater(io.NewSectionReader(in, start, max(0, min(m.Stored, w.to-start))), m, s.scope)
 	if err != nil {
-		return nil, s.Locate(err)
+		return nil, s.WrapErr(err)
 	}
 	defer z.release()
 	n, _ := io.ReadFull(z.flate, b) // the input is cut short on purpose; a full read finds real damage

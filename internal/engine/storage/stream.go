@@ -10,26 +10,26 @@ import (
 
 // FromStream returns the next size bytes of r. They can be read once, and only as a whole.
 func FromStream(r io.Reader, size int64, sc *scope.Scope) *Storage {
-	s := Compute(&stream{r: r, size: size}, size, size, sc)
-	s.member = Member{Method: streamed, Stored: size, Size: size}
-	return s
+	return New(&stream{r: r, size: size}, size, sc)
 }
 
 type stream struct {
+	Stateless
 	r            io.Reader
 	offset, size int64
 }
 
-func (s *stream) Open(bool) (ComputedReader, error) { return s, nil }
+func (s *stream) Traits() Traits { return Traits{Access: Sequential, Stored: s.size} }
 
-func (s *stream) Finish() error { return nil }
+func (s *stream) Open(Request) (Pass, error) { return s, nil }
 
 func (s *stream) Fill(b []byte, offset int64) error {
 	if offset != s.offset {
 		return errors.New("a stream can only be read from front to back")
 	}
 	n, err := io.ReadFull(s.r, b)
-	if s.offset += int64(n); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	s.offset += int64(n)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.Truncated("%d bytes of data are needed, but only %d are left", s.size, s.offset)
 	}
 	return err

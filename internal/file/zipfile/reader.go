@@ -105,7 +105,7 @@ func (a *Archive) isLitter(e *Entry) (bool, error) {
 // It has no checksum of its own, so both of its copies must agree.
 func (a *Archive) useUnicodeName(e *Entry) error {
 	const versionAndCRC = 5
-	start, err := locate(a.file, &storage.Member{Name: e.raw, Offset: e.offset})
+	start, err := dataOffset(a.file, &storage.Member{Name: e.raw, Offset: e.offset})
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (a *Archive) Find(name string) *Entry {
 func (a *Archive) Storage(e *Entry) (*storage.Storage, error) {
 	m := storage.Member{
 		Name: e.raw, Offset: e.offset, End: e.end, Stored: e.stored, Size: e.Size,
-		CRC: e.CRC, HasCRC: e.CRC != 0, Locate: locate,
+		CRC: e.CRC, HasCRC: e.CRC != 0, DataOffset: dataOffset,
 	}
 	switch {
 	case e.flags&flagEncrypted != 0:
@@ -157,14 +157,14 @@ func methodName(method uint16) string {
 // read does. A decoder that acts on the absence of a member calls it for the
 // entries that it does not know, since damage may have renamed that member.
 func (a *Archive) CheckName(e *Entry) error {
-	_, err := locate(a.file, &storage.Member{Name: e.raw, Offset: e.offset})
+	_, err := dataOffset(a.file, &storage.Member{Name: e.raw, Offset: e.offset})
 	return fault.AtKey(err, e.Name)
 }
 
 var localHeaders = sync.Pool{New: func() any { return new([]byte) }}
 
-// locate reads m's local header, and returns where the bytes after it start.
-func locate(r io.ReaderAt, m *storage.Member) (int64, error) {
+// dataOffset reads m's local header, and returns where the bytes after it start.
+func dataOffset(r io.ReaderAt, m *storage.Member) (int64, error) {
 	room := localHeaders.Get().(*[]byte)
 	defer localHeaders.Put(room)
 	*room = append((*room)[:0], make([]byte, localSize+len(m.Name))...)

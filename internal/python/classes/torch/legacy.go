@@ -72,10 +72,12 @@ type legacyStorages struct {
 	byKey  map[any]*Storage
 }
 
-// unbound is the bytes of a storage until its place in the file is known.
-type unbound struct{}
+// unbound backs a storage until its place in the file is known.
+type unbound struct{ size int64 }
 
-func (unbound) Open(bool) (storage.ComputedReader, error) {
+func (u unbound) Traits() storage.Traits { return storage.Traits{Stored: u.size} }
+
+func (unbound) Open(storage.Request) (storage.Pass, error) {
 	return nil, fault.Unsupported("the tensors of a legacy checkpoint cannot be read before the end of its pickle")
 }
 
@@ -121,7 +123,7 @@ func (s *legacyStorages) load(v any) (any, error) {
 		}
 		root.Bytes = storage.InMemory(nil, s.loader.Scope())
 		if root.count > 0 {
-			root.Bytes = storage.Compute(unbound{}, root.Size(), root.Size(), s.loader.Scope())
+			root.Bytes = storage.New(unbound{root.Size()}, root.Size(), s.loader.Scope())
 		}
 		s.byKey[key] = root
 	}
@@ -147,24 +149,26 @@ func (s *legacyStorages) bind(list any, in *unpickle.Input) error {
 			return err
 		}
 		root := s.byKey[key]
-		if delete(s.byKey, key); root == nil {
+		delete(s.byKey, key)
+		if root == nil {
 			return fault.Damaged("the storage %s is listed twice, or is not in the pickle", nested.Repr(key))
 		}
 		offset, size := in.Offset(), root.Size()
-		if in.Skip(saturate.Add(countSize, size)); in.Err() != nil {
+		in.Skip(saturate.Add(countSize, size))
+		if in.Err() != nil {
 			return fault.AtOffset(fault.Truncated("the file ends inside the storage %s, of %d bytes", nested.Repr(key), size), offset)
 		}
-		stored, err := f.Member(storage.Member{Offset: offset, Stored: size, Size: size, End: in.Offset(), Locate: root.locate})
+		stored, err := f.Member(storage.Member{Offset: offset, Stored: size, Size: size, End: in.Offset(), DataOffset: root.dataOffset})
 		if err != nil {
 			return err
 		}
-		*root.Bytes = *stored
+		root.Bytes.MoveTo(stored)
 	}
 	return nil
 }
 
-// locate checks the count in front of a storage when it is read, so that opening the file need not.
-func (s *Storage) locate(r io.ReaderAt, m *storage.Member) (int64, error) {
+// dataOffset checks the count in front of a storage when it is read, so that opening the file need not.
+func (s *Storage) dataOffset(r io.ReaderAt, m *storage.Member) (int64, error) {
 	var count [countSize]byte
 	if _, err := r.ReadAt(count[:], m.Offset); err != nil {
 		return 0, fault.EOF(err, "a storage's size")

@@ -1,0 +1,155 @@
+package array
+
+import (
+	"cmp"
+	"hash/maphash"
+	"math/bits"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// Piece is a box of a joined array.
+type Piece struct {
+	ID    int64  // the same each time that this piece is visited, and no other's
+	Start []int  // the index of its first element in the joined array
+	Array *Array // has the joined array's dtype and rank, and may reach past its edge
+}
+
+// Pieces are the boxes that a joined array is made of: other tensors, or the
+// chunks of a file. Each element is in exactly one of them.
+type Pieces interface {
+	// Each visits the pieces that hold an element from index from up to, but not
+	// including, to. It may visit others too, and is called concurrently.
+	Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error
+}
+
+// joined is the backing of an array whose elements lie in pieces. Its bytes
+// are those elements, row-major and native.
+type joined struct {
+	pieces  Pieces
+	dtype   dtype.Type
+	shape   []int
+	strides []int64 // row-major, in elements
+	stored  int64
+}
+
+func (j *joined) Traits() storage.Traits { return storage.Traits{Stored: j.stored} }
+
+// Tiled returns the array that pieces make from stored bytes. A read of it, or
+// of a slice, reads only the pieces that it touches, each straight into the result.
+func Tiled(t dtype.Type, shape []int, pieces Pieces, stored int64, sc *scope.Scope) (*Array, error) {
+	count, err := Count(t, shape)
+	if err != nil {
+		return nil, err
+	}
+	j := &joined{pieces: pieces, dtype: t, shape: shape, strides: packedStrides(shape, 1, false), stored: stored}
+	return New(storage.New(j, count*int64(t.Size()), sc), Layout{DType: t, Order: dtype.Native, Shape: shape})
+}
+
+// Join is Tiled for a list of pieces, which it checks and keeps. It gives them their IDs.
+func Join(t dtype.Type, shape []int, pieces []Piece, sc *scope.Scope) (*Array, error) {
+	stored := int64(0)
+	counted := map[*storage.Storage]bool{}
+	for i, p := range pieces {
+		if err := p.check(t, shape); err != nil {
+			return nil, err
+		}
+		pieces[i].ID = int64(i)
+		if s := p.Array.store; !counted[s] {
+			counted[s] = true
+			stored = saturate.Add(stored, s.Stored())
+		}
+	}
+	if !tile(pieces, shape) {
+		return nil, fault.Shape("the pieces of a tensor of shape %v overlap or leave a gap", shape)
+	}
+	return Tiled(t, shape, newPieceList(pieces), stored, sc)
+}
+
+func (p Piece) check(t dtype.Type, shape []int) error {
+	a := p.Array
+	if err := a.Err(); err != nil {
+		return err
+	}
+	if a.dtype != t || a.quant != nil {
+		return fault.Type("a tensor of %s cannot have a piece of %s", t, a.dtype)
+	}
+	fits := len(p.Start) == len(shape) && len(a.shape) == len(shape)
+	for k := 0; k < len(shape) && fits; k++ {
+		fits = p.Start[k] >= 0 && a.shape[k] <= shape[k]-p.Start[k]
+	}
+	if !fits {
+		return fault.Shape("a piece of shape %v at %v does not fit a tensor of shape %v", a.shape, p.Start, shape)
+	}
+	return nil
+}
+
+// tile reports whether each element of shape is in exactly one piece. In place
+// of comparing every two pieces, it stretches the axes at random: only an exact
+// tiling still has the volume of the whole, but for a chance of about 2^-55.
+func tile(pieces []Piece, shape []int) bool {
+	const prime = 1<<61 - 1
+	seed := maphash.MakeSeed()
+	position := func(axis, index int) uint64 { return maphash.Comparable(seed, [2]int{axis, index}) % prime }
+	volume := func(start, lengths []int) uint64 {
+		product := uint64(1)
+		for k, n := range lengths {
+			high, low := bits.Mul64(product, prime+position(k, start[k]+n)-position(k, start[k]))
+			product = bits.Rem64(high, low, prime)
+		}
+		return product
+	}
+	sum := uint64(0)
+	for _, p := range pieces {
+		sum = (sum + volume(p.Start, p.Array.shape)) % prime
+	}
+	return sum == volume(make([]int, len(shape)), shape)
+}
+
+// pieceList is sorted along the first axis that is split, so that a search can skip most of it.
+type pieceList struct {
+	pieces  []Piece
+	axis    int // -1 if none is split
+	longest int // of the pieces, along that axis
+}
+
+func newPieceList(pieces []Piece) *pieceList {
+	l := &pieceList{pieces: pieces, axis: -1}
+	for _, p := range pieces {
+		k := slices.IndexFunc(p.Start, func(index int) bool { return index > 0 })
+		if k >= 0 && (l.axis < 0 || k < l.axis) {
+			l.axis = k
+		}
+	}
+	if l.axis >= 0 {
+		slices.SortStableFunc(pieces, func(a, b Piece) int { return cmp.Compare(a.Start[l.axis], b.Start[l.axis]) })
+		for _, p := range pieces {
+			l.longest = max(l.longest, p.Array.shape[l.axis])
+		}
+	}
+	return l
+}
+
+func (l *pieceList) Each(_ *scope.Scope, from, to []int, visit func(Piece) error) error {
+	near := l.pieces
+	if l.axis >= 0 {
+		near = near[l.firstFrom(from[l.axis]-l.longest):l.firstFrom(to[l.axis])]
+	}
+	for _, p := range near {
+		if err := visit(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// firstFrom returns the number of pieces that start before index.
+func (l *pieceList) firstFrom(index int) int {
+	i, _ := slices.BinarySearchFunc(l.pieces, index, func(p Piece, index int) int { return cmp.Compare(p.Start[l.axis], index) })
+	return i
+}

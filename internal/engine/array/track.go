@@ -1,0 +1,45 @@
+package array
+
+import "sync"
+
+// Tracker records the arrays of one load, and each view that is made of them
+// while the file is being decoded. It is how a load knows what to bring into
+// memory, wherever a codec or a class has put it. It is safe for concurrent use.
+type Tracker struct {
+	mu      sync.Mutex
+	arrays  []*Array
+	stopped bool
+}
+
+// Track records a, unless the tracker has stopped.
+func (t *Tracker) Track(a *Array) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.stopped && a.tracker == nil {
+		a.tracker = t
+		t.arrays = append(t.arrays, a)
+	}
+}
+
+// Stop ends the recording and returns the arrays. Nothing else may be using them.
+func (t *Tracker) Stop() []*Array {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.stopped {
+		t.stopped = true
+		for _, a := range t.arrays {
+			a.tracker = nil // or one tensor would keep all the others alive
+		}
+	}
+	return t.arrays
+}
+
+// clone returns a copy of a, from which every view is made.
+func (a *Array) clone() *Array {
+	v := *a
+	if a.tracker != nil {
+		v.tracker = nil
+		a.tracker.Track(&v)
+	}
+	return &v
+}

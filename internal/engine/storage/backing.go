@@ -1,0 +1,72 @@
+package storage
+
+import "github.com/tensorio/tensorio/internal/core/scope"
+
+// Backing is where the bytes of a storage come from: memory, a stretch of a
+// file, a stream, or a computation on other storages. One that knows its file
+// also has a WrapErr method; see [Storage.WrapErr].
+type Backing interface {
+	Traits() Traits
+	// Open starts a read.
+	Open(Request) (Pass, error)
+}
+
+// Traits is what the bulk reader needs to know to plan a read.
+type Traits struct {
+	Access      Access
+	Stored      int64 // the bytes that the backing works from, for the limit on expansion
+	Checksummed bool  // Finish verifies a whole pass
+}
+
+// Access is the way in which a backing is best read.
+type Access uint8
+
+// The kinds of access.
+const (
+	Bulk       Access = iota // in any order, but each piece has a cost, such as a round trip
+	Scattered                // in many small pieces, at little cost
+	Sequential               // only from front to back, by one goroutine
+)
+
+// Request describes a read.
+type Request struct {
+	Scope  *scope.Scope
+	Whole  bool    // every byte will be read, so a checksum can be verified
+	Window *Window // bytes of the file that are already at hand, or nil
+}
+
+// Pass is one read of a backing, in any number of pieces. Release must end it.
+type Pass interface {
+	// Fill reads all of b from offset. Unless the access is Sequential, it is
+	// called in any order and from many goroutines.
+	Fill(b []byte, offset int64) error
+	// Finish verifies what was read, after the last Fill.
+	Finish() error
+	// Release gives back the pass's buffers.
+	Release()
+}
+
+// Stateless is embedded in a Pass that verifies nothing and holds no buffers.
+type Stateless struct{}
+
+// Finish does nothing.
+func (Stateless) Finish() error { return nil }
+
+// Release does nothing.
+func (Stateless) Release() {}
+
+type memory []byte
+
+func (m memory) Traits() Traits { return Traits{Access: Scattered, Stored: int64(len(m))} }
+
+func (m memory) Open(Request) (Pass, error) { return memoryPass{bytes: m}, nil }
+
+type memoryPass struct {
+	Stateless
+	bytes []byte
+}
+
+func (p memoryPass) Fill(b []byte, offset int64) error {
+	copy(b, p.bytes[offset:])
+	return nil
+}
