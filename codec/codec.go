@@ -4,20 +4,17 @@
 // The functions of this package take the format as an argument. Each format's
 // own package has the same ones for that format, and package registry has them
 // for whichever format a file turns out to be.
+//
+// # Writing a format
+//
+// A [Decoder] parses a header and tells its [Source] where each tensor lies;
+// the library reads, converts, slices and maps them. An [Encoder] writes a
+// header and has its [Sink] stream the tensors. A format may also be a
+// [Recognizer], a [Describer] and an [EntryEncoder]. Package safetensors uses
+// nothing else, and is the one to copy.
 package codec
 
-import (
-	"context"
-	"io"
-	"slices"
-
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/file/sink"
-	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/tensor"
-)
+import "github.com/tensorio/tensorio/nested"
 
 // Codec is a file format. To be of use it is also a [Decoder], an [Encoder], or both.
 type Codec interface {
@@ -31,7 +28,7 @@ type Codec interface {
 type Decoder interface {
 	Codec
 	// Decode returns the tree of src; see package nested. It should leave
-	// tensors unread, with src.Tensor.
+	// tensors unread, with src.Tensor or src.TensorAt.
 	Decode(src *Source) (tree any, err error)
 }
 
@@ -51,62 +48,59 @@ type Recognizer interface {
 	Recognize(src *Source) bool
 }
 
-// Source is the input that a [Decoder] reads.
-type Source source.Source
-
-func (s *Source) inner() *source.Source { return (*source.Source)(s) }
-
-// Name returns the file's path, or "" for an input that has none.
-func (s *Source) Name() string { return s.inner().Name() }
-
-// Context returns the context of the load. Reads of s already heed it.
-func (s *Source) Context() context.Context { return s.inner().Scope().Context }
-
-// Limits returns the limits of the load, with every default filled in.
-func (s *Source) Limits() Limits { return Limits(s.inner().Scope().Limits) }
-
-// Head returns the first 512 bytes, or all if there are fewer.
-func (s *Source) Head() ([]byte, error) { return s.inner().Head() }
-
-// Reader returns the input from its start, for a decoder that needs no random
-// access and so calls neither Section nor Tensor. It is not buffered.
-func (s *Source) Reader() io.Reader { return s.inner().Reader() }
-
-// Section returns the input with random access. A stream is read into memory for that.
-func (s *Source) Section() (*io.SectionReader, error) {
-	f, err := s.inner().File()
-	if err != nil {
-		return nil, err
-	}
-	return io.NewSectionReader(f, 0, f.Size()), nil
+// EntryEncoder is a format that a [Writer] can write one named value at a time.
+type EntryEncoder interface {
+	Encoder
+	// NewEntryWriter starts a file on dst.
+	NewEntryWriter(dst *Sink) EntryWriter
 }
 
-// Tensor returns, unread, the row-major, little-endian tensor whose elements
-// start at offset. It checks that they lie inside the file. No shape means a scalar.
-func (s *Source) Tensor(offset int64, d tensor.DType, shape ...int) (*tensor.Tensor, error) {
-	t, err := dtype.Parse(string(d))
-	if err != nil {
-		return nil, err
-	}
-	f, err := s.inner().File()
-	if err != nil {
-		return nil, err
-	}
-	a, err := array.At(f, offset, array.Layout{DType: t, Shape: slices.Clone(shape)})
-	if err != nil {
-		return nil, fault.AtOffset(err, offset)
-	}
-	return s.inner().Keep(a), nil
+// EntryWriter writes one file for a [Writer]. It is not called after an error.
+type EntryWriter interface {
+	// Add takes a dict with one entry, whose key is new. It must not keep the
+	// entry's tensors, whose memory the caller may reuse; see [Sink.Spool].
+	Add(entry *nested.Dict) error
+	// Finish writes the rest of the file.
+	Finish() error
 }
 
-// Sink is the output that an [Encoder] writes to. It is buffered, and heeds the context.
-type Sink sink.Sink
+// Describer is a format whose traits are not the zero [Traits].
+type Describer interface {
+	Codec
+	Traits() Traits
+}
 
-// Name returns the file's path, or "" for an output that has none.
-func (s *Sink) Name() string { return (*sink.Sink)(s).Name() }
+// Traits is what packages registry and record need to know of a format. The
+// zero value describes one like PyTorch's, which holds any tree.
+type Traits struct {
+	// Nested has a Go struct saved as dicts inside dicts. Otherwise a struct
+	// of tensors is saved as one flat dict with dotted keys.
+	Nested bool
+	// TypedScalars has Go's sized numbers, such as a float32, reach Encode as
+	// tensors with no axes, and not as the tree's wider numbers.
+	TypedScalars bool
+	// TensorsOnly says that the format holds nothing else, so that every number
+	// in a struct is saved as a tensor.
+	TensorsOnly bool
+	// Text says that files are text, in which numbers have no dtype.
+	Text bool
 
-// Offset returns the number of bytes written so far.
-func (s *Sink) Offset() int64 { return (*sink.Sink)(s).Offset() }
+	// WeakSignature says that other files may match Recognize by chance. Such a
+	// signature yields to any other, and to the extension of a binary format
+	// that has no signature.
+	WeakSignature bool
+	// AnyContent says that any bytes are a file of this format, so that no
+	// signature overrides its extension.
+	AnyContent bool
 
-// Write implements io.Writer. A tensor's WriteTo method streams it there.
-func (s *Sink) Write(b []byte) (int, error) { return (*sink.Sink)(s).Write(b) }
+	// ShardMetadata is the metadata that each shard of a checkpoint has by default.
+	ShardMetadata map[string]string
+}
+
+// TraitsOf returns the traits of c, which are zero unless it is a [Describer].
+func TraitsOf(c Codec) Traits {
+	if d, ok := c.(Describer); ok {
+		return d.Traits()
+	}
+	return Traits{}
+}

@@ -6,15 +6,17 @@ import "github.com/tensorio/tensorio/internal/core/fault"
 // gives errors.ErrUnsupported, a read after Close gives fs.ErrClosed, and the
 // errors of the system, a reader or a context pass through.
 var (
-	ErrDamaged       = fault.ErrDamaged       // the file breaks its format's rules or fails its checksum
-	ErrTruncated     = fault.ErrTruncated     // the file ends early, or is empty
-	ErrUnknownFormat = fault.ErrUnknownFormat // neither the name nor the content is of a known format
-	ErrLimit         = fault.ErrLimit         // the file is past one of the Limits
-	ErrNotFound      = fault.ErrNotFound      // no value has the path
-	ErrAmbiguous     = fault.ErrAmbiguous     // two values have one path
-	ErrType          = fault.ErrType          // a value is not of the type needed, or does not fit it
-	ErrShape         = fault.ErrShape         // a shape, an axis or an index is wrong
+	ErrDamaged       error = kind("damaged file")   // the file breaks its format's rules or fails its checksum
+	ErrTruncated     error = kind("truncated file") // the file ends early, or is empty
+	ErrUnknownFormat error = kind("unknown format") // neither the name nor the content is of a known format
+	ErrLimit         error = kind("past a limit")   // the file is past one of the Limits
+	ErrNotFound      error = kind("key not found")  // no value has the path
+	ErrAmbiguous     error = kind("ambiguous key")  // two values have one path
+	ErrType          error = kind("wrong type")     // a value is not of the type needed, or does not fit it
+	ErrShape         error = kind("wrong shape")    // a shape, an axis or an index is wrong
 )
+
+type kind = fault.Kind
 
 // Error says where a failure happened. Get a *Error with errors.As. Its fields are:
 //
@@ -25,3 +27,10 @@ var (
 //
 // Its text escapes control characters.
 type Error = fault.Error
+
+// Errorf returns an error that matches kind, such as [ErrDamaged] or
+// errors.ErrUnsupported, and has only the given text. The load or the save adds the file's name.
+func Errorf(kind error, format string, args ...any) error { return fault.New(kind, format, args...) }
+
+// AtKey returns err with the path of the value that it is about. Nil stays nil.
+func AtKey(err error, key string) error { return fault.AtKey(err, key) }

@@ -10,24 +10,25 @@ import (
 
 // File is an open file whose tensors are read when they are asked for, under
 // the options that it was opened with. It is safe for concurrent use.
-type File struct {
-	root   any
-	source *source.Source
-}
+type File opaqueFile
+
+type opaqueFile = source.File
+
+func (f *File) inner() *source.File { return (*source.File)(f) }
 
 // Root returns the file's tree; see package nested.
-func (f *File) Root() any { return f.root }
+func (f *File) Root() any { return f.inner().Root() }
 
 // Name returns the file's path, or "" for an input that has none.
-func (f *File) Name() string { return f.source.Name() }
+func (f *File) Name() string { return f.inner().Source().Name() }
 
 // Limits returns the limits that the file was opened with.
-func (f *File) Limits() Limits { return Limits(f.source.Scope().Limits) }
+func (f *File) Limits() Limits { return Limits(f.inner().Source().Scope().Limits) }
 
 // Tensor returns the tensor at path, unread. The path of a file's only tensor,
 // as in an .npy, is empty.
 func (f *File) Tensor(path string) (*tensor.Tensor, error) {
-	v, err := nested.Find(f.root, path)
+	v, err := nested.Find(f.Root(), path)
 	t, ok := v.(*tensor.Tensor)
 	if ok {
 		err = t.Err()
@@ -43,7 +44,7 @@ func (f *File) Tensor(path string) (*tensor.Tensor, error) {
 // Walk is nested.Walk of the root, under the file's limits.
 func (f *File) Walk(visit func(path string, leaf any) error) error {
 	visited := false
-	err := walk.Leaves(f.root, nested.Children, &f.source.Scope().Limits, func(path string, leaf any) error {
+	err := walk.Leaves(f.Root(), nested.Children, &f.inner().Source().Scope().Limits, func(path string, leaf any) error {
 		visited = true
 		return visit(path, leaf)
 	})
@@ -56,4 +57,4 @@ func (f *File) Walk(visit func(path string, leaf any) error) error {
 // Close releases the file. Later reads of its lazy tensors are errors that
 // match fs.ErrClosed, and slices that tensor.View gave for a mapped file must
 // not be used again. A second Close does nothing.
-func (f *File) Close() error { return fault.InFile(f.source.Close(), f.Name()) }
+func (f *File) Close() error { return f.inner().Close() }

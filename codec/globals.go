@@ -5,11 +5,11 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// OnGlobal has hear called for each Python class or function that a file
+// OnGlobal calls fn for each Python class or function that a file
 // names, which Python would import and might call. One is understood if this
 // library makes data of it, such as a tensor, and not an inert object. A global
-// may be heard more than once. An error from hear ends the load.
-func OnGlobal(hear func(g nested.Global, understood bool) error) Option {
+// may be reported more than once. An error from fn ends the load.
+func OnGlobal(fn func(g nested.Global, understood bool) error) Option {
 	return func(o *settings) {
 		earlier := o.OnGlobal
 		o.OnGlobal = func(module, name string, understood bool) error {
@@ -18,7 +18,7 @@ func OnGlobal(hear func(g nested.Global, understood bool) error) Option {
 					return err
 				}
 			}
-			return hear(nested.Global{Module: module, Name: name}, understood)
+			return fn(nested.Global{Module: module, Name: name}, understood)
 		}
 	}
 }

@@ -16,6 +16,32 @@ type Option func(*settings)
 
 type settings = options.Options
 
+// NewOption returns an option of your own. A call starts with T's zero value,
+// and each such option edits it; [OptionValue] gives the result to your codec.
+// T should be a type that only your package uses.
+func NewOption[T any](edit func(*T)) Option { return options.Set(edit) }
+
+// OptionValue returns the T that the options from [NewOption] have made.
+func OptionValue[T any](o Options) T {
+	if o.all == nil {
+		return *new(T)
+	}
+	return options.Get[T](o.all)
+}
+
+// Options holds the options that a codec has to act on itself. The library applies the others.
+type Options struct {
+	Workers  int   // the goroutines that it may use; at least 1
+	MaxGap   int64 // see MaxGap
+	Compress bool  // see Compress
+
+	all *settings
+}
+
+func optionsOf(sc *scope.Scope) Options {
+	return Options{Workers: sc.Parallelism(), MaxGap: sc.MaxGap, Compress: sc.Compress, all: &sc.Options}
+}
+
 // Context ends a load, a read or a save with ctx's error once ctx is done. It
 // is checked at least every 8 MiB, and before a save replaces the old file.
 func Context(ctx context.Context) Option { return func(o *settings) { o.Context = ctx } }

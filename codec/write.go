@@ -18,17 +18,17 @@ import (
 // dicts in key order. Lazy tensors are streamed, not loaded.
 func Save(e Encoder, path string, v any, opts ...Option) error {
 	sc := scope.New(opts)
-	return fault.InFile(save(e, v, sc, func() (*sink.Sink, error) { return sink.Create(path, sc) }), path)
+	return fault.InFile(save(e, path, v, sc, func() (*sink.Sink, error) { return sink.Create(path, sc) }), path)
 }
 
 // Write is [Save] to a stream. After an error, part of a file may have been written.
 func Write(e Encoder, w io.Writer, v any, opts ...Option) error {
 	sc := scope.New(opts)
-	return save(e, v, sc, func() (*sink.Sink, error) { return sink.New(w, sc), nil })
+	return save(e, "", v, sc, func() (*sink.Sink, error) { return sink.New(w, sc), nil })
 }
 
-func save(e Encoder, v any, sc *scope.Scope, create func() (*sink.Sink, error)) error {
-	tree, size, err := prepare.Tree(v, sc, e)
+func save(e Encoder, path string, v any, sc *scope.Scope, create func() (*sink.Sink, error)) error {
+	tree, size, err := prepare.Tree(v, sc, prepare.RulesFor(e, path, TraitsOf(e).TypedScalars, sc))
 	if err != nil {
 		return err
 	}
@@ -38,10 +38,12 @@ func save(e Encoder, v any, sc *scope.Scope, create func() (*sink.Sink, error)) 
 	}
 	defer dst.Abort()
 	meter := sc.NewMeter(size)
-	dst.Measure(meter)
-	if err := e.Encode((*Sink)(dst), tree); err != nil {
+	dst.SetMeter(meter)
+	err = dst.Encode(func(out *sink.Sink) error { return e.Encode((*Sink)(out), tree) })
+	if err != nil {
 		return err
 	}
 	meter.Finish()
 	return dst.Commit()
 }
+

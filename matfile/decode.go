@@ -64,7 +64,7 @@ func decode(in *source.Source) (any, error) {
 			root.Set(v.name, v.value)
 		}
 		for _, a := range v.arrays {
-			in.Keep(a) // in file order, which lets neighbours be read together
+			in.TrackTensor(a) // in file order, which lets neighbours be read together
 		}
 	}
 	return root, nil

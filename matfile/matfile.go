@@ -25,16 +25,18 @@ import (
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
-type typedScalars = prepare.TypedScalars //nolint:unused // prepare.Tree looks for it
 
 // Codec is the MAT-file format.
-type Codec struct{ typedScalars } //nolint:unused // prepare.Tree looks for it
+type Codec struct{}
 
 // Name returns "matfile".
 func (Codec) Name() string { return "matfile" }
 
 // Extensions returns ".mat".
 func (Codec) Extensions() []string { return []string{".mat"} }
+
+// Traits implements [codec.Describer].
+func (Codec) Traits() codec.Traits { return codec.Traits{TypedScalars: true, Nested: true} }
 
 // Recognize reports whether src has the header of version 5 or later. Version 4 has none.
 func (Codec) Recognize(src *codec.Source) bool {

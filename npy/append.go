@@ -32,7 +32,7 @@ import (
 // call or after it. Only one Append may work on a file at a time.
 func Append(path string, rows any, opts ...codec.Option) error {
 	sc := scope.New(opts)
-	a, err := rowsOf(rows, sc)
+	a, err := rowsOf(rows, path, sc)
 	if err != nil {
 		return fault.InFile(err, path)
 	}
@@ -48,8 +48,8 @@ func Append(path string, rows any, opts ...codec.Option) error {
 	return fault.InFile((&appender{file: f, scope: sc, rows: a}).run(), path)
 }
 
-func rowsOf(v any, sc *scope.Scope) (*array.Array, error) {
-	tree, _, err := prepare.Tree(v, sc, Codec{})
+func rowsOf(v any, path string, sc *scope.Scope) (*array.Array, error) {
+	tree, _, err := prepare.Tree(v, sc, prepare.RulesFor(Codec{}, path, Codec{}.Traits().TypedScalars, sc))
 	if err != nil {
 		return nil, err
 	}
@@ -102,15 +102,8 @@ func (a *appender) open() error {
 	if !info.Mode().IsRegular() {
 		return errors.New("rows can be appended only to a regular file")
 	}
-	in := source.New(a.scope.Detached(), false)
-	if err := in.UseReaderAt(a.file, info.Size()); err != nil {
-		return err
-	}
-	var whole *storage.Storage
-	if a.header, whole, err = headerOf(in); err != nil {
-		return in.Explain(err)
-	}
-	if a.old, err = a.header.Array(whole); err != nil {
+	// Closing a.file is all that this open needs.
+	if _, err := source.Open(source.ReaderAt(a.file, info.Size()), a.scope.Detached(), a.decode); err != nil {
 		return err
 	}
 	// Other bytes after the array are what an interrupted append left.
@@ -119,6 +112,16 @@ func (a *appender) open() error {
 		return fault.Unsupported("another array follows the first at byte %d, and new rows would overwrite it", a.end)
 	}
 	return nil
+}
+
+func (a *appender) decode(in *source.Source) (any, error) {
+	header, whole, err := headerOf(in)
+	if err != nil {
+		return nil, err
+	}
+	a.header = header
+	a.old, err = header.Array(whole)
+	return nil, err
 }
 
 // fit gives the rows the file's dtype, and returns the shape that the file will have.
@@ -164,7 +167,7 @@ func (a *appender) writeRows() error {
 		return err
 	}
 	out := sink.New(io.NewOffsetWriter(a.file, a.end), a.scope)
-	out.Measure(a.scope.NewMeter(a.rows.Size()))
+	out.SetMeter(a.scope.NewMeter(a.rows.Size()))
 	if err := out.Stream(out, a.rows, a.header.Order); err != nil {
 		return err
 	}
@@ -195,7 +198,7 @@ func (a *appender) rewrite(shape []int) error {
 		return err
 	}
 	defer out.Abort()
-	out.Measure(a.scope.NewMeter(a.old.Size() + a.rows.Size()))
+	out.SetMeter(a.scope.NewMeter(a.old.Size() + a.rows.Size()))
 	_, _ = out.Write(header) // Commit returns the error
 	for _, part := range []*array.Array{a.old, a.rows} {
 		if err := out.Stream(out, part, dtype.LittleEndian); err != nil {

@@ -22,12 +22,12 @@ type Header struct {
 
 // LoadHeader returns the header of the file at path. It does not look at the data.
 func LoadHeader(path string, opts ...codec.Option) (Header, error) {
-	return asHeader(codec.Load(npyfile.Task(decodeHeader), path, opts...))
+	return asHeader(source.Load(source.Path(path), scope.New(opts), decodeHeader))
 }
 
 // ReadHeader is [LoadHeader] for a stream, which it leaves at the start of the data.
 func ReadHeader(r io.Reader, opts ...codec.Option) (Header, error) {
-	return asHeader(codec.Read(npyfile.Task(decodeHeader), r, opts...))
+	return asHeader(source.Load(source.Stream(r), scope.New(opts), decodeHeader))
 }
 
 func decodeHeader(in *source.Source) (any, error) {

@@ -17,23 +17,23 @@ import (
 //
 // A wrong shape or dtype leaves dst as it was; after other errors it may be partly written.
 func LoadInto[T tensor.Element](path string, dst []T, shape []int, opts ...codec.Option) error {
-	_, err := codec.Load(into(dst, shape), path, opts...)
+	_, err := source.Load(source.Path(path), scope.New(opts), into(dst, shape))
 	return err
 }
 
 // ReadInto is [LoadInto] for the next array of a stream; see [Read].
 func ReadInto[T tensor.Element](r io.Reader, dst []T, shape []int, opts ...codec.Option) error {
-	_, err := codec.Read(into(dst, shape), r, opts...)
+	_, err := source.Load(source.Stream(r), scope.New(opts), into(dst, shape))
 	return err
 }
 
 // AllowConversion lets [LoadInto], [ReadInto] and npz.LoadInto convert the elements to
 // the slice's type, and [Append] to the file's, as tensor.Values would.
 func AllowConversion() codec.Option {
-	return options.Set(func(allowed *npyfile.Converting) { *allowed = true })
+	return codec.NewOption(func(allowed *npyfile.Converting) { *allowed = true })
 }
 
-func into[T tensor.Element](dst []T, shape []int) npyfile.Task {
+func into[T tensor.Element](dst []T, shape []int) source.Decode {
 	return func(in *source.Source) (any, error) {
 		a, err := unread(in)
 		if err != nil {

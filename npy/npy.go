@@ -13,15 +13,17 @@ import (
 )
 
 // Codec is the format, for package codec and for registries.
-type Codec struct{ typedScalars } //nolint:unused // prepare.Tree looks for it
+type Codec struct{}
 
-type typedScalars = prepare.TypedScalars //nolint:unused // prepare.Tree looks for it
 
 // Name returns "npy".
 func (Codec) Name() string { return "npy" }
 
 // Extensions returns ".npy".
 func (Codec) Extensions() []string { return []string{".npy"} }
+
+// Traits implements [codec.Describer].
+func (Codec) Traits() codec.Traits { return codec.Traits{TypedScalars: true, TensorsOnly: true} }
 
 // Load reads the file at path into memory.
 func Load(path string, opts ...codec.Option) (any, error) { return codec.Load(Codec{}, path, opts...) }

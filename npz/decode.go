@@ -58,7 +58,8 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 		if err != nil {
 			return nil, m.storage.WrapErr(err)
 		}
-		if root.Set(m.key, value); m.header != nil && m.header.Pickled() {
+		root.Set(m.key, value)
+		if m.header != nil && m.header.Pickled() {
 			notePickled(root, m.key)
 		}
 	}
@@ -82,7 +83,8 @@ func (m *member) open(archive *zipfile.Archive, e *zipfile.Entry) error {
 		return err
 	}
 	m.key = strings.TrimSuffix(name, suffix)
-	if m.storage, err = archive.Storage(e); err != nil {
+	m.storage, err = archive.Storage(e)
+	if err != nil {
 		return err
 	}
 	head, err := m.head()

@@ -26,7 +26,7 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 	return e.Finish()
 }
 
-// encoder writes one archive. It is a series.Format.
+// encoder writes one archive. It is a codec.EntryWriter.
 type encoder struct {
 	out *sink.Sink
 	zip *zipfile.Writer
@@ -43,7 +43,6 @@ func (e encoder) Add(entry *nested.Dict) error { return e.add(entry) }
 
 func (e encoder) Finish() error { return e.zip.Close() }
 
-func (e encoder) Release() {}
 
 // add writes the leaves of tree, once it knows that the format can hold them all.
 func (e encoder) add(tree any) error {
@@ -56,7 +55,8 @@ func (e encoder) add(tree any) error {
 		if w, ok := leaf.Value.(*whole); ok {
 			leaf.Value = w.value
 		}
-		if files[i], err = npyfile.New(leaf.Value); err == nil {
+		files[i], err = npyfile.New(leaf.Value)
+		if err == nil {
 			err = checkKey(leaf.Path)
 		}
 		if err != nil {

@@ -14,7 +14,7 @@ import (
 
 // LoadInto is npy.LoadInto for one array of the archive at path. It reads no other member.
 func LoadInto[T tensor.Element](path, key string, dst []T, shape []int, opts ...codec.Option) error {
-	_, err := codec.Load(npyfile.Task(func(in *source.Source) (any, error) {
+	_, err := source.Load(source.Path(path), scope.New(opts), func(in *source.Source) (any, error) {
 		archive, err := zipfile.Read(in)
 		if err != nil {
 			return nil, err
@@ -24,7 +24,7 @@ func LoadInto[T tensor.Element](path, key string, dst []T, shape []int, opts ...
 			err = npyfile.Into(dst, shape, a, in.Scope())
 		}
 		return nil, fault.AtKey(err, key)
-	}), path, opts...)
+	})
 	return err
 }
 

@@ -34,7 +34,7 @@ func readMember(f *zip.File, opts []codec.Option) (any, error) {
 		return nil, zipError(err)
 	}
 	defer r.Close()
-	return codec.Read(npyfile.Task(func(in *source.Source) (any, error) {
+	return source.Load(source.Stream(r), scope.New(opts), func(in *source.Source) (any, error) {
 		size, stored := min(f.UncompressedSize64, math.MaxInt64), min(f.CompressedSize64, math.MaxInt64)
 		if err := in.Scope().Limits.CheckExpansion(int64(size), int64(stored)); err != nil {
 			return nil, err
@@ -44,7 +44,7 @@ func readMember(f *zip.File, opts []codec.Option) (any, error) {
 			_, err = io.Copy(io.Discard, in.Reader()) // the checksum is compared at the end
 		}
 		return v, zipError(fault.EOF(err, "the member"))
-	}), r, opts...)
+	})
 }
 
 // zipError gives an error of archive/zip its kind.
@@ -63,30 +63,34 @@ func zipError(err error) error {
 // caller will close. The member is named key + ".npy". If v cannot be saved,
 // nothing is added.
 func WriteMember(archive *zip.Writer, key string, v any, opts ...codec.Option) error {
-	// The sink lends its options and its progress; the bytes go to the archive.
-	return fault.AtKey(codec.Write(memberEncoder{archive: archive, key: key}, io.Discard, v, opts...), key)
+	return fault.AtKey(writeMember(archive, key, v, scope.New(opts)), key)
 }
 
-type memberEncoder struct {
-	Codec
-	archive *zip.Writer
-	key     string
-}
-
-func (m memberEncoder) Encode(dst *codec.Sink, tree any) error {
-	out := (*sink.Sink)(dst)
-	f, err := npyfile.New(tree)
-	if err = cmp.Or(err, checkKey(m.key)); err != nil {
-		return err
-	}
-	header := &zip.FileHeader{Name: m.key + suffix, ModifiedDate: 1<<5 | 1} //nolint:staticcheck // 1980-01-01 with no extra field
-	header.SetMode(0o600)
-	if out.Scope().Compress {
-		header.Method = zip.Deflate
-	}
-	w, err := m.archive.CreateHeader(header)
+func writeMember(archive *zip.Writer, key string, v any, sc *scope.Scope) error {
+	tree, size, err := prepare.Tree(v, sc, prepare.RulesFor(Codec{}, "", Codec{}.Traits().TypedScalars, sc))
 	if err != nil {
 		return err
 	}
-	return f.Write(out, w)
+	f, err := npyfile.New(tree)
+	if err != nil {
+		return err
+	}
+	if err := checkKey(key); err != nil {
+		return err
+	}
+	header := &zip.FileHeader{Name: key + suffix, ModifiedDate: 1<<5 | 1} //nolint:staticcheck // 1980-01-01 with no extra field
+	header.SetMode(0o600)
+	if sc.Compress {
+		header.Method = zip.Deflate
+	}
+	w, err := archive.CreateHeader(header)
+	if err != nil {
+		return err
+	}
+	out := sink.New(w, sc)
+	out.SetMeter(sc.NewMeter(size))
+	if err := f.Write(out, out); err != nil {
+		return err
+	}
+	return out.Commit()
 }

@@ -13,15 +13,17 @@ import (
 )
 
 // Codec is the format, for package codec and for registries.
-type Codec struct{ typedScalars } //nolint:unused // prepare.Tree looks for it
+type Codec struct{}
 
-type typedScalars = prepare.TypedScalars //nolint:unused // prepare.Tree looks for it
 
 // Name returns "npz".
 func (Codec) Name() string { return "npz" }
 
 // Extensions returns ".npz".
 func (Codec) Extensions() []string { return []string{".npz"} }
+
+// Traits implements [codec.Describer].
+func (Codec) Traits() codec.Traits { return codec.Traits{TypedScalars: true, TensorsOnly: true} }
 
 // suffix follows a key in its member's name.
 const suffix = ".npy"

@@ -10,13 +10,14 @@ import (
 )
 
 // Writer writes an archive one array at a time, to the same bytes as [Save].
-type Writer struct{ series *series.Writer }
+type Writer struct{ file *codec.Writer }
 
-func start(out *sink.Sink) series.Format { return newEncoder(out) }
+// NewEntryWriter implements [codec.EntryEncoder].
+func (Codec) NewEntryWriter(dst *codec.Sink) codec.EntryWriter { return newEncoder((*sink.Sink)(dst)) }
 
 // Create starts an archive that Close will put at path.
 func Create(path string, opts ...codec.Option) (*Writer, error) {
-	w, err := series.Create(path, scope.New(opts), Codec{}, start)
+	w, err := codec.Create(Codec{}, path, opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -25,15 +26,15 @@ func Create(path string, opts ...codec.Option) (*Writer, error) {
 
 // NewWriter starts an archive on w.
 func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
-	return &Writer{series.New(w, scope.New(opts), Codec{}, start)}
+	return &Writer{codec.NewWriter(Codec{}, w, opts...)}
 }
 
 // Add writes an array, or a tree of them under dotted names. The caller may
 // reuse its memory afterwards. An error ends the writer, as Abort does.
-func (w *Writer) Add(name string, v any) error { return w.series.Add(name, v) }
+func (w *Writer) Add(name string, v any) error { return w.file.Add(name, v) }
 
 // Close completes the archive.
-func (w *Writer) Close() error { return w.series.Close() }
+func (w *Writer) Close() error { return w.file.Close() }
 
 // Abort leaves the path as it was. After Close it does nothing.
-func (w *Writer) Abort() { w.series.Abort() }
+func (w *Writer) Abort() { w.file.Abort() }

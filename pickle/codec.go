@@ -22,6 +22,9 @@ func (Codec) Name() string { return "pickle" }
 // Extensions returns ".pkl" and ".pickle".
 func (Codec) Extensions() []string { return []string{".pkl", ".pickle"} }
 
+// Traits implements [codec.Describer]. A signature of two bytes is weak.
+func (Codec) Traits() codec.Traits { return codec.Traits{WeakSignature: true} }
+
 // Recognize reports whether src declares a protocol. Protocols 0 and 1 do not.
 func (Codec) Recognize(src *codec.Source) bool {
 	head, err := src.Head()
@@ -42,7 +45,8 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	tree, err := l.Load(input, nil)
 	// Python would run the pickles that follow too, if it were asked for them.
 	for err == nil && in.Scope().OnGlobal != nil && input.More() {
-		if _, err = l.Run(input, nil); errors.Is(err, fault.ErrDamaged) || errors.Is(err, fault.ErrTruncated) {
+		_, err = l.Run(input, nil)
+		if errors.Is(err, fault.ErrDamaged) || errors.Is(err, fault.ErrTruncated) {
 			return tree, nil // what follows is no pickle
 		}
 	}
@@ -63,7 +67,7 @@ func whole(l *unpickle.Loader, in *source.Source) (*unpickle.Input, error) {
 // Encode implements [codec.Encoder].
 func (Codec) Encode(dst *codec.Sink, tree any) error {
 	out := (*sink.Sink)(dst)
-	p := options.Get[protocol](&out.Scope().Options)
+	p := codec.OptionValue[protocol](dst.Options())
 	if !p.chosen {
 		p.number = python.DefaultProtocol
 	}

@@ -74,10 +74,10 @@ type protocol struct {
 
 // Protocol has a save use a protocol from 2 to 5. The default is 4.
 func Protocol(n int) codec.Option {
-	return options.Set(func(p *protocol) { *p = protocol{n, true} })
+	return codec.NewOption(func(p *protocol) { *p = protocol{n, true} })
 }
 
-// Class has class stand for Python's module.name in every format that holds a
+// Class makes class stand for Python's module.name in every format that holds a
 // pickle. It implements Callable or PyNewable of the package
 // github.com/nlpodyssey/gopickle/types, and what it returns may implement
 // PyStateSettable and that package's other interfaces. They get their arguments

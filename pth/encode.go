@@ -56,12 +56,13 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 	return a.finish()
 }
 
-// plan meets the tensors of tree, and returns a size that its pickle will not reach.
+// plan finds the storages of tree's tensors, and returns an upper bound on the size of its pickle.
 func (a archive) plan(tree any) (int64, error) {
 	var size counter
 	a.dumper.Skim, a.dumper.Skimmed = true, 0
 	err := a.dumper.Pickler(&size, protocol).Dump(tree)
-	if a.dumper.Skim = false; err != nil {
+	a.dumper.Skim = false
+	if err != nil {
 		return 0, err
 	}
 	return 2 * (int64(size) + a.dumper.Skimmed), a.dumper.Torch.Plan()

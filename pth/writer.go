@@ -15,11 +15,11 @@ import (
 // Writer writes a checkpoint that is a dict, one entry at a time. Tensors go
 // out at once, so they are tied only within an entry. All else waits in memory
 // until Close.
-type Writer struct{ series *series.Writer }
+type Writer struct{ file *codec.Writer }
 
 // Create starts a checkpoint that Close will put at path.
 func Create(path string, opts ...codec.Option) (*Writer, error) {
-	w, err := series.Create(path, scope.New(opts), Codec{}, newEntries)
+	w, err := codec.Create(Codec{}, path, opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -28,18 +28,18 @@ func Create(path string, opts ...codec.Option) (*Writer, error) {
 
 // NewWriter starts a checkpoint on w.
 func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
-	return &Writer{series.New(w, scope.New(opts), Codec{}, newEntries)}
+	return &Writer{codec.NewWriter(Codec{}, w, opts...)}
 }
 
 // Add writes a tensor, or any other value, under a name. The caller may reuse
 // its memory afterwards. An error ends the writer, as Abort does.
-func (w *Writer) Add(name string, v any) error { return w.series.Add(name, v) }
+func (w *Writer) Add(name string, v any) error { return w.file.Add(name, v) }
 
 // Close completes the checkpoint.
-func (w *Writer) Close() error { return w.series.Close() }
+func (w *Writer) Close() error { return w.file.Close() }
 
 // Abort leaves the path as it was. After Close it does nothing.
-func (w *Writer) Abort() { w.series.Abort() }
+func (w *Writer) Abort() { w.file.Abort() }
 
 // entries writes the storages first and the pickle last.
 type entries struct {
@@ -48,8 +48,9 @@ type entries struct {
 	pickler *pickler.Pickler
 }
 
-func newEntries(out *sink.Sink) series.Format {
-	e := &entries{archive: newArchive(out)}
+// NewEntryWriter implements [codec.EntryEncoder].
+func (Codec) NewEntryWriter(dst *codec.Sink) codec.EntryWriter {
+	e := &entries{archive: newArchive((*sink.Sink)(dst))}
 	e.pickler = e.dumper.Pickler(&e.pickle, protocol)
 	e.pickler.StartDict()
 	return e
@@ -78,4 +79,3 @@ func (e *entries) Finish() error {
 	return e.finish()
 }
 
-func (e *entries) Release() {}

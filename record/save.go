@@ -43,29 +43,28 @@ func Encode(src any, opts ...Option) (any, error) {
 }
 
 func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
-	e := encoder{
-		settings: s, saver: saver,
-		text:        saver.Is("json", "jsonl", "yaml"),
-		tensorsOnly: saver.Is("safetensors", "npz", "npy"),
-	}
-	e.nests = e.text || saver.Is("matfile")
+	traits := codec.TraitsOf(saver.Codec)
+	e := encoder{settings: s, saver: saver, text: traits.Text, tensorsOnly: traits.TensorsOnly, nests: traits.Nested}
 	tree, err := e.root(src)
 	if err != nil {
 		return nil, err
 	}
 	// The dicts and lists that src held may still have Go's own values in it.
 	sc := s.scope.Fresh()
-	sc.TensorsOnly, sc.Adapt = false, func(v any) (any, bool, error) {
+	sc.TensorsOnly = false
+	adapt := func(v any) (any, bool, error) {
 		tree, err := e.root(v)
 		return tree, true, err
 	}
 	sc.CastFloats = cmp.Or(s.castFloats, sc.CastFloats)
-	if tree, _, err = prepare.Tree(tree, sc, nil); err != nil {
+	tree, _, err = prepare.Tree(tree, sc, prepare.Rules{Adapt: adapt})
+	if err != nil {
 		return nil, err
 	}
 	top, below := s.rules.TopLevelKey, *s
 	below.rules.TopLevelKey = ""
-	if tree, err = below.selectFrom(tree); err != nil || top == "" {
+	tree, err = below.selectFrom(tree)
+	if err != nil || top == "" {
 		return tree, err
 	}
 	for _, key := range slices.Backward(strings.Split(top, ".")) {

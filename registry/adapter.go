@@ -27,7 +27,7 @@ func RegisterAdapter[T any](format string, adapt func(T) (any, error)) error {
 // for the same T and format.
 func Adapter[T any](format string, adapt func(T) (any, error)) codec.Option {
 	entry := dispatch.NewAdapter(format, adapt)
-	return options.Set(func(own *dispatch.Adapters) { *own = own.With(entry) })
+	return codec.NewOption(func(own *dispatch.Adapters) { *own = own.With(entry) })
 }
 
 // Adapt returns what a save in the format, an extension or a codec's name, would
@@ -42,14 +42,3 @@ func Adapt(v any, format string, opts ...codec.Option) (any, error) {
 	return replacement, err
 }
 
-// adapt has a save use the global adapters and its own.
-func adapt(format string, general []string, o *options.Options) {
-	saver := dispatch.NewSaver(format, general, o)
-	o.Adapt = func(v any) (any, bool, error) {
-		replacement, ok, err := saver.Adapt(v)
-		if !ok && err == nil && reflect.ValueOf(v).Kind() == reflect.Struct {
-			err = saver.NoAdapter(v)
-		}
-		return replacement, ok, err
-	}
-}

@@ -6,42 +6,37 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/textfile"
 )
 
-// chooser is the decoder that finds the right decoder.
-type chooser struct{ *Registry }
-
-func (chooser) Name() string { return "any" }
-
-func (chooser) Extensions() []string { return nil }
-
-func (c chooser) Decode(src *codec.Source) (any, error) {
-	in := (*source.Source)(src)
-	name := in.Scope().Format
-	if name == "" {
-		return c.decode(in, c.routeOf(in.Name()))
+// decode reads in with the codec that the options, its content or its name choose.
+func (r *Registry) decode(in *source.Source) (any, error) {
+	named := r.routeOf(in.Name())
+	if in.Scope().Format == "" {
+		return r.decodeByContent(in, named)
 	}
-	to, err := c.forced(name)
-	if err == nil && c.routeOf(in.Name()).gzipped {
-		var head []byte
-		head, err = in.Head()
+	to, err := r.forced(in.Scope().Format)
+	if err != nil {
+		return nil, err
+	}
+	if named.gzipped {
+		head, err := in.Head()
+		if err != nil {
+			return nil, err
+		}
 		to.gzipped = source.IsGzip(head)
 	}
 	switch {
-	case err != nil:
-		return nil, err
 	case to.index:
-		return c.decodeIndex(in)
+		return r.decodeIndex(in)
 	case to.gzipped:
 		return in.Gunzip(func(inner *source.Source) (any, error) { return decodeAs(to.format, inner) })
 	}
 	return decodeAs(to.format, in)
 }
 
-// decode reads in as its content says or, failing that, as its name does.
-func (r *Registry) decode(in *source.Source, to route) (any, error) {
-	if _, text := to.format.(textfile.Text); text && !to.gzipped && !to.index {
+// decodeByContent reads in as its content says or, failing that, as its name does.
+func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
+	if codec.TraitsOf(to.format).AnyContent && !to.gzipped && !to.index {
 		return decodeAs(to.format, in)
 	}
 	head, err := in.Head()
@@ -49,14 +44,18 @@ func (r *Registry) decode(in *source.Source, to route) (any, error) {
 		return nil, err
 	}
 	if format := r.recognize((*codec.Source)(in), to.format); format != nil {
+		if codec.TraitsOf(format).WeakSignature && !to.index && startsInAnyWay(to.format) {
+			return decodeAsEither(to.format, format, in)
+		}
 		return decodeAs(format, in)
 	}
-	switch err := source.CheckBadDownload(head); {
-	case err != nil:
+	if err := source.CheckBadDownload(head); err != nil {
 		return nil, err
+	}
+	switch {
 	case source.IsGzip(head) && !strings.HasSuffix(to.extension, gzipExtension): // or gzip is part of the format
 		to.gzipped = false
-		return in.Gunzip(func(inner *source.Source) (any, error) { return r.decode(inner, to) })
+		return in.Gunzip(func(inner *source.Source) (any, error) { return r.decodeByContent(inner, to) })
 	case to.index:
 		return r.decodeIndex(in)
 	case to.format == nil:
@@ -65,21 +64,43 @@ func (r *Registry) decode(in *source.Source, to route) (any, error) {
 	return decodeAs(to.format, in)
 }
 
-// recognize asks the format that the name suggests first. Pickle comes last
-// whatever the name, because PyTorch's legacy files are pickles too.
+// recognize returns the format whose signature src has, or nil. It asks the one
+// that the name suggests first, and prefers any signature to a weak one.
 func (r *Registry) recognize(src *codec.Source, suggested codec.Codec) codec.Codec {
-	var fallback codec.Codec
+	var weak codec.Codec
 	for _, format := range append([]codec.Codec{suggested}, r.Formats()...) {
 		recognizer, ok := format.(codec.Recognizer)
 		if !ok || !recognizer.Recognize(src) {
 			continue
 		}
-		if format.Name() != "pickle" {
+		if !codec.TraitsOf(format).WeakSignature {
 			return format
 		}
-		fallback = format
+		if weak == nil {
+			weak = format
+		}
 	}
-	return fallback
+	return weak
+}
+
+// startsInAnyWay reports whether format is a binary one with no signature, so
+// that a file of it can match a weak signature by chance.
+func startsInAnyWay(format codec.Codec) bool {
+	_, readable := format.(codec.Decoder)
+	_, signed := format.(codec.Recognizer)
+	return readable && !signed && !codec.TraitsOf(format).Text
+}
+
+// decodeAsEither tries the second format only if the first fails. The error is the first's.
+func decodeAsEither(first, second codec.Codec, in *source.Source) (any, error) {
+	tree, err := decodeAs(first, in)
+	if err == nil || in.Streaming() {
+		return tree, err
+	}
+	if tree, secondErr := decodeAs(second, in); secondErr == nil {
+		return tree, nil
+	}
+	return nil, err
 }
 
 func decodeAs(format codec.Codec, in *source.Source) (any, error) {
@@ -87,5 +108,5 @@ func decodeAs(format codec.Codec, in *source.Source) (any, error) {
 	if !ok {
 		return nil, fault.Unsupported("the format %s can be written but not read", format.Name())
 	}
-	return decoder.Decode((*codec.Source)(in))
+	return (*codec.Source)(in).Decode(decoder)
 }

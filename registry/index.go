@@ -55,10 +55,13 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 		if shards[file] == nil {
 			shards[file] = r.newShard(in.Name(), file, open)
 		}
-		// Whoever listens for globals must hear them all before the open returns.
+		// OnGlobal must be called for every shard before Open returns.
 		if !in.Eager() && sc.OnGlobal == nil {
 			value = shards[file].deferred(name)
-		} else if value, err = shards[file].value(name); err != nil {
+		} else {
+			value, err = shards[file].value(name)
+		}
+		if err != nil {
 			return nil, err
 		}
 		root.Set(name, value)
@@ -82,8 +85,8 @@ func (r *Registry) newShard(index, name string, open func(string) (*source.Sourc
 		if to.index {
 			return nil, fault.Damaged("the shard %s is itself an index", fault.Quote(name))
 		}
-		root, err := r.decode(in, to)
-		return root, fault.InFile(in.Explain(err), in.Name())
+		root, err := r.decodeByContent(in, to)
+		return root, fault.InFile(in.Explain(err, nil), in.Name())
 	})}
 }
 

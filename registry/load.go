@@ -39,27 +39,29 @@ func Globals(path string, opts ...codec.Option) ([]nested.Global, error) {
 
 // Load is [Load] with r's formats.
 func (r *Registry) Load(path string, opts ...codec.Option) (any, error) {
-	return codec.Load(chooser{r}, path, opts...)
+	return source.Load(source.Path(path), scope.New(opts), r.decode)
 }
 
 // LoadBytes is [LoadBytes] with r's formats.
 func (r *Registry) LoadBytes(data []byte, opts ...codec.Option) (any, error) {
-	return codec.LoadBytes(chooser{r}, data, opts...)
+	return source.Load(source.Bytes(data), scope.New(opts), r.decode)
 }
 
 // Read is [Read] with r's formats.
 func (r *Registry) Read(stream io.Reader, opts ...codec.Option) (any, error) {
-	return codec.Read(chooser{r}, stream, opts...)
+	return source.Load(source.Stream(stream), scope.New(opts), r.decode)
 }
 
 // Open is [Open] with r's formats.
 func (r *Registry) Open(path string, opts ...codec.Option) (*codec.File, error) {
-	return codec.Open(chooser{r}, path, opts...)
+	f, err := source.Open(source.Path(path), scope.New(opts), r.decode)
+	return (*codec.File)(f), err
 }
 
 // OpenReaderAt is [OpenReaderAt] with r's formats.
 func (r *Registry) OpenReaderAt(input io.ReaderAt, size int64, opts ...codec.Option) (*codec.File, error) {
-	return codec.OpenReaderAt(chooser{r}, input, size, opts...)
+	f, err := source.Open(source.ReaderAt(input, size), scope.New(opts), r.decode)
+	return (*codec.File)(f), err
 }
 
 // Globals is [Globals] with r's formats.
@@ -73,7 +75,8 @@ func (r *Registry) Globals(path string, opts ...codec.Option) ([]nested.Global, 
 		mu.Lock()
 		defer mu.Unlock()
 		if !seen[g] {
-			seen[g], globals = true, append(globals, g)
+			seen[g] = true
+			globals = append(globals, g)
 		}
 		return nil
 	})

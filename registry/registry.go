@@ -85,7 +85,8 @@ func (r *Registry) Register(format codec.Codec) error {
 		}
 		extended[extension] = format
 	}
-	r.formats, r.byExtension = append(r.formats, format), extended
+	r.formats = append(r.formats, format)
+	r.byExtension = extended
 	return nil
 }
 

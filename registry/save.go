@@ -48,31 +48,35 @@ type savePlan struct {
 	shardSize int64 // 0 for one file
 }
 
-func (r *Registry) planSave(path string, v any, opts []codec.Option) (plan savePlan, err error) {
-	sc, to := scope.New(opts), r.routeOf(path)
+func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, error) {
+	sc := scope.New(opts)
+	to := r.routeOf(path)
 	if sc.Format != "" {
-		gzipped := to.gzipped
-		if to, err = r.forced(sc.Format); err != nil {
-			return plan, err
+		forced, err := r.forced(sc.Format)
+		if err != nil {
+			return savePlan{}, err
 		}
-		to.gzipped = to.gzipped || gzipped
+		forced.gzipped = forced.gzipped || to.gzipped
+		to = forced
 	}
-	if plan.shardSize = int64(options.Get[shardSize](&sc.Options)); to.index && plan.shardSize <= 0 {
-		plan.shardSize = defaultShardSize
-		// Plain JSON, if it is not named after its shards or is itself an index.
+	size := int64(options.Get[shardSize](&sc.Options))
+	if to.index && size <= 0 {
+		// The file is plain JSON if it is not named after its shards, or if v is itself an index.
 		if _, isIndex := nested.Lookup(v, weightMapKey); isIndex || to.format == nil {
-			to, plan.shardSize = r.routeOf(".json"), 0
+			to = r.routeOf(".json")
+		} else {
+			size = defaultShardSize
 		}
 	}
-	var ok bool
-	switch plan.encoder, ok = to.format.(codec.Encoder); {
-	case to.format == nil:
-		return plan, r.unknown("the name does not say what to write, nor does codec.Format")
-	case !ok:
-		return plan, fault.Unsupported("the format %s can be read but not written", to.format.Name())
-	case to.gzipped:
-		plan.encoder = gzipped{plan.encoder}
+	if to.format == nil {
+		return savePlan{}, r.unknown("the name does not say what to write, nor does codec.Format")
 	}
-	plan.opts = append(slices.Clip(opts), func(o *options.Options) { adapt(to.extension, []string{to.format.Name()}, o) })
-	return plan, nil
+	encoder, ok := to.format.(codec.Encoder)
+	if !ok {
+		return savePlan{}, fault.Unsupported("the format %s can be read but not written", to.format.Name())
+	}
+	opts = append(slices.Clip(opts),
+		codec.NewOption(func(route *dispatch.Route) { *route = dispatch.Route{Chosen: true, Extension: to.extension} }),
+		codec.NewOption(func(gzipped *sink.Gzipped) { *gzipped = sink.Gzipped(to.gzipped) }))
+	return savePlan{encoder: encoder, opts: opts, shardSize: size}, nil
 }

@@ -38,7 +38,7 @@ const defaultShardSize = 5e9 // as in Hugging Face's libraries
 // The old checkpoint stays whole until the index is replaced, so new shards
 // take other names if theirs are in use. The old shards are removed last.
 func ShardSize(bytes int64) codec.Option {
-	return options.Set(func(size *shardSize) { *size = shardSize(bytes) })
+	return codec.NewOption(func(size *shardSize) { *size = shardSize(bytes) })
 }
 
 // part is the tensors of one shard.
@@ -49,7 +49,7 @@ type part struct {
 
 func (p savePlan) saveShards(path string, v any) error {
 	sc := scope.New(p.opts)
-	tree, _, err := prepare.Tree(v, sc, p.encoder)
+	tree, _, err := prepare.Tree(v, sc, prepare.RulesFor(p.encoder, path, codec.TraitsOf(p.encoder).TypedScalars, sc))
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (p savePlan) saveShards(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	set := shardSetOf(path)
+	set := shardSetOf(path, p.encoder.Extensions())
 	index, err := sink.Create(set.index, sc)
 	if err != nil {
 		return err
@@ -97,8 +97,8 @@ func (p savePlan) saveShards(path string, v any) error {
 func (p savePlan) shardOptions(tree any, meter *scope.Meter) []codec.Option {
 	reported := int64(0)
 	return slices.Concat([]codec.Option{
-		safetensors.WithMetadata(map[string]string{"format": "pt"}), // Transformers refuses a shard without it
-		safetensors.WithMetadata(safetensors.Metadata(tree)),
+		codec.WithMetadata(codec.TraitsOf(p.encoder).ShardMetadata),
+		codec.WithMetadata(codec.FormatMetadata(tree, p.encoder.Name())),
 	}, p.opts, []codec.Option{codec.Progress(func(done, _ int64) {
 		meter.Add(int(done - reported))
 		reported = done
@@ -123,7 +123,8 @@ func split(tree any, size int64, limits *limit.Limits) (parts []part, total int6
 		}
 		last := &parts[len(parts)-1]
 		last.tensors.Set(leaf.Path, t)
-		last.bytes, total = last.bytes+bytes, total+bytes
+		last.bytes += bytes
+		total += bytes
 	}
 	return parts, total, nil
 }
@@ -131,21 +132,30 @@ func split(tree any, size int64, limits *limit.Limits) (parts []part, total int6
 // shardSet names the files of a sharded checkpoint.
 type shardSet struct{ index, folder, stem, extension string }
 
-func shardSetOf(path string) shardSet {
+// shardSetOf takes the extensions of the shards' format, which may have several dots.
+func shardSetOf(path string, extensions []string) shardSet {
 	s := shardSet{index: path + indexExtension}
-	if cut := len(path) - len(indexExtension); cut >= 0 && strings.EqualFold(path[cut:], indexExtension) {
-		s.index, path = path, path[:cut]
+	if bare := trimSuffixFold(path, indexExtension); bare != path {
+		s.index, path = path, bare
 	}
 	var name string
 	s.folder, name = filepath.Split(path)
-	s.stem = name
-	for _, outer := range []string{gzipExtension, ".tar"} {
-		if strings.EqualFold(filepath.Ext(s.stem), outer) {
-			s.stem = s.stem[:len(s.stem)-len(outer)]
+	bare := trimSuffixFold(name, gzipExtension)
+	s.stem = strings.TrimSuffix(bare, filepath.Ext(bare))
+	for _, extension := range extensions {
+		if stem := trimSuffixFold(bare, extension); len(stem) < len(s.stem) {
+			s.stem = stem
 		}
 	}
-	s.stem = strings.TrimSuffix(s.stem, filepath.Ext(s.stem))
 	s.extension = name[len(s.stem):]
+	return s
+}
+
+// trimSuffixFold is strings.TrimSuffix in any letter case.
+func trimSuffixFold(s, suffix string) string {
+	if cut := len(s) - len(suffix); cut >= 0 && strings.EqualFold(s[cut:], suffix) {
+		return s[:cut]
+	}
 	return s
 }
 

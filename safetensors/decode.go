@@ -35,13 +35,12 @@ func (Codec) Recognize(src *codec.Source) bool {
 }
 
 // Decode implements [codec.Decoder].
-func (Codec) Decode(src *codec.Source) (any, error) {
-	in := (*source.Source)(src)
-	f, err := in.File()
+func (c Codec) Decode(src *codec.Source) (any, error) {
+	file, err := src.Section()
 	if err != nil {
 		return nil, err
 	}
-	header, start, err := readHeader(f)
+	header, start, err := readHeader(src, file)
 	if err != nil {
 		return nil, err
 	}
@@ -50,73 +49,74 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	entries := make([]entry, 0, header.Len())
 	for key, value := range header.All() {
 		name, _ := key.(string)
-		if name == metadataKey {
-			root.Origin, err = parseMetadata(value)
-		} else {
+		switch {
+		case name != metadataKey:
 			entries = append(entries, entry{name: name})
-			err = entries[len(entries)-1].parse(value, &in.Scope().Limits)
+			err = entries[len(entries)-1].parse(value, src.Budget())
+		case isDictOfStrings(value):
+			codec.SetMetadata(root, c.Name(), value.(*nested.Dict))
+		case value != nil:
+			err = codec.Errorf(codec.ErrDamaged, "the metadata is not an object of strings")
 		}
 		if err != nil {
-			return nil, fault.AtKey(err, name)
+			return nil, codec.AtKey(err, name)
 		}
 	}
-	if err := checkTiling(slices.Clone(entries), f.Size()-start); err != nil {
+	if err := checkTiling(slices.Clone(entries), file.Size()-start); err != nil {
 		return nil, err
 	}
 	for _, e := range entries {
-		a, err := e.array(f, start)
+		t, err := e.tensor(src, start)
 		if err != nil {
-			return nil, fault.AtKey(err, e.name)
+			return nil, codec.AtKey(err, e.name)
 		}
-		root.Set(e.name, in.Keep(a))
+		root.Set(e.name, t)
 	}
 	return root, nil
 }
 
 // readHeader returns the header and where the data starts.
-func readHeader(f *storage.File) (*nested.Dict, int64, error) {
+func readHeader(src *codec.Source, file *io.SectionReader) (*nested.Dict, int64, error) {
+	if file.Size() < lengthSize {
+		return nil, 0, codec.Errorf(codec.ErrTruncated, "truncated: %d bytes are needed at byte 0, but the file has only %d", lengthSize, file.Size())
+	}
 	var prefix [lengthSize]byte
-	if err := f.Fill(prefix[:], 0); err != nil {
+	if _, err := io.ReadFull(file, prefix[:]); err != nil {
 		return nil, 0, err
 	}
 	length := int64(min(binary.LittleEndian.Uint64(prefix[:]), math.MaxInt64))
-	if length > f.Size()-lengthSize {
-		return nil, 0, fault.Truncated("the header is said to have %d bytes, but the file has only %d", length, f.Size())
+	if length > file.Size()-lengthSize {
+		return nil, 0, codec.Errorf(codec.ErrTruncated, "truncated: the header is said to have %d bytes, but the file has only %d", length, file.Size())
 	}
-	if err := cmp.Or(f.Scope().Limits.CheckHeader(length), f.Scope().Reserve(length)); err != nil {
+	if err := cmp.Or(src.Budget().CheckHeader(length), src.Budget().Reserve(length)); err != nil {
 		return nil, 0, err
 	}
 	text := make([]byte, length)
-	if err := f.Fill(text, lengthSize); err != nil {
+	if _, err := io.ReadFull(file, text); err != nil {
 		return nil, 0, err
 	}
-	parsed, err := pyjson.Parse(text, f.Scope())
-	if errors.Is(err, fault.ErrDamaged) || errors.Is(err, fault.ErrTruncated) {
-		return nil, 0, fault.Damaged("the header is not JSON: %s", err.Error())
-	} else if err != nil {
+	parsed, err := src.ParseJSON(text)
+	if errors.Is(err, codec.ErrDamaged) || errors.Is(err, codec.ErrTruncated) {
+		return nil, 0, codec.Errorf(codec.ErrDamaged, "the header is not JSON: %s", err.Error())
+	}
+	if err != nil {
 		return nil, 0, err
 	}
 	header, ok := parsed.(*nested.Dict)
 	if !ok {
-		return nil, 0, fault.Damaged("the header is %s, not a JSON object", nested.Describe(parsed))
+		return nil, 0, codec.Errorf(codec.ErrDamaged, "the header is %s, not a JSON object", nested.Describe(parsed))
 	}
-	return header, lengthSize + length, f.Scope().Limits.CheckMembers(int64(header.Len()))
+	return header, lengthSize + length, src.Budget().CheckMembers(int64(header.Len()))
 }
 
-func parseMetadata(v any) (*nested.Object, error) {
-	if v == nil {
-		return nil, nil
-	}
+func isDictOfStrings(v any) bool {
 	entries, ok := v.(*nested.Dict)
 	for _, value := range entries.All() {
 		if _, isString := value.(string); !isString {
-			ok = false
+			return false
 		}
 	}
-	if !ok {
-		return nil, fault.Damaged("the metadata is not an object of strings")
-	}
-	return &nested.Object{Class: metadataNote, Construction: nested.Named, State: entries}, nil
+	return ok
 }
 
 // entry is a tensor as the header lists it.
@@ -127,32 +127,38 @@ type entry struct {
 	begin, end int64
 }
 
-func (e *entry) parse(v any, limits *limit.Limits) error {
+func (e *entry) parse(v any, budget codec.Budget) error {
 	fields, _ := v.(*nested.Dict)
 	v, _ = fields.Get("dtype")
 	name, named := v.(string)
 	dims, shaped := naturals(fields, "shape")
 	offsets, _ := naturals(fields, "data_offsets")
 	if !named || !shaped || len(offsets) != 2 {
-		return fault.Damaged("expected a dtype, a shape and two data_offsets, with no number negative or fractional")
+		return codec.Errorf(codec.ErrDamaged, "expected a dtype, a shape and two data_offsets, with no number negative or fractional")
 	}
-	if e.element = elementNamed(name); e.element < 0 {
-		return fault.Unsupported("the dtype %s is not known", fault.Quote(name))
+	e.element = elementNamed(name)
+	if e.element < 0 {
+		return codec.Errorf(errors.ErrUnsupported, "the dtype %.200q is not known", name)
 	}
-	if err := limits.CheckRank(len(dims)); err != nil {
+	if err := budget.CheckRank(len(dims)); err != nil {
 		return err
 	}
-	e.begin, e.end, e.shape = offsets[0], offsets[1], make([]int, len(dims))
-	bits := elements[e.element].bits
+	e.begin, e.end = offsets[0], offsets[1]
+	e.shape = make([]int, len(dims))
+	size := uint64(elements[e.element].bits)
 	for i, dim := range dims {
-		var err error
-		if e.shape[i], err = array.Dim(dim); err != nil {
-			return err
+		if dim > math.MaxInt {
+			return codec.Errorf(codec.ErrLimit, "the dimension %d is too large for this machine's int", dim)
 		}
-		bits = saturate.Mul(bits, dim)
+		e.shape[i] = int(dim)
+		overflow, product := bits.Mul64(size, uint64(dim))
+		size = product
+		if overflow != 0 {
+			size = math.MaxUint64
+		}
 	}
-	if bits%8 != 0 || bits/8 != e.end-e.begin {
-		return fault.Damaged("%s of shape %v does not fill the offsets %d to %d", name, dims, e.begin, e.end)
+	if size%8 != 0 || int64(size/8) != e.end-e.begin {
+		return codec.Errorf(codec.ErrDamaged, "%s of shape %v does not fill the offsets %d to %d", name, dims, e.begin, e.end)
 	}
 	return nil
 }
@@ -165,51 +171,47 @@ func naturals(fields *nested.Dict, key string) ([]int64, bool) {
 	}
 	numbers := make([]int64, len(list.Items))
 	for i, item := range list.Items {
-		if numbers[i], ok = item.(int64); !ok || numbers[i] < 0 {
+		numbers[i], ok = item.(int64)
+		if !ok || numbers[i] < 0 {
 			return nil, false
 		}
 	}
 	return numbers, true
 }
 
-// checkTiling holds the format's rule that each byte belongs to exactly one tensor.
+// checkTiling checks the format's rule that each byte belongs to exactly one tensor.
 func checkTiling(entries []entry, size int64) error {
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.begin, b.begin), cmp.Compare(a.end, b.end)) })
 	end := int64(0)
 	for _, e := range entries {
 		if e.begin != end {
-			err := fault.Damaged("its data starts at offset %d, which overlaps or leaves a gap after offset %d", e.begin, end)
-			return fault.AtKey(err, e.name)
+			err := codec.Errorf(codec.ErrDamaged, "its data starts at offset %d, which overlaps or leaves a gap after offset %d", e.begin, end)
+			return codec.AtKey(err, e.name)
 		}
 		end = e.end
 	}
 	switch {
 	case end > size:
-		return fault.Truncated("the header lists %d bytes of data, but the file has only %d", end, size)
+		return codec.Errorf(codec.ErrTruncated, "truncated: the header lists %d bytes of data, but the file has only %d", end, size)
 	case end < size:
-		return fault.Damaged("%d bytes after the last offset belong to no tensor", size-end)
+		return codec.Errorf(codec.ErrDamaged, "%d bytes after the last offset belong to no tensor", size-end)
 	}
 	return nil
 }
 
-func (e *entry) array(f *storage.File, start int64) (*array.Array, error) {
-	size, t := e.end-e.begin, elements[e.element]
-	s, err := f.Member(storage.Member{Name: e.name, Offset: start + e.begin, Stored: size, Size: size})
-	if err != nil {
-		return nil, err
-	}
-	last := len(e.shape) - 1
+func (e *entry) tensor(src *codec.Source, start int64) (*tensor.Tensor, error) {
+	element := elements[e.element]
+	l := codec.Layout{DType: element.dtype, Shape: e.shape, Offset: start + e.begin, Name: e.name}
+	last := len(l.Shape) - 1
 	switch {
-	case t.bits == 6:
-		return array.Unreadable(t.dtype, e.shape, s.WrapErr(fault.Unsupported("the packing of %s is not specified", t.name)))
-	case t.bits == 4 && e.shape[last]%2 == 0:
-		e.shape[last] /= 2
-	case t.bits == 4: // pairs run on across rows
-		bytes, err := array.BytesOf(s)
-		if err != nil {
-			return nil, err
-		}
-		return array.Unpack(bytes, 4, dtype.Float4E2M1FN, e.shape)
+	case element.bits == 6:
+		why := codec.Errorf(errors.ErrUnsupported, "the packing of %s is not specified", element.name)
+		return src.Unreadable(l.DType, l.Shape, codec.AtKey(why, e.name))
+	case element.bits == 4 && l.Shape[last]%2 == 0:
+		l.Shape[last] /= 2
+	case element.bits == 4: // pairs run on across rows
+		l.DType = tensor.Float4E2M1FN
+		l.Bits = 4
 	}
-	return array.New(s, array.Layout{DType: t.dtype, Shape: e.shape})
+	return src.TensorAt(l)
 }

@@ -1,111 +1,109 @@
 package safetensors
 
-import (
-	"cmp"
-	"encoding/binary"
-	"fmt"
-	"maps"
-	"slices"
-	"strconv"
-	"unicode/utf8"
-
-	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/options"
-	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/file/sink"
-	"github.com/tensorio/tensorio/internal/python/pyjson"
-	"github.com/tensorio/tensorio/internal/tree/prepare"
-	"github.com/tensorio/tensorio/nested"
-	"github.com/tensorio/tensorio/tensor"
-)
-
 // Encode implements [codec.Encoder].
 func (Codec) Encode(dst *codec.Sink, tree any) error {
-	out := (*sink.Sink)(dst)
 	if _, container := nested.Children(tree); !container {
-		return fault.Type("safetensors needs a name for each tensor, but got %s; put it in a map", nested.Describe(tree))
+		return codec.Errorf(codec.ErrType, "safetensors needs a name for each tensor, but got %s; put it in a map", nested.Describe(tree))
 	}
-	members, err := membersOf(tree, out.Scope())
+	members, err := membersOf(dst, tree)
 	if err != nil {
 		return err
 	}
-	return write(out, members, Metadata(tree))
+	return write(dst, members, tree)
 }
 
 // member is a tensor to be written.
 type member struct {
 	name    string
 	element int // in elements
-	array   *array.Array
+	tensor  *tensor.Tensor
 }
 
-func membersOf(tree any, sc *scope.Scope) ([]member, error) {
-	leaves, err := prepare.Flatten(tree, &sc.Limits)
+func (m member) size() int64 { return m.tensor.Len() * int64(m.tensor.DType().Size()) }
+
+func membersOf(dst *codec.Sink, tree any) ([]member, error) {
+	leaves, err := dst.Flatten(tree)
 	if err != nil {
 		return nil, err
 	}
 	members := make([]member, len(leaves))
 	for i, leaf := range leaves {
-		if members[i], err = memberOf(leaf); err != nil {
-			return nil, fault.AtKey(err, leaf.Path)
+		members[i], err = memberOf(leaf)
+		if err != nil {
+			return nil, codec.AtKey(err, leaf.Path)
 		}
 	}
 	return members, nil
 }
 
-func memberOf(leaf prepare.Leaf) (member, error) {
+func memberOf(leaf codec.Leaf) (member, error) {
 	t, ok := leaf.Value.(*tensor.Tensor)
 	if data, isBytes := leaf.Value.([]byte); isBytes {
 		t, _ = tensor.New(data) // a vector always fits
 	} else if !ok {
-		return member{}, fault.Type("safetensors holds only tensors, not %s; "+
+		return member{}, codec.Errorf(codec.ErrType, "safetensors holds only tensors, not %s; "+
 			"drop it with codec.TensorsOnly, wrap it with tensor.Scalar, or move it to safetensors.WithMetadata", nested.Describe(leaf.Value))
 	}
 	if leaf.Path == metadataKey || !utf8.ValidString(leaf.Path) {
-		return member{}, fault.Type("a tensor's name must be UTF-8, and not %s; rename it", metadataKey)
+		return member{}, codec.Errorf(codec.ErrType, "a tensor's name must be UTF-8, and not %s; rename it", metadataKey)
 	}
-	a, err := prepare.Dense(t, "safetensors")
-	if err != nil {
+	if err := codec.CheckDense(t, "safetensors"); err != nil {
 		return member{}, err
 	}
-	element := elementFor(a.DType())
-	if element < 0 || elements[element].bits == 4 && len(a.Shape()) == 0 {
-		return member{}, fault.Type("safetensors cannot hold a tensor of %s; convert it, or save it as .pt or .npz", t)
+	element := elementFor(t.DType())
+	if element < 0 || elements[element].bits == 4 && len(t.Shape()) == 0 {
+		return member{}, codec.Errorf(codec.ErrType, "safetensors cannot hold a tensor of %s; convert it, or save it as .pt or .npz", t)
 	}
-	return member{leaf.Path, element, a}, nil
+	return member{leaf.Path, element, t}, nil
 }
 
-func write(out *sink.Sink, members []member, metadata map[string]string) error {
+// write takes the tree, which may be nil, only for its metadata.
+func write(dst *codec.Sink, members []member, tree any) error {
 	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.element, b.element), cmp.Compare(a.name, b.name)) })
-	header, err := appendMetadata(append(make([]byte, lengthSize), '{'), merge(metadata, options.Get[addedMetadata](&out.Scope().Options)))
+	metadata, err := dst.Metadata(tree, Codec{}.Name())
+	if err != nil {
+		return err
+	}
+	header, err := appendMetadata(append(make([]byte, lengthSize), '{'), metadata)
 	if err != nil {
 		return err
 	}
 	size := int64(0)
 	for _, m := range members {
 		header = m.appendEntry(header, size)
-		size += m.array.Size()
+		size += m.size()
 	}
-	for header = append(header, '}'); len(header)%8 != 0; {
+	header = append(header, '}')
+	for len(header)%8 != 0 {
 		header = append(header, ' ')
 	}
 	if len(header)-lengthSize > maxHeader {
-		return fault.Type("a header of %d bytes is more than the %d that safetensors allows; use registry.ShardSize", len(header), maxHeader)
+		return codec.Errorf(codec.ErrType, "a header of %d bytes is more than the %d that safetensors allows; use registry.ShardSize", len(header), maxHeader)
 	}
 	binary.LittleEndian.PutUint64(header, uint64(len(header)-lengthSize))
-	if _, err := out.Write(header); err != nil {
+	if _, err := dst.Write(header); err != nil {
 		return err
 	}
-	out.Preallocate(size)
+	dst.Preallocate(size)
 	for _, m := range members {
-		if err := out.Stream(out, m.array, dtype.LittleEndian); err != nil {
-			return fault.AtKey(err, m.name)
+		if err := dst.WriteTensor(dst, m.tensor, binary.LittleEndian); err != nil {
+			return codec.AtKey(err, m.name)
 		}
 	}
 	return nil
+}
+
+// escaper escapes just what the official writer does, which encoding/json cannot be made to.
+var escaper = sync.OnceValue(func() *strings.Replacer {
+	pairs := []string{`"`, `\"`, `\`, `\\`, "\b", `\b`, "\f", `\f`, "\n", `\n`, "\r", `\r`, "\t", `\t`}
+	for control := range rune(' ') {
+		pairs = append(pairs, string(control), fmt.Sprintf(`\u%04x`, control))
+	}
+	return strings.NewReplacer(pairs...)
+})
+
+func appendString(b []byte, s string) []byte {
+	return append(append(append(b, '"'), escaper().Replace(s)...), '"')
 }
 
 // appendKey starts the next entry of the JSON object that b ends inside.
@@ -113,25 +111,34 @@ func appendKey(b []byte, key string) []byte {
 	if b[len(b)-1] != '{' {
 		b = append(b, ',')
 	}
-	return append(pyjson.AppendString(b, key, false), ':')
+	return append(appendString(b, key), ':')
 }
 
-func appendMetadata(b []byte, metadata map[string]string) ([]byte, error) {
+func appendMetadata(b []byte, metadata *nested.Dict) ([]byte, error) {
 	if metadata == nil {
 		return b, nil
 	}
-	b = append(appendKey(b, metadataKey), '{')
-	for _, key := range slices.Sorted(maps.Keys(metadata)) {
-		if !utf8.ValidString(key) || !utf8.ValidString(metadata[key]) {
-			return nil, fault.Type("the metadata entry %s is not UTF-8", fault.Quote(key))
+	entries := make(map[string]string, metadata.Len())
+	for k, v := range metadata.All() {
+		key, isName := k.(string)
+		value, isText := v.(string)
+		if !isName || !isText {
+			return nil, codec.Errorf(codec.ErrType, "safetensors' metadata holds only strings, but %.200s is %s", nested.Repr(k), nested.Describe(v))
 		}
-		b = pyjson.AppendString(appendKey(b, key), metadata[key], false)
+		if !utf8.ValidString(key) || !utf8.ValidString(value) {
+			return nil, codec.Errorf(codec.ErrType, "the metadata entry %.200q is not UTF-8", key)
+		}
+		entries[key] = value
+	}
+	b = append(appendKey(b, metadataKey), '{')
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		b = appendString(appendKey(b, key), entries[key])
 	}
 	return append(b, '}'), nil
 }
 
 func (m member) appendEntry(b []byte, offset int64) []byte {
-	t, shape := elements[m.element], m.array.Shape()
+	t, shape := elements[m.element], m.tensor.Shape()
 	b = fmt.Appendf(appendKey(b, m.name), `{"dtype":"%s","shape":[`, t.name)
 	for i, dim := range shape {
 		n := int64(dim)
@@ -143,5 +150,5 @@ func (m member) appendEntry(b []byte, offset int64) []byte {
 		}
 		b = strconv.AppendInt(b, n, 10)
 	}
-	return fmt.Appendf(b, `],"data_offsets":[%d,%d]}`, offset, offset+m.array.Size())
+	return fmt.Appendf(b, `],"data_offsets":[%d,%d]}`, offset, offset+m.size())
 }

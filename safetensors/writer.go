@@ -19,11 +19,11 @@ import (
 //
 // The format lists every tensor before any data, so the data waits in a
 // temporary file until Close: beside the path or, for a stream, in os.TempDir.
-type Writer struct{ series *series.Writer }
+type Writer struct{ file *codec.Writer }
 
 // Create starts a file that Close will put at path.
 func Create(path string, opts ...codec.Option) (*Writer, error) {
-	w, err := series.Create(path, scope.New(opts), Codec{}, newSpool)
+	w, err := codec.Create(Codec{}, path, opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -32,66 +32,48 @@ func Create(path string, opts ...codec.Option) (*Writer, error) {
 
 // NewWriter starts a file that Close will write to w.
 func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
-	return &Writer{series.New(w, scope.New(opts), Codec{}, newSpool)}
+	return &Writer{codec.NewWriter(Codec{}, w, opts...)}
 }
 
 // Add writes a tensor, or a tree of them under dotted names. The caller may
 // reuse its memory afterwards. An error ends the writer, as Abort does.
-func (w *Writer) Add(name string, v any) error { return w.series.Add(name, v) }
+func (w *Writer) Add(name string, v any) error { return w.file.Add(name, v) }
 
 // Close completes the file.
-func (w *Writer) Close() error { return w.series.Close() }
+func (w *Writer) Close() error { return w.file.Close() }
 
 // Abort leaves the path as it was. After Close it does nothing.
-func (w *Writer) Abort() { w.series.Abort() }
+func (w *Writer) Abort() { w.file.Abort() }
 
-// spool holds the data until the header can be written.
-type spool struct {
-	out     *sink.Sink
-	file    *os.File
-	size    int64
+// NewEntryWriter implements [codec.EntryEncoder].
+func (Codec) NewEntryWriter(dst *codec.Sink) codec.EntryWriter {
+	return &spooler{dst: dst, names: map[string]bool{}}
+}
+
+// spooler spools the tensors until the header can be written.
+type spooler struct {
+	dst     *codec.Sink
 	members []member
 	names   map[string]bool
 }
 
-func newSpool(out *sink.Sink) series.Format { return &spool{out: out, names: map[string]bool{}} }
-
-func (s *spool) Add(entry *nested.Dict) error {
-	members, err := membersOf(entry, s.out.Scope())
-	if err == nil && s.file == nil {
-		if s.file, err = os.CreateTemp(s.out.Folder(), ".tensorio-*.tmp"); err == nil {
-			_ = os.Remove(s.file.Name()) // where an open file can go, even a kill leaves nothing
-		}
-	}
-	for i := 0; i < len(members) && err == nil; i++ {
-		err = fault.AtKey(s.add(members[i]), members[i].name)
-	}
-	return err
-}
-
-func (s *spool) add(m member) error {
-	if s.names[m.name] {
-		return series.Repeated(m.name)
-	}
-	if err := s.out.Stream(s.file, m.array, dtype.LittleEndian); err != nil {
+func (s *spooler) Add(entry *nested.Dict) error {
+	members, err := membersOf(s.dst, entry)
+	if err != nil {
 		return err
 	}
-	offset := s.size
-	s.size += m.array.Size()
-	spooled := storage.NewFile(s.file.Name(), s.file, s.size, s.out.Scope().Detached())
-	var err error
-	m.array, err = array.At(spooled, offset, array.Layout{DType: m.array.DType(), Shape: m.array.Shape()})
-	s.members, s.names[m.name] = append(s.members, m), true
-	return err
-}
-
-func (s *spool) Finish() error {
-	s.out.Measure(nil) // Add has counted these bytes
-	return write(s.out, s.members, nil)
-}
-
-func (s *spool) Release() {
-	if s.file != nil {
-		_, _ = s.file.Close(), os.Remove(s.file.Name())
+	for _, m := range members {
+		if s.names[m.name] {
+			return codec.AtKey(codec.Errorf(codec.ErrAmbiguous, "the file already has this name"), m.name)
+		}
+		m.tensor, err = s.dst.Spool(m.tensor)
+		if err != nil {
+			return codec.AtKey(err, m.name)
+		}
+		s.names[m.name] = true
+		s.members = append(s.members, m)
 	}
+	return nil
 }
+
+func (s *spooler) Finish() error { return write(s.dst, s.members, nil) }

@@ -20,66 +20,66 @@ type DType string
 
 // Numbers. They all convert to each other.
 const (
-	Bool   = DType(dtype.Bool)
-	Int8   = DType(dtype.Int8)
-	Int16  = DType(dtype.Int16)
-	Int32  = DType(dtype.Int32)
-	Int64  = DType(dtype.Int64)
-	Uint8  = DType(dtype.Uint8)
-	Uint16 = DType(dtype.Uint16)
-	Uint32 = DType(dtype.Uint32)
-	Uint64 = DType(dtype.Uint64)
+	Bool   DType = "bool"
+	Int8   DType = "int8"
+	Int16  DType = "int16"
+	Int32  DType = "int32"
+	Int64  DType = "int64"
+	Uint8  DType = "uint8"
+	Uint16 DType = "uint16"
+	Uint32 DType = "uint32"
+	Uint64 DType = "uint64"
 
-	Float16 = DType(dtype.Float16)
-	BF16    = DType(dtype.BFloat16) // "bfloat16"; BFloat16 is its Go type
-	Float32 = DType(dtype.Float32)
-	Float64 = DType(dtype.Float64)
+	Float16 DType = "float16"
+	BF16    DType = "bfloat16" // BFloat16 is its Go type
+	Float32 DType = "float32"
+	Float64 DType = "float64"
 
-	Float8E4M3FN   = DType(dtype.Float8E4M3FN)
-	Float8E5M2     = DType(dtype.Float8E5M2)
-	Float8E4M3FNUZ = DType(dtype.Float8E4M3FNUZ)
-	Float8E5M2FNUZ = DType(dtype.Float8E5M2FNUZ)
-	Float8E8M0FNU  = DType(dtype.Float8E8M0FNU)
-	Float4E2M1FN   = DType(dtype.Float4E2M1FN) // one to a byte
+	Float8E4M3FN   DType = "float8_e4m3fn"
+	Float8E5M2     DType = "float8_e5m2"
+	Float8E4M3FNUZ DType = "float8_e4m3fnuz"
+	Float8E5M2FNUZ DType = "float8_e5m2fnuz"
+	Float8E8M0FNU  DType = "float8_e8m0fnu"
+	Float4E2M1FN   DType = "float4_e2m1fn" // one to a byte
 
-	Complex32  = DType(dtype.Complex32) // two float16
-	Complex64  = DType(dtype.Complex64)
-	Complex128 = DType(dtype.Complex128)
+	Complex32  DType = "complex32" // two float16
+	Complex64  DType = "complex64"
+	Complex128 DType = "complex128"
 )
 
 // C's long double and its complex form, which NumPy names by their padded
 // size. A file does not say which machine's format they are in, so they
 // convert only after [Tensor.Reinterpret] as FloatX87 or Binary128.
 const (
-	Float96    = DType(dtype.Float96)
-	Float128   = DType(dtype.Float128)
-	Complex192 = DType(dtype.Complex192)
-	Complex256 = DType(dtype.Complex256)
+	Float96    DType = "float96"
+	Float128   DType = "float128"
+	Complex192 DType = "complex192"
+	Complex256 DType = "complex256"
 
-	FloatX87  = DType(dtype.FloatX87)  // x86-64's 80 bits, in 16 bytes
-	Binary128 = DType(dtype.Binary128) // IEEE quadruple precision, as on 64-bit Arm Linux
+	FloatX87  DType = "float_x87"  // x86-64's 80 bits, in 16 bytes
+	Binary128 DType = "binary128" // IEEE quadruple precision, as on 64-bit Arm Linux
 )
 
 // PyTorch's quantized integers; see [Tensor.Dequantize]. Those of 4 and 2 bits
 // are unpacked, one to a byte.
 const (
-	QInt8    = DType(dtype.QInt8)
-	QUint8   = DType(dtype.QUint8)
-	QInt32   = DType(dtype.QInt32)
-	QUint4x2 = DType(dtype.QUint4x2)
-	QUint2x4 = DType(dtype.QUint2x4)
+	QInt8    DType = "qint8"
+	QUint8   DType = "quint8"
+	QInt32   DType = "qint32"
+	QUint4x2 DType = "quint4x2"
+	QUint2x4 DType = "quint2x4"
 )
 
 // Packed and raw bits.
 const (
-	Float4E2M1FNx2 = DType(dtype.Float4E2M1FNx2) // two to an element; see [Tensor.Unpack]
-	Float6E3M2FN   = DType(dtype.Float6E3M2FN)   // listed but not read: no packing is specified
-	Float6E2M3FN   = DType(dtype.Float6E2M3FN)   // likewise
-	Bits8          = DType(dtype.Bits8)
-	Bits16         = DType(dtype.Bits16)
-	Bits1x8        = DType(dtype.Bits1x8)
-	Bits2x4        = DType(dtype.Bits2x4)
-	Bits4x2        = DType(dtype.Bits4x2)
+	Float4E2M1FNx2 DType = "float4_e2m1fn_x2" // two to an element; see [Tensor.Unpack]
+	Float6E3M2FN   DType = "float6_e3m2fn"   // listed but not read: no packing is specified
+	Float6E2M3FN   DType = "float6_e2m3fn"   // likewise
+	Bits8          DType = "bits8"
+	Bits16         DType = "bits16"
+	Bits1x8        DType = "bits1x8"
+	Bits2x4        DType = "bits2x4"
+	Bits4x2        DType = "bits4x2"
 )
 
 // Kind is a family of dtypes.
@@ -87,19 +87,19 @@ type Kind uint8
 
 // The kinds.
 const (
-	KindInvalid   = Kind(dtype.Invalid)
-	KindBool      = Kind(dtype.Boolean)
-	KindInt       = Kind(dtype.Signed)
-	KindUint      = Kind(dtype.Unsigned)
-	KindFloat     = Kind(dtype.Float)
-	KindComplex   = Kind(dtype.Complex)
-	KindQuantized = Kind(dtype.Quantized)
-	KindOpaque    = Kind(dtype.Opaque) // raw or packed bits, and long doubles
-	KindText      = Kind(dtype.Text)
-	KindBytes     = Kind(dtype.Bytes)
-	KindDateTime  = Kind(dtype.DateTime)
-	KindTimeDelta = Kind(dtype.TimeDelta)
-	KindRecord    = Kind(dtype.Record)
+	KindInvalid   Kind = iota
+	KindBool
+	KindInt
+	KindUint
+	KindFloat
+	KindComplex
+	KindQuantized
+	KindOpaque // raw or packed bits, and long doubles
+	KindText
+	KindBytes
+	KindDateTime
+	KindTimeDelta
+	KindRecord
 )
 
 // ParseDType returns the dtype whose String is name.

@@ -11,11 +11,11 @@ type Layout string
 
 // PyTorch's layouts. MATLAB's sparse matrices are CSC.
 const (
-	COO = Layout(array.COO) // coordinates
-	CSR = Layout(array.CSR) // compressed rows
-	CSC = Layout(array.CSC) // compressed columns
-	BSR = Layout(array.BSR) // compressed rows of blocks
-	BSC = Layout(array.BSC) // compressed columns of blocks
+	COO Layout = "coo" // coordinates
+	CSR Layout = "csr" // compressed rows
+	CSC Layout = "csc" // compressed columns
+	BSR Layout = "bsr" // compressed rows of blocks
+	BSC Layout = "bsc" // compressed columns of blocks
 )
 
 // Sparse holds the parts of a sparse tensor, shaped as in PyTorch. Indexes

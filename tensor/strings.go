@@ -29,7 +29,8 @@ func Strings(t *Tensor) ([]string, error) {
 	for i := range values {
 		item := data[i*size:][:size]
 		if text {
-			for decoded = decoded[:0]; len(item) > 0; item = item[4:] {
+			decoded = decoded[:0]
+			for ; len(item) > 0; item = item[4:] {
 				code := binary.LittleEndian.Uint32(item)
 				if code > utf8.MaxRune {
 					return nil, fault.Damaged("element %d holds %#x, which is not a code point", i, code)
@@ -43,8 +44,8 @@ func Strings(t *Tensor) ([]string, error) {
 	return values, nil
 }
 
-// readKind returns the bytes of a, if it is of one of the kinds and a further
-// each bytes can be allocated for every element.
+// readKind returns the bytes of a, which must be of one of the kinds. It checks
+// the limits for those and for each more bytes an element, which the caller allocates.
 func readKind(a *array.Array, each int64, what string, kinds ...dtype.Kind) ([]byte, error) {
 	if err := array.CheckAlloc(saturate.Mul(a.Count(), each), a); err != nil {
 		return nil, err
@@ -64,7 +65,8 @@ func FromStrings(values []string, shape ...int) (*Tensor, error) {
 	for i, s := range values {
 		for len(s) > 0 {
 			r, n := pyrepr.DecodeRune(s)
-			if s = s[n:]; r < 0 || r == 0 && s == "" {
+			s = s[n:]
+			if r < 0 || r == 0 && s == "" {
 				return nil, fault.Type("NumPy's text cannot hold %s: it is not UTF-8, or ends in a NUL", fault.Quote(values[i]))
 			}
 			texts[i] = append(texts[i], r)

@@ -25,7 +25,9 @@ import (
 )
 
 // Tensor is an n-dimensional array of elements of one [DType].
-type Tensor array.Array
+type Tensor opaque
+
+type opaque = array.Array
 
 func (t *Tensor) array() *array.Array { return (*array.Array)(t).Resolve() }
 

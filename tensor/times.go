@@ -109,7 +109,8 @@ func (t tick) time(n int64) (time.Time, bool) {
 func FromTimes(values []time.Time, shape ...int) (*Tensor, error) {
 	ticks := make([]int64, len(values))
 	for i, v := range values {
-		if ticks[i] = v.UnixNano(); v.IsZero() {
+		ticks[i] = v.UnixNano()
+		if v.IsZero() {
 			ticks[i] = int64(NaT)
 		} else if !time.Unix(0, ticks[i]).Equal(v) || ticks[i] == int64(NaT) {
 			return nil, fault.Type("element %d is %v, which datetime64[ns] cannot hold", i, v)

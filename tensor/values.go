@@ -56,8 +56,8 @@ func FromBytes(d DType, data []byte, shape ...int) (*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.Kind() == dtype.Quantized {
-		return nil, fault.Type("a tensor of %s needs its parameters; use NewQuantized", t)
+	if err := array.CheckUnquantized(t); err != nil {
+		return nil, err
 	}
 	return wrap(array.Wrap(data, t, dtype.LittleEndian, slices.Clone(shape)))
 }

@@ -69,18 +69,18 @@ func (JSONLines) Encode(dst *codec.Sink, tree any) error {
 // holding one line in memory at a time. The limits apply to each line by itself.
 // An error comes last, with no value. The file is open only during a loop.
 func Lines(path string, opts ...codec.Option) iter.Seq2[any, error] {
-	return lines(func(d codec.Decoder) (any, error) { return codec.Load(d, path, opts...) })
+	return lines(source.Path(path), opts)
 }
 
 // ReadLines is [Lines] for a stream. It reads ahead, so it serves one loop.
 func ReadLines(r io.Reader, opts ...codec.Option) iter.Seq2[any, error] {
-	return lines(func(d codec.Decoder) (any, error) { return codec.Read(d, r, opts...) })
+	return lines(source.Stream(r), opts)
 }
 
-func lines(load func(codec.Decoder) (any, error)) iter.Seq2[any, error] {
+func lines(in source.Input, opts []codec.Option) iter.Seq2[any, error] {
 	return func(yield func(any, error) bool) {
 		d := &lineYielder{yield: yield}
-		if _, err := load(d); err != nil && !d.stopped {
+		if _, err := source.Load(in, scope.New(opts), d.decodeAny); err != nil && !d.stopped {
 			yield(nil, err)
 		}
 	}
@@ -88,13 +88,12 @@ func lines(load func(codec.Decoder) (any, error)) iter.Seq2[any, error] {
 
 // lineYielder hands the values on instead of keeping them.
 type lineYielder struct {
-	JSONLines
 	yield   func(any, error) bool
 	stopped bool
 }
 
-func (d *lineYielder) Decode(src *codec.Source) (any, error) {
-	in := (*source.Source)(src)
+// decodeAny takes an input that may be gzipped.
+func (d *lineYielder) decodeAny(in *source.Source) (any, error) {
 	head, err := in.Peek(signSize)
 	if err != nil {
 		return nil, err
@@ -112,17 +111,18 @@ func (d *lineYielder) decode(in *source.Source) (any, error) {
 	})
 }
 
-// parseLines spends on each line from the limits that budget returns for it.
-func parseLines(in *source.Source, budget func() *scope.Scope, yield func(any) bool) error {
+// parseLines parses each line in the scope that scopeOfLine returns.
+func parseLines(in *source.Source, scopeOfLine func() *scope.Scope, yield func(any) bool) error {
 	text, err := streamText(in)
 	if err != nil {
 		return err
 	}
 	var parser pyjson.Parser
 	for number, last := 1, false; !last; number++ {
-		sc := budget()
+		sc := scopeOfLine()
 		line, err := readLine(text, sc)
-		if last = isEnd(err); err != nil && !last {
+		last = isEnd(err)
+		if err != nil && !last {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
 		// Files that were joined have a mark wherever one of them starts.
@@ -131,7 +131,8 @@ func parseLines(in *source.Source, budget func() *scope.Scope, yield func(any) b
 			continue
 		}
 		var v any
-		if err = checkUTF8(line, number); err == nil {
+		err = checkUTF8(line, number)
+		if err == nil {
 			v, err = parser.Parse(line, number, sc)
 		}
 		switch {

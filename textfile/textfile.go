@@ -77,7 +77,7 @@ func choose(path string, opts []codec.Option) format {
 
 // unknown is the format that fails.
 type unknown struct {
-	codec.Codec
+	JSON
 	extension string
 }
 

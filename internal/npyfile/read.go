@@ -38,7 +38,7 @@ func (h *Header) Open(in *source.Source, s *storage.Storage) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return in.Keep(a), nil
+	return in.TrackTensor(a), nil
 }
 
 // Array returns the elements of the file in s, unread.
@@ -96,7 +96,7 @@ func Read(in *source.Source, r io.Reader) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return in.Keep(a), nil
+	return in.TrackTensor(a), nil
 }
 
 // Next takes a header from the stream r, and returns the elements after it, for one read of them all.

@@ -13,6 +13,9 @@ type Budget struct {
 	limits *limit.Limits
 	values atomic.Int64
 	memory atomic.Int64
+
+	compressed  int64         // the size of the file that the input is inflated from
+	outerLimits *limit.Limits // that file's, or nil if there is none
 }
 
 // New returns a budget of which nothing is used.
@@ -41,6 +44,20 @@ func (b *Budget) Reserve(bytes int64) error {
 // which adds to what opening the file took but not to the other reads.
 func (b *Budget) CheckAlloc(bytes int64) error {
 	return b.limits.CheckMemory(saturate.Add(b.memory.Load(), bytes))
+}
+
+// InflatedFrom says that the input is what a compressed file of the given size holds.
+func (b *Budget) InflatedFrom(size int64, limits *limit.Limits) {
+	b.compressed, b.outerLimits = size, limits
+}
+
+// CheckClaim refuses a declared length that the input could only reach by
+// inflating past the limits, before it has been inflated that far.
+func (b *Budget) CheckClaim(bytes int64) error {
+	if b.outerLimits == nil {
+		return nil
+	}
+	return b.outerLimits.CheckExpansion(bytes, b.compressed)
 }
 
 // add returns the counter's new value.

@@ -14,15 +14,20 @@ import (
 
 // The kinds of failure. Package codec documents them.
 var (
-	ErrDamaged       = errors.New("damaged file")
-	ErrTruncated     = errors.New("truncated file")
-	ErrLimit         = errors.New("past a limit")
-	ErrNotFound      = errors.New("key not found")
-	ErrAmbiguous     = errors.New("ambiguous key")
-	ErrType          = errors.New("wrong type")
-	ErrShape         = errors.New("wrong shape")
-	ErrUnknownFormat = errors.New("unknown format")
+	ErrDamaged       error = Kind("damaged file")
+	ErrTruncated     error = Kind("truncated file")
+	ErrLimit         error = Kind("past a limit")
+	ErrNotFound      error = Kind("key not found")
+	ErrAmbiguous     error = Kind("ambiguous key")
+	ErrType          error = Kind("wrong type")
+	ErrShape         error = Kind("wrong shape")
+	ErrUnknownFormat error = Kind("unknown format")
 )
+
+// Kind is a kind of failure. Two with one text are equal.
+type Kind string
+
+func (k Kind) Error() string { return string(k) }
 
 // Error says where a failure happened.
 type Error struct {

@@ -20,6 +20,7 @@ type Options struct {
 	Progress func(done, total int64)
 	Format   string
 
+	OnGlobal func(module, name string, understood bool) error
 	FS     fs.FS
 	Mmap   bool
 	MaxGap int64
@@ -29,10 +30,6 @@ type Options struct {
 	TensorsOnly bool
 	Densify     bool
 	CastFloats  dtype.Type
-
-	OnGlobal   func(module, name string, understood bool) error
-	CheckClaim func(bytes int64) error
-	Adapt      func(v any) (replacement any, ok bool, err error)
 
 	byType map[reflect.Type]any
 }

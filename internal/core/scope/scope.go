@@ -36,11 +36,19 @@ func withOptions(o options.Options) *Scope {
 // Fresh returns a scope with the same options and an unused budget.
 func (sc *Scope) Fresh() *Scope { return withOptions(sc.Options) }
 
-// Detached returns the scope of tensors whose load has returned. Only the
-// limits and the workers still apply to them.
+// Detach leaves only what still applies to tensors once their load has
+// returned: the limits and the workers. Nothing else may be using sc.
+func (sc *Scope) Detach() {
+	kept := options.Default()
+	kept.Limits = sc.Limits
+	kept.Workers = sc.Workers
+	sc.Options = kept
+	sc.Budget = budget.New(&sc.Limits)
+}
+
+// Detached returns a detached copy of sc.
 func (sc *Scope) Detached() *Scope {
-	o := options.Default()
-	o.Limits = sc.Limits
-	o.Workers = sc.Workers
-	return withOptions(o)
+	detached := sc.Fresh()
+	detached.Detach()
+	return detached
 }

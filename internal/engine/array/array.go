@@ -48,6 +48,20 @@ type Layout struct {
 	Fortran bool    // with nil Strides, column-major
 }
 
+// Bytes returns the size of the smallest storage that l fits, from its offset on.
+func (l Layout) Bytes() (int64, error) {
+	count, err := Count(l.DType, l.Shape)
+	if err != nil || l.Strides == nil || count == 0 {
+		return count * int64(l.DType.Size()), err
+	}
+	a := Array{stored: l.DType, shape: l.Shape, strides: l.Strides, count: count}
+	if err := a.checkStrides(); err != nil {
+		return 0, err
+	}
+	_, end := a.Span()
+	return end, nil
+}
+
 // Count returns the number of elements in shape, after checking that their
 // bytes can be counted.
 func Count(t dtype.Type, shape []int) (int64, error) {
@@ -99,24 +113,35 @@ func New(s *storage.Storage, l Layout) (*Array, error) {
 	return a, a.checkBounds()
 }
 
-func (a *Array) checkBounds() error {
+func (a *Array) checkStrides() error {
 	if len(a.strides) != len(a.shape) {
 		return fault.Damaged("the shape %v has %d strides", a.shape, len(a.strides))
 	}
-	packed, size := true, int64(a.stored.Size())
-	for i, dim := range slices.Backward(a.shape) {
+	negative := a.offset < 0
+	for i, dim := range a.shape {
 		if dim == 1 {
 			a.strides[i] = 0
 		}
+		negative = negative || a.strides[i] < 0
+	}
+	if negative {
+		return fault.Damaged("a tensor has a negative offset or stride")
+	}
+	return nil
+}
+
+func (a *Array) checkBounds() error {
+	if err := a.checkStrides(); err != nil {
+		return err
+	}
+	packed, size := true, int64(a.stored.Size())
+	for i, dim := range slices.Backward(a.shape) {
 		packed = packed && (dim == 1 || a.strides[i] == size)
 		size *= int64(dim)
 	}
 	a.whole = packed && a.offset == 0 && size == a.store.Size() && size > 0
 	if a.whole {
 		return nil
-	}
-	if a.offset < 0 || slices.ContainsFunc(a.strides, func(stride int64) bool { return stride < 0 }) {
-		return fault.Damaged("a tensor has a negative offset or stride")
 	}
 	if _, end := a.Span(); end > a.store.Size() {
 		return fault.Damaged("a tensor of shape %v reaches byte %d of a storage of %d bytes", a.shape, end, a.store.Size())
@@ -259,11 +284,11 @@ func (a *Array) SetOrigin(origin any) { a.origin = origin }
 
 // At returns the array whose elements lie, without gaps, at offset in f.
 func At(f *storage.File, offset int64, l Layout) (*Array, error) {
-	count, err := Count(l.DType, l.Shape)
+	size, err := l.Bytes()
 	if err != nil {
 		return nil, err
 	}
-	s, err := f.Stretch(offset, count*int64(l.DType.Size()))
+	s, err := f.Stretch(offset, size)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,14 @@ func (q *Quantization) perChannel() bool { return q != nil && q.Axis >= 0 }
 // Quantization returns a's parameters, or nil.
 func (a *Array) Quantization() *Quantization { return a.quant }
 
+// CheckUnquantized refuses a dtype whose elements mean nothing without parameters.
+func CheckUnquantized(t dtype.Type) error {
+	if t.Kind() == dtype.Quantized {
+		return fault.Type("a tensor of %s needs its parameters; use tensor.NewQuantized", t)
+	}
+	return nil
+}
+
 // Quantize gives parameters to an array of t, or of t's integers.
 func Quantize(integers *Array, t dtype.Type, q Quantization) (*Array, error) {
 	if t.Kind() != dtype.Quantized || integers.dtype.Integer() != t.Integer() {

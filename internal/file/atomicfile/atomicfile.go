@@ -15,7 +15,7 @@ import (
 // Sync is how files reach the disk. Tests replace it to make it fail.
 var Sync = (*os.File).Sync
 
-// File is the new contents. Commit or Abort must end it.
+// File is the new contents. Finish and Replace, or Abort, must end it.
 type File struct {
 	*os.File
 	target  string   // "" if File is a device or a pipe, written directly
@@ -34,7 +34,8 @@ func Create(path string) (*File, error) {
 		return nil, err
 	}
 	f := new(File)
-	if f.target, err = follow(path); err != nil {
+	f.target, err = follow(path)
+	if err != nil {
 		return nil, err
 	}
 	mode := fs.FileMode(0o666)
@@ -42,7 +43,8 @@ func Create(path string) (*File, error) {
 		mode = old.Mode().Perm()
 	}
 	folder := folderOf(f.target)
-	if err = f.makeFolders(folder); err == nil {
+	err = f.makeFolders(folder)
+	if err == nil {
 		f.File, err = os.OpenFile(folder+".tensorio-"+rand.Text()+".tmp", os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	}
 	if err == nil && old != nil {
@@ -108,20 +110,20 @@ func (f *File) makeFolders(folder string) error {
 	return os.MkdirAll(folder, 0o777)
 }
 
-// Commit puts the new contents in place, unless ctx has ended. After an error
-// the old file is still there.
-func (f *File) Commit(ctx context.Context, sync bool) error {
-	if f.target == "" {
-		return f.Close()
-	}
-	defer f.Abort()
-	if sync {
+// Finish closes the new contents, which still have their temporary name.
+func (f *File) Finish(sync bool) error {
+	if sync && f.target != "" {
 		if err := Sync(f.File); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(f.Close(), ctx.Err()); err != nil {
-		return err
+	return f.Close()
+}
+
+// Replace puts the finished contents in place. After an error the old file is still there.
+func (f *File) Replace(sync bool) error {
+	if f.target == "" {
+		return nil
 	}
 	if err := os.Rename(f.Name(), f.target); err != nil {
 		return err
@@ -131,7 +133,8 @@ func (f *File) Commit(ctx context.Context, sync bool) error {
 			syncFolder(folderOf(made) + ".")
 		}
 	}
-	f.File, f.folders = nil, nil
+	f.File = nil
+	f.folders = nil
 	return nil
 }
 
@@ -139,12 +142,13 @@ func (f *File) Commit(ctx context.Context, sync bool) error {
 // by now, and many systems cannot sync a folder at all.
 func syncFolder(name string) {
 	if folder, err := os.Open(name); err == nil {
-		_, _ = folder.Sync(), folder.Close()
+		_ = folder.Sync()
+		_ = folder.Close()
 	}
 }
 
-// Abort removes what Create made; a later call, the folders that are empty by
-// then. After a Commit that succeeded it does nothing.
+// Abort removes the temporary file, and the folders that Create made if they
+// are empty. After a Replace that succeeded it does nothing.
 func (f *File) Abort() {
 	if f.File != nil {
 		_ = f.Close()

@@ -24,7 +24,10 @@ type Sink struct {
 	meter    *scope.Meter
 	buffered *bufio.Writer
 	offset   int64
-	file     *atomicfile.File
+	file     *atomicfile.File // nil for a stream
+	outer *Sink // the sink that this one leads to, through a compressor
+	siblings []*Sink
+	spool *spool
 }
 
 const (
@@ -47,16 +50,11 @@ func Create(path string, sc *scope.Scope) (*Sink, error) {
 		return nil, fault.InFile(err, path)
 	}
 	s := New(f, sc)
-	s.name, s.file = path, f
+	s.name = path
+	s.file = f
 	return s, nil
 }
 
-// Inner returns a sink for what s wraps, such as the contents of a gzip file.
-func (s *Sink) Inner(w io.Writer) *Sink {
-	inner := New(w, s.scope)
-	inner.name, inner.meter = s.name, s.meter
-	return inner
-}
 
 // guarded writes under the context.
 type guarded struct {
@@ -65,18 +63,20 @@ type guarded struct {
 }
 
 func (g guarded) Write(b []byte) (written int, err error) {
-	for written < len(b) && err == nil {
-		if err = g.scope.Canceled(); err != nil {
-			break
+	for piece := range slices.Chunk(b, maxWrite) {
+		if err := g.scope.Canceled(); err != nil {
+			return written, err
 		}
-		piece := b[written:][:min(len(b)-written, maxWrite)]
-		var n int
-		if n, err = g.w.Write(piece); n < len(piece) && err == nil {
-			err = io.ErrShortWrite
-		}
+		n, err := g.w.Write(piece)
 		written += n
+		if err != nil {
+			return written, err
+		}
+		if n < len(piece) {
+			return written, io.ErrShortWrite
+		}
 	}
-	return written, err
+	return written, nil
 }
 
 // Name returns the path, or "" if there is none.
@@ -96,8 +96,8 @@ func (s *Sink) Scope() *scope.Scope { return s.scope }
 // Offset returns the number of bytes written.
 func (s *Sink) Offset() int64 { return s.offset }
 
-// Measure has Stream report to meter.
-func (s *Sink) Measure(meter *scope.Meter) { s.meter = meter }
+// SetMeter has Stream report to meter.
+func (s *Sink) SetMeter(meter *scope.Meter) { s.meter = meter }
 
 func (s *Sink) Write(b []byte) (int, error) {
 	if len(b) >= bufferSize {
@@ -130,23 +130,45 @@ func (s *Sink) Stream(w io.Writer, a *array.Array, order dtype.Order) error {
 			return err
 		}
 		n, err := w.Write(piece)
-		s.meter.Add(n)
+		if !s.spool.holds(a) { // Spool has counted those
+			s.meter.Add(n)
+		}
 		return err
 	})
 }
 
-// Commit flushes the output and, for a path, puts the file in place.
+// finish flushes the output and closes its file, which does not have its name yet.
+func (s *Sink) finish() error {
+	if err := s.buffered.Flush(); err != nil || s.file == nil {
+		return err
+	}
+	return s.file.Finish(!s.scope.NoSync)
+}
+
+// Commit flushes the output and, for a path, puts the file and its siblings in place.
 func (s *Sink) Commit() error {
 	defer s.Abort()
-	err := s.buffered.Flush()
-	if err == nil && s.file != nil {
-		err = s.file.Commit(s.scope.Context, !s.scope.NoSync)
+	if err := s.finish(); err != nil || s.Folder() == "" {
+		return fault.InFile(err, s.name)
 	}
-	return fault.InFile(err, s.name)
+	if err := s.scope.Canceled(); err != nil {
+		return fault.InFile(err, s.name)
+	}
+	for _, f := range s.files() {
+		if err := f.Replace(!s.scope.NoSync); err != nil {
+			return fault.InFile(err, s.name)
+		}
+	}
+	return nil
 }
 
 // Abort leaves the path as it was. After Commit it does nothing.
 func (s *Sink) Abort() {
+	s.spool.remove()
+	s.spool = nil
+	for _, sibling := range s.siblings {
+		sibling.Abort()
+	}
 	if s.file != nil {
 		s.file.Abort()
 	}

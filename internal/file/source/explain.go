@@ -8,7 +8,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
-// CheckBadDownload names what a failed download leaves in place of a file, or returns nil.
+// CheckBadDownload returns an error if head starts what a failed download leaves in place of a file.
 func CheckBadDownload(head []byte) error {
 	text := bytes.ToLower(bytes.TrimLeft(bytes.TrimPrefix(head, []byte("\ufeff")), " \t\r\n"))
 	if bytes.HasPrefix(text, []byte("version https://git-lfs.")) {
@@ -24,8 +24,13 @@ func CheckBadDownload(head []byte) error {
 
 // Explain replaces a decoder's complaint about the input with a plainer cause,
 // if there is one. An empty input's error also matches io.EOF, which ends a
-// loop over the values in a stream.
-func (s *Source) Explain(err error) error {
+// loop over the values in a stream. A compressor's short signature counts only if
+// recognized, which may be nil, does not find the format's own.
+func (s *Source) Explain(err error, recognized func() bool) error {
+	if s.explained {
+		return err
+	}
+	s.explained = true
 	if !errors.Is(err, fault.ErrDamaged) && !errors.Is(err, fault.ErrTruncated) && !errors.Is(err, fault.ErrUnknownFormat) &&
 		!errors.Is(err, fault.ErrLimit) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
@@ -45,7 +50,7 @@ func (s *Source) Explain(err error) error {
 	if plainer := CheckBadDownload(head); plainer != nil {
 		return plainer
 	}
-	if method := compression(head); method != "" {
+	if method := compression(head); method != "" && (recognized == nil || !recognized()) {
 		return fault.Unsupported("the file is compressed with %s, as by joblib.dump; "+
 			"of compressed files only gzip is read, and joblib's are not", method)
 	}
@@ -61,8 +66,7 @@ func compression(head []byte) string {
 		"\x78\x01": "zlib", "\x78\x5e": "zlib", "\x78\x9c": "zlib", "\x78\xda": "zlib", "ZF0x": "zlib",
 		"\xfd7zXZ": "xz", "\x5d\x00\x00": "LZMA", "\x04\x22\x4d\x18": "LZ4", "\x28\xb5\x2f\xfd": "Zstandard",
 	} {
-		// The length of a safetensors header can start in any way.
-		if bytes.HasPrefix(head, []byte(signature)) && !bytes.HasPrefix(head[min(len(head), 6):], []byte("\x00\x00{")) {
+		if bytes.HasPrefix(head, []byte(signature)) {
 			return method
 		}
 	}

@@ -18,8 +18,9 @@ import (
 func IsGzip(head []byte) bool { return bytes.HasPrefix(head, []byte{0x1f, 0x8b, 0x08}) }
 
 // Gunzip decodes what s holds, and then reads to the end for the checksum.
-func (s *Source) Gunzip(decode func(inner *Source) (any, error)) (any, error) {
-	if s.gunzipped = true; s.inner {
+func (s *Source) Gunzip(decode Decode) (any, error) {
+	s.gunzipped = true
+	if s.inner {
 		return nil, fault.Unsupported("the file is gzipped twice; run gunzip on it first")
 	}
 	g, err := s.newGunzipper()
@@ -27,13 +28,14 @@ func (s *Source) Gunzip(decode func(inner *Source) (any, error)) (any, error) {
 		return nil, err
 	}
 	inner := s.Inner(g)
-	if g.inner = &inner.Scope().Limits; !s.Streaming() {
+	g.inner = &inner.Scope().Limits
+	if !s.Streaming() {
 		g.unmeasured = s
-		inner.Scope().CheckClaim = func(n int64) error { return g.limits.CheckExpansion(n, s.file.Size()) }
+		inner.Scope().InflatedFrom(s.file.Size(), &g.limits)
 	}
 	tree, err := decode(inner)
 	if err != nil {
-		return nil, inner.Explain(err)
+		return nil, inner.Explain(err, nil)
 	}
 	_, err = io.Copy(io.Discard, g)
 	return tree, err
@@ -66,18 +68,19 @@ type gunzipper struct {
 	limits limit.Limits
 	inner  *limit.Limits
 
-	unmeasured *Source // the input, while it can be and has not been inflated on trial
+	unmeasured *Source // the input, if it can be read again and has not been measured
 }
 
-// measure inflates all of a file that has begun like a bomb, and is long enough
-// to be one, without keeping the bytes: gzip does not declare its size.
+// measure checks a file that starts like a decompression bomb, and is long enough
+// to be one. Since gzip declares no size, it inflates all of it and keeps nothing.
 func (g *gunzipper) measure() error {
 	const begun = 16 << 20
 	s := g.unmeasured
 	if s == nil || g.made < begun || g.made/g.stored.n < g.limits.ExpansionRatio/10*9 {
 		return nil
 	}
-	if g.unmeasured = nil; g.limits.CheckExpansion(saturate.Mul(s.file.Size(), storage.MaxInflation), s.file.Size()) == nil {
+	g.unmeasured = nil
+	if g.limits.CheckExpansion(saturate.Mul(s.file.Size(), storage.MaxInflation), s.file.Size()) == nil {
 		return nil
 	}
 	trial, err := s.newGunzipper()

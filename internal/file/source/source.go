@@ -19,12 +19,13 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Source is one input. Keep is safe for concurrent use.
+// Source is one input. TrackTensor is safe for concurrent use.
 type Source struct {
 	name      string
-	onDisk    bool // name is a path
+	hasPath bool
 	inner     bool
 	gunzipped bool
+	explained bool
 	scope     *scope.Scope
 	load      *load
 	file      *storage.File // nil for a stream that is not buffered
@@ -33,41 +34,19 @@ type Source struct {
 	memo      any
 }
 
-// load is what a source shares with its shards and with what it wraps.
-type load struct {
-	eager bool
 
-	mu      sync.Mutex
-	arrays  []*array.Array
-	closers []io.Closer
-	closed  bool
-}
 
-// New returns a source with no input yet. If eager is set, Finish will read its tensors.
-func New(sc *scope.Scope, eager bool) *Source {
-	return &Source{scope: sc, load: &load{eager: eager}}
-}
 
-// UseReaderAt makes r the input.
-func (s *Source) UseReaderAt(r io.ReaderAt, size int64) error {
-	if size < 0 {
-		return errors.New("the size of the input is negative")
-	}
-	s.file = storage.NewFile(s.name, r, size, s.scope)
-	return s.load.hold(s.file)
-}
-
-// UseStream makes r the input.
-func (s *Source) UseStream(r io.Reader) error {
-	s.stream = &stream{r: r, scope: s.scope}
-	return nil
-}
 
 // Inner returns a source for what s wraps, such as the contents of a gzip file.
-// It has its own copy of the options.
+// It has a scope of its own.
 func (s *Source) Inner(r io.Reader) *Source {
-	sc := s.scope.Fresh()
-	return &Source{name: s.name, inner: true, scope: sc, load: s.load, stream: &stream{r: r, scope: sc}}
+	inner := &Source{name: s.name, hasPath: s.hasPath, inner: true, scope: s.scope.Fresh(), load: s.load}
+	inner.stream = &stream{r: r, scope: inner.scope}
+	s.load.mu.Lock()
+	defer s.load.mu.Unlock()
+	s.load.innerScopes = append(s.load.innerScopes, inner.scope)
+	return inner
 }
 
 // IsInner reports whether Inner made s, so that nothing else will read what follows its value.
@@ -127,7 +106,7 @@ func (s *Source) File() (*storage.File, error) {
 	if s.Streaming() {
 		data, err := s.All()
 		if err == nil {
-			err = s.UseReaderAt(bytes.NewReader(data), int64(len(data)))
+			err = Bytes(data)(s)
 		}
 		if err != nil {
 			return nil, err
@@ -161,41 +140,6 @@ func Memo[T any](s *Source, parse func(*Source) (T, error)) (T, error) {
 	return parsed, err
 }
 
-// Keep returns a finished array as a tensor for the tree. Every tensor that a
-// decoder returns goes through it, so that an eager load can read them all
-// together. Arrays that only lead up to a finished one do not.
-func (s *Source) Keep(a *array.Array) *tensor.Tensor {
-	if l := s.load; l.eager {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.arrays = append(l.arrays, a)
-	}
-	return bridge.Tensor(a)
-}
 
-// Finish reads the tensors of an eager load into memory.
-func (s *Source) Finish() error { return array.Load(s.load.arrays, s.scope) }
 
-// hold has Close close c.
-func (l *load) hold(c io.Closer) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed {
-		return errors.Join(fault.New(fs.ErrClosed, "the file is closed"), c.Close())
-	}
-	l.closers = append(l.closers, c)
-	return nil
-}
 
-// Close closes all that the load opened. A second call does nothing.
-func (s *Source) Close() error {
-	l := s.load
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var errs []error
-	for i := len(l.closers) - 1; i >= 0; i-- {
-		errs = append(errs, l.closers[i].Close())
-	}
-	l.closers, l.closed = nil, true
-	return errors.Join(errs...)
-}

@@ -42,7 +42,8 @@ func (s *stream) pull(b []byte) (int, error) {
 	n, err := s.r.Read(b[:min(len(b), maxRead)])
 	s.head = append(s.head, b[:min(n, HeadSize-len(s.head))]...)
 	s.ended = errors.Is(err, io.EOF)
-	if s.stalled++; n > 0 {
+	s.stalled++
+	if n > 0 {
 		s.stalled = 0
 	} else if err == nil && s.stalled > maxStalls {
 		err = io.ErrNoProgress
@@ -66,10 +67,8 @@ func ReadClaimed(r io.Reader, n int64, sc *scope.Scope) ([]byte, error) {
 	if n < 0 {
 		return nil, fault.Damaged("a length of %d bytes is negative", n)
 	}
-	if sc.CheckClaim != nil {
-		if err := sc.CheckClaim(n); err != nil {
-			return nil, err
-		}
+	if err := sc.CheckClaim(n); err != nil {
+		return nil, err
 	}
 	data, err := readUpTo(r, n, sc)
 	if err == nil && int64(len(data)) < n {
@@ -96,9 +95,11 @@ func readUpTo(r io.Reader, most int64, sc *scope.Scope) ([]byte, error) {
 			data = append(mem.Alloc(int(size))[:0], data...)
 		}
 		n, err := r.Read(data[len(data):cap(data)])
-		if data = data[:len(data)+n]; err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		data = data[:len(data)+n]
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fault.EOF(err, "the middle of the stream")
 		}
 	}

@@ -10,5 +10,5 @@ import (
 // Array returns the inside of t. For a nil t it is an array whose Err says so.
 func Array(t *tensor.Tensor) *array.Array { return (*array.Array)(t).Resolve() }
 
-// Tensor returns a as a tensor. A reader uses source.Keep instead.
+// Tensor returns a as a tensor. A reader uses Source.TrackTensor instead.
 func Tensor(a *array.Array) *tensor.Tensor { return (*tensor.Tensor)(a) }

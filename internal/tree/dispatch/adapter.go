@@ -24,7 +24,7 @@ type (
 	adaptFunc = func(any) (any, error)
 	// Adapter turns a Go value into one that a format can save.
 	Adapter = Entry[Format, adaptFunc]
-	// Adapters is a table of them. As a config.Extra, it holds a call's own.
+	// Adapters is a table of them. As a setting, it holds a call's own.
 	Adapters = Table[Format, adaptFunc]
 )
 
@@ -39,49 +39,75 @@ func NewAdapter[T any](format string, adapt func(T) (any, error)) Adapter {
 // Late is a value to save that cannot be made until the format is known.
 type Late func(*Saver) (any, error)
 
-// Saver adapts the values of one save.
-type Saver struct {
-	table   Adapters
-	format  string
-	general []string
-	found   map[reflect.Type]Match[adaptFunc]
+// Codec is codec.Codec, which this package lies below.
+type Codec interface {
+	Name() string
+	Extensions() []string
 }
 
-// NewSaver is for a save under the extension format, by a codec that has the general names.
-func NewSaver(format string, general []string, o *options.Options) *Saver {
+// Route is the setting with which package registry says how it chose a save's codec.
+type Route struct {
+	Chosen    bool
+	Extension string // empty if it went by the codec's name
+}
+
+// Saver adapts the values of one save.
+type Saver struct {
+	// Codec is the save's, or nil if there is none.
+	Codec Codec
+
+	table     Adapters
+	extension string
+	found     map[reflect.Type]Match[adaptFunc]
+}
+
+// NewSaver is for a save by c to path, which is empty for a stream.
+func NewSaver(c Codec, path string, o *options.Options) *Saver {
+	if route := options.Get[Route](o); route.Chosen {
+		return newSaver(c, route.Extension, o)
+	}
+	longest := ""
+	for _, extension := range c.Extensions() {
+		if len(extension) > len(longest) && strings.HasSuffix(strings.ToLower(path), strings.ToLower(extension)) {
+			longest = extension
+		}
+	}
+	return newSaver(c, longest, o)
+}
+
+func newSaver(c Codec, extension string, o *options.Options) *Saver {
 	return &Saver{
-		table:  GlobalAdapters.Table().With(options.Get[Adapters](o)...),
-		format: format, general: general, found: map[reflect.Type]Match[adaptFunc]{},
+		Codec:     c,
+		table:     GlobalAdapters.Table().With(options.Get[Adapters](o)...),
+		extension: extension,
+		found:     map[reflect.Type]Match[adaptFunc]{},
 	}
 }
 
 // SaverFor is for adapting values outside a save, for an extension, a codec's
 // name, or no format at all.
-func SaverFor(format string, formats []codec.Codec, o *options.Options) *Saver {
+func SaverFor[C Codec](format string, formats []C, o *options.Options) *Saver {
 	extension := "." + strings.TrimPrefix(strings.ToLower(format), ".")
 	for _, f := range formats {
 		if strings.EqualFold(f.Name(), format) {
-			return NewSaver("", []string{f.Name()}, o)
-		} else if slices.Contains(f.Extensions(), extension) {
-			return NewSaver(extension, []string{f.Name()}, o)
+			return newSaver(f, "", o)
+		}
+		if slices.Contains(f.Extensions(), extension) {
+			return newSaver(f, extension, o)
 		}
 	}
-	return NewSaver(format, nil, o)
+	return newSaver(nil, format, o)
 }
 
-// Is reports whether the save's codec has one of the names.
-func (s *Saver) Is(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return s.fit(Format(name)) >= General })
-}
 
 func (s *Saver) fit(f Format) Fit {
 	same := func(name string) bool { return strings.EqualFold(name, string(f)) }
 	switch {
 	case f == "":
 		return Default
-	case same(s.format):
+	case same(s.extension):
 		return Exact
-	case slices.ContainsFunc(s.general, same):
+	case s.Codec != nil && same(s.Codec.Name()):
 		return General
 	}
 	return None
@@ -94,7 +120,8 @@ func (s *Saver) Adapt(v any) (replacement any, ok bool, err error) {
 		replacement, err = late(s)
 		return replacement, true, err
 	}
-	if replacement, ok, err = s.Registered(v); ok || err != nil {
+	replacement, ok, err = s.Registered(v)
+	if ok || err != nil {
 		return replacement, ok, err
 	}
 	if self, ok := v.(interface{ MarshalTree() (any, error) }); ok {
@@ -104,13 +131,23 @@ func (s *Saver) Adapt(v any) (replacement any, ok bool, err error) {
 	return nil, false, nil
 }
 
+// AdaptForSave is Adapt, but a struct that has neither is an error.
+func (s *Saver) AdaptForSave(v any) (replacement any, ok bool, err error) {
+	replacement, ok, err = s.Adapt(v)
+	if !ok && err == nil && reflect.ValueOf(v).Kind() == reflect.Struct {
+		err = s.NoAdapter(v)
+	}
+	return replacement, ok, err
+}
+
 // Registered is Adapt without the method.
 func (s *Saver) Registered(v any) (replacement any, ok bool, err error) {
 	m, err := s.find(reflect.TypeOf(v))
 	if err != nil || m.Fit == None {
 		return nil, false, err
 	}
-	if v, err = m.Argument(v); err == nil {
+	v, err = m.Argument(v)
+	if err == nil {
 		replacement, err = m.Func(v)
 	}
 	return replacement, true, err
@@ -125,7 +162,8 @@ func (s *Saver) Has(t reflect.Type) bool {
 func (s *Saver) find(t reflect.Type) (m Match[adaptFunc], err error) {
 	m, known := s.found[t]
 	if !known && len(s.table) > 0 {
-		if m, err = s.table.Find(t, s.fit); err == nil {
+		m, err = s.table.Find(t, s.fit)
+		if err == nil {
 			s.found[t] = m
 		}
 	}
@@ -134,9 +172,9 @@ func (s *Saver) find(t reflect.Type) (m Match[adaptFunc], err error) {
 
 // NoAdapter returns the error for a value that needs an adapter and has none.
 func (s *Saver) NoAdapter(v any) error {
-	format := s.format
-	if format == "" && len(s.general) > 0 {
-		format = s.general[0]
+	format := s.extension
+	if format == "" && s.Codec != nil {
+		format = s.Codec.Name()
 	}
 	return fault.Type("%T has no adapter for %v (registered: %v); use record.Save for a struct's fields, or registry.RegisterAdapter",
 		v, Format(format), s.table)

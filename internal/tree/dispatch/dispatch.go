@@ -110,7 +110,8 @@ func (t Table[K, F]) Find(typ reflect.Type, fit func(K) Fit) (Match[F], error) {
 	var tried []reflect.Type // a type can embed a pointer to itself
 	for inner := typ; inner != nil && !slices.Contains(tried, inner); inner = wrapped(inner) {
 		m, err := t.best(typ, fit, func(registered reflect.Type) bool { return registered == inner })
-		if m.layers = len(tried); m.Fit != None || err != nil {
+		m.layers = len(tried)
+		if m.Fit != None || err != nil {
 			return m, err
 		}
 		tried = append(tried, inner)
@@ -165,7 +166,8 @@ func (m Match[F]) Argument(v any) (any, error) {
 	value := reflect.ValueOf(v)
 	for range m.layers {
 		indirect := value.Kind() == reflect.Pointer
-		if value = reflect.Indirect(value); value.IsValid() {
+		value = reflect.Indirect(value)
+		if value.IsValid() {
 			value = value.Field(0)
 		}
 		if !value.IsValid() || isReference(value.Type()) && value.IsNil() {

@@ -36,7 +36,8 @@ func Flatten(tree any, limits *limit.Limits) ([]Leaf, error) {
 		if other, taken := keysOf[path]; taken {
 			return walk.Ambiguous(other, keys)
 		}
-		keysOf[path], leaves = slices.Clone(keys), append(leaves, Leaf{path, leaf})
+		keysOf[path] = slices.Clone(keys)
+		leaves = append(leaves, Leaf{path, leaf})
 		return nil
 	})
 	return leaves, err
@@ -117,7 +118,8 @@ func keepTensors(v any, ancestors map[walk.ID]bool) (kept any, whole bool, err e
 		if err != nil {
 			return nil, false, err
 		}
-		if whole = whole && childWhole; child == nil {
+		whole = whole && childWhole
+		if child == nil {
 			continue
 		}
 		if _, taken := d.Get(key); taken {

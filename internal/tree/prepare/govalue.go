@@ -28,23 +28,23 @@ func seenAs(v any) seen {
 // goValue prepares a value that is not of one of the tree's types.
 func (p *preparer) goValue(v any, at seen) (any, error) {
 	p.alive = append(p.alive, v)
-	if p.scope.Adapt != nil {
-		if replacement, ok, err := p.scope.Adapt(v); err != nil {
+	if p.Adapt != nil {
+		if replacement, ok, err := p.Adapt(v); err != nil {
 			return nil, err
 		} else if ok {
 			p.alive = append(p.alive, replacement)
-			return p.instead(at, replacement)
+			return p.replace(at, replacement)
 		}
 	}
 	value := reflect.ValueOf(v)
 	if a, ok, err := ArrayOf(value); err != nil {
 		return nil, err
-	} else if ok && (len(a.Shape()) > 0 || p.typedScalars && value.Kind() != reflect.Int) {
-		return p.instead(at, bridge.Tensor(a))
+	} else if ok && (len(a.Shape()) > 0 || p.TypedScalars && value.Kind() != reflect.Int) {
+		return p.replace(at, bridge.Tensor(a))
 	}
 	switch value.Kind() {
 	case reflect.Pointer:
-		return p.instead(at, value.Elem().Interface())
+		return p.replace(at, value.Elem().Interface())
 	case reflect.Map:
 		return p.goMap(value, at)
 	case reflect.Slice, reflect.Array:
@@ -55,7 +55,7 @@ func (p *preparer) goValue(v any, at seen) (any, error) {
 		}
 		return list, err
 	case reflect.Struct:
-		return nil, fault.Type("cannot save the struct %T, which has no adapter; use record.Save, or register one", v)
+		return nil, fault.Type("cannot save the struct %T here; use a map", v)
 	}
 	if scalar, ok := Scalar(value); ok {
 		return p.value(scalar)
@@ -63,8 +63,8 @@ func (p *preparer) goValue(v any, at seen) (any, error) {
 	return nil, fault.Type("cannot save a %T", v)
 }
 
-// instead prepares what stands for the value at at.
-func (p *preparer) instead(at seen, v any) (any, error) {
+// replace prepares v in place of the value that was seen as at.
+func (p *preparer) replace(at seen, v any) (any, error) {
 	if err := p.scope.Limits.CheckDepth(p.depth - 1); err != nil {
 		return nil, err
 	}

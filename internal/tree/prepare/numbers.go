@@ -66,7 +66,8 @@ func ArrayOf(v reflect.Value) (a *array.Array, ok bool, err error) {
 	if !ok {
 		return nil, false, nil
 	}
-	if a, err = array.WrapRows(rows, inMemory, shape); err == nil {
+	a, err = array.WrapRows(rows, inMemory, shape)
+	if err == nil {
 		a, err = a.Convert(saved)
 	}
 	return a, true, err
@@ -88,7 +89,8 @@ func Rows(v reflect.Value, rank int) (shape []int, rows [][]byte, ok bool) {
 		if t.Kind() == reflect.Slice {
 			lastSlice = axis
 		}
-		if shape[axis] = first.Len(); shape[axis] > 0 {
+		shape[axis] = first.Len()
+		if shape[axis] > 0 {
 			first = first.Index(0)
 		} else {
 			first = reflect.Zero(t.Elem())

@@ -18,26 +18,33 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// TypedScalars is embedded in an encoder that wants Go's sized scalars, such as a
-// float32, as 0-d tensors of their dtype instead of the tree's wider numbers.
-type TypedScalars struct{}
+// Rules is what a save's format and its adapters ask of [Tree].
+type Rules struct {
+	// TypedScalars makes 0-d tensors of Go's sized numbers, such as a float32,
+	// instead of the tree's wider numbers.
+	TypedScalars bool
+	// Adapt, if set, offers a replacement for a Go value.
+	Adapt func(v any) (replacement any, ok bool, err error)
+}
 
-func (TypedScalars) typedScalars() {}
+
+// RulesFor returns the rules of a save by c to path, with the adapters that apply to it.
+func RulesFor(c dispatch.Codec, path string, typedScalars bool, sc *scope.Scope) Rules {
+	return Rules{TypedScalars: typedScalars, Adapt: dispatch.NewSaver(c, path, &sc.Options).AdaptForSave}
+}
 
 // Tree returns a copy of v as a tree, and the bytes in its tensors. The copy
 // keeps sharing and cycles, shares tensors' data, and is within the limit on
-// depth along the first way to each container. The encoder may be nil.
-func Tree(v any, sc *scope.Scope, encoder any) (tree any, bytes int64, err error) {
-	p := preparer{scope: sc, done: map[seen]any{}}
-	if wrapper, ok := encoder.(interface{ Wrapped() any }); ok {
-		encoder = wrapper.Wrapped()
-	}
-	_, p.typedScalars = encoder.(interface{ typedScalars() })
-	if tree, err = p.value(v); err != nil {
+// depth along the first way to each container.
+func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error) {
+	p := preparer{Rules: rules, scope: sc, done: map[seen]any{}}
+	tree, err = p.value(v)
+	if err != nil {
 		return nil, 0, fault.AtKey(err, strings.Join(p.path, "."))
 	}
 	if sc.TensorsOnly {
-		if tree, err = tensorsOnly(tree, &sc.Limits); err != nil {
+		tree, err = tensorsOnly(tree, &sc.Limits)
+		if err != nil {
 			return nil, 0, err
 		}
 	}
@@ -46,8 +53,8 @@ func Tree(v any, sc *scope.Scope, encoder any) (tree any, bytes int64, err error
 }
 
 type preparer struct {
+	Rules
 	scope        *scope.Scope
-	typedScalars bool
 	done         map[seen]any
 	path         []string // left as it is by an error
 	depth        int
@@ -121,7 +128,7 @@ func (p *preparer) container(v any, at seen) (any, error) {
 	case *nested.List:
 		l := &nested.List{Items: make([]any, len(v.Items))}
 		copied, fill = l, func() error {
-			return orElse(p.fill(l.Items, v.Items), func() error { return into(p, &l.Origin, v.Origin) })
+			return firstError(p.fill(l.Items, v.Items), func() error { return into(p, &l.Origin, v.Origin) })
 		}
 	case nested.Tuple:
 		t := make(nested.Tuple, len(v))
@@ -135,11 +142,11 @@ func (p *preparer) container(v any, at seen) (any, error) {
 	default:
 		return p.goValue(v, at)
 	}
-	return copied, orElse(p.enter(at, copied), fill)
+	return copied, firstError(p.enter(at, copied), fill)
 }
 
-// orElse returns err or, if that is nil, the first error of the steps.
-func orElse(err error, steps ...func() error) error {
+// firstError returns err or, if that is nil, runs the steps until one fails.
+func firstError(err error, steps ...func() error) error {
 	for _, step := range steps {
 		if err == nil {
 			err = step()
@@ -150,7 +157,7 @@ func orElse(err error, steps ...func() error) error {
 
 // into prepares a part of a container that has no path of its own.
 func into[T any](p *preparer, dst *T, src T) error {
-	// Nor is it a level of its own, unless it could start an endless chain of such parts.
+	// Such a part adds no depth, except for an object: those can form an endless chain.
 	if _, chained := any(src).(*nested.Object); !chained {
 		p.depth--
 		defer func() { p.depth++ }()
@@ -174,7 +181,18 @@ func (p *preparer) fillDict(dst, src *nested.Dict) error {
 			return err
 		}
 	}
-	return into(p, &dst.Origin, src.Origin)
+	if src.Origin == nil {
+		return nil
+	}
+	// An origin's items are the file's metadata, which the options leave alone.
+	origin := new(*src.Origin)
+	origin.DictItems = nil
+	p.alive = append(p.alive, origin)
+	if err := into(p, &dst.Origin, origin); err != nil {
+		return err
+	}
+	dst.Origin.DictItems = src.Origin.DictItems
+	return nil
 }
 
 func (p *preparer) entry(dst *nested.Dict, key, value any) error {
@@ -195,8 +213,8 @@ func (p *preparer) entry(dst *nested.Dict, key, value any) error {
 }
 
 func (p *preparer) key(key any) (any, error) {
-	defer func(typed bool) { p.typedScalars = typed }(p.typedScalars)
-	p.typedScalars = false
+	defer func(typed bool) { p.TypedScalars = typed }(p.TypedScalars)
+	p.TypedScalars = false
 	return p.value(key)
 }
 
@@ -213,7 +231,7 @@ func (p *preparer) fillSet(dst, src *nested.Set) error {
 
 func (p *preparer) fillObject(dst, src *nested.Object) error {
 	dst.Args, dst.ListItems = slices.Clone(src.Args), slices.Clone(src.ListItems)
-	return orElse(into(p, &dst.Callee, src.Callee),
+	return firstError(into(p, &dst.Callee, src.Callee),
 		func() error { return p.fill(dst.Args, src.Args) },
 		func() error { return into(p, &dst.Keywords, src.Keywords) },
 		func() error { return into(p, &dst.State, src.State) },

@@ -55,7 +55,7 @@ func (t *translator) value(v any) any {
 		settled, t.err = v.Settle()
 		return t.value(settled)
 	case *tensor.Tensor:
-		return l.source.Keep(bridge.Array(v))
+		return l.source.LendTensor(bridge.Array(v))
 	case *nested.Dict, *nested.List, nested.Tuple, *nested.Set, *nested.Object:
 		if translated, ok := t.done[walk.IDOf(v)]; ok {
 			return translated

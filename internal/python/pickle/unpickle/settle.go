@@ -64,7 +64,7 @@ func (s *settler) visit(v any) (final any, changed bool) {
 	}
 	switch t := v.(type) {
 	case *tensor.Tensor:
-		s.loader.source.Keep(bridge.Array(t))
+		s.loader.source.TrackTensor(bridge.Array(t))
 	case nested.Tuple:
 		if len(t) > 0 {
 			return s.enqueue(v), true

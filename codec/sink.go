@@ -1,0 +1,94 @@
+package codec
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Sink is the output that an [Encoder] writes to. It is buffered, and heeds the
+// context. After a write fails, so does every later one and the save.
+type Sink opaqueSink
+
+type opaqueSink = sink.Sink
+
+func (s *Sink) inner() *sink.Sink { return (*sink.Sink)(s) }
+
+// Name returns the file's path, or "" for an output that has none.
+func (s *Sink) Name() string { return s.inner().Name() }
+
+// Context returns the context of the save.
+func (s *Sink) Context() context.Context { return s.inner().Scope().Context }
+
+// Budget returns what checks the save against its limits.
+func (s *Sink) Budget() Budget { return Budget{s.inner().Scope()} }
+
+// Options returns the options of the save.
+func (s *Sink) Options() Options { return optionsOf(s.inner().Scope()) }
+
+// Offset returns the number of bytes written so far.
+func (s *Sink) Offset() int64 { return s.inner().Offset() }
+
+// Write implements io.Writer.
+func (s *Sink) Write(b []byte) (int, error) { return s.inner().Write(b) }
+
+// Preallocate says that at least n more bytes will be written, which can make that faster.
+func (s *Sink) Preallocate(n int64) { s.inner().Preallocate(n) }
+
+// WriteTensor streams t's elements in row-major order to w, which is s or leads
+// to it, as a compressor may. It counts them as progress. For column-major
+// order, write a view with the axes reversed.
+func (s *Sink) WriteTensor(w io.Writer, t *tensor.Tensor, order binary.ByteOrder) error {
+	big := order.Uint16([]byte{0, 1}) == 1
+	return s.inner().Stream(w, bridge.Array(t), dtype.Order{Big: big})
+}
+
+// Spool copies t to a temporary file and returns the copy, which lasts until
+// the save ends. It is for an [EntryWriter] whose header comes before the data.
+func (s *Sink) Spool(t *tensor.Tensor) (*tensor.Tensor, error) {
+	a, err := s.inner().Spool(bridge.Array(t))
+	if err != nil {
+		return nil, err
+	}
+	return bridge.Tensor(a), nil
+}
+
+// Sibling has write fill another file, whose name is relative to s's folder. If
+// the save succeeds, siblings are renamed into place just before s's own file.
+// Each rename is atomic, but not all of them together.
+func (s *Sink) Sibling(name string, write func(sibling *Sink) error) error {
+	return s.inner().Sibling(name, func(sibling *sink.Sink) error { return write((*Sink)(sibling)) })
+}
+
+// Leaf is a value of a tree, under its dotted path.
+type Leaf struct {
+	Path  string
+	Value any
+}
+
+// Flatten returns the leaves of a tree, for a format with no nesting. It refuses
+// a cycle, two leaves with one path, and sharing that is past the limits.
+func (s *Sink) Flatten(tree any) ([]Leaf, error) {
+	found, err := prepare.Flatten(tree, &s.inner().Scope().Limits)
+	if err != nil {
+		return nil, err
+	}
+	leaves := make([]Leaf, len(found))
+	for i, leaf := range found {
+		leaves[i] = Leaf(leaf)
+	}
+	return leaves, nil
+}
+
+// CheckDense returns an error unless t is plain elements that can be read. For
+// a sparse or quantized tensor it says what the named format lacks, and what to do.
+func CheckDense(t *tensor.Tensor, format string) error {
+	_, err := prepare.Dense(t, format)
+	return err
+}

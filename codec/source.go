@@ -1,0 +1,83 @@
+package codec
+
+import (
+	"context"
+	"io"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/python/pyjson"
+)
+
+// Source is the input that a [Decoder] reads.
+type Source opaqueSource
+
+type opaqueSource = source.Source
+
+func (s *Source) inner() *source.Source { return (*source.Source)(s) }
+
+// Name returns the file's path, or "" for an input that has none.
+func (s *Source) Name() string { return s.inner().Name() }
+
+// Context returns the context of the load. Reads of s already heed it.
+func (s *Source) Context() context.Context { return s.inner().Scope().Context }
+
+// Limits returns the limits of the load, with every default filled in.
+func (s *Source) Limits() Limits { return Limits(s.inner().Scope().Limits) }
+
+// Budget returns what checks the load against its limits.
+func (s *Source) Budget() Budget { return Budget{s.inner().Scope()} }
+
+// Options returns the options of the load.
+func (s *Source) Options() Options { return optionsOf(s.inner().Scope()) }
+
+// Progress starts a count of total bytes, or of an unknown number if that is 0,
+// and returns the function that adds to it. It is for data that the decoder
+// reads itself: lazy tensors are counted when they are read.
+func (s *Source) Progress(total int64) (add func(bytes int)) {
+	return s.inner().Scope().NewMeter(total).Add
+}
+
+// Head returns the first 512 bytes, or all if there are fewer.
+func (s *Source) Head() ([]byte, error) { return s.inner().Head() }
+
+// Reader returns the input from its start, for a decoder that needs no random
+// access and so calls neither Section nor Tensor. It is not buffered.
+func (s *Source) Reader() io.Reader { return s.inner().Reader() }
+
+// Section returns the input with random access. A stream is read into memory for that.
+func (s *Source) Section() (*io.SectionReader, error) {
+	f, err := s.inner().File()
+	if err != nil {
+		return nil, err
+	}
+	return io.NewSectionReader(f, 0, f.Size()), nil
+}
+
+// Sibling opens another file of the same load, which also closes it. The name
+// is relative to s's folder, with slashes; one that leads out of it is an error.
+func (s *Source) Sibling(name string) (*Source, error) {
+	sibling, err := s.inner().Siblings()(name)
+	if err != nil {
+		return nil, err
+	}
+	return (*Source)(sibling), nil
+}
+
+// Decode returns what d makes of s, as of a sibling in another format. An error
+// names the file, and says so if that is empty, compressed or a failed download.
+func (s *Source) Decode(d Decoder) (any, error) {
+	tree, err := d.Decode(s)
+	if err == nil {
+		return tree, nil
+	}
+	recognized := func() bool {
+		r, ok := d.(Recognizer)
+		return ok && r.Recognize(s)
+	}
+	return nil, fault.InFile(s.inner().Explain(err, recognized), s.Name())
+}
+
+// ParseJSON returns the tree of a JSON text, such as a header, and counts its
+// values in the budget. Objects keep their order, and integers stay exact.
+func (s *Source) ParseJSON(text []byte) (any, error) { return pyjson.Parse(text, s.inner().Scope()) }

@@ -1,0 +1,159 @@
+package source
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Decode returns the tree of an input, with its tensors unread.
+type Decode func(*Source) (any, error)
+
+// File is an input that has been decoded and is still open. It is the inside of codec.File.
+type File struct {
+	root   any
+	source *Source
+}
+
+// Open decodes an input, and leaves it open.
+func Open(in Input, sc *scope.Scope, decode Decode) (*File, error) { return open(in, sc, decode, false) }
+
+// Load decodes an input, reads all its tensors into memory and closes it.
+func Load(in Input, sc *scope.Scope, decode Decode) (any, error) {
+	f, err := open(in, sc, decode, true)
+	if err != nil {
+		return nil, err
+	}
+	err = f.Finish(f.source.load.tracker.Stop())
+	if closeErr := f.Close(); err == nil {
+		err = closeErr
+	}
+	if err != nil {
+		return nil, fault.InFile(err, f.source.name)
+	}
+	return f.root, nil
+}
+
+func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
+	s := &Source{scope: sc, load: &load{eager: eager}}
+	f := &File{source: s}
+	err := sc.Canceled()
+	if attachErr := in(s); err == nil { // also after an error, for the name
+		err = attachErr
+	}
+	if err == nil {
+		f.root, err = decode(s)
+	}
+	s.load.tracker.Stop()
+	if err != nil {
+		err = s.Explain(err, nil)
+		_ = s.load.close() // err says more
+		return nil, fault.InFile(err, s.name)
+	}
+	return f, nil
+}
+
+// Root returns the tree.
+func (f *File) Root() any { return f.root }
+
+// Source returns the input.
+func (f *File) Source() *Source { return f.source }
+
+// Finish brings some of f's arrays into memory, and does the other reads in the
+// same batch. From then on the context and the progress of the load no longer apply.
+func (f *File) Finish(arrays []*array.Array, others ...array.Read) error {
+	if err := array.Load(arrays, others...); err != nil {
+		return err
+	}
+	sc := f.source.scope
+	for _, inner := range f.source.load.innerScopes {
+		inner.Options = sc.Options
+		inner.Detach()
+	}
+	sc.Detach()
+	return nil
+}
+
+// Close closes all that the load opened. A second call does nothing.
+func (f *File) Close() error { return fault.InFile(f.source.load.close(), f.source.name) }
+
+// ArraysOf returns the arrays that some values of f's tree may hold. Go's
+// own types cannot be looked into, so a value that a caller's class or codec
+// made may hold any array that the class was given or that the tree lacks.
+func (f *File) ArraysOf(values []any) []*array.Array {
+	arrays, opaque := bridge.Reachable(values)
+	if !opaque {
+		return arrays
+	}
+	l := f.source.load
+	all, _ := bridge.Reachable([]any{f.root})
+	inTree := make(map[*array.Array]bool, len(all))
+	for _, a := range all {
+		inTree[a] = true
+	}
+	for _, a := range l.tracker.Stop() {
+		if !inTree[a] {
+			arrays = append(arrays, a)
+		}
+	}
+	return slices.Concat(arrays, l.lent)
+}
+
+// load is what a source shares with its siblings and with what it wraps.
+type load struct {
+	eager   bool
+	tracker array.Tracker
+
+	mu          sync.Mutex
+	lent        []*array.Array
+	innerScopes []*scope.Scope
+	closers     []io.Closer
+	closed      bool
+}
+
+// TrackTensor returns a finished array as a tensor for the tree. Every tensor
+// that a decoder returns goes through it, so that Load can read them all
+// together. Arrays that only lead up to a finished one do not.
+func (s *Source) TrackTensor(a *array.Array) *tensor.Tensor {
+	s.load.tracker.Track(a)
+	return bridge.Tensor(a)
+}
+
+// LendTensor is TrackTensor for a tensor that a caller's class is given.
+func (s *Source) LendTensor(a *array.Array) *tensor.Tensor {
+	s.load.mu.Lock()
+	defer s.load.mu.Unlock()
+	s.load.lent = append(s.load.lent, a)
+	return s.TrackTensor(a)
+}
+
+// closeLater has the end of the load close c.
+func (l *load) closeLater(c io.Closer) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return errors.Join(fault.New(fs.ErrClosed, "the file is closed"), c.Close())
+	}
+	l.closers = append(l.closers, c)
+	return nil
+}
+
+func (l *load) close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var errs []error
+	for _, c := range slices.Backward(l.closers) {
+		errs = append(errs, c.Close())
+	}
+	l.closers = nil
+	l.closed = true
+	return errors.Join(errs...)
+}
