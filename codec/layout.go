@@ -86,7 +86,7 @@ func (s *Source) TensorOfPieces(d tensor.DType, shape []int, pieces []Piece) (*t
 	}
 	a, err := array.Join(t, slices.Clone(shape), parts, s.inner().Scope())
 	if err != nil {
-		return nil, fault.BlameFile(err)
+		return nil, fault.AsDamaged(err)
 	}
 	return s.inner().TrackTensor(a), nil
 }

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"

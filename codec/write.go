@@ -46,4 +46,3 @@ func save(e Encoder, path string, v any, sc *scope.Scope, create func() (*sink.S
 	meter.Finish()
 	return dst.Commit()
 }
-

@@ -22,9 +22,7 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
-
 
 // Codec is the MAT-file format.
 type Codec struct{}

@@ -14,7 +14,8 @@ type Dict struct {
 	// Origin, if not nil, is how Python built a dict that was not a plain one,
 	// such as an OrderedDict. Its State holds a state dict's _metadata. It lets
 	// a save write the same again. One that is [Named] is another format's note,
-	// such as safetensors' metadata, and means nothing to Python.
+	// and means nothing to Python. A root's Origin also has the file's metadata,
+	// in its DictItems; see codec.Metadata.
 	Origin *Object
 }
 

@@ -9,12 +9,10 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
 // Codec is the format, for package codec and for registries.
 type Codec struct{}
-
 
 // Name returns "npy".
 func (Codec) Name() string { return "npy" }

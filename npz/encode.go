@@ -43,7 +43,6 @@ func (e encoder) Add(entry *nested.Dict) error { return e.add(entry) }
 
 func (e encoder) Finish() error { return e.zip.Close() }
 
-
 // add writes the leaves of tree, once it knows that the format can hold them all.
 func (e encoder) add(tree any) error {
 	leaves, err := prepare.Flatten(tree, &e.out.Scope().Limits)

@@ -2,7 +2,6 @@ package npz
 
 import (
 	"archive/zip"
-	"cmp"
 	"compress/flate"
 	"errors"
 	"io"
@@ -11,9 +10,11 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/npyfile"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
 // ReadMember reads one array, into memory, from an archive that the caller has

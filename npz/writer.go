@@ -4,9 +4,7 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/sink"
-	"github.com/tensorio/tensorio/internal/series"
 )
 
 // Writer writes an archive one array at a time, to the same bytes as [Save].

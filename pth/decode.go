@@ -57,7 +57,7 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.Settle(root)
+	return l.Finalize(root)
 }
 
 func notCheckpoint(head []byte) error {

@@ -59,13 +59,13 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 // plan finds the storages of tree's tensors, and returns an upper bound on the size of its pickle.
 func (a archive) plan(tree any) (int64, error) {
 	var size counter
-	a.dumper.Skim, a.dumper.Skimmed = true, 0
+	a.dumper.CountOnly, a.dumper.Counted = true, 0
 	err := a.dumper.Pickler(&size, protocol).Dump(tree)
-	a.dumper.Skim = false
+	a.dumper.CountOnly = false
 	if err != nil {
 		return 0, err
 	}
-	return 2 * (int64(size) + a.dumper.Skimmed), a.dumper.Torch.Plan()
+	return 2 * (int64(size) + a.dumper.Counted), a.dumper.Torch.Plan()
 }
 
 type counter int64

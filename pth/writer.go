@@ -5,10 +5,8 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
-	"github.com/tensorio/tensorio/internal/series"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -78,4 +76,3 @@ func (e *entries) Finish() error {
 	}
 	return e.finish()
 }
-

@@ -29,11 +29,11 @@ type misspelling struct {
 	name  string
 }
 
-func newAdviser(p *planner, takers []taking) *adviser {
-	a := &adviser{planner: p, unused: map[*node]bool{}, near: map[misspelling]*node{}, budget: 50_000 + 16*len(takers)}
+func newAdviser(p *planner, uses []use) *adviser {
+	a := &adviser{planner: p, unused: map[*node]bool{}, near: map[misspelling]*node{}, budget: 50_000 + 16*len(uses)}
 	for i, leaf := range p.space.Leaves {
-		a.matched = a.matched || takers[i].leaf != nil && leaf.Node.Parent != nil
-		for n := leaf.Node; takers[i].leaf == nil && n != nil && !a.unused[n]; n = n.Parent {
+		a.matched = a.matched || uses[i].leaf != nil && leaf.Node.Parent != nil
+		for n := leaf.Node; uses[i].leaf == nil && n != nil && !a.unused[n]; n = n.Parent {
 			a.unused[n] = true
 			a.order = append(a.order, n)
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/mem"
 )
 
-// footprint returns the bytes that allocate takes for a t.
-func footprint(t reflect.Type, shape []int) (bytes int64) {
+// allocSize returns the bytes that allocate takes for a t.
+func allocSize(t reflect.Type, shape []int) (bytes int64) {
 	count := int64(1)
 	for _, dim := range shape {
 		count = saturate.Mul(count, int64(dim))

@@ -27,7 +27,7 @@ func (p *planner) commit() error {
 		err = p.read()
 	}
 	if err != nil {
-		return p.blame(err)
+		return p.rejectMisfit(err)
 	}
 	for _, late := range p.late {
 		if err := late.call(); err != nil {
@@ -42,8 +42,8 @@ func (p *planner) commit() error {
 	return nil
 }
 
-// blame makes a problem of an element that does not fit its field.
-func (p *planner) blame(err error) error {
+// rejectMisfit makes a problem of an element that does not fit its field.
+func (p *planner) rejectMisfit(err error) error {
 	located, ok := errors.AsType[*fault.Error](err)
 	if !ok || !errors.Is(err, fault.ErrType) {
 		return err
@@ -60,20 +60,20 @@ func (p *planner) blame(err error) error {
 func (p *planner) read() error {
 	var whole []*array.Array
 	var adopt func()
-	if p.owns {
+	if p.owned != nil {
 		whole, adopt = p.planOwnership()
 	} else {
-		p.lend()
+		p.markShared()
 	}
 	for _, a := range whole {
 		if err := a.Broken(); err != nil {
 			return err
 		}
 	}
-	if err := p.afford(); err != nil {
+	if err := p.checkAlloc(); err != nil {
 		return err
 	}
-	if err := p.stage(); err != nil {
+	if err := p.copyOverlapping(); err != nil {
 		return err
 	}
 	reads := make([]array.Read, 0, len(p.fills))
@@ -87,12 +87,13 @@ func (p *planner) read() error {
 		}
 		reads = append(reads, array.Read{Array: f.array, Dst: f.destination(), Key: fileKey(f.node)})
 	}
-	if err := array.Load(whole, p.scope, reads...); err != nil {
+	if p.owned == nil {
+		return array.ReadAll(reads, dtype.Native)
+	}
+	if err := p.owned.Finish(whole, reads...); err != nil {
 		return err
 	}
-	if adopt != nil {
-		adopt()
-	}
+	adopt()
 	return nil
 }
 
@@ -128,15 +129,15 @@ func scatter(rows [][]byte) func([]byte) error {
 	}
 }
 
-// afford checks all the new memory at once, the headers of rows included.
-func (p *planner) afford() error {
+// checkAlloc checks all the new memory at once, the headers of rows included.
+func (p *planner) checkAlloc() error {
 	arrays, extra := make([]*array.Array, 0, len(p.fills)), int64(0)
 	for _, f := range p.fills {
 		if f.rows == nil {
 			arrays = append(arrays, f.array)
 		}
 		if f.made.IsValid() {
-			extra = saturate.Add(extra, max(0, footprint(f.made.Type(), f.shape)-f.array.Size()))
+			extra = saturate.Add(extra, max(0, allocSize(f.made.Type(), f.shape)-f.array.Size()))
 		}
 	}
 	return array.CheckAlloc(extra, arrays...)

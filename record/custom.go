@@ -129,7 +129,7 @@ func (p *planner) planCall(n *node, s slot, call func(tree any, dst reflect.Valu
 		run = func() error { return call(bridge.Tensor(h.array), dst) }
 	} else {
 		p.kept = append(p.kept, tree)
-		if n.Tensors == 0 && dst.IsZero() && (!p.owns || len(arraysIn([]any{tree})) == 0) {
+		if n.Tensors == 0 && dst.IsZero() && (p.owned == nil || !mayHoldTensors(tree)) {
 			if err := run(); err != nil {
 				p.reject(n, s, typeError(err))
 			}

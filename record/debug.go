@@ -12,7 +12,7 @@ import (
 )
 
 // writeDebug writes the table of the Debug option.
-func (p *planner) writeDebug(takers []taking) error {
+func (p *planner) writeDebug(uses []use) error {
 	if p.debug == nil {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (p *planner) writeDebug(takers []taking) error {
 	}
 	fmt.Fprintln(w, "IN THE FILE\tKEY\tDTYPE\tSHAPE\tFIELD")
 	for i, leaf := range p.space.Leaves {
-		switch t := takers[i]; {
+		switch t := uses[i]; {
 		case t.leaf == nil:
 			row(leaf, leaf.Node.Key(), "(unused)")
 		case t.at == nil:

@@ -81,7 +81,7 @@ func (p *planner) planEach(n *node, s slot, a *array.Array, each elementReader) 
 	if err != nil {
 		return err
 	}
-	if err := array.CheckAlloc(footprint(s.v.Type(), shape), a); err != nil {
+	if err := array.CheckAlloc(allocSize(s.v.Type(), shape), a); err != nil {
 		return err
 	}
 	raw, made := &fill{array: a, node: n, at: s.at}, reflect.New(s.v.Type()).Elem()

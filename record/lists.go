@@ -48,7 +48,7 @@ func (p *planner) decodeList(n *node, s slot) {
 
 // decodeItems stops at the first problem, since a list may have millions.
 func (p *planner) decodeItems(n *node, items []any, s slot) {
-	p.effort -= int64(len(items))
+	p.workLeft -= int64(len(items))
 	element := s.v.Type().Elem()
 	simple := s.fresh && s.layout == nil && element.PkgPath() == "" && p.bestFit(element) < customFit
 	for i, problems := 0, len(p.problems); i < len(items) && len(p.problems) == problems; i++ {

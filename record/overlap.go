@@ -84,9 +84,9 @@ func (p *planner) claim(v reflect.Value, at *place) {
 	}
 }
 
-// stage copies the sources that lie in memory which is about to be overwritten.
-func (p *planner) stage() error {
-	if p.owns {
+// copyOverlapping copies the sources that lie in memory which is about to be overwritten.
+func (p *planner) copyOverlapping() error {
+	if p.owned != nil {
 		return nil // the file's memory is new
 	}
 	spans := p.spans()
@@ -108,7 +108,7 @@ func (p *planner) stage() error {
 func mayOverlap(a *array.Array, spans []span) bool {
 	s := a.Storage()
 	if !s.IsMemory() {
-		return s.Computed() != nil
+		return s.IsComputed()
 	}
 	from := mem.Address(s.Memory())
 	i, _ := slices.BinarySearchFunc(spans, from+1, func(s span, at uintptr) int { return cmp.Compare(s.to, at) })

@@ -7,14 +7,11 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
-	"github.com/tensorio/tensorio/internal/tree/walk"
-	"github.com/tensorio/tensorio/nested"
-	"github.com/tensorio/tensorio/tensor"
 )
 
-// lend notes that the fields and the tree now have the same tensors, so that a
+// markShared notes that the fields and the tree now have the same tensors, so that a
 // later load into those fields does not overwrite the tree.
-func (p *planner) lend() {
+func (p *planner) markShared() {
 	for _, h := range p.tensors {
 		if s := h.array.Storage(); s != nil && h.node.Tensors > 0 {
 			s.Share()
@@ -26,13 +23,13 @@ func (p *planner) lend() {
 // get. It returns those whose storages are to be read whole, and adds fills for
 // the others, which adopt puts in their places afterwards.
 func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
-	whole = arraysIn(p.kept)
+	whole = p.owned.ArraysOf(p.kept)
 	pinned := make(map[*storage.Storage]bool, len(whole))
 	for _, a := range whole {
 		pinned[a.Storage()] = true
 	}
 	apart := map[*array.Array]*fill{}
-	for _, group := range tie(p.tensors) {
+	for _, group := range groupByStorage(p.tensors) {
 		separate := !pinned[group[0].Storage()] && arePieces(group)
 		for _, a := range group {
 			if a.Sparse() == nil && a.Quantization() == nil && (separate || p.isComputed(a)) {
@@ -52,7 +49,8 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 	}
 	return whole, func() {
 		for _, f := range apart {
-			if f.array = f.result(p.scope); owners[f] > 1 {
+			f.array = f.result(p.scope)
+			if owners[f] > 1 {
 				f.array.Storage().Share()
 			}
 		}
@@ -66,7 +64,7 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 
 // isComputed reports whether a's elements are not those of a storage that others could share.
 func (p *planner) isComputed(a *array.Array) bool {
-	return a.Storage().Computed() != nil || a.DType() == p.castFloats && !a.AsStored()
+	return a.Storage().IsComputed() || a.DType() == p.castFloats && !a.AsStored()
 }
 
 // arePieces reports whether views of one storage share no byte and leave some
@@ -82,46 +80,13 @@ func arePieces(views []*array.Array) bool {
 		if from < end || a.Size() > to-from {
 			return false
 		}
-		end, size = max(end, to), size+a.Size()
+		end = max(end, to)
+		size += a.Size()
 	}
 	return size < views[0].Storage().Size()
 }
 
-// arraysIn returns every tensor that can be reached from the trees, also
-// through the parts of an object that have no path.
-func arraysIn(trees []any) (arrays []*array.Array) {
-	seen := map[walk.ID]bool{}
-	for todo := slices.Clone(trees); len(todo) > 0; {
-		v := todo[len(todo)-1]
-		todo = todo[:len(todo)-1]
-		t, isTensor := v.(*tensor.Tensor)
-		if _, isContainer := nested.Children(v); !isContainer && !isTensor || seen[walk.IDOf(v)] {
-			continue
-		}
-		seen[walk.IDOf(v)] = true
-		items, _ := nested.Items(v)
-		todo = append(todo, items...)
-		switch v := v.(type) {
-		case *tensor.Tensor:
-			arrays = append(arrays, bridge.Array(t))
-		case *nested.List:
-			todo = append(todo, v.Origin)
-		case *nested.Set:
-			todo = slices.AppendSeq(todo, v.All())
-		case *nested.Dict:
-			for key, value := range v.All() {
-				todo = append(todo, key, value)
-			}
-			todo = append(todo, v.Origin)
-		case *nested.Object:
-			todo = append(append(todo, v.Callee, v.Args, v.Keywords, v.State, v.DictItems), v.ListItems...)
-		case map[string]any, map[string]*tensor.Tensor: // from a user's codec
-			children, _ := nested.Children(v)
-			for _, child := range children {
-				todo = append(todo, child)
-			}
-		}
-	}
-	slices.Reverse(arrays)
-	return arrays
+func mayHoldTensors(tree any) bool {
+	arrays, opaque := bridge.Reachable([]any{tree})
+	return opaque || len(arrays) > 0
 }

@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
@@ -16,10 +17,10 @@ type planner struct {
 	*settings
 	plan
 	space *keyspace.Space
-	owns  bool
-	// effort is how many more values may be planned. A recursive type with two
+	owned *source.File // the file, if it is about to be closed
+	// workLeft is how many more values may be planned. A recursive type with two
 	// fields for one key would otherwise double them at each level.
-	effort int64
+	workLeft int64
 
 	folded          map[*node]map[string][]*node
 	activeFallbacks map[visit]bool // to stop a fallback from recursing
@@ -31,10 +32,10 @@ type planner struct {
 type plan struct {
 	problems []problem
 	notes    []problem // problems that an option or a tag allows
-	taken    []taking
+	taken    []use
 	claims   []claim
 	fills    []*fill
-	tensors  []*handover
+	tensors  []*assignment
 	kept     []any      // trees that go to the caller
 	late     []lateCall // run once the tensors are read; these may fail
 	sets     []func()   // assignments, which run last, inner values first
@@ -47,8 +48,8 @@ type visit struct {
 	t reflect.Type
 }
 
-// taking records that a field used a leaf, perhaps as part of a whole container.
-type taking struct {
+// use records that a field used a leaf, perhaps as part of a whole container.
+type use struct {
 	leaf  *keyspace.Leaf
 	at    *place
 	whole bool
@@ -91,9 +92,9 @@ func isNone(n *node, t reflect.Type) bool {
 // decode plans to put what is at n into s.
 func (p *planner) decode(n *node, s slot) {
 	t := s.v.Type()
-	p.effort--
+	p.workLeft--
 	switch kind := t.Kind(); {
-	case p.effort < 0:
+	case p.workLeft < 0:
 	case s.hops > maxHops:
 		p.reject(n, s, fault.Type("the type %v refers only to itself, so it can hold no value", t))
 	case isNone(n, t):
@@ -162,7 +163,7 @@ func (p *planner) setLater(dst, v reflect.Value) { p.sets = append(p.sets, func(
 // markUsed marks n's own leaf as used.
 func (p *planner) markUsed(n *node, s slot) {
 	if n.Leaf != nil && n.Leaf.Index >= 0 {
-		p.taken = append(p.taken, taking{n.Leaf, s.at, false})
+		p.taken = append(p.taken, use{n.Leaf, s.at, false})
 	}
 }
 
@@ -172,10 +173,10 @@ func (p *planner) markAllUsed(n *node, s slot, whole bool) {
 		p.markUsed(n, s)
 		return
 	}
-	p.effort -= int64(n.Leaves)
+	p.workLeft -= int64(n.Leaves)
 	for leaf := range n.All() {
 		if leaf.Index >= 0 {
-			p.taken = append(p.taken, taking{leaf, s.at, whole})
+			p.taken = append(p.taken, use{leaf, s.at, whole})
 		}
 	}
 }

@@ -60,30 +60,30 @@ const batchCount = "num_batches_tracked"
 
 // checkLeaves finds the unused tensors and the duplicate keys. It returns
 // the use of each leaf, which is zero for an unused one.
-func (p *planner) checkLeaves() []taking {
-	takers := make([]taking, len(p.space.Leaves))
+func (p *planner) checkLeaves() []use {
+	uses := make([]use, len(p.space.Leaves))
 	for _, t := range p.taken {
-		if first := &takers[t.leaf.Index]; first.leaf == nil || !t.whole && first.whole {
+		if first := &uses[t.leaf.Index]; first.leaf == nil || !t.whole && first.whole {
 			*first = t
 		}
 	}
 	for i, leaf := range p.space.Leaves {
-		if first := leaf.Node.Leaf; first.Duplicate != nil && p.duplicateMatters(first, takers) {
+		if first := leaf.Node.Leaf; first.Duplicate != nil && p.duplicateMatters(first, uses) {
 			if leaf == first {
 				p.problems = append(p.problems, problem{Problem: Problem{
-					Kind: Ambiguous, FileKey: leaf.FileKey(), Key: leaf.Node.Key(), Field: takers[i].at.String(), Err: leaf.DuplicateError(),
+					Kind: Ambiguous, FileKey: leaf.FileKey(), Key: leaf.Node.Key(), Field: uses[i].at.String(), Err: leaf.DuplicateError(),
 				}})
 			}
-		} else if takers[i].leaf == nil && mustBeUsed(leaf) && !p.allowUnused {
+		} else if uses[i].leaf == nil && mustBeUsed(leaf) && !p.allowUnused {
 			p.problems = append(p.problems, unused(leaf))
 		}
 	}
-	return takers
+	return uses
 }
 
 // duplicateMatters reports whether a leaf's duplicate key is a problem.
-func (p *planner) duplicateMatters(leaf *keyspace.Leaf, takers []taking) bool {
-	if t := takers[leaf.Index]; t.leaf != nil {
+func (p *planner) duplicateMatters(leaf *keyspace.Leaf, uses []use) bool {
+	if t := uses[leaf.Index]; t.leaf != nil {
 		return !t.whole
 	}
 	return leaf.Renamed() || !p.allowUnused && (leaf.IsTensor() || leaf.Duplicate.IsTensor())
@@ -100,17 +100,17 @@ func idleRules(space *keyspace.Space) (notes []Problem) {
 	return notes
 }
 
-// conclude makes the report, if it is wanted or there is an error to hold it.
-func (p *planner) conclude(takers []taking) error {
+// buildReport makes the report, if it is wanted or there is an error to hold it.
+func (p *planner) buildReport(uses []use) error {
 	if len(p.problems) == 0 && p.report == nil {
 		return nil
 	}
 	for i, leaf := range p.space.Leaves {
-		if takers[i].leaf == nil && (p.allowUnused || !mustBeUsed(leaf)) {
+		if uses[i].leaf == nil && (p.allowUnused || !mustBeUsed(leaf)) {
 			p.notes = append(p.notes, unused(leaf))
 		}
 	}
-	hints := newAdviser(p, takers).advise()
+	hints := newAdviser(p, uses).advise()
 	r := Report{File: p.file, Problems: sorted(p.problems), Notes: append(sorted(p.notes), idleRules(p.space)...), Hints: hints}
 	if p.report != nil {
 		*p.report = r

@@ -50,6 +50,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 	"github.com/tensorio/tensorio/registry"
 )
@@ -72,7 +73,7 @@ func Load(path string, dst any, opts ...Option) error {
 		return err
 	}
 	defer f.Close() // it was only read
-	return decode(s.unwrap(f), dst, s, true)
+	return decode(s.unwrap(f), dst, s, (*source.File)(f))
 }
 
 // Decode is [Load] from a tree (see package nested) or an open *codec.File.
@@ -86,7 +87,7 @@ func Decode(tree, dst any, opts ...Option) error {
 	if err != nil {
 		return err
 	}
-	return decode(s.unwrap(tree), dst, s, false)
+	return decode(s.unwrap(tree), dst, s, nil)
 }
 
 // Select returns what [TopLevelKey], [Remap], [Keep], [Drop] and
@@ -115,7 +116,8 @@ func (s *settings) selectFrom(tree any) (any, error) {
 // unwrap returns the root of a file, whose name and limits then apply.
 func (s *settings) unwrap(tree any) any {
 	if f, ok := tree.(*codec.File); ok && f != nil {
-		s.file, tree = f.Name(), f.Root()
+		s.file = f.Name()
+		tree = f.Root()
 		codec.WithLimits(f.Limits())(&s.scope.Options)
 	}
 	if s.report != nil {
@@ -133,28 +135,29 @@ func checkDestination(dst any) error {
 	return nil
 }
 
-// decode owns the tree if that came from a file that is about to be closed.
-func decode(tree, dst any, s *settings, owns bool) error {
+// decode is given the file of the tree only if that is about to be closed.
+func decode(tree, dst any, s *settings, owned *source.File) error {
 	space, err := keyspace.New(tree, &s.rules, &s.scope.Limits)
 	if err != nil {
 		return fault.InFile(err, s.file)
 	}
 	const visits = 64 // of each key, by different fields and variants
 	limit := s.scope.Limits.SharedValues
-	p := &planner{settings: s, space: space, owns: owns, effort: limit/visits + visits*space.Size}
-	p.taken, p.sets = make([]taking, 0, len(space.Leaves)), make([]func(), 0, space.Root.Tensors)
+	p := &planner{settings: s, space: space, owned: owned, workLeft: limit/visits + visits*space.Size}
+	p.taken, p.sets = make([]use, 0, len(space.Leaves)), make([]func(), 0, space.Root.Tensors)
 	p.decode(space.Root, slot{v: reflect.ValueOf(dst).Elem()})
-	if p.effort < 0 {
+	if p.workLeft < 0 {
 		return fault.InFile(fault.Limit("SharedValues", limit, "the number of values that %T makes of these keys", dst), s.file)
 	}
 	p.placeTensors()
 	p.checkOverlaps()
-	takers := p.checkLeaves()
-	if err = p.writeDebug(takers); err == nil && len(p.problems) == 0 {
+	uses := p.checkLeaves()
+	err = p.writeDebug(uses)
+	if err == nil && len(p.problems) == 0 {
 		err = p.commit()
 	}
 	if err != nil {
 		return fault.InFile(err, s.file)
 	}
-	return p.conclude(takers)
+	return p.buildReport(uses)
 }

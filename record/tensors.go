@@ -11,8 +11,8 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// handover is a planned assignment of a tensor to a Tensor or *Tensor field.
-type handover struct {
+// assignment is a planned assignment of a tensor to a Tensor or *Tensor field.
+type assignment struct {
 	array *array.Array // nil once it is known to be read into old
 	old   *array.Array // what the field holds now, or nil
 	cast  bool
@@ -26,7 +26,7 @@ func (p *planner) decodeTensor(n *node, s slot) {
 		p.mismatch(n, s)
 		return
 	}
-	h := &handover{node: n, at: s.at}
+	h := &assignment{node: n, at: s.at}
 	if err == nil {
 		a, err = applyLayout(a, s.layout)
 	}
@@ -66,7 +66,7 @@ func cast(a *array.Array, to dtype.Type) (*array.Array, error) {
 	return array.NewSparse(*converted.Sparse(), a.Shape())
 }
 
-// placeTensors turns into fills the handovers whose fields have memory of their own.
+// placeTensors turns into fills the assignments whose fields have memory of their own.
 func (p *planner) placeTensors() {
 	owners := map[*storage.Storage]int{}
 	for _, h := range p.tensors {
@@ -74,7 +74,7 @@ func (p *planner) placeTensors() {
 			owners[h.old.Storage()]++
 		}
 	}
-	p.tensors = slices.DeleteFunc(p.tensors, func(h *handover) bool {
+	p.tensors = slices.DeleteFunc(p.tensors, func(h *assignment) bool {
 		if h.old == nil || owners[h.old.Storage()] > 1 {
 			return false
 		}
@@ -119,12 +119,12 @@ func ownMemory(a *array.Array) ([]byte, bool) {
 	return memory, err == nil && int64(len(memory)) == s.Size()
 }
 
-// tie gives one array to the handovers that are the same view, and returns
+// groupByStorage gives one array to the assignments that are the same view, and returns
 // the arrays of each storage in the order in which they are met.
-func tie(handovers []*handover) (groups [][]*array.Array) {
-	groupOf := make(map[*storage.Storage]int, len(handovers))
+func groupByStorage(assignments []*assignment) (groups [][]*array.Array) {
+	groupOf := make(map[*storage.Storage]int, len(assignments))
 	same := map[array.Identity]*array.Array{}
-	for _, h := range handovers {
+	for _, h := range assignments {
 		s := h.array.Storage()
 		i, seen := groupOf[s]
 		if s == nil {

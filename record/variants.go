@@ -102,8 +102,8 @@ func (p *planner) tryVariant(n *node, s slot, t reflect.Type) (m misfit, reason 
 		return lacksKeys, "lacks the key " + fault.Quote(problems[i].Key)
 	}
 	taken := map[int]bool{}
-	for _, taking := range p.taken[len(before.taken):] {
-		taken[taking.leaf.Index] = true
+	for _, use := range p.taken[len(before.taken):] {
+		taken[use.leaf.Index] = true
 	}
 	for leaf := range n.All() {
 		if leaf.Index < 0 {

@@ -1,10 +1,7 @@
 package registry
 
 import (
-	"reflect"
-
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 )
@@ -41,4 +38,3 @@ func Adapt(v any, format string, opts ...codec.Option) (any, error) {
 	}
 	return replacement, err
 }
-

@@ -3,7 +3,7 @@ package safetensors
 import (
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // element is one of the format's element types.

@@ -9,12 +9,10 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
 // Codec is the format, for package codec and for registries.
 type Codec struct{}
-
 
 // Name returns "safetensors".
 func (Codec) Name() string { return "safetensors" }
@@ -24,11 +22,12 @@ func (Codec) Extensions() []string { return []string{".safetensors"} }
 
 // Traits implements [codec.Describer].
 func (Codec) Traits() codec.Traits {
- return codec.Traits{
-TypedScalars: true,
-TensorsOnly: true,
-ShardMetadata: map[string]string{"format": "pt"}, // Transformers refuses a shard without it
-} }
+	return codec.Traits{
+		TypedScalars:  true,
+		TensorsOnly:   true,
+		ShardMetadata: map[string]string{"format": "pt"}, // Transformers refuses a shard without it
+	}
+}
 
 // Load reads the file at path into memory.
 func Load(path string, opts ...codec.Option) (any, error) { return codec.Load(Codec{}, path, opts...) }

@@ -2,16 +2,8 @@ package safetensors
 
 import (
 	"io"
-	"os"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/engine/storage"
-	"github.com/tensorio/tensorio/internal/file/sink"
-	"github.com/tensorio/tensorio/internal/series"
 	"github.com/tensorio/tensorio/nested"
 )
 

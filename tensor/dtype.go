@@ -56,7 +56,7 @@ const (
 	Complex192 DType = "complex192"
 	Complex256 DType = "complex256"
 
-	FloatX87  DType = "float_x87"  // x86-64's 80 bits, in 16 bytes
+	FloatX87  DType = "float_x87" // x86-64's 80 bits, in 16 bytes
 	Binary128 DType = "binary128" // IEEE quadruple precision, as on 64-bit Arm Linux
 )
 
@@ -73,8 +73,8 @@ const (
 // Packed and raw bits.
 const (
 	Float4E2M1FNx2 DType = "float4_e2m1fn_x2" // two to an element; see [Tensor.Unpack]
-	Float6E3M2FN   DType = "float6_e3m2fn"   // listed but not read: no packing is specified
-	Float6E2M3FN   DType = "float6_e2m3fn"   // likewise
+	Float6E3M2FN   DType = "float6_e3m2fn"    // listed but not read: no packing is specified
+	Float6E2M3FN   DType = "float6_e2m3fn"    // likewise
 	Bits8          DType = "bits8"
 	Bits16         DType = "bits16"
 	Bits1x8        DType = "bits1x8"
@@ -87,7 +87,7 @@ type Kind uint8
 
 // The kinds.
 const (
-	KindInvalid   Kind = iota
+	KindInvalid Kind = iota
 	KindBool
 	KindInt
 	KindUint

@@ -19,8 +19,8 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-// signSize is the length of the longest byte-order mark.
-const signSize = 4
+// maxMarkSize is the length of the longest byte-order mark.
+const maxMarkSize = 4
 
 // wideEncodings has UTF-32 first, since one of its marks starts with one of UTF-16's.
 var wideEncodings = []struct {
@@ -44,18 +44,12 @@ func readMark(head []byte, allowsNUL bool) (size int, decoder transform.Transfor
 			return len(e.mark), &strictDecoder{Transformer: e.encoding.NewDecoder(), encoding: e.encoding, unitSize: len(e.mark)}, nil
 		}
 	}
-	if looksWide(head, allowsNUL) {
+	// No JSON or YAML has a NUL, but ASCII in a wide encoding does.
+	if !allowsNUL && bytes.Contains(head[:min(len(head), maxMarkSize)], []byte{0}) {
 		return 0, nil, fault.Damaged("line 1: the text starts with zero bytes; if it is UTF-16 or UTF-32 " +
 			"with no byte-order mark, add one or convert the file to UTF-8")
 	}
 	return 0, nil, nil
-}
-
-// looksWide spots the zero bytes of ASCII in UTF-16 or UTF-32, which are valid
-// UTF-8 and would otherwise pass unnoticed. Plain text may hold a NUL of its own.
-func looksWide(head []byte, allowsNUL bool) bool {
-	zeros := bytes.Count(head[:min(len(head), signSize)], []byte{0})
-	return zeros > 1 || zeros == 1 && !allowsNUL
 }
 
 // readText returns all of in as UTF-8, without a byte-order mark.
@@ -82,7 +76,7 @@ func readText(in *source.Source, allowsNUL bool) ([]byte, error) {
 func streamText(in *source.Source) (*bufio.Reader, error) {
 	const bufferSize = 64 << 10
 	r := bufio.NewReaderSize(in.Reader(), bufferSize)
-	head, err := r.Peek(signSize)
+	head, err := r.Peek(maxMarkSize)
 	if err != nil && !isEnd(err) {
 		return nil, err
 	}

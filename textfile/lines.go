@@ -94,7 +94,7 @@ type lineYielder struct {
 
 // decodeAny takes an input that may be gzipped.
 func (d *lineYielder) decodeAny(in *source.Source) (any, error) {
-	head, err := in.Peek(signSize)
+	head, err := in.Peek(maxMarkSize)
 	if err != nil {
 		return nil, err
 	}

@@ -39,8 +39,8 @@ func (Text) Encode(dst *codec.Sink, tree any) error {
 	if err := checkText(s, "a text file"); err != nil {
 		return err
 	}
-	// A load drops the mark. Without it, the start of s would pass for one, or for UTF-16.
-	if strings.HasPrefix(s, byteOrderMark) || looksWide([]byte(s[:min(len(s), signSize)]), true) {
+	// A load drops the mark. Without it, the start of s would pass for one.
+	if strings.HasPrefix(s, byteOrderMark) {
 		s = byteOrderMark + s
 	}
 	_, err := (*sink.Sink)(dst).WriteString(s)

@@ -78,6 +78,9 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 		for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
 			forms = append(forms, wide("\ufeff"+crlf, 16, order), wide("\ufeff"+clean, 32, order))
 			for _, bits := range []int{16, 32} {
+				if format == "txt" {
+					continue // NULs are text
+				}
 				_, err := parse(format, wide(clean, bits, order))
 				check.Fails(t, err, codec.ErrDamaged, "no byte-order mark")
 			}
@@ -100,7 +103,7 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 	check.Equal(t, check.Must(textfile.Load(fixtures+"notes.txt")), any("café\nthé\n"))
 	reads(t, "txt", check.Must(spell("txt", "\ufeffa")), `'\ufeffa'`)
 	reads(t, "txt", check.Must(spell("txt", "a\x00b\x00")), `'a\x00b\x00'`)
-	reads(t, "txt", "a\x00bc", `'a\x00bc'`)
+	reads(t, "txt", "a\x00b\x00", `'a\x00b\x00'`)
 }
 
 func TestBrokenWideTextIsNeverReplaced(t *testing.T) {

@@ -128,7 +128,7 @@ func (h *Header) parse(sc *scope.Scope) error {
 	}
 	count, err := array.Count(h.DType, h.Shape)
 	if err != nil {
-		return fault.BlameFile(err)
+		return fault.AsDamaged(err)
 	}
 	h.Size = count * int64(h.DType.Size())
 	return nil

@@ -23,9 +23,9 @@ const DefaultProtocol = 4
 // the same kind of file keeps the class that it had there.
 type Dumper struct {
 	Torch *torch.Writer
-	// Skim leaves out the bytes of NumPy's arrays, and adds their number to Skimmed.
-	Skim    bool
-	Skimmed int64
+	// CountOnly leaves out the bytes of NumPy's arrays, and adds their number to Counted.
+	CountOnly bool
+	Counted   int64
 
 	out        *sink.Sink
 	checkpoint bool
@@ -41,8 +41,8 @@ func NewDumper(out *sink.Sink, checkpoint bool) *Dumper {
 }
 
 func (d *Dumper) stream(w io.Writer, a *array.Array) error {
-	if d.Skim {
-		d.Skimmed += a.Size()
+	if d.CountOnly {
+		d.Counted += a.Size()
 		return nil
 	}
 	return d.out.Stream(w, a, dtype.LittleEndian)

@@ -99,9 +99,9 @@ func EOF(err error, what string) error {
 	return err
 }
 
-// BlameFile turns an error about shapes or types that came from a file into a
+// AsDamaged turns an error about shapes or types that came from a file into a
 // Damaged one, and leaves other errors alone.
-func BlameFile(err error) error {
+func AsDamaged(err error) error {
 	if errors.Is(err, ErrShape) || errors.Is(err, ErrType) {
 		return Damaged("%v", err)
 	}

@@ -21,9 +21,9 @@ type Options struct {
 	Format   string
 
 	OnGlobal func(module, name string, understood bool) error
-	FS     fs.FS
-	Mmap   bool
-	MaxGap int64
+	FS       fs.FS
+	Mmap     bool
+	MaxGap   int64
 
 	NoSync      bool
 	Compress    bool

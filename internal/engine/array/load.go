@@ -34,7 +34,7 @@ func Load(arrays []*Array, others ...Read) error {
 			return err
 		}
 	}
-	reads := mem.Touched[Read](len(all))[:len(sources)]
+	reads := mem.Prefaulted[Read](len(all))[:len(sources)]
 	for i, a := range sources {
 		reads[i] = Read{Array: a, Dst: mem.Unzeroed(int(a.Size()))}
 	}

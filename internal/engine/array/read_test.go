@@ -174,7 +174,7 @@ func TestRandomViewsAgainstModel(t *testing.T) {
 		check.OK(t, a.Stream(dtype.BigEndian, func(piece []byte) error { streamed = append(streamed, piece...); return nil }))
 		again := check.Must(Wrap(streamed, a.dtype, dtype.BigEndian, a.shape))
 		read := check.Must(Elements[int64](a, dtype.Int64))
-		check.OK(t, Load([]*Array{a}, scope.Default))
+		check.OK(t, Load([]*Array{a}))
 		for i, got := range [][]int64{read, check.Must(Elements[int64](again, dtype.Int64)), check.Must(Elements[int64](a, dtype.Int64))} {
 			if !slices.Equal(got, m.values) || !slices.Equal(a.shape, m.shape) {
 				t.Fatalf("seed %d, %s: shape %v and strides %v give other elements", seed, []string{"read", "streamed", "loaded"}[i], a.shape, a.strides)
@@ -200,7 +200,7 @@ func TestEveryWholeReadVerifies(t *testing.T) {
 				_, reshaped := check.Must(a.Reshape([]int{columns, rows})).Bytes(dtype.Native)
 				streamed := a.Stream(dtype.Native, func([]byte) error { return nil })
 				pieced := ReadAll(halves, dtype.Native)
-				for _, err := range []error{whole, reshaped, streamed, pieced, Load([]*Array{halves[0].Array}, scope.Default)} {
+				for _, err := range []error{whole, reshaped, streamed, pieced, Load([]*Array{halves[0].Array})} {
 					if &data[0] == &good[0] {
 						check.OK(t, err)
 					} else {

@@ -27,14 +27,14 @@ func (s *Slab[T]) refill(n int) {
 	if s.taken*size >= large/4 {
 		length = max(n, large/size)
 	}
-	s.free = Touched[T](length)
+	s.free = Prefaulted[T](length)
 	s.taken = min(s.taken+length, large)
 }
 
-// Touched is make([]T, n) for a slice that is about to be filled bit by bit. A
+// Prefaulted is make([]T, n) for a slice that is about to be filled bit by bit. A
 // large one gets all its pages at once, and huge ones: Go reads a pointer before
 // it writes one, and a page that is first read does not become a huge page.
-func Touched[T any](n int) []T {
+func Prefaulted[T any](n int) []T {
 	s := make([]T, n)
 	if memory := Bytes(s); len(memory) >= 256<<10 {
 		Advise(memory)

@@ -3,7 +3,6 @@
 package atomicfile
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"

@@ -1,7 +1,6 @@
 package atomicfile
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -40,6 +39,14 @@ func replaceSync(t *testing.T, sync func(*os.File) error) {
 	t.Cleanup(func() { Sync = real })
 }
 
+func commit(f *File, sync bool) error {
+	defer f.Abort()
+	if err := f.Finish(sync); err != nil {
+		return err
+	}
+	return f.Replace(sync)
+}
+
 func TestReplacesOnlyAtCommit(t *testing.T) {
 	path := oldFile(t)
 	start(t, path).Abort()
@@ -47,7 +54,7 @@ func TestReplacesOnlyAtCommit(t *testing.T) {
 
 	f := start(t, path)
 	check.Equal(t, string(check.Must(os.ReadFile(path))), "old")
-	check.OK(t, f.Commit(t.Context(), true))
+	check.OK(t, commit(f, true))
 	f.Abort()
 	holds(t, path, "new")
 }
@@ -57,7 +64,7 @@ func TestFoldersLastOnlyIfCommitted(t *testing.T) {
 	path := filepath.Join(root, "a", "b", "model")
 	start(t, path).Abort()
 	check.Equal(t, len(check.Must(os.ReadDir(root))), 0)
-	check.OK(t, start(t, path).Commit(t.Context(), true))
+	check.OK(t, commit(start(t, path), true))
 	holds(t, path, "new")
 
 	for _, impossible := range []string{root, filepath.Join(path, "below")} {
@@ -70,21 +77,10 @@ func TestFailingSync(t *testing.T) {
 	broken := errors.New("broken")
 	replaceSync(t, func(*os.File) error { return broken })
 	path := oldFile(t)
-	check.Fails(t, start(t, path).Commit(t.Context(), true), broken)
+	check.Fails(t, commit(start(t, path), true), broken)
 	holds(t, path, "old")
-	check.OK(t, start(t, path).Commit(t.Context(), false))
+	check.OK(t, commit(start(t, path), false))
 	holds(t, path, "new")
-}
-
-func TestContextThatEndsDuringSync(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	replaceSync(t, func(*os.File) error {
-		cancel()
-		return nil
-	})
-	path := oldFile(t)
-	check.Fails(t, start(t, path).Commit(ctx, true), context.Canceled)
-	holds(t, path, "old")
 }
 
 func TestKeepsMode(t *testing.T) {
@@ -96,7 +92,7 @@ func TestKeepsMode(t *testing.T) {
 		check.OK(t, os.Chmod(path, mode))
 		f := start(t, path)
 		check.Equal(t, check.Must(f.Stat()).Mode(), mode) // never more open than the old file
-		check.OK(t, f.Commit(t.Context(), false))
+		check.OK(t, commit(f, false))
 		check.Equal(t, check.Must(os.Stat(path)).Mode(), mode)
 	}
 }
@@ -113,7 +109,7 @@ func TestGoesThroughLinks(t *testing.T) {
 	path, absent := oldFile(t), filepath.Join(t.TempDir(), "absent")
 	link("inner", path)
 	for name, target := range map[string]string{link("outer", "inner"): path, link("dangling", absent): absent} {
-		check.OK(t, start(t, name).Commit(t.Context(), false))
+		check.OK(t, commit(start(t, name), false))
 		holds(t, target, "new")
 		check.Must(os.Readlink(name))
 	}

@@ -8,6 +8,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -25,9 +26,9 @@ type Sink struct {
 	buffered *bufio.Writer
 	offset   int64
 	file     *atomicfile.File // nil for a stream
-	outer *Sink // the sink that this one leads to, through a compressor
+	outer    *Sink            // the sink that this one leads to, through a compressor
 	siblings []*Sink
-	spool *spool
+	spool    *spool
 }
 
 const (
@@ -54,7 +55,6 @@ func Create(path string, sc *scope.Scope) (*Sink, error) {
 	s.file = f
 	return s, nil
 }
-
 
 // guarded writes under the context.
 type guarded struct {

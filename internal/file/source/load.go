@@ -24,7 +24,9 @@ type File struct {
 }
 
 // Open decodes an input, and leaves it open.
-func Open(in Input, sc *scope.Scope, decode Decode) (*File, error) { return open(in, sc, decode, false) }
+func Open(in Input, sc *scope.Scope, decode Decode) (*File, error) {
+	return open(in, sc, decode, false)
+}
 
 // Load decodes an input, reads all its tensors into memory and closes it.
 func Load(in Input, sc *scope.Scope, decode Decode) (any, error) {

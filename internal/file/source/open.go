@@ -1,16 +1,14 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
-	"strings"
 	"sync"
 
-	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // Input gives a new source what it is to read.
@@ -100,4 +98,3 @@ func (s *seeker) ReadAt(b []byte, offset int64) (int, error) {
 	}
 	return io.ReadFull(s.r, b)
 }
-

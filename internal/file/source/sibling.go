@@ -1,5 +1,14 @@
 package source
 
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+)
+
 // Siblings returns a function that opens a file that s names, as part of the
 // same load. It is safe for concurrent use, and outlasts a change of the working folder.
 func (s *Source) Siblings() func(name string) (*Source, error) {

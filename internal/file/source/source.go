@@ -5,24 +5,17 @@
 package source
 
 import (
-	"bytes"
-	"errors"
 	"io"
-	"io/fs"
-	"sync"
 
-	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
-	"github.com/tensorio/tensorio/tensor"
 )
 
 // Source is one input. TrackTensor is safe for concurrent use.
 type Source struct {
 	name      string
-	hasPath bool
+	hasPath   bool
 	inner     bool
 	gunzipped bool
 	explained bool
@@ -33,10 +26,6 @@ type Source struct {
 	head      []byte
 	memo      any
 }
-
-
-
-
 
 // Inner returns a source for what s wraps, such as the contents of a gzip file.
 // It has a scope of its own.
@@ -139,7 +128,3 @@ func Memo[T any](s *Source, parse func(*Source) (T, error)) (T, error) {
 	}
 	return parsed, err
 }
-
-
-
-

@@ -26,7 +26,7 @@ func readDirectory(f *storage.File) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries := mem.Touched[Entry](int(d.count))[:0]
+	entries := mem.Prefaulted[Entry](int(d.count))[:0]
 	text := mem.Text(b) // one allocation for all the names
 	for at := 0; at < len(b); {
 		entries = append(entries, Entry{})

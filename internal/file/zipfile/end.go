@@ -30,7 +30,7 @@ func (t *tail) read(offset, n int64) ([]byte, error) {
 	if err := t.file.Scope().Reserve(n); err != nil {
 		return nil, err
 	}
-	b := mem.Touched[byte](int(n))
+	b := mem.Prefaulted[byte](int(n))
 	missing := min(n, t.offset-offset)
 	copy(b[missing:], t.bytes)
 	return b, t.file.Fill(b[:missing], offset)

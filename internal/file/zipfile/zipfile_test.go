@@ -28,11 +28,11 @@ func write(t *testing.T, style Style, add func(*Writer)) []byte {
 }
 
 func read(data []byte) (*Archive, error) {
-	in := source.New(scope.Default.Fresh(), false)
-	if err := in.UseReaderAt(bytes.NewReader(data), int64(len(data))); err != nil {
+	f, err := source.Open(source.Bytes(data), scope.Default.Fresh(), func(in *source.Source) (any, error) { return Read(in) })
+	if err != nil {
 		return nil, err
 	}
-	return Read(in)
+	return f.Root().(*Archive), nil
 }
 
 func contents(a *Archive, name string) ([]byte, error) {

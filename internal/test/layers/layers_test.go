@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/file/..."},
 	{"internal/python/..."},
 	{"codec"},
-	{"internal/npyfile", "internal/series", "internal/tree/dispatch"},
+	{"internal/npyfile"},
 	{"npy", "npz", "pickle", "pth", "safetensors", "matfile", "textfile"},
 	{"registry"},
 	{"record/...", "tensortest"},
@@ -38,7 +38,7 @@ var layers = [][]string{
 }
 
 // publicOnly lists the packages that show what a user can write with the public API.
-var publicOnly = []string{"cmd/...", "examples/..."}
+var publicOnly = []string{"safetensors", "cmd/...", "examples/..."}
 
 func TestImportsPointDown(t *testing.T) {
 	for file, imports := range sourceFiles(t) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 )
@@ -98,7 +97,6 @@ func SaverFor[C Codec](format string, formats []C, o *options.Options) *Saver {
 	}
 	return newSaver(nil, format, o)
 }
-
 
 func (s *Saver) fit(f Format) Fit {
 	same := func(name string) bool { return strings.EqualFold(name, string(f)) }

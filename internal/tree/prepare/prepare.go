@@ -13,6 +13,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -26,7 +27,6 @@ type Rules struct {
 	// Adapt, if set, offers a replacement for a Go value.
 	Adapt func(v any) (replacement any, ok bool, err error)
 }
-
 
 // RulesFor returns the rules of a save by c to path, with the adapters that apply to it.
 func RulesFor(c dispatch.Codec, path string, typedScalars bool, sc *scope.Scope) Rules {
@@ -54,12 +54,12 @@ func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error
 
 type preparer struct {
 	Rules
-	scope        *scope.Scope
-	done         map[seen]any
-	path         []string // left as it is by an error
-	depth        int
-	arrays       []*array.Array
-	alive        []any // adapters' results, whose addresses are in done
+	scope  *scope.Scope
+	done   map[seen]any
+	path   []string // left as it is by an error
+	depth  int
+	arrays []*array.Array
+	alive  []any // adapters' results, whose addresses are in done
 }
 
 // seen needs the type because a pointer to an array has the address of its first element.

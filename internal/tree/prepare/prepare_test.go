@@ -15,7 +15,7 @@ import (
 )
 
 func prepare(v any, options ...func(*options.Options)) (any, error) {
-	tree, _, err := Tree(v, scope.New(options), nil)
+	tree, _, err := Tree(v, scope.New(options), Rules{})
 	return tree, err
 }
 
@@ -36,7 +36,7 @@ func TestGoValues(t *testing.T) {
 		x := check.Must(prepare(v)).(*tensor.Tensor)
 		check.Equal(t, check.Must(tensor.Values[int](check.Must(x.Permute(1, 0)))), []int{1, 3, 2, 4})
 	}
-	typed, _, err := Tree([]any{float32(1), 2, map[uint8]bool{3: true}}, scope.Default, struct{ TypedScalars }{})
+	typed, _, err := Tree([]any{float32(1), 2, map[uint8]bool{3: true}}, scope.Default, Rules{TypedScalars: true})
 	check.OK(t, err)
 	check.Equal(t, nested.Repr(typed), "[float32[], 2, {3: True}]")
 }

@@ -222,5 +222,5 @@ func (r *reader) record(state dtypeState, depth int) (*element, error) {
 	var err error
 	e.order = descr.RecordOrder(orders)
 	e.dtype, err = dtype.RecordOf(int(state.size), fields)
-	return e, fault.BlameFile(err)
+	return e, fault.AsDamaged(err)
 }

@@ -63,7 +63,7 @@ func (r *reader) dtypeAndShape(descr, dims any) (*element, []int, error) {
 func (r *reader) array(e *element, shape []int, fortran bool, data any) (*array.Array, error) {
 	count, err := array.Count(e.dtype, shape)
 	if err != nil {
-		return nil, fault.BlameFile(err)
+		return nil, fault.AsDamaged(err)
 	}
 	need := saturate.Mul(count, int64(e.dtype.Size()))
 	s, err := r.Raw(data)

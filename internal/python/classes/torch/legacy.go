@@ -40,7 +40,7 @@ func IsLegacy(head []byte) bool {
 	return bytes.HasPrefix(head, []byte(magicBinary)) || bytes.HasPrefix(head, []byte("L"+magicDigits))
 }
 
-// ReadLegacy reads a stream from FromFile. Its value is still to be settled.
+// ReadLegacy reads a stream from FromFile. Its value is still to be finalized.
 func ReadLegacy(l *unpickle.Loader, in *unpickle.Input) (any, error) {
 	var preamble [3]any
 	for i := range preamble {
@@ -118,7 +118,8 @@ func (s *legacyStorages) load(v any) (any, error) {
 	}
 	root := s.byKey[key]
 	if root == nil || root.count == 0 { // empty ones can share a key, and differ in type
-		if root, err = NewStorage(s.loader, id[1], id[4]); err != nil {
+		root, err = NewStorage(s.loader, id[1], id[4])
+		if err != nil {
 			return nil, err
 		}
 		root.Bytes = storage.InMemory(nil, s.loader.Scope())
@@ -131,7 +132,11 @@ func (s *legacyStorages) load(v any) (any, error) {
 		return root, nil
 	}
 	if view, _ := id[5].(nested.Tuple); len(view) == 3 {
-		return root.Part(view[1], view[2])
+		part, err := root.Part(view[1], view[2])
+		if err != nil {
+			return nil, err
+		}
+		return part, nil
 	}
 	return nil, BadID(v)
 }

@@ -16,7 +16,7 @@ import (
 // The list is built late: its shapes are tensors, whose data a legacy file has after the pickle.
 type nestedTensor struct{ list func() (any, error) }
 
-func (c *nestedTensor) Settle() (any, error) { return c.list() }
+func (c *nestedTensor) Finalize() (any, error) { return c.list() }
 
 func (c *nestedTensor) String() string { return "<a nested tensor>" }
 

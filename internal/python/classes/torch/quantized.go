@@ -42,7 +42,7 @@ func (r reader) quantized(args nested.Tuple) (any, error) {
 		a, err = array.Quantize(a, t, q)
 	}
 	if err != nil {
-		return nil, fault.BlameFile(err)
+		return nil, fault.AsDamaged(err)
 	}
 	return r.tensor(a, false), nil
 }
@@ -61,7 +61,7 @@ func (p viewSpec) unpack(perByte int) (viewSpec, error) {
 		}
 		values, err := array.Unpack(packed, 8/perByte, dtype.Uint8, []int{count})
 		if err != nil {
-			return p, fault.BlameFile(err)
+			return p, fault.AsDamaged(err)
 		}
 		p.unpacked = &Storage{
 			Bytes: values.Storage(), dtype: dtype.Uint8, offset: p.Storage.offset * int64(perByte), count: p.count * int64(perByte),

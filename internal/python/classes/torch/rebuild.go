@@ -118,7 +118,7 @@ func (r reader) meta(args nested.Tuple) (any, error) {
 	}
 	a, err := array.Meta(t, shape)
 	if err != nil {
-		return nil, fault.BlameFile(err)
+		return nil, fault.AsDamaged(err)
 	}
 	return r.tensor(a, args[3]), nil
 }
@@ -135,7 +135,7 @@ func (r reader) onDevice(args nested.Tuple) (any, error) {
 	}
 	a, err := bridge.Array(data).Convert(t)
 	if err != nil {
-		return nil, fault.BlameFile(err)
+		return nil, fault.AsDamaged(err)
 	}
 	return r.tensor(new(*a), args[3]), nil
 }

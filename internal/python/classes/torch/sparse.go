@@ -74,7 +74,7 @@ func (r reader) sparse(args nested.Tuple) (any, error) {
 	}
 	a, err := array.NewSparse(s, shape)
 	if err != nil {
-		return nil, fault.BlameFile(err)
+		return nil, fault.AsDamaged(err)
 	}
 	orig := &origin{checkpoint: r.Checkpoint}
 	if coalesced, ok := data[len(data)-1].(bool); ok {

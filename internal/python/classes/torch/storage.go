@@ -21,7 +21,7 @@ type Storage struct {
 	untyped       bool
 	offset, count int64 // in elements, within Bytes
 	checkpoint    bool
-	vector        *tensor.Tensor // the cached result of Settle
+	vector        *tensor.Tensor // the cached result of Finalize
 	unpacked      *Storage       // for types of less than a byte
 }
 
@@ -59,8 +59,8 @@ func (s *Storage) Part(offset, count any) (*Storage, error) {
 
 func (s *Storage) String() string { return "<a storage of " + string(s.dtype) + ">" }
 
-// Settle makes a vector of a storage that no tensor wraps.
-func (s *Storage) Settle() (any, error) {
+// Finalize makes a vector of a storage that no tensor wraps.
+func (s *Storage) Finalize() (any, error) {
 	if s.vector != nil {
 		return s.vector, nil
 	}
@@ -96,7 +96,7 @@ func (s *Storage) View(t dtype.Type, offset int64, shape []int, strides []int64)
 	}
 	a, err := array.New(s.Bytes, array.Layout{DType: t, Order: s.Order, Shape: shape, Offset: offset, Strides: strides})
 	if err != nil {
-		return nil, fault.BlameFile(err)
+		return nil, fault.AsDamaged(err)
 	}
 	if _, end := a.Span(); end > saturate.Add(start, s.Size()) {
 		return nil, fault.Damaged("a tensor of shape %v reaches past the end of its storage of %d elements", shape, s.count)

@@ -27,7 +27,7 @@ type blob struct {
 	file         *storage.File
 	offset, size int64
 	kind         textKind
-	settled      any
+	finalized    any
 }
 
 func (b *blob) String() string { return "<a long string>" }
@@ -40,21 +40,21 @@ func (b *blob) contents() ([]byte, error) {
 	return array.Contents(s)
 }
 
-func (b *blob) Settle() (any, error) {
-	if b.settled != nil {
-		return b.settled, nil
+func (b *blob) Finalize() (any, error) {
+	if b.finalized != nil {
+		return b.finalized, nil
 	}
 	data, err := b.contents()
 	if err != nil {
 		return nil, err
 	}
-	if b.settled = data; b.kind != binaryText {
-		b.settled = mem.Text(data)
+	if b.finalized = data; b.kind != binaryText {
+		b.finalized = mem.Text(data)
 	}
-	if b.kind == unicodeText && !pyrepr.IsText(b.settled.(string)) {
+	if b.kind == unicodeText && !pyrepr.IsText(b.finalized.(string)) {
 		return nil, fault.AtOffset(errNotUTF8, b.offset)
 	}
-	return b.settled, nil
+	return b.finalized, nil
 }
 
 // IsBytes reports whether v is bytes, perhaps not yet read.

@@ -72,7 +72,7 @@ func (m *machine) loadPersistent(id slot) {
 	case m.persistent == nil:
 		m.push(&nested.Object{Construction: nested.Persistent, Args: nested.Tuple{id.value}}, id.depth+1)
 	default:
-		m.loader.loose = true
+		m.loader.unfinalized = true
 		m.result(m.persistent(id.value))
 	}
 }

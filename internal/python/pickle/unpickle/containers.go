@@ -24,7 +24,7 @@ const longRun, small = 4 << 10, 64
 // take returns the memory of a container. A live container in a slab keeps its
 // neighbours' contents alive, so slabs are only for large pickles with no tensor.
 func take[T any](m *machine, slab *mem.Slab[T], n int) []T {
-	if m.counted < longRun || m.loader.loose || n > small {
+	if m.counted < longRun || m.loader.unfinalized || n > small {
 		return make([]T, n)
 	}
 	return slab.Take(n)
@@ -51,10 +51,10 @@ func (m *machine) tuple(values []slot) (any, int) {
 	if len(values) == 0 {
 		return emptyTuple, 1
 	}
-	if !m.loader.loose || len(values) > small {
+	if !m.loader.unfinalized || len(values) > small {
 		return nested.Tuple(m.extended(nil, values)), m.containerDepth(values)
 	}
-	// Most of these are a tensor's arguments. Settle copies the others out.
+	// Most of these are a tensor's arguments. Finalize copies the others out.
 	return nested.Tuple(m.extended(m.arguments.Take(len(values))[:0], values)), m.containerDepth(values)
 }
 
@@ -62,7 +62,7 @@ func (m *machine) extended(items []any, values []slot) []any {
 	if items == nil {
 		items = take(m, &m.items, len(values))[:0]
 	} else if len(values) > cap(items)-len(items) {
-		items = append(mem.Touched[any](len(items) + max(len(values), len(items)))[:0], items...) // append would grow it too slowly
+		items = append(mem.Prefaulted[any](len(items) + max(len(values), len(items)))[:0], items...) // append would grow it too slowly
 	}
 	added := items[len(items):][:len(values)]
 	for i := range added {
@@ -169,9 +169,9 @@ func (l *Loader) Key(v any) (any, error) { return l.key(v, 0) }
 
 func (l *Loader) key(v any, depth int) (any, error) {
 	const itemCost, bytesPerUnit = 16, 16 // hashing an item of a tuple is slow, and a byte fast
-	if s, ok := v.(Standin); ok {
+	if s, ok := v.(Placeholder); ok {
 		var err error
-		v, err = s.Settle()
+		v, err = s.Finalize()
 		if err != nil {
 			return nil, err
 		}

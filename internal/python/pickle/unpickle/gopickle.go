@@ -39,7 +39,8 @@ func (t *translator) all(values []any) []any {
 func (t *translator) value(v any) any {
 	const valueCost = 4
 	l := t.loader
-	if t.err = cmp.Or(t.err, l.CountWork(valueCost), l.scope.Limits.CheckDepth(t.depth)); t.err != nil {
+	t.err = cmp.Or(t.err, l.CountWork(valueCost), l.scope.Limits.CheckDepth(t.depth))
+	if t.err != nil {
 		return nil
 	}
 	switch v := v.(type) {
@@ -50,10 +51,10 @@ func (t *translator) value(v any) any {
 		return int(v)
 	case *plugged:
 		return v.value
-	case Standin:
-		var settled any
-		settled, t.err = v.Settle()
-		return t.value(settled)
+	case Placeholder:
+		var finalized any
+		finalized, t.err = v.Finalize()
+		return t.value(finalized)
 	case *tensor.Tensor:
 		return l.source.LendTensor(bridge.Array(v))
 	case *nested.Dict, *nested.List, nested.Tuple, *nested.Set, *nested.Object:

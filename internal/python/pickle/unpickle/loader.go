@@ -48,9 +48,9 @@ type Loader struct {
 	resolve Resolver
 	globals map[nested.Global]global
 
-	replaced map[*nested.Object]any // by Class.Build
-	held     []nested.Tuple
-	loose    bool // Settle has work to do
+	replaced    map[*nested.Object]any // by Class.Build
+	held        []nested.Tuple
+	unfinalized bool // Finalize has work to do
 
 	read, spent int64 // see CountWork
 	nesting     int
@@ -71,13 +71,13 @@ func NewLoader(in *source.Source, resolver func(*Loader) Resolver) *Loader {
 // Scope returns the scope of the load.
 func (l *Loader) Scope() *scope.Scope { return l.scope }
 
-// Load is Run and Settle.
+// Load is Run and Finalize.
 func (l *Loader) Load(in *Input, persistent func(id any) (any, error)) (any, error) {
 	v, err := l.Run(in, persistent)
 	if err != nil {
 		return nil, err
 	}
-	return l.Settle(v)
+	return l.Finalize(v)
 }
 
 // workPerByte is far more than any pickle of Python's making needs.
@@ -88,7 +88,7 @@ const workPerByte = 64
 func (l *Loader) CountWork(units int64) error {
 	l.spent = saturate.Add(l.spent, units)
 	if limit := l.scope.Limits.SharedValues; l.spent > limit && l.spent/workPerByte > l.read {
-		return fault.Limit("SharedValues", limit, "the work that shared references make of %d bytes of pickle", l.read)
+		return fault.Limit("SharedValues", limit, "the work of expanding the shared references in %d bytes of pickle", l.read)
 	}
 	return nil
 }
@@ -105,8 +105,8 @@ func (l *Loader) global(g nested.Global) (*nested.Object, error) {
 	if plugin, ok := options.Get[plugins](&l.scope.Options)[g]; ok {
 		class = &Class{plugin: plugin}
 	}
-	if hear := l.scope.OnGlobal; hear != nil {
-		if err := hear(g.Module, g.Name, class != nil && !class.Foreign); err != nil {
+	if onGlobal := l.scope.OnGlobal; onGlobal != nil {
+		if err := onGlobal(g.Module, g.Name, class != nil && !class.Foreign); err != nil {
 			return nil, err
 		}
 	}
@@ -187,8 +187,8 @@ func (l *Loader) apply(class *Class, named *nested.Object, args nested.Tuple) (a
 		return nil, fault.Damaged("%s cannot take the arguments %s", named.Class, brief(args))
 	}
 	switch v.(type) {
-	case *tensor.Tensor, Standin:
-		l.loose = true
+	case *tensor.Tensor, Placeholder:
+		l.unfinalized = true
 	}
 	return v, err
 }
@@ -238,7 +238,8 @@ func (l *Loader) replace(class *Class, o *nested.Object, state any) (any, error)
 	if l.replaced == nil {
 		l.replaced = map[*nested.Object]any{}
 	}
-	l.replaced[o], l.loose = v, true
+	l.replaced[o] = v
+	l.unfinalized = true
 	return v, nil
 }
 

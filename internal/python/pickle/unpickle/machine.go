@@ -28,8 +28,8 @@ type machine struct {
 	counted, textBytes int64
 }
 
-// Run reads one pickle. Its value may hold stand-ins until it is given to
-// Settle. If persistent is nil, persistent ids become inert objects.
+// Run reads one pickle. Its value may hold placeholders until it is given to
+// Finalize. If persistent is nil, persistent ids become inert objects.
 func (l *Loader) Run(in *Input, persistent func(id any) (any, error)) (any, error) {
 	m := machine{loader: l, in: in, persistent: persistent}
 	m.acquireScratch()

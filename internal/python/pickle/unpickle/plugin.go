@@ -28,7 +28,7 @@ func Plug(g nested.Global, class any) func(*options.Options) {
 // plugged is what a plugin returned. The box keeps it apart from our own values.
 type plugged struct{ value any }
 
-func (p *plugged) Settle() (any, error) { return p.value, nil }
+func (p *plugged) Finalize() (any, error) { return p.value, nil }
 
 func (p *plugged) String() string { return fmt.Sprintf("a %T", p.value) }
 
@@ -47,7 +47,7 @@ func guarded(who any, run func() error) (err error) {
 
 func (l *Loader) callPlugin(class any, call nested.Object) (any, error) {
 	result := new(plugged)
-	l.loose = true
+	l.unfinalized = true
 	return result, guarded(class, func() error {
 		given := append([]any(nil), call.Args...)
 		if call.Keywords != nil {

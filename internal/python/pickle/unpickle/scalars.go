@@ -22,7 +22,7 @@ func (m *machine) text(n int64, kind textKind) {
 	var text []byte
 	switch {
 	case n >= large && in.file != nil:
-		m.loader.loose = true
+		m.loader.unfinalized = true
 		m.push(&blob{file: in.file, offset: in.Offset(), size: n, kind: kind}, 0)
 		in.Skip(n)
 		return

@@ -45,7 +45,7 @@ func (r *Record) Skip(f dtype.Field) error {
 // Type returns the finished record.
 func (r *Record) Type() (dtype.Type, dtype.Order, error) {
 	t, err := dtype.RecordOf(r.size, r.fields)
-	return t, RecordOrder(r.orders), fault.BlameFile(err)
+	return t, RecordOrder(r.orders), fault.AsDamaged(err)
 }
 
 // RecordOrder returns the order of a record whose fields have the given ones.

@@ -9,26 +9,29 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Standin is a value that is usually an argument of something else, such as a
-// storage. If it ends up in the tree, Settle says what it is there.
-type Standin interface {
-	// Settle returns the same value each time, which holds no stand-in.
-	Settle() (any, error)
+// Placeholder is a value that is usually an argument of something else, such as a
+// storage. If it ends up in the tree, Finalize says what it is there.
+type Placeholder interface {
+	// Finalize returns the same value each time, which holds no placeholder.
+	Finalize() (any, error)
 }
 
-// Hold has Settle see to values that the tree does not lead to.
-func (l *Loader) Hold(values nested.Tuple) { l.held, l.loose = append(l.held, values), true }
+// Hold marks values outside the tree, so that they are finalized too.
+func (l *Loader) Hold(values nested.Tuple) {
+	l.held = append(l.held, values)
+	l.unfinalized = true
+}
 
 func originOf(t *tensor.Tensor) any { return bridge.Array(t).Origin() }
 
-// Settle finishes what Run returned. It replaces the stand-ins, and the
+// Finalize finishes what Run returned. It replaces the placeholders, and the
 // instances that were referred to before they had their state, and hands the
 // tensors that remain to the source.
-func (l *Loader) Settle(root any) (any, error) {
-	if !l.loose {
+func (l *Loader) Finalize(root any) (any, error) {
+	if !l.unfinalized {
 		return root, nil
 	}
-	s := settler{loader: l, seen: map[walk.ID]any{}}
+	s := finalizer{loader: l, seen: map[walk.ID]any{}}
 	roots := []any{root}
 	for _, values := range append(l.held, roots) {
 		s.items(values)
@@ -40,7 +43,7 @@ func (l *Loader) Settle(root any) (any, error) {
 	return roots[0], s.err
 }
 
-type settler struct {
+type finalizer struct {
 	loader *Loader
 	seen   map[walk.ID]any
 	alive  []nested.Tuple // whose addresses are in seen
@@ -49,17 +52,18 @@ type settler struct {
 }
 
 // visit returns what takes v's place, and whether that is something else.
-func (s *settler) visit(v any) (final any, changed bool) {
+func (s *finalizer) visit(v any) (final any, changed bool) {
 	if o, ok := v.(*nested.Object); ok {
-		if final, changed = s.loader.replaced[o]; changed {
+		final, changed = s.loader.replaced[o]
+		if changed {
 			v = final
 		}
 	}
 	if p, ok := v.(*plugged); ok {
 		return p.value, true
 	}
-	if standin, ok := v.(Standin); ok && s.err == nil {
-		v, s.err = standin.Settle()
+	if placeholder, ok := v.(Placeholder); ok && s.err == nil {
+		v, s.err = placeholder.Finalize()
 		changed = true
 	}
 	switch t := v.(type) {
@@ -77,7 +81,7 @@ func (s *settler) visit(v any) (final any, changed bool) {
 
 // enqueue returns the container, or the one copy of a tuple: that may be part
 // of a slab, and would keep every tensor in it alive.
-func (s *settler) enqueue(container any) any {
+func (s *finalizer) enqueue(container any) any {
 	id := walk.IDOf(container)
 	if known, ok := s.seen[id]; ok {
 		return known
@@ -87,11 +91,12 @@ func (s *settler) enqueue(container any) any {
 		container = slices.Clone(tuple)
 		s.seen[walk.IDOf(container)] = container
 	}
-	s.seen[id], s.queue = container, append(s.queue, container)
+	s.seen[id] = container
+	s.queue = append(s.queue, container)
 	return container
 }
 
-func (s *settler) items(items []any) {
+func (s *finalizer) items(items []any) {
 	for i, item := range items {
 		if final, changed := s.visit(item); changed {
 			items[i] = final
@@ -99,12 +104,12 @@ func (s *settler) items(items []any) {
 	}
 }
 
-func (s *settler) enter(container any) {
+func (s *finalizer) enter(container any) {
 	switch c := container.(type) {
 	case nested.Tuple:
 		s.items(c)
 	case *nested.Set:
-		s.items(slices.Collect(c.All())) // members were settled as keys
+		s.items(slices.Collect(c.All())) // members were finalized as keys
 	case *nested.List:
 		s.items(c.Items)
 		s.object(c.Origin)
@@ -116,7 +121,7 @@ func (s *settler) enter(container any) {
 	}
 }
 
-func (s *settler) dict(d *nested.Dict) {
+func (s *finalizer) dict(d *nested.Dict) {
 	var entries []nested.Entry // nil until one changes
 	i := 0
 	for key, value := range d.All() {
@@ -142,7 +147,7 @@ func entriesOf(d *nested.Dict) []nested.Entry {
 	return entries
 }
 
-func (s *settler) object(o *nested.Object) {
+func (s *finalizer) object(o *nested.Object) {
 	if o == nil {
 		return
 	}

@@ -1,0 +1,113 @@
+package storage
+
+import (
+	"bytes"
+	"compress/zlib"
+	"context"
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/test/check"
+)
+
+func fileOf(data []byte) *File {
+	return NewFile("f.bin", bytes.NewReader(data), int64(len(data)), scope.Default.Fresh())
+}
+
+func noise(n int) []byte {
+	data := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}
+
+func summed(data []byte, crc uint32) *Storage {
+	size := int64(len(data))
+	return check.Must(fileOf(data).Member(Member{Name: "w", Stored: size, Size: size, CRC: crc, HasCRC: true}))
+}
+
+func TestPiecesInAnyOrderAreVerified(t *testing.T) {
+	const piece, pieces = 3, 4 * maxRuns // more runs than are kept
+	data := noise(piece * pieces)
+	read := func(s *Storage, order []int) error {
+		pass := check.Must(s.Backing().Open(Request{Scope: s.Scope(), Whole: true}))
+		defer pass.Release()
+		for _, i := range order {
+			check.OK(t, pass.Fill(make([]byte, piece), int64(i*piece)))
+		}
+		return pass.Finish()
+	}
+	for _, order := range [][]int{rand.New(rand.NewPCG(1, 2)).Perm(pieces), {5, 5, 6}, nil} {
+		check.OK(t, read(summed(data, crc32.ChecksumIEEE(data)), order))
+		check.Fails(t, read(summed(data, 1), order), fault.ErrDamaged, "CRC-32")
+	}
+}
+
+func TestASectionVerifiesItsWholeMember(t *testing.T) {
+	data := []byte("header, data, trailer")
+	crc := crc32.ChecksumIEEE(data)
+	section := check.Must(summed(data, crc).Section(8, 4))
+	got := make([]byte, 4)
+	check.OK(t, section.ReadWhole(got, Request{Scope: scope.Default}))
+	check.Equal(t, string(got), "data")
+	data[len(data)-1]++
+	check.Fails(t, section.ReadWhole(got, Request{Scope: scope.Default}), fault.ErrDamaged, "f.bin", `"w"`)
+	_, err := section.Section(1, 4)
+	check.Fails(t, err, fault.ErrTruncated)
+}
+
+func TestZlibMembers(t *testing.T) {
+	data := bytes.Repeat([]byte("tensor"), 1000)
+	var packed bytes.Buffer
+	z := zlib.NewWriter(&packed)
+	check.Must(z.Write(data))
+	check.OK(t, z.Close())
+	read := func(size int) ([]byte, error) {
+		s, err := fileOf(packed.Bytes()).Member(Member{Stored: int64(packed.Len()), Size: int64(size), Method: Zlib})
+		if err != nil {
+			return nil, err
+		}
+		check.Equal(t, s.Backing().Traits(), Traits{Access: Sequential, Stored: int64(packed.Len()), Checksummed: true})
+		r := check.Must(s.NewReader())
+		defer r.Close()
+		return io.ReadAll(r)
+	}
+	check.Equal(t, check.Must(read(len(data))), data)
+	_, err := read(len(data) - 1)
+	check.Fails(t, err, fault.ErrDamaged, "holds more")
+	_, err = read(1 << 30)
+	check.Fails(t, err, fault.ErrTruncated, "cannot hold")
+	packed.Bytes()[packed.Len()-1]++
+	_, err = read(len(data))
+	check.Fails(t, err, fault.ErrDamaged, "Adler-32")
+}
+
+func TestAWindowJoinsOnlyNeighbours(t *testing.T) {
+	data := noise(2 * MaxWindow)
+	f := fileOf(data)
+	first, near, far := check.Must(f.Stretch(0, 8)), check.Must(f.Stretch(100, 8)), check.Must(f.Stretch(MaxWindow, 8))
+	var w Window
+	check.Equal(t, []bool{w.Add(first), w.Add(near), w.Add(far)}, []bool{true, true, false})
+	check.OK(t, w.Load(make([]byte, w.Size()), scope.Default))
+	check.OK(t, f.Close())
+	got := make([]byte, 8)
+	check.OK(t, near.ReadWhole(got, Request{Scope: scope.Default, Window: &w}))
+	check.Equal(t, got, data[100:108])
+	check.Fails(t, far.ReadWhole(got, Request{Scope: scope.Default, Window: &w}), fs.ErrClosed, "f.bin")
+}
+
+func TestAReadHeedsItsOwnContext(t *testing.T) {
+	sc := scope.Default.Fresh()
+	ctx, cancel := context.WithCancel(t.Context())
+	sc.Context = ctx
+	cancel()
+	s := check.Must(fileOf(noise(8)).Stretch(0, 8))
+	check.Fails(t, s.ReadWhole(make([]byte, 8), Request{Scope: sc}), context.Canceled)
+	_, err := s.Direct()
+	check.Fails(t, err, errors.ErrUnsupported, "not mapped")
+}
