@@ -10,7 +10,7 @@
 // A [Decoder] parses a header and tells its [Source] where each tensor lies;
 // the library reads, converts, slices and maps them. An [Encoder] writes a
 // header and has its [Sink] stream the tensors. A format may also be a
-// [Recognizer], a [Describer] and an [EntryEncoder]. Package safetensors uses
+// [Recognizer], a [TraitsProvider] and an [EntryEncoder]. Package safetensors uses
 // nothing else, and is the one to copy.
 package codec
 
@@ -64,8 +64,8 @@ type EntryWriter interface {
 	Finish() error
 }
 
-// Describer is a format whose traits are not the zero [Traits].
-type Describer interface {
+// TraitsProvider is a format whose traits are not the zero [Traits].
+type TraitsProvider interface {
 	Codec
 	Traits() Traits
 }
@@ -79,9 +79,9 @@ type Traits struct {
 	// TypedScalars has Go's sized numbers, such as a float32, reach Encode as
 	// tensors with no axes, and not as the tree's wider numbers.
 	TypedScalars bool
-	// TensorsOnly says that the format holds nothing else, so that every number
-	// in a struct is saved as a tensor.
-	TensorsOnly bool
+	// NumbersAsTensors has every number in a struct saved as a tensor, for a
+	// format that holds nothing else.
+	NumbersAsTensors bool
 	// Text says that files are text, in which numbers have no dtype.
 	Text bool
 
@@ -97,9 +97,9 @@ type Traits struct {
 	ShardMetadata map[string]string
 }
 
-// TraitsOf returns the traits of c, which are zero unless it is a [Describer].
+// TraitsOf returns the traits of c, which are zero unless it is a [TraitsProvider].
 func TraitsOf(c Codec) Traits {
-	if d, ok := c.(Describer); ok {
+	if d, ok := c.(TraitsProvider); ok {
 		return d.Traits()
 	}
 	return Traits{}

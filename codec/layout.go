@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -21,7 +23,8 @@ type Layout struct {
 	Fortran   bool    // with no Strides, the elements are column-major
 	BigEndian bool
 	// Bits is 1, 2 or 4 if elements of a one-byte dtype are packed that tightly,
-	// in row-major order and low bits first. They are read one to a byte.
+	// in row-major order and low bits first. They are read one to a byte, with
+	// the sign extended for int8.
 	Bits int
 
 	Compression Compression
@@ -94,11 +97,11 @@ func (s *Source) TensorOfPieces(d tensor.DType, shape []int, pieces []Piece) (*t
 // Unreadable returns a tensor that can be listed, and whose reads fail with
 // why. It keeps what the decoder cannot read from blocking the rest of a file.
 func (s *Source) Unreadable(d tensor.DType, shape []int, why error) (*tensor.Tensor, error) {
-	t, err := dtype.Parse(string(d))
+	t, err := plainDType(d)
 	if err != nil {
 		return nil, err
 	}
-	a, err := array.Unreadable(t, slices.Clone(shape), fault.InFile(why, s.Name()))
+	a, err := array.Unreadable(t, slices.Clone(shape), fault.InFile(cmp.Or(why, errors.ErrUnsupported), s.Name()))
 	if err != nil {
 		return nil, err
 	}

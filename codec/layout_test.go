@@ -2,6 +2,8 @@ package codec_test
 
 import (
 	"errors"
+	"io"
+	"strings"
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
@@ -36,6 +38,7 @@ func TestLayouts(t *testing.T) {
 		{layout: codec.Layout{DType: tensor.Uint8, Shape: []int{3}, Offset: 2, Strides: []int64{0}}, want: []int{2, 2, 2}},
 		{layout: codec.Layout{DType: tensor.Uint16, Offset: 1, BigEndian: true}, want: []int{0x0102}},
 		{layout: codec.Layout{DType: tensor.Uint8, Shape: []int{3}, Offset: 6, Bits: 2}, want: []int{0, 1, 2}},
+		{layout: codec.Layout{DType: tensor.Int8, Shape: []int{4}, Offset: 6, Bits: 2}, want: []int{0, 1, -2, -1}},
 		{layout: codec.Layout{DType: tensor.Uint8, Shape: []int{2}, Strides: []int64{7}}, kind: codec.ErrTruncated},
 		{layout: codec.Layout{DType: tensor.Uint8, Shape: []int{2}, Offset: 3, Strides: []int64{-1}}, kind: codec.ErrDamaged},
 		{layout: codec.Layout{DType: tensor.Uint8, Shape: []int{2}, Strides: []int64{1, 1}}, kind: codec.ErrDamaged},
@@ -74,4 +77,26 @@ func TestKindsAreTheLibrarys(t *testing.T) {
 	check.Equal(t,
 		[]error{codec.ErrDamaged, codec.ErrTruncated, codec.ErrUnknownFormat, codec.ErrLimit, codec.ErrNotFound, codec.ErrAmbiguous, codec.ErrType, codec.ErrShape},
 		[]error{fault.ErrDamaged, fault.ErrTruncated, fault.ErrUnknownFormat, fault.ErrLimit, fault.ErrNotFound, fault.ErrAmbiguous, fault.ErrType, fault.ErrShape})
+}
+
+func TestOffsetsCountFromTheStartOfAStream(t *testing.T) {
+	after := func(header int64) (any, error) {
+		stream := strings.NewReader(strings.Repeat("h", int(header)) + "\x01\x02" + strings.Repeat("t", 1000))
+		return codec.Read(decoderFunc(func(src *codec.Source) (any, error) {
+			check.Must(io.CopyN(io.Discard, src.Reader(), header))
+			return src.Tensor(header, tensor.Uint8, 2)
+		}), stream)
+	}
+	check.Equal(t, check.Must(tensor.Values[int](check.Must(after(512)).(*tensor.Tensor))), []int{1, 2})
+	_, err := after(513)
+	check.Fails(t, err, errors.ErrUnsupported, "Source.Section")
+}
+
+func TestAReadDuringDecodeLeavesTheResultRowMajor(t *testing.T) {
+	tree := check.Must(codec.LoadBytes(decoderFunc(func(src *codec.Source) (any, error) {
+		matrix := check.Must(src.TensorAt(codec.Layout{DType: tensor.Uint8, Shape: []int{2, 2}, Fortran: true}))
+		_, err := tensor.Values[float64](matrix)
+		return matrix, err
+	}), []byte{1, 3, 2, 4}))
+	check.Equal(t, check.Must(tensor.View[uint8](tree.(*tensor.Tensor))), []uint8{1, 2, 3, 4})
 }

@@ -37,5 +37,5 @@ func OpenReaderAt(d Decoder, r io.ReaderAt, size int64, opts ...Option) (*File, 
 }
 
 func decodeWith(d Decoder) source.Decode {
-	return func(in *source.Source) (any, error) { return (*Source)(in).Decode(d) }
+	return func(in *source.Source) (any, error) { return (*Source)(in).DecodeWith(d) }
 }

@@ -43,7 +43,9 @@ func (s *Sink) Preallocate(n int64) { s.inner().Preallocate(n) }
 
 // WriteTensor streams t's elements in row-major order to w, which is s or leads
 // to it, as a compressor may. It counts them as progress. For column-major
-// order, write a view with the axes reversed.
+// order, write a view with the axes reversed. The usual call is:
+//
+//	dst.WriteTensor(dst, t, binary.LittleEndian)
 func (s *Sink) WriteTensor(w io.Writer, t *tensor.Tensor, order binary.ByteOrder) error {
 	big := order.Uint16([]byte{0, 1}) == 1
 	return s.inner().Stream(w, bridge.Array(t), dtype.Order{Big: big})
@@ -52,6 +54,9 @@ func (s *Sink) WriteTensor(w io.Writer, t *tensor.Tensor, order binary.ByteOrder
 // Spool copies t to a temporary file and returns the copy, which lasts until
 // the save ends. It is for an [EntryWriter] whose header comes before the data.
 func (s *Sink) Spool(t *tensor.Tensor) (*tensor.Tensor, error) {
+	if err := CheckDense(t, "a spool"); err != nil {
+		return nil, err
+	}
 	a, err := s.inner().Spool(bridge.Array(t))
 	if err != nil {
 		return nil, err

@@ -41,8 +41,9 @@ func (s *Source) Progress(total int64) (add func(bytes int)) {
 // Head returns the first 512 bytes, or all if there are fewer.
 func (s *Source) Head() ([]byte, error) { return s.inner().Head() }
 
-// Reader returns the input from its start, for a decoder that needs no random
-// access and so calls neither Section nor Tensor. It is not buffered.
+// Reader returns the input from its start, unbuffered. It is for a decoder that
+// needs no random access: once more than 512 bytes of a stream have been read
+// here, Section and Tensor fail.
 func (s *Source) Reader() io.Reader { return s.inner().Reader() }
 
 // Section returns the input with random access. A stream is read into memory for that.
@@ -64,9 +65,9 @@ func (s *Source) Sibling(name string) (*Source, error) {
 	return (*Source)(sibling), nil
 }
 
-// Decode returns what d makes of s, as of a sibling in another format. An error
+// DecodeWith returns what d makes of s, as of a sibling in another format. An error
 // names the file, and says so if that is empty, compressed or a failed download.
-func (s *Source) Decode(d Decoder) (any, error) {
+func (s *Source) DecodeWith(d Decoder) (any, error) {
 	tree, err := d.Decode(s)
 	if err == nil {
 		return tree, nil

@@ -23,7 +23,8 @@ type Writer struct {
 
 var errWriterClosed = fault.New(fs.ErrClosed, "the writer is closed")
 
-// Create starts a file that Close will put at path.
+// Create starts a file that Close will put at path. As in Save, the path's
+// extension changes nothing; only package registry compresses by it.
 func Create(e EntryEncoder, path string, opts ...Option) (*Writer, error) {
 	out, err := sink.Create(path, scope.New(opts))
 	if err != nil {

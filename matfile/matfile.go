@@ -33,7 +33,7 @@ func (Codec) Name() string { return "matfile" }
 // Extensions returns ".mat".
 func (Codec) Extensions() []string { return []string{".mat"} }
 
-// Traits implements [codec.Describer].
+// Traits implements [codec.TraitsProvider].
 func (Codec) Traits() codec.Traits { return codec.Traits{TypedScalars: true, Nested: true} }
 
 // Recognize reports whether src has the header of version 5 or later. Version 4 has none.

@@ -20,8 +20,8 @@ func (Codec) Name() string { return "npy" }
 // Extensions returns ".npy".
 func (Codec) Extensions() []string { return []string{".npy"} }
 
-// Traits implements [codec.Describer].
-func (Codec) Traits() codec.Traits { return codec.Traits{TypedScalars: true, TensorsOnly: true} }
+// Traits implements [codec.TraitsProvider].
+func (Codec) Traits() codec.Traits { return codec.Traits{TypedScalars: true, NumbersAsTensors: true} }
 
 // Load reads the file at path into memory.
 func Load(path string, opts ...codec.Option) (any, error) { return codec.Load(Codec{}, path, opts...) }

@@ -20,8 +20,8 @@ func (Codec) Name() string { return "npz" }
 // Extensions returns ".npz".
 func (Codec) Extensions() []string { return []string{".npz"} }
 
-// Traits implements [codec.Describer].
-func (Codec) Traits() codec.Traits { return codec.Traits{TypedScalars: true, TensorsOnly: true} }
+// Traits implements [codec.TraitsProvider].
+func (Codec) Traits() codec.Traits { return codec.Traits{TypedScalars: true, NumbersAsTensors: true} }
 
 // suffix follows a key in its member's name.
 const suffix = ".npy"

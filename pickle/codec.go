@@ -21,7 +21,7 @@ func (Codec) Name() string { return "pickle" }
 // Extensions returns ".pkl" and ".pickle".
 func (Codec) Extensions() []string { return []string{".pkl", ".pickle"} }
 
-// Traits implements [codec.Describer]. A signature of two bytes is weak.
+// Traits implements [codec.TraitsProvider]. A signature of two bytes is weak.
 func (Codec) Traits() codec.Traits { return codec.Traits{WeakSignature: true} }
 
 // Recognize reports whether src declares a protocol. Protocols 0 and 1 do not.

@@ -1,7 +1,9 @@
 package record_test
 
 import (
+	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
@@ -9,6 +11,7 @@ import (
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/pickle"
 	"github.com/tensorio/tensorio/record"
+	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -37,4 +40,29 @@ func TestLoadReadsTheTensorsInsideAClassResult(t *testing.T) {
 		record.With(pickle.Class("m", "Row", secondRow{}), codec.Progress(func(done, _ int64) { read = done }))))
 	check.Equal(t, check.Must(tensor.Values[float32](dst.Row.(func() *tensor.Tensor)()))[0], 7)
 	check.Equal(t, read, 8*width)
+}
+
+// boxed is a format whose one tensor is in the tree, and also inside a value of its own.
+type boxed struct{}
+
+func (boxed) Name() string         { return "boxed" }
+func (boxed) Extensions() []string { return []string{".boxed"} }
+
+func (boxed) Decode(src *codec.Source) (any, error) {
+	t, err := src.Tensor(0, tensor.Uint8, 2)
+	return map[string]any{"w": t, "box": [1]*tensor.Tensor{t}}, err
+}
+
+var registerBoxed = sync.OnceValue(func() error { return registry.Register(boxed{}) })
+
+func TestLoadReadsTheTensorsInsideACodecsValue(t *testing.T) {
+	check.OK(t, registerBoxed())
+	path := filepath.Join(t.TempDir(), "x.boxed")
+	check.OK(t, os.WriteFile(path, []byte{1, 2}, 0o600))
+	var dst struct {
+		W   []uint8
+		Box any
+	}
+	check.OK(t, record.Load(path, &dst))
+	check.Equal(t, check.Must(tensor.Values[uint8](dst.Box.([1]*tensor.Tensor)[0])), dst.W)
 }

@@ -45,7 +45,7 @@ func Encode(src any, opts ...Option) (any, error) {
 
 func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
 	traits := codec.TraitsOf(saver.Codec)
-	e := encoder{settings: s, saver: saver, text: traits.Text, tensorsOnly: traits.TensorsOnly, nests: traits.Nested}
+	e := encoder{settings: s, saver: saver, text: traits.Text, tensorsOnly: traits.NumbersAsTensors, nests: traits.Nested}
 	tree, err := e.root(src)
 	if err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 		return nil, err
 	}
 	if format := r.recognize((*codec.Source)(in), to.format); format != nil {
-		if codec.TraitsOf(format).WeakSignature && !to.index && startsInAnyWay(to.format) {
+		if codec.TraitsOf(format).WeakSignature && !to.index && lacksSignature(to.format) {
 			return decodeAsEither(to.format, format, in)
 		}
 		return decodeAs(format, in)
@@ -83,9 +83,9 @@ func (r *Registry) recognize(src *codec.Source, suggested codec.Codec) codec.Cod
 	return weak
 }
 
-// startsInAnyWay reports whether format is a binary one with no signature, so
+// lacksSignature reports whether format is a binary one with no signature, so
 // that a file of it can match a weak signature by chance.
-func startsInAnyWay(format codec.Codec) bool {
+func lacksSignature(format codec.Codec) bool {
 	_, readable := format.(codec.Decoder)
 	_, signed := format.(codec.Recognizer)
 	return readable && !signed && !codec.TraitsOf(format).Text
@@ -93,7 +93,7 @@ func startsInAnyWay(format codec.Codec) bool {
 
 // decodeAsEither tries the second format only if the first fails. The error is the first's.
 func decodeAsEither(first, second codec.Codec, in *source.Source) (any, error) {
-	tree, err := decodeAs(first, in)
+	tree, err := in.Try(func(in *source.Source) (any, error) { return decodeAs(first, in) })
 	if err == nil || in.Streaming() {
 		return tree, err
 	}
@@ -108,5 +108,5 @@ func decodeAs(format codec.Codec, in *source.Source) (any, error) {
 	if !ok {
 		return nil, fault.Unsupported("the format %s can be written but not read", format.Name())
 	}
-	return (*codec.Source)(in).Decode(decoder)
+	return (*codec.Source)(in).DecodeWith(decoder)
 }

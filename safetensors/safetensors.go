@@ -20,12 +20,12 @@ func (Codec) Name() string { return "safetensors" }
 // Extensions returns ".safetensors".
 func (Codec) Extensions() []string { return []string{".safetensors"} }
 
-// Traits implements [codec.Describer].
+// Traits implements [codec.TraitsProvider].
 func (Codec) Traits() codec.Traits {
 	return codec.Traits{
-		TypedScalars:  true,
-		TensorsOnly:   true,
-		ShardMetadata: map[string]string{"format": "pt"}, // Transformers refuses a shard without it
+		TypedScalars:     true,
+		NumbersAsTensors: true,
+		ShardMetadata:    map[string]string{"format": "pt"}, // Transformers refuses a shard without it
 	}
 }
 

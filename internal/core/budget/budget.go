@@ -26,6 +26,9 @@ const valueBytes = 64
 
 // CountValues records that the call is about to make n more tree values.
 func (b *Budget) CountValues(n int64) error {
+	if n < 0 {
+		return b.limits.CheckValues(n)
+	}
 	if err := b.limits.CheckValues(add(&b.values, n)); err != nil {
 		return err
 	}

@@ -57,6 +57,9 @@ func (l *Limits) fields() []*int64 {
 }
 
 func atMost(n, limit int64, field, format string) error {
+	if n < 0 {
+		return fault.Damaged(format+" is negative", n)
+	}
 	if n > limit {
 		return fault.Limit(field, limit, format, n)
 	}

@@ -175,6 +175,10 @@ func Unpack(packed *Array, bits int, t dtype.Type, shape []int) (*Array, error) 
 		return nil, err
 	}
 	each := int64(8 / bits)
+	sign := byte(0) // the bit to extend
+	if t.Kind() == dtype.Signed {
+		sign = 1 << (bits - 1)
+	}
 	if ceilDiv(count, each) > packed.count {
 		return nil, fault.Damaged("a storage of %d bytes cannot hold %d values of %d bits", packed.count, count, bits)
 	}
@@ -189,6 +193,7 @@ func Unpack(packed *Array, bits int, t dtype.Type, shape []int) (*Array, error) 
 			for i := range dst {
 				at := head + int64(i)
 				dst[i] = bytes[at/each] >> (at % each * int64(bits)) & (1<<bits - 1)
+				dst[i] = (dst[i] ^ sign) - sign
 			}
 			return nil
 		}, err

@@ -47,7 +47,7 @@ func Load(arrays []*Array, others ...Read) error {
 	return nil
 }
 
-// adopt has a view the result of a read of it.
+// adopt makes elements, which a read of a gave, the memory behind a.
 func (a *Array) adopt(elements []byte) {
 	old := a.store
 	if a.storedAsRead() {

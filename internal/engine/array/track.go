@@ -21,6 +21,20 @@ func (t *Tracker) Track(a *Array) {
 	}
 }
 
+// Len returns the number of arrays so far.
+func (t *Tracker) Len() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.arrays)
+}
+
+// Truncate forgets all but the first n arrays.
+func (t *Tracker) Truncate(n int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.arrays = t.arrays[:n]
+}
+
 // Stop ends the recording and returns the arrays. Nothing else may be using them.
 func (t *Tracker) Stop() []*Array {
 	t.mu.Lock()
@@ -32,6 +46,16 @@ func (t *Tracker) Stop() []*Array {
 		}
 	}
 	return t.arrays
+}
+
+// untracked returns a for a view that lasts only as long as a read.
+func (a *Array) untracked() *Array {
+	if a.tracker == nil {
+		return a
+	}
+	v := *a
+	v.tracker = nil
+	return &v
 }
 
 // clone returns a copy of a, from which every view is made.

@@ -177,6 +177,7 @@ func (a *Array) Convert(to dtype.Type) (*Array, error) {
 
 // ForGo is Convert for a read into Go's own types, whose bools must be 0 or 1.
 func (a *Array) ForGo(to dtype.Type) (*Array, error) {
+	a = a.untracked()
 	if to == dtype.Bool && a.dtype == to {
 		return a.then(convert, to), nil
 	}

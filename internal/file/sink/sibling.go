@@ -1,10 +1,12 @@
 package sink
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/atomicfile"
+	"github.com/tensorio/tensorio/internal/file/source"
 )
 
 // Sibling has write fill another file in s's folder. The file is closed at
@@ -15,7 +17,7 @@ func (s *Sink) Sibling(name string, write func(*Sink) error) error {
 		return s.outer.Sibling(name, write)
 	case s.Folder() == "":
 		return fault.Unsupported("the file %s cannot be written beside a stream; save to a path", fault.Quote(name))
-	case !filepath.IsLocal(name):
+	case source.CheckSibling(name) != nil:
 		return fault.Type("the name %s leads outside the file's folder", fault.Quote(name))
 	}
 	folder, _ := filepath.Split(s.name)
@@ -25,10 +27,13 @@ func (s *Sink) Sibling(name string, write func(*Sink) error) error {
 	}
 	sibling.meter = s.meter
 	s.siblings = append(s.siblings, sibling)
-	if err := write(sibling); err != nil {
-		return fault.InFile(err, sibling.name)
+	err = write(sibling)
+	if err == nil {
+		err = sibling.finish()
 	}
-	return fault.InFile(sibling.finish(), sibling.name)
+	err = fault.InFile(err, sibling.name)
+	s.siblingErr = cmp.Or(s.siblingErr, err)
+	return err
 }
 
 // files returns the files of s and of its siblings, in the order in which to

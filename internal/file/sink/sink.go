@@ -20,15 +20,16 @@ import (
 // Sink is one output. After a write fails, every later one fails too, and so
 // does Commit, so an encoder need not check each small write.
 type Sink struct {
-	name     string
-	scope    *scope.Scope
-	meter    *scope.Meter
-	buffered *bufio.Writer
-	offset   int64
-	file     *atomicfile.File // nil for a stream
-	outer    *Sink            // the sink that this one leads to, through a compressor
-	siblings []*Sink
-	spool    *spool
+	name       string
+	scope      *scope.Scope
+	meter      *scope.Meter
+	buffered   *bufio.Writer
+	offset     int64
+	file       *atomicfile.File // nil for a stream
+	outer      *Sink            // the sink that this one leads to, through a compressor
+	siblings   []*Sink
+	siblingErr error // the first, which fails the save even if the encoder goes on
+	spool      *spool
 }
 
 const (
@@ -139,6 +140,9 @@ func (s *Sink) Stream(w io.Writer, a *array.Array, order dtype.Order) error {
 
 // finish flushes the output and closes its file, which does not have its name yet.
 func (s *Sink) finish() error {
+	if s.siblingErr != nil {
+		return s.siblingErr
+	}
 	if err := s.buffered.Flush(); err != nil || s.file == nil {
 		return err
 	}

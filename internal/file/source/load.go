@@ -87,15 +87,18 @@ func (f *File) Finish(arrays []*array.Array, others ...array.Read) error {
 // Close closes all that the load opened. A second call does nothing.
 func (f *File) Close() error { return fault.InFile(f.source.load.close(), f.source.name) }
 
-// ArraysOf returns the arrays that some values of f's tree may hold. Go's
-// own types cannot be looked into, so a value that a caller's class or codec
-// made may hold any array that the class was given or that the tree lacks.
+// ArraysOf returns the arrays that some values of f's tree may hold. A value of
+// a caller's own type cannot be looked into. If a codec made it, it may hold any
+// array; if a class did, any that a class was given or that the tree lacks.
 func (f *File) ArraysOf(values []any) []*array.Array {
 	arrays, opaque := bridge.Reachable(values)
 	if !opaque {
 		return arrays
 	}
 	l := f.source.load
+	if !l.usesClasses {
+		return l.tracker.Stop()
+	}
 	all, _ := bridge.Reachable([]any{f.root})
 	inTree := make(map[*array.Array]bool, len(all))
 	for _, a := range all {
@@ -115,6 +118,7 @@ type load struct {
 	tracker array.Tracker
 
 	mu          sync.Mutex
+	usesClasses bool
 	lent        []*array.Array
 	innerScopes []*scope.Scope
 	closers     []io.Closer
@@ -127,6 +131,23 @@ type load struct {
 func (s *Source) TrackTensor(a *array.Array) *tensor.Tensor {
 	s.load.tracker.Track(a)
 	return bridge.Tensor(a)
+}
+
+// NoteClass says that a caller's class makes some of the tree's values.
+func (s *Source) NoteClass() {
+	s.load.mu.Lock()
+	defer s.load.mu.Unlock()
+	s.load.usesClasses = true
+}
+
+// Try calls decode and, if that fails, forgets the tensors that it made.
+func (s *Source) Try(decode Decode) (any, error) {
+	before := s.load.tracker.Len()
+	tree, err := decode(s)
+	if err != nil {
+		s.load.tracker.Truncate(before)
+	}
+	return tree, err
 }
 
 // LendTensor is TrackTensor for a tensor that a caller's class is given.

@@ -43,7 +43,7 @@ func isRelative(name string) bool {
 // Symbolic links are the user's own and are followed: model caches consist of them.
 func CheckSibling(name string) error {
 	if !filepath.IsLocal(name) || strings.ContainsAny(name, "\\\x00") || strings.Contains("/"+name+"/", "/../") {
-		return fault.Damaged("the name %s leads outside the folder of the file that has it", fault.Quote(name))
+		return fault.Damaged("the name %s leads outside this file's folder", fault.Quote(name))
 	}
 	return nil
 }

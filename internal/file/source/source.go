@@ -23,6 +23,7 @@ type Source struct {
 	load      *load
 	file      *storage.File // nil for a stream that is not buffered
 	stream    *stream
+	bufferErr error // is kept, since a stream cannot be read again
 	head      []byte
 	memo      any
 }
@@ -92,16 +93,21 @@ func (s *Source) Reader() io.Reader {
 
 // File returns the input with random access. It reads a stream into memory.
 func (s *Source) File() (*storage.File, error) {
-	if s.Streaming() {
-		data, err := s.All()
-		if err == nil {
-			err = Bytes(data)(s)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if s.Streaming() && s.bufferErr == nil {
+		s.bufferErr = s.buffer()
 	}
-	return s.file, nil
+	return s.file, s.bufferErr
+}
+
+func (s *Source) buffer() error {
+	if err := s.stream.rewind(); err != nil {
+		return err
+	}
+	data, err := s.All()
+	if err != nil {
+		return err
+	}
+	return Bytes(data)(s)
 }
 
 // All returns the whole input in new memory.

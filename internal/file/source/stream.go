@@ -35,6 +35,16 @@ func (s *stream) Read(b []byte) (n int, err error) {
 	return n, err
 }
 
+// rewind goes back to the start, which is possible while all that was read is in head.
+func (s *stream) rewind() error {
+	if s.offset > int64(len(s.head)) {
+		return fault.Unsupported("the format needs random access after it has read %d bytes of a stream; "+
+			"its Decode must use Source.Section, not Source.Reader", s.offset)
+	}
+	s.offset = 0
+	return nil
+}
+
 func (s *stream) pull(b []byte) (int, error) {
 	if err := s.scope.Canceled(); err != nil || len(b) == 0 {
 		return 0, err

@@ -129,7 +129,7 @@ func (s *Saver) Adapt(v any) (replacement any, ok bool, err error) {
 	return nil, false, nil
 }
 
-// AdaptForSave is Adapt, but a struct that has neither is an error.
+// AdaptForSave is Adapt, but a struct with no adapter and no MarshalTree is an error.
 func (s *Saver) AdaptForSave(v any) (replacement any, ok bool, err error) {
 	replacement, ok, err = s.Adapt(v)
 	if !ok && err == nil && reflect.ValueOf(v).Kind() == reflect.Struct {

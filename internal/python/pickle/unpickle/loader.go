@@ -104,6 +104,7 @@ func (l *Loader) global(g nested.Global) (*nested.Object, error) {
 	class := l.resolve(g)
 	if plugin, ok := options.Get[plugins](&l.scope.Options)[g]; ok {
 		class = &Class{plugin: plugin}
+		l.source.NoteClass()
 	}
 	if onGlobal := l.scope.OnGlobal; onGlobal != nil {
 		if err := onGlobal(g.Module, g.Name, class != nil && !class.Foreign); err != nil {
