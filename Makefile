@@ -9,6 +9,8 @@ CONFORMANCE ?= $(wildcard $(CURDIR)/../shared/conformance)
 FUZZTIME ?= 10m
 
 export TENSORIO_PYTHON ?= $(TOOLS)/bin/python
+export TENSORIO_ONNX_PYTHON ?= $(TOOLS)/envs/onnx/bin/python
+export TENSORIO_LLAMA_CPP ?= $(TOOLS)/envs/llama
 export TENSORIO_WEED ?= $(TOOLS)/bin/weed
 crosscheck conformance: export TENSORIO_CONFORMANCE := $(abspath $(CONFORMANCE))
 
@@ -22,12 +24,11 @@ test:
 	go test -vet=off ./...
 
 # Python with the reference libraries, the linters and an S3 server. Needs micromamba.
-# The environment keeps a copy of the list that it was made from, and is updated when the two differ.
+# onnx and llama.cpp would hold PyTorch back, so each has an environment of its own.
 tools:
-	@cmp -s .ci/tools.txt $(TOOLS)/tools.txt || { set -ex; \
-		micromamba $(if $(wildcard $(TOOLS)/conda-meta),install,create) --yes --quiet --prefix $(TOOLS) \
-			--override-channels --channel conda-forge --file .ci/tools.txt; \
-		cp .ci/tools.txt $(TOOLS)/tools.txt; }
+	@.ci/environment .ci/tools.txt $(TOOLS)
+	@.ci/environment .ci/tools-onnx.txt $(TOOLS)/envs/onnx
+	@.ci/environment .ci/tools-llama.txt $(TOOLS)/envs/llama
 
 lint: tools
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
