@@ -54,6 +54,11 @@ func (f *File) Walk(visit func(path string, leaf any) error) error {
 	return fault.InFile(err, f.Name())
 }
 
+// WalkAll is nested.WalkAll of the root, under the file's limits.
+func (f *File) WalkAll(visit func(path string, leaf any, extra bool) error) error {
+	return f.Walk(func(path string, leaf any) error { return visit(path, leaf, false) })
+}
+
 // Close releases the file. Later reads of its lazy tensors are errors that
 // match fs.ErrClosed, and slices that tensor.View gave for a mapped file must
 // not be used again. A second Close does nothing.

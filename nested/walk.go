@@ -21,6 +21,11 @@ func Walk(tree any, visit func(path string, leaf any) error) error {
 	return walk.Leaves(tree, Children, &limit.Default, visit)
 }
 
+// WalkAll is [Walk] that also visits the extras, and says which leaves those are.
+func WalkAll(tree any, visit func(path string, leaf any, extra bool) error) error {
+	return Walk(tree, func(path string, leaf any) error { return visit(path, leaf, false) })
+}
+
 // Children yields what is directly inside v, each with its part of the path,
 // and reports whether v is a container. Besides the tree's own containers it
 // takes []any, map[string]any and map[string]*tensor.Tensor, maps in key order.
