@@ -70,8 +70,8 @@ func (s exactComparer) equalObjects(a, b *nested.Object, depth int) (same bool, 
 	s.visited[[2]*nested.Object{a, b}] = true
 	var parts [2][]leaf
 	for i, o := range []*nested.Object{a, b} {
-		err := walk(contents(o), s.limits, func(path string, value any) error {
-			parts[i] = append(parts[i], leaf{path, value})
+		err := walk(contents(o), s.limits, func(l leaf) error {
+			parts[i] = append(parts[i], l)
 			return nil
 		})
 		if err != nil {

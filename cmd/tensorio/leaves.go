@@ -15,21 +15,25 @@ const maxDenseElements = 1 << 23
 type leaf struct {
 	path  string
 	value any
+	extra bool // see nested.WalkAll
 }
+
+// isListed reports whether l is an entry or an extra tensor.
+func (l leaf) isListed() bool { return !l.extra || l.isTensor() }
 
 func (l leaf) isTensor() bool {
 	_, ok := l.value.(*tensor.Tensor)
 	return ok
 }
 
-// walk is nested.Walk under the given limits. Only a codec.File can walk with limits of its own.
-func walk(tree any, limits codec.Limits, visit func(path string, leaf any) error) error {
+// walk is nested.WalkAll under the given limits. Only a codec.File can walk with limits of its own.
+func walk(tree any, limits codec.Limits, visit func(leaf) error) error {
 	f, err := codec.OpenReaderAt(treeCodec{tree}, strings.NewReader(" "), 1, codec.WithLimits(limits))
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	return f.Walk(visit)
+	return f.WalkAll(func(path string, value any, extra bool) error { return visit(leaf{path, value, extra}) })
 }
 
 // treeCodec is a codec that decodes any input as the given tree.
@@ -65,10 +69,10 @@ func sizeOf(t *tensor.Tensor) (size int64) {
 }
 
 // bytesToRead sums the sizes of the tensors whose paths pass the filter. Tied tensors count once.
-func bytesToRead(in *input, takes func(path string) bool) (total int64, err error) {
+func bytesToRead(in *input, s scope, takes func(path string) bool) (total int64, err error) {
 	seen := map[tensor.Identity]bool{}
-	err = in.Walk(func(path string, leaf any) error {
-		if t, ok := leaf.(*tensor.Tensor); ok && takes(path) && t.Err() == nil && !seen[t.Identity()] {
+	err = s.walk(in, func(l leaf) error {
+		if t, ok := l.value.(*tensor.Tensor); ok && takes(l.path) && t.Err() == nil && !seen[t.Identity()] {
 			seen[t.Identity()] = true
 			total = saturatingAdd(total, sizeOf(t))
 		}

@@ -16,6 +16,7 @@ import (
 type lister struct {
 	*app
 	filter
+	scope      scope
 	hash, fold bool
 
 	in     *input
@@ -52,6 +53,7 @@ No tensor data is read, unless --sha256 asks for it.`,
 	}
 	a.addJSONFlag(cmd)
 	l.addFlags(cmd)
+	l.scope.addFlags(cmd)
 	cmd.Flags().BoolVar(&l.hash, "sha256", false, "hash each tensor's elements, row-major and little-endian")
 	cmd.Flags().BoolVar(&l.fold, "fold", false, "give repeated layers one line")
 	cmd.MarkFlagsMutuallyExclusive("sha256", "fold")
@@ -65,18 +67,18 @@ func (l *lister) list(args []string) (err error) {
 	}
 	defer l.in.close()
 	if l.hash {
-		total, err := bytesToRead(l.in, l.takes)
+		total, err := bytesToRead(l.in, l.scope, l.takes)
 		if err != nil {
 			return err
 		}
 		l.bar.Begin("hashing", total)
 	}
 	var folded layerGroups
-	err = l.in.Walk(func(path string, leaf any) error {
-		if !l.takes(path) {
+	err = l.scope.walk(l.in, func(found leaf) error {
+		if !l.scope.lists(found) || !l.takes(found.path) {
 			return nil
 		}
-		e := l.examine(path, leaf)
+		e := l.examine(found.path, found.value)
 		if l.fold {
 			folded.add(e)
 			return nil

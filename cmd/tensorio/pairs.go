@@ -101,7 +101,7 @@ func gatherLists(leaves []leaf, tree any, others []leaf) []leaf {
 		if list := lists[path]; list == nil || depth > len(list.Shape()) || l.isTensor() {
 			gathered = append(gathered, l)
 		} else if n := len(gathered); n == 0 || gathered[n-1].value != (numberList{list}) {
-			gathered = append(gathered, leaf{path, numberList{list}})
+			gathered = append(gathered, leaf{path: path, value: numberList{list}})
 		}
 	}
 	return gathered

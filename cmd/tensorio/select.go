@@ -63,10 +63,10 @@ func (s *selection) leaves(in *input) (tree any, leaves []leaf, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	err = walk(tree, in.Limits(), func(path string, value any) error {
+	err = walk(tree, in.Limits(), func(l leaf) error {
 		// As in a state dict, a layer without weights has no key.
-		if o, ok := value.(*nested.Object); !ok || !o.IsModule() {
-			leaves = append(leaves, leaf{path, value})
+		if o, ok := l.value.(*nested.Object); l.isListed() && (!ok || !o.IsModule()) {
+			leaves = append(leaves, l)
 		}
 		return nil
 	})

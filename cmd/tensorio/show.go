@@ -22,6 +22,7 @@ import (
 // shower is the command show.
 type shower struct {
 	*app
+	scope     scope
 	threshold int64
 	png       string
 	as        dtypeFlag
@@ -49,6 +50,7 @@ deviation are those of the finite elements.`,
 		RunE:              a.run(s.show),
 	}
 	a.addJSONFlag(cmd)
+	s.scope.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.Int64Var(&s.threshold, "threshold", 1000, "abridge a tensor of more than `N` elements")
 	flags.StringVar(&s.png, "png", "", "draw a heat map into `FILE`")
@@ -89,20 +91,22 @@ func (s *shower) show(args []string) error {
 
 // choose returns the leaves at or below key, and keeps its subscript.
 func (s *shower) choose(in *input, key string) ([]leaf, error) {
-	leaves, err := leavesBelow(in, key)
+	leaves, err := s.leavesBelow(in, key)
 	if name, inside, found := subscript.Cut(key); err == nil && leaves == nil && found {
 		s.index, err = subscript.Parse(inside)
 		if err != nil {
 			return nil, usageError{err}
 		}
 		key = name
-		leaves, err = leavesBelow(in, key)
+		leaves, err = s.leavesBelow(in, key)
 	}
 	switch {
 	case err != nil:
 		return nil, err
+	case leaves == nil && s.scope.metadata && isEmpty(s.scope.root(in)):
+		return nil, errors.New("it has no metadata")
 	case leaves == nil:
-		_, err = nested.Find(in.Root(), key)
+		_, err = nested.Find(s.scope.root(in), key)
 		return nil, err
 	case (s.index != nil || s.png != "") && (len(leaves) > 1 || !leaves[0].isTensor()):
 		return nil, usagef("a subscript or --png needs the KEY of one tensor; see \"tensorio ls\"")
@@ -111,21 +115,28 @@ func (s *shower) choose(in *input, key string) ([]leaf, error) {
 }
 
 // leavesBelow returns the leaves whose path is key or, if there are none, those below it.
-func leavesBelow(in *input, key string) ([]leaf, error) {
-	var exact, below []leaf
+func (s *shower) leavesBelow(in *input, key string) ([]leaf, error) {
+	var exact, below, unlisted []leaf
 	prefix := key + "."
-	err := in.Walk(func(path string, value any) error {
-		if path == key && key != "" {
-			exact = append(exact, leaf{path, value})
-		} else if key == "" || strings.HasPrefix(path, prefix) {
-			below = append(below, leaf{path, value})
+	err := s.scope.walk(in, func(l leaf) error {
+		switch {
+		case l.path == key && key != "":
+			exact = append(exact, l)
+		case key != "" && !strings.HasPrefix(l.path, prefix):
+		case s.scope.lists(l):
+			below = append(below, l)
+		default:
+			unlisted = append(unlisted, l)
 		}
 		return nil
 	})
 	if exact != nil {
 		return exact, err
 	}
-	return below, err
+	if below != nil {
+		return below, err
+	}
+	return unlisted, err // key names an extra, such as a layer's kernel_size
 }
 
 func (s *shower) printOther(l leaf) error {

@@ -134,7 +134,7 @@ func allTensors(in *input) (tensors []leaf, err error) {
 	}
 	add := func(path string, value any) error {
 		if t, ok := value.(*tensor.Tensor); ok && first(t) && (t.Err() != nil || first(t.Identity())) {
-			tensors = append(tensors, leaf{path, t})
+			tensors = append(tensors, leaf{path: path, value: t})
 		}
 		return nil
 	}

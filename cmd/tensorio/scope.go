@@ -1,0 +1,34 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tensorio/tensorio/codec"
+)
+
+// scope is what ls and show look at: a file's values or its metadata, with or without the extras.
+type scope struct{ metadata, all bool }
+
+func (s *scope) addFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&s.metadata, "metadata", false, "look at the file's metadata instead of its values")
+	cmd.Flags().BoolVar(&s.all, "all", false, "include the extras that are not tensors, such as a module's settings")
+}
+
+func (s scope) root(in *input) any {
+	if s.metadata {
+		return codec.Metadata(in.Root())
+	}
+	return in.Root()
+}
+
+// walk visits all leaves, extras included. Metadata that is empty has none.
+func (s scope) walk(in *input, visit func(leaf) error) error {
+	root := s.root(in)
+	if s.metadata && isEmpty(root) {
+		return nil
+	}
+	return walk(root, in.Limits(), visit)
+}
+
+// lists reports whether l is shown without being asked for by its path.
+func (s scope) lists(l leaf) bool { return s.all || l.isListed() }
