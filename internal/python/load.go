@@ -9,15 +9,27 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy"
+	"github.com/tensorio/tensorio/internal/python/classes/standard"
 	"github.com/tensorio/tensorio/internal/python/classes/torch"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
 
+// libraries are the Python libraries whose classes we understand. Each has a package in classes.
+var libraries = []func(*unpickle.Loader) unpickle.Resolver{
+	torch.Resolver,
+	numpy.Resolver,
+	standard.Resolver,
+	joblibResolver,
+}
+
 // NewLoader returns a loader that knows all the classes.
 func NewLoader(in *source.Source) *unpickle.Loader {
 	return unpickle.NewLoader(in, func(l *unpickle.Loader) unpickle.Resolver {
-		resolvers := []unpickle.Resolver{torch.Resolver(l), numpy.Resolver(l), standardResolver(l), joblibResolver}
+		resolvers := make([]unpickle.Resolver, len(libraries))
+		for i, library := range libraries {
+			resolvers[i] = library(l)
+		}
 		return func(g nested.Global) *unpickle.Class {
 			for _, resolve := range resolvers {
 				if class := resolve(g); class != nil {
@@ -36,7 +48,9 @@ func Load(in *source.Source, r io.Reader) (any, error) {
 }
 
 // joblibResolver refuses joblib's array wrapper, which is followed by raw data in the middle of the pickle.
-func joblibResolver(g nested.Global) *unpickle.Class {
+func joblibResolver(*unpickle.Loader) unpickle.Resolver { return joblibClass }
+
+func joblibClass(g nested.Global) *unpickle.Class {
 	if !strings.Contains(g.Module, "joblib.numpy_pickle") || !strings.HasSuffix(g.Name, "ArrayWrapper") {
 		return nil
 	}

@@ -1,4 +1,5 @@
-package python
+// Package standard reads the classes of Python's own library inside pickles.
+package standard
 
 import (
 	"slices"
@@ -10,39 +11,40 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// standard makes tree values of the calls into Python's own library. Arguments
+// reader makes tree values of the calls into Python's own library. Arguments
 // that pickle itself would not write leave the call inert.
-type standard struct{ *unpickle.Loader }
+type reader struct{ *unpickle.Loader }
 
-var calls = map[string]func(standard, nested.Global, nested.Tuple) (any, error){
-	"builtins.bytes":          standard.bytes,
-	"builtins.bytearray":      standard.bytes,
-	"_codecs.encode":          standard.bytes,
-	"builtins.complex":        standard.complex,
-	"builtins.set":            standard.set,
-	"builtins.frozenset":      standard.set,
-	"builtins.list":           standard.list,
-	"builtins.tuple":          standard.list,
-	"collections.deque":       standard.list,
-	"builtins.dict":           standard.dict,
-	"collections.OrderedDict": standard.dict,
-	"collections.Counter":     standard.dict,
-	"collections.defaultdict": standard.defaultDict,
-	"copyreg._reconstructor":  standard.reconstructor,
-	"copyreg.__newobj__":      standard.newObject,
-	"copyreg.__newobj_ex__":   standard.newObject,
+var calls = map[string]func(reader, nested.Global, nested.Tuple) (any, error){
+	"builtins.bytes":          reader.bytes,
+	"builtins.bytearray":      reader.bytes,
+	"_codecs.encode":          reader.bytes,
+	"builtins.complex":        reader.complex,
+	"builtins.set":            reader.set,
+	"builtins.frozenset":      reader.set,
+	"builtins.list":           reader.list,
+	"builtins.tuple":          reader.list,
+	"collections.deque":       reader.list,
+	"builtins.dict":           reader.dict,
+	"collections.OrderedDict": reader.dict,
+	"collections.Counter":     reader.dict,
+	"collections.defaultdict": reader.defaultDict,
+	"copyreg._reconstructor":  reader.reconstructor,
+	"copyreg.__newobj__":      reader.newObject,
+	"copyreg.__newobj_ex__":   reader.newObject,
 }
 
 // dataTypes are the built-in types that stay inert objects, but count as understood.
 var dataTypes = []string{"object", "bool", "int", "float", "str", "range", "slice", "Ellipsis"}
 
-func standardResolver(l *unpickle.Loader) unpickle.Resolver {
+// Resolver returns the standard library's classes for the pickles of l.
+func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	return func(g nested.Global) *unpickle.Class {
 		if call, ok := calls[g.String()]; ok && !strings.Contains(g.Name, ".") {
-			return &unpickle.Class{Call: func(args nested.Tuple) (any, error) { return call(standard{l}, g, args) }}
+			return &unpickle.Class{Call: func(args nested.Tuple) (any, error) { return call(reader{l}, g, args) }}
 		}
 		if g == (nested.Global{Module: "builtins", Name: "getattr"}) {
-			return &unpickle.Class{Call: standard{l}.attribute, Foreign: true}
+			return &unpickle.Class{Call: reader{l}.attribute, Foreign: true}
 		}
 		if g.Module == "builtins" && slices.Contains(dataTypes, g.Name) {
 			return new(unpickle.Class)
@@ -52,7 +54,7 @@ func standardResolver(l *unpickle.Loader) unpickle.Resolver {
 }
 
 // attribute takes (global, name), which is how protocols before 4 spell a dotted name.
-func (s standard) attribute(args nested.Tuple) (any, error) {
+func (r reader) attribute(args nested.Tuple) (any, error) {
 	const longest = 256
 	if len(args) != 2 {
 		return nil, unpickle.ErrInert
@@ -63,22 +65,22 @@ func (s standard) attribute(args nested.Tuple) (any, error) {
 	if !named || size > longest || name == "" || strings.ContainsAny(name, ".\r\n") || !utf8.ValidString(name) {
 		return nil, unpickle.ErrInert
 	}
-	return pickler.Name(outer.Module, outer.Name+"."+name), s.CountWork(int64(size))
+	return pickler.Name(outer.Module, outer.Name+"."+name), r.CountWork(int64(size))
 }
 
-func (s standard) bytes(g nested.Global, args nested.Tuple) (any, error) {
+func (r reader) bytes(g nested.Global, args nested.Tuple) (any, error) {
 	switch encodes := g.Name == "encode"; {
 	case len(args) == 0 && !encodes:
 		return []byte{}, nil
 	case len(args) == 1 && !encodes && unpickle.IsBytes(args[0]):
 		return args[0], nil
 	case len(args) == 2 && (args[1] == "latin1" || args[1] == "latin-1"):
-		return s.Latin1(args[0])
+		return r.Latin1(args[0])
 	}
 	return nil, unpickle.ErrInert
 }
 
-func (standard) complex(_ nested.Global, args nested.Tuple) (any, error) {
+func (reader) complex(_ nested.Global, args nested.Tuple) (any, error) {
 	var parts [2]float64
 	ok := len(args) <= len(parts)
 	for i := 0; i < len(args) && ok; i++ {
@@ -91,7 +93,7 @@ func (standard) complex(_ nested.Global, args nested.Tuple) (any, error) {
 }
 
 // items returns a copy of the sequence that is the first argument, if there is one.
-func (s standard) items(args nested.Tuple, maxArgs int) ([]any, error) {
+func (r reader) items(args nested.Tuple, maxArgs int) ([]any, error) {
 	const itemCost = 8
 	if len(args) == 0 {
 		return nil, nil
@@ -100,31 +102,31 @@ func (s standard) items(args nested.Tuple, maxArgs int) ([]any, error) {
 	if !ok || len(args) > maxArgs {
 		return nil, unpickle.ErrInert
 	}
-	if err := s.CountWork(itemCost * int64(len(items))); err != nil {
+	if err := r.CountWork(itemCost * int64(len(items))); err != nil {
 		return nil, err
 	}
-	return slices.Clone(items), s.Scope().CountValues(int64(len(items)))
+	return slices.Clone(items), r.Scope().CountValues(int64(len(items)))
 }
 
-func (s standard) set(g nested.Global, args nested.Tuple) (any, error) {
+func (r reader) set(g nested.Global, args nested.Tuple) (any, error) {
 	set := &nested.Set{Frozen: g.Name == "frozenset"}
-	members, err := s.items(args, 1)
+	members, err := r.items(args, 1)
 	for i := 0; i < len(members) && err == nil; i++ {
-		members[i], err = s.Key(members[i])
+		members[i], err = r.Key(members[i])
 		set.Add(members[i])
 	}
 	return set, err
 }
 
-func (s standard) list(g nested.Global, args nested.Tuple) (any, error) {
+func (r reader) list(g nested.Global, args nested.Tuple) (any, error) {
 	if g.Name != "deque" {
-		items, err := s.items(args, 1)
+		items, err := r.items(args, 1)
 		if g.Name == "tuple" {
 			return nested.Tuple(items), err
 		}
 		return nested.NewList(items...), err
 	}
-	items, err := s.items(args, 2)
+	items, err := r.items(args, 2)
 	deque := &nested.List{Items: items, Origin: &nested.Object{Class: g}}
 	if len(args) == 2 {
 		deque.Origin.Args = nested.Tuple{nested.Tuple{}, args[1]} // maxlen
@@ -133,7 +135,7 @@ func (s standard) list(g nested.Global, args nested.Tuple) (any, error) {
 }
 
 // dict takes a dict, or the pairs that Python 2 gave an OrderedDict.
-func (s standard) dict(g nested.Global, args nested.Tuple) (any, error) {
+func (r reader) dict(g nested.Global, args nested.Tuple) (any, error) {
 	const entryCost = 32
 	d := new(nested.Dict)
 	if g.Module != "builtins" {
@@ -143,12 +145,12 @@ func (s standard) dict(g nested.Global, args nested.Tuple) (any, error) {
 		return d, nil
 	}
 	set := func(key, value any) error {
-		key, err := s.Key(key)
+		key, err := r.Key(key)
 		if err != nil {
 			return err
 		}
 		d.Set(key, value)
-		return s.CountWork(entryCost)
+		return r.CountWork(entryCost)
 	}
 	if entries, ok := args[0].(*nested.Dict); ok && len(args) == 1 {
 		for key, value := range entries.All() {
@@ -156,9 +158,9 @@ func (s standard) dict(g nested.Global, args nested.Tuple) (any, error) {
 				return nil, err
 			}
 		}
-		return d, s.Scope().CountValues(int64(d.Len()))
+		return d, r.Scope().CountValues(int64(d.Len()))
 	}
-	pairs, err := s.items(args, 1)
+	pairs, err := r.items(args, 1)
 	for i := 0; i < len(pairs) && err == nil; i++ {
 		if pair, _ := nested.Items(pairs[i]); len(pair) == 2 && g.Name != "Counter" {
 			err = set(pair[0], pair[1])
@@ -169,7 +171,7 @@ func (s standard) dict(g nested.Global, args nested.Tuple) (any, error) {
 	return d, err
 }
 
-func (standard) defaultDict(g nested.Global, args nested.Tuple) (any, error) {
+func (reader) defaultDict(g nested.Global, args nested.Tuple) (any, error) {
 	if len(args) > 1 {
 		return nil, unpickle.ErrInert
 	}
@@ -177,7 +179,7 @@ func (standard) defaultDict(g nested.Global, args nested.Tuple) (any, error) {
 }
 
 // reconstructor takes (class, base, contents), which is how protocols 0 and 1 make an instance.
-func (s standard) reconstructor(_ nested.Global, args nested.Tuple) (any, error) {
+func (r reader) reconstructor(_ nested.Global, args nested.Tuple) (any, error) {
 	if len(args) != 3 {
 		return nil, unpickle.ErrArguments
 	}
@@ -186,7 +188,7 @@ func (s standard) reconstructor(_ nested.Global, args nested.Tuple) (any, error)
 	items, isList := args[2].(*nested.List)
 	switch name := base.String(); {
 	case name == "builtins.object" && args[2] == nil:
-		return s.Allocate(args[0], nil, nil)
+		return r.Allocate(args[0], nil, nil)
 	case name == "builtins.dict" && isDict && entries.Origin == nil, name == "builtins.list" && isList:
 		class, named := unpickle.NameOf(args[0])
 		o := &nested.Object{Class: class, Construction: nested.Allocated, DictItems: entries}
@@ -196,21 +198,21 @@ func (s standard) reconstructor(_ nested.Global, args nested.Tuple) (any, error)
 		}
 		if named {
 			o.DictItems.Origin = pickler.Name(base.Module, base.Name) // so that the pickler makes it this way again
-			return o, s.CountWork(int64(len(o.ListItems)))
+			return o, r.CountWork(int64(len(o.ListItems)))
 		}
 	}
 	return nil, unpickle.ErrInert
 }
 
 // newObject takes (class, *args) or (class, args, keywords).
-func (s standard) newObject(g nested.Global, args nested.Tuple) (any, error) {
+func (r reader) newObject(g nested.Global, args nested.Tuple) (any, error) {
 	if g.Name == "__newobj__" && len(args) > 0 {
-		return s.Allocate(args[0], args[1:], nil)
+		return r.Allocate(args[0], args[1:], nil)
 	}
 	if len(args) == 3 {
 		positional, isTuple := args[1].(nested.Tuple)
 		if keywords, isDict := args[2].(*nested.Dict); isTuple && isDict {
-			return s.Allocate(args[0], positional, keywords)
+			return r.Allocate(args[0], positional, keywords)
 		}
 	}
 	return nil, unpickle.ErrArguments
