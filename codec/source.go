@@ -68,10 +68,12 @@ func (s *Source) Sibling(name string) (*Source, error) {
 // DecodeWith returns what d makes of s, as of a sibling in another format. An error
 // names the file, and says so if that is empty, compressed or a failed download.
 func (s *Source) DecodeWith(d Decoder) (any, error) {
+	undo := s.inner().NoteFormat(d.Name())
 	tree, err := d.Decode(s)
 	if err == nil {
 		return tree, nil
 	}
+	undo()
 	recognized := func() bool {
 		r, ok := d.(Recognizer)
 		return ok && r.Recognize(s)

@@ -17,12 +17,18 @@ func (Codec) Recognize(src *codec.Source) bool {
 // Decode implements [codec.Decoder].
 func (Codec) Decode(src *codec.Source) (any, error) {
 	in := (*source.Source)(src)
-	if in.Streaming() {
+	if in.SharesStream() {
 		return npyfile.Read(in, in.Reader())
+	}
+	if in.Streaming() {
+		return npyfile.DecodeArrays(in)
 	}
 	h, whole, err := headerOf(in)
 	if err != nil {
 		return nil, err
+	}
+	if h.Pickled() || h.Size < whole.Size()-h.Start || in.Scope().AllValues {
+		return npyfile.DecodeArrays(in)
 	}
 	return h.Open(in, whole)
 }
@@ -48,10 +54,12 @@ func headerOf(in *source.Source) (*npyfile.Header, *storage.Storage, error) {
 // Encode implements [codec.Encoder].
 func (Codec) Encode(dst *codec.Sink, tree any) error {
 	out := (*sink.Sink)(dst)
-	f, err := npyfile.New(tree)
-	if err != nil {
-		return err
-	}
-	out.Preallocate(f.Size())
-	return f.Write(out, out)
+	return npyfile.EncodeEach(out, tree, func(value any) error {
+		f, err := npyfile.New(value)
+		if err != nil {
+			return err
+		}
+		out.Preallocate(f.Size())
+		return f.Write(out, out)
+	})
 }

@@ -20,6 +20,8 @@ type Options struct {
 	Progress func(done, total int64)
 	Format   string
 
+	AllValues bool
+
 	OnGlobal func(module, name string, understood bool) error
 	FS       fs.FS
 	Mmap     bool

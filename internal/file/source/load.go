@@ -118,6 +118,8 @@ type load struct {
 	tracker array.Tracker
 
 	mu          sync.Mutex
+	format      string
+	more        bool
 	usesClasses bool
 	lent        []*array.Array
 	innerScopes []*scope.Scope

@@ -39,9 +39,6 @@ func (s *Source) Inner(r io.Reader) *Source {
 	return inner
 }
 
-// IsInner reports whether Inner made s, so that nothing else will read what follows its value.
-func (s *Source) IsInner() bool { return s.inner }
-
 // Name returns the path, or "" if there is none.
 func (s *Source) Name() string { return s.name }
 

@@ -3,6 +3,7 @@ package unpickle
 import (
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -20,6 +21,12 @@ type Placeholder interface {
 func (l *Loader) Hold(values nested.Tuple) {
 	l.held = append(l.held, values)
 	l.unfinalized = true
+}
+
+// Tensor returns an array that was read beside the pickles, for a tree that will be finalized.
+func (l *Loader) Tensor(a *array.Array) *tensor.Tensor {
+	l.unfinalized = true
+	return bridge.Tensor(a)
 }
 
 func originOf(t *tensor.Tensor) any { return bridge.Array(t).Origin() }

@@ -90,30 +90,45 @@ func (in *Input) credit(n int64) {
 	}
 }
 
-// fill makes the buffer hold the next n bytes.
+// fill makes the buffer hold the next n bytes, or fails.
 func (in *Input) fill(n int) bool {
 	if !in.has(int64(n)) {
 		return false
 	}
+	in.load(n)
+	if len(in.buffer) < n {
+		in.fail(fault.EOF(io.ErrUnexpectedEOF, "the middle of a pickle"))
+	}
+	return in.err == nil
+}
+
+// load reads until the buffer starts with the next n bytes. If a stream ends first, it notes where.
+func (in *Input) load(n int) {
 	rest, offset := in.buffer[in.at:], in.Offset()
 	size := max(n, int(min(max(in.ahead-offset, 0), int64(in.chunk))))
 	if size > cap(in.buffer) {
 		in.buffer = make([]byte, size)
 	}
-	in.buffer, in.base, in.at = in.buffer[:size], offset, 0
+	in.buffer = in.buffer[:size]
+	in.base = offset
+	in.at = 0
 	have := copy(in.buffer, rest)
-	got, err := size-have, error(nil)
+	got := size - have
+	var err error
 	if in.file != nil {
 		err = in.file.Fill(in.buffer[have:], offset+int64(have))
 	} else {
 		got, err = io.ReadAtLeast(in.reader, in.buffer[have:], n-have)
 	}
-	if in.buffer, in.chunk = in.buffer[:have+got], min(2*in.chunk, lastChunk); err != nil {
+	in.buffer = in.buffer[:have+got]
+	in.chunk = min(2*in.chunk, lastChunk)
+	in.credit(int64(got))
+	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // a wrapped EOF is a failure
+		in.end = offset + int64(len(in.buffer))
+	} else if err != nil {
 		in.buffer = in.buffer[:0]
 		in.fail(fault.EOF(err, "the middle of a pickle"))
 	}
-	in.credit(int64(got))
-	return err == nil
 }
 
 // take returns the next n bytes, which the following read overwrites.
@@ -143,7 +158,7 @@ func (in *Input) frame(n int64) {
 	}
 }
 
-// Skip passes over n bytes of a file.
+// Skip passes over n bytes of a file, or bytes that Peek returned.
 func (in *Input) Skip(n int64) {
 	switch {
 	case !in.has(n):

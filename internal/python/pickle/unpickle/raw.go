@@ -1,0 +1,58 @@
+package unpickle
+
+import (
+	"io"
+
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
+)
+
+// This file reads the bytes that lie between pickles, or between the instructions of one.
+
+// FromSource reads all of in. Only from a stream that is shared does it not read ahead.
+func (l *Loader) FromSource(in *source.Source) (*Input, error) {
+	if in.Streaming() {
+		return l.FromStream(in.Reader(), in.SharesStream()), nil
+	}
+	f, err := in.File()
+	if err != nil {
+		return nil, err
+	}
+	return l.FromFile(f, 0, f.Size()), nil
+}
+
+// Peek returns the next n bytes, or fewer at the end or after an error, and leaves them unread.
+func (in *Input) Peek(n int) []byte {
+	for len(in.buffer)-in.at < n && in.err == nil {
+		rest := in.buffer[in.at:]
+		if in.Offset()+int64(len(rest)) == in.end {
+			break
+		}
+		in.load(len(rest) + 1)
+	}
+	return in.buffer[in.at:min(in.at+n, len(in.buffer))]
+}
+
+// Read implements io.Reader.
+func (in *Input) Read(b []byte) (int, error) {
+	if len(b) > 0 && len(in.Peek(1)) == 0 && in.err == nil {
+		return 0, io.EOF
+	}
+	n := copy(b, in.buffer[in.at:])
+	in.at += n
+	return n, in.err
+}
+
+// Storage returns the next n bytes. Those of a file stay there, unread.
+func (in *Input) Storage(n int64) (*storage.Storage, error) {
+	if in.file == nil {
+		data := in.owned(n)
+		return storage.InMemory(data, in.loader.scope), in.err
+	}
+	offset := in.Offset()
+	in.Skip(n)
+	if in.err != nil {
+		return nil, in.err
+	}
+	return in.file.Stretch(offset, n)
+}
