@@ -13,6 +13,7 @@ var (
 	ErrNotFound      error = kind("key not found")  // no value has the path
 	ErrAmbiguous     error = kind("ambiguous key")  // two values have one path
 	ErrType          error = kind("wrong type")     // a value is not of the type needed, or does not fit it
+	ErrChanged       error = kind("changed file")   // the checkpoint was replaced while it was open; open it again
 	ErrShape         error = kind("wrong shape")    // a shape, an axis or an index is wrong
 )
 

@@ -75,8 +75,8 @@ func TestPieces(t *testing.T) {
 
 func TestKindsAreTheLibrarys(t *testing.T) {
 	check.Equal(t,
-		[]error{codec.ErrDamaged, codec.ErrTruncated, codec.ErrUnknownFormat, codec.ErrLimit, codec.ErrNotFound, codec.ErrAmbiguous, codec.ErrType, codec.ErrShape},
-		[]error{fault.ErrDamaged, fault.ErrTruncated, fault.ErrUnknownFormat, fault.ErrLimit, fault.ErrNotFound, fault.ErrAmbiguous, fault.ErrType, fault.ErrShape})
+		[]error{codec.ErrDamaged, codec.ErrTruncated, codec.ErrUnknownFormat, codec.ErrLimit, codec.ErrNotFound, codec.ErrAmbiguous, codec.ErrType, codec.ErrShape, codec.ErrChanged},
+		[]error{fault.ErrDamaged, fault.ErrTruncated, fault.ErrUnknownFormat, fault.ErrLimit, fault.ErrNotFound, fault.ErrAmbiguous, fault.ErrType, fault.ErrShape, fault.ErrChanged})
 }
 
 func TestOffsetsCountFromTheStartOfAStream(t *testing.T) {

@@ -1,11 +1,13 @@
 package npy
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
@@ -28,23 +30,47 @@ import (
 // the array's other dimensions and, unless [AllowConversion] is given, its dtype.
 //
 // Whenever the process dies, the file holds the array as it was before the
-// call or after it. Only one Append may work on a file at a time.
+// call or after it. Appends to one file, from any process, take turns.
 func Append(path string, rows any, opts ...codec.Option) error {
 	sc := scope.New(opts)
 	a, err := rowsOf(rows, path, sc)
 	if err != nil {
 		return fault.InFile(err, path)
 	}
+	if sc.FS != nil {
+		return Save(path, bridge.Tensor(a), opts...) // which says why not
+	}
+	target, unlock, err := lock(sc.Context, path)
+	if err != nil {
+		return fault.InFile(err, path)
+	}
+	defer unlock()
 	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 || sc.FS != nil {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 {
 		return Save(path, bridge.Tensor(a), opts...)
 	}
+	_, notLink := os.Readlink(target)
 	f, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	defer f.Close() // a commit has synced or replaced it
-	return fault.InFile((&appender{file: f, scope: sc, rows: a}).run(), path)
+	return fault.InFile((&appender{file: f, scope: sc, rows: a, shared: notLink == nil}).run(), path)
+}
+
+// lock locks the file that path leads to, whose folder it makes.
+func lock(ctx context.Context, path string) (target string, unlock func(), err error) {
+	target, err = atomicfile.Target(path)
+	if err != nil {
+		return "", nil, err
+	}
+	if folder, _ := filepath.Split(target); folder != "" {
+		if err := os.MkdirAll(folder, 0o777); err != nil {
+			return "", nil, err
+		}
+	}
+	unlock, err = atomicfile.Lock(ctx, target)
+	return target, unlock, err
 }
 
 func rowsOf(v any, path string, sc *scope.Scope) (*array.Array, error) {
@@ -66,9 +92,10 @@ func rowsOf(v any, path string, sc *scope.Scope) (*array.Array, error) {
 
 // appender adds rows to one existing file.
 type appender struct {
-	file  *os.File
-	scope *scope.Scope
-	rows  *array.Array
+	file   *os.File
+	scope  *scope.Scope
+	rows   *array.Array
+	shared bool // the file is a blob that other snapshots may have, so it must not change
 
 	header *npyfile.Header
 	old    *array.Array
@@ -87,7 +114,7 @@ func (a *appender) run() error {
 		return err
 	}
 	patch, at, ok := a.header.Patch(shape[0])
-	if !ok || at%sector+int64(len(patch)) > sector || a.header.Fortran && len(shape) > 1 {
+	if !ok || a.shared || at%sector+int64(len(patch)) > sector || a.header.Fortran && len(shape) > 1 {
 		return a.rewrite(shape)
 	}
 	return a.extend(patch, at)

@@ -119,3 +119,14 @@ func TestAppendSyncsRowsBeforeTheHeader(t *testing.T) {
 		check.Equal(t, check.Must(os.ReadFile(path)), old)
 	}
 }
+
+func TestAppendChangesNoOtherSnapshot(t *testing.T) {
+	t.Chdir(t.TempDir())
+	check.OK(t, npy.Save("blobs/rows", []int8{1}))
+	if err := os.Symlink("blobs/rows", "rows.npy"); err != nil {
+		t.Skip(err)
+	}
+	check.OK(t, npy.Append("rows.npy", []int8{2}))
+	check.Equal(t, check.Must(npy.LoadHeader("rows.npy")).Shape, []int{2})
+	check.Equal(t, check.Must(npy.LoadHeader("blobs/rows")).Shape, []int{1})
+}

@@ -8,20 +8,11 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 	"github.com/tensorio/tensorio/textfile"
 )
-
-const weightMapKey = "weight_map"
-
-// weightMap returns an index's map from tensor names to shards, or nil if it has none.
-func weightMap(index any) *nested.Dict {
-	root, _ := index.(*nested.Dict)
-	v, _ := root.Get(weightMapKey)
-	weights, _ := v.(*nested.Dict)
-	return weights
-}
 
 // decodeIndex returns the tensors of a sharded checkpoint, or plain JSON if in is none.
 func (r *Registry) decodeIndex(in *source.Source) (any, error) {
@@ -43,6 +34,7 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 	}
 	root, shards, open := new(nested.Dict), map[string]*shard{}, in.Siblings()
 	root.Grow(weights.Len())
+	var inOrder []*shard
 	for key, value := range weights.All() {
 		name, _ := key.(string)
 		file, ok := value.(string)
@@ -54,6 +46,7 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 		}
 		if shards[file] == nil {
 			shards[file] = r.newShard(in.Name(), file, open)
+			inOrder = append(inOrder, shards[file])
 		}
 		// OnGlobal must be called for every shard before Open returns.
 		if !in.Eager() && sc.OnGlobal == nil {
@@ -66,7 +59,33 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 		}
 		root.Set(name, value)
 	}
+	r.setMetadata(root, index.(*nested.Dict), inOrder, in.Eager())
 	return root, nil
+}
+
+// setMetadata gives root its index and the metadata of its shards, which are opened only when that is asked for.
+func (r *Registry) setMetadata(root, index *nested.Dict, shards []*shard, opened bool) {
+	if len(shards) == 0 {
+		return
+	}
+	format := r.routeOf(shards[0].name).format
+	if format == nil {
+		return
+	}
+	merged := metadata.Lazy(sync.OnceValue(func() *nested.Dict {
+		var each []*nested.Dict
+		for _, s := range shards {
+			tree, _ := s.root() // its tensors have the error
+			each = append(each, metadata.Get(tree, format.Name()))
+		}
+		return mergeMetadata(each, index)
+	}))
+	metadata.Set(root, indexFormat, index)
+	if opened {
+		metadata.Set(root, format.Name(), merged()) // so that the root does not keep the shards' trees alive
+	} else {
+		metadata.Set(root, format.Name(), merged)
+	}
 }
 
 // shard is a file of a sharded checkpoint, opened at its first use.

@@ -1,19 +1,13 @@
 package registry
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/atomicfile"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
@@ -34,7 +28,8 @@ const defaultShardSize = 5e9 // as in Hugging Face's libraries
 // file to load. Saving to an index without this option makes shards of 5 GB.
 //
 // The old checkpoint stays whole until the index is replaced, so new shards
-// take other names if theirs are in use. The old shards are removed last.
+// take other names if theirs are in use. The old shards are removed last, and so
+// is a single file at the path. Of several saves at once, the last to finish wins.
 func ShardSize(bytes int64) codec.Option {
 	return codec.NewOption(func(size *shardSize) { *size = shardSize(bytes) })
 }
@@ -45,6 +40,7 @@ type part struct {
 	bytes   int64
 }
 
+// saveShards writes the shards under temporary names, and then commits them with their index.
 func (p savePlan) saveShards(path string, v any) error {
 	sc := scope.New(p.opts)
 	tree, _, err := prepare.Tree(v, sc, prepare.RulesFor(p.encoder, path, codec.TraitsOf(p.encoder).TypedScalars, sc))
@@ -55,52 +51,83 @@ func (p savePlan) saveShards(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	set := shardSetOf(path, p.encoder.Extensions())
-	index, err := sink.Create(set.index, sc)
+	files := shardFilesOf(path, p.encoder.Extensions())
+	// A link is replaced, since the shards would not be beside the index that it leads to.
+	index, err := sink.CreateAt(files.folder+files.index, 0, sc)
 	if err != nil {
 		return err
 	}
 	defer index.Abort()
-	old, known := set.live()
-	names := set.freeNames(len(parts), old, known)
 
-	// Whichever shards the index does not list by the end are removed.
-	var unlisted []string
-	defer func() { set.remove(unlisted) }()
-	weights, meter := new(nested.Dict), sc.NewMeter(total)
-	for i, part := range parts {
-		if err := codec.Save(p.encoder, set.folder+names[i], part.tensors, p.shardOptions(tree, meter)...); err != nil {
+	shared, mode, meter := shardMetadata(p.encoder, tree), files.oldMode(), sc.NewMeter(total)
+	shards := make([]*sink.Sink, len(parts))
+	for i, name := range files.freeNames(len(parts), nil) {
+		shards[i], err = sink.CreateAt(files.folder+name, mode, sc)
+		if err != nil {
 			return err
 		}
-		unlisted = append(unlisted, names[i])
-		for key := range part.tensors.Keys() {
-			weights.Set(key, names[i])
+		defer shards[i].Abort()
+		shards[i].SetMeter(meter)
+		if shared != nil {
+			codec.SetMetadata(parts[i].tensors, p.encoder.Name(), shared)
+		}
+		if err := p.writeShard(shards[i], parts[i].tensors); err != nil {
+			return fault.InFile(err, shards[i].Name())
 		}
 	}
-	contents := map[string]any{"metadata": map[string]any{"total_size": total}, weightMapKey: weights}
-	if err := codec.Write(textfile.JSON{}, index, contents, textfile.Indent(2)); err != nil {
-		return err
-	}
-	if _, err := index.Write([]byte("\n")); err != nil {
-		return err
-	}
-	if err := index.Commit(); err != nil {
-		return err
-	}
-	unlisted = old
-	return nil
+	return commitShards(files, shards, index, func(names []string) *nested.Dict {
+		weights := new(nested.Dict)
+		for i, part := range parts {
+			for key := range part.tensors.Keys() {
+				weights.Set(key, names[i])
+			}
+		}
+		return newIndex(tree, weights, total)
+	})
 }
 
-// shardOptions carries the metadata over, and counts all shards as one job.
-func (p savePlan) shardOptions(tree any, meter *scope.Meter) []codec.Option {
-	reported := int64(0)
-	return slices.Concat([]codec.Option{
-		codec.WithMetadata(codec.TraitsOf(p.encoder).ShardMetadata),
-		codec.WithMetadata(codec.FormatMetadata(tree, p.encoder.Name())),
-	}, p.opts, []codec.Option{codec.Progress(func(done, _ int64) {
-		meter.Add(int(done - reported))
-		reported = done
-	})})
+func (p savePlan) writeShard(shard *sink.Sink, tensors *nested.Dict) error {
+	err := shard.Encode(func(out *sink.Sink) error { return p.encoder.Encode((*codec.Sink)(out), tensors) })
+	if err != nil {
+		return err
+	}
+	return shard.Finish()
+}
+
+// commitShards makes finished shards the checkpoint, while no other save in the
+// folder does. They take names that are free, the index is replaced, and only
+// then does the old checkpoint go.
+func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, contents func(names []string) *nested.Dict) (err error) {
+	sc := index.Scope()
+	unlock, err := atomicfile.Lock(sc.Context, files.folder+"shards")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	old := files.listedBy(files.index)
+	names := files.freeNames(len(shards), old)
+	if err := codec.Write(textfile.JSON{}, index, contents(names), textfile.Indent(2)); err != nil {
+		return err
+	}
+	if _, err := index.WriteString("\n"); err != nil {
+		return err
+	}
+	named := 0
+	for named < len(shards) && err == nil {
+		last := named == len(shards)-1 // one sync of the folder covers all the names
+		err = shards[named].CommitAs(names[named], last && !sc.NoSync)
+		named++
+	}
+	if err == nil {
+		err = index.Commit()
+	}
+	if err != nil {
+		for _, name := range names[:named] {
+			_ = os.Remove(files.folder + name) // no index lists it
+		}
+		return err
+	}
+	return files.removeReplaced(old)
 }
 
 // split fills shards in the order of the tree.
@@ -125,82 +152,4 @@ func split(tree any, size int64, limits *limit.Limits) (parts []part, total int6
 		total += bytes
 	}
 	return parts, total, nil
-}
-
-// shardSet names the files of a sharded checkpoint.
-type shardSet struct{ index, folder, stem, extension string }
-
-// shardSetOf takes the extensions of the shards' format, which may have several dots.
-func shardSetOf(path string, extensions []string) shardSet {
-	s := shardSet{index: path + indexExtension}
-	if bare := trimSuffixFold(path, indexExtension); bare != path {
-		s.index, path = path, bare
-	}
-	var name string
-	s.folder, name = filepath.Split(path)
-	bare := trimSuffixFold(name, gzipExtension)
-	s.stem = strings.TrimSuffix(bare, filepath.Ext(bare))
-	for _, extension := range extensions {
-		if stem := trimSuffixFold(bare, extension); len(stem) < len(s.stem) {
-			s.stem = stem
-		}
-	}
-	s.extension = name[len(s.stem):]
-	return s
-}
-
-// trimSuffixFold is strings.TrimSuffix in any letter case.
-func trimSuffixFold(s, suffix string) string {
-	if cut := len(s) - len(suffix); cut >= 0 && strings.EqualFold(s[cut:], suffix) {
-		return s[:cut]
-	}
-	return s
-}
-
-// live returns the shards that the present index lists, and whether that is known.
-func (s shardSet) live() (names []string, known bool) {
-	index, err := codec.Load(textfile.JSON{}, s.index)
-	for _, value := range weightMap(index).All() {
-		if name, ok := value.(string); ok {
-			names = append(names, filepath.Clean(name))
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), err == nil || errors.Is(err, fs.ErrNotExist)
-}
-
-// freeNames returns the usual names of n shards or, if one is in use, the first numbered variant that is free.
-func (s shardSet) freeNames(n int, live []string, known bool) []string {
-	used := map[string]bool{}
-	for _, name := range live {
-		used[strings.ToLower(name)] = true
-	}
-	inUse := func(name string) bool {
-		info, err := os.Lstat(s.folder + name)
-		// A save would go through a link, into a file that may be another checkpoint's.
-		return used[strings.ToLower(name)] || err == nil && (!known || !info.Mode().IsRegular())
-	}
-	names := make([]string, n)
-	for variant, mark := 2, ""; ; variant, mark = variant+1, fmt.Sprint(".", variant) {
-		for i := range names {
-			names[i] = fmt.Sprintf("%s-%05d-of-%05d%s%s", s.stem, i+1, n, mark, s.extension)
-		}
-		if !slices.ContainsFunc(names, inUse) {
-			return names
-		}
-	}
-}
-
-var shardNumbers = regexp.MustCompile(`^-\d+-of-\d+(\.\d+)?$`)
-
-// remove leaves any file that is not named as this checkpoint's shards are: an
-// index may list anything.
-func (s shardSet) remove(names []string) {
-	for _, name := range names {
-		rest, starts := strings.CutPrefix(name, s.stem)
-		numbers, ends := strings.CutSuffix(rest, s.extension)
-		if starts && ends && shardNumbers.MatchString(numbers) {
-			_ = os.Remove(s.folder + name) // the checkpoint is whole either way
-		}
-	}
 }

@@ -20,6 +20,7 @@ var (
 	ErrNotFound      error = Kind("key not found")
 	ErrAmbiguous     error = Kind("ambiguous key")
 	ErrType          error = Kind("wrong type")
+	ErrChanged       error = Kind("changed file")
 	ErrShape         error = Kind("wrong shape")
 	ErrUnknownFormat error = Kind("unknown format")
 )

@@ -3,8 +3,10 @@
 package atomicfile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,32 +23,39 @@ type File struct {
 	folders []string // that Create made, outermost first
 }
 
-// Create makes path's folders and a temporary sibling. If path is a symbolic
-// link, the file that it leads to is the one to be replaced.
+// Create starts the new contents of path's [Target]. A descriptor, a device or a pipe is written directly.
 func Create(path string) (*File, error) {
-	old, err := os.Stat(path)
-	switch {
-	case err == nil && !old.Mode().IsRegular():
-		device, err := os.OpenFile(path, os.O_WRONLY, 0)
-		return &File{File: device}, err
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return nil, err
-	}
-	f := new(File)
-	f.target, err = follow(path)
+	target, err := Target(path)
 	if err != nil {
 		return nil, err
 	}
-	mode := fs.FileMode(0o666)
-	if old != nil {
+	if descriptor, ok := descriptorOf(target); ok {
+		f, err := duplicate(descriptor, path)
+		return &File{File: f}, err
+	}
+	return CreateAt(target, 0)
+}
+
+// CreateAt is Create, but replaces a link at path instead of following it. It
+// makes the folders and a temporary file, whose mode is the given one or, for
+// 0, the old file's.
+func CreateAt(path string, mode fs.FileMode) (*File, error) {
+	old, err := os.Stat(path)
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	case err == nil && mode == 0 && !old.Mode().IsRegular():
+		device, err := os.OpenFile(path, os.O_WRONLY, 0)
+		return &File{File: device}, err
+	case err == nil && mode == 0:
 		mode = old.Mode().Perm()
 	}
-	folder := folderOf(f.target)
-	err = f.makeFolders(folder)
-	if err == nil {
-		f.File, err = os.OpenFile(folder+".tensorio-"+rand.Text()+".tmp", os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	f := &File{target: path}
+	err = f.createTemporary(cmp.Or(mode, 0o666))
+	if errors.Is(err, fs.ErrNotExist) { // another save has failed, and removed the folder that it made
+		err = f.createTemporary(cmp.Or(mode, 0o666))
 	}
-	if err == nil && old != nil {
+	if err == nil && mode != 0 {
 		err = keepMode(f.File, mode)
 	}
 	if err != nil {
@@ -55,6 +64,19 @@ func Create(path string) (*File, error) {
 	}
 	return f, nil
 }
+
+func (f *File) createTemporary(mode fs.FileMode) error {
+	folder := folderOf(f.target)
+	if err := f.makeFolders(folder); err != nil {
+		return err
+	}
+	var err error
+	f.File, err = os.OpenFile(folder+".tensorio-"+rand.Text()+".tmp", os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	return err
+}
+
+// SetName changes the name that the file will have in its folder.
+func (f *File) SetName(name string) { f.target = folderOf(f.target) + name }
 
 // keepMode undoes the umask. Where the mode is right it asks for nothing, since
 // some file systems refuse any chmod.
@@ -72,28 +94,6 @@ func (f *File) Folder() string {
 		return ""
 	}
 	return folderOf(f.target) + "."
-}
-
-// folderOf does not clean the path, which would be wrong for ".." after a link.
-func folderOf(path string) string {
-	folder, _ := filepath.Split(path)
-	return folder
-}
-
-// follow resolves the last element of path, even if it leads to nothing yet.
-func follow(path string) (string, error) {
-	const maxLinks = 255
-	for range maxLinks {
-		next, err := os.Readlink(path)
-		if err != nil {
-			return path, nil //nolint:nilerr // path is no link
-		}
-		if !filepath.IsAbs(next) {
-			next = folderOf(path) + next
-		}
-		path = next
-	}
-	return "", errors.New("too many symbolic links")
 }
 
 func (f *File) makeFolders(folder string) error {
@@ -124,7 +124,12 @@ func (f *File) Replace(sync bool) error {
 	if f.target == "" {
 		return nil
 	}
-	if err := os.Rename(f.Name(), f.target); err != nil {
+	err := os.Rename(f.Name(), f.target)
+	if isMountPoint(err) {
+		return fmt.Errorf("the file is mounted by itself, so it cannot be replaced; mount its folder instead, "+
+			"or open the file and use Write, which is not atomic: %w", errors.Unwrap(err))
+	}
+	if err != nil {
 		return err
 	}
 	if sync {

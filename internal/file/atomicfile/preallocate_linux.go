@@ -5,5 +5,7 @@ import "golang.org/x/sys/unix"
 // Preallocate allocates the blocks for n bytes at offset, which makes writing them
 // faster. A lack of room shows when they are written.
 func (f *File) Preallocate(offset, n int64) {
-	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, n)
+	if f.target != "" {
+		_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, n)
+	}
 }

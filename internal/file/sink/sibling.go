@@ -9,6 +9,12 @@ import (
 	"github.com/tensorio/tensorio/internal/file/source"
 )
 
+// siblings are the other files of a save.
+type siblings struct {
+	sinks []*Sink
+	err   error // the first, which fails the save even if the encoder goes on
+}
+
 // Sibling has write fill another file in s's folder. The file is closed at
 // once, but takes its name only when s is committed.
 func (s *Sink) Sibling(name string, write func(*Sink) error) error {
@@ -26,13 +32,13 @@ func (s *Sink) Sibling(name string, write func(*Sink) error) error {
 		return err
 	}
 	sibling.meter = s.meter
-	s.siblings = append(s.siblings, sibling)
+	s.siblings.sinks = append(s.siblings.sinks, sibling)
 	err = write(sibling)
 	if err == nil {
-		err = sibling.finish()
+		err = sibling.Finish()
 	}
 	err = fault.InFile(err, sibling.name)
-	s.siblingErr = cmp.Or(s.siblingErr, err)
+	s.siblings.err = cmp.Or(s.siblings.err, err)
 	return err
 }
 
@@ -40,7 +46,7 @@ func (s *Sink) Sibling(name string, write func(*Sink) error) error {
 // put them in place. The one that names the others comes last.
 func (s *Sink) files() []*atomicfile.File {
 	var files []*atomicfile.File
-	for _, sibling := range s.siblings {
+	for _, sibling := range s.siblings.sinks {
 		files = append(files, sibling.files()...)
 	}
 	if s.file != nil {

@@ -8,6 +8,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -20,16 +21,15 @@ import (
 // Sink is one output. After a write fails, every later one fails too, and so
 // does Commit, so an encoder need not check each small write.
 type Sink struct {
-	name       string
-	scope      *scope.Scope
-	meter      *scope.Meter
-	buffered   *bufio.Writer
-	offset     int64
-	file       *atomicfile.File // nil for a stream
-	outer      *Sink            // the sink that this one leads to, through a compressor
-	siblings   []*Sink
-	siblingErr error // the first, which fails the save even if the encoder goes on
-	spool      *spool
+	name     string
+	scope    *scope.Scope
+	meter    *scope.Meter
+	buffered *bufio.Writer
+	offset   int64
+	file     *atomicfile.File // nil for a stream
+	outer    *Sink            // the sink that this one leads to, through a compressor
+	siblings *siblings
+	spool    *spool
 }
 
 const (
@@ -39,15 +39,24 @@ const (
 
 // New returns a sink that writes to w.
 func New(w io.Writer, sc *scope.Scope) *Sink {
-	return &Sink{scope: sc, meter: sc.NewMeter(0), buffered: bufio.NewWriterSize(guarded{w, sc}, bufferSize)}
+	return &Sink{siblings: new(siblings), scope: sc, meter: sc.NewMeter(0), buffered: bufio.NewWriterSize(guarded{w, sc}, bufferSize)}
 }
 
 // Create returns a sink whose Commit replaces path. Commit or Abort must end it.
 func Create(path string, sc *scope.Scope) (*Sink, error) {
+	return create(path, sc, func() (*atomicfile.File, error) { return atomicfile.Create(path) })
+}
+
+// CreateAt is Create as atomicfile.CreateAt is.
+func CreateAt(path string, mode fs.FileMode, sc *scope.Scope) (*Sink, error) {
+	return create(path, sc, func() (*atomicfile.File, error) { return atomicfile.CreateAt(path, mode) })
+}
+
+func create(path string, sc *scope.Scope, start func() (*atomicfile.File, error)) (*Sink, error) {
 	if sc.FS != nil {
 		return nil, fault.InFile(errors.New("codec.FS is for reading only"), path)
 	}
-	f, err := atomicfile.Create(path)
+	f, err := start()
 	if err != nil {
 		return nil, fault.InFile(err, path)
 	}
@@ -138,28 +147,39 @@ func (s *Sink) Stream(w io.Writer, a *array.Array, order dtype.Order) error {
 	})
 }
 
-// finish flushes the output and closes its file, which does not have its name yet.
-func (s *Sink) finish() error {
-	if s.siblingErr != nil {
-		return s.siblingErr
+// Finish flushes the output and closes its file, which does not have its name yet.
+func (s *Sink) Finish() error {
+	if s.siblings.err != nil {
+		return s.siblings.err
 	}
 	if err := s.buffered.Flush(); err != nil || s.file == nil {
 		return err
 	}
+	s.buffered = bufio.NewWriterSize(s.file, 1) // thousands of finished shards may wait for their names
 	return s.file.Finish(!s.scope.NoSync)
 }
 
 // Commit flushes the output and, for a path, puts the file and its siblings in place.
 func (s *Sink) Commit() error {
 	defer s.Abort()
-	if err := s.finish(); err != nil || s.Folder() == "" {
+	if err := s.Finish(); err != nil || s.Folder() == "" {
 		return fault.InFile(err, s.name)
 	}
 	if err := s.scope.Canceled(); err != nil {
 		return fault.InFile(err, s.name)
 	}
+	return s.replace(!s.scope.NoSync)
+}
+
+// CommitAs puts a finished file in place under another name in its folder.
+func (s *Sink) CommitAs(name string, syncFolder bool) error {
+	s.file.SetName(name)
+	return s.replace(syncFolder)
+}
+
+func (s *Sink) replace(syncFolder bool) error {
 	for _, f := range s.files() {
-		if err := f.Replace(!s.scope.NoSync); err != nil {
+		if err := f.Replace(syncFolder); err != nil {
 			return fault.InFile(err, s.name)
 		}
 	}
@@ -170,7 +190,7 @@ func (s *Sink) Commit() error {
 func (s *Sink) Abort() {
 	s.spool.remove()
 	s.spool = nil
-	for _, sibling := range s.siblings {
+	for _, sibling := range s.siblings.sinks {
 		sibling.Abort()
 	}
 	if s.file != nil {

@@ -34,6 +34,7 @@ func Load(in Input, sc *scope.Scope, decode Decode) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer f.Close() // in case the caller's code panics
 	err = f.Finish(f.source.load.tracker.Stop())
 	if closeErr := f.Close(); err == nil {
 		err = closeErr
@@ -114,8 +115,9 @@ func (f *File) ArraysOf(values []any) []*array.Array {
 
 // load is what a source shares with its siblings and with what it wraps.
 type load struct {
-	eager   bool
-	tracker array.Tracker
+	eager    bool
+	tracker  array.Tracker
+	versions sync.Map // the fs.FileInfo of each file when it was opened, by its name
 
 	mu          sync.Mutex
 	format      string

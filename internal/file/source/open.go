@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"syscall"
 
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
@@ -15,7 +16,7 @@ import (
 type Input func(*Source) error
 
 // Path is the named file: the system's, or that of the FS option.
-func Path(name string) Input { return func(s *Source) error { return s.usePath(name, name) } }
+func Path(name string) Input { return func(s *Source) error { return s.usePath(name, name, false) } }
 
 // Bytes is a file's contents.
 func Bytes(data []byte) Input { return ReaderAt(bytes.NewReader(data), int64(len(data))) }
@@ -39,49 +40,87 @@ func Stream(r io.Reader) Input {
 	}
 }
 
-func (s *Source) usePath(name, shown string) error {
+// usePath opens name, which errors call shown.
+func (s *Source) usePath(name, shown string, isSibling bool) error {
 	s.name = shown
 	s.hasPath = true
-	sc := s.Scope()
-	var f fs.File
-	var err error
-	if sc.FS != nil {
-		f, err = sc.FS.Open(name)
-	} else {
-		f, err = os.Open(name)
+	fsys := s.scope.FS
+	open := func() (fs.File, error) {
+		if fsys != nil {
+			return fsys.Open(name)
+		}
+		return os.Open(name)
 	}
+	f, err := open()
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // the name is added once, by the caller
 	}
 	if err != nil {
 		return err
 	}
+	info, err := f.Stat()
+	if err != nil {
+		_ = f.Close() // err says more
+		return err
+	}
+	s.load.versions.Store(shown, info)
+	_, isDescriptor := f.(*os.File)
+	if isSibling && isDescriptor && hasSize(info) && !s.load.keepDescriptor() {
+		defer f.Close() // it is only read
+		if err := s.useFile(f, info); err != nil {
+			return err
+		}
+		s.file.SwapReader(reopener{open: open, version: info})
+		return nil
+	}
 	if err := s.load.closeLater(f); err != nil {
 		return err
 	}
-	if err := s.useFile(f); err != nil || s.file == nil || !sc.Mmap || s.Eager() {
-		return err
-	}
-	return s.file.Map()
+	return s.useFile(f, info)
 }
 
-func (s *Source) useFile(f fs.File) error {
-	info, err := f.Stat()
-	switch {
-	case err != nil:
-		return err
-	case info.IsDir():
+// hasSize reports whether a file is one that may have random access. Object
+// stores' clients call their files irregular, and files that are made as they
+// are read, as in /proc, give their size as 0.
+func hasSize(info fs.FileInfo) bool {
+	return info.Mode().Type()&^fs.ModeIrregular == 0 && info.Size() > 0
+}
+
+func (s *Source) useFile(f fs.File, info fs.FileInfo) error {
+	if info.IsDir() {
 		return errors.New("this is a folder; name a file in it, such as its *.index.json")
-	case info.Mode().Type()&^fs.ModeIrregular != 0: // object stores' clients call their files irregular
+	}
+	if !hasSize(info) {
 		return Stream(f)(s)
 	}
-	switch r := f.(type) {
-	case io.ReaderAt:
-		return ReaderAt(r, info.Size())(s)
-	case io.ReadSeeker:
-		return ReaderAt(&seeker{r: r}, info.Size())(s)
+	if system, ok := f.(*os.File); ok {
+		if err := ReaderAt(system, info.Size())(s); err != nil || !s.scope.Mmap || s.Eager() {
+			return err
+		}
+		return s.file.Map()
+	}
+	var ways []io.ReaderAt
+	if r, ok := f.(io.ReaderAt); ok {
+		ways = append(ways, r)
+	}
+	if r, ok := f.(io.ReadSeeker); ok {
+		ways = append(ways, &seeker{r: r})
+	}
+	// A wrapper may have a method that what it wraps does not, so each is tried on the first bytes.
+	for _, r := range ways {
+		if err := ReaderAt(r, info.Size())(s); err != nil {
+			return err
+		}
+		if _, err := s.Head(); !isUnsupported(err) {
+			return err
+		}
+		s.file = nil
 	}
 	return Stream(f)(s)
+}
+
+func isUnsupported(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrInvalid) || errors.Is(err, syscall.ESPIPE)
 }
 
 // seeker reads at offsets by seeking.

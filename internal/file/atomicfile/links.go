@@ -1,0 +1,45 @@
+package atomicfile
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Target returns the path that a save to path replaces. It follows the links in
+// its last element, even to nothing, but stops at one of two kinds. A link into
+// a folder named blobs is a snapshot's in Hugging Face's cache, and others share
+// that blob. A link that stands for a descriptor does not lead to a path.
+func Target(path string) (string, error) {
+	const maxLinks = 255
+	for range maxLinks {
+		next, err := os.Readlink(path)
+		if _, isDescriptor := descriptorOf(path); err != nil || isDescriptor || filepath.Base(filepath.Dir(next)) == "blobs" {
+			return path, nil //nolint:nilerr // path is no link
+		}
+		if !filepath.IsAbs(next) {
+			next = folderOf(path) + next
+		}
+		path = next
+	}
+	return "", errors.New("too many symbolic links")
+}
+
+// descriptorOf returns the descriptor of this process that path stands for.
+func descriptorOf(path string) (descriptor int, ok bool) {
+	for _, folder := range []string{"/dev/fd/", "/proc/self/fd/"} {
+		if digits, found := strings.CutPrefix(filepath.Clean(path), folder); found {
+			descriptor, err := strconv.Atoi(digits)
+			return descriptor, err == nil
+		}
+	}
+	return 0, false
+}
+
+// folderOf does not clean the path, which would be wrong for ".." after a link.
+func folderOf(path string) string {
+	folder, _ := filepath.Split(path)
+	return folder
+}

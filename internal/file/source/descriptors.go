@@ -1,0 +1,55 @@
+package source
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"sync/atomic"
+)
+
+// openSiblings counts the descriptors that all loads hold for their siblings.
+var openSiblings atomic.Int64
+
+// descriptor is one of those, as an io.Closer that stops counting it.
+type descriptor struct{}
+
+func (descriptor) Close() error {
+	openSiblings.Add(-1)
+	return nil
+}
+
+// keepDescriptor reports whether one more sibling may stay open. A quarter of
+// the process's limit is for them, so that a thousand shards still load.
+func (l *load) keepDescriptor() bool {
+	if openSiblings.Add(1) > descriptorLimit()/4 {
+		openSiblings.Add(-1)
+		return false
+	}
+	return l.closeLater(descriptor{}) == nil
+}
+
+// reopener reads a file that is not kept open, by opening it for each read.
+type reopener struct {
+	open    func() (fs.File, error)
+	version fs.FileInfo
+}
+
+func (r reopener) ReadAt(b []byte, offset int64) (int, error) {
+	f, err := r.open()
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, errChanged
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close() // it is only read
+	current, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	at, ok := f.(io.ReaderAt)
+	if !ok || !sameVersion(r.version, current) {
+		return 0, errChanged
+	}
+	return at.ReadAt(b, offset)
+}

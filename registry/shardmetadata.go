@@ -1,0 +1,112 @@
+package registry
+
+import (
+	"strings"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/textfile"
+)
+
+// indexFormat is the name under which a sharded checkpoint's root has its whole index as metadata.
+const indexFormat = "index"
+
+// The keys of an index.
+const (
+	weightMapKey  = "weight_map"
+	metadataKey   = "metadata"
+	sizeKey       = "total_size"
+	parametersKey = "total_parameters"
+)
+
+func dictAt(tree any, key string) *nested.Dict {
+	root, _ := tree.(*nested.Dict)
+	v, _ := root.Get(key)
+	d, _ := v.(*nested.Dict)
+	return d
+}
+
+// weightMap returns an index's map from tensor names to shards, or nil if it has none.
+func weightMap(index any) *nested.Dict { return dictAt(index, weightMapKey) }
+
+// mergeMetadata returns what one file of all the shards has: the shards'
+// entries, of which the first wins, and then the index's, as text. The result's
+// Origin lists the latter, so that new shards can leave them to their index.
+func mergeMetadata(shards []*nested.Dict, index any) *nested.Dict {
+	merged, fromIndex := new(nested.Dict), new(nested.Set)
+	add := func(key, value any) bool {
+		_, taken := merged.Get(key)
+		if !taken {
+			merged.Set(key, value)
+		}
+		return !taken
+	}
+	for _, metadata := range shards {
+		for key, value := range metadata.All() {
+			add(key, value)
+		}
+	}
+	for key, value := range dictAt(index, metadataKey).All() {
+		if key != sizeKey && key != parametersKey && add(key, asText(value)) {
+			fromIndex.Add(key)
+		}
+	}
+	if merged.Len() == 0 {
+		return nil
+	}
+	merged.Origin = &nested.Object{Class: nested.Global{Name: indexFormat}, Construction: nested.Named, State: fromIndex}
+	return merged
+}
+
+func asText(v any) string {
+	if text, ok := v.(string); ok {
+		return text
+	}
+	var text strings.Builder
+	_ = codec.Write(textfile.JSON{}, &text, v) // it came from JSON
+	return text.String()
+}
+
+// shardMetadata returns the metadata of each new shard of tree, or nil.
+func shardMetadata(format codec.Codec, tree any) *nested.Dict {
+	metadata := new(nested.Dict)
+	for key, value := range codec.TraitsOf(format).ShardMetadata {
+		metadata.Set(key, value)
+	}
+	own := codec.FormatMetadata(tree, format.Name())
+	fromIndex := new(nested.Set)
+	if own != nil && own.Origin != nil && own.Origin.Class.Name == indexFormat {
+		fromIndex, _ = own.Origin.State.(*nested.Set)
+	} else if own != nil {
+		metadata.Origin = own.Origin
+	}
+	for key, value := range own.All() {
+		if !fromIndex.Has(key) {
+			metadata.Set(key, value)
+		}
+	}
+	if metadata.Len() == 0 {
+		return nil
+	}
+	return metadata
+}
+
+// newIndex returns the index of tree's new shards, with all else that its old index had.
+func newIndex(tree any, weights *nested.Dict, size int64) *nested.Dict {
+	old := codec.FormatMetadata(tree, indexFormat)
+	metadata := new(nested.Dict)
+	for key, value := range dictAt(old, metadataKey).All() {
+		metadata.Set(key, value)
+	}
+	metadata.Set(sizeKey, size)
+	if weightMap(old).Len() != weights.Len() {
+		metadata.Delete(parametersKey) // it counts other tensors
+	}
+	index := nested.NewDict(nested.Entry{Key: metadataKey})
+	for key, value := range old.All() {
+		index.Set(key, value)
+	}
+	index.Set(metadataKey, metadata)
+	index.Set(weightMapKey, weights)
+	return index
+}
