@@ -34,7 +34,7 @@ func (a *app) checkArchives(in *input) (checked int64, err error) {
 
 // shardsOf returns the files that an index names, all of which have been opened as its shards.
 func shardsOf(in *input) (paths []string) {
-	if !strings.HasSuffix(strings.ToLower(in.name), ".index.json") {
+	if !strings.HasSuffix(strings.ToLower(in.name), indexSuffix) {
 		return nil
 	}
 	index, _ := registry.Load(in.name, codec.Format("json"), codec.WithLimits(in.Limits())) // if it fails, it is not an index

@@ -37,8 +37,8 @@ func (a *app) convertCommand() *cobra.Command {
 		Long: `Convert a file to the format that OUT's name says, in bounded memory.
 
 OUT appears only when it is complete, and may be IN itself. A value that the
-format cannot hold is an error, never a silent drop or cast. An OUT of "-" is
-standard output, and needs --to.`,
+format cannot hold is an error, never a silent drop or cast. What is left
+out is counted on standard error. An OUT of "-" is standard output, and needs --to.`,
 		Example: `  tensorio convert model.pt model.safetensors --metadata format=pt
   tensorio convert last.ckpt out/model.safetensors --top-level-key state_dict \
       --remap '^module\.=' --cast bfloat16 --shard-size 5GB
@@ -76,21 +76,59 @@ func (c *converter) convert(args []string) error {
 		return err
 	}
 	defer in.close()
-	tree, err := c.apply(in)
+	several := holdsSeveral(c.outputFormat(out)) && c.shardSize == 0
+	if in.HasMore() && !several {
+		return in.wrapErr("", errors.New("it holds several values, and only a pickle or an .npy can; "+
+			"give --all-values to write them as one list, and --top-level-key 0 with it for the first alone"))
+	}
+	trees, err := c.trees(in)
 	if err != nil {
 		return err
 	}
-	if opts, _ := c.options(); opts != nil && isEmpty(tree) && !isEmpty(in.Root()) {
-		return in.wrapErr("", errors.New("nothing is left to write; see \"tensorio ls\" for the paths"))
+	omitted, err := c.omissionsOf(in, trees, out)
+	if err != nil {
+		return err
+	}
+	tree := trees[0]
+	opts := c.saveOptions()
+	if in.HasMore() {
+		tree = nested.NewList(trees...)
+	}
+	if _, isList := tree.(*nested.List); isList && several && (in.HasMore() || c.allValues && c.topLevelKey == "" && holdsSeveral(in.Format())) {
+		opts = append(opts, codec.AllValues())
+	}
+	if err := c.save(out, tree, opts); err != nil {
+		return err
+	}
+	c.bar.End()
+	c.noteOmissions(in, omitted)
+	return nil
+}
+
+// trees returns what is to be written of each of in's values.
+func (c *converter) trees(in *input) ([]any, error) {
+	trees, err := c.applyToAll(in)
+	if err != nil {
+		return nil, err
+	}
+	hasValues := slices.ContainsFunc(trees, func(tree any) bool { return !isEmpty(tree) })
+	if opts, _ := c.options(); opts != nil && !hasValues && !isEmpty(in.Root()) {
+		return nil, in.wrapErr("", errors.New("nothing is left to write; see \"tensorio ls\" for the paths"))
 	}
 	if c.under != "" {
-		tree = nested.NewDict(nested.Entry{Key: c.under, Value: tree})
+		for i, tree := range trees {
+			trees[i] = nested.NewDict(nested.Entry{Key: c.under, Value: tree})
+		}
 	}
+	return trees, nil
+}
+
+func (c *converter) save(out string, tree any, opts []codec.Option) error {
 	c.bar.Begin("converting", 0)
 	if out == standardStream {
-		return registry.Write(c.out, tree, c.saveOptions()...)
+		return registry.Write(c.out, tree, opts...)
 	}
-	return interruptible(func(ctx codec.Option) error { return registry.Save(out, tree, append(c.saveOptions(), ctx)...) })
+	return interruptible(func(ctx codec.Option) error { return registry.Save(out, tree, append(opts, ctx)...) })
 }
 
 func (c *converter) checkUsage(out string) error {
@@ -99,7 +137,7 @@ func (c *converter) checkUsage(out string) error {
 		name = "." + strings.ToLower(c.to)
 	}
 	hasEnding := func(endings ...string) bool {
-		name := strings.TrimSuffix(strings.TrimSuffix(name, ".index.json"), ".gz")
+		name := strings.TrimSuffix(strings.TrimSuffix(name, indexSuffix), ".gz")
 		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 	}
 	switch {

@@ -7,8 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
-	"github.com/tensorio/tensorio/tensor"
-	"github.com/tensorio/tensorio/tensortest"
 )
 
 // differ is the command diff.
@@ -17,6 +15,7 @@ type differ struct {
 	selection
 	rtol, atol                 float64
 	equalNaN, ignoreDType, all bool
+	ignoreMetadata             bool
 	flagChanged                func(flag string) bool
 
 	a, b    *input
@@ -36,6 +35,10 @@ Tensors are close if their shapes and dtypes are equal and for each element
 not given is PyTorch's for the dtype, which is 0 for integers and for values that
 are not tensors.
 
+Objects are compared whole: classes, arguments and states. So are all the values
+of a file that has several. Between files of one format, the metadata and the
+kinds of containers count too.
+
 --top-level-key and --remap apply to A, so that it takes the names of B.
 --keep and --drop apply to both.`,
 		Example: `  tensorio diff mine.npz reference.pt --rtol 1e-4 --atol 1e-6
@@ -50,6 +53,7 @@ are not tensors.
 	flags.Float64Var(&d.atol, "atol", 0, "the absolute tolerance (default: by dtype)")
 	flags.BoolVar(&d.equalNaN, "equal-nan", false, "let NaN match NaN")
 	flags.BoolVar(&d.ignoreDType, "ignore-dtype", false, "let dtypes differ; the looser tolerance holds")
+	flags.BoolVar(&d.ignoreMetadata, "ignore-metadata", false, "do not compare the metadata")
 	flags.BoolVar(&d.all, "all", false, "also report the paths that are equal or close")
 	d.addFlags(cmd)
 	d.flagChanged = flags.Changed
@@ -83,8 +87,10 @@ func (d *differ) diff(args []string) (err error) {
 	}
 	d.bar.Begin("comparing", total)
 	for _, p := range pairs {
-		if err := d.report(p); err != nil {
-			return err
+		for _, f := range d.findings(p) {
+			if err := d.report(f); err != nil {
+				return err
+			}
 		}
 		d.bar.Advance(p.size())
 	}
@@ -94,11 +100,12 @@ func (d *differ) diff(args []string) (err error) {
 	return err
 }
 
-func (d *differ) report(p pair) error {
-	f, err := d.compare(p)
-	if err != nil {
-		f.status = statusError
-		d.fail(fmt.Errorf("comparing %s: %w", display.Path(p.path), err))
+func (d *differ) report(f finding) error {
+	if f.status == statusEqual && (f.unlisted || f.section == metadataSection) && len(d.keep) == 0 {
+		return nil
+	}
+	if f.err != nil {
+		d.fail(fmt.Errorf("comparing %s: %w", f.place(), f.err))
 	}
 	d.counts[f.status]++
 	if f.absolute() > d.largest.absolute() {
@@ -112,60 +119,11 @@ func (d *differ) report(p pair) error {
 	if d.json {
 		return f.object().Print(d.out)
 	}
-	if err == nil {
-		_, err = fmt.Fprintln(d.out, f.text(d.a.name, d.b.name))
+	if f.err == nil {
+		_, err := fmt.Fprintln(d.out, f.text(d.a.name, d.b.name))
 		return err
 	}
 	return nil
-}
-
-func (d *differ) compare(p pair) (f finding, err error) {
-	f = finding{pair: p, status: statusDifferent}
-	a, b, ignoreDType := asTensors(p.a, p.b)
-	switch {
-	case p.b == absent{}:
-		f.status = statusOnlyA
-	case p.a == absent{}:
-		f.status = statusOnlyB
-	case a == nil:
-		if same, err := newExactComparer(d.limits).equal(p.a, p.b, 0); err != nil || !same {
-			return f, err
-		}
-		f.status = statusEqual
-	default:
-		f.comparison, err = tensortest.Compare(a, b, d.compareOptions(p, a, b, ignoreDType)...)
-		if err != nil || !f.comparison.OK() {
-			return f, err
-		}
-		f.status = statusClose
-		if f.comparison.Worst == nil {
-			f.status = statusEqual
-		}
-	}
-	return f, nil
-}
-
-func (d *differ) compareOptions(p pair, a, b *tensor.Tensor, ignoreDType bool) []tensortest.Option {
-	rtolA, atolA := tensortest.DefaultTolerance(a.DType())
-	rtolB, atolB := tensortest.DefaultTolerance(b.DType())
-	rtol, atol := max(rtolA, rtolB), max(atolA, atolB)
-	if !p.hasTensor() {
-		rtol, atol = 0, 0 // settings must be equal: eps=1e-8 is not eps=1e-9
-	}
-	if d.flagChanged("rtol") {
-		rtol = d.rtol
-	}
-	if d.flagChanged("atol") {
-		atol = d.atol
-	}
-	opts := []tensortest.Option{tensortest.Tolerance(rtol, atol)}
-	if d.equalNaN {
-		opts = append(opts, tensortest.EqualNaN())
-	}
-	if d.ignoreDType || ignoreDType {
-		opts = append(opts, tensortest.IgnoreDType())
-	}
-	return opts
 }
 
 func (d *differ) summary() string {
@@ -180,7 +138,7 @@ func (d *differ) summary() string {
 	}
 	text := strings.Join(parts, ", ")
 	if f := d.largest; f.comparison != nil {
-		text += fmt.Sprintf("; the largest error is %.3g, in %s at %s", f.absolute(), display.Path(f.path), display.Shape(f.comparison.Worst.Index))
+		text += fmt.Sprintf("; the largest error is %.3g, in %s at %s", f.absolute(), f.place(), display.Shape(f.comparison.Worst.Index))
 	}
 	return text
 }

@@ -27,6 +27,15 @@ type finding struct {
 	pair
 	status     status
 	comparison *tensortest.Comparison // of numbers
+	err        error
+}
+
+// place says where the pair is.
+func (p pair) place() string {
+	if p.section == "" {
+		return display.Path(p.path)
+	}
+	return "(" + p.section + ") " + display.Path(p.path)
 }
 
 func (s status) text(a, b string) string {
@@ -50,7 +59,7 @@ func (f finding) absolute() float64 {
 }
 
 func (f finding) text(a, b string) string {
-	path := display.Path(f.path)
+	path := f.place()
 	switch {
 	case f.status == statusOnlyA:
 		return fmt.Sprintf("%s: %s: %s", path, f.status.text(a, b), describe(f.a))
@@ -69,6 +78,9 @@ func (f finding) text(a, b string) string {
 }
 
 func describe(value any) string {
+	if f, ok := value.(form); ok {
+		return display.Clip(display.Escape(f.text), 120)
+	}
 	if list, ok := value.(numberList); ok {
 		return "list " + display.Shape(list.Shape())
 	}
@@ -81,11 +93,16 @@ func describe(value any) string {
 
 func (f finding) object() display.Object {
 	o := display.Object{}.With("path", f.path).With("status", string(f.status))
+	if f.section != "" {
+		o = o.With("in", f.section)
+	}
 	side := func(name string, value any) {
 		if t, ok := value.(*tensor.Tensor); ok {
 			o = o.With(name, withTensor(nil, t))
 		} else if list, ok := value.(numberList); ok {
 			o = o.With(name, display.Object{}.With("type", "list").With("shape", list.Shape()))
+		} else if held, ok := value.(form); ok {
+			o = o.With(name, display.Object{}.With("form", held.text))
 		} else if value != (absent{}) {
 			o = o.With(name, display.Object{}.WithLeaf(value))
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,7 @@ type layerGroups struct {
 type groupKey struct{ pattern, content string }
 
 type group struct {
+	pattern string
 	first   entry
 	indexes [][]int64 // for each member, the numbers in its path
 }
@@ -37,7 +39,7 @@ func (f *layerGroups) add(e entry) {
 	k := groupKey{strings.Join(segments, "."), e.content()}
 	g := f.byKey[k]
 	if g == nil {
-		g = &group{first: e}
+		g = &group{pattern: k.pattern, first: e}
 		if f.byKey == nil {
 			f.byKey = map[groupKey]*group{}
 		}
@@ -62,34 +64,66 @@ func (e entry) content() string {
 	return display.Type(e.leaf) + nested.Repr(e.leaf)
 }
 
-// lines yields an entry for each group, with a path such as "layers.{0..31}.weight".
+// lines yields entries with paths such as "layers.{0..31}.weight", each of which stands for all the paths that it spells.
 func (f *layerGroups) lines(yield func(entry) bool) {
+	contents := map[string]int{}
+	for k := range f.byKey {
+		contents[k.pattern]++
+	}
 	for _, g := range f.groups {
-		e := g.first
-		segments := strings.Split(e.path, ".")
-		place := 0
-		for i, segment := range segments {
-			if _, ok := asIndex(segment); ok {
-				segments[i] = g.numbersAt(place)
-				place++
+		for _, b := range blocksOf(g.indexes) {
+			e := g.first
+			segments := strings.Split(e.path, ".")
+			place := 0
+			for i, segment := range segments {
+				if _, ok := asIndex(segment); ok {
+					segments[i] = formatNumbers(b.numbers[place], contents[g.pattern] == 1)
+					place++
+				}
 			}
-		}
-		e.path = strings.Join(segments, ".")
-		e.count = int64(len(g.indexes))
-		if !yield(e) {
-			return
+			e.path = strings.Join(segments, ".")
+			e.count = b.count
+			if !yield(e) {
+				return
+			}
 		}
 	}
 }
 
-// numbersAt formats the numbers at one position in the members' paths.
-func (g *group) numbersAt(place int) string {
-	numbers := make([]int64, len(g.indexes))
-	for i, indexes := range g.indexes {
-		numbers[i] = indexes[place]
+// block is the paths that have any of the given numbers at each place.
+type block struct {
+	numbers [][]int64
+	count   int64
+}
+
+// blocksOf divides lists of numbers, all of one length, into blocks.
+func blocksOf(indexes [][]int64) (blocks []block) {
+	if len(indexes[0]) == 0 {
+		return []block{{count: int64(len(indexes))}}
 	}
-	slices.Sort(numbers)
-	numbers = slices.Compact(numbers)
+	rests := map[int64][][]int64{}
+	for _, index := range indexes {
+		rests[index[0]] = append(rests[index[0]], index[1:])
+	}
+	byRest := map[string]int{}
+	for _, n := range slices.Sorted(maps.Keys(rests)) {
+		for _, rest := range blocksOf(rests[n]) {
+			key := fmt.Sprint(rest.numbers)
+			at, known := byRest[key]
+			if !known {
+				at = len(blocks)
+				byRest[key] = at
+				blocks = append(blocks, block{numbers: append([][]int64{nil}, rest.numbers...)})
+			}
+			blocks[at].numbers[0] = append(blocks[at].numbers[0], n)
+			blocks[at].count += rest.count
+		}
+	}
+	return blocks
+}
+
+// formatNumbers formats ascending numbers as runs. It may leave some out only if no other line could be meant by them.
+func formatNumbers(numbers []int64, mayAbridge bool) string {
 	if len(numbers) == 1 {
 		return fmt.Sprint(numbers[0])
 	}
@@ -107,7 +141,7 @@ func (g *group) numbersAt(place int) string {
 		numbers = numbers[n:]
 	}
 	const maxRuns = 8
-	if len(runs) > maxRuns {
+	if mayAbridge && len(runs) > maxRuns {
 		runs = slices.Replace(runs, maxRuns/2, len(runs)-1, "...")
 	}
 	return "{" + strings.Join(runs, ",") + "}"

@@ -55,6 +55,7 @@ func (g *generator) generate(args []string) error {
 		return err
 	}
 	defer in.close()
+	g.noteMore(in)
 	tree, leaves, err := g.leaves(in)
 	if err != nil {
 		return err
@@ -64,7 +65,7 @@ func (g *generator) generate(args []string) error {
 		if t, ok := l.value.(*tensor.Tensor); ok && t.Err() != nil {
 			return in.wrapErr(l.path, t.Err())
 		}
-		if !hasChildren(tree) {
+		if l.path == "" && !hasChildren(tree) {
 			layout.AddRoot(l.value)
 		} else if l.isTensor() || !g.tensorsOnly {
 			layout.Add(l.path, l.value)
@@ -96,6 +97,9 @@ func hasChildren(v any) bool {
 func (a *app) codecSource() (source []string) {
 	if a.format != "" {
 		source = append(source, fmt.Sprintf("codec.Format(%q)", a.format))
+	}
+	if a.allValues {
+		source = append(source, "codec.AllValues()")
 	}
 	var limits []string
 	for field, value := range reflect.ValueOf(a.limits).Fields() {

@@ -24,6 +24,7 @@ func (a *app) addInputFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.Var((*formatFlag)(&a.format), "format", "read as the format or extension `NAME`, whatever the file looks like")
 	flags.Var(limitsFlag{&a.limits}, "limit", "change a safety limit, as in ExpandedBytes=64GiB or Depth=none; repeatable")
+	flags.BoolVar(&a.allValues, "all-values", false, "read a file of several pickles or arrays as a list of them all")
 	complete(root, "format", strings.Split(formatNames(), ", ")...)
 	complete(root, "limit", limitCompletions()...)
 }
@@ -46,7 +47,7 @@ func (a *app) completeKey(_ *cobra.Command, args []string, start string) ([]stri
 	if len(args) == 1 && args[0] != standardStream {
 		if in, err := a.open(args[0]); err == nil {
 			defer in.close()
-			_ = in.Walk(func(path string, _ any) error { // a bad file has nothing to offer
+			_ = in.WalkAll(func(path string, _ any, _ bool) error { // a bad file has nothing to offer
 				if strings.HasPrefix(path, start) && plainPath.MatchString(path) {
 					paths = append(paths, path)
 				}
@@ -64,6 +65,8 @@ var plainPath = regexp.MustCompile(`^[\pL\pN_./-]+$`)
 type input struct {
 	*codec.File
 	name  string
+	opts  []codec.Option
+	whole *codec.File       // the file opened again for all its values
 	piped *io.SectionReader // the bytes of standard input
 	spool *os.File          // a temporary copy of standard input, if that is large
 }
@@ -84,7 +87,10 @@ func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
 	if a.format != "" && (path == standardStream || !a.piped) {
 		opts = append(opts, codec.Format(a.format))
 	}
-	in = &input{name: path}
+	if a.allValues {
+		opts = append(opts, codec.AllValues())
+	}
+	in = &input{name: path, opts: opts}
 	if path == standardStream {
 		in.name = "standard input"
 		err = in.openStdin(opts)
@@ -143,6 +149,9 @@ func (in *input) seekable(f *os.File) (io.ReaderAt, int64, error) {
 func (in *input) close() {
 	if in.File != nil {
 		_ = in.Close()
+	}
+	if in.whole != nil {
+		_ = in.whole.Close()
 	}
 	if in.spool != nil {
 		_ = in.spool.Close()

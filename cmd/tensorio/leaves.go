@@ -21,19 +21,21 @@ type leaf struct {
 // isListed reports whether l is an entry or an extra tensor.
 func (l leaf) isListed() bool { return !l.extra || l.isTensor() }
 
-func (l leaf) isTensor() bool {
-	_, ok := l.value.(*tensor.Tensor)
-	return ok
-}
+func (l leaf) isTensor() bool { return isTensor(l.value) }
 
-// walk is nested.WalkAll under the given limits. Only a codec.File can walk with limits of its own.
+// walk is nested.WalkAll under the given limits.
 func walk(tree any, limits codec.Limits, visit func(leaf) error) error {
-	f, err := codec.OpenReaderAt(treeCodec{tree}, strings.NewReader(" "), 1, codec.WithLimits(limits))
+	f, err := openTree(tree, limits)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
 	return f.WalkAll(func(path string, value any, extra bool) error { return visit(leaf{path, value, extra}) })
+}
+
+// openTree makes a file of a tree, since only a codec.File can walk with limits of its own.
+func openTree(tree any, limits codec.Limits) (*codec.File, error) {
+	return codec.OpenReaderAt(treeCodec{tree}, strings.NewReader(" "), 1, codec.WithLimits(limits))
 }
 
 // treeCodec is a codec that decodes any input as the given tree.

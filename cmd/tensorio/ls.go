@@ -66,6 +66,7 @@ func (l *lister) list(args []string) (err error) {
 		return err
 	}
 	defer l.in.close()
+	defer l.noteMore(l.in)
 	if l.hash {
 		total, err := bytesToRead(l.in, l.scope, l.takes)
 		if err != nil {
@@ -216,11 +217,16 @@ func (s *totals) add(t *tensor.Tensor) {
 	s.bytes = saturatingAdd(s.bytes, sizeOf(t))
 }
 
-func (s totals) String() string {
+func (s totals) tensorCount() string {
 	text := display.Count(s.tensors+s.tied, "tensor")
 	if s.tied > 0 {
 		text += fmt.Sprintf(" (%s tied)", display.Number(s.tied))
 	}
+	return text
+}
+
+func (s totals) String() string {
+	text := s.tensorCount()
 	if s.tensors > 0 {
 		text += fmt.Sprintf(", %s, %s", display.Count(s.elements, "element"), display.Bytes(s.bytes))
 	}

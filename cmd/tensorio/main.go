@@ -38,10 +38,11 @@ type app struct {
 	bar    *progress.Bar
 	status int
 
-	json   bool
-	format string
-	limits codec.Limits
-	piped  bool // one of the inputs is standard input
+	json      bool
+	format    string
+	limits    codec.Limits
+	allValues bool
+	piped     bool // one of the inputs is standard input
 }
 
 func main() {
@@ -125,6 +126,12 @@ func (a *app) fail(err error) {
 	if errors.Is(err, errInterrupted) {
 		a.status = exitInterrupted
 	}
+}
+
+// note says on standard error what was left out of a file. The exit status stays.
+func (a *app) note(in *input, format string, args ...any) {
+	_ = a.out.Flush() // as in fail
+	fmt.Fprintln(a.errOut, "tensorio:", display.Escape(in.name+": "+fmt.Sprintf(format, args...)))
 }
 
 func (a *app) addJSONFlag(cmd *cobra.Command) {

@@ -1,26 +1,29 @@
 package main
 
 import (
-	"cmp"
 	"errors"
-	"math/big"
+	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // pair is what two files have at one path.
 type pair struct {
-	path string
-	a, b any
+	path     string
+	a, b     any
+	section  string // empty for a file's first value
+	likeness likeness
+	unlisted bool // ls does not list it, so it is reported only if it is not equal
 }
+
+const metadataSection = "metadata"
 
 // absent stands for the value of a file that lacks the path.
 type absent struct{}
 
-func (p pair) hasTensor() bool { return leaf{value: p.a}.isTensor() || leaf{value: p.b}.isTensor() }
+func (p pair) hasTensor() bool { return isTensor(p.a) || isTensor(p.b) }
 
 // size returns the bytes that the progress bar counts.
 func (p pair) size() int64 {
@@ -30,145 +33,107 @@ func (p pair) size() int64 {
 	return 0
 }
 
-// pairs matches the leaves of the two files, in the order of the first.
+// pairs matches all that the two files hold, in the order of the first.
 func (d *differ) pairs() ([]pair, error) {
-	treeA, as, err := (&selection{topLevelKey: d.topLevelKey, remaps: d.remaps}).leaves(d.a)
+	pairs, err := d.valuePairs()
 	if err != nil {
 		return nil, err
 	}
-	treeB, bs, err := new(selection).leaves(d.b)
+	if likenessOf(d.a, d.b) == sameFormat && !d.ignoreMetadata && d.topLevelKey == "" {
+		metadata, err := d.pairTrees(metadataSection, metadataOf(d.a), metadataOf(d.b))
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, metadata...)
+	}
+	all := len(pairs)
+	pairs = slices.DeleteFunc(pairs, func(p pair) bool { return !d.takes(p.path) })
+	if len(pairs) == 0 && all > 0 { // a mistyped pattern must not look like equal files
+		return nil, errors.New("the filters leave nothing to compare")
+	}
+	return pairs, nil
+}
+
+func metadataOf(in *input) any {
+	if metadata := codec.Metadata(in.Root()); metadata.Len() > 0 {
+		return metadata
+	}
+	return absent{}
+}
+
+// valuePairs matches the first values of the files, then the second, and so on.
+func (d *differ) valuePairs() (pairs []pair, err error) {
+	as, err := (&selection{topLevelKey: d.topLevelKey, remaps: d.remaps}).applyToAll(d.a)
 	if err != nil {
 		return nil, err
 	}
-	as, bs = gatherLists(as, treeA, bs), gatherLists(bs, treeB, as)
+	bs, err := d.b.values()
+	if err != nil {
+		return nil, err
+	}
+	at := func(values []any, i int) any {
+		if i < len(values) {
+			return values[i]
+		}
+		return absent{}
+	}
+	for i := range max(len(as), len(bs)) {
+		section := ""
+		if i > 0 {
+			section = fmt.Sprint("value ", i)
+		}
+		found, err := d.pairTrees(section, at(as, i), at(bs, i))
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, found...)
+	}
+	return pairs, nil
+}
+
+// pairTrees matches the listed leaves of two trees, and then the rest. Either tree may be absent.
+func (d *differ) pairTrees(section string, a, b any) ([]pair, error) {
+	as, err := listedLeaves(d.a, a)
+	if err != nil {
+		return nil, err
+	}
+	bs, err := listedLeaves(d.b, b)
+	if err != nil {
+		return nil, err
+	}
+	alike := likenessOf(d.a, d.b)
+	remapped := d.remaps != nil && section != metadataSection
+	pairs := pairLeaves(gatherLists(as, a, bs), gatherLists(bs, b, as), alike)
+	if a != (absent{}) && b != (absent{}) {
+		unlisted, err := unlistedPairs("", a, b, alike, indexPairs(pairs, remapped))
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, unlisted...)
+	} else if len(pairs) == 0 && (a != absent{} || b != absent{}) {
+		pairs = []pair{{a: a, b: b}} // a module without weights
+	}
+	for i := range pairs {
+		pairs[i].section = section
+	}
+	return pairs, nil
+}
+
+func pairLeaves(as, bs []leaf, alike likeness) (pairs []pair) {
 	if len(as) == 1 && len(bs) == 1 && (as[0].path == "" || bs[0].path == "") && as[0].isTensor() && bs[0].isTensor() {
 		as[0].path += bs[0].path // an .npy has no name for its array
 		bs[0].path = as[0].path
 	}
-	unmatched := map[string][]int{} // two leaves may have one path
-	for i, b := range bs {
-		unmatched[b.path] = append(unmatched[b.path], i)
-	}
-	var pairs []pair
-	matched := make([]bool, len(bs))
-	for _, a := range as {
-		p := pair{a.path, a.value, absent{}}
-		if queue := unmatched[a.path]; len(queue) > 0 {
-			p.b = bs[queue[0]].value
-			matched[queue[0]] = true
-			unmatched[a.path] = queue[1:]
+	matches, unmatched := match(as, bs, func(l leaf) string { return l.path })
+	for i, a := range as {
+		p := pair{path: a.path, a: a.value, b: absent{}, likeness: alike}
+		if matches[i] >= 0 {
+			p.b = bs[matches[i]].value
 		}
 		pairs = append(pairs, p)
 	}
-	for i, b := range bs {
-		if !matched[i] {
-			pairs = append(pairs, pair{b.path, absent{}, b.value})
-		}
+	for _, i := range unmatched {
+		pairs = append(pairs, pair{path: bs[i].path, a: absent{}, b: bs[i].value})
 	}
-	taken := slices.DeleteFunc(pairs, func(p pair) bool { return !d.takes(p.path) })
-	if len(taken) == 0 && len(pairs) > 0 { // a mistyped pattern must not look like equal files
-		return nil, errors.New("the filters leave nothing to compare")
-	}
-	return taken, nil
-}
-
-// numberList is a list of numbers converted to a tensor. Its dtype is not compared.
-type numberList struct{ *tensor.Tensor }
-
-// gatherLists turns a list of numbers into one leaf where the other file has a tensor,
-// so that an array in JSON can be compared with it.
-func gatherLists(leaves []leaf, tree any, others []leaf) []leaf {
-	lists := map[string]*tensor.Tensor{}
-	for _, other := range others {
-		if t, ok := other.value.(*tensor.Tensor); ok && len(t.Shape()) > 0 {
-			value, _ := nested.Lookup(tree, other.path)
-			if list := listAsTensor(value, t.Shape()); list != nil {
-				lists[other.path] = list
-			}
-		}
-	}
-	if len(lists) == 0 {
-		return leaves
-	}
-	var gathered []leaf
-	for _, l := range leaves {
-		path := l.path
-		depth := 0
-		for lists[path] == nil && path != "" {
-			path = path[:max(strings.LastIndexByte(path, '.'), 0)]
-			depth++
-		}
-		if list := lists[path]; list == nil || depth > len(list.Shape()) || l.isTensor() {
-			gathered = append(gathered, l)
-		} else if n := len(gathered); n == 0 || gathered[n-1].value != (numberList{list}) {
-			gathered = append(gathered, leaf{path: path, value: numberList{list}})
-		}
-	}
-	return gathered
-}
-
-// listAsTensor returns nil unless v is nested lists of real numbers, of the given shape.
-func listAsTensor(v any, shape []int) *tensor.Tensor {
-	level := []any{v}
-	for _, length := range shape {
-		var next []any
-		for _, item := range level {
-			list, ok := item.(*nested.List)
-			if !ok || len(list.Items) != length {
-				return nil
-			}
-			next = append(next, list.Items...)
-		}
-		level = next
-	}
-	return cmp.Or(tensorOf[int64](level, shape), tensorOf[float64](level, shape), tensorOf[bool](level, shape))
-}
-
-func tensorOf[T int64 | float64 | bool](items []any, shape []int) *tensor.Tensor {
-	values := make([]T, len(items))
-	for i, item := range items {
-		var ok bool
-		values[i], ok = item.(T)
-		if !ok {
-			n, _ := item.(int64) // as in [0, 0.5]
-			values[i], ok = any(float64(n)).(T)
-			if !ok || item != any(n) {
-				return nil
-			}
-		}
-	}
-	t, _ := tensor.New(values, shape...) // the shape was checked
-	return t
-}
-
-// asTensors returns two values as tensors, or nil. If either had no dtype of its own, ignoreDType is true.
-func asTensors(x, y any) (a, b *tensor.Tensor, ignoreDType bool) {
-	a, ignoreA := asTensor(x)
-	b, ignoreB := asTensor(y)
-	if a == nil || b == nil {
-		return nil, nil, false
-	}
-	return a, b, ignoreA || ignoreB
-}
-
-func asTensor(v any) (t *tensor.Tensor, ignoreDType bool) {
-	switch v := v.(type) {
-	case *tensor.Tensor:
-		return v, false
-	case numberList:
-		t = v.Tensor
-	case bool:
-		t = tensor.Scalar(v)
-	case int64:
-		t = tensor.Scalar(v)
-	case *big.Int:
-		if v.IsUint64() {
-			t = tensor.Scalar(v.Uint64())
-		}
-	case float64:
-		t = tensor.Scalar(v)
-	case complex128:
-		t = tensor.Scalar(v)
-	}
-	return t, true
+	return pairs
 }

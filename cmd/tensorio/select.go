@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record"
 )
@@ -47,30 +48,57 @@ func (s *selection) options() (opts []record.Option, source []string) {
 	return opts, source
 }
 
-// apply returns the selected tree, with its tensors still unread.
-func (s *selection) apply(in *input) (any, error) {
+// apply returns the selected part of one of in's values, with its tensors still unread.
+func (s *selection) apply(in *input, value any) (any, error) {
 	opts, _ := s.options()
 	if opts == nil {
-		return in.Root(), nil
+		return value, nil
 	}
-	tree, err := record.Select(in.File, opts...)
+	tree, err := record.Select(value, append(opts, record.With(codec.WithLimits(in.Limits())))...)
 	return tree, in.wrapErr("", err)
 }
 
-// leaves returns the leaves of the selected tree.
+// applyToAll returns the selected part of each of in's values.
+func (s *selection) applyToAll(in *input) ([]any, error) {
+	values, err := in.values()
+	if err != nil {
+		return nil, err
+	}
+	trees := make([]any, len(values))
+	for i, value := range values {
+		trees[i], err = s.apply(in, value)
+		if err != nil && len(values) > 1 {
+			return nil, fmt.Errorf("%w (in value %d of several; to choose one, give --all-values and start --top-level-key with its number)", err, i)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return trees, nil
+}
+
+// leaves returns the listed leaves of the selected tree.
 func (s *selection) leaves(in *input) (tree any, leaves []leaf, err error) {
-	tree, err = s.apply(in)
+	tree, err = s.apply(in, in.Root())
 	if err != nil {
 		return nil, nil, err
 	}
+	leaves, err = listedLeaves(in, tree)
+	return tree, leaves, err
+}
+
+// listedLeaves returns the entries and the extra tensors of a tree from in.
+func listedLeaves(in *input, tree any) (leaves []leaf, err error) {
+	if tree == (absent{}) {
+		return nil, nil
+	}
 	err = walk(tree, in.Limits(), func(l leaf) error {
 		// As in a state dict, a layer without weights has no key.
-		if o, ok := l.value.(*nested.Object); l.isListed() && (!ok || !o.IsModule()) {
+		if l.isListed() && !isModule(l.value) {
 			leaves = append(leaves, l)
 		}
 		return nil
 	})
-	return tree, leaves, in.wrapErr("", err)
+	return leaves, in.wrapErr("", err)
 }
 
 // remapsFlag collects the rules for record.Remap.

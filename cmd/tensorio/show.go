@@ -69,6 +69,7 @@ func (s *shower) show(args []string) error {
 		return err
 	}
 	defer in.close()
+	defer s.noteMore(in)
 	leaves, err := s.choose(in, strings.Join(args[1:], ""))
 	if err != nil {
 		return in.wrapErr("", err)

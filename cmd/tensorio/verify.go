@@ -27,6 +27,7 @@ type verdict struct {
 	name      string
 	totals    totals
 	checksums int64
+	more      bool // values follow the first
 	errs      []error
 
 	mu      sync.Mutex
@@ -85,13 +86,18 @@ func (v *verifier) examine(path string, found *verdict) error {
 		return err
 	}
 	defer in.close()
-	tensors, err := allTensors(in)
+	tensors, err := allTensors(in.File, &found.totals)
 	if err != nil {
 		return in.wrapErr("", err)
 	}
-	for _, l := range tensors {
-		if t := l.value.(*tensor.Tensor); t.Err() == nil {
-			found.totals.add(t)
+	found.more = in.HasMore()
+	if found.more {
+		if _, err := in.values(); err != nil {
+			return err
+		}
+		tensors, err = allTensors(in.whole, new(totals))
+		if err != nil {
+			return in.wrapErr("", err)
 		}
 	}
 	v.bar.Begin("reading", found.totals.bytes)
@@ -124,59 +130,6 @@ func (v *verifier) read(t *tensor.Tensor) error {
 	return nil
 }
 
-// allTensors returns each tensor once. Last come those that have no path, such as an object's arguments.
-func allTensors(in *input) (tensors []leaf, err error) {
-	seen := map[any]bool{}
-	first := func(id any) bool {
-		isNew := !seen[id]
-		seen[id] = true
-		return isNew
-	}
-	add := func(path string, value any) error {
-		if t, ok := value.(*tensor.Tensor); ok && first(t) && (t.Err() != nil || first(t.Identity())) {
-			tensors = append(tensors, leaf{path: path, value: t})
-		}
-		return nil
-	}
-	err = in.Walk(add)
-	for pending := []any{in.Root()}; len(pending) > 0 && err == nil; {
-		value := pending[len(pending)-1]
-		pending = pending[:len(pending)-1]
-		switch value := value.(type) {
-		case *tensor.Tensor:
-			err = add("", value)
-		case nested.Tuple:
-			if len(value) > 0 && first(&value[0]) {
-				pending = append(pending, value...)
-			}
-		case *nested.Dict, *nested.List, *nested.Set, *nested.Object:
-			if first(value) {
-				pending = append(pending, contents(value)...)
-			}
-		}
-	}
-	return tensors, err
-}
-
-// contents returns all that a container refers to, which is more than its children.
-func contents(container any) (inside []any) {
-	switch c := container.(type) {
-	case *nested.Dict:
-		for key, value := range c.All() {
-			inside = append(inside, key, value)
-		}
-	case *nested.List:
-		return c.Items
-	case *nested.Set:
-		return slices.Collect(c.All())
-	case *nested.Object:
-		if c != nil {
-			return append([]any{c.Callee, c.Args, c.Keywords, c.State, c.DictItems}, c.ListItems...)
-		}
-	}
-	return inside
-}
-
 func (f *verdict) addGlobal(g nested.Global, understood bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -206,8 +159,11 @@ func (f *verdict) text() string {
 	if f.errs != nil {
 		b.WriteString(": FAILED\n")
 	} else {
-		fmt.Fprintf(&b, ": ok, %s, %s, %s\n", display.Count(f.totals.tensors, "tensor"),
+		fmt.Fprintf(&b, ": ok, %s, %s, %s\n", f.totals.tensorCount(),
 			display.Bytes(f.totals.bytes), display.Count(f.checksums, "zip checksum"))
+	}
+	if f.more {
+		b.WriteString("  more values follow the first; --all-values counts them too\n")
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.globals)) {
 		mark := "unknown"
@@ -228,6 +184,13 @@ func (f *verdict) object() display.Object {
 	for _, err := range f.errs {
 		errs = append(errs, explain(err))
 	}
-	return display.Object{}.With("file", f.name).With("ok", errs == nil).With("tensors", f.totals.tensors).
+	o := display.Object{}.With("file", f.name).With("ok", errs == nil).With("tensors", f.totals.tensors).
 		With("bytes", f.totals.bytes).With("checksums", f.checksums).With("globals", globals).With("errors", errs)
+	if f.totals.tied > 0 {
+		o = o.With("tied", f.totals.tied)
+	}
+	if f.more {
+		o = o.With("more_values", true)
+	}
+	return o
 }

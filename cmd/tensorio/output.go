@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/registry"
+)
+
+// outputFormat returns the name of the format that convert writes, or "" if the name does not say.
+func (c *converter) outputFormat(out string) string {
+	name := strings.ToLower(filepath.Base(out))
+	if c.to != "" {
+		name = "." + strings.ToLower(c.to)
+	}
+	if shards := strings.TrimSuffix(name, indexSuffix); formatOf(shards) != "" {
+		name = shards
+	}
+	return formatOf(name)
+}
+
+const indexSuffix = ".index.json"
+
+// formatOf goes by a name's extension, or by the one before a compressor's.
+func formatOf(name string) string {
+	for _, name := range []string{name, strings.TrimSuffix(name, filepath.Ext(name))} {
+		for _, format := range registry.Formats() {
+			hasExtension := slices.ContainsFunc(format.Extensions(), func(e string) bool { return strings.HasSuffix(name, e) })
+			if hasExtension || strings.TrimLeft(name, ".") == format.Name() {
+				return format.Name()
+			}
+		}
+	}
+	return ""
+}
+
+// holdsSeveral reports whether values can follow each other in a file of the format.
+func holdsSeveral(format string) bool { return format == "pickle" || format == "npy" }
+
+// omissions is what a conversion leaves out without being told to by a path.
+type omissions struct {
+	others       int64 // values that --tensors-only drops
+	extraTensors int64 // of modules, outside their state_dict
+	firstExtra   string
+	metadata     bool
+}
+
+// omissionsOf counts what a save of the trees to out leaves out. It fails if --tensors-only leaves nothing.
+func (c *converter) omissionsOf(in *input, trees []any, out string) (o omissions, err error) {
+	format := c.outputFormat(out)
+	metadata := codec.Metadata(in.Root())
+	o.metadata = metadata.Len() > 0 && codec.FormatMetadata(trees[0], format) != metadata
+	sharded := c.shardSize > 0 || strings.HasSuffix(strings.ToLower(out), indexSuffix)
+	if keepsObjects := isPython(format) || holdsSeveral(format); keepsObjects && !c.tensorsOnly && !sharded {
+		return o, nil
+	}
+	tensors := 0
+	for _, tree := range trees {
+		n, err := o.count(tree, in.Limits())
+		if err != nil {
+			return o, in.wrapErr("", err)
+		}
+		tensors += n
+	}
+	if !c.tensorsOnly {
+		o.others = 0
+		return o, nil
+	}
+	if tensors == 0 {
+		return o, in.wrapErr("", fmt.Errorf("--tensors-only leaves nothing to write: there is no tensor to keep, and %s",
+			display.Count(o.others+o.extraTensors, "other value")))
+	}
+	o.metadata = o.metadata || metadata.Len() > 0 && o.others > 0 // the root is made anew
+	return o, nil
+}
+
+// count adds what is in tree besides the tensors that a flat save writes, and returns the number of those.
+func (o *omissions) count(tree any, limits codec.Limits) (tensors int, err error) {
+	f, err := openTree(tree, limits)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	written := map[string]bool{}
+	err = f.Walk(func(path string, value any) error {
+		if isTensor(value) {
+			written[path] = true
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return len(written), f.WalkAll(func(path string, value any, extra bool) error {
+		if !isTensor(value) && !extra {
+			o.others++
+		} else if isTensor(value) && !written[path] {
+			o.extraTensors++
+			o.firstExtra = cmp.Or(o.firstExtra, path)
+		}
+		return nil
+	})
+}
+
+func (a *app) noteOmissions(in *input, o omissions) {
+	if o.others > 0 {
+		a.note(in, "--tensors-only left out %s", display.Count(o.others, "other value"))
+	}
+	if o.extraTensors > 0 {
+		a.note(in, "left out %s outside a module's state_dict, such as %q", display.Count(o.extraTensors, "tensor"), o.firstExtra)
+	}
+	if o.metadata {
+		a.note(in, "its metadata is left behind; see \"tensorio ls --metadata\"")
+	}
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// allTensors returns each tensor once. Last come any that have no path, such as a dict's keys.
+// The others are counted as ls counts them.
+func allTensors(in *codec.File, counted *totals) (tensors []leaf, err error) {
+	seen := map[any]bool{}
+	first := func(id any) bool {
+		isNew := !seen[id]
+		seen[id] = true
+		return isNew
+	}
+	add := func(path string, t *tensor.Tensor) bool {
+		isNew := first(t) && (t.Err() != nil || first(t.Identity()))
+		if isNew {
+			tensors = append(tensors, leaf{path: path, value: t})
+		}
+		return isNew
+	}
+	err = in.WalkAll(func(path string, value any, _ bool) error {
+		t, ok := value.(*tensor.Tensor)
+		if !ok {
+			return nil
+		}
+		isNew := add(path, t)
+		switch {
+		case t.Err() != nil:
+		case isNew || t.Len() == 0:
+			counted.add(t)
+		default:
+			counted.tied++
+		}
+		return nil
+	})
+	for pending := []any{in.Root()}; len(pending) > 0 && err == nil; {
+		value := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		switch value := value.(type) {
+		case *tensor.Tensor:
+			add("", value)
+		case nested.Tuple:
+			if len(value) > 0 && first(&value[0]) {
+				pending = append(pending, value...)
+			}
+		case *nested.Dict, *nested.List, *nested.Set, *nested.Object:
+			if first(value) {
+				pending = append(pending, contents(value)...)
+			}
+		}
+	}
+	return tensors, err
+}
+
+// contents returns all that a container refers to, which is more than its children.
+func contents(container any) (inside []any) {
+	switch c := container.(type) {
+	case *nested.Dict:
+		for key, value := range c.All() {
+			inside = append(inside, key, value)
+		}
+	case *nested.List:
+		return c.Items
+	case *nested.Set:
+		return slices.Collect(c.All())
+	case *nested.Object:
+		if c != nil {
+			return append([]any{c.Callee, c.Args, c.Keywords, c.State, c.DictItems}, c.ListItems...)
+		}
+	}
+	return inside
+}
