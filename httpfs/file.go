@@ -1,0 +1,188 @@
+package httpfs
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+)
+
+const (
+	headSize  = 64 << 10 // what Open fetches and keeps: a signature, and many a whole header
+	readAhead = 1 << 20  // for Read, whose callers ask for little at a time
+)
+
+// file is one version of a file on a server.
+type file struct {
+	fsys    *fileSystem
+	name    string
+	url     *url.URL
+	target  atomic.Pointer[url.URL] // where url last redirected to, or nil
+	version version
+	head    []byte
+	reader  *bufio.Reader // nil until the first Read
+
+	ctx   context.Context // ends at Close
+	close context.CancelFunc
+}
+
+func (s *fileSystem) openFile(name string) (*file, error) {
+	f := &file{fsys: s, name: name, url: s.urlOf(name)}
+	f.ctx, f.close = context.WithCancel(context.Background())
+	err := s.timing.retry(f.ctx, func() error { return f.get(0, headSize, f.readHead) })
+	if err != nil {
+		f.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// readHead takes the file's version and its first bytes from the first reply.
+func (f *file) readHead(reply *http.Response) error {
+	length := int64(headSize + 1)
+	var size int64
+	switch statusOf(reply) {
+	case http.StatusRequestedRangeNotSatisfiable: // right only if there is no byte 0
+		if said := reply.Header.Get("Content-Range"); said != "" && said != "bytes */0" {
+			return errNoRanges
+		}
+		length = 0
+	case http.StatusPartialContent:
+		part, err := partOf(reply, 0)
+		if err != nil {
+			return err
+		}
+		length = min(part.length, headSize)
+		size = part.fileSize
+	}
+	head, err := io.ReadAll(io.LimitReader(reply.Body, length))
+	switch {
+	case err != nil:
+		return broken(err)
+	case statusOf(reply) == http.StatusOK && len(head) > headSize:
+		return errNoRanges
+	case statusOf(reply) == http.StatusOK: // a small file needs no ranges
+		size = int64(len(head))
+	}
+	f.head = head
+	f.version = versionOf(reply, size)
+	return nil
+}
+
+// ReadAt implements [io.ReaderAt].
+func (f *file) ReadAt(b []byte, offset int64) (int, error) {
+	switch {
+	case f.ctx.Err() != nil:
+		return 0, f.readError(fs.ErrClosed)
+	case offset < 0:
+		return 0, f.readError(fs.ErrInvalid)
+	case offset >= f.version.size:
+		return 0, io.EOF
+	}
+	want := int(min(int64(len(b)), f.version.size-offset))
+	n := copy(b[:want], f.head[min(offset, int64(len(f.head))):])
+	err := f.fsys.timing.retry(f.ctx, func() error {
+		for n < want { // a server may send less than was asked for, and a retry keeps what has come
+			at := offset + int64(n)
+			err := f.get(at, int64(want-n), func(reply *http.Response) error {
+				got, err := f.readPart(reply, b[n:want], at)
+				n += got
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return n, f.readError(err)
+	case n < len(b):
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// readPart reads a reply for the bytes at offset into b, if it is of the file's version.
+func (f *file) readPart(reply *http.Response, b []byte, offset int64) (int, error) {
+	switch statusOf(reply) {
+	case http.StatusRequestedRangeNotSatisfiable:
+		return 0, changed("it no longer has byte %d", offset)
+	case http.StatusOK:
+		if err := f.version.check(versionOf(reply, f.version.size)); err != nil {
+			return 0, err
+		}
+		return 0, transient{error: errNoRanges} // it had them before; a cache may lack them for a moment
+	}
+	part, err := partOf(reply, offset)
+	if err != nil {
+		return 0, err
+	}
+	if err := f.version.check(versionOf(reply, part.fileSize)); err != nil {
+		return 0, err
+	}
+	n, err := io.ReadFull(reply.Body, b[:min(int64(len(b)), part.length)])
+	if err != nil {
+		return n, broken(err)
+	}
+	return n, nil
+}
+
+// get requests length bytes at offset, and gives the reply to read. It goes
+// straight to the last redirect's target for as long as that works.
+func (f *file) get(offset, length int64, read func(*http.Response) error) error {
+	r := request{fsys: f.fsys, byteRange: fmt.Sprintf("bytes=%d-%d", offset, offset+length-1), read: read}
+	if target := f.target.Load(); target != nil {
+		_, err := r.follow(f.ctx, target)
+		if err == nil {
+			return nil
+		}
+		f.target.CompareAndSwap(target, nil)
+		// Servers do not agree on the status for a signature that has expired.
+		if status, ok := errors.AsType[statusError](err); !ok || status.mayPass() {
+			return err
+		}
+	}
+	target, err := r.follow(f.ctx, f.url)
+	if err == nil && target != f.url {
+		f.target.Store(target)
+	}
+	return err
+}
+
+func (f *file) readError(err error) error {
+	if f.ctx.Err() != nil {
+		err = fs.ErrClosed
+	}
+	return &fs.PathError{Op: "read", Path: f.name, Err: err}
+}
+
+// Read implements [fs.File]. Unlike ReadAt, it is for one goroutine at a time.
+func (f *file) Read(b []byte) (int, error) {
+	if f.ctx.Err() != nil {
+		return 0, f.readError(fs.ErrClosed)
+	}
+	if f.reader == nil {
+		size := f.version.size
+		f.reader = bufio.NewReaderSize(io.NewSectionReader(f, 0, size), int(min(size, readAhead)))
+	}
+	return f.reader.Read(b)
+}
+
+// Stat implements [fs.File].
+func (f *file) Stat() (fs.FileInfo, error) {
+	modified, _ := http.ParseTime(f.version.modified) // zero if the server does not say
+	return info{name: f.name, size: f.version.size, mode: 0o444, modified: modified}, nil
+}
+
+// Close ends the reads in progress, and makes later ones fail.
+func (f *file) Close() error {
+	f.close()
+	return nil
+}

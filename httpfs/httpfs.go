@@ -1,0 +1,84 @@
+// Package httpfs is a file system of the files under a URL, read with range
+// requests. With codec.FS, opening a model then fetches only its header, and
+// reading a tensor only its bytes.
+//
+// It follows redirects and retries what may pass. A missing file is
+// [fs.ErrNotExist], a refusal is [fs.ErrPermission], a file that is replaced
+// while it is open is [codec.ErrChanged], and a server that has no ranges gives
+// [errors.ErrUnsupported]. Of a URL, errors show only the host.
+//
+// # Credentials
+//
+// Give a token through the client's Transport, as the example does. That
+// transport, the client's cookies and the URL's password serve only the base
+// URL's scheme, host and port. A redirect to anywhere else goes around them,
+// since a RoundTripper may add a secret to any request. It takes the
+// *[http.Transport] that the client's Transport is, or leads to through methods
+//
+//	Unwrap() http.RoundTripper
+//
+// and otherwise one like [http.DefaultTransport]. So give a RoundTripper that
+// method if it wraps a transport with its own proxy, certificates or dialer.
+package httpfs
+
+import (
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// New returns the files under baseURL, which names a folder. Its query, if any,
+// goes with the request for each file. New makes no request itself, and a nil
+// client stands for a default one.
+//
+// A file is an [io.ReaderAt] that is safe for concurrent use. The name "." opens
+// as a folder, which cannot be listed.
+func New(baseURL string, client *http.Client) (fs.FS, error) {
+	base, err := url.Parse(baseURL)
+	if err != nil || !isWeb(base) { // the error of Parse would show the URL's secrets
+		return nil, errors.New("httpfs: the base URL is not a valid http or https URL")
+	}
+	if client == nil {
+		client = new(http.Client)
+	}
+	return &fileSystem{base: base, client: *client, timing: defaultTiming}, nil
+}
+
+func isWeb(u *url.URL) bool {
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
+type fileSystem struct {
+	base   *url.URL
+	client http.Client
+	timing timing
+}
+
+// Open implements [fs.FS], with one range request and its redirects.
+func (s *fileSystem) Open(name string) (fs.File, error) {
+	if !fs.ValidPath(name) {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+	}
+	if name == "." {
+		return folder(name), nil
+	}
+	f, err := s.openFile(name)
+	switch {
+	case errors.Is(err, errIsFolder):
+		return folder(name), nil
+	case err != nil:
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return f, nil
+}
+
+// urlOf escapes all that it can in a name: S3 takes a bare + for a space.
+func (s *fileSystem) urlOf(name string) *url.URL {
+	escaped := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(name))
+	u := *s.base
+	u.RawPath = strings.TrimSuffix(s.base.EscapedPath(), "/") + "/" + escaped
+	u.Path, _ = url.PathUnescape(u.RawPath) // both parts were just escaped
+	return &u
+}
