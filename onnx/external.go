@@ -1,0 +1,81 @@
+package onnx
+
+import (
+	"cmp"
+	"math"
+	"path"
+	"strconv"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// externalData says where a tensor is in another file. The numbers are decimal, or empty.
+type externalData struct{ location, offset, length string }
+
+func (e *externalData) set(key, value string) {
+	switch key {
+	case "location":
+		e.location = value
+	case "offset":
+		e.offset = value
+	case "length":
+		e.length = value
+	}
+}
+
+// externalFiles holds the files that a model names, each opened once.
+type externalFiles map[string]*externalFile
+
+type externalFile struct {
+	src     *codec.Source
+	size    int64
+	claimed int64 // by tensors, which may overlap
+}
+
+// tensor returns, unread, the tensor of size bytes that at points to.
+func (x externalFiles) tensor(model *codec.Source, at externalData, l codec.Layout, size int64) (*tensor.Tensor, error) {
+	offset, offsetErr := strconv.ParseUint(cmp.Or(at.offset, "0"), 10, 63)
+	length, lengthErr := strconv.ParseUint(cmp.Or(at.length, "0"), 10, 63)
+	switch {
+	case at.location == "":
+		return nil, damaged("the external data has no location")
+	case offsetErr != nil || lengthErr != nil:
+		return nil, damaged("the external data's offset %.40q or length %.40q is not a count of bytes", at.offset, at.length)
+	case length != 0 && int64(length) != size:
+		return nil, damaged("%s of shape %v needs %d bytes, but its external data has %d", l.DType, l.Shape, size, length)
+	}
+	file, err := x.open(model, at.location)
+	if err != nil {
+		return nil, err
+	}
+	l.Offset = int64(offset)
+	if size > file.size-l.Offset {
+		return nil, codec.Errorf(codec.ErrTruncated, "truncated: %d bytes are needed at byte %d of %.200q, which has only %d",
+			size, offset, at.location, file.size)
+	}
+	// Tied weights share bytes, but a load would give each of a million tensors its own copy.
+	file.claimed += min(size, math.MaxInt64-file.claimed)
+	if limits := model.Limits(); file.claimed > limits.ExpandedBytes && file.claimed/limits.ExpansionRatio > file.size {
+		return nil, codec.Errorf(codec.ErrLimit, "tensors overlap to make %d bytes of the %d in %.200q; raise codec.Limits.ExpandedBytes",
+			file.claimed, file.size, at.location)
+	}
+	return file.src.TensorAt(l)
+}
+
+func (x externalFiles) open(model *codec.Source, location string) (*externalFile, error) {
+	key := path.Clean(location)
+	if file := x[key]; file != nil {
+		return file, nil
+	}
+	src, err := model.Sibling(location)
+	if err != nil {
+		return nil, err
+	}
+	section, err := src.Section()
+	if err != nil {
+		return nil, err
+	}
+	x[key] = &externalFile{src: src, size: section.Size()}
+	return x[key], nil
+}
