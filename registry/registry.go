@@ -20,6 +20,7 @@ import (
 	"github.com/tensorio/tensorio/matfile"
 	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/npz"
+	"github.com/tensorio/tensorio/onnx"
 	"github.com/tensorio/tensorio/pickle"
 	"github.com/tensorio/tensorio/pth"
 	"github.com/tensorio/tensorio/safetensors"
@@ -37,7 +38,7 @@ type Registry struct {
 // standard is the registry of the package's functions.
 var standard = sync.OnceValue(func() *Registry {
 	r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, pickle.Codec{},
-		textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
+		onnx.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
 	if err != nil {
 		panic(err) // two built-in formats clash
 	}

@@ -30,15 +30,15 @@ var layers = [][]string{
 	{"internal/python/..."},
 	{"codec"},
 	{"internal/npyfile"},
-	{"npy", "npz", "pickle", "pth", "safetensors", "matfile", "textfile"},
-	{"registry"},
+	{"npy", "npz", "pickle", "pth", "safetensors", "matfile", "onnx", "textfile"},
+	{"registry", "httpfs"},
 	{"record/...", "tensortest"},
 	{".", "cmd/...", "examples/..."},
 	{"internal/test/..."},
 }
 
 // publicOnly lists the packages that show what a user can write with the public API.
-var publicOnly = []string{"safetensors", "cmd/...", "examples/..."}
+var publicOnly = []string{"safetensors", "onnx", "httpfs", "cmd/...", "examples/..."}
 
 func TestImportsPointDown(t *testing.T) {
 	for file, imports := range sourceFiles(t) {
