@@ -39,11 +39,12 @@ func EqualNaN() Option { return func(s *settings) { s.equalNaN = true } }
 // IgnoreDType lets the dtypes differ. The looser of their tolerances then holds.
 func IgnoreDType() Option { return func(s *settings) { s.ignoreDType = true } }
 
-// Update makes [AssertFile] first save got as the fixture, if update is true.
-// The file's other values are kept. Pass it a flag of your own.
+// Update makes [AssertFile] and [AssertTreeFile] first save got as the fixture, if
+// update is true. The file keeps its other values and its compression, also when
+// parallel tests update it. Pass it a flag of your own.
 func Update(update bool) Option { return func(s *settings) { s.update = update } }
 
-// With passes options to the reading and the writing that [AssertFile] does.
+// With passes options to the reading and the writing of fixtures.
 func With(opts ...codec.Option) Option {
 	return func(s *settings) { s.codec = append(s.codec, opts...) }
 }

@@ -12,18 +12,22 @@
 // with the tolerances that [DefaultTolerance] gives for the dtype.
 //
 // A fixture is named by a file, in any format of package registry, and a key.
-// The key of a file that is one tensor, such as an .npy, is empty. The package
-// registers no flag, and writes a file only under [Update].
+// The key of a file that is one tensor, such as an .npy, is empty. A number, or
+// lists of numbers as in JSON, is a tensor whose dtype is not compared.
+// [AssertTree], [AssertTreeFile] and [AssertFiles] compare whole trees.
+//
+// The package registers no flag, and writes a file only under [Update].
 package tensortest
 
 import (
 	"errors"
 	"fmt"
-	"io/fs"
+	"slices"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -46,7 +50,7 @@ func Load(t TB, path, key string, opts ...codec.Option) *tensor.Tensor {
 		return nil
 	}
 	t.Cleanup(func() { _ = f.Close() }) // it was only read
-	fixture, err := f.Tensor(key)
+	fixture, _, err := tensorAt(f, key)
 	must(t, err)
 	return fixture
 }
@@ -86,7 +90,10 @@ func AssertFile(t TB, got *tensor.Tensor, path, key string, opts ...Option) bool
 	t.Helper()
 	s := newSettings(opts)
 	if s.update {
-		if err := rewrite(path, key, got, s.codec); !passes(t, fault.InFile(err, path)) {
+		if got == nil {
+			return passes(t, errNil)
+		}
+		if err := rewrite(path, key, got, isNumbers, s.codec); !passes(t, fault.InFile(err, path)) {
 			return false
 		}
 	}
@@ -95,17 +102,43 @@ func AssertFile(t TB, got *tensor.Tensor, path, key string, opts ...Option) bool
 		return passes(t, err)
 	}
 	defer f.Close()
-	want, err := f.Tensor(key)
+	want, plain, err := tensorAt(f, key)
 	if err != nil {
 		return passes(t, err)
 	}
-	if key != "" {
-		path += ": " + fault.Quote(key)
+	if plain {
+		opts = append(slices.Clip(opts), IgnoreDType())
 	}
-	if err := check(got, want, opts); err != nil {
-		return passes(t, fmt.Errorf("%s: %w", path, err))
+	return passes(t, inFixture(check(got, want, opts), path, key))
+}
+
+// tensorAt is File.Tensor, but also takes plain numbers and lists of them, which have no dtype.
+func tensorAt(f *codec.File, key string) (t *tensor.Tensor, plain bool, err error) {
+	v, _ := nested.Lookup(f.Root(), key)
+	if t, plain := numbersAsTensor(v); plain {
+		return t, true, nil
 	}
-	return true
+	t, err = f.Tensor(key)
+	return t, false, err
+}
+
+// numbersAsTensor reports whether v is a number, or lists of them in rows of one length.
+func numbersAsTensor(v any) (t *tensor.Tensor, ok bool) {
+	if _, isTensor := v.(*tensor.Tensor); isTensor {
+		return nil, false
+	}
+	err := record.Decode(v, &t)
+	return t, err == nil && t != nil
+}
+
+func inFixture(err error, path, key string) error {
+	switch {
+	case err == nil:
+		return nil
+	case key == "":
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return fmt.Errorf("%s: %s: %w", path, fault.Quote(key), err)
 }
 
 func passes(t TB, err error) bool {
@@ -122,78 +155,4 @@ func check(got, want *tensor.Tensor, opts []Option) error {
 		return errors.New(c.String())
 	}
 	return err
-}
-
-// rewrite saves got as a fixture, and keeps all else that the file holds.
-func rewrite(path, key string, got *tensor.Tensor, opts []codec.Option) error {
-	if got == nil {
-		return errNil
-	}
-	tree, err := registry.Load(path, opts...)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && key == "":
-		tree = got
-	case errors.Is(err, fs.ErrNotExist):
-		tree = new(nested.Dict)
-	case err != nil:
-		return err
-	}
-	old, err := nested.Find(tree, key)
-	_, isTensor := old.(*tensor.Tensor)
-	root, isDict := tree.(*nested.Dict)
-	switch {
-	case errors.Is(err, codec.ErrNotFound) && isDict:
-		root.Set(key, got)
-	case err != nil:
-		return err
-	case !isTensor:
-		return fault.Type("the key %s holds something other than a tensor, which an update would lose", fault.Quote(key))
-	case key == "" && old == tree:
-		tree = got
-	case !replace(tree, key, got):
-		return fault.AtKey(fault.Unsupported("only a tensor in a dict or a list can be updated"), key)
-	}
-	return registry.Save(path, tree, opts...)
-}
-
-// replace puts got at a path that exists, and reports whether it could.
-func replace(tree any, path string, got *tensor.Tensor) bool {
-	for start := range len(path) + 1 {
-		parent := tree
-		name := path[start:]
-		if start > 0 {
-			if path[start-1] != '.' {
-				continue
-			}
-			parent, _ = nested.Lookup(tree, path[:start-1])
-		}
-		if setChild(parent, name, got) {
-			return true
-		}
-	}
-	return false
-}
-
-func setChild(parent any, name string, got *tensor.Tensor) bool {
-	var items []any
-	switch parent := parent.(type) {
-	case *nested.Dict:
-		for key := range parent.Keys() {
-			if text, isString := key.(string); text == name && isString || !isString && nested.Repr(key) == name {
-				parent.Set(key, got)
-				return true
-			}
-		}
-	case *nested.List:
-		items = parent.Items
-	case nested.Tuple:
-		items = parent
-	}
-	for i := range items {
-		if fmt.Sprint(i) == name {
-			items[i] = got
-			return true
-		}
-	}
-	return false
 }

@@ -1,0 +1,196 @@
+package tensortest
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/python/everyday"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/record"
+	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// AssertTree reports whether got and want have the same paths, with close tensors and
+// numbers, and all else equal. Each is a tree, or any Go value that record.Save
+// takes. It does not matter where a dict ends and a dotted key begins.
+func AssertTree(t TB, got, want any, opts ...Option) bool {
+	t.Helper()
+	return passes(t, checkTrees(got, want, opts))
+}
+
+// AssertTreeFile is [AssertTree] against what a file has at key. The empty key is the whole file.
+func AssertTreeFile(t TB, got any, path, key string, opts ...Option) bool {
+	t.Helper()
+	s := newSettings(opts)
+	if s.update {
+		tree, err := record.Encode(got, record.With(codec.Format(filepath.Ext(path))))
+		if err == nil {
+			err = rewrite(path, key, tree, func(any) bool { return true }, s.codec)
+		}
+		if !passes(t, fault.InFile(err, path)) {
+			return false
+		}
+	}
+	f, err := registry.Open(path, s.codec...)
+	if err != nil {
+		return passes(t, err)
+	}
+	defer f.Close()
+	want, err := record.Select(f, record.TopLevelKey(key))
+	if err != nil {
+		return passes(t, err)
+	}
+	return passes(t, inFixture(checkTrees(got, want, opts), path, key))
+}
+
+// AssertFiles is [AssertTreeFile] for the values of two whole files, of any formats.
+func AssertFiles(t TB, got, want string, opts ...Option) bool {
+	t.Helper()
+	f, err := registry.Open(got, newSettings(opts).codec...)
+	if err != nil {
+		return passes(t, err)
+	}
+	defer f.Close()
+	return AssertTreeFile(t, f.Root(), want, "", opts...)
+}
+
+// leaves are a tree's values by their paths.
+type leaves struct {
+	tree   any
+	paths  []string
+	values map[string]any
+}
+
+func leavesOf(v any) (*leaves, error) {
+	tree, err := record.Encode(v)
+	if err != nil {
+		return nil, err
+	}
+	l := &leaves{tree: tree, values: map[string]any{}}
+	return l, nested.WalkAll(tree, func(path string, leaf any, _ bool) error {
+		if _, twice := l.values[path]; twice {
+			return fault.AtKey(fault.New(fault.ErrAmbiguous, "two values have this path"), path)
+		}
+		l.paths = append(l.paths, path)
+		l.values[path] = leaf
+		return nil
+	})
+}
+
+// foldLists makes one leaf of each list that has the path of one of other's tensors.
+func (l *leaves) foldLists(other *leaves) {
+	var paths []string
+	for _, path := range l.paths {
+		above, ok := other.tensorAbove(path)
+		list, folded := l.values[above]
+		if ok && !folded {
+			list, _ = nested.Lookup(l.tree, above)
+		}
+		if _, isList := nested.Items(list); !ok || !isList {
+			paths = append(paths, path)
+			continue
+		}
+		delete(l.values, path)
+		if !folded {
+			paths = append(paths, above)
+			l.values[above] = list
+		}
+	}
+	l.paths = paths
+}
+
+// tensorAbove returns the path of the tensor that path would lead into.
+func (l *leaves) tensorAbove(path string) (string, bool) {
+	for path != "" {
+		path = path[:max(0, strings.LastIndexByte(path, '.'))]
+		if _, ok := l.values[path].(*tensor.Tensor); ok {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func checkTrees(gotTree, wantTree any, opts []Option) error {
+	got, errGot := leavesOf(gotTree)
+	want, errWant := leavesOf(wantTree)
+	if err := errors.Join(errGot, errWant); err != nil {
+		return err
+	}
+	got.foldLists(want)
+	want.foldLists(got)
+	var findings []string
+	add := func(path string, err error) {
+		if err != nil {
+			findings = append(findings, fault.Quote(path)+": "+strings.ReplaceAll(err.Error(), "\n", "\n  "))
+		}
+	}
+	for _, path := range want.paths {
+		if value, ok := got.values[path]; ok {
+			add(path, checkLeaves(value, want.values[path], opts))
+		} else {
+			add(path, fmt.Errorf("got nothing, want %s", nested.Describe(want.values[path])))
+		}
+	}
+	for _, path := range got.paths {
+		if _, ok := want.values[path]; !ok {
+			add(path, fmt.Errorf("got %s, want nothing", nested.Describe(got.values[path])))
+		}
+	}
+	const maxListed = 10
+	if more := len(findings) - maxListed; more > 0 {
+		findings = append(findings[:maxListed], fmt.Sprintf("... and %d more paths differ", more))
+	}
+	if findings == nil {
+		return nil
+	}
+	return errors.New(strings.Join(findings, "\n"))
+}
+
+func checkLeaves(got, want any, opts []Option) error {
+	if sameValue(got, want) {
+		return nil
+	}
+	a, aPlain := asTensor(got)
+	b, bPlain := asTensor(want)
+	if a == nil || b == nil || aPlain && bPlain && (a.DType() == tensor.Bool) != (b.DType() == tensor.Bool) {
+		return fmt.Errorf("got %s, want %s", nested.Describe(got), nested.Describe(want))
+	}
+	if aPlain || bPlain {
+		opts = append(slices.Clip(opts), IgnoreDType())
+	}
+	return check(a, b, opts)
+}
+
+func asTensor(v any) (t *tensor.Tensor, plain bool) {
+	if t, ok := v.(*tensor.Tensor); ok {
+		return t, false
+	}
+	return numbersAsTensor(v)
+}
+
+// sameValue reports whether two leaves other than tensors are equal. A Path, say, equals its text.
+func sameValue(got, want any) bool {
+	if _, ok := got.(*tensor.Tensor); ok {
+		return false
+	}
+	return reflect.DeepEqual(got, want) || reflect.DeepEqual(comparableForm(got), comparableForm(want))
+}
+
+func comparableForm(v any) any {
+	if simple, ok := everyday.Value(v); ok {
+		v = simple
+	}
+	if items, ok := nested.Items(v); ok {
+		return append([]any{}, items...)
+	} else if d, ok := v.(*nested.Dict); ok && d.Len() == 0 {
+		return new(nested.Dict)
+	}
+	return v
+}
