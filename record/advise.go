@@ -58,6 +58,9 @@ func (a *adviser) advise() (hints []string) {
 	has := func(kind Kind) bool {
 		return slices.ContainsFunc(a.problems, func(p problem) bool { return p.Kind == kind })
 	}
+	if hint := a.wrapperHint(); hint != "" {
+		return []string{hint}
+	}
 	if has(Missing) || len(missing) > 0 && !a.matched {
 		if hint := cmp.Or(a.extraPrefix(sample), a.missingPrefix(sample)); hint != "" {
 			return []string{hint}

@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"errors"
 	"reflect"
+	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
@@ -23,7 +24,7 @@ func (p *planner) decodeCustom(n *node, s slot) bool {
 	if _, ok := s.v.Addr().Interface().(Unmarshaler); ok {
 		p.planCall(n, s, func(tree any, dst reflect.Value) error {
 			if self, ok := hook[Unmarshaler](dst); ok {
-				return self.UnmarshalTree(tree)
+				return keepLines(self.UnmarshalTree(tree))
 			}
 			return errNilEmbedded(t)
 		})
@@ -96,7 +97,7 @@ func (p *planner) decodeConverted(n *node, s slot, least converterFit) bool {
 			if err != nil {
 				return err
 			}
-			return m.Func(src, dst.Addr().Interface())
+			return keepLines(m.Func(src, dst.Addr().Interface()))
 		})
 	}
 	return err != nil || m.Fit >= least
@@ -140,6 +141,18 @@ func (p *planner) planCall(n *node, s slot, call func(tree any, dst reflect.Valu
 		p.late = append(p.late, lateCall{n, s.at, run})
 	}
 	p.setLater(s.v, dst)
+}
+
+// linesError is a user's error whose line breaks are meant. In any other error, one may be a file's.
+type linesError struct{ error }
+
+func (e linesError) Unwrap() error { return e.error }
+
+func keepLines(err error) error {
+	if err != nil && strings.Contains(err.Error(), "\n") {
+		return linesError{err}
+	}
+	return err
 }
 
 // typeError wraps a user's error to match codec.ErrType, unless it already has a kind.

@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strconv"
@@ -102,6 +103,16 @@ func (e *encoder) encodeNew(v reflect.Value, layout *fields.Layout) (*draft, err
 	} else if ok {
 		return e.encodeValue(reflect.ValueOf(replacement), layout)
 	}
+	if layout == nil && !e.tensorsOnly && hasJSONMethod(t) {
+		if self, ok := addressOf(v).Interface().(json.Marshaler); ok && !embedsNil[json.Marshaler](v) {
+			return e.encodeJSON(v, self)
+		}
+	}
+	return e.encodeBuiltIn(v, layout)
+}
+
+func (e *encoder) encodeBuiltIn(v reflect.Value, layout *fields.Layout) (*draft, error) {
+	t := v.Type()
 	if a, ok, err := prepare.ArrayOf(v); err != nil {
 		return nil, err
 	} else if ok && (len(a.Shape()) > 0 || layout != nil || e.tensorsOnly) && !e.adaptsElements(v) {
@@ -180,7 +191,10 @@ func (e *encoder) adaptsElements(v reflect.Value) bool {
 	return element.PkgPath() != "" && (e.saver.Has(element) || e.saver.Has(pointer) || pointer.Implements(marshalerType))
 }
 
-var marshalerType = reflect.TypeFor[Marshaler]()
+var (
+	marshalerType     = reflect.TypeFor[Marshaler]()
+	textMarshalerType = reflect.TypeFor[encoding.TextMarshaler]()
+)
 
 // tensorDraft reverses a tag's permutation. A flat slice first gets the tag's shape.
 func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, err error) {

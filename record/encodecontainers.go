@@ -9,6 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/record/internal/fields"
 )
 
@@ -42,6 +43,12 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 }
 
 func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, error) {
+	// Only an .npy has no keys to give to the items' fields.
+	if _, oneArray := e.saver.Codec.(npy.Codec); oneArray && len(e.path) == 0 {
+		if t, err := e.structured(v); t != nil || err != nil {
+			return leafDraft(t), err
+		}
+	}
 	d := &draft{kind: listDraft}
 	element, rank := prepare.Element(v.Type())
 	_, _, numeric := prepare.DTypeOf(element)

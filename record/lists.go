@@ -24,6 +24,9 @@ func (p *planner) decodeList(n *node, s slot) {
 	isArray := s.v.Kind() == reflect.Array
 	switch {
 	case length == 0 && !packed && !n.IsList() && n.Leaf == nil:
+		if p.decodeOnlyItem(n, s) {
+			return
+		}
 		p.reject(n, s, fault.Type("%v needs the keys 0, 1, ..., but there is %s", s.v.Type(), describe(n)))
 	case length == 0 && !packed && !n.IsList() && n.Scalar():
 		p.mismatch(n, s)
@@ -44,6 +47,27 @@ func (p *planner) decodeList(n *node, s slot) {
 			p.decode(child, s.element(list.v.Index(i), strconv.Itoa(i), list.fresh))
 		}
 	}
+}
+
+// decodeOnlyItem reports whether n is a dict that fits the one struct of a slice.
+// MATLAB does not tell a struct from an array of one.
+func (p *planner) decodeOnlyItem(n *node, s slot) bool {
+	t := s.v.Type()
+	if !n.Intact() || objectAt(n) != nil || !isRow(pointee(t.Elem())) || s.v.Len() > 1 || t.Kind() == reflect.Array && t.Len() != 1 {
+		return false
+	}
+	return len(p.attempt(func() {
+		list := s
+		if s.v.Len() == 0 {
+			list.v = reflect.MakeSlice(t, 1, 1)
+			p.setLater(s.v, list.v)
+		}
+		before := len(p.taken)
+		p.decode(n, list.inside(list.v.Index(0), s.v.Len() == 0))
+		if len(p.taken) == before {
+			p.mismatch(n, s)
+		}
+	})) == 0
 }
 
 // decodeItems stops at the first problem, since a list may have millions.

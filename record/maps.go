@@ -34,8 +34,12 @@ func (p *planner) decodeMap(n *node, s slot) {
 			entries = p.entries(n, t.Elem())
 		}
 	}
+	texts := bytesKeys(n)
 	for _, child := range entries {
 		name := child.KeyBelow(n)
+		if text, ok := texts[name]; ok {
+			name = text
+		}
 		key, err := mapKey(t.Key(), name)
 		if named {
 			name = fault.Quote(name)
@@ -175,10 +179,10 @@ func (p *planner) entryMatcher(top *node, t reflect.Type) (fits func(*node) bool
 		return isTensor, true
 	case isTensorType(t):
 		return func(n *node) bool { return n.Leaf != nil || isNumbers(n) }, true
-	case p.bestFit(t) >= customFit || t.Kind() == reflect.Struct && structs.Opaque(t):
+	case p.bestFit(t) >= customFit || t.Kind() == reflect.Struct && structs.Opaque(t) || top.Tensors == 0 && t.Kind() != reflect.Struct && hasJSONMethod(t):
 		return isValue, true
 	case rank > 0 && numeric && top.Tensors > 0:
-		return func(n *node) bool { return isTensor(n) || isNumbers(n) }, true
+		return func(n *node) bool { return isTensor(n) || isNumbers(n) || rank > 1 && mayBeSparse(n) }, true
 	case rank > 0:
 		return func(n *node) bool { return isValue(n) || n.Child("0") != nil }, false
 	case t.Kind() == reflect.Map:
@@ -190,5 +194,5 @@ func (p *planner) entryMatcher(top *node, t reflect.Type) (fits func(*node) bool
 				slices.ContainsFunc(info.Fields, func(f fields.Field) bool { return len(p.foldedMatches(n, f.Path[0])) > 0 })
 		}, false
 	}
-	return func(n *node) bool { return n.Leaf != nil || n.IsList() }, true
+	return func(n *node) bool { return n.Leaf != nil || n.IsList() || takesText(t) && isText(objectAt(n)) }, true
 }

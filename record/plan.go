@@ -26,6 +26,8 @@ type planner struct {
 	activeFallbacks map[visit]bool // to stop a fallback from recursing
 	chosen          map[visit]choice
 	bestFits        map[reflect.Type]converterFit
+	arrays          map[arrayID]*tensor.Tensor
+	jsonBytes       int // given to UnmarshalJSON methods so far
 }
 
 // plan only grows, so that a copy of it can undo a trial.
@@ -99,7 +101,9 @@ func (p *planner) decode(n *node, s slot) {
 		p.reject(n, s, fault.Type("the type %v refers only to itself, so it can hold no value", t))
 	case isNone(n, t):
 		p.decodeNone(n, s)
-	case p.decodeCustom(n, s):
+	case viewsMapping(s.v):
+		p.decodeAnew(s, func(made slot) { p.decode(n, made) })
+	case p.decodeCustom(n, s), p.decodeObject(n, s):
 	case isTensorType(t):
 		p.decodeTensor(n, s)
 	case kind == reflect.Interface:
@@ -108,7 +112,18 @@ func (p *planner) decode(n *node, s slot) {
 		p.decodeTree(n, s)
 	case kind == reflect.Pointer:
 		p.decode(n, p.deref(s))
-	case p.decodeElements(n, s), p.decodeDate(n, s):
+	case n.Tensors == 0 && s.layout == nil && hasJSONMethod(t):
+		p.decodeJSON(n, s)
+	default:
+		p.decodeBuiltIn(n, s)
+	}
+}
+
+// decodeBuiltIn fills a struct, a map, a slice, an array or a scalar.
+func (p *planner) decodeBuiltIn(n *node, s slot) {
+	t := s.v.Type()
+	switch kind := t.Kind(); {
+	case p.decodeStructured(n, s), p.decodeElements(n, s):
 	case isOpaqueObject(n):
 		p.mismatch(n, s)
 	case kind == reflect.Struct && t != bigIntType:

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/big"
 	"reflect"
+	"strings"
+	"time"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -11,6 +13,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 var bigIntType = reflect.TypeFor[big.Int]()
@@ -45,9 +48,9 @@ func setScalar(dst reflect.Value, value any) (ok bool, err error) {
 		dst.SetBool(v)
 		return true, nil
 	case string:
-		return setText(dst, v), nil
+		return setText(dst, v)
 	case []byte:
-		return setText(dst, string(v)), nil
+		return setText(dst, string(v))
 	case int64:
 		if dst.CanInt() && !dst.OverflowInt(v) {
 			dst.SetInt(v)
@@ -72,11 +75,22 @@ func setScalar(dst reflect.Value, value any) (ok bool, err error) {
 	return setNumber(dst, value)
 }
 
-func setText(dst reflect.Value, text string) bool {
-	if dst.Kind() == reflect.String {
+func setText(dst reflect.Value, text string) (ok bool, err error) {
+	switch {
+	case dst.Type() == durationType:
+		span, err := time.ParseDuration(text)
+		if err != nil {
+			return true, fault.Type("%s is not a time span such as \"30s\" or \"1h30m\"", fault.Quote(text))
+		}
+		dst.SetInt(int64(span))
+	case dst.Type() == reflect.TypeFor[tensor.DType]():
+		dst.SetString(strings.TrimPrefix(text, "torch."))
+	case dst.Kind() == reflect.String:
 		dst.SetString(text)
+	default:
+		return false, nil
 	}
-	return dst.Kind() == reflect.String
+	return true, nil
 }
 
 // setNumber converts as a tensor's element would be.

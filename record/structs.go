@@ -16,6 +16,8 @@ var structs = fields.Analyzer{Opaque: func(t reflect.Type) bool {
 	return isTensorType(t) || isTreeType(t) || pointer.Implements(unmarshalerType) || pointer.Implements(textUnmarshalerType)
 }}
 
+var errBehindNil = fault.Type("it is behind an embedded pointer that is nil and not exported")
+
 // missingKey is a key that is not in the file: its deepest node that exists, and the segments after that.
 type missingKey struct {
 	under *node
@@ -82,7 +84,7 @@ func (p *planner) decodeFields(where missingKey, s slot) {
 		case len(found) == 0:
 			p.missingField(p.extend(where, f.Saved), field)
 		case !ok:
-			p.reject(found[0], field, fault.Type("it is behind an embedded pointer that is nil and not exported"))
+			p.reject(found[0], field, errBehindNil)
 		case usesFallback:
 			put(&p.activeFallbacks, visit{found[0], f.Type}, true)
 			p.decode(found[0], field)
@@ -205,6 +207,9 @@ func (p *planner) findBelow(top, n *node, path []string, claimed func(key string
 		if child != exact && len(found) < 2 && (len(path) > 1 || !claimed(child.KeyBelow(top))) {
 			found = append(found, follow(child)...)
 		}
+	}
+	if len(found) == 0 && !isBytesKey(path[0]) {
+		return p.findBytesKey(top, n, path, claimed)
 	}
 	return found
 }

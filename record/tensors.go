@@ -116,7 +116,7 @@ func ownMemory(a *array.Array) ([]byte, bool) {
 		return nil, false
 	}
 	memory, err := a.Direct()
-	return memory, err == nil && int64(len(memory)) == s.Size()
+	return memory, err == nil && int64(len(memory)) == s.Size() && writable(memory)
 }
 
 // groupByStorage gives one array to the assignments that are the same view, and returns

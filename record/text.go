@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ func (r *Report) text(withNotes bool) string {
 	case len(r.Problems) == 0:
 		lines = []string{"no problems"}
 	case len(r.Problems) == 1:
-		lines = []string{r.Problems[0].String()}
+		lines = r.Problems[0].lines("")
 	default:
 		lines = append([]string{countByKind(r.Problems)}, summarize(r.Problems, "  ")...)
 	}
@@ -78,9 +79,10 @@ func summarize(problems []Problem, indent string) (lines []string) {
 			}
 		}
 		for i, p := range firsts {
-			lines = append(lines, indent+p.String())
+			first := len(lines)
+			lines = append(lines, p.lines(indent)...)
 			if alike[i] > 0 {
-				lines[len(lines)-1] += fmt.Sprintf(" (and %d more with other indexes)", alike[i])
+				lines[first] += fmt.Sprintf(" (and %d more with other indexes)", alike[i])
 			}
 		}
 		if more > 0 {
@@ -98,6 +100,22 @@ func withoutIndexes(key string) string {
 		}
 	}
 	return strings.Join(segments, ".")
+}
+
+// lines is String, but keeps the line breaks of an error from a user's own code.
+func (p Problem) lines(indent string) []string {
+	const maxKept = 64
+	kept, ok := errors.AsType[linesError](p.Err)
+	if !ok {
+		return []string{indent + p.String()}
+	}
+	lines := strings.SplitN(kept.Error(), "\n", maxKept)
+	p.Err = errors.New(lines[0])
+	lines[0] = indent + p.String()
+	for i := 1; i < len(lines); i++ {
+		lines[i] = fmt.Sprintf("%*s  %.*s", len(indent), "", maxLineBytes, lines[i])
+	}
+	return lines
 }
 
 // String returns the problem in one line.

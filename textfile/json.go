@@ -48,6 +48,7 @@ type jsonPrinter struct {
 }
 
 func (j *jsonPrinter) value(v any) error {
+	v = simplified(v)
 	switch v := v.(type) {
 	case float64:
 		j.put(jsonFloat(v))
@@ -109,13 +110,16 @@ func (j *jsonPrinter) dict(d *nested.Dict) error {
 // jsonKey returns the string that stands for a key of d.
 func jsonKey(d *nested.Dict, key any) (any, error) {
 	var keyText printer
-	switch number := key.(type) {
-	case string:
+	if _, ok := key.(string); ok {
 		return key, nil
+	}
+	switch simple := simplified(key).(type) {
+	case string:
+		keyText.put(simple)
 	case float64:
-		keyText.put(jsonFloat(number))
+		keyText.put(jsonFloat(simple))
 	default:
-		if keyText.common(key) != nil {
+		if keyText.common(simple) != nil {
 			return nil, fault.Type("JSON cannot have %s as a key; replace it, or save as a pickle", nested.Describe(key))
 		}
 	}

@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"iter"
 	"math/big"
 	"slices"
 	"strconv"
@@ -10,9 +11,12 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/python/everyday"
 	"github.com/tensorio/tensorio/internal/python/pyrepr"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // printer is what the writers of JSON and YAML share.
@@ -26,7 +30,34 @@ type printer struct {
 
 func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
 	out := (*sink.Sink)(dst)
-	return printer{style: options.Get[style](&out.Scope().Options), format: format, out: out}, prepare.Finite(tree, &out.Scope().Limits)
+	p := printer{style: options.Get[style](&out.Scope().Options), format: format, out: out}
+	if err := prepare.Finite(tree, &out.Scope().Limits); err != nil {
+		return p, err
+	}
+	cyclic, err := walk.Measure(tree, simplifiedChildren, &out.Scope().Limits)
+	if cyclic {
+		return p, fault.Type("a namedtuple contains itself, which %s cannot hold; save it as a pickle", format)
+	}
+	return p, err
+}
+
+// simplifiedChildren is nested.Children of the tree as it is written.
+func simplifiedChildren(v any) (iter.Seq2[string, any], bool) {
+	simple := simplified(v)
+	if o, ok := v.(*nested.Object); ok {
+		if _, isArray := simple.(*tensor.Tensor); isArray {
+			simple = o.Args // so that its bytes count
+		}
+	}
+	return nested.Children(simple)
+}
+
+// simplified returns the text, number or sequence that an object such as a Path stands for, or else v.
+func simplified(v any) any {
+	if simple, ok := everyday.Value(v); ok {
+		return simple
+	}
+	return v
 }
 
 func (p *printer) put(s string) { p.text = append(p.text, s...) }
@@ -109,7 +140,14 @@ func (p *printer) each(s sequence, write func(i int, item any) error) error {
 // entries calls write for each entry of d.
 func (p *printer) entries(d *nested.Dict, write func(i int, key, value any) error) error {
 	entries := make([]nested.Entry, 0, d.Len())
+	var simpleKeys nested.Set
 	for key, value := range d.All() {
+		if simple, ok := everyday.Value(key); ok {
+			if _, taken := d.Get(simple); taken || simpleKeys.Has(simple) {
+				return fault.New(fault.ErrAmbiguous, "two keys become %s in %s", nested.Repr(simple), p.format)
+			}
+			simpleKeys.Add(simple)
+		}
 		entries = append(entries, nested.Entry{Key: key, Value: value})
 	}
 	if p.sortKeys {

@@ -43,6 +43,7 @@ const (
 
 // value adds v to a container whose items start at the given column.
 func (y *yamlPrinter) value(v any, column int, p place) error {
+	v = simplifiedForYAML(v)
 	s, isSequence := sequenceOf(v)
 	if isSequence && s.len > 0 && !s.row {
 		return y.list(s, column, p)
@@ -74,6 +75,14 @@ func (y *yamlPrinter) value(v any, column int, p place) error {
 		return y.row(s)
 	}
 	return y.scalar(v, false)
+}
+
+// simplifiedForYAML leaves dates, which YAML has.
+func simplifiedForYAML(v any) any {
+	if _, _, isDate := pytime.Time(v); isDate {
+		return v
+	}
+	return simplified(v)
 }
 
 // startItem writes the line break or the spaces before item i of a container.
@@ -111,6 +120,7 @@ func (y *yamlPrinter) row(s sequence) error {
 func (y *yamlPrinter) dict(d *nested.Dict, column int, p place) error {
 	const longestSimpleKey = 1000 // a parser looks no further than 1,024 characters for the colon
 	return y.entries(d, func(i int, key, value any) error {
+		key = simplifiedForYAML(key)
 		if _, tuple := key.(nested.Tuple); tuple {
 			return fault.Type("yaml.safe_load cannot read %s as a key; replace it, or save as a pickle", nested.Describe(key))
 		}

@@ -15,7 +15,7 @@ type Kind uint8
 const (
 	Date  Kind = iota // datetime.date
 	Naive             // datetime.datetime with no zone
-	Zoned             // datetime.datetime at a fixed offset
+	Zoned             // datetime.datetime with a zone
 )
 
 const (
@@ -70,21 +70,22 @@ func Time(v any) (t time.Time, kind Kind, ok bool) {
 	if len(args) == 0 {
 		return t, kind, false
 	}
-	offset := 0
+	zone := time.UTC
 	if last := len(args) - 1; !isDate && last > 0 {
-		offset, ok = offsetOf(args[last])
-		if ok {
+		if known, ok := zoneOf(args[last]); ok {
+			zone = known
 			args = args[:last]
 			kind = Zoned
 		}
 	}
 	var f Fields
+	fold := false
 	if len(args) == 1 {
-		f, ok = unpack(args[0], isDate)
+		f, fold, ok = unpack(args[0], isDate)
 	} else {
 		ok = len(args) >= 3 && (!isDate || len(args) == 3) && integers(f[:], args)
 	}
-	t, exists := f.At(offset)
+	t, exists := f.in(zone, fold)
 	return t, kind, ok && exists
 }
 
@@ -111,20 +112,6 @@ func argsOf(v any, name string) (nested.Tuple, bool) {
 	return o.Args, true
 }
 
-// offsetOf returns the offset of a zone that is a whole number of minutes from UTC.
-func offsetOf(zone any) (seconds int, ok bool) {
-	args, _ := argsOf(zone, "timezone")
-	if len(args) == 0 {
-		return 0, false
-	}
-	var delta [3]int // days, seconds and microseconds
-	args, ok = argsOf(args[0], "timedelta")
-	if !ok || !integers(delta[:], args) || delta[0] < -1 || delta[0] > 0 {
-		return 0, false
-	}
-	return delta[0]*secondsInDay + delta[1], delta[1]%60 == 0 && delta[2] == 0
-}
-
 func integers(dst []int, args nested.Tuple) bool {
 	const most = 1_000_000 // no field is larger
 	for i, arg := range args {
@@ -138,18 +125,18 @@ func integers(dst []int, args nested.Tuple) bool {
 }
 
 // unpack reads the bytes that a pickle has in place of the fields.
-func unpack(state any, isDate bool) (f Fields, ok bool) {
+func unpack(state any, isDate bool) (f Fields, fold, ok bool) {
 	b, _ := state.([]byte)
 	if python2, ok := state.(string); ok {
 		b = []byte(python2)
 	}
 	const dateSize, fullSize, foldBit = 4, 10, 0x80
 	if isDate && len(b) != dateSize || !isDate && len(b) != fullSize {
-		return f, false
+		return f, false, false
 	}
 	f = Fields{int(b[0])<<8 | int(b[1]), int(b[2] &^ foldBit), int(b[3])}
 	if !isDate {
 		f[3], f[4], f[5], f[6] = int(b[4]), int(b[5]), int(b[6]), int(b[7])<<16|int(b[8])<<8|int(b[9])
 	}
-	return f, true
+	return f, b[2]&foldBit != 0, true
 }

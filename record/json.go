@@ -1,0 +1,88 @@
+package record
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/textfile"
+)
+
+var jsonUnmarshalerType = reflect.TypeFor[json.Unmarshaler]()
+
+// hasJSONMethod reports whether t is to be read by its UnmarshalJSON. One that
+// may come from an embedded field would leave the other fields empty.
+func hasJSONMethod(t reflect.Type) bool {
+	if t.PkgPath() == "" || t == bigIntType || t == timeType || !reflect.PointerTo(t).Implements(jsonUnmarshalerType) {
+		return false
+	}
+	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
+		f := t.Field(i)
+		if f.Anonymous && t.NumField() > 1 && reflect.PointerTo(pointee(f.Type)).Implements(jsonUnmarshalerType) {
+			return false
+		}
+	}
+	return true
+}
+
+// decodeJSON gives what is at n, as JSON, to the method of s. If that fails, the
+// built-in rules get a try, since they read what a save by those rules wrote.
+func (p *planner) decodeJSON(n *node, s slot) {
+	text := jsonBuffer{total: &p.jsonBytes}
+	unmarshal := func(_ any, dst reflect.Value) error {
+		if self, ok := hook[json.Unmarshaler](dst); ok {
+			return self.UnmarshalJSON(text.data)
+		}
+		return errNilEmbedded(dst.Type())
+	}
+	tree, err := n.Value()
+	if err == nil {
+		err = codec.Write(textfile.JSON{}, &text, tree, codec.WithLimits(codec.Limits(p.scope.Limits)))
+	}
+	made := reflect.New(s.v.Type()).Elem()
+	if err == nil {
+		err = typeError(keepLines(unmarshal(nil, made)))
+	}
+	switch {
+	case err == nil && !s.v.IsZero(): // the method may keep some of what is there
+		p.planCall(n, s, unmarshal)
+	case err == nil:
+		p.markAllUsed(n, s, true)
+		p.set(s, made)
+	case len(p.attempt(func() { p.decodeBuiltIn(n, s) })) > 0:
+		p.reject(n, s, err)
+	}
+}
+
+// jsonBuffer bounds all the JSON of a load, which shared strings could make of any size.
+type jsonBuffer struct {
+	data  []byte
+	total *int
+}
+
+func (b *jsonBuffer) Write(piece []byte) (int, error) {
+	const most = 256 << 20
+	if len(piece) > most-*b.total {
+		return 0, fault.Unsupported("UnmarshalJSON methods would get more than %d bytes; use UnmarshalTree", most)
+	}
+	*b.total += len(piece)
+	b.data = append(b.data, piece...)
+	return len(piece), nil
+}
+
+// encodeJSON saves by MarshalJSON what a load will give to UnmarshalJSON: a value with no tensor in the file.
+func (e *encoder) encodeJSON(v reflect.Value, self json.Marshaler) (*draft, error) {
+	depth := len(e.path)
+	d, err := e.encodeBuiltIn(v, nil)
+	if err == nil && d.tensors && !e.text {
+		return d, nil
+	}
+	e.path = e.path[:depth]
+	text, err := self.MarshalJSON()
+	if err != nil || len(text) == 0 {
+		return leafDraft(nil), err
+	}
+	tree, err := codec.LoadBytes(textfile.JSON{}, text)
+	return treeDraft(tree), err
+}

@@ -1,0 +1,35 @@
+package record
+
+import (
+	"slices"
+)
+
+// attempt runs decode. If that finds problems, it undoes the plan and returns them.
+func (p *planner) attempt(decode func()) []problem {
+	before := p.plan
+	decode()
+	problems := slices.Clone(p.problems[len(before.problems):])
+	if len(problems) > 0 {
+		p.plan = before
+	}
+	return problems
+}
+
+// standIn returns a node that holds value in place of what n holds, or nil after a problem.
+func (p *planner) standIn(n *node, s slot, value any) *node {
+	in, cost, err := n.StandIn(value, fileKey(n), &p.scope.Limits)
+	if err != nil {
+		p.reject(n, s, err)
+		p.workLeft = -1 // or each use of a shared value would run into the limit again
+		return nil
+	}
+	p.workLeft -= cost
+	p.markAllUsed(n, s, false)
+	return in
+}
+
+func (p *planner) decodeAs(n *node, s slot, value any) {
+	if in := p.standIn(n, s, value); in != nil {
+		p.decode(in, s)
+	}
+}
