@@ -16,8 +16,8 @@ type Codec struct{}
 // Name returns "pickle".
 func (Codec) Name() string { return "pickle" }
 
-// Extensions returns ".pkl" and ".pickle".
-func (Codec) Extensions() []string { return []string{".pkl", ".pickle"} }
+// Extensions returns ".pkl", ".pickle" and ".joblib".
+func (Codec) Extensions() []string { return []string{".pkl", ".pickle", ".joblib"} }
 
 // Traits implements [codec.TraitsProvider]. A signature of two bytes is weak.
 func (Codec) Traits() codec.Traits { return codec.Traits{WeakSignature: true} }

@@ -1,9 +1,8 @@
 package registry
 
 import (
-	"strings"
-
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/source"
 )
@@ -18,25 +17,15 @@ func (r *Registry) decode(in *source.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if named.gzipped {
-		head, err := in.Head()
-		if err != nil {
-			return nil, err
-		}
-		to.gzipped = source.IsGzip(head)
-	}
-	switch {
-	case to.index:
+	if to.index {
 		return r.decodeIndex(in)
-	case to.gzipped:
-		return in.Gunzip(func(inner *source.Source) (any, error) { return decodeAs(to.format, inner) })
 	}
-	return decodeAs(to.format, in)
+	return decodeForced(in, to, named)
 }
 
 // decodeByContent reads in as its content says or, failing that, as its name does.
 func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
-	if codec.TraitsOf(to.format).AnyContent && !to.gzipped && !to.index {
+	if codec.TraitsOf(to.format).AnyContent && to.outer == nil && !to.index {
 		return decodeAs(to.format, in)
 	}
 	head, err := in.Head()
@@ -52,10 +41,9 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 	if err := source.CheckBadDownload(head); err != nil {
 		return nil, err
 	}
-	switch {
-	case source.IsGzip(head) && !strings.HasSuffix(to.extension, gzipExtension): // or gzip is part of the format
-		to.gzipped = false
-		return in.Gunzip(func(inner *source.Source) (any, error) { return r.decodeByContent(inner, to) })
+	switch method := compress.Detect(head); {
+	case method != nil:
+		return r.decodeCompressed(in, to, method)
 	case to.index:
 		return r.decodeIndex(in)
 	case to.format == nil:
@@ -93,7 +81,7 @@ func lacksSignature(format codec.Codec) bool {
 
 // decodeAsEither tries the second format only if the first fails. The error is the first's.
 func decodeAsEither(first, second codec.Codec, in *source.Source) (any, error) {
-	tree, err := in.Try(func(in *source.Source) (any, error) { return decodeAs(first, in) })
+	tree, err := in.Try(decoding(first))
 	if err == nil || in.Streaming() {
 		return tree, err
 	}
@@ -101,6 +89,10 @@ func decodeAsEither(first, second codec.Codec, in *source.Source) (any, error) {
 		return tree, nil
 	}
 	return nil, err
+}
+
+func decoding(format codec.Codec) source.Decode {
+	return func(in *source.Source) (any, error) { return decodeAs(format, in) }
 }
 
 func decodeAs(format codec.Codec, in *source.Source) (any, error) {

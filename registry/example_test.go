@@ -99,6 +99,6 @@ func ExampleNew() {
 	fmt.Println(formats.Save("labels.csv", nil))
 	// Output:
 	// [['0', 'cat'], ['1', 'dog']] <nil>
-	// <nil> model.pkl: neither the name nor the content is of a known format; the known extensions are .csv .json (also with .gz) and .index.json
+	// <nil> model.pkl: neither the name nor the content is of a known format; the known extensions are .csv .json (also with .gz .z .bz2 .xz .lzma .lz4 .zst) and .index.json
 	// labels.csv: the format csv can be read but not written
 }

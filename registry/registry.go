@@ -4,7 +4,7 @@
 // case. On reading, a format's binary signature overrides any extension but
 // .txt, because names often lie; [codec.Format] overrides both.
 //
-// Two things are built on the formats. A file may be gzipped (x.npy.gz), and
+// Two things are built on the formats. A file may be compressed (x.npy.gz), and
 // the *.index.json of a sharded checkpoint opens as one file; see [ShardSize].
 package registry
 
@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/matfile"
 	"github.com/tensorio/tensorio/npy"
@@ -114,9 +115,9 @@ const (
 
 // route is what a name says about a file.
 type route struct {
-	format    codec.Codec // nil if unknown; of the shards, for an index
-	extension string      // the format's, in lower case
-	gzipped   bool
+	format    codec.Codec      // nil if unknown; of the shards, for an index
+	extension string           // the format's, in lower case
+	outer     *compress.Method // the compressor around it, or nil
 	index     bool
 }
 
@@ -129,9 +130,9 @@ func (r *Registry) routeOf(name string) route {
 	if rest, ok := strings.CutSuffix(name, indexExtension); ok && len(to.extension) < len(indexExtension) {
 		to = r.longest(rest)
 		to.index = true
-	} else if rest, ok := strings.CutSuffix(name, gzipExtension); ok && to.format == nil {
+	} else if rest, method := compress.CutExtension(name); method != nil && to.format == nil {
 		to = r.longest(rest)
-		to.gzipped = true
+		to.outer = method
 	}
 	return to
 }
@@ -148,11 +149,14 @@ func (r *Registry) longest(name string) route {
 	return route{}
 }
 
-// forced goes by the Format option: a format's name or an extension, either perhaps with ".gz".
+// forced goes by the Format option: a format's name or an extension, either perhaps with a compressor's extension.
 func (r *Registry) forced(name string) (route, error) {
-	bare, gzipped := strings.CutSuffix(name, gzipExtension)
+	bare, method := compress.CutExtension(name)
 	r.mu.RLock()
-	to := route{format: r.named(bare), gzipped: gzipped}
+	to := route{format: r.named(bare), outer: method}
+	if whole := r.named(name); whole != nil {
+		to = route{format: whole}
+	}
 	r.mu.RUnlock()
 	if to.format == nil {
 		to = r.routeOf("." + name)
@@ -167,5 +171,5 @@ func (r *Registry) unknown(why string) error {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return fault.New(fault.ErrUnknownFormat, "%s; the known extensions are %s (also with %s) and %s",
-		why, strings.Join(slices.Sorted(maps.Keys(r.byExtension)), " "), gzipExtension, indexExtension)
+		why, strings.Join(slices.Sorted(maps.Keys(r.byExtension)), " "), compressorExtensions(), indexExtension)
 }

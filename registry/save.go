@@ -1,10 +1,13 @@
 package registry
 
 import (
+	"cmp"
 	"io"
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/compress"
+	"github.com/tensorio/tensorio/internal/compress/outer"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -58,7 +61,7 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 		if err != nil {
 			return savePlan{}, err
 		}
-		forced.gzipped = forced.gzipped || to.gzipped
+		forced.outer = cmp.Or(forced.outer, to.outer)
 		to = forced
 	}
 	size := int64(options.Get[shardSize](&sc.Options))
@@ -77,8 +80,16 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 	if !ok {
 		return savePlan{}, fault.Unsupported("the format %s can be read but not written", to.format.Name())
 	}
+	var compressor compress.NewWriter
+	if to.outer != nil {
+		var err error
+		compressor, err = outer.WriterOf(to.outer)
+		if err != nil {
+			return savePlan{}, err
+		}
+	}
 	opts = append(slices.Clip(opts),
 		codec.NewOption(func(route *dispatch.Route) { *route = dispatch.Route{Chosen: true, Extension: to.extension} }),
-		codec.NewOption(func(gzipped *sink.Gzipped) { *gzipped = sink.Gzipped(to.gzipped) }))
+		codec.NewOption(func(c *sink.Compressor) { *c = sink.Compressor(compressor) }))
 	return savePlan{encoder: encoder, opts: opts, shardSize: size}, nil
 }

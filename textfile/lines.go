@@ -9,6 +9,7 @@ import (
 	"iter"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/compress/outer"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/source"
@@ -65,7 +66,7 @@ func (JSONLines) Encode(dst *codec.Sink, tree any) error {
 	return j.finish(lines(tree))
 }
 
-// Lines yields the values of the JSON Lines file at path, which may be gzipped,
+// Lines yields the values of the JSON Lines file at path, which may be compressed,
 // holding one line in memory at a time. The limits apply to each line by itself.
 // An error comes last, with no value. The file is open only during a loop.
 func Lines(path string, opts ...codec.Option) iter.Seq2[any, error] {
@@ -92,14 +93,14 @@ type lineYielder struct {
 	stopped bool
 }
 
-// decodeAny takes an input that may be gzipped.
+// decodeAny takes an input that may be compressed.
 func (d *lineYielder) decodeAny(in *source.Source) (any, error) {
-	head, err := in.Peek(maxMarkSize)
+	method, err := in.Compression()
 	if err != nil {
 		return nil, err
 	}
-	if source.IsGzip(head) {
-		return in.Gunzip(d.decode)
+	if method != nil { // no line of JSON starts like one
+		return in.Decompress(method, outer.NewReader, d.decode)
 	}
 	return d.decode(in)
 }

@@ -16,10 +16,12 @@ import (
 	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/python"
 )
 
 // YAML is one YAML document, as PyYAML's safe_load reads it, except that a
-// number with an exponent, such as 1e-3, is always a float.
+// number with an exponent, such as 1e-3, is always a float. The tags that
+// yaml.dump gives Python's objects make the same values as a pickle does, and run no code.
 type YAML struct{}
 
 // Name returns "yaml".
@@ -49,7 +51,9 @@ func (YAML) Decode(src *codec.Source) (any, error) {
 	if document == nil {
 		return nil, err
 	}
-	return buildTree(document, masked, in.Scope())
+	loader := python.NewLoader(in)
+	loader.CountInput(len(text))
+	return buildTree(document, masked, loader)
 }
 
 // checkPrintable refuses control characters. So does yaml.v3, but with no line number.

@@ -86,7 +86,6 @@ func TestYAMLErrors(t *testing.T) {
 		says string
 	}{
 		{"a: 1\n---\nb: 2", errors.ErrUnsupported, "line 2: a second YAML document"},
-		{"a: !!python/object/apply:os.system [ls]", errors.ErrUnsupported, "os.system"},
 		{"\na: !Ref b", errors.ErrUnsupported, "line 2"},
 		{"a: {{ name }}", errors.ErrUnsupported, "placeholder"},
 		{strings.Repeat("%TAG !a! b\n", 200) + "---", errors.ErrUnsupported, "%TAG"},

@@ -25,6 +25,8 @@ const (
 	timeTag   = "!!timestamp"
 	mergeTag  = "!!merge"
 	valueTag  = "!!value"
+
+	complexTag = "!!python/complex"
 )
 
 // The plain scalars of YAML 1.1, as PyYAML recognizes them.
@@ -84,6 +86,8 @@ func scalar(tag, text string, sc *scope.Scope) (v any, err error) {
 		ok = v != nil
 	case floatTag:
 		v, ok = yamlFloat(strings.TrimSpace(text))
+	case complexTag:
+		v, ok = yamlComplex(text)
 	case timeTag:
 		v, ok = yamlTime(text)
 	case binaryTag:

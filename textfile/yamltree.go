@@ -1,14 +1,17 @@
 package textfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -16,6 +19,7 @@ import (
 // builder makes a tree of YAML's nodes.
 type builder struct {
 	scope    *scope.Scope
+	loader   *unpickle.Loader
 	masked   bool // see maskEscapes
 	depth    int
 	nodes    int64
@@ -24,9 +28,13 @@ type builder struct {
 	repeated int64
 }
 
-func buildTree(root *yaml.Node, masked bool, sc *scope.Scope) (any, error) {
-	b := builder{scope: sc, masked: masked, anchored: map[*yaml.Node]any{}, keyCost: map[*nested.Dict]int64{}}
+func buildTree(root *yaml.Node, masked bool, loader *unpickle.Loader) (any, error) {
+	sc := loader.Scope()
+	b := builder{scope: sc, loader: loader, masked: masked, anchored: map[*yaml.Node]any{}, keyCost: map[*nested.Dict]int64{}}
 	tree, err := b.value(root)
+	if err == nil {
+		tree, err = loader.Finalize(tree)
+	}
 	if err == nil && len(b.anchored) > 0 {
 		// Aliases are shared here, but expand for whoever walks the tree.
 		_, err = walk.Measure(tree, nested.Children, &sc.Limits)
@@ -49,6 +57,7 @@ func (b *builder) value(n *yaml.Node) (any, error) {
 	if err := b.scope.CountValues(1); err != nil {
 		return nil, atNode(n, err)
 	}
+	kind, name, isPython := pythonTag(n.Tag)
 	switch n.Kind {
 	case yaml.AliasNode:
 		if v, ok := b.anchored[n.Alias]; ok {
@@ -56,6 +65,9 @@ func (b *builder) value(n *yaml.Node) (any, error) {
 		}
 		return b.value(n.Alias) // an anchor on a << or = key, which was not built
 	case yaml.ScalarNode:
+		if isPython {
+			return b.python(n, kind, name)
+		}
 		text := n.Value
 		if b.masked {
 			text = unmask(text, n.Style&yaml.DoubleQuotedStyle != 0)
@@ -71,6 +83,9 @@ func (b *builder) value(n *yaml.Node) (any, error) {
 	if err := b.scope.Canceled(); err != nil {
 		return nil, err
 	}
+	if isPython {
+		return b.python(n, kind, name)
+	}
 	if n.Kind == yaml.MappingNode {
 		return b.mapping(n)
 	}
@@ -81,6 +96,9 @@ func (b *builder) value(n *yaml.Node) (any, error) {
 func tagOf(n *yaml.Node) string {
 	if n.Kind == yaml.ScalarNode && n.Style == 0 {
 		return resolve(n.Value)
+	}
+	if name, ok := strings.CutPrefix(n.Tag, pythonPrefix); ok {
+		return cmp.Or(plainTags[name], n.Tag)
 	}
 	return n.Tag
 }
@@ -97,7 +115,7 @@ func (b *builder) setAnchor(n *yaml.Node, v any) any {
 func (b *builder) sequence(n *yaml.Node) (v any, err error) {
 	items := make([]any, len(n.Content))
 	item := b.value
-	switch n.Tag {
+	switch tagOf(n) {
 	case "!!seq":
 		v = &nested.List{Items: items}
 	case "!!omap", "!!pairs":
@@ -130,7 +148,7 @@ func (b *builder) pair(n *yaml.Node) (any, error) {
 
 func (b *builder) mapping(n *yaml.Node) (any, error) {
 	d := new(nested.Dict)
-	switch n.Tag {
+	switch tagOf(n) {
 	case "!!map":
 		return b.setAnchor(n, d), b.fill(d, n)
 	case "!!set":
@@ -189,7 +207,7 @@ func (b *builder) key(n *yaml.Node, cost *int64) (any, error) {
 	if n.Kind == yaml.AliasNode {
 		text = n.Alias
 	}
-	if text.Kind != yaml.ScalarNode {
+	if text.Kind != yaml.ScalarNode && !strings.HasPrefix(text.Tag, pythonPrefix) {
 		return nil, atNode(n, fault.Unsupported("a key is a list or a mapping; if this is a template's {{ placeholder }}, put it in quotes"))
 	}
 	own := entryCost + int64(len(text.Value)/keyBytesPerCost)
@@ -202,7 +220,19 @@ func (b *builder) key(n *yaml.Node, cost *int64) (any, error) {
 	if tagOf(text) == valueTag {
 		return text.Value, nil
 	}
-	return b.value(n)
+	key, err := b.value(n)
+	if err != nil || text.Kind == yaml.ScalarNode {
+		return key, err
+	}
+	return b.objectKey(n, key, cost)
+}
+
+// objectKey checks a key that is a tuple or an object, and adds what hashing it takes to the cost.
+func (b *builder) objectKey(n *yaml.Node, key any, cost *int64) (any, error) {
+	before := b.loader.Work()
+	key, err := b.loader.Key(key)
+	*cost += b.loader.Work() - before
+	return key, atNode(n, err)
 }
 
 func (b *builder) merge(d *nested.Dict, from any, cost *int64) error {
@@ -244,5 +274,5 @@ func (b *builder) countRepeated(cost int64) error {
 }
 
 func unknownTag(tag, kind string) error {
-	return fault.Unsupported("a %s has the tag %s, which yaml.safe_load refuses too; write plain values, as yaml.safe_dump does", kind, fault.Quote(tag))
+	return fault.Unsupported("a %s has the tag %s, which PyYAML does not know either; write plain values, as yaml.safe_dump does", kind, fault.Quote(tag))
 }

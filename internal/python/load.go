@@ -4,10 +4,9 @@ package python
 
 import (
 	"io"
-	"strings"
 
-	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/python/classes/joblib"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy"
 	"github.com/tensorio/tensorio/internal/python/classes/standard"
 	"github.com/tensorio/tensorio/internal/python/classes/torch"
@@ -20,7 +19,7 @@ var libraries = []func(*unpickle.Loader) unpickle.Resolver{
 	torch.Resolver,
 	numpy.Resolver,
 	standard.Resolver,
-	joblibResolver,
+	joblib.Resolver,
 }
 
 // NewLoader returns a loader that knows all the classes.
@@ -45,17 +44,4 @@ func NewLoader(in *source.Source) *unpickle.Loader {
 func Load(in *source.Source, r io.Reader) (any, error) {
 	l := NewLoader(in)
 	return l.Load(l.FromStream(r, true), nil)
-}
-
-// joblibResolver refuses joblib's array wrapper, which is followed by raw data in the middle of the pickle.
-func joblibResolver(*unpickle.Loader) unpickle.Resolver { return joblibClass }
-
-func joblibClass(g nested.Global) *unpickle.Class {
-	if !strings.Contains(g.Module, "joblib.numpy_pickle") || !strings.HasSuffix(g.Name, "ArrayWrapper") {
-		return nil
-	}
-	return &unpickle.Class{
-		Foreign: true,
-		Refusal: fault.Unsupported("this is a joblib file, not a plain pickle; load it with joblib.load and save it with pickle.dump"),
-	}
 }

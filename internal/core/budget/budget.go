@@ -13,6 +13,7 @@ type Budget struct {
 	limits *limit.Limits
 	values atomic.Int64
 	memory atomic.Int64
+	outer  *Budget // which does the counting, if it is set
 
 	compressed  int64         // the size of the file that the input is inflated from
 	outerLimits *limit.Limits // that file's, or nil if there is none
@@ -29,7 +30,7 @@ func (b *Budget) CountValues(n int64) error {
 	if n < 0 {
 		return b.limits.CheckValues(n)
 	}
-	if err := b.limits.CheckValues(add(&b.values, n)); err != nil {
+	if err := b.limits.CheckValues(add(&b.counts().values, n)); err != nil {
 		return err
 	}
 	return b.Reserve(saturate.Mul(n, valueBytes))
@@ -40,13 +41,26 @@ func (b *Budget) Reserve(bytes int64) error {
 	if err := limit.CheckAddressable(bytes); err != nil {
 		return err
 	}
-	return b.limits.CheckMemory(add(&b.memory, bytes))
+	return b.limits.CheckMemory(add(&b.counts().memory, bytes))
+}
+
+// Release takes back a Reserve, whose buffer is no longer used.
+func (b *Budget) Release(bytes int64) { b.counts().memory.Add(-bytes) }
+
+// CountIn has b add to what outer has used, and not start from nothing.
+func (b *Budget) CountIn(outer *Budget) { b.outer = outer.counts() }
+
+func (b *Budget) counts() *Budget {
+	if b.outer != nil {
+		return b.outer
+	}
+	return b
 }
 
 // CheckAlloc is Reserve without the record. It is for the result of a read,
 // which adds to what opening the file took but not to the other reads.
 func (b *Budget) CheckAlloc(bytes int64) error {
-	return b.limits.CheckMemory(saturate.Add(b.memory.Load(), bytes))
+	return b.limits.CheckMemory(saturate.Add(b.counts().memory.Load(), bytes))
 }
 
 // InflatedFrom says that the input is what a compressed file of the given size holds.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
@@ -50,28 +51,19 @@ func (s *Source) Explain(err error, recognized func() bool) error {
 	if plainer := CheckBadDownload(head); plainer != nil {
 		return plainer
 	}
-	if method := compression(head); method != "" && (recognized == nil || !recognized()) {
-		return fault.Unsupported("the file is compressed with %s, as by joblib.dump; "+
-			"of compressed files only gzip is read, and joblib's are not", method)
+	if s.decompressed || recognized != nil && recognized() {
+		return err
 	}
-	if IsGzip(head) && !s.gunzipped {
+	if bytes.HasPrefix(head, []byte("ZF0x")) {
+		return fault.Unsupported("the file was compressed by a joblib before 0.10; load it and dump it again with a later joblib")
+	}
+	switch method := compress.Detect(head); method {
+	case nil:
+		return err
+	case compress.Gzip:
 		return fault.Damaged(`the file is gzipped; read it with package registry, and end any codec.Format in ".gz"`)
+	default:
+		return fault.Unsupported("the file is compressed with %s, as by joblib.dump; read it with package registry, and end any codec.Format in %q",
+			method.Name, method.Extension)
 	}
-	return err
-}
-
-// compression names the method of a compressed stream that starts with head, or returns "".
-func compression(head []byte) string {
-	for signature, method := range map[string]string{
-		"\x78\x01": "zlib", "\x78\x5e": "zlib", "\x78\x9c": "zlib", "\x78\xda": "zlib", "ZF0x": "zlib",
-		"\xfd7zXZ": "xz", "\x5d\x00\x00": "LZMA", "\x04\x22\x4d\x18": "LZ4", "\x28\xb5\x2f\xfd": "Zstandard",
-	} {
-		if bytes.HasPrefix(head, []byte(signature)) {
-			return method
-		}
-	}
-	if bytes.HasPrefix(head, []byte("BZh")) && bytes.HasPrefix(head[min(len(head), 4):], []byte("1AY&SY")) {
-		return "bzip2"
-	}
-	return ""
 }

@@ -14,24 +14,25 @@ import (
 
 // Source is one input. TrackTensor is safe for concurrent use.
 type Source struct {
-	name      string
-	hasPath   bool
-	inner     bool
-	gunzipped bool
-	explained bool
-	scope     *scope.Scope
-	load      *load
-	file      *storage.File // nil for a stream that is not buffered
-	stream    *stream
-	bufferErr error // is kept, since a stream cannot be read again
-	head      []byte
-	memo      any
+	name         string
+	hasPath      bool
+	inner        bool
+	decompressed bool
+	explained    bool
+	scope        *scope.Scope
+	load         *load
+	file         *storage.File // nil for a stream that is not buffered
+	stream       *stream
+	bufferErr    error // is kept, since a stream cannot be read again
+	head         []byte
+	memo         any
 }
 
-// Inner returns a source for what s wraps, such as the contents of a gzip file.
-// It has a scope of its own.
+// Inner returns a source for what s wraps, such as the contents of a compressed file.
+// It has limits of its own, and adds to the same budget.
 func (s *Source) Inner(r io.Reader) *Source {
 	inner := &Source{name: s.name, hasPath: s.hasPath, inner: true, scope: s.scope.Fresh(), load: s.load}
+	inner.scope.CountIn(&s.scope.Budget)
 	inner.stream = &stream{r: r, scope: inner.scope}
 	s.load.mu.Lock()
 	defer s.load.mu.Unlock()

@@ -54,6 +54,7 @@ type Loader struct {
 
 	read, spent int64 // see CountWork
 	nesting     int
+	input       *Input // of the running pickle
 }
 
 type global struct {

@@ -34,6 +34,8 @@ func (l *Loader) Run(in *Input, persistent func(id any) (any, error)) (any, erro
 	m := machine{loader: l, in: in, persistent: persistent}
 	m.acquireScratch()
 	defer m.releaseScratch()
+	defer func(outer *Input) { l.input = outer }(l.input)
+	l.input = in
 	for {
 		offset := in.Offset()
 		var op byte

@@ -3,6 +3,7 @@ package unpickle
 import (
 	"io"
 
+	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/file/source"
 )
@@ -55,4 +56,17 @@ func (in *Input) Storage(n int64) (*storage.Storage, error) {
 		return nil, in.err
 	}
 	return in.file.Stretch(offset, n)
+}
+
+// Input returns what the running pickle is read from, or nil if none is running.
+func (l *Loader) Input() *Input { return l.input }
+
+// RunEmbedded reads a whole pickle, with a memo of its own, that interrupts the running one.
+func (l *Loader) RunEmbedded() (any, error) {
+	l.nesting++
+	defer func() { l.nesting-- }()
+	if l.nesting > maxNesting {
+		return nil, fault.Unsupported("pickles are nested more than %d deep", maxNesting)
+	}
+	return l.Run(l.input, nil)
 }

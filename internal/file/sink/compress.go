@@ -1,19 +1,23 @@
 package sink
 
 import (
-	"github.com/tensorio/tensorio/internal/compress/deflate"
+	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/options"
 )
 
-// Gzipped is the setting with which a save puts gzip around its format.
-type Gzipped bool
+// Compressor is the setting with which a save compresses its whole output. Nil means none.
+type Compressor compress.NewWriter
 
-// Encode has encode write to s, through gzip if the options ask for that.
+// Encode has encode write to s, through the compressor if the options have one.
 func (s *Sink) Encode(encode func(*Sink) error) error {
-	if !options.Get[Gzipped](&s.scope.Options) {
+	newWriter := options.Get[Compressor](&s.scope.Options)
+	if newWriter == nil {
 		return encode(s)
 	}
-	compressor := deflate.NewWriter(s, deflate.Gzip, s.scope)
+	compressor, err := newWriter(s, s.scope)
+	if err != nil {
+		return err
+	}
 	defer compressor.Abort()
 	inner := New(compressor, s.scope)
 	defer inner.Abort()

@@ -1,0 +1,85 @@
+// Package joblib reads the arrays of joblib.dump. In place of each, the pickle
+// has a wrapper, and the elements follow the instruction that gives it its state.
+package joblib
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/python/classes/numpy"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
+	"github.com/tensorio/tensorio/nested"
+)
+
+type reader struct {
+	*unpickle.Loader
+	arrays numpy.Raw
+}
+
+// Resolver returns joblib's classes for the pickles of l.
+func Resolver(l *unpickle.Loader) unpickle.Resolver {
+	return func(g nested.Global) *unpickle.Class {
+		// scikit-learn once had its own copy, in sklearn.externals.
+		module := "." + strings.TrimSuffix(g.Module, "_compat")
+		if !strings.HasSuffix(module, ".joblib.numpy_pickle") {
+			return nil
+		}
+		switch g.Name {
+		case "NumpyArrayWrapper":
+			return &unpickle.Class{Build: reader{l, numpy.NewRaw(l)}.build}
+		case "NDArrayWrapper", "ZNDArrayWrapper":
+			return &unpickle.Class{Foreign: true, Refusal: fault.Unsupported(
+				"the file is from a joblib before 0.10, which kept arrays in other files; load it and dump it again with a later joblib")}
+		}
+		return nil
+	}
+}
+
+func (r reader) build(_ *nested.Object, state any) (any, error) {
+	fields, ok := state.(*nested.Dict)
+	if !ok || r.Input() == nil {
+		return nil, unpickle.ErrArguments
+	}
+	field := func(name string) any {
+		v, _ := fields.Get(name)
+		return v
+	}
+	v, err := r.array(field)
+	if errors.Is(err, unpickle.ErrInert) { // the rest of the pickle cannot be found
+		return nil, fault.Unsupported("joblib's array has a dtype that is not one of NumPy's own")
+	}
+	return v, err
+}
+
+func (r reader) array(field func(name string) any) (any, error) {
+	class, named := unpickle.NameOf(field("subclass"))
+	order, _ := field("order").(string)
+	if !named || order != "C" && order != "F" {
+		return nil, unpickle.ErrArguments
+	}
+	objects, err := r.arrays.HasObjects(field("dtype"))
+	if err != nil {
+		return nil, err
+	}
+	if objects {
+		return r.RunEmbedded()
+	}
+	if field("numpy_array_alignment_bytes") != nil { // from joblib 1.2 on
+		if err := skipPadding(r.Input()); err != nil {
+			return nil, fault.EOF(err, "the padding before an array")
+		}
+	}
+	return r.arrays.Array(class, field("dtype"), field("shape"), order == "F", r.Input().Storage)
+}
+
+// skipPadding passes over a count and that many bytes.
+func skipPadding(r io.Reader) error {
+	var room [255]byte
+	_, err := io.ReadFull(r, room[:1])
+	if err == nil {
+		_, err = io.ReadFull(r, room[:room[0]])
+	}
+	return err
+}
