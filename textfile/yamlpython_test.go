@@ -14,8 +14,8 @@ import (
 	"github.com/tensorio/tensorio/textfile"
 )
 
-// spell gives the classes and arguments in a tree, and each leaf.
-func spell(t *testing.T, tree any) []string {
+// describeTree gives the classes and arguments in a tree, and each leaf.
+func describeTree(t *testing.T, tree any) []string {
 	lines := []string{nested.Repr(tree)}
 	check.OK(t, nested.Walk(tree, func(path string, leaf any) error {
 		lines = append(lines, path+" "+nested.Repr(leaf))
@@ -27,13 +27,13 @@ func spell(t *testing.T, tree any) []string {
 func TestPythonTagsGiveWhatAPickleDoes(t *testing.T) {
 	got := check.Must(textfile.Load(fixtures + "tags.yaml"))
 	want := check.Must(pickle.Load(fixtures + "tags.pkl"))
-	check.Equal(t, spell(t, got), spell(t, want))
+	check.Equal(t, describeTree(t, got), describeTree(t, want))
 	weights := check.Must(nested.Find(got, "weights")).(*tensor.Tensor)
 	check.Equal(t, check.Must(tensor.Values[int16](weights)), []int16{0, 1, 2, 3})
 	check.Equal(t, check.Must(nested.Find(got, "again.depth")), any(int64(3)))
 	var saved bytes.Buffer
 	check.OK(t, pickle.Write(&saved, got))
-	check.Equal(t, spell(t, check.Must(pickle.Read(&saved))), spell(t, want))
+	check.Equal(t, describeTree(t, check.Must(pickle.Read(&saved))), describeTree(t, want))
 }
 
 func TestPythonTagsAreGlobals(t *testing.T) {
