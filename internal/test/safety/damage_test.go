@@ -20,7 +20,10 @@ import (
 
 // eachBinaryFixture runs test on those that load, with the option that names the format, and their tensors.
 func eachBinaryFixture(t *testing.T, test func(t *testing.T, f fixture, as codec.Option, want []string)) {
-	for folder, format := range map[string]string{"pickle": "pickle", "pth": "pth", "npy": "npy", "npz": "npz", "matfile": "mat", "safetensors": "safetensors", "onnx": "onnx"} {
+	for folder, format := range map[string]string{
+		"pickle": "pickle", "joblib/plain": "pickle", "joblib/compressed": "pickle.gz",
+		"pth": "pth", "npy": "npy", "npz": "npz", "matfile": "mat", "safetensors": "safetensors", "onnx": "onnx",
+	} {
 		for _, f := range fixturesIn(folder) {
 			if strings.HasPrefix(f.name, "bad_") || strings.HasPrefix(f.name, "external.onnx") || strings.HasSuffix(f.name, ".json") {
 				continue

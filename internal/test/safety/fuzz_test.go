@@ -75,7 +75,7 @@ func fuzzFormat(f *testing.F, format string, folders []string, extensions ...str
 	f.Fuzz(func(t *testing.T, data []byte) { exercise(t, format, data) })
 }
 
-func FuzzPickle(f *testing.F) { fuzzFormat(f, "pickle", []string{"pickle"}) }
+func FuzzPickle(f *testing.F) { fuzzFormat(f, "pickle", []string{"pickle", "joblib/plain"}) }
 func FuzzPth(f *testing.F)    { fuzzFormat(f, "pth", []string{"pth"}) }
 func FuzzNpy(f *testing.F)    { fuzzFormat(f, "npy", []string{"npy"}) }
 func FuzzNpz(f *testing.F)    { fuzzFormat(f, "npz", []string{"npz"}) }
@@ -84,6 +84,9 @@ func FuzzYAML(f *testing.F)   { fuzzFormat(f, "yaml", []string{"textfile"}, ".ya
 func FuzzSafetensors(f *testing.F) {
 	fuzzFormat(f, "safetensors", []string{"safetensors"}, ".safetensors")
 }
+
+// FuzzCompressed covers every compressor, since the signature says which one it is.
+func FuzzCompressed(f *testing.F) { fuzzFormat(f, "pickle.gz", []string{"joblib/compressed"}) }
 
 func FuzzJSON(f *testing.F) {
 	for _, seed := range fixturesIn("textfile") {
@@ -134,7 +137,7 @@ func FuzzCheckpointPickle(f *testing.F) {
 // FuzzRegistry covers the choice of a format, gzip, and the index of a sharded checkpoint.
 func FuzzRegistry(f *testing.F) {
 	folder := fstest.MapFS{}
-	for _, seed := range fixturesIn("registry", "safetensors") {
+	for _, seed := range fixturesIn("registry", "joblib", "safetensors") {
 		folder[seed.name] = &fstest.MapFile{Data: seed.data}
 		f.Add(seed.name, seed.data)
 	}
