@@ -45,7 +45,11 @@ func partsOf(f finding, ignoreDType bool) (parts []pair, err error) {
 		}
 		return fieldsOf(f.path, a, b)
 	}
-	if !isContainer(f.a) || !isContainer(f.b) || display.Brief(f.a) != display.Brief(f.b) && !(isCompound(f.a) && isCompound(f.b)) {
+	if !isContainer(f.a) || !isContainer(f.b) {
+		return nil, nil
+	}
+	needsParts := display.Brief(f.a) == display.Brief(f.b) || isCompound(f.a) && isCompound(f.b)
+	if !needsParts {
 		return nil, nil
 	}
 	parts, err = unlistedPairs(f.path, f.a, f.b, f.likeness, nil)

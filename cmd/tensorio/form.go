@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
 	"github.com/tensorio/tensorio/nested"
@@ -85,7 +86,12 @@ func stateOf(v any) any {
 func isMapping(v any) bool {
 	_, isDict := v.(*nested.Dict)
 	origin := pythonOrigin(v)
-	return isModule(v) || isDict && (origin == nil || origin.Class.String() == "collections.OrderedDict")
+	return isModule(v) || isScriptModule(v) || isDict && (origin == nil || origin.Class.String() == "collections.OrderedDict")
+}
+
+func isScriptModule(v any) bool {
+	o, ok := v.(*nested.Object)
+	return ok && strings.HasPrefix(o.Class.String(), "__torch__.")
 }
 
 func keysOf(container any) string {

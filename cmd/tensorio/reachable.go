@@ -30,11 +30,10 @@ func allTensors(in *codec.File, counted *totals) (tensors []leaf, err error) {
 			return nil
 		}
 		isNew := add(path, t)
-		switch {
-		case t.Err() != nil:
-		case isNew || t.Len() == 0:
+		switch readable := t.Err() == nil; {
+		case readable && (isNew || t.Len() == 0):
 			counted.add(t)
-		default:
+		case readable:
 			counted.tied++
 		}
 		return nil
