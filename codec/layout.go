@@ -13,7 +13,8 @@ import (
 )
 
 // Layout says where a tensor lies in a file, and how. With only the first three
-// fields it is row-major, little-endian and not compressed.
+// fields it is row-major, little-endian and not compressed. A block dtype is
+// always row-major and little-endian, and its rows are whole blocks.
 type Layout struct {
 	DType  tensor.DType
 	Shape  []int // empty for a scalar
@@ -125,6 +126,9 @@ func (s *Source) arrayAt(l Layout) (*array.Array, error) {
 	layout := array.Layout{
 		DType: t, Order: dtype.Order{Big: l.BigEndian},
 		Shape: slices.Clone(l.Shape), Strides: slices.Clone(l.Strides), Fortran: l.Fortran,
+	}
+	if t.IsBlock() && l.BigEndian {
+		return nil, fault.Type("blocks of %s are little-endian", t)
 	}
 	if l.Bits != 0 {
 		return s.packedArrayAt(l, layout)

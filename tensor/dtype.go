@@ -82,6 +82,10 @@ const (
 	Bits4x2        DType = "bits4x2"
 )
 
+// Unknown is the dtype of a tensor whose type this library does not know. It is
+// listed, and a read of it fails with an error that names the type.
+const Unknown DType = "unknown"
+
 // Kind is a family of dtypes.
 type Kind uint8
 
@@ -100,6 +104,7 @@ const (
 	KindDateTime
 	KindTimeDelta
 	KindRecord
+	KindBlock // ggml's quantized blocks
 )
 
 // ParseDType returns the dtype whose String is name.
@@ -114,7 +119,7 @@ func (d DType) String() string { return string(d) }
 // Kind returns d's family.
 func (d DType) Kind() Kind { return Kind(dtype.Type(d).Kind()) }
 
-// Size returns the number of bytes in an element.
+// Size returns the number of bytes in an element. It is 0 for a block dtype; see [DType.Block].
 func (d DType) Size() int { return dtype.Type(d).Size() }
 
 // Field is a field of a record.

@@ -84,7 +84,8 @@ func (t *Tensor) Permute(axes ...int) (*Tensor, error) { return wrap(t.array().P
 // One dimension may be -1, for whatever is left.
 func (t *Tensor) Reshape(shape ...int) (*Tensor, error) { return wrap(t.array().Reshape(shape)) }
 
-// Convert returns a view whose elements are converted as they are read.
+// Convert returns a view whose elements are converted as they are read. To a
+// block dtype it quantizes as ggml does, and each row must be whole blocks.
 func (t *Tensor) Convert(to DType) (*Tensor, error) { return wrap(t.array().Convert(dtype.Type(to))) }
 
 // Reinterpret returns t's bits as elements of another dtype of the same size.

@@ -142,5 +142,5 @@ func View[T Element](t *Tensor) ([]T, error) {
 }
 
 // Bytes returns t's elements in row-major order, little-endian, in new memory.
-// It works for every dtype.
+// It works for every dtype. A block dtype gives what [Tensor.Blocks] holds.
 func Bytes(t *Tensor) ([]byte, error) { return t.array().Bytes(dtype.LittleEndian) }

@@ -63,6 +63,8 @@ const (
 	Bits1x8 Type = "bits1x8"
 	Bits2x4 Type = "bits2x4"
 	Bits4x2 Type = "bits4x2"
+
+	Unknown Type = "unknown"
 )
 
 // Kind is a family of types.
@@ -83,6 +85,7 @@ const (
 	DateTime
 	TimeDelta
 	Record
+	Block
 )
 
 // MaxSize bounds an element's size, as in NumPy 1, so that it fits any int.
@@ -141,6 +144,11 @@ func (t Type) traits() (kind Kind, size, unit int) {
 		return Opaque, 24, 12
 	case Complex256:
 		return Opaque, 32, 16
+	case Unknown:
+		return Opaque, 0, 1
+	}
+	if _, ok := blocks[t]; ok {
+		return Block, 0, 1
 	}
 	return t.parameterized()
 }
@@ -197,7 +205,7 @@ func (t Type) Kind() Kind {
 }
 
 // Size returns the bytes in one element, which can be zero. Quantized types
-// of 2 and 4 bits are held unpacked, one to a byte.
+// of 2 and 4 bits are held unpacked, one to a byte. A block type has 0; see SizeOf.
 func (t Type) Size() int {
 	_, size, _ := t.traits()
 	return size

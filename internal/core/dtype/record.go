@@ -46,7 +46,7 @@ func (f Field) check(recordSize int) error {
 		}
 		size *= int64(max(dim, 1))
 	}
-	if f.Type.Kind() == Invalid || f.Offset < 0 || f.Offset > recordSize-f.Count()*f.Type.Size() {
+	if f.Type.Kind() == Invalid || f.Type.IsBlock() || f.Offset < 0 || f.Offset > recordSize-f.Count()*f.Type.Size() {
 		return fault.Type("field %s does not fit a record of %d bytes", fault.Quote(f.Name), recordSize)
 	}
 	if f.Type.Kind() == Record && f.Type.depth() >= maxRecordDepth {

@@ -28,7 +28,7 @@ type Array struct {
 	stored  dtype.Type
 	order   dtype.Order
 	whole   bool   // it is known to be all of store, in row-major order
-	steps   []step // lead from stored to dtype
+	steps   []step // lead from stored to dtype; a block dtype has none, see blocks.go
 
 	err     error // why there is no data
 	resolve func() *Array
@@ -51,8 +51,11 @@ type Layout struct {
 // Bytes returns the size of the smallest storage that l fits, from its offset on.
 func (l Layout) Bytes() (int64, error) {
 	count, err := Count(l.DType, l.Shape)
+	if err == nil && l.DType.IsBlock() {
+		err = l.checkBlocks()
+	}
 	if err != nil || l.Strides == nil || count == 0 {
-		return count * int64(l.DType.Size()), err
+		return l.DType.SizeOf(count), err
 	}
 	a := Array{stored: l.DType, shape: l.Shape, strides: l.Strides, count: count}
 	if err := a.checkStrides(); err != nil {
@@ -65,6 +68,9 @@ func (l Layout) Bytes() (int64, error) {
 // Count returns the number of elements in shape, after checking that their
 // bytes can be counted.
 func Count(t dtype.Type, shape []int) (int64, error) {
+	if t.IsBlock() {
+		t = dtype.Float32 // as which its elements are addressed
+	}
 	count, bound := int64(1), int64(max(t.Size(), 1))
 	for _, dim := range shape {
 		if dim < 0 {
@@ -99,6 +105,9 @@ func New(s *storage.Storage, l Layout) (*Array, error) {
 	count, err := Count(l.DType, l.Shape)
 	if err != nil {
 		return nil, err
+	}
+	if l.DType.IsBlock() {
+		return newOfBlocks(s, l)
 	}
 	a := &Array{
 		dtype: l.DType, shape: l.Shape, count: count,
@@ -170,11 +179,16 @@ func Wrap(data []byte, t dtype.Type, order dtype.Order, shape []int) (*Array, er
 	if err != nil {
 		return nil, err
 	}
-	if need := count * int64(t.Size()); need != int64(len(data)) {
+	l := Layout{DType: t, Order: order, Shape: shape}
+	need, err := l.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	if need != int64(len(data)) {
 		return nil, fault.Shape("the shape %v holds %d elements of %s (%d bytes), but the data has %d bytes",
 			shape, count, t, need, len(data))
 	}
-	return New(storage.InMemory(data, scope.Default), Layout{DType: t, Order: order, Shape: shape})
+	return New(storage.InMemory(data, scope.Default), l)
 }
 
 var (
@@ -246,7 +260,7 @@ func (a *Array) Shape() []int { return a.shape }
 func (a *Array) Count() int64 { return a.count }
 
 // Size returns the number of bytes that a read gives.
-func (a *Array) Size() int64 { return a.count * int64(a.dtype.Size()) }
+func (a *Array) Size() int64 { return a.dtype.SizeOf(a.count) }
 
 // Storage returns what a views, or nil if it has no data.
 func (a *Array) Storage() *storage.Storage { return a.store }
@@ -267,7 +281,7 @@ func (a *Array) Span() (from, to int64) {
 }
 
 // AsStored reports whether a's elements are the stored ones, byte order aside.
-func (a *Array) AsStored() bool { return len(a.steps) == 0 }
+func (a *Array) AsStored() bool { return len(a.steps) == 0 && a.dtype == a.stored }
 
 // Steps returns how many changes lie between the stored elements and a's.
 func (a *Array) Steps() int { return len(a.steps) }

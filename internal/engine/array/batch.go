@@ -47,6 +47,10 @@ type batch struct{ readMode }
 // ReadAll does the reads together, spread over the cores, under the options
 // of the first that has a file. Call CheckAlloc before allocating for them.
 func ReadAll(reads []Read, order dtype.Order) error {
+	reads, err := readsOfBlocks(reads)
+	if err != nil {
+		return err
+	}
 	sc, total := scope.Default, int64(0)
 	for i, r := range reads {
 		if err := r.Array.Err(); err != nil {

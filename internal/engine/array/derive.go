@@ -1,7 +1,9 @@
 package array
 
 import (
+	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -17,13 +19,15 @@ type filler func(dst []byte, from int64) error
 
 // derived is the backing that computes a row-major array from other arrays.
 type derived struct {
-	size   int // of an element
+	size   int // of an element, or of the run of them that is made at once
 	stored int64
 	inputs []*Array
 	// start prepares one read. It gets its inputs through open.
 	start func(open func(*Array, dtype.Order) (filler, error)) (filler, error)
 	// repacks is set if the elements are those of inputs[0].
 	repacks bool
+	// decodes is set if the elements are those of the blocks in inputs[0].
+	decodes bool
 }
 
 // derive returns the array that d computes. The caller has checked the shape.
@@ -39,12 +43,18 @@ func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
 		}
 		d.stored = saturate.Add(d.stored, input.store.Stored())
 	}
-	d.size = t.Size()
+	d.size = cmp.Or(d.size, t.Size())
 	a.store = storage.New(d, a.Size(), d.inputs[0].store.Scope())
 	return a
 }
 
-func (d *derived) Traits() storage.Traits { return storage.Traits{Stored: d.stored} }
+func (d *derived) Traits() storage.Traits {
+	t := storage.Traits{Stored: d.stored}
+	if d.decodes && d.inputs[0].store.Access() == storage.Scattered {
+		t.Access = storage.Scattered // so that blocks are decoded while they are in the cache
+	}
+	return t
+}
 
 func (d *derived) Open(request storage.Request) (storage.Pass, error) {
 	read := &derivedPass{size: int64(d.size)}
@@ -75,6 +85,9 @@ type derivedPass struct {
 
 func (d *derivedPass) Fill(b []byte, offset int64) error { return fillBytes(b, offset, d.size, d.fill) }
 
+// spares holds the buffers that a filler needs for one call.
+var spares = sync.Pool{New: func() any { return new(buffer) }}
+
 // fillBytes reads b from a byte offset in the elements, of the given size, that fill makes.
 func fillBytes(b []byte, offset, size int64, fill filler) error {
 	if len(b) == 0 {
@@ -84,8 +97,10 @@ func fillBytes(b []byte, offset, size int64, fill filler) error {
 	if head == 0 && int64(len(b))%size == 0 {
 		return fill(b, offset/size)
 	}
-	// A field of a record starts and ends inside elements.
-	whole := mem.Alloc(int(ceilDiv(head+int64(len(b)), size) * size))
+	// A field of a record starts and ends inside elements, and a slice inside blocks.
+	room := spares.Get().(*buffer)
+	defer spares.Put(room)
+	whole := room.take(int(ceilDiv(head+int64(len(b)), size) * size))
 	err := fill(whole, offset/size)
 	copy(b, whole[head:])
 	return err
@@ -108,6 +123,9 @@ func (d *derivedPass) Finish() error {
 
 // repacked returns a's elements as a row-major, little-endian array with no steps.
 func (a *Array) repacked() *Array {
+	if a.dtype.IsBlock() {
+		return a.repackedBlocks()
+	}
 	v := derive(a.dtype, dtype.LittleEndian, a.shape, &derived{
 		inputs: []*Array{a}, repacks: true,
 		start: func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {

@@ -47,6 +47,9 @@ func Tiled(t dtype.Type, shape []int, pieces Pieces, stored int64, sc *scope.Sco
 	if err != nil {
 		return nil, err
 	}
+	if t.IsBlock() {
+		return nil, fault.Unsupported("a tensor of %s cannot be stored in tiles", t)
+	}
 	j := &joined{pieces: pieces, dtype: t, shape: shape, strides: packedStrides(shape, 1, false), stored: stored}
 	return New(storage.New(j, count*int64(t.Size()), sc), Layout{DType: t, Order: dtype.Native, Shape: shape})
 }
@@ -67,6 +70,9 @@ func Join(t dtype.Type, shape []int, pieces []Piece, sc *scope.Scope) (*Array, e
 	}
 	if !tile(pieces, shape) {
 		return nil, fault.Shape("the pieces of a tensor of shape %v overlap or leave a gap", shape)
+	}
+	if t.IsBlock() {
+		return joinBlocks(t, shape, pieces, sc)
 	}
 	return Tiled(t, shape, newPieceList(pieces), stored, sc)
 }

@@ -13,7 +13,7 @@ import (
 //
 // An array that is alone in its storage becomes row-major and native, in a new
 // storage if that takes another layout. Any other storage is read as it is, so
-// that its arrays go on sharing it.
+// that its arrays go on sharing it. Blocks stay as they are stored.
 //
 // The other reads, for which the caller has called CheckAlloc, are done in the same batch.
 func Load(arrays []*Array, others ...Read) error {
@@ -85,11 +85,15 @@ type viewers struct {
 // alone reports whether one array views each byte of the storage exactly once.
 func (v viewers) alone() bool {
 	a := v.first
-	return !v.shared && (a.whole || a.count*int64(a.stored.Size()) == a.store.Size() && a.Covers())
+	return !v.shared && !a.dtype.IsBlock() && (a.whole || a.count*int64(a.stored.Size()) == a.store.Size() && a.Covers())
 }
 
 func (l *loader) add(a *Array) {
 	if a == nil || a.store == nil {
+		return
+	}
+	if blocks := a.storedBlocks(); blocks != nil {
+		l.add(blocks)
 		return
 	}
 	if a.quant != nil {

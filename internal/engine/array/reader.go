@@ -164,11 +164,13 @@ func (t *tiling) readTiles(w *worker, first, n int64) error {
 
 // misfitError names the element with the given row-major index.
 func (r *reader) misfitError(flat int64, bad *misfit) error {
-	shape := r.array.shape
 	if r.target.shape != nil {
-		shape = r.target.shape
-		flat += r.target.first
+		return misfitAt(r.target.shape, flat+r.target.first, bad)
 	}
+	return misfitAt(r.array.shape, flat, bad)
+}
+
+func misfitAt(shape []int, flat int64, bad *misfit) error {
 	index := make([]int64, len(shape))
 	for i, dim := range slices.Backward(shape) {
 		index[i] = flat % int64(dim)

@@ -15,6 +15,13 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 	if err := a.CheckExpansion(); err != nil {
 		return err
 	}
+	if a.dtype.IsBlock() {
+		blocks, err := a.untracked().Blocks()
+		if err != nil {
+			return err
+		}
+		a = blocks
+	}
 	sc := a.store.Scope()
 	var r reader
 	r.init(a.unpacked(), target{}, readMode{sc, order, sc.NewMeter(a.Size())}, wholeInOrder)

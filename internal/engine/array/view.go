@@ -163,6 +163,12 @@ func (a *Array) Convert(to dtype.Type) (*Array, error) {
 	if err := a.Broken(); err != nil || to == a.dtype {
 		return a, err
 	}
+	if to.IsBlock() {
+		return a.quantizeBlocks(to)
+	}
+	if a.dtype.IsBlock() && to.IsNumber() {
+		return a.decoded().Convert(to)
+	}
 	if !a.dtype.IsNumber() || !to.IsNumber() || to == dtype.FloatX87 || to == dtype.Binary128 {
 		return nil, a.wrapErr(fault.Type("cannot convert %s to %s%s", a.dtype, to, wayOut(a.dtype)))
 	}
@@ -212,6 +218,9 @@ func (a *Array) Reinterpret(to dtype.Type) (*Array, error) {
 	}
 	if _, err := dtype.Parse(string(to)); err != nil {
 		return nil, err
+	}
+	if a.dtype.IsBlock() || to.IsBlock() {
+		return nil, fault.Type("cannot reinterpret %s as %s; use the Blocks method, or tensor.FromBytes", a.dtype, to)
 	}
 	if to.Size() != a.dtype.Size() || to.Kind() == dtype.Quantized {
 		return nil, fault.Type("cannot reinterpret %s as %s: it takes an unquantized dtype of %d bytes", a.dtype, to, a.dtype.Size())
@@ -280,7 +289,7 @@ func (a *Array) Identity() Identity {
 	if a.store == nil {
 		return Identity{view: fmt.Sprintf("%p", a)}
 	}
-	return Identity{a.store, a.quant, fmt.Sprint(a.stored, a.offset, a.shape, a.strides, a.steps)}
+	return Identity{a.store, a.quant, fmt.Sprint(a.dtype, a.stored, a.offset, a.shape, a.strides, a.steps)}
 }
 
 func (a *Array) wrapErr(err error) error {

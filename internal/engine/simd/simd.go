@@ -6,6 +6,8 @@
 // before any assembly runs, and a slice that is too short is a panic.
 package simd
 
+import "github.com/tensorio/tensorio/internal/core/dtype"
+
 // vectorStep is the number of elements that every vector loop takes at once.
 const vectorStep = 16
 
@@ -20,6 +22,8 @@ type kernels struct {
 	float32ToFloat16, float32ToBFloat16, float64ToFloat32 func(dst, src *byte, n int) (overflow bool)
 
 	transpose [9]transposer // by element size
+
+	blocks map[dtype.Type]blockDecoder
 
 	// stream copies packed rows of whole cache lines to aligned rows of dst,
 	// bypassing the cache. A processor may lack only this one.

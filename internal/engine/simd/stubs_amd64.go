@@ -57,3 +57,21 @@ func transpose8AVX2(dst *byte, src *byte, dstStride int, srcStride int, rows int
 
 //go:noescape
 func streamAVX2(dst *byte, src *byte, dstStride int, rows int, width int)
+
+//go:noescape
+func decodeQ8_0AVX2(dst *byte, src *byte, blocks int)
+
+//go:noescape
+func decodeQ4_0AVX2(dst *byte, src *byte, blocks int)
+
+//go:noescape
+func decodeQ5_0AVX2(dst *byte, src *byte, blocks int)
+
+//go:noescape
+func decodeQ4KAVX2(dst *byte, src *byte, blocks int)
+
+//go:noescape
+func decodeQ5KAVX2(dst *byte, src *byte, blocks int)
+
+//go:noescape
+func decodeQ6KAVX2(dst *byte, src *byte, blocks int)

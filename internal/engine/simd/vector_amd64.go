@@ -2,7 +2,11 @@
 
 package simd
 
-import "golang.org/x/sys/cpu"
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+)
 
 func init() {
 	// HasAVX2 also says that the system saves the registers that F16C uses.
@@ -23,5 +27,13 @@ func init() {
 		float64ToFloat32:  float64ToFloat32AVX2,
 		transpose:         [...]transposer{1: transpose1AVX2, 2: transpose2AVX2, 4: transpose4AVX2, 8: transpose8AVX2},
 		stream:            streamAVX2,
+		blocks: map[dtype.Type]blockDecoder{
+			dtype.Q8_0: decodeQ8_0AVX2,
+			dtype.Q4_0: decodeQ4_0AVX2,
+			dtype.Q5_0: decodeQ5_0AVX2,
+			dtype.Q4K:  decodeQ4KAVX2,
+			dtype.Q5K:  decodeQ5KAVX2,
+			dtype.Q6K:  decodeQ6KAVX2,
+		},
 	}
 }

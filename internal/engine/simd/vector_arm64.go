@@ -2,6 +2,8 @@
 
 package simd
 
+import "github.com/tensorio/tensorio/internal/core/dtype"
+
 // Every arm64 processor has NEON.
 func init() {
 	vector = kernels{
@@ -16,6 +18,14 @@ func init() {
 		float32ToBFloat16: float32ToBFloat16NEON,
 		float64ToFloat32:  float64ToFloat32NEON,
 		transpose:         [...]transposer{1: transpose1NEON, 2: transpose2NEON, 4: transpose4NEON, 8: transpose8NEON},
+		blocks: map[dtype.Type]blockDecoder{
+			dtype.Q8_0: decodeQ8_0NEON,
+			dtype.Q4_0: decodeQ4_0NEON,
+			dtype.Q5_0: decodeQ5_0NEON,
+			dtype.Q4K:  decodeQ4KNEON,
+			dtype.Q5K:  decodeQ5KNEON,
+			dtype.Q6K:  decodeQ6KNEON,
+		},
 	}
 }
 
@@ -36,3 +46,10 @@ func transpose1NEON(dst, src *byte, dstStride, srcStride, rows, width int)
 func transpose2NEON(dst, src *byte, dstStride, srcStride, rows, width int)
 func transpose4NEON(dst, src *byte, dstStride, srcStride, rows, width int)
 func transpose8NEON(dst, src *byte, dstStride, srcStride, rows, width int)
+
+func decodeQ8_0NEON(dst, src *byte, blocks int)
+func decodeQ4_0NEON(dst, src *byte, blocks int)
+func decodeQ5_0NEON(dst, src *byte, blocks int)
+func decodeQ4KNEON(dst, src *byte, blocks int)
+func decodeQ5KNEON(dst, src *byte, blocks int)
+func decodeQ6KNEON(dst, src *byte, blocks int)

@@ -1,0 +1,254 @@
+package array
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/ggml"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// An array of a block dtype views a derived storage of float32, which decodes
+// the blocks that a read touches. So it is sliced and permuted like any other,
+// and converting it to float32 only changes its dtype. A read of it under its
+// own dtype is a read of Blocks.
+
+const floatSize = 4
+
+func checkWholeRows(t dtype.Type, shape []int) error {
+	elements, _ := t.Block()
+	if len(shape) == 0 || shape[len(shape)-1]%elements != 0 {
+		return fault.Shape("the last axis of the shape %v is not a multiple of %d, the elements in a block of %s", shape, elements, t)
+	}
+	return nil
+}
+
+func (l Layout) checkBlocks() error {
+	if l.Strides != nil || l.Fortran {
+		return fault.Type("blocks of %s are stored in row-major order, with no strides", l.DType)
+	}
+	return checkWholeRows(l.DType, l.Shape)
+}
+
+// inBytes returns a shape or an index of whole blocks with its last axis in bytes.
+func inBytes(t dtype.Type, shape []int) ([]int, error) {
+	shape = slices.Clone(shape)
+	last := len(shape) - 1
+	var err error
+	shape[last], err = Dim(t.SizeOf(int64(shape[last])))
+	return shape, err
+}
+
+// newOfBlocks is New for a block dtype. Blocks are little-endian on every machine.
+func newOfBlocks(s *storage.Storage, l Layout) (*Array, error) {
+	if err := l.checkBlocks(); err != nil {
+		return nil, err
+	}
+	shape, err := inBytes(l.DType, l.Shape)
+	if err != nil {
+		return nil, err
+	}
+	blocks, err := New(s, Layout{DType: dtype.Uint8, Shape: shape, Offset: l.Offset})
+	if err != nil {
+		return nil, err
+	}
+	return fromBlocks(blocks, l.DType, l.Shape), nil
+}
+
+// fromBlocks returns the array that blocks stand for. They are contiguous, and fill the shape.
+func fromBlocks(blocks *Array, t dtype.Type, shape []int) *Array {
+	elements, bytes := t.Block()
+	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+		fill, err := open(blocks, dtype.Native)
+		return func(dst []byte, from int64) error {
+			size := len(dst) / floatSize / elements * bytes
+			from *= int64(bytes)
+			if blocks.store.IsMemory() {
+				ggml.Decode(t, dst, blocks.store.Memory()[blocks.offset+from:][:size])
+				return nil
+			}
+			room := spares.Get().(*buffer)
+			defer spares.Put(room)
+			src := room.take(size)
+			if err := fill(src, from); err != nil {
+				return err
+			}
+			ggml.Decode(t, dst, src)
+			return nil
+		}, err
+	}
+	a := derive(dtype.Float32, dtype.Native, shape, &derived{
+		size: elements * floatSize, inputs: []*Array{blocks}, start: start, decodes: true,
+	})
+	a.dtype = t
+	return a
+}
+
+// storedBlocks returns all the blocks that a's storage decodes, or nil.
+func (a *Array) storedBlocks() *Array {
+	if d, ok := a.store.Backing().(*derived); ok && d.decodes {
+		return d.inputs[0]
+	}
+	return nil
+}
+
+// decoded returns an array of a block dtype as float32.
+func (a *Array) decoded() *Array {
+	v := a.clone()
+	v.dtype, v.stored = dtype.Float32, dtype.Float32
+	return v
+}
+
+// Blocks returns the stored bytes of an array of a block dtype, with the last axis in bytes.
+func (a *Array) Blocks() (*Array, error) {
+	if err := a.Err(); err != nil {
+		return nil, err
+	}
+	if !a.dtype.IsBlock() {
+		return nil, fault.Type("a tensor of %s has no blocks", a.dtype)
+	}
+	elements, _ := a.dtype.Block()
+	all := a.storedBlocks()
+	splits := func(at int64) bool { return at%int64(elements*floatSize) != 0 }
+	last := len(a.shape) - 1
+	if all == nil || checkWholeRows(a.dtype, a.shape) != nil ||
+		a.count > 0 && (a.strides[last] != floatSize || splits(a.offset) || slices.ContainsFunc(a.strides[:last], splits)) {
+		return nil, fault.Shape("this view of shape %v splits the blocks of %s, which are runs of %d elements along the last axis; "+
+			"convert it to float32 first", a.shape, a.dtype, elements)
+	}
+	shape, err := inBytes(a.dtype, a.shape)
+	if err != nil {
+		return nil, err
+	}
+	strides := make([]int64, len(shape))
+	for i, stride := range a.strides {
+		strides[i] = a.dtype.SizeOf(stride / floatSize)
+	}
+	strides[last] = 1
+	v := *all
+	v.tracker = a.tracker
+	return v.view(shape, strides, all.offset+a.dtype.SizeOf(a.offset/floatSize)), nil
+}
+
+// readsOfBlocks returns reads with each array of a block dtype replaced by its bytes.
+func readsOfBlocks(reads []Read) ([]Read, error) {
+	isBlock := func(r Read) bool { return r.Array.dtype.IsBlock() }
+	if !slices.ContainsFunc(reads, isBlock) {
+		return reads, nil
+	}
+	reads = slices.Clone(reads)
+	for i, r := range reads {
+		if !isBlock(r) {
+			continue
+		}
+		var err error
+		reads[i].Array, err = r.Array.untracked().Blocks()
+		if err != nil {
+			return nil, fault.AtKey(err, r.Key)
+		}
+	}
+	return reads, nil
+}
+
+// repackedBlocks is repacked for a block dtype. Whole blocks stay blocks.
+func (a *Array) repackedBlocks() *Array {
+	if blocks, err := a.Blocks(); err == nil {
+		return fromBlocks(blocks.repacked(), a.dtype, a.shape)
+	}
+	v := a.decoded().repacked()
+	v.dtype = a.dtype
+	return v
+}
+
+// joinBlocks is Join for a block dtype, once the pieces are checked. Whole blocks stay blocks.
+func joinBlocks(t dtype.Type, shape []int, pieces []Piece, sc *scope.Scope) (*Array, error) {
+	if stored, ok := blocksOfPieces(t, pieces); ok && checkWholeRows(t, shape) == nil {
+		byteShape, err := inBytes(t, shape)
+		if err != nil {
+			return nil, err
+		}
+		blocks, err := Join(dtype.Uint8, byteShape, stored, sc)
+		if err != nil {
+			return nil, err
+		}
+		return fromBlocks(blocks, t, shape), nil
+	}
+	for i, p := range pieces {
+		pieces[i].Array = p.Array.decoded()
+	}
+	a, err := Join(dtype.Float32, shape, pieces, sc)
+	if err != nil {
+		return nil, err
+	}
+	a.dtype = t
+	return a, nil
+}
+
+func blocksOfPieces(t dtype.Type, pieces []Piece) ([]Piece, bool) {
+	stored := make([]Piece, len(pieces))
+	for i, p := range pieces {
+		blocks, err := p.Array.Blocks()
+		if err != nil {
+			return nil, false
+		}
+		start, err := inBytes(t, p.Start)
+		if err != nil {
+			return nil, false
+		}
+		stored[i] = Piece{Start: start, Array: blocks}
+	}
+	return stored, true
+}
+
+// CheckQuantizable returns why floats cannot be converted to a block dtype, or nil.
+func CheckQuantizable(t dtype.Type) error {
+	if !ggml.CanQuantize(t) {
+		return fault.Type("cannot quantize to %s, only to q4_0, q4_1, q5_0, q5_1 and q8_0; llama.cpp's llama-quantize makes the others", t)
+	}
+	return nil
+}
+
+// quantizeBlocks is Convert to a block dtype.
+func (a *Array) quantizeBlocks(t dtype.Type) (*Array, error) {
+	if err := CheckQuantizable(t); err != nil {
+		return nil, err
+	}
+	if err := checkWholeRows(t, a.shape); err != nil {
+		return nil, err
+	}
+	floats, err := a.Convert(dtype.Float32)
+	if err != nil {
+		return nil, err
+	}
+	shape, err := inBytes(t, a.shape)
+	if err != nil {
+		return nil, err
+	}
+	elements, bytes := t.Block()
+	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+		fill, err := open(floats, dtype.Native)
+		return func(dst []byte, from int64) error {
+			room := spares.Get().(*buffer)
+			defer spares.Put(room)
+			first := from * int64(elements)
+			for part := range slices.Chunk(dst, cacheTile/floatSize/elements*bytes) {
+				src := room.take(len(part) / bytes * elements * floatSize)
+				if err := fill(src, first); err != nil {
+					return err
+				}
+				values := mem.As[float32](src)
+				if bad := ggml.Quantize(t, part, values); bad >= 0 {
+					return floats.wrapErr(misfitAt(a.shape, first+int64(bad), &misfit{value: fmt.Sprint(values[bad]), to: t}))
+				}
+				first += int64(len(values))
+			}
+			return nil
+		}, err
+	}
+	blocks := derive(dtype.Uint8, dtype.Native, shape, &derived{size: bytes, inputs: []*Array{floats}, start: start})
+	return fromBlocks(blocks, t, a.shape), nil
+}
