@@ -95,6 +95,9 @@ type Traits struct {
 
 	// ShardMetadata is the metadata that each shard of a checkpoint has by default.
 	ShardMetadata map[string]string
+	// ShardOption is set by a format that has its own way to split a file. It
+	// returns the option that asks for that, which registry.ShardSize then gives.
+	ShardOption func(bytes int64) Option
 }
 
 // TraitsOf returns the traits of c, which are zero unless it is a [TraitsProvider].

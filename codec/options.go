@@ -83,6 +83,8 @@ func NoSync() Option { return func(o *settings) { o.NoSync = true } }
 func Compress() Option { return func(o *settings) { o.Compress = true } }
 
 // CastFloats has a save convert every floating tensor to the floating dtype d.
+// For a GGUF file d may be Q4_0, Q4_1, Q5_0, Q5_1 or Q8_0, which leaves alone
+// vectors, and rows that are not whole blocks.
 func CastFloats(d tensor.DType) Option {
 	return func(o *settings) { o.CastFloats = dtype.Type(d) }
 }
@@ -91,5 +93,5 @@ func CastFloats(d tensor.DType) Option {
 func TensorsOnly() Option { return func(o *settings) { o.TensorsOnly = true } }
 
 // Densify has a save write sparse tensors in their dense form, and quantized
-// ones as the float32 values that they stand for.
+// or block ones as the float32 values that they stand for.
 func Densify() Option { return func(o *settings) { o.Densify = true } }

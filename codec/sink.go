@@ -71,6 +71,10 @@ func (s *Sink) Sibling(name string, write func(sibling *Sink) error) error {
 	return s.inner().Sibling(name, func(sibling *sink.Sink) error { return write((*Sink)(sibling)) })
 }
 
+// Rename has the save make another file in s's folder, and not the one that it
+// was asked for. It must come before any write, and is for a format that numbers its parts.
+func (s *Sink) Rename(name string) error { return s.inner().Rename(name) }
+
 // Leaf is a value of a tree, under its dotted path.
 type Leaf struct {
 	Path  string
@@ -92,7 +96,7 @@ func (s *Sink) Flatten(tree any) ([]Leaf, error) {
 }
 
 // CheckDense returns an error unless t is plain elements that can be read. For
-// a sparse or quantized tensor it says what the named format lacks, and what to do.
+// a sparse, quantized or block tensor it says what the named format lacks, and what to do.
 func CheckDense(t *tensor.Tensor, format string) error {
 	_, err := prepare.Dense(t, format)
 	return err

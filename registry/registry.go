@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/gguf"
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/matfile"
@@ -38,7 +39,7 @@ type Registry struct {
 
 // standard is the registry of the package's functions.
 var standard = sync.OnceValue(func() *Registry {
-	r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, pickle.Codec{},
+	r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, gguf.Codec{}, pickle.Codec{},
 		onnx.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
 	if err != nil {
 		panic(err) // two built-in formats clash

@@ -163,6 +163,9 @@ func (a *Array) Convert(to dtype.Type) (*Array, error) {
 	if err := a.Broken(); err != nil || to == a.dtype {
 		return a, err
 	}
+	if a.dtype == dtype.Unknown && a.err != nil {
+		return nil, a.err // which names the type
+	}
 	if to.IsBlock() {
 		return a.quantizeBlocks(to)
 	}

@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"internal/python/..."},
 	{"codec"},
 	{"internal/npyfile"},
-	{"npy", "npz", "pickle", "pth", "safetensors", "matfile", "onnx", "textfile"},
+	{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "onnx", "textfile"},
 	{"registry", "httpfs"},
 	{"record/...", "tensortest"},
 	{".", "cmd/...", "examples/..."},
@@ -38,7 +38,7 @@ var layers = [][]string{
 }
 
 // publicOnly lists the packages that show what a user can write with the public API.
-var publicOnly = []string{"safetensors", "onnx", "httpfs", "cmd/...", "examples/..."}
+var publicOnly = []string{"safetensors", "gguf", "onnx", "httpfs", "cmd/...", "examples/..."}
 
 func TestImportsPointDown(t *testing.T) {
 	for file, imports := range sourceFiles(t) {

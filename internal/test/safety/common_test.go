@@ -53,6 +53,9 @@ func hashOf(t *tensor.Tensor) (string, error) {
 	}
 	sum := sha256.New()
 	_, err := t.WriteTo(sum)
+	if err == nil && t.DType().Kind() == tensor.KindBlock {
+		_, err = tensor.Values[float32](t) // for the decoder to see damaged blocks too
+	}
 	return fmt.Sprintf("%s %v %x", t.DType(), t.Shape(), sum.Sum(nil)[:12]), err
 }
 

@@ -22,7 +22,7 @@ import (
 func eachBinaryFixture(t *testing.T, test func(t *testing.T, f fixture, as codec.Option, want []string)) {
 	for folder, format := range map[string]string{
 		"pickle": "pickle", "joblib/plain": "pickle", "joblib/compressed": "pickle.gz",
-		"pth": "pth", "npy": "npy", "npz": "npz", "matfile": "mat", "safetensors": "safetensors", "onnx": "onnx",
+		"pth": "pth", "npy": "npy", "npz": "npz", "matfile": "mat", "safetensors": "safetensors", "gguf": "gguf", "onnx": "onnx",
 	} {
 		for _, f := range fixturesIn(folder) {
 			if strings.HasPrefix(f.name, "bad_") || strings.HasPrefix(f.name, "external.onnx") || strings.HasSuffix(f.name, ".json") {
@@ -132,7 +132,7 @@ func TestUnsteadyReaders(t *testing.T) {
 	})
 }
 
-var lazyFormats = []string{".pt", ".npz", ".safetensors", ".mat", ".pkl"}
+var lazyFormats = []string{".pt", ".npz", ".safetensors", ".gguf", ".mat", ".pkl"}
 
 func weights(n int, value float32) map[string]any {
 	values := make([]float32, n)

@@ -81,6 +81,7 @@ func FuzzNpy(f *testing.F)    { fuzzFormat(f, "npy", []string{"npy"}) }
 func FuzzNpz(f *testing.F)    { fuzzFormat(f, "npz", []string{"npz"}) }
 func FuzzMat(f *testing.F)    { fuzzFormat(f, "mat", []string{"matfile"}) }
 func FuzzYAML(f *testing.F)   { fuzzFormat(f, "yaml", []string{"textfile"}, ".yaml", ".yml") }
+func FuzzGGUF(f *testing.F)   { fuzzFormat(f, "gguf", []string{"gguf", "gguf_split"}) }
 func FuzzSafetensors(f *testing.F) {
 	fuzzFormat(f, "safetensors", []string{"safetensors"}, ".safetensors")
 }

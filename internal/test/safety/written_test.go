@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/gguf"
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/npy"
@@ -49,6 +50,8 @@ func writeAll(t *testing.T, folder string) (lines []string) {
 		{"one.safetensors", flat, nil},
 		{"two.safetensors.index.json", flat, registry.ShardSize(8)},
 		{"two.bin.index.json", flat, registry.ShardSize(8)},
+		{"blocks.gguf", fixture("gguf/blocks.gguf"), nil},
+		{"two-00001-of-00002.gguf", flat, gguf.ShardSize(8)},
 		{"views.pt", fixture("pth/views.pt"), nil},
 		{"module.pt", fixture("pth/module.pt"), nil},
 		{"sparse.pt", fixture("pth/sparse_compressed.pt"), nil},

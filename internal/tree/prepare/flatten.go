@@ -80,6 +80,8 @@ func Dense(t *tensor.Tensor, format string) (*array.Array, error) {
 		return nil, fault.Type("%s cannot hold a sparse tensor; save its parts, or its dense form with codec.Densify", format)
 	case a.Quantization() != nil:
 		return nil, fault.Type("%s cannot hold a quantized tensor; save its parts, or its values with codec.Densify", format)
+	case a.DType().IsBlock():
+		return nil, fault.Type("%s cannot hold blocks of %s; save their values with codec.Densify", format, a.DType())
 	}
 	return a, a.CheckExpansion()
 }

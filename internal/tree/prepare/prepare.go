@@ -246,13 +246,11 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 		a = a.Dense()
 	} else if p.scope.Densify && a.Quantization() != nil {
 		a, err = a.Dequantize()
+	} else if p.scope.Densify && a.DType().IsBlock() {
+		a, err = a.Convert(dtype.Float32)
 	}
-	if to := p.scope.CastFloats; err == nil && to != "" {
-		if to.Kind() != dtype.Float {
-			return nil, fault.Type("codec.CastFloats takes a floating dtype, not %s", to)
-		} else if a.DType().Kind() == dtype.Float {
-			a, err = a.Convert(to)
-		}
+	if err == nil && p.scope.CastFloats != "" {
+		a, err = castFloats(a, p.scope.CastFloats)
 	}
 	if err != nil {
 		return nil, err

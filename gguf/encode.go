@@ -1,0 +1,150 @@
+package gguf
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// What ggml takes of a tensor.
+const (
+	maxRank = 4
+	maxName = 63 // bytes
+)
+
+var little = binary.LittleEndian
+
+// Encode implements [codec.Encoder].
+func (Codec) Encode(dst *codec.Sink, tree any) error {
+	if _, container := nested.Children(tree); !container {
+		return codec.Errorf(codec.ErrType, "GGUF needs a name for each tensor, but got %s; put it in a map", nested.Describe(tree))
+	}
+	members, err := membersOf(dst, tree)
+	if err != nil {
+		return err
+	}
+	return write(dst, members, tree)
+}
+
+// member is a tensor to be written.
+type member struct {
+	name       string
+	shape      []int
+	typeNumber int
+	data       *tensor.Tensor // the tensor, or its blocks
+}
+
+func membersOf(dst *codec.Sink, tree any) ([]member, error) {
+	leaves, err := dst.Flatten(tree)
+	if err != nil {
+		return nil, err
+	}
+	members := make([]member, len(leaves))
+	for i, leaf := range leaves {
+		members[i], err = memberOf(leaf)
+		if err != nil {
+			return nil, codec.AtKey(err, leaf.Path)
+		}
+	}
+	return members, nil
+}
+
+func memberOf(leaf codec.Leaf) (member, error) {
+	t, ok := leaf.Value.(*tensor.Tensor)
+	if !ok {
+		return member{}, codec.Errorf(codec.ErrType, "GGUF holds only tensors, not %s; "+
+			"drop it with codec.TensorsOnly, or move it to codec.WithMetadata", nested.Describe(leaf.Value))
+	}
+	m := member{name: leaf.Path, shape: t.Shape(), typeNumber: slices.Index(tensorTypes[:], t.DType()), data: t}
+	var err error
+	if t.DType().Kind() == tensor.KindBlock {
+		m.data, err = t.Blocks()
+	}
+	if err == nil {
+		err = codec.CheckDense(m.data, "GGUF")
+	}
+	switch {
+	case err != nil:
+	case m.typeNumber < 0:
+		err = codec.Errorf(codec.ErrType, "GGUF cannot hold a tensor of %s; convert it to a signed integer, "+
+			"float16, bfloat16, float32 or float64", t.DType())
+	case len(m.shape) > maxRank:
+		err = codec.Errorf(codec.ErrShape, "ggml takes at most %d axes, and the shape %v has more; reshape it", maxRank, m.shape)
+	case len(m.name) > maxName || strings.Contains(m.name, "\x00"):
+		err = codec.Errorf(codec.ErrType, "ggml takes a name of at most %d bytes, none of them zero, and this has %d; rename it", maxName, len(m.name))
+	}
+	return m, err
+}
+
+// write takes the tree, which may be nil, only for its metadata.
+func write(dst *codec.Sink, members []member, tree any) error {
+	given, err := dst.Metadata(tree, Codec{}.Name())
+	if err != nil {
+		return err
+	}
+	metadata, err := typedMetadata(given)
+	if err != nil {
+		return err
+	}
+	if size := codec.OptionValue[shardSize](dst.Options()); size > 0 {
+		return writeSplit(dst, members, metadata, int64(size))
+	}
+	return writeFile(dst, members, metadata)
+}
+
+// writeFile takes metadata from typedMetadata.
+func writeFile(dst *codec.Sink, members []member, metadata *nested.Dict) error {
+	alignment, err := alignmentOf(metadata, codec.ErrType)
+	if err != nil {
+		return err
+	}
+	header := little.AppendUint32([]byte(magic), latestVersion)
+	header = appendCount(appendCount(header, len(members)), metadata.Len())
+	header, err = appendMetadata(header, metadata)
+	if err != nil {
+		return err
+	}
+	size := int64(0)
+	for _, m := range members {
+		header = m.appendEntry(header, size)
+		size += padded(sizeOf(m.data), alignment)
+	}
+	if _, err := dst.Write(header); err != nil || len(members) == 0 {
+		return err
+	}
+	dst.Preallocate(size)
+	for _, m := range members {
+		if err := pad(dst, alignment); err != nil {
+			return err
+		}
+		if err := dst.WriteTensor(dst, m.data, little); err != nil {
+			return codec.AtKey(err, m.name)
+		}
+	}
+	return pad(dst, alignment)
+}
+
+var zeros [4096]byte
+
+func pad(dst *codec.Sink, alignment int64) (err error) {
+	for end := padded(dst.Offset(), alignment); dst.Offset() < end && err == nil; {
+		_, err = dst.Write(zeros[:min(end-dst.Offset(), int64(len(zeros)))])
+	}
+	return err
+}
+
+func appendCount(b []byte, n int) []byte { return little.AppendUint64(b, uint64(n)) }
+
+func appendString(b []byte, s string) []byte { return append(appendCount(b, len(s)), s...) }
+
+func (m member) appendEntry(b []byte, offset int64) []byte {
+	b = little.AppendUint32(appendString(b, m.name), uint32(len(m.shape)))
+	for _, dim := range slices.Backward(m.shape) {
+		b = appendCount(b, dim)
+	}
+	return little.AppendUint64(little.AppendUint32(b, uint32(m.typeNumber)), uint64(offset))
+}

@@ -1,0 +1,71 @@
+package gguf
+
+import (
+	"io"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// Writer writes a file one tensor at a time, to the same bytes as [Save].
+//
+// The format lists every tensor before any data, so the data waits in a
+// temporary file until Close: beside the path or, for a stream, in os.TempDir.
+type Writer struct{ file *codec.Writer }
+
+// Create starts a file that Close will put at path.
+func Create(path string, opts ...codec.Option) (*Writer, error) {
+	w, err := codec.Create(Codec{}, path, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{w}, nil
+}
+
+// NewWriter starts a file that Close will write to w.
+func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
+	return &Writer{codec.NewWriter(Codec{}, w, opts...)}
+}
+
+// Add writes a tensor, or a tree of them under dotted names. The caller may
+// reuse its memory afterwards. An error ends the writer, as Abort does.
+func (w *Writer) Add(name string, v any) error { return w.file.Add(name, v) }
+
+// Close completes the file.
+func (w *Writer) Close() error { return w.file.Close() }
+
+// Abort leaves the path as it was. After Close it does nothing.
+func (w *Writer) Abort() { w.file.Abort() }
+
+// NewEntryWriter implements [codec.EntryEncoder].
+func (Codec) NewEntryWriter(dst *codec.Sink) codec.EntryWriter {
+	return &spooler{dst: dst, names: map[string]bool{}}
+}
+
+// spooler spools the tensors until the header can be written.
+type spooler struct {
+	dst     *codec.Sink
+	members []member
+	names   map[string]bool
+}
+
+func (s *spooler) Add(entry *nested.Dict) error {
+	members, err := membersOf(s.dst, entry)
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		if s.names[m.name] {
+			return codec.AtKey(codec.Errorf(codec.ErrAmbiguous, "the file already has this name"), m.name)
+		}
+		m.data, err = s.dst.Spool(m.data)
+		if err != nil {
+			return codec.AtKey(err, m.name)
+		}
+		s.names[m.name] = true
+		s.members = append(s.members, m)
+	}
+	return nil
+}
+
+func (s *spooler) Finish() error { return write(s.dst, s.members, nil) }
