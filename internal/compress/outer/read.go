@@ -154,6 +154,10 @@ func (w windowErrors) Read(b []byte) (int, error) {
 
 func readXZ(in compress.Input) (io.Reader, error) {
 	head, _ := in.Peek(64) // the library reports a file that is too short
+	const moreFilters = 3
+	if block := head[min(len(head), xz.HeaderLen):]; len(block) >= 2 && block[0] != 0 && block[1]&moreFilters != 0 {
+		return nil, fault.Unsupported("the xz file has a filter besides LZMA2, such as delta; decompress it first")
+	}
 	largest, err := reserveLargest(in, min(xzDictionary(head), math.MaxInt32))
 	if err != nil {
 		return nil, err
