@@ -65,7 +65,8 @@ func Register(format codec.Codec) error { return standard().Register(format) }
 func Formats() []codec.Codec { return standard().Formats() }
 
 // Register adds a format, which must be a [codec.Decoder], a [codec.Encoder]
-// or both. It refuses a name or an extension that is taken.
+// or both. It refuses a name or an extension that is taken, but a built-in
+// format that the first release lacked gives way to yours, and so does such an extension.
 func (r *Registry) Register(format codec.Codec) error {
 	_, reads := format.(codec.Decoder)
 	if _, writes := format.(codec.Encoder); !reads && !writes {
@@ -73,7 +74,10 @@ func (r *Registry) Register(format codec.Codec) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if format.Name() == "" || r.named(format.Name()) != nil {
+	displaced := map[string]bool{} // by name
+	if owner := r.named(format.Name()); owner != nil && givesWay(owner, format, format.Name()) {
+		displaced[owner.Name()] = true
+	} else if owner != nil || format.Name() == "" {
 		return fmt.Errorf("cannot register %T: the name %q is empty or taken", format, format.Name())
 	}
 	extended := map[string]codec.Codec{}
@@ -84,11 +88,17 @@ func (r *Registry) Register(format codec.Codec) error {
 			return fmt.Errorf("cannot register %s: the extension %q is not a dot and a name", format.Name(), extension)
 		}
 		if owner := extended[extension]; owner != nil {
-			return fmt.Errorf("cannot register %s: %s belongs to %s", format.Name(), extension, owner.Name())
+			if !givesWay(owner, format, extension) {
+				return fmt.Errorf("cannot register %s: %s belongs to %s", format.Name(), extension, owner.Name())
+			}
+			// Otherwise its signature would still take the files.
+			displaced[owner.Name()] = givesWay(owner, format, owner.Name())
 		}
 		extended[extension] = format
 	}
-	r.formats = append(r.formats, format)
+	gone := func(old codec.Codec) bool { return isBuiltIn(old) && displaced[old.Name()] }
+	maps.DeleteFunc(extended, func(_ string, old codec.Codec) bool { return gone(old) })
+	r.formats = append(slices.DeleteFunc(r.formats, gone), format)
 	r.byExtension = extended
 	return nil
 }

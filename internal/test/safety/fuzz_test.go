@@ -22,7 +22,16 @@ import (
 // exercise reads data in every way, saves what it holds, and reads that again.
 func exercise(t *testing.T, format string, data []byte) {
 	as := []codec.Option{codec.Format(format), tight}
-	f, err := registry.OpenReaderAt(bytes.NewReader(data), int64(len(data)), as...)
+	hasObjects := false
+	noteObjects := codec.OnGlobal(func(nested.Global, bool) error {
+		hasObjects = true
+		return nil
+	})
+	first := as
+	if format == "yaml" {
+		first = append([]codec.Option{noteObjects}, as...)
+	}
+	f, err := registry.OpenReaderAt(bytes.NewReader(data), int64(len(data)), first...)
 	if checkKind(t, err); err != nil {
 		_, err = registry.Read(bytes.NewReader(data), as...)
 		checkKind(t, err)
@@ -52,6 +61,9 @@ func exercise(t *testing.T, format string, data []byte) {
 	got, err := openAndList(saved, false, codec.Format(format))
 	if err != nil {
 		t.Fatalf("what was saved does not load: %v", err)
+	}
+	if hasObjects { // which YAML saves as plain values
+		return
 	}
 	if format == "npz" || format == "npy" { // they make arrays of plain numbers too
 		got = slices.DeleteFunc(got, func(line string) bool { return !slices.Contains(want, line) })
