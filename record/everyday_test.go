@@ -158,6 +158,14 @@ func TestStructuredArrays(t *testing.T) {
 	const path = everyday + "records.npy"
 	check.Equal(t, loaded[[]row](t, path), want)
 
+	rows := check.Must(registry.Load(path)).(*tensor.Tensor)
+	packed := filepath.Join(t.TempDir(), "rows.npz")
+	check.OK(t, registry.Save(packed, dict("rows", rows), codec.Compress()))
+	check.Equal(t, loaded[struct{ Rows []row }](t, packed).Rows, want)
+	check.OK(t, registry.Save(packed, dict("rows", rows)))
+	corrupt(t, packed, rows)
+	check.Fails(t, record.Load(packed, new(struct{ Rows []row })), codec.ErrDamaged)
+
 	type columns struct {
 		ID  []int
 		XY  [][]float64

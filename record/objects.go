@@ -54,15 +54,10 @@ func (p *planner) decodeObject(n *node, s slot) bool {
 	if decode == nil {
 		return false
 	}
-	problems := p.attempt(decode)
-	switch {
-	case len(problems) == 0:
-	case n.Tensors == 0 && !isOpaqueObject(n):
-		return false // its attributes may fit
-	case !p.decodeByDefault(n, s):
-		p.problems = append(p.problems, problems...)
-		p.markAllUsed(n, s, false)
+	if n.Tensors == 0 && !isOpaqueObject(n) {
+		return len(p.attempt(decode)) == 0 // or else its attributes may fit
 	}
+	p.decodeOrDefault(n, s, decode)
 	return true
 }
 
@@ -73,7 +68,7 @@ func (p *planner) objectDecoder(n *node, s slot, o *nested.Object) func() {
 	value, ok := everyday.Value(o)
 	if items, isTuple := everyday.Tuple(o); isTuple {
 		switch {
-		case t.Kind() == reflect.Struct && takesByPosition(t):
+		case isRow(t):
 			return func() { p.decodeByPosition(n, s, items) }
 		case n.Child("0") != nil:
 			return nil // its items have keys of their own
@@ -123,11 +118,6 @@ func isText(o *nested.Object) bool {
 func takesText(t reflect.Type) bool {
 	pointer := reflect.PointerTo(t)
 	return t.Kind() == reflect.String || t == durationType || pointer.Implements(textUnmarshalerType) || pointer.Implements(jsonUnmarshalerType)
-}
-
-func takesByPosition(t reflect.Type) bool {
-	info, err := structs.Of(t)
-	return err == nil && !structs.Opaque(t) && needsNamedKeys(info)
 }
 
 // decodeByPosition fills a struct from a namedtuple, whose names are not in the file.

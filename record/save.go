@@ -23,7 +23,8 @@ import (
 // half beside tensors, or the format holds nothing else.
 //
 // Users' own types are saved by their adapters (see registry.RegisterAdapter),
-// or else by their [Marshaler] or encoding.TextMarshaler methods.
+// or else by their [Marshaler], encoding.TextMarshaler or json.Marshaler methods.
+// A slice of structs of scalars is saved to an .npy as a structured array.
 func Save(path string, src any, opts ...Option) error {
 	s, err := newSettings(opts)
 	if err != nil {

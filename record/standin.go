@@ -15,6 +15,14 @@ func (p *planner) attempt(decode func()) []problem {
 	return problems
 }
 
+// decodeOrDefault runs decode, whose problems stand only if no default converter takes n.
+func (p *planner) decodeOrDefault(n *node, s slot, decode func()) {
+	if problems := p.attempt(decode); len(problems) > 0 && !p.decodeByDefault(n, s) {
+		p.problems = append(p.problems, problems...)
+		p.markAllUsed(n, s, false)
+	}
+}
+
 // standIn returns a node that holds value in place of what n holds, or nil after a problem.
 func (p *planner) standIn(n *node, s slot, value any) *node {
 	in, cost, err := n.StandIn(value, fileKey(n), &p.scope.Limits)

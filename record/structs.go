@@ -34,13 +34,18 @@ func (a missingKey) key() string {
 func (p *planner) decodeStruct(n *node, s slot) {
 	t := s.v.Type()
 	switch info, err := structs.Of(t); {
-	case n.Scalar() && len(n.Children) == 0 && t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).IsExported():
+	case n.Scalar() && len(n.Children) == 0 && isWrapper(t):
 		p.decode(n, s.inside(s.v.Field(0), s.fresh))
 	case err == nil && (hasOnlyUnexported(t, info) || n.Intact() && n.IsList() && needsNamedKeys(info)):
 		p.mismatch(n, s)
 	case p.enter(n, s) && !p.rejectLayout(n, s):
 		p.decodeFields(missingKey{under: n.Unpacked()}, s)
 	}
+}
+
+// isWrapper reports whether t is a struct that only embeds another type.
+func isWrapper(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).IsExported()
 }
 
 // hasOnlyUnexported reports whether t, like time.Time, holds something but has no field with a key.

@@ -23,24 +23,34 @@ func (p *planner) decodeStructured(n *node, s slot) bool {
 	if !isRow(element) && (rank > 0 || element.Kind() != reflect.Map) {
 		return false
 	}
-	a, err := applyLayout(a, s.layout)
-	s.layout = nil
-	switch {
-	case err != nil:
-	case rank == 0:
-		err = p.withColumns(n, s, a, func(columns *node) { p.decode(columns, s) })
-	default:
-		err = p.decodeRows(n, s, a)
+	if rank == 0 && isWrapper(element) {
+		return false // decodeStruct goes on to what it embeds
 	}
-	if err != nil {
-		p.reject(n, s, err)
-	}
+	p.decodeOrDefault(n, s, func() {
+		a, err := applyLayout(a, s.layout)
+		inner := s
+		inner.layout = nil
+		switch {
+		case err != nil:
+		case rank == 0:
+			err = p.withColumns(n, s, a, func(columns *node) { p.decode(columns, inner) })
+		default:
+			err = p.decodeRows(n, inner, a)
+		}
+		if err != nil {
+			p.reject(n, s, err)
+		}
+	})
 	return true
 }
 
-// isRow reports whether t is a struct that is filled field by field.
+// isRow reports whether t is a struct that is filled field by field, and has no indexes for keys.
 func isRow(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && takesByPosition(t) && (t.NumField() > 1 || !isTensorType(t.Field(0).Type) || !t.Field(0).Anonymous)
+	if t.Kind() != reflect.Struct || structs.Opaque(t) {
+		return false
+	}
+	info, err := structs.Of(t)
+	return err == nil && needsNamedKeys(info)
 }
 
 // withColumns calls decode with a dict of a's columns, and notes those that it did not use.

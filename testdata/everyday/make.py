@@ -83,7 +83,9 @@ def sparse() -> None:
 
 def records() -> None:
     dtype = np.dtype([("id", ">i4"), ("name", "U5"), ("xy", "f4", 2), ("ok", "?"), ("box", [("w", "f8")])], align=True)
-    np.save(HERE / "records.npy", np.array([(1, "ann", (1, 2), True, (0.5,)), (2, "zoë", (3, 4), False, (1.5,))], dtype))
+    np.save(
+        HERE / "records.npy", np.array([(1, "ann", (1, 2), True, (0.5,)), (2, "zoë", (3, 4), False, (1.5,))], dtype)
+    )
     plain = [("id", "<i4"), ("name", "<U3"), ("xy", "<f4", 2), ("ok", "?"), ("box", [("w", "<f8")])]
     np.save(HERE / "packed.npy", np.load(HERE / "records.npy").astype(plain))
     scipy.io.savemat(HERE / "struct.mat", {"runs": {"lr": 0.5, "name": "a"}})
