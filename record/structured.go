@@ -67,6 +67,10 @@ func (p *planner) withColumns(n *node, s slot, a *array.Array, decode func(colum
 	if columns == nil {
 		return nil
 	}
+	if stored := a.Storage(); stored != nil && stored.Checksummed() {
+		// A column is only part of what the checksum covers.
+		p.late = append(p.late, lateCall{n, s.at, func() error { return a.Stream(dtype.Native, func([]byte) error { return nil }) }})
+	}
 	before := len(p.taken)
 	decode(columns)
 	used := map[*node]bool{}

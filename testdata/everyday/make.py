@@ -10,7 +10,7 @@ import pickle
 import uuid
 import zoneinfo
 
-import dateutil.tz
+import dateutil.tz  # type: ignore[import-untyped]
 import numpy as np
 import scipy.io
 import scipy.sparse
@@ -74,7 +74,7 @@ def zones() -> None:
 def sparse() -> None:
     dense = np.array([[0, 1, 0, 2], [3, 0, 0, 0]], np.float32)
     csr = scipy.sparse.csr_matrix(dense)
-    twice = scipy.sparse.csr_array((np.float32([2, 0.5, 0.5, 3]), [3, 1, 1, 0], [0, 3, 4]), (2, 4))
+    twice = scipy.sparse.csr_array((np.array([2, 0.5, 0.5, 3], np.float32), [3, 1, 1, 0], [0, 3, 4]), (2, 4))
     matrices = {"csr": csr, "csc": csr.tocsc(), "coo": csr.tocoo(), "bsr": csr.tobsr((2, 2)), "twice": twice}
     dump("sparse.pkl", matrices)
     for name, matrix in matrices.items():
