@@ -50,6 +50,9 @@ func decodeSequence(in *source.Source, readFirst func(*sequence) (any, error)) (
 	if s.skipPadding() && startsValue(input.Peek(1)) {
 		in.NoteMore()
 	}
+	if err := input.Err(); err != nil && !in.Eager() { // HasMore would be a guess
+		return nil, err
+	}
 	if in.Scope().OnGlobal != nil {
 		return tree, s.reportGlobals()
 	}

@@ -20,7 +20,7 @@ PLAIN = Path(__file__).parent / "plain"
 COMPRESSED = Path(__file__).parent / "compressed"
 warnings.simplefilter("ignore", PendingDeprecationWarning)
 
-grid = np.arange(6, dtype="<f4").reshape(2, 3)
+grid: Any = np.arange(6, dtype="<f4").reshape(2, 3)
 TREE = {
     "c": grid,
     "f": np.asfortranarray(grid),
