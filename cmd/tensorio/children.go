@@ -111,7 +111,8 @@ func match[T any](as, bs []T, key func(T) string) (matches, unmatched []int) {
 const (
 	calleeSegment   = "@callee"
 	argsSegment     = "@args"
-	keywordsSegment = "@kwargs"
+	keywordsSegment = "@keywords"
+	compiledSegment = "_orig_mod"
 	stateSegment    = "@state"
 )
 

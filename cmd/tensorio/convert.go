@@ -149,7 +149,7 @@ func (c *converter) checkUsage(out string) error {
 		return usagef("%s is binary, and standard output is a terminal", c.to)
 	case c.compress && !hasEnding(".npz", ".mat", ".matfile") && !strings.HasSuffix(name, ".gz"):
 		return usagef("--compress is for .npz and .mat; to gzip another format, end its name in .gz")
-	case c.metadata != nil && !hasEnding(".safetensors"):
+	case c.metadata != nil && c.outputFormat(out) != "safetensors":
 		return usagef("--metadata is for .safetensors")
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -31,6 +32,20 @@ func walk(tree any, limits codec.Limits, visit func(leaf) error) error {
 	}
 	defer f.Close()
 	return f.WalkAll(func(path string, value any, extra bool) error { return visit(leaf{path, value, extra}) })
+}
+
+// leavesAt returns the leaves of the value at path, which may be an extra that no walk of the tree visits.
+func leavesAt(tree any, path string, limits codec.Limits) (leaves []leaf, err error) {
+	value, ok := nested.Lookup(tree, path)
+	if !ok || path == "" {
+		return nil, nil
+	}
+	err = walk(value, limits, func(l leaf) error {
+		l.path = strings.TrimSuffix(join(path, l.path), ".")
+		leaves = append(leaves, l)
+		return nil
+	})
+	return leaves, err
 }
 
 // openTree makes a file of a tree, since only a codec.File can walk with limits of its own.

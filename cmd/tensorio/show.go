@@ -117,7 +117,7 @@ func (s *shower) choose(in *input, key string) ([]leaf, error) {
 
 // leavesBelow returns the leaves whose path is key or, if there are none, those below it.
 func (s *shower) leavesBelow(in *input, key string) ([]leaf, error) {
-	var exact, below, unlisted []leaf
+	var exact, below []leaf
 	prefix := key + "."
 	err := s.scope.walk(in, func(l leaf) error {
 		switch {
@@ -126,18 +126,16 @@ func (s *shower) leavesBelow(in *input, key string) ([]leaf, error) {
 		case key != "" && !strings.HasPrefix(l.path, prefix):
 		case s.scope.lists(l):
 			below = append(below, l)
-		default:
-			unlisted = append(unlisted, l)
 		}
 		return nil
 	})
 	if exact != nil {
 		return exact, err
 	}
-	if below != nil {
+	if below != nil || err != nil {
 		return below, err
 	}
-	return unlisted, err // key names an extra, such as a layer's kernel_size
+	return leavesAt(s.scope.root(in), key, in.Limits())
 }
 
 func (s *shower) printOther(l leaf) error {

@@ -98,7 +98,7 @@ func (s *structure) objects(path string, a, b *nested.Object) {
 	if a.Callee != nil || b.Callee != nil {
 		s.values(join(path, calleeSegment), orNil(a.Callee), orNil(b.Callee))
 	}
-	s.children(join(path, argsSegment), a.Args, b.Args, false)
+	s.arguments(path, a, b)
 	s.children(join(path, keywordsSegment), orEmpty(a.Keywords), orEmpty(b.Keywords), false)
 	ownA, slotsA, okA := attributes(a)
 	ownB, slotsB, okB := attributes(b)
@@ -110,6 +110,27 @@ func (s *structure) objects(path string, a, b *nested.Object) {
 	}
 	s.children(path, orEmpty(a.DictItems), orEmpty(b.DictItems), false)
 	s.children(path, nested.Tuple(a.ListItems), nested.Tuple(b.ListItems), false)
+}
+
+// arguments pairs those of two objects, under the paths that ls has for them.
+func (s *structure) arguments(path string, a, b *nested.Object) {
+	argsA, argsB := slices.Clone(a.Args), slices.Clone(b.Args)
+	alone := a.State == nil && b.State == nil && len(argsA) > 0 && len(argsB) > 0
+	switch {
+	case alone && a.IsModule() && b.IsModule():
+		// The first is the module that torch.compile wraps, or the attributes of one from torch.fx.
+		if isModule(argsA[0]) {
+			s.values(join(path, compiledSegment), argsA[0], argsB[0])
+		} else {
+			s.children(path, argsA[0], argsB[0], true)
+		}
+		argsA[0] = nil
+		argsB[0] = nil
+	case alone && a.ListItems == nil && a.DictItems == nil && a.Class.Module != "torch.return_types" && s.listed.explains(join(path, "0")):
+		s.children(path, argsA, argsB, false)
+		return
+	}
+	s.children(join(path, argsSegment), argsA, argsB, false)
 }
 
 // children pairs what two containers hold under the same keys. If they are the
