@@ -43,20 +43,24 @@ func (f *File) Tensor(path string) (*tensor.Tensor, error) {
 
 // Walk is nested.Walk of the root, under the file's limits.
 func (f *File) Walk(visit func(path string, leaf any) error) error {
+	return f.walk(false, func(path string, leaf any, _ bool) error { return visit(path, leaf) })
+}
+
+// WalkAll is nested.WalkAll of the root, under the file's limits.
+func (f *File) WalkAll(visit func(path string, leaf any, extra bool) error) error {
+	return f.walk(true, visit)
+}
+
+func (f *File) walk(all bool, visit func(path string, leaf any, extra bool) error) error {
 	visited := false
-	err := walk.Leaves(f.Root(), nested.Children, &f.inner().Source().Scope().Limits, func(path string, leaf any) error {
+	err := walk.Leaves(f.Root(), all, &f.inner().Source().Scope().Limits, func(path string, leaf any, extra bool) error {
 		visited = true
-		return visit(path, leaf)
+		return visit(path, leaf, extra)
 	})
 	if visited {
 		return err // the caller's own
 	}
 	return fault.InFile(err, f.Name())
-}
-
-// WalkAll is nested.WalkAll of the root, under the file's limits.
-func (f *File) WalkAll(visit func(path string, leaf any, extra bool) error) error {
-	return f.Walk(func(path string, leaf any) error { return visit(path, leaf, false) })
 }
 
 // Close releases the file. Later reads of its lazy tensors are errors that

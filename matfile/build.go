@@ -9,6 +9,8 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -241,6 +243,9 @@ func (seen nameCounts) original(key any) string {
 
 // object is the inverse of reader.object, reader.function and reader.opaque.
 func (b *builder) object(name string, o *nested.Object) error {
+	if o.Class.Module != module && walk.Tree.Edited(o) {
+		return b.value(name, prepare.Entries(o))
+	}
 	if o.Class.Module != module || o.DictItems.Len() > 0 {
 		return errCannotHold(o)
 	}
@@ -271,6 +276,10 @@ func (b *builder) opaque(name string, o *nested.Object) error {
 		return errCannotHold(o)
 	}
 	if subsystem, ok := o.Args[opaqueSubsystem].(*tensor.Tensor); ok {
+		if walk.Tree.Edited(o) {
+			return fault.Type("%s shares the file's subsystem data with objects that were left out, and saving it would "+
+				"keep their contents; keep all of MATLAB's objects, or none", nested.Describe(o))
+		}
 		if b.subsystem != nil && b.subsystem.Identity() != subsystem.Identity() {
 			return fault.Type("a MAT-file cannot hold opaque values from two loads, since each refers to its own file's subsystem data; save them to separate files")
 		}

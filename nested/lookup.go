@@ -39,7 +39,10 @@ type match struct {
 
 // finder caches the matches in each container for each suffix of the path, since
 // shared containers can be reached in exponentially many ways.
-type finder map[searchKey][]match
+type finder struct {
+	cache  map[searchKey][]match
+	extras bool // it looks among those too
+}
 
 type searchKey struct {
 	container walk.ID
@@ -48,30 +51,50 @@ type searchKey struct {
 
 // find returns up to two values that have the path.
 func find(tree any, path string) []match {
-	found := finder{}.below(tree, path)
-	if path == "" && len(found) == 0 {
+	found := finder{cache: map[searchKey][]match{}}.below(tree, path)
+	switch {
+	case len(found) > 0:
+		return found
+	case path == "":
 		return []match{{value: tree}}
 	}
-	return found
+	return finder{cache: map[searchKey][]match{}, extras: true}.below(tree, path)
 }
 
 func (f finder) below(container any, path string) []match {
 	at := searchKey{walk.IDOf(container), len(path)}
-	found, known := f[at]
+	found, known := f.cache[at]
 	if known {
 		return found
 	}
-	prefixChildren(container, path, func(key string, child any) {
+	visit := func(key string, child any) {
 		if len(key) == len(path) {
 			found = append(found, match{[]string{key}, child})
-		} else if _, ok := Children(child); ok {
+		} else if _, ok := Children(child); ok || f.extras {
 			for _, m := range f.below(child, path[len(key)+1:]) {
 				found = append(found, match{slices.Concat([]string{key}, m.keys), m.value})
 			}
 		}
-	})
-	f[at] = found[:min(len(found), 2)]
-	return f[at]
+	}
+	prefixChildren(container, path, visit)
+	if f.extras {
+		for _, m := range reachableExtras(container) {
+			if rest, ok := strings.CutPrefix(path, m.Key); ok && (rest == "" || rest[0] == '.') {
+				visit(m.Key, m.Value)
+			}
+		}
+	}
+	f.cache[at] = found[:min(len(found), 2)]
+	return f.cache[at]
+}
+
+// reachableExtras returns the extras that have a path. Arguments with no tensor are not numbered.
+func reachableExtras(v any) []walk.Member {
+	members, ifTensor := extras(v)
+	if o, ok := v.(*Object); ok && ifTensor && o.isOnlyArguments() && walk.NewView(o).Recorded(o) == nil {
+		return nil
+	}
+	return members
 }
 
 // prefixChildren calls visit for each child whose key is a prefix of path, in whole segments.
@@ -120,14 +143,19 @@ func nearbyKeys(tree any, path string) string {
 		}
 	}
 	var keys []string
-	if children, ok := Children(container); ok {
-		for key := range children {
-			if len(keys) == maxListed {
-				keys = append(keys, "...")
-				break
-			}
+	add := func(key string) bool {
+		if len(keys) == maxListed {
+			keys = append(keys, "...")
+		} else if len(keys) < maxListed {
 			keys = append(keys, fault.Quote(key))
 		}
+		return len(keys) <= maxListed
+	}
+	if children, ok := Children(container); ok {
+		children(func(key string, _ any) bool { return add(key) })
+	}
+	for _, m := range reachableExtras(container) {
+		add(m.Key)
 	}
 	if keys == nil {
 		return where + " has no keys"

@@ -18,6 +18,9 @@
 //
 // A value's path is the keys and indexes that lead to it, joined by dots. A
 // key that is not a string is written as its [Repr]. The root's path is empty.
+//
+// A container's entries are what [Children] yields. Its extras are whatever else
+// it holds; see [Object]. An entry wins over an extra with its path.
 package nested
 
 import "iter"

@@ -1,5 +1,13 @@
 package nested
 
+import (
+	"math"
+	"math/big"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/tree/walk"
+)
+
 // Global names a Python class or function.
 type Global struct{ Module, Name string }
 
@@ -25,9 +33,13 @@ const (
 // Object is a value of a class that this library does not know. It records
 // what the file asked Python to do, none of which is done.
 //
-// Its children are its attributes, which are the entries of a State that is a
+// Its entries are its attributes, which are the entries of a State that is a
 // dict, then its DictItems and its ListItems. Those of a torch.nn.Module are
 // what its state_dict would list.
+//
+// Its extras are a module's other attributes, and @args.0, @args.1, ...,
+// @keywords, @callee and a @state that is no dict. An object that is only its
+// arguments, as a namedtuple is, has them as 0, 1, ... if they hold a tensor.
 type Object struct {
 	Class        Global
 	Callee       *Object // replaces Class when the callable is itself the result of a call
@@ -37,14 +49,20 @@ type Object struct {
 	State        any
 	DictItems    *Dict // set with obj[key] = value
 	ListItems    []any // added with obj.append
+	// Extras, if not nil, are its extras instead: what a reader worked out from the
+	// rest, such as the columns of a pandas frame. A pickle does not store them.
+	// Those of a Dict's Origin are the dict's.
+	Extras *Dict
+
+	edited bool // record.Keep or record.Drop took something from it
 }
 
 // String returns [Repr] of o.
 func (o *Object) String() string { return Repr(o) }
 
 // attributes returns the dicts of a state, which is one dict or, for a class with slots, two.
-func (o *Object) attributes() (own, slots *Dict) {
-	if pair, ok := o.State.(Tuple); ok && len(pair) == 2 {
+func attributes(state any) (own, slots *Dict) {
+	if pair, ok := state.(Tuple); ok && len(pair) == 2 {
 		own, _ = pair[0].(*Dict)
 		slots, _ = pair[1].(*Dict)
 		if slots == nil || own == nil && pair[0] != nil {
@@ -52,45 +70,57 @@ func (o *Object) attributes() (own, slots *Dict) {
 		}
 		return own, slots
 	}
-	own, _ = o.State.(*Dict)
+	own, _ = state.(*Dict)
 	return own, nil
-}
-
-// IsModule reports whether o is a pickled torch.nn.Module.
-func (o *Object) IsModule() bool {
-	state, _ := o.State.(*Dict)
-	return state.dict("_parameters") != nil && state.dict("_modules") != nil
-}
-
-func (d *Dict) dict(key string) *Dict {
-	v, _ := d.Get(key)
-	inner, _ := v.(*Dict)
-	return inner
 }
 
 func (o *Object) children(yield func(string, any) bool) {
 	if o.IsModule() {
-		o.stateDict(yield)
-		return
-	}
-	own, slots := o.attributes()
-	if own.children(yield) && slots.children(yield) && o.DictItems.children(yield) {
-		indexed(o.ListItems, yield)
-	}
-}
-
-func (o *Object) stateDict(yield func(string, any) bool) {
-	state, _ := o.State.(*Dict)
-	v, _ := state.Get("_non_persistent_buffers_set")
-	nonPersistent, _ := v.(*Set)
-	for _, part := range []string{"_parameters", "_buffers", "_modules"} {
-		for key, child := range state.dict(part).All() {
-			if child == nil || part == "_buffers" && nonPersistent != nil && nonPersistent.Has(key) {
-				continue
-			}
-			if !yield(segment(key), child) {
+		for m := range o.moduleMembers(false) {
+			if m.Kind == walk.Entry && !yield(m.Key, m.Value) {
 				return
 			}
 		}
+		return
 	}
+	own, slots := attributes(o.State)
+	if !own.children(yield) || !slots.children(yield) {
+		return
+	}
+	for key, item := range o.DictItems.All() {
+		// A dict such as ModelOutput or EasyDict mirrors its items as attributes.
+		if attribute, ok := own.Get(key); ok && same(attribute, item) {
+			continue
+		}
+		if !yield(segment(key), item) {
+			return
+		}
+	}
+	indexed(o.ListItems, yield)
+}
+
+// same reports whether a and b are one container or tensor, or equal scalars.
+func same(a, b any) bool {
+	switch a := a.(type) {
+	case nil, bool, int64, complex128, string:
+		return a == b
+	case float64:
+		b, ok := b.(float64)
+		return ok && math.Float64bits(a) == math.Float64bits(b)
+	case *big.Int:
+		b, ok := b.(*big.Int)
+		return ok && (a == b || a != nil && b != nil && a.Cmp(b) == 0)
+	case Tuple:
+		// A pickle may spell out a shape each time.
+		const maxRank = 8
+		sameInt := func(x, y any) bool {
+			_, ok := x.(int64)
+			return ok && x == y
+		}
+		if b, ok := b.(Tuple); ok && len(a) <= maxRank && slices.EqualFunc(a, b, sameInt) {
+			return true
+		}
+	}
+	id := walk.IDOf(a)
+	return id != walk.ID{} && id == walk.IDOf(b)
 }

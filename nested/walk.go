@@ -11,22 +11,35 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
+func init() {
+	walk.Tree.Children = Children
+	walk.Tree.Items = Items
+	walk.Tree.Extras = extras
+	walk.Tree.Edit = edit
+	walk.Tree.Edited = isEdited
+}
+
 // Walk calls visit for each leaf of tree, in the order of the file, and stops
 // at its first error. An empty container is a leaf. A shared container is
 // entered each time it is met, but never from inside itself.
 //
+// It visits the entries, and the tensors among the extras. A torch.nn.Module has
+// just the leaves of its state_dict.
+//
 // Before the first visit, Walk refuses a tree that is past the default limits
 // on depth and sharing. The Walk method of codec.File uses the file's limits.
 func Walk(tree any, visit func(path string, leaf any) error) error {
-	return walk.Leaves(tree, Children, &limit.Default, visit)
+	return walk.Leaves(tree, false, &limit.Default, func(path string, leaf any, _ bool) error { return visit(path, leaf) })
 }
 
-// WalkAll is [Walk] that also visits the extras, and says which leaves those are.
+// WalkAll is [Walk] with all the extras, such as a module's plain attributes.
+// Extra is true of the leaves that Walk does not visit. An extra that only leads
+// back to what is listed elsewhere is skipped, though [Lookup] finds it.
 func WalkAll(tree any, visit func(path string, leaf any, extra bool) error) error {
-	return Walk(tree, func(path string, leaf any) error { return visit(path, leaf, false) })
+	return walk.Leaves(tree, true, &limit.Default, visit)
 }
 
-// Children yields what is directly inside v, each with its part of the path,
+// Children yields the entries directly inside v, each with its part of the path,
 // and reports whether v is a container. Besides the tree's own containers it
 // takes []any, map[string]any and map[string]*tensor.Tensor, maps in key order.
 func Children(v any) (children iter.Seq2[string, any], ok bool) {

@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -32,8 +33,9 @@ func (p *planner) writeDebug(uses []use) error {
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
 	fmt.Fprintln(w, "IN THE FILE\tKEY\tDTYPE\tSHAPE\tFIELD")
-	for i, leaf := range p.space.Leaves {
-		switch t := uses[i]; {
+	for _, leaf := range slices.Concat(p.space.Leaves, p.space.Hidden) {
+		switch t := uses[leaf.Index]; {
+		case t.leaf == nil && leaf.Index >= len(p.space.Leaves) && !leaf.IsListedTensor():
 		case t.leaf == nil:
 			row(leaf, leaf.Node.Key(), "(unused)")
 		case t.at == nil:

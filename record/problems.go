@@ -53,15 +53,17 @@ func fileKey(n *node) string {
 	return n.Key()
 }
 
-// mustBeUsed is true of every tensor but the batch count, which PyTorch keeps only for training.
-func mustBeUsed(leaf *keyspace.Leaf) bool { return leaf.IsTensor() && leaf.Node.Name != batchCount }
+// mustBeUsed is true of every tensor but extras and the batch count, which PyTorch keeps only for training.
+func mustBeUsed(leaf *keyspace.Leaf) bool {
+	return leaf.IsTensor() && !leaf.Extra && leaf.Node.Name != batchCount
+}
 
 const batchCount = "num_batches_tracked"
 
 // checkLeaves finds the unused tensors and the duplicate keys. It returns
 // the use of each leaf, which is zero for an unused one.
 func (p *planner) checkLeaves() []use {
-	uses := make([]use, len(p.space.Leaves))
+	uses := make([]use, len(p.space.Leaves)+len(p.space.Hidden))
 	for _, t := range p.taken {
 		if first := &uses[t.leaf.Index]; first.leaf == nil || !t.whole && first.whole {
 			*first = t
@@ -109,6 +111,9 @@ func (p *planner) buildReport(uses []use) error {
 		if uses[i].leaf == nil && (p.allowUnused || !mustBeUsed(leaf)) {
 			p.notes = append(p.notes, unused(leaf))
 		}
+	}
+	for _, leaf := range p.unusedHiddenTensors(uses) {
+		p.notes = append(p.notes, unused(leaf))
 	}
 	hints := newAdviser(p, uses).advise()
 	r := Report{File: p.file, Problems: sorted(p.problems), Notes: append(sorted(p.notes), idleRules(p.space)...), Hints: hints}

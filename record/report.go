@@ -53,7 +53,7 @@ type Problem struct {
 type Report struct {
 	File     string    // empty for a tree
 	Problems []Problem // what made the load fail
-	Notes    []Problem // what did not: optional fields, values that are not tensors, what an option allows
+	Notes    []Problem // what did not: optional fields, extras, values that are not tensors, what an option allows
 	Hints    []string  // options that would fix the problems
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Reachable returns every tensor that the trees lead to, also through the parts
-// of an object that have no path. It also reports whether they have a value of
+// Reachable returns every tensor that the trees lead to, also through extras
+// and the parts of an object that have no path. It also reports whether they have a value of
 // a type that is not the tree's own, whose inside it cannot see.
 func Reachable(trees []any) (arrays []*array.Array, opaque bool) {
 	seen := map[walk.ID]bool{}
@@ -25,6 +25,10 @@ func Reachable(trees []any) (arrays []*array.Array, opaque bool) {
 		switch v := v.(type) {
 		case *tensor.Tensor:
 			arrays = append(arrays, Array(v))
+			attributes, _ := walk.Tree.Extras(v)
+			for _, m := range attributes {
+				todo = append(todo, m.Value)
+			}
 		case *nested.List:
 			todo = append(todo, v.Items...)
 			todo = append(todo, v.Origin)
@@ -34,7 +38,7 @@ func Reachable(trees []any) (arrays []*array.Array, opaque bool) {
 			}
 			todo = append(todo, v.Origin)
 		case *nested.Object:
-			todo = append(todo, v.Callee, v.Args, v.Keywords, v.State, v.DictItems)
+			todo = append(todo, v.Callee, v.Args, v.Keywords, v.State, v.DictItems, v.Extras)
 			todo = append(todo, v.ListItems...)
 		default:
 			children, isContainer := nested.Children(v)

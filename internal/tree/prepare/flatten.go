@@ -28,8 +28,11 @@ func Flatten(tree any, limits *limit.Limits) ([]Leaf, error) {
 	}
 	var leaves []Leaf
 	keysOf := map[string][]string{}
-	err := walk.Keys(tree, nested.Children, limits, func(keys []string, leaf any) error {
+	err := walk.Keys(tree, false, limits, func(keys []string, leaf any, _ bool) error {
 		if _, container := nested.Children(leaf); container && len(keys) == 0 && !isObject(leaf) {
+			return nil
+		}
+		if o, ok := leaf.(*nested.Object); ok && o.IsModule() { // as in a state dict, a layer without weights has no key
 			return nil
 		}
 		path := strings.Join(keys, ".")
@@ -59,7 +62,7 @@ func Finite(tree any, limits *limit.Limits) error {
 		return fault.Type("the tree contains itself, which this format cannot hold; save it as a pickle, or use codec.TensorsOnly")
 	}
 	var arrays []*array.Array
-	err = walk.Keys(tree, nested.Children, limits, func(_ []string, leaf any) error {
+	err = walk.Keys(tree, false, limits, func(_ []string, leaf any, _ bool) error {
 		if t, ok := leaf.(*tensor.Tensor); ok && bridge.Array(t).Sparse() == nil {
 			arrays = append(arrays, bridge.Array(t))
 		}
@@ -91,10 +94,11 @@ func tensorsOnly(tree any, limits *limit.Limits) (any, error) {
 	if _, ok := tree.(*tensor.Tensor); ok {
 		return tree, nil
 	}
-	if _, err := walk.Measure(tree, nested.Children, limits); err != nil {
+	view := walk.NewView(tree)
+	if _, err := walk.Measure(tree, view.Children(walk.Walked), limits); err != nil {
 		return nil, err
 	}
-	kept, _, err := keepTensors(tree, map[walk.ID]bool{})
+	kept, _, err := keepTensors(tree, view.Children(walk.Walked), map[walk.ID]bool{})
 	if kept == nil {
 		kept = new(nested.Dict)
 	}
@@ -102,8 +106,8 @@ func tensorsOnly(tree any, limits *limit.Limits) (any, error) {
 }
 
 // keepTensors returns nil if v has no tensor, and v itself if it has nothing else.
-func keepTensors(v any, ancestors map[walk.ID]bool) (kept any, whole bool, err error) {
-	children, container := nested.Children(v)
+func keepTensors(v any, childrenOf walk.Children, ancestors map[walk.ID]bool) (kept any, whole bool, err error) {
+	children, container := childrenOf(v)
 	if t, ok := v.(*tensor.Tensor); ok {
 		return t, true, nil
 	}
@@ -116,7 +120,7 @@ func keepTensors(v any, ancestors map[walk.ID]bool) (kept any, whole bool, err e
 	d := new(nested.Dict)
 	whole = !isObject(v)
 	for key, child := range children {
-		child, childWhole, err := keepTensors(child, ancestors)
+		child, childWhole, err := keepTensors(child, childrenOf, ancestors)
 		if err != nil {
 			return nil, false, err
 		}
@@ -136,4 +140,25 @@ func keepTensors(v any, ancestors map[walk.ID]bool) (kept any, whole bool, err e
 		return v, true, nil
 	}
 	return d, false, nil
+}
+
+// Entries returns the entries of an object as a dict. A format that has no objects
+// writes that for one from which keys were selected.
+func Entries(o *nested.Object) *nested.Dict {
+	d := new(nested.Dict)
+	children, _ := nested.Children(o)
+	for key, child := range children {
+		if inner, ok := child.(*nested.Object); !ok || inner == nil || !inner.IsModule() || hasEntries(inner) {
+			d.Set(key, child)
+		}
+	}
+	return d
+}
+
+func hasEntries(o *nested.Object) bool {
+	children, _ := nested.Children(o)
+	for range children {
+		return true
+	}
+	return false
 }

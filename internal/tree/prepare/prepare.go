@@ -137,7 +137,7 @@ func (p *preparer) container(v any, at seen) (any, error) {
 		s := &nested.Set{Frozen: v.Frozen}
 		copied, fill = s, func() error { return p.fillSet(s, v) }
 	case *nested.Object:
-		o := &nested.Object{Class: v.Class, Construction: v.Construction}
+		o := new(*v)
 		copied, fill = o, func() error { return p.fillObject(o, v) }
 	default:
 		return p.goValue(v, at)
@@ -184,9 +184,16 @@ func (p *preparer) fillDict(dst, src *nested.Dict) error {
 	if src.Origin == nil {
 		return nil
 	}
+	// No format has a place for a dict's extras, so they become entries.
+	for key, value := range src.Origin.Extras.All() {
+		if err := p.entry(dst, key, value); err != nil {
+			return err
+		}
+	}
 	// An origin's items are the file's metadata, which the options leave alone.
 	origin := new(*src.Origin)
 	origin.DictItems = nil
+	origin.Extras = nil
 	p.alive = append(p.alive, origin)
 	if err := into(p, &dst.Origin, origin); err != nil {
 		return err
@@ -236,6 +243,7 @@ func (p *preparer) fillObject(dst, src *nested.Object) error {
 		func() error { return into(p, &dst.Keywords, src.Keywords) },
 		func() error { return into(p, &dst.State, src.State) },
 		func() error { return into(p, &dst.DictItems, src.DictItems) },
+		func() error { return into(p, &dst.Extras, src.Extras) },
 		func() error { return p.fill(dst.ListItems, src.ListItems) })
 }
 

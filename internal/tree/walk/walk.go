@@ -1,5 +1,5 @@
 // Package walk visits a graph of containers as if it were a tree, after checking
-// that its expansion is within the limits. Callers pass nested.Children as the Children.
+// that its expansion is within the limits. It also decides where extras are listed.
 package walk
 
 import (
@@ -32,35 +32,46 @@ func IDOf(v any) ID {
 	return ID{}
 }
 
-// Leaves is nested.Walk under the given limits.
-func Leaves(tree any, children Children, limits *limit.Limits, visit func(path string, leaf any) error) error {
-	return Keys(tree, children, limits, func(keys []string, leaf any) error { return visit(strings.Join(keys, "."), leaf) })
+// Leaves is nested.Walk under the given limits, or with all nested.WalkAll.
+func Leaves(tree any, all bool, limits *limit.Limits, visit func(path string, leaf any, extra bool) error) error {
+	return Keys(tree, all, limits, func(keys []string, leaf any, extra bool) error { return visit(strings.Join(keys, "."), leaf, extra) })
 }
 
 // Keys is Leaves with each path as a slice of keys, which visit must not keep.
-func Keys(tree any, children Children, limits *limit.Limits, visit func(keys []string, leaf any) error) error {
-	cyclic, err := Measure(tree, children, limits)
+func Keys(tree any, all bool, limits *limit.Limits, visit func(keys []string, leaf any, extra bool) error) error {
+	w := walker{view: NewView(tree), all: all, visit: visit}
+	cyclic, err := Measure(tree, w.view.Children(w.enters), limits)
 	if err != nil {
 		return err
 	}
-	w := walker{children: children, visit: visit}
 	if cyclic {
 		w.ancestors = map[ID]bool{}
 	}
-	return w.walk(tree)
+	return w.walk(tree, Entry)
 }
 
 type walker struct {
-	children  Children
-	visit     func(keys []string, leaf any) error
+	view      *View
+	all       bool
+	visit     func(keys []string, leaf any, extra bool) error
 	keys      []string
 	ancestors map[ID]bool // nil if there is no cycle
 }
 
-func (w *walker) walk(v any) error {
-	children, ok := w.children(v)
+func (w *walker) enters(m Member) bool { return w.all || Walked(m) }
+
+func (w *walker) leaf(v any, kind Kind) error {
+	extra := kind == Attribute || kind == Part && !isTensor(v)
+	if extra && !w.all {
+		return nil
+	}
+	return w.visit(w.keys, v, extra)
+}
+
+func (w *walker) walk(v any, kind Kind) error {
+	members, ok := w.view.Members(v)
 	if !ok {
-		return w.visit(w.keys, v)
+		return w.leaf(v, kind)
 	}
 	if w.ancestors != nil {
 		id := IDOf(v)
@@ -70,17 +81,30 @@ func (w *walker) walk(v any) error {
 		w.ancestors[id] = true
 		defer delete(w.ancestors, id)
 	}
+	return w.walkMembers(v, members, kind)
+}
+
+// walkMembers visits v itself if it has only hidden members, which come last.
+func (w *walker) walkMembers(v any, members iter.Seq[Member], kind Kind) error {
 	empty := true
-	for key, child := range children {
+	for m := range members {
+		if empty && m.Kind.Hidden() {
+			if err := w.leaf(v, kind); err != nil {
+				return err
+			}
+		}
 		empty = false
-		w.keys = append(w.keys, key)
-		if err := w.walk(child); err != nil {
+		if m.Alias || !w.enters(m) {
+			continue
+		}
+		w.keys = append(w.keys, m.Key)
+		if err := w.walk(m.Value, max(kind, m.Kind)); err != nil {
 			return err
 		}
 		w.keys = w.keys[:len(w.keys)-1]
 	}
 	if empty {
-		return w.visit(w.keys, v)
+		return w.leaf(v, kind)
 	}
 	return nil
 }

@@ -14,9 +14,14 @@ import (
 type Space struct {
 	Root      *Node
 	Leaves    []*Leaf  // in the order of the file
+	Hidden    []*Leaf  // the extras that only a field's name finds; their indexes follow those of Leaves
 	Dropped   []Drop   // by the filters
 	Unmatched []string // the rules that matched no key
 	Size      int64    // about how many segments and packed items there are
+
+	view   *walk.View
+	before map[*Node]*Node // for a node that only filters changed, what it was
+	lost   map[*Node]int   // how many leaves the filters took from each node that was
 }
 
 // New returns the keys of tree after the rules. A reference to an ancestor gets
@@ -26,9 +31,10 @@ func New(tree any, rules *Rules, limits *limit.Limits) (*Space, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, err := build(parts, limits, !rules.rewrites())
+	view := viewOf(parts)
+	b, err := build(parts, view, limits, !rules.rewrites())
 	if err == nil && b.repack {
-		b, err = build(parts, limits, false)
+		b, err = build(parts, view, limits, false)
 	}
 	if err != nil {
 		return nil, err
@@ -41,6 +47,7 @@ func New(tree any, rules *Rules, limits *limit.Limits) (*Space, error) {
 		}
 	}
 	s.Size += b.cost
+	s.hide()
 	if rules.Compact {
 		s.Root.compact()
 	}
@@ -60,12 +67,12 @@ type builder struct {
 	spareChildren [][2]*Node // most nodes have a weight and a bias at most
 }
 
-func newBuilder(limits *limit.Limits) *builder {
-	return &builder{Space: &Space{Root: new(Node)}, limits: limits, open: map[walk.ID]bool{}}
+func newBuilder(view *walk.View, limits *limit.Limits) *builder {
+	return &builder{Space: &Space{Root: new(Node), view: view}, limits: limits, open: map[walk.ID]bool{}}
 }
 
-func build(parts []part, limits *limit.Limits, pack bool) (*builder, error) {
-	b := newBuilder(limits)
+func build(parts []part, view *walk.View, limits *limit.Limits, pack bool) (*builder, error) {
+	b := newBuilder(view, limits)
 	b.pack = pack
 	for _, p := range parts {
 		// Mark the ancestors as being walked, so that a reference to one counts as a cycle.
@@ -73,7 +80,7 @@ func build(parts []part, limits *limit.Limits, pack bool) (*builder, error) {
 			b.open[id] = true
 		}
 		if _, container := nested.Children(p.value); container {
-			if _, err := walk.Measure(p.value, nested.Children, limits); err != nil {
+			if _, err := walk.Measure(p.value, view.Children(hasKey), limits); err != nil {
 				return nil, err
 			}
 		}
@@ -97,6 +104,8 @@ func build(parts []part, limits *limit.Limits, pack bool) (*builder, error) {
 type position struct {
 	node         *Node
 	depth, bytes int
+	level        int // as a leaf's
+	extra, alias bool
 }
 
 const (
@@ -158,6 +167,9 @@ func allocFrom[T any](spare *[]T, used int) *T {
 }
 
 func (b *builder) add(parent position, key string, source step, v any, first bool) error {
+	if first {
+		b.stored++
+	}
 	if _, container := nested.Children(v); container && b.open[walk.IDOf(v)] {
 		return b.countWork(1)
 	}
@@ -185,36 +197,48 @@ func (b *builder) fill(at position, source step, v any, first bool) error {
 	children, ok := nested.Children(v)
 	if !ok {
 		n.altered = n.container != nil
-		b.leaf(n, source, v)
+		b.leaf(at, source, v)
+		if members := b.view.Recorded(v); members != nil && !at.alias { // a tensor's attributes
+			return b.addMembers(at, new(source), members, first)
+		}
 		return nil
 	}
 	n.altered = n.container != nil || n.Leaf != nil || len(n.Children) > 0
 	n.container = v
 	n.order = len(b.Leaves)
+	n.level = at.level
+	n.source = new(source)
+	if at.alias {
+		b.leaf(at, source, v)
+		return nil
+	}
 	if items, _ := nested.Items(v); b.pack && len(items) > 0 && allScalars(items) {
 		b.repack = b.repack || n.altered
 		b.Size += int64(len(items))
-		b.leaf(n, source, v)
+		b.leaf(at, source, v)
 		return nil
 	}
 	id := walk.IDOf(v)
 	_, seen := b.open[id]
 	b.open[id] = true
 	first = first && !seen
+	defer func() { b.open[id] = false }()
+	before := n.source
+	if members := b.view.Recorded(v); members != nil {
+		if members[0].Kind.Hidden() && !isModule(v) {
+			b.leaf(at, source, v)
+		}
+		return b.addMembers(at, before, members, first)
+	}
 	empty := true
-	before := new(source)
 	for key, child := range children {
 		empty = false
-		if first {
-			b.stored++
-		}
 		if err := b.add(at, key, step{before: before, key: key}, child, first); err != nil {
 			return err
 		}
 	}
-	b.open[id] = false
 	if empty && !isModule(v) {
-		b.leaf(n, source, v)
+		b.leaf(at, source, v)
 	}
 	return nil
 }
@@ -230,9 +254,13 @@ func allScalars(items []any) bool {
 	return true
 }
 
-func (b *builder) leaf(n *Node, source step, v any) {
+func (b *builder) leaf(at position, source step, v any) {
+	n := at.node
 	l := allocFrom(&b.spareLeaves, len(b.Leaves))
-	*l = Leaf{Value: v, Node: n, Index: len(b.Leaves), source: source}
+	*l = Leaf{Value: v, Node: n, Index: len(b.Leaves), Extra: at.extra, source: source, order: len(b.Leaves), level: at.level}
+	if at.alias {
+		l.alias = b
+	}
 	b.Leaves = append(b.Leaves, l)
 	b.cost++
 	if n.Leaf == nil {

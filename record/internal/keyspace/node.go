@@ -21,7 +21,7 @@ type Node struct {
 	Parent   *Node
 	Children []*Node
 	Leaf     *Leaf
-	// Leaves and Tensors count what is at and below the node.
+	// Leaves and Tensors count what is at and below the node, without its hidden extras.
 	Leaves, Tensors int
 
 	container any  // the tree's container that had this path
@@ -29,6 +29,9 @@ type Node struct {
 	order     int  // the container's position among the leaves
 	inOrder   int  // how many leading children are named 0, 1, ..., and so are not in index
 	index     map[string]*Node
+	source    *step // container's path in the tree
+	level     int   // the least of its leaves'
+	hidden    *Node // has the hidden extras as its children
 }
 
 // Leaf is a value without keys of its own. An empty container is one, and so
@@ -38,8 +41,12 @@ type Leaf struct {
 	Node      *Node // nil if a filter dropped it
 	Index     int   // in Space.Leaves; an Item has its list's; -1 outside the space
 	Duplicate *Leaf // another leaf with the same key
+	Extra     bool  // it is no entry, so no field has to take it
 
 	source step
+	order  int      // among all leaves, hidden or not
+	level  int      // how many hidden members are on its path
+	alias  *builder // set if the value is listed elsewhere; see [Node.Expanded]
 }
 
 // step is a key of the original tree, linked to the keys that lead to it.
@@ -227,7 +234,7 @@ func (n *Node) Item(i int, value any) *Node {
 		Node
 		leaf Leaf
 	}{Node: Node{Name: strconv.Itoa(i), Parent: n, Leaves: 1}}
-	both.leaf = Leaf{Value: value, Node: &both.Node, Index: n.Leaf.Index, source: step{before: &n.Leaf.source, key: both.Name}}
+	both.leaf = Leaf{Value: value, Node: &both.Node, Index: n.Leaf.Index, Extra: n.Leaf.Extra, source: step{before: &n.Leaf.source, key: both.Name}}
 	both.Leaf = &both.leaf
 	return &both.Node
 }
@@ -238,7 +245,7 @@ func (n *Node) Unpacked() *Node {
 	if len(items) == 0 {
 		return n
 	}
-	copied := &Node{Name: n.Name, Parent: n.Parent, Leaves: len(items), container: n.container}
+	copied := &Node{Name: n.Name, Parent: n.Parent, Leaves: len(items), container: n.container, hidden: n.hidden}
 	for i, item := range items {
 		copied.addChild(n.Item(i, item))
 	}
@@ -247,6 +254,8 @@ func (n *Node) Unpacked() *Node {
 
 // count fills in Leaves and Tensors.
 func (n *Node) count() {
+	n.Leaves = 0
+	n.Tensors = 0
 	for l := n.Leaf; l != nil; l = l.Duplicate {
 		n.Leaves++
 		if l.IsTensor() {

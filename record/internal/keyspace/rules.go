@@ -105,10 +105,13 @@ func (r *Rules) apply(key string, matched map[string]bool) (string, bool) {
 
 // rewrite moves each leaf to its new key. A container whose leaves all move together is kept.
 func (r *Rules) rewrite(old *builder) (*Space, error) {
-	b := newBuilder(old.limits)
+	b := newBuilder(old.view, old.limits)
 	b.stored = old.stored
 	b.Root.container = old.Root.container
+	b.Root.source = old.Root.source
 	b.Root.altered = true
+	b.before = map[*Node]*Node{b.Root: old.Root}
+	b.lost = map[*Node]int{}
 	matched := map[string]bool{}
 	moves := moves{}
 	for _, l := range old.Leaves {
@@ -118,10 +121,10 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 		before := l.Node.Key()
 		key, kept := r.apply(before, matched)
 		if !kept {
-			b.Dropped = append(b.Dropped, Drop{&Leaf{Value: l.Value, Index: -1, source: l.source}, key})
+			b.drop(l, key)
 			continue
 		}
-		at := position{node: b.Root}
+		at := position{node: b.Root, level: l.level, extra: l.Extra, alias: l.alias != nil}
 		if l.Node != old.Root || key != "" {
 			var err error
 			at, err = b.descend(at, key)
@@ -129,15 +132,23 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 				return nil, err
 			}
 		}
-		b.leaf(at.node, l.source, l.Value)
+		b.leaf(at, l.source, l.Value)
 		moves.record(l.Node, at.node, len(b.Leaves)-1)
 	}
 	b.Root.count()
 	b.Size = b.cost
+	if len(b.Leaves) > 0 {
+		delete(b.before, b.Root)
+	}
 	for to, m := range moves {
-		if m.leaves == m.from.Leaves && m.leaves == to.Leaves && !m.from.altered {
-			to.container = m.from.container
-			to.altered = false
+		if m.leaves+b.lost[m.from] != m.from.Leaves || m.leaves != to.Leaves || m.from.altered {
+			continue
+		}
+		to.container = m.from.container
+		to.source = m.from.source
+		to.altered = b.lost[m.from] > 0
+		if to.altered {
+			b.before[to] = m.from
 		}
 	}
 	for _, rule := range slices.Concat(r.Remaps, r.Keeps, r.Drops) {
@@ -146,6 +157,16 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 		}
 	}
 	return b.Space, nil
+}
+
+// drop notes that a filter left out l, a leaf of the old space.
+func (b *builder) drop(l *Leaf, key string) {
+	for n := l.Node; n != nil; n = n.Parent {
+		b.lost[n]++
+	}
+	if l.level == 0 || l.IsTensor() && l.alias == nil {
+		b.Dropped = append(b.Dropped, Drop{&Leaf{Value: l.Value, Index: -1, source: l.source}, key})
+	}
 }
 
 // moves counts, for a new node, the leaves that came from one old container
@@ -162,6 +183,7 @@ func (ms moves) record(from, to *Node, order int) {
 	inherit := func(from, to *Node) {
 		if to.container == nil && from.container != nil {
 			to.container = from.container
+			to.source = from.source
 			to.altered = true
 			to.order = order
 		}

@@ -21,6 +21,7 @@ type part struct {
 // search finds the parts without entering anything else.
 type search struct {
 	parts     []part
+	extras    bool     // it looks among those too
 	reached   int      // the longest prefix of the top-level key that exists, in bytes
 	nextNames []string // the segments after that prefix, for the error
 }
@@ -38,6 +39,10 @@ func partsUnder(tree any, key string) ([]part, error) {
 	var s search
 	budget := maxSearched
 	s.enter(tree, &step{root: true}, nil, key, 0, &budget)
+	if len(s.parts) == 0 {
+		s = search{extras: true}
+		s.enter(tree, &step{root: true}, nil, key, 0, &budget)
+	}
 	if budget < 0 {
 		return nil, fault.AtKey(fault.New(fault.ErrAmbiguous, "more than %d containers are on this path", maxSearched), key)
 	}
@@ -70,6 +75,9 @@ func (s *search) enter(container any, at *step, ancestors []walk.ID, top string,
 	s.recordPrefix(from, "", false)
 	ancestors = append(slices.Clip(ancestors), walk.IDOf(container))
 	want := top[from:]
+	if s.extras {
+		children = withExtras(container, children)
+	}
 	for key, child := range children {
 		source := step{before: at, key: key}
 		switch {

@@ -24,7 +24,7 @@ func Select(tree any, rules *Rules, limits *limit.Limits) (any, *Space, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	tree, err = s.Root.Value()
+	tree, err = s.selected()
 	return tree, s, err
 }
 
@@ -49,7 +49,7 @@ func (n *Node) Value() (any, error) {
 	case n.Scalar() || n.Leaf != nil && len(n.Children) == 0:
 		return n.leafValue()
 	}
-	return n.rebuild()
+	return n.rebuild(n.Entries(), (*Node).Value)
 }
 
 func (n *Node) leafValue() (any, error) {
@@ -74,23 +74,27 @@ func (n *Node) Entries() []*Node {
 		}
 	}
 	collect(n)
+	return inTreeOrder(entries)
+}
+
+func inTreeOrder(nodes []*Node) []*Node {
 	order := func(n *Node) int {
 		if n.Leaf != nil {
-			return n.Leaf.Index
+			return n.Leaf.order
 		}
 		return n.order
 	}
-	slices.SortStableFunc(entries, func(a, b *Node) int { return cmp.Compare(order(a), order(b)) })
-	return entries
+	slices.SortStableFunc(nodes, func(a, b *Node) int { return cmp.Compare(order(a), order(b)) })
+	return nodes
 }
 
-func (n *Node) rebuild() (any, error) {
-	nodes := n.Entries()
+// rebuild makes a container of the nodes, whose values come from valueOf.
+func (n *Node) rebuild(nodes []*Node, valueOf func(*Node) (any, error)) (any, error) {
 	entries := make([]nested.Entry, len(nodes))
 	inOrder := n.IsList()
 	keyOf := n.keyRestorer()
 	for i, child := range nodes {
-		value, err := child.Value()
+		value, err := valueOf(child)
 		if err != nil {
 			return nil, err
 		}
@@ -100,19 +104,22 @@ func (n *Node) rebuild() (any, error) {
 	}
 	if !inOrder {
 		d := nested.NewDict(entries...)
-		if old, ok := n.container.(*nested.Dict); ok {
-			d.Origin = old.Origin
-		}
+		d.Origin = n.origin()
 		return d, nil
 	}
 	items := make([]any, len(entries))
 	for i, e := range entries {
 		items[i] = e.Value
 	}
+	return n.sequence(items), nil
+}
+
+// sequence returns a tuple if n was one, and otherwise a list.
+func (n *Node) sequence(items []any) any {
 	if _, ok := n.container.(nested.Tuple); ok {
-		return nested.Tuple(items), nil
+		return nested.Tuple(items)
 	}
-	return nested.NewList(items...), nil
+	return nested.NewList(items...)
 }
 
 // keyRestorer returns a function that gives a name the type that it had as a key of n's container.
@@ -151,7 +158,7 @@ func (n *Node) HasOverlappingKeys() bool {
 // without splitting its key at dots.
 func (n *Node) SeparateEntries(limits *limit.Limits) (entries []*Node, err error) {
 	children, _ := nested.Children(n.container)
-	b := newBuilder(limits)
+	b := newBuilder(new(walk.View), limits)
 	b.stored = int64(n.Leaves)
 	b.open[walk.IDOf(n.container)] = true
 	before := &step{before: &step{root: true}, key: n.Key(), root: n.Parent == nil}

@@ -130,6 +130,8 @@ func (p *Pickler) global(module, name string) {
 		p.fail(fault.Type("the name of the class %s is too long", fault.Quote(g.String())))
 	case p.writeRef(g):
 		return
+	case module == "MATLAB":
+		p.fail(fault.Type("Python cannot load a MATLAB object of class %s; save it as a MAT-file, or leave it out", fault.Quote(name)))
 	case module == "" || name == "" || strings.ContainsAny(module+name, "\r\n") || !pyrepr.IsText(module) || !pyrepr.IsText(name):
 		p.fail(fault.Type("the class %s has no module and name that Python could import; save its children instead", fault.Quote(g.String())))
 	case p.protocol >= 4:

@@ -1,0 +1,190 @@
+package keyspace
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/tree/walk"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// selector makes the tree that a save writes. Unlike [Node.Value] it keeps the
+// hidden extras, and an object that only lost keys keeps its class.
+type selector struct {
+	*Space
+	rebuilt map[walk.ID]any // what became of the containers that lost keys
+}
+
+func (s *Space) selected() (any, error) {
+	x := selector{s, map[walk.ID]any{}}
+	tree, err := x.value(s.Root)
+	if err != nil || len(s.lost) == 0 {
+		return tree, err
+	}
+	return x.scrub(tree), nil
+}
+
+func (x selector) value(n *Node) (v any, err error) {
+	switch o, _ := n.container.(*nested.Object); {
+	case n.Intact() || n.Leaf != nil && n.Leaf.alias != nil:
+		return n.Value()
+	case n.Scalar():
+		return n.leafValue()
+	case o != nil && x.before[n] != nil:
+		v, err = x.object(n, o)
+	case n.Leaf != nil && len(n.Children) == 0 && n.hidden == nil:
+		return n.leafValue()
+	default:
+		v, err = x.collection(n)
+	}
+	if x.before[n] != nil {
+		x.rebuilt[walk.IDOf(n.container)] = v
+	}
+	return v, err
+}
+
+// allEntries is Entries with the hidden ones.
+func (n *Node) allEntries() (entries []*Node) {
+	var collect func(n *Node)
+	collect = func(n *Node) {
+		for _, child := range n.allChildren() {
+			if child.Leaf != nil || child.container != nil {
+				entries = append(entries, child)
+			}
+			if child.Scalar() {
+				entries = append(entries, child.Entries()...)
+			} else if child.container == nil {
+				collect(child)
+			}
+		}
+	}
+	collect(n)
+	return inTreeOrder(entries)
+}
+
+func (n *Node) allChildren() []*Node {
+	if n.hidden == nil {
+		return n.Children
+	}
+	return slices.Concat(n.Children, n.hidden.Children)
+}
+
+// below returns the node that has a dotted key, hidden or not, or nil.
+func (n *Node) below(key string) *Node {
+	for name := range strings.SplitSeq(key, ".") {
+		child := n.Child(name)
+		if child == nil && n.hidden != nil {
+			child = n.hidden.Child(name)
+		}
+		if child == nil {
+			return nil
+		}
+		n = child
+	}
+	return n
+}
+
+// collection makes a dict or a list. What was hidden in n's container is an attribute of the dict.
+func (x selector) collection(n *Node) (any, error) {
+	_, wasDict := n.container.(*nested.Dict)
+	isAttribute := map[string]bool{}
+	for _, m := range x.view.Recorded(n.container) {
+		isAttribute[m.Key] = m.Kind.Hidden()
+	}
+	attributes := new(nested.Dict)
+	var entries []*Node
+	for _, child := range n.allEntries() {
+		key := child.KeyBelow(n)
+		if child.level <= n.level || n.IsList() || wasDict && !isAttribute[key] && isModule(child.container) {
+			entries = append(entries, child)
+			continue
+		}
+		v, err := x.value(child)
+		if err != nil {
+			return nil, err
+		}
+		attributes.Set(key, v)
+	}
+	v, err := n.rebuild(entries, x.value)
+	if d, ok := v.(*nested.Dict); ok {
+		setAttributes(d, attributes, isAttribute)
+	}
+	return v, err
+}
+
+// setAttributes replaces those attributes of d that had keys.
+func setAttributes(d, attributes *nested.Dict, hadKey map[string]bool) {
+	if d.Origin == nil && attributes.Len() > 0 {
+		d.Origin = &nested.Object{Construction: nested.Named}
+	}
+	if d.Origin == nil {
+		return
+	}
+	old, isDict := d.Origin.State.(*nested.Dict)
+	for key, value := range old.All() {
+		if name, _ := key.(string); !hadKey[name] || name == metadataKey {
+			attributes.Set(key, value)
+		}
+	}
+	if isDict || d.Origin.State == nil && attributes.Len() > 0 {
+		d.Origin.State = attributes
+	}
+}
+
+// object returns o without what the filters dropped.
+func (x selector) object(n *Node, o *nested.Object) (any, error) {
+	changes := map[string]walk.Change{}
+	members, _ := x.view.Members(o)
+	for m := range members {
+		if old := x.before[n].below(m.Key); old == nil || x.lost[old] == 0 {
+			continue
+		}
+		change := walk.Change{Old: m.Value}
+		var err error
+		switch child := n.below(m.Key); {
+		case child == nil || child.Leaf == nil && child.container == nil:
+			change.Dropped = true
+		case child.IsList() && m.Kind != walk.Entry:
+			change.New, err = x.positions(child)
+		default:
+			change.New, err = x.value(child)
+		}
+		if err != nil {
+			return nil, err
+		}
+		changes[m.Key] = change
+	}
+	if edited := walk.Tree.Edit(o, changes); edited != nil {
+		return edited, nil
+	}
+	// The entries of such an object hold all that its extras were made from.
+	var extras []*Node
+	for key := range o.Extras.Keys() {
+		name, _ := key.(string)
+		if child := n.below(name); child != nil && (child.Leaf != nil || child.container != nil) {
+			extras = append(extras, child)
+		}
+	}
+	return n.rebuild(extras, x.value)
+}
+
+// positions returns a list with None for each item that was dropped, since a class reads its state by position.
+func (x selector) positions(n *Node) (any, error) {
+	old, ok := nested.Items(n.container)
+	if !ok {
+		return x.value(n)
+	}
+	items := make([]any, len(old))
+	for _, child := range n.allChildren() {
+		i, ok := Number(child.Name)
+		if !ok || i >= len(items) {
+			continue
+		}
+		var err error
+		items[i], err = x.value(child)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return n.sequence(items), nil
+}
