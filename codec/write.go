@@ -28,7 +28,9 @@ func Write(e Encoder, w io.Writer, v any, opts ...Option) error {
 }
 
 func save(e Encoder, path string, v any, sc *scope.Scope, create func() (*sink.Sink, error)) error {
-	tree, size, err := prepare.Tree(v, sc, prepare.RulesFor(e, path, TraitsOf(e).TypedScalars, sc))
+	rules := prepare.RulesFor(e, path, TraitsOf(e).TypedScalars, sc)
+	rules.Text = TraitsOf(e).Text
+	tree, size, err := prepare.Tree(v, sc, rules)
 	if err != nil {
 		return err
 	}

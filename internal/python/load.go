@@ -5,6 +5,11 @@ package python
 import (
 	"io"
 
+	"github.com/tensorio/tensorio/internal/python/classes/dill"
+	"github.com/tensorio/tensorio/internal/python/classes/fastai"
+	"github.com/tensorio/tensorio/internal/python/classes/jax"
+	"github.com/tensorio/tensorio/internal/python/classes/pandas"
+
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python/classes/joblib"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy"
@@ -19,6 +24,10 @@ var libraries = []func(*unpickle.Loader) unpickle.Resolver{
 	torch.Resolver,
 	numpy.Resolver,
 	standard.Resolver,
+	jax.Resolver,
+	dill.Resolver,
+	fastai.Resolver,
+	pandas.Resolver,
 	joblib.Resolver,
 }
 

@@ -24,6 +24,8 @@ type Rules struct {
 	// TypedScalars makes 0-d tensors of Go's sized numbers, such as a float32,
 	// instead of the tree's wider numbers.
 	TypedScalars bool
+	// Text makes a dict of an object from which keys were selected.
+	Text bool
 	// Adapt, if set, offers a replacement for a Go value.
 	Adapt func(v any) (replacement any, ok bool, err error)
 }
@@ -137,6 +139,11 @@ func (p *preparer) container(v any, at seen) (any, error) {
 		s := &nested.Set{Frozen: v.Frozen}
 		copied, fill = s, func() error { return p.fillSet(s, v) }
 	case *nested.Object:
+		if p.Text && walk.Tree.Edited(v) {
+			d := Entries(v)
+			p.alive = append(p.alive, d)
+			return p.container(d, at)
+		}
 		o := new(*v)
 		copied, fill = o, func() error { return p.fillObject(o, v) }
 	default:

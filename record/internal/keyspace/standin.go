@@ -1,6 +1,9 @@
 package keyspace
 
-import "github.com/tensorio/tensorio/internal/core/limit"
+import (
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/tree/walk"
+)
 
 // StandIn returns a node, outside the space, that has n's key but holds value,
 // and about how many values that took.
@@ -9,7 +12,7 @@ func (n *Node) StandIn(value any, fileKey string, limits *limit.Limits) (*Node, 
 	for above := n.Parent; above != nil; above = above.Parent {
 		at.depth++
 	}
-	b := newBuilder(limits)
+	b := newBuilder(new(walk.View), limits)
 	b.pack = true
 	source := step{before: &step{root: true}, key: fileKey, root: n.Parent == nil}
 	if err := b.fill(at, source, value, true); err != nil {

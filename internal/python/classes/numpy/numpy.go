@@ -11,8 +11,16 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// Both NumPy 1 and 2 load these names without a warning.
-const multiarray = "numpy.core.multiarray"
+// Both NumPy 1 and 2 load the first without a warning. What came with the second
+// keeps it, since torch.load's list of allowed functions goes by name.
+const multiarray, multiarray2 = "numpy.core.multiarray", "numpy._core.multiarray"
+
+func multiarrayOf(numpy2 bool) string {
+	if numpy2 {
+		return multiarray2
+	}
+	return multiarray
+}
 
 var (
 	ndarray     = nested.Global{Module: "numpy", Name: "ndarray"}
@@ -25,6 +33,8 @@ type origin struct {
 	class      nested.Global // empty for a scalar
 	dtype      dtype.Type
 	fortran    bool
+	numpy2     bool           // its file has NumPy 2's names
+	wrapper    *nested.Object // another library's call that made it, without the state
 }
 
 // CameFrom reports whether a was loaded as a NumPy array from the given kind of
@@ -38,12 +48,18 @@ func CameFrom(a *array.Array, checkpoint bool) bool {
 type reader struct {
 	*unpickle.Loader
 	dtypes map[*nested.Object]*element
+	numpy2 bool
+}
+
+func (r *reader) noteModule(g nested.Global) {
+	r.numpy2 = r.numpy2 || strings.HasPrefix(g.Module, "numpy._core.")
 }
 
 // Resolver returns NumPy's classes for the pickles of l.
 func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	r := &reader{Loader: l, dtypes: map[*nested.Object]*element{}}
 	return func(g nested.Global) *unpickle.Class {
+		r.noteModule(g)
 		switch canonicalName(g) {
 		case "core._reconstruct":
 			return &unpickle.Class{Build: r.buildArray}
@@ -86,6 +102,7 @@ func canonicalName(g nested.Global) string {
 }
 
 func (r *reader) tensor(a *array.Array, class nested.Global) any {
-	a.SetOrigin(&origin{r.Checkpoint, class, a.DType(), !a.Contiguous() && inOrder(a, true).Contiguous()})
+	fortran := !a.Contiguous() && inOrder(a, true).Contiguous()
+	a.SetOrigin(&origin{checkpoint: r.Checkpoint, class: class, dtype: a.DType(), fortran: fortran, numpy2: r.numpy2})
 	return bridge.Tensor(a)
 }

@@ -13,7 +13,8 @@ import (
 )
 
 // An object array loads as nested lists. The outermost has a marker as its Origin:
-// the global ndarray, with the arguments (checkpoint, class, shape, dtype).
+// the global ndarray, with the arguments (checkpoint, class, shape, dtype). Its
+// State is whether the file has NumPy 2's names.
 
 // objectArray takes the items in row-major order.
 func (r *reader) objectArray(class nested.Global, shape []int, descr, data any) (any, error) {
@@ -39,7 +40,19 @@ func (r *reader) objectArray(class nested.Global, shape []int, descr, data any) 
 	}
 	root := nest(slices.Clone(list.Items), shape)
 	root.Origin = objectMarker(r.Checkpoint, class, shape, descr)
+	root.Origin.State = r.numpy2
 	return root, nil
+}
+
+func isFromNumPy2(l *nested.List) bool { return l.Origin != nil && l.Origin.State == true }
+
+// ObjectRank returns how many axes the object array had that l came from, or 0.
+func ObjectRank(l *nested.List) int {
+	if l.Origin == nil || l.Origin.Class != ndarray || len(l.Origin.Args) != 4 {
+		return 0
+	}
+	shape, _ := l.Origin.Args[2].(nested.Tuple)
+	return len(shape)
 }
 
 func objectMarker(checkpoint bool, class nested.Global, shape []int, descr any) *nested.Object {
@@ -92,7 +105,7 @@ func ObjectArray(tree any) (any, []int) {
 	objects := newDType("O8", "|", -1, -1, objectFlags)
 	list, ok := tree.(*nested.List)
 	if !ok || list.Origin != nil && list.Origin.Construction != nested.Named {
-		return reconstruct(pickler.Name(ndarray.Module, ndarray.Name), nested.Tuple{}, objects, false, nested.NewList(tree)), []int{}
+		return reconstruct(false, pickler.Name(ndarray.Module, ndarray.Name), nested.Tuple{}, objects, false, nested.NewList(tree)), []int{}
 	}
 	dims, _, ok := asObjectArray(list, false)
 	if ok {
@@ -108,6 +121,8 @@ func ObjectArray(tree any) (any, []int) {
 	for i, dim := range ints {
 		shape[i] = int(dim)
 	}
+	numpy2 := isFromNumPy2(list)
 	list.Origin = objectMarker(false, ndarray, shape, objects)
+	list.Origin.State = numpy2
 	return list, shape
 }

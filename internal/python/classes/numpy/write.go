@@ -36,7 +36,7 @@ func (w *Writer) Reduce(v any) (any, error) {
 		return w.array(v)
 	case *nested.List:
 		if shape, items, ok := asObjectArray(v, w.checkpoint); ok {
-			return reconstruct(v.Origin.Args[1], shape, v.Origin.Args[3], false, nested.NewList(items...)), nil
+			return reconstruct(isFromNumPy2(v), v.Origin.Args[1], shape, v.Origin.Args[3], false, nested.NewList(items...)), nil
 		}
 	case *nested.Object:
 		if v.Class == maskedArray && v.Construction == nested.Called && len(v.Args) == 0 {
@@ -49,8 +49,8 @@ func (w *Writer) Reduce(v any) (any, error) {
 // The arguments of _reconstruct that NumPy ignores. A string is shorter than bytes in protocol 2.
 var dummyShape, dummyType = nested.Tuple{int64(0)}, "b"
 
-func reconstruct(class, shape, descr any, fortran bool, data any) *nested.Object {
-	call := pickler.Call(multiarray, "_reconstruct", class, dummyShape, dummyType)
+func reconstruct(numpy2 bool, class, shape, descr any, fortran bool, data any) *nested.Object {
+	call := pickler.Call(multiarrayOf(numpy2), "_reconstruct", class, dummyShape, dummyType)
 	call.State = nested.Tuple{int64(1), shape, descr, fortran, data}
 	return call
 }
@@ -87,15 +87,19 @@ func (w *Writer) array(t *tensor.Tensor) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	class := ndarray
+	o := &origin{class: ndarray}
 	if CameFrom(a, w.checkpoint) {
-		class = a.Origin().(*origin).class
-		if class == (nested.Global{}) {
-			return pickler.Call(multiarray, "scalar", pickledType, w.payload(a)), nil
-		}
+		o = a.Origin().(*origin)
 	}
-	fortran := w.wasFortran(a)
-	return reconstruct(pickler.Name(class.Module, class.Name), pickler.Ints(a.Shape()), pickledType, fortran, w.payload(inOrder(a, fortran))), nil
+	if o.class == (nested.Global{}) {
+		return pickler.Call(multiarrayOf(o.numpy2), "scalar", pickledType, w.payload(a)), nil
+	}
+	class := pickler.Name(o.class.Module, o.class.Name)
+	call := reconstruct(o.numpy2, class, pickler.Ints(a.Shape()), pickledType, o.fortran, w.payload(inOrder(a, o.fortran)))
+	if o.wrapper != nil {
+		call = o.wrap(call)
+	}
+	return call, nil
 }
 
 // wasFortran reports whether a came in Fortran order, which compiled code that uses it may demand.

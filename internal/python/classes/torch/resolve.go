@@ -73,7 +73,12 @@ func Resolver(l *unpickle.Loader) unpickle.Resolver {
 		if _, ok := classType(g, "Tensor"); ok {
 			return &unpickle.Class{Build: r.oldTensor}
 		}
+		if isQuantizedConv(g) {
+			return &unpickle.Class{Build: r.quantizedConv, Foreign: true}
+		}
 		switch name {
+		case "torch.ScriptObject":
+			return &unpickle.Class{Build: r.scriptObject, Foreign: true}
 		case "torch.nn.parameter.Parameter", "torch.autograd.variable.Variable":
 			return r.variable(g.Name == "Parameter")
 		}

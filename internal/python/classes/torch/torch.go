@@ -95,6 +95,7 @@ type origin struct {
 	coalesced    any          // a sparse tensor's is_coalesced, or nil
 	attributes   nested.Tuple // one item, a parameter's state
 	subclass     nested.Tuple // a class and its state
+	wrapper      wrapper
 }
 
 var inCheckpoint, inPickle = &origin{checkpoint: true}, &origin{}

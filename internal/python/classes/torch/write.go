@@ -60,8 +60,7 @@ func (w *Writer) Tensor(a *array.Array) (any, error) {
 		return nil, err
 	}
 	if orig.subclass != nil {
-		call = pickler.Call(fromType.Module, fromType.Name,
-			pickler.Name(call.Class.Module, call.Class.Name), orig.subclass[0], call.Args, orig.subclass[1])
+		call = orig.asSubclass(call)
 	}
 	switch {
 	case orig.attributes != nil:

@@ -1,0 +1,180 @@
+package pandas
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/python/classes/numpy"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// countItems accounts for a list of n items that the file does not spell out.
+func (r reader) countItems(n int64) error {
+	const itemSize = 16
+	if err := r.CountWork(n); err != nil {
+		return err
+	}
+	if err := r.Scope().CountValues(n); err != nil {
+		return err
+	}
+	return r.Scope().Reserve(saturate.Mul(n, itemSize))
+}
+
+// vector returns v's array if it is plain elements along one axis.
+func vector(v any) (*array.Array, bool) {
+	t, _ := v.(*tensor.Tensor)
+	a := bridge.Array(t)
+	return a, t != nil && a.Err() == nil && len(a.Shape()) == 1 && a.Sparse() == nil && a.Quantization() == nil
+}
+
+func (r reader) integers(v any) ([]int64, error) {
+	a, ok := vector(v)
+	if !ok || a.DType().Kind() != dtype.Signed {
+		return nil, unpickle.ErrInert
+	}
+	if err := r.CountWork(a.Count()); err != nil {
+		return nil, err
+	}
+	return array.Elements[int64](a, dtype.Int64)
+}
+
+// columns returns the rows of a block with two axes, or the one column that any other is.
+func (r reader) columns(block any) ([]any, error) {
+	v, err := r.values(block, 0)
+	if list, ok := v.(*nested.List); ok && numpy.ObjectRank(list) == 2 {
+		return list.Items, r.CountWork(int64(len(list.Items)))
+	}
+	t, ok := v.(*tensor.Tensor)
+	if err != nil || !ok || len(t.Shape()) != 2 {
+		return []any{v}, err
+	}
+	const viewCost = 16 // in items
+	shape := t.Shape()
+	if err := r.countItems(saturate.Mul(int64(shape[0]), viewCost)); err != nil {
+		return nil, err
+	}
+	columns := make([]any, shape[0])
+	for i := range columns {
+		row, err := t.Slice(0, i, i+1)
+		if err == nil {
+			row, err = row.Reshape(shape[1])
+		}
+		if err != nil {
+			return nil, unpickle.ErrInert
+		}
+		columns[i] = row
+	}
+	return columns, nil
+}
+
+// values returns what one of pandas' arrays holds, as a tensor or a list. One that it does not know stays as it is.
+func (r reader) values(v any, depth int) (any, error) {
+	o, ok := r.Built(v).(*nested.Object)
+	if !ok || !isPandas(o.Class) || depth > 1 {
+		return r.Built(v), nil
+	}
+	class, elementType, data := r.backing(o)
+	switch class {
+	case "DatetimeArray", "TimedeltaArray", "StringArray", "StringArrayNumpySemantics", "NumpyExtensionArray", "PandasArray":
+		if data != nil {
+			return data, nil
+		}
+	case "IntegerArray", "FloatingArray", "BooleanArray":
+		return r.masked(o, data, r.get(o.State, "_mask"))
+	case "Categorical":
+		return r.categorical(o, elementType, data, depth)
+	case "ArrowStringArray", "ArrowStringArrayNumpySemantics", "ArrowExtensionArray":
+		return r.arrow(o, r.get(o.State, "_pa_array", "_data"))
+	}
+	return o, nil
+}
+
+// backing returns the class of an array, its dtype, and the array of NumPy's inside it.
+func (r reader) backing(o *nested.Object) (class string, elementType, data any) {
+	state, _ := o.State.(nested.Tuple)
+	if o.Class.Name != "__pyx_unpickle_NDArrayBacked" || len(o.Args) == 0 || len(state) < 2 {
+		return o.Class.Name, r.get(o.State, "_dtype"), r.get(o.State, "_ndarray", "_codes", "_data")
+	}
+	g, _ := unpickle.NameOf(o.Args[0])
+	return g.Name, state[0], r.Built(state[1])
+}
+
+func pair(firstKey string, first any, secondKey string, second any) *nested.Dict {
+	return nested.NewDict(nested.Entry{Key: firstKey, Value: first}, nested.Entry{Key: secondKey, Value: second})
+}
+
+// masked returns the data alone only if none is missing, since the values under the mask mean nothing.
+func (r reader) masked(o *nested.Object, data, mask any) (any, error) {
+	a, ok := vector(mask)
+	if !ok || a.DType() != dtype.Bool || data == nil {
+		return o, nil
+	}
+	if err := r.CountWork(a.Count()); err != nil {
+		return nil, err
+	}
+	missing, err := a.Bytes(dtype.Native)
+	if slices.ContainsFunc(missing, func(b byte) bool { return b != 0 }) {
+		return pair("data", data, "mask", mask), err
+	}
+	return data, err
+}
+
+// categorical returns the category of each row. A missing one is NaN, as in pandas.
+func (r reader) categorical(o *nested.Object, elementType, codes any, depth int) (any, error) {
+	described, _ := elementType.(*nested.Object)
+	if described == nil {
+		return o, nil
+	}
+	categories, err := r.values(r.get(indexFields(r.get(described.State, "categories", "_categories")), "data"), depth+1)
+	if err != nil || categories == nil {
+		return o, err
+	}
+	rows, err := r.integers(codes)
+	if err == nil {
+		err = r.countItems(int64(len(rows)))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if a, ok := vector(categories); ok && !slices.ContainsFunc(rows, func(code int64) bool { return code < 0 || code >= a.Count() }) {
+		return r.gather(a, rows)
+	}
+	items, ok := nested.Items(categories)
+	if !ok || slices.ContainsFunc(rows, func(code int64) bool { return code < -1 || code >= int64(len(items)) }) {
+		return pair("codes", codes, "categories", categories), nil
+	}
+	byCode := slices.Concat([]any{math.NaN()}, items)
+	list := make([]any, len(rows))
+	for i, code := range rows {
+		list[i] = byCode[code+1]
+	}
+	return nested.NewList(list...), r.CountWork(int64(len(items)))
+}
+
+func (r reader) gather(a *array.Array, rows []int64) (any, error) {
+	const widest = 16 // countItems has reserved this much for each
+	size := a.DType().Size()
+	if size > widest {
+		return nil, unpickle.ErrInert
+	}
+	if err := r.CountWork(a.Size()); err != nil {
+		return nil, err
+	}
+	from, err := a.Bytes(dtype.Native)
+	if err != nil {
+		return nil, err
+	}
+	data := mem.Alloc(len(rows) * size)
+	for i, code := range rows {
+		copy(data[i*size:][:size], from[int(code)*size:])
+	}
+	gathered, err := array.Wrap(data, a.DType(), dtype.Native, []int{len(rows)})
+	return bridge.Tensor(gathered), err
+}

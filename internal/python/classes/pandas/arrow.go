@@ -1,0 +1,98 @@
+package pandas
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// arrow returns the strings of pyarrow's call _restore_array((type, length, nulls, offset, buffers, ...)),
+// which is how pandas 3 holds text where pyarrow is installed. Any other column stays o.
+func (r reader) arrow(o *nested.Object, call any) (any, error) {
+	parts, _ := onlyArgument(call, "_restore_array").(nested.Tuple)
+	if len(parts) < 5 {
+		return o, nil
+	}
+	alias, _ := onlyArgument(parts[0], "type_for_alias").(string)
+	width := map[string]int64{"string": 4, "large_string": 8}[alias]
+	length, _ := parts[1].(int64)
+	offset, _ := parts[3].(int64)
+	given, _ := nested.Items(parts[4])
+	if width == 0 || len(given) != 3 || length < 0 || offset < 0 {
+		return o, nil
+	}
+	var buffers [3][]byte
+	for i, v := range given {
+		var err error
+		buffers[i], err = r.buffer(v)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return r.strings(arrowStrings{buffers[0], buffers[1], string(buffers[2]), width}, offset, length)
+}
+
+// onlyArgument returns the argument of a call of the named function, or nil.
+func onlyArgument(call any, name string) any {
+	if o, ok := call.(*nested.Object); ok && o.Class.Name == name && len(o.Args) == 1 {
+		return o.Args[0]
+	}
+	return nil
+}
+
+func (r reader) buffer(call any) ([]byte, error) {
+	data := onlyArgument(call, "py_buffer")
+	if call == nil {
+		return nil, nil
+	} else if !unpickle.IsBytes(data) {
+		return nil, unpickle.ErrInert
+	}
+	s, err := r.Raw(data)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.Scope().Reserve(s.Size()); err != nil { // for the copy that is the text
+		return nil, err
+	}
+	return array.Contents(s)
+}
+
+type arrowStrings struct {
+	valid   []byte // a bit for each string, or none if all are there
+	offsets []byte // into text, and one more than there are strings
+	text    string
+	width   int64 // of an offset
+}
+
+func (s arrowStrings) offset(i int64) uint64 {
+	if s.width == 4 {
+		return uint64(binary.LittleEndian.Uint32(s.offsets[4*i:]))
+	}
+	return binary.LittleEndian.Uint64(s.offsets[8*i:])
+}
+
+func (r reader) strings(s arrowStrings, first, length int64) (any, error) {
+	stored := int64(len(s.offsets)) / s.width
+	if length > 0 && (first >= stored || length >= stored-first || len(s.valid) > 0 && first+length > 8*int64(len(s.valid))) {
+		return nil, unpickle.ErrInert
+	}
+	if err := r.countItems(length); err != nil {
+		return nil, err
+	}
+	items := make([]any, length)
+	for i := range items {
+		at := first + int64(i)
+		switch from, to := s.offset(at), s.offset(at+1); {
+		case len(s.valid) > 0 && s.valid[at/8]>>(at%8)&1 == 0:
+			items[i] = math.NaN()
+		case from > to || to > uint64(len(s.text)):
+			return nil, unpickle.ErrInert
+		default:
+			items[i] = s.text[from:to]
+		}
+	}
+	return nested.NewList(items...), nil
+}
