@@ -13,7 +13,7 @@ import (
 // findExtra returns the hidden extra, such as a module's plain attribute, that a
 // field with no entry takes. A field that may be missing takes only one that fits it.
 func (p *planner) findExtra(under *node, f *fields.Field, s slot) []*node {
-	found := p.findWithExtras(under, f.Path)
+	found := p.findWithExtras(under, f.Path, false)
 	if len(found) == 0 || !s.optional && !p.allowMissing {
 		return found
 	}
@@ -29,12 +29,14 @@ func (p *planner) findExtra(under *node, f *fields.Field, s slot) []*node {
 	return found
 }
 
-func (p *planner) findWithExtras(n *node, path []string) []*node {
-	n, err := n.Expanded()
+// findWithExtras follows a path that leads through an extra, unless it has passed one already.
+func (p *planner) findWithExtras(from *node, path []string, passed bool) []*node {
+	n, err := from.Expanded()
 	if err != nil {
 		return nil
 	}
 	found := p.find(n.Unpacked(), path[:1])
+	passed = passed || n != from || len(found) == 0
 	if len(found) == 0 && n.Hidden() != nil {
 		found = p.find(n.Hidden(), path[:1])
 	}
@@ -42,12 +44,12 @@ func (p *planner) findWithExtras(n *node, path []string) []*node {
 	if len(found) == 0 && n.NamesItself(matches) {
 		found = []*node{n}
 	}
-	if len(path) == 1 {
+	if len(path) == 1 && passed {
 		return found
-	} else if len(found) != 1 {
+	} else if len(path) == 1 || len(found) != 1 {
 		return nil
 	}
-	return p.findWithExtras(found[0], path[1:])
+	return p.findWithExtras(found[0], path[1:], passed)
 }
 
 // unusedHiddenTensors returns those that no field took, by themselves or inside their object.
@@ -69,4 +71,16 @@ func (p *planner) unusedHiddenTensors(uses []use) (leaves []*keyspace.Leaf) {
 		}
 	}
 	return leaves
+}
+
+// decodeAlias reports whether n stands for a container that is listed elsewhere, and decodes that.
+func (p *planner) decodeAlias(n *node, s slot) bool {
+	expanded, err := n.Expanded()
+	if err != nil {
+		p.reject(n, s, err)
+	} else if expanded != n {
+		p.markUsed(n, s)
+		p.decode(expanded, s)
+	}
+	return expanded != n
 }

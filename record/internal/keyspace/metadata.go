@@ -47,7 +47,7 @@ func (n *Node) moduleMoves() map[string][]string {
 			fromParent, fromName := cutLast(from)
 			toParent, toName := cutLast(to)
 			move := [2]string{fromParent, toParent}
-			if seen[move] || !first && fromName != toName && strings.Count(from, ".") != strings.Count(to, ".") {
+			if seen[move] || !first && fromName != toName && strings.Count(from, ".") < strings.Count(to, ".") {
 				break
 			}
 			seen[move] = true

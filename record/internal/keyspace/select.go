@@ -4,8 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // selector makes the tree that a save writes. Unlike [Node.Value] it keeps the
@@ -29,7 +31,7 @@ func (x selector) value(n *Node) (v any, err error) {
 	case n.Intact() || n.Leaf != nil && n.Leaf.alias != nil:
 		return n.Value()
 	case n.Scalar():
-		return n.leafValue()
+		return x.leaf(n)
 	case o != nil && x.before[n] != nil:
 		v, err = x.object(n, o)
 	case n.Leaf != nil && len(n.Children) == 0 && n.hidden == nil:
@@ -41,6 +43,17 @@ func (x selector) value(n *Node) (v any, err error) {
 		x.rebuilt[walk.IDOf(n.container)] = v
 	}
 	return v, err
+}
+
+// leaf returns n's leaf. A tensor's attributes are in its origin, which goes if they were all dropped.
+func (x selector) leaf(n *Node) (any, error) {
+	t, ok := n.Leaf.Value.(*tensor.Tensor)
+	if !ok || n.hidden != nil || n.Leaf.Duplicate != nil || x.view.Recorded(t) == nil || len(x.lost) == 0 {
+		return n.leafValue()
+	}
+	bare := new(*bridge.Array(t))
+	bare.SetOrigin(nil)
+	return bridge.Tensor(bare), nil
 }
 
 // allEntries is Entries with the hidden ones.
