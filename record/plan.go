@@ -99,6 +99,7 @@ func (p *planner) decode(n *node, s slot) {
 	case p.workLeft < 0:
 	case s.hops > maxHops:
 		p.reject(n, s, fault.Type("the type %v refers only to itself, so it can hold no value", t))
+	case p.decodeAlias(n, s):
 	case isNone(n, t):
 		p.decodeNone(n, s)
 	case viewsMapping(s.v):

@@ -81,6 +81,9 @@ func (p *planner) decodeFields(where missingKey, s slot) {
 		if usesFallback {
 			found = p.fallback(where, f)
 		}
+		if len(found) == 0 && where.rest == nil {
+			found = p.findExtra(where.under, f, field)
+		}
 		var ok bool
 		field.v, field.fresh, ok = p.fieldByIndex(s, f.Index, len(found) == 1, &embedded)
 		switch {
