@@ -87,25 +87,25 @@ func TestUnusualModels(t *testing.T) {
 		},
 		"a name that repeats": {
 			model(initializer(scalar("w", 1)), initializer(scalar("w#1", 2)), initializer(scalar("w", 3))),
-			[]string{"w#2 uint8[] [1]", "w#1 uint8[] [2]", "w uint8[] [3]"},
+			[]string{"w#1 uint8[] [2]", "w uint8[] [3]", "+w#2 uint8[] [1]"},
 		},
 		"a constant of zero from a proto3 writer": {
 			model(message(1, constant("c", text(1, "value_int"), integers(20, 2)))),
-			[]string{"c int64[] [0]"},
+			[]string{"+c int64[] [0]"},
 		},
 		"a list of tensors": {
 			model(message(1, text(2, "y"), message(5, text(1, "tables"), message(10, scalar("", 1)), message(10, scalar("", 2))))),
-			[]string{"y.tables.0 uint8[] [1]", "y.tables.1 uint8[] [2]"},
+			[]string{"+y.tables.0 uint8[] [1]", "+y.tables.1 uint8[] [2]"},
 		},
 		"a function, where one constant is the caller's": {
 			append(model(), message(25, text(1, "Gelu"),
 				message(7, constant("c", message(5, scalar("", 1)))),
 				message(7, constant("d", integers(20, 1), text(21, "alpha"))))...),
-			[]string{"Gelu.c uint8[] [1]"},
+			[]string{"+Gelu.c uint8[] [1]"},
 		},
 		"training": {
 			append(model(), message(20, message(2, initializer(scalar("step", 6))))...),
-			[]string{"training_info.0.algorithm.step uint8[] [6]"},
+			[]string{"+training_info.0.algorithm.step uint8[] [6]"},
 		},
 		"external data with no length": {
 			model(initializer(header("w", typeUint8, 2), external("location", "./sub/data", "offset", "1"))),

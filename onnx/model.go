@@ -83,9 +83,10 @@ func (c Codec) Decode(src *codec.Source) (any, error) {
 	if !hasGraph {
 		return nil, damaged("the file has no graph: it is cut short, or not an ONNX model")
 	}
-	root := d.tree()
-	if metadata.Len() > 0 {
-		codec.SetMetadata(root, c.Name(), metadata)
+	root, extras := d.tree()
+	codec.SetMetadata(root, c.Name(), metadata) // which gives root an Origin of its own
+	if extras.Len() > 0 {
+		root.Origin.Extras = extras
 	}
 	return root, nil
 }
@@ -110,16 +111,17 @@ func (d *decoder) prefix(from int, name string) error {
 	return nil
 }
 
-// tree returns the root. Where a key repeats, the last value keeps it, and the
-// earlier ones become the extras key#1, key#2 and so on.
-func (d *decoder) tree() *nested.Dict {
+// tree sorts the leaves into entries and extras. Where a key repeats, the last
+// initializer keeps it, and the other values become the extras key#1, key#2 and so on.
+func (d *decoder) tree() (entries, extras *nested.Dict) {
 	owners := make(map[string]int, len(d.leaves))
 	for i, l := range d.leaves {
 		if owner, taken := owners[l.key]; !taken || !l.extra || d.leaves[owner].extra {
 			owners[l.key] = i
 		}
 	}
-	root := new(nested.Dict)
+	entries = new(nested.Dict)
+	extras = new(nested.Dict)
 	repeats := map[string]int{}
 	for i, l := range d.leaves {
 		key := l.key
@@ -127,9 +129,13 @@ func (d *decoder) tree() *nested.Dict {
 			repeats[l.key]++
 			key = fmt.Sprintf("%s#%d", l.key, repeats[l.key])
 		}
-		root.Set(key, l.value)
+		if l.extra || key != l.key {
+			extras.Set(key, l.value)
+		} else {
+			entries.Set(key, l.value)
+		}
 	}
-	return root
+	return entries, extras
 }
 
 // training reads a TrainingInfoProto. Its tensors are an optimizer's and not the model's, so all are extras.

@@ -14,16 +14,20 @@ import (
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/onnx"
+	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 const testdata = "../testdata/onnx/"
 
-// listing spells each leaf with its values, and marks the extras.
+// listing spells each leaf with its values, and marks the extras with a +.
 func listing(t *testing.T, tree any) (lines []string) {
 	t.Helper()
-	check.OK(t, nested.WalkAll(tree, func(path string, leaf any, _ bool) error {
+	check.OK(t, nested.Walk(tree, func(path string, leaf any) error {
+		if _, extra := tree.(*nested.Dict).Origin.Extras.Get(path); extra {
+			path = "+" + path
+		}
 		if w, ok := leaf.(*tensor.Tensor); ok {
 			leaf = fmt.Sprint(w, " ", check.Must(tensor.Values[float64](w)))
 		}
@@ -65,18 +69,18 @@ func TestEveryDType(t *testing.T) {
 
 func TestWhatNodesHold(t *testing.T) {
 	check.Equal(t, listing(t, check.Must(onnx.Load(testdata+"nodes.onnx"))), []string{
-		"/fc/Constant_output_0 float32[2] [1 2]",
-		"half float32[] [0.5]",
-		"axes int64[2] [0 -1]",
-		"word yes",
-		"filled.value float32[1] [7]",
-		"y.else_branch.c float32[1] [4]",
 		"y.else_branch.w float32[2] [4 4]",
-		"y.then_branch.c float32[1] [3]",
 		"y.then_branch.w float32[2] [3 3]",
-		"z.coefficients float32[2] [1.5 2.5]",
 		"fc.bias float32[1] [5]",
 		"words.0.0 a", "words.0.1 ", "words.1.0 é", "words.1.1 dd",
+		"+/fc/Constant_output_0 float32[2] [1 2]",
+		"+half float32[] [0.5]",
+		"+axes int64[2] [0 -1]",
+		"+word yes",
+		"+filled.value float32[1] [7]",
+		"+y.else_branch.c float32[1] [4]",
+		"+y.then_branch.c float32[1] [3]",
+		"+z.coefficients float32[2] [1.5 2.5]",
 	})
 }
 
@@ -103,11 +107,37 @@ func (c countedFS) Open(name string) (fs.File, error) {
 func TestExternalData(t *testing.T) {
 	folder := countedFS{os.DirFS(testdata), map[string]int{}}
 	tree := check.Must(onnx.Load("external.onnx", codec.FS(folder)))
-	check.Equal(t, listing(t, tree), []string{"scale float32[1] [0.5]", "fc.weight float32[2 3] [0 1 2 3 4 5]", "fc.bias float32[2] [1 2]"})
+	check.Equal(t, listing(t, tree), []string{"fc.weight float32[2 3] [0 1 2 3 4 5]", "fc.bias float32[2] [1 2]", "+scale float32[1] [0.5]"})
 	check.Equal(t, folder.opens, map[string]int{"external.onnx": 1, "external.onnx.data": 1})
 
 	_, err := onnx.LoadBytes(check.Must(os.ReadFile(testdata + "external.onnx")))
 	check.Fails(t, err, errors.ErrUnsupported, "external.onnx.data", "by its path")
+}
+
+func TestAStructNeedNotTakeAConstant(t *testing.T) {
+	type linear struct {
+		Weight [][]float32
+		Bias   []float32
+	}
+	var without struct{ FC linear }
+	check.OK(t, record.Load(testdata+"external.onnx", &without))
+	check.Equal(t, without.FC.Bias, []float32{1, 2})
+
+	var with struct {
+		FC    linear
+		Scale []float32
+	}
+	check.OK(t, record.Load(testdata+"external.onnx", &with))
+	check.Equal(t, with.Scale, []float32{0.5})
+}
+
+func TestConstantsGoIntoOtherFormats(t *testing.T) {
+	tree := check.Must(onnx.Load(testdata + "external.onnx"))
+	for _, format := range []string{"safetensors", "npz", "pth", "pkl"} {
+		var file bytes.Buffer
+		check.OK(t, registry.Write(&file, tree, codec.Format(format)))
+		check.Equal(t, check.Must(tensor.Values[float32](get(check.Must(registry.Read(&file)), "scale"))), []float32{0.5})
+	}
 }
 
 func TestKnownByContent(t *testing.T) {
