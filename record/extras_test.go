@@ -150,6 +150,18 @@ func TestFiltersKeepTheClassAndLeakNothing(t *testing.T) {
 	check.Equal(t, tensorPaths(t, column), "frame.int")
 }
 
+func TestRemapKeepsAModulesAttributes(t *testing.T) {
+	tree := check.Must(record.Select(loadObjects("module.pt"), record.Remap(`^0\.`, "a.")))
+	check.Equal(t, tensorPaths(t, tree), "a.weight a.bias 2.weight_ih_l0 2.weight_hh_l0 grid* stride*")
+}
+
+// The file is a stand-in: a tensor's pickle with the name of fastai's function, which takes the same arguments.
+func TestFastaisTensor(t *testing.T) {
+	_, data := savedAgain(t, loadObjects("subclass.pkl"), "a.pkl")
+	check.Equal(t, bytes.Contains(data, []byte("fastai.torch_core")), true)
+	check.Equal(t, tensorPaths(t, loadObjects("subclass.pkl")), "image image.size_*")
+}
+
 func TestRemapRenamesTheVersionsOfModules(t *testing.T) {
 	tree := check.Must(record.Select(loadObjects("state.pt"), record.Remap(`^module\.`, ""), record.Remap(`^0\.`, "norm.")))
 	versions := check.Must(nested.Find(tree, "_metadata")).(*nested.Dict)

@@ -54,6 +54,10 @@ def with_torch() -> None:
     }
     torch.save(modules, "modules.pt")
     torch.save(nn.ModuleDict({"module": nn.Sequential(nn.BatchNorm1d(1), nn.ReLU())}).state_dict(), "state.pt")
+    image: Any = torch.ones(2)
+    image.size_ = torch.tensor([1, 2])
+    ours, theirs = b"torch._tensor\n_rebuild_from_type_v2", b"fastai.torch_core\n_rebuild_from_type"
+    Path("subclass.pkl").write_bytes(pickle.dumps({"image": image}, 2).replace(ours, theirs))
     Path("dill.pkl").write_bytes(dill.dumps({"a": np.array([1, 2], "f4")}))
 
 

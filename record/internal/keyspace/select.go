@@ -111,6 +111,8 @@ func (x selector) collection(n *Node) (any, error) {
 		if child.level <= n.level || n.IsList() || wasDict && !isAttribute[key] && isModule(child.container) {
 			entries = append(entries, child)
 			continue
+		} else if child.Leaf != nil && child.Leaf.alias != nil {
+			continue // it may lead to the tree as it was before the rules
 		}
 		v, err := x.value(child)
 		if err != nil {
