@@ -62,14 +62,17 @@ func (r *reader) cell(h header, depth int) (any, error) {
 }
 
 // list arranges column-major items, and notes what they were in MATLAB.
-func (r *reader) list(items []any, note shapeNote) (*nested.List, error) {
-	if err := r.scope.CountValues(note.dims.innerLists()); err != nil {
+func (d *decoder) list(items []any, note shapeNote) (*nested.List, error) {
+	if err := d.scope.CountValues(note.dims.innerLists()); err != nil {
 		return nil, err
 	}
 	list := note.dims.arrange(items)
 	list.Origin = note.origin()
 	return list, nil
 }
+
+// emptyDict is about the bytes that a struct with no fields takes.
+const emptyDict = 64
 
 // structure returns a dict for one struct, and a list for any other number.
 func (r *reader) structure(h header, depth int) (any, error) {
@@ -83,7 +86,6 @@ func (r *reader) structure(h header, depth int) (any, error) {
 		depth += g.levels()
 	}
 	if len(fields) == 0 {
-		const emptyDict = 64
 		err = r.reserveUnbacked(saturate.Mul(saturate.Add(h.count, g.innerLists()), emptyDict))
 	}
 	if err == nil {
@@ -186,11 +188,15 @@ func (r *reader) object(h header, depth int) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &nested.Object{Class: nested.Global{Module: module, Name: name}, State: state}
+	return newObject(name, state), nil
+}
+
+func newObject(class string, state any) *nested.Object {
+	o := &nested.Object{Class: nested.Global{Module: module, Name: class}, State: state}
 	if list, ok := state.(*nested.List); ok {
 		o.State, o.ListItems = list.Origin, list.Items
 	}
-	return o, nil
+	return o
 }
 
 // contents reads the one matrix inside a function handle or an opaque value.
@@ -207,7 +213,11 @@ func (r *reader) contents(depth int) (any, error) {
 
 func (r *reader) function(depth int) (any, error) {
 	contents, err := r.contents(depth)
-	return &nested.Object{Class: nested.Global{Module: module, Name: functionClass}, Args: nested.Tuple{contents}}, err
+	return newInert(functionClass, contents), err
+}
+
+func newInert(class string, args ...any) *nested.Object {
+	return &nested.Object{Class: nested.Global{Module: module, Name: class}, Args: args}
 }
 
 func (r *reader) opaque(depth int) (any, error) {
@@ -219,7 +229,7 @@ func (r *reader) opaque(depth int) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &nested.Object{Class: nested.Global{Module: module, Name: name}, Args: make(nested.Tuple, opaqueArgs)}
+	o := newInert(name, make([]any, opaqueArgs)...)
 	o.Args[opaqueSystem] = system
 	o.Args[opaqueContents], err = r.contents(depth)
 	r.opaques = append(r.opaques, o)

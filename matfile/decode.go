@@ -49,6 +49,9 @@ func decode(in *source.Source) (any, error) {
 		return nil, err
 	}
 	d := &decoder{file: file, scope: in.Scope()}
+	if version, _ := versionOf(head); version == version73 && !isVersion4(head) {
+		return d.version73(in)
+	}
 	read := d.version5
 	if isVersion4(head) {
 		read = d.version4

@@ -174,10 +174,8 @@ func checkHeader(head []byte) (endian, error) {
 	switch {
 	case version == version5:
 		return e, nil
-	case version == version73:
-		return e, fault.Unsupported("MAT-file version 7.3 is HDF5, which is not supported; save it again in MATLAB with -v7")
 	case starts("\x89HDF"):
-		return e, fault.Unsupported("this is an HDF5 file, which is not supported; save it again with -v7")
+		return e, fault.Unsupported("this is an HDF5 file with no MAT-file header; read it with package hdf5, or save it again with -v7")
 	case starts("# Created by Octave"), starts("Octave-1-"):
 		return e, fault.Unsupported("this is GNU Octave's own format, not a MAT-file; save it again with -v7")
 	case version != 0:

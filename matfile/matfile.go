@@ -1,5 +1,5 @@
-// Package matfile reads MATLAB's MAT-files of versions 4 to 7, and writes
-// version 5, plain or with [codec.Compress]. Version 7.3 is HDF5, and is refused.
+// Package matfile reads MATLAB's MAT-files of versions 4 to 7.3, and writes
+// version 5, plain or with [codec.Compress].
 //
 // A file is a dict of its variables:
 //
@@ -60,7 +60,8 @@ func LoadBytes(data []byte, opts ...codec.Option) (any, error) {
 func Read(r io.Reader, opts ...codec.Option) (any, error) { return codec.Read(Codec{}, r, opts...) }
 
 // Open lists the variables of the file at path, and leaves their numbers for
-// later. It inflates each compressed variable that is not a real, dense matrix.
+// later. It inflates each compressed variable that is not a real, dense matrix,
+// except in version 7.3.
 func Open(path string, opts ...codec.Option) (*codec.File, error) {
 	return codec.Open(Codec{}, path, opts...)
 }

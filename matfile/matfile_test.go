@@ -140,10 +140,10 @@ func TestWhatItCannotHold(t *testing.T) {
 }
 
 func TestOtherFormats(t *testing.T) {
-	for _, name := range []string{"bad_v73", "bad_octave_text"} {
-		_, err := matfile.Load(fixtures + name + ".mat")
-		check.Fails(t, err, errors.ErrUnsupported, name, "-v7")
-	}
+	_, err := matfile.Load(fixtures + "bad_octave_text.mat")
+	check.Fails(t, err, errors.ErrUnsupported, "bad_octave_text", "-v7")
+	_, err = matfile.Load(fixtures + "bad_v73.mat")
+	check.Fails(t, err, codec.ErrTruncated, "bad_v73")
 }
 
 func TestLargeCompressedVariables(t *testing.T) {

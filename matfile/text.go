@@ -167,7 +167,7 @@ func (c characters) text(row []rune) string {
 }
 
 // strings returns the string of a single row, or a list of the rows. The array is not empty.
-func (r *reader) strings(c characters, dims []int, depth int) (any, error) {
+func (d *decoder) strings(c characters, dims []int, depth int) (any, error) {
 	if len(dims) == 1 {
 		dims = []int{1, dims[0]}
 	}
@@ -177,10 +177,10 @@ func (r *reader) strings(c characters, dims []int, depth int) (any, error) {
 	if count == 1 {
 		return c.text(c.units[:width]), nil
 	}
-	if err := r.scope.Limits.CheckDepth(depth + g.levels()); err != nil {
+	if err := d.scope.Limits.CheckDepth(depth + g.levels()); err != nil {
 		return nil, err
 	}
-	if err := r.scope.CountValues(count); err != nil {
+	if err := d.scope.CountValues(count); err != nil {
 		return nil, err
 	}
 	items := make([]any, count)
@@ -192,5 +192,5 @@ func (r *reader) strings(c characters, dims []int, depth int) (any, error) {
 		}
 		items[i] = c.text(row)
 	}
-	return r.list(items, shapeNote{kind: charKind, dims: g})
+	return d.list(items, shapeNote{kind: charKind, dims: g})
 }

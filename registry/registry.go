@@ -17,6 +17,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/gguf"
+	"github.com/tensorio/tensorio/hdf5"
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/matfile"
@@ -40,7 +41,7 @@ type Registry struct {
 // standard is the registry of the package's functions.
 var standard = sync.OnceValue(func() *Registry {
 	r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, gguf.Codec{}, pickle.Codec{},
-		onnx.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
+		onnx.Codec{}, hdf5.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
 	if err != nil {
 		panic(err) // two built-in formats clash
 	}

@@ -38,7 +38,28 @@ type joined struct {
 	stored  int64
 }
 
-func (j *joined) Traits() storage.Traits { return storage.Traits{Stored: j.stored} }
+// filePieces are Pieces that are found through an index in a file, which is read when it is first needed.
+type filePieces interface {
+	// Stored replaces the count of bytes that Tiled was given.
+	Stored() int64
+	// WrapErr adds the file to an error.
+	WrapErr(error) error
+}
+
+func (j *joined) Traits() storage.Traits {
+	if p, ok := j.pieces.(filePieces); ok {
+		return storage.Traits{Stored: p.Stored()}
+	}
+	return storage.Traits{Stored: j.stored}
+}
+
+// WrapErr adds the file to err, if the pieces have one.
+func (j *joined) WrapErr(err error) error {
+	if p, ok := j.pieces.(filePieces); ok {
+		return p.WrapErr(err)
+	}
+	return err
+}
 
 // Tiled returns the array that pieces make from stored bytes. A read of it, or
 // of a slice, reads only the pieces that it touches, each straight into the result.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // selection is the part of a joined array that a read wants: a run along each axis.
@@ -14,6 +15,7 @@ type selection []run
 type run struct {
 	start, step, count int
 	dst                int64 // the stride in the result, in elements
+	axis               int   // of the view, if the count exceeds 1
 }
 
 // selection maps a view of a joined array back to that array's own axes. It
@@ -48,7 +50,7 @@ func (a *Array) selection(dst []int64) (*joined, selection, bool) {
 		if int64(s[k].start)+int64(count-1)*step >= int64(j.shape[k]) {
 			return nil, nil, false
 		}
-		s[k] = run{start: s[k].start, step: int(step), count: count, dst: dst[i]}
+		s[k] = run{start: s[k].start, step: int(step), count: count, dst: dst[i], axis: i}
 	}
 	return j, s, true
 }
@@ -63,8 +65,13 @@ type part struct {
 
 // each visits the parts of the pieces that s touches.
 func (s selection) each(j *joined, sc *scope.Scope, visit func(part) error) error {
+	return s.eachNear(s, j, sc, visit)
+}
+
+// eachNear is each, but may leave out the pieces that near does not touch.
+func (s selection) eachNear(near selection, j *joined, sc *scope.Scope, visit func(part) error) error {
 	from, to, dst := make([]int, len(s)), make([]int, len(s)), make([]int64, len(s))
-	for k, r := range s {
+	for k, r := range near {
 		from[k] = r.start
 		to[k] = r.start + (r.count-1)*r.step + 1
 		dst[k] = r.dst
@@ -93,6 +100,60 @@ func (s selection) each(j *joined, sc *scope.Scope, visit func(part) error) erro
 // before returns how many of the run's indexes are below index.
 func (r run) before(index int) int {
 	return int(min(ceilDiv(max(int64(index)-int64(r.start), 0), int64(r.step)), int64(r.count)))
+}
+
+// Rejoined returns a view of a joined array as a joined array of its own, whose
+// pieces are the parts that the view takes. A stream of that goes through each
+// piece in long runs, and knows when it is done with one. Any other array is returned as it is.
+func (a *Array) Rejoined() *Array {
+	if a.whole || a.store == nil {
+		return a
+	}
+	j, s, ok := a.selection(nil)
+	if !ok {
+		return a
+	}
+	own := &joined{pieces: selected{j, s}, dtype: j.dtype, shape: a.shape, strides: packedStrides(a.shape, 1, false)}
+	v := *a
+	v.tracker = nil
+	v.store = storage.New(own, a.count*int64(a.stored.Size()), a.store.Scope())
+	v.offset = 0
+	v.strides = packedStrides(a.shape, a.stored.Size(), false)
+	v.whole = true
+	return &v
+}
+
+// selected is the parts of a selection, on the axes of the view that it came from.
+type selected struct {
+	from      *joined
+	selection selection
+}
+
+func (s selected) Stored() int64 { return s.from.Traits().Stored }
+
+func (s selected) WrapErr(err error) error { return s.from.WrapErr(err) }
+
+func (s selected) Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error {
+	near := slices.Clone(s.selection)
+	for k, r := range near {
+		if r.count > 1 {
+			near[k].start += from[r.axis] * r.step
+			near[k].count = to[r.axis] - from[r.axis]
+		}
+	}
+	return s.selection.eachNear(near, s.from, sc, func(p part) error {
+		start, shape, strides := make([]int, len(from)), slices.Repeat([]int{1}, len(from)), make([]int64, len(from))
+		for k, r := range s.selection {
+			if r.count > 1 {
+				start[r.axis] = r.before(p.piece.Start[k])
+				shape[r.axis] = p.view.shape[k]
+				strides[r.axis] = p.view.strides[k]
+			}
+		}
+		p.view.shape = shape
+		p.view.strides = strides
+		return visit(Piece{ID: p.piece.ID, Start: start, Array: p.view})
+	})
 }
 
 // split gives add the reads that r comes to: one for each piece that it

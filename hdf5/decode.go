@@ -1,0 +1,175 @@
+package hdf5
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/hdf5file"
+	"github.com/tensorio/tensorio/nested"
+)
+
+// decoder turns the objects of one file into two trees: of values, and of attributes.
+type decoder struct {
+	in    *source.Source
+	file  *hdf5file.File
+	nodes map[*hdf5file.Object]*node
+	keras bool // the file is a legacy Keras model
+}
+
+// node is what an object has become. Every link to the object shares it.
+type node struct {
+	path     string // the first that led to it
+	value    any
+	metadata *nested.Dict // its attributes, and the metadata of its children
+}
+
+// decode reads the HDF5 file that is size bytes of input, from start on.
+func decode(in *source.Source, input *storage.File, start, size int64) (*nested.Dict, error) {
+	f, err := hdf5file.Open(input, in.Name(), start, size)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Release()
+	root, err := f.Root()
+	if err != nil {
+		return nil, err
+	}
+	d := decoder{in: in, file: f, nodes: map[*hdf5file.Object]*node{}}
+	n, err := d.object(root, "", 1)
+	if err != nil {
+		return nil, err
+	}
+	f.NameReferences(func(o *hdf5file.Object) (string, bool) {
+		if target := d.nodes[o]; target != nil {
+			return target.path, true
+		}
+		return "", false
+	})
+	tree := n.value.(*nested.Dict)
+	if n.metadata.Len() > 0 {
+		codec.SetMetadata(tree, Codec{}.Name(), n.metadata)
+	}
+	return tree, nil
+}
+
+func (d *decoder) object(o *hdf5file.Object, path string, depth int) (*node, error) {
+	if n := d.nodes[o]; n != nil {
+		return n, nil
+	}
+	n := &node{path: path, metadata: new(nested.Dict)}
+	d.nodes[o] = n
+	if err := d.file.Reserve(int64(len(path))); err != nil {
+		return nil, err
+	}
+	attributes, err := o.Attributes()
+	if err != nil {
+		return n, err
+	}
+	for _, a := range attributes {
+		n.metadata.Set(a.Name, a.Value)
+		d.keras = d.keras || a.Name == "keras_version"
+	}
+	switch {
+	case o.IsGroup():
+		err = d.group(o, n, depth)
+	case o.IsDatatype():
+		n.value = hdf5file.Inert("Datatype")
+	default:
+		n.value, err = d.dataset(o, n)
+	}
+	return n, err
+}
+
+func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
+	if err := d.in.Scope().Limits.CheckDepth(depth); err != nil {
+		return err
+	}
+	links, err := o.Links()
+	if err != nil {
+		return err
+	}
+	children := new(nested.Dict)
+	children.Grow(len(links))
+	n.value = children // before the links are followed, since one may lead back here
+	for _, link := range links {
+		path := link.Name
+		if depth > 1 {
+			path = n.path + "." + link.Name
+		}
+		child, err := d.link(o, link, path, depth+1)
+		if e, ok := errors.AsType[*fault.Error](err); ok && strings.HasPrefix(e.Key, path) {
+			return err // it has the path already
+		}
+		if err != nil {
+			return fault.AtKey(err, path)
+		}
+		children.Set(link.Name, child.value)
+		if err := d.addMetadata(n.metadata, link.Name, child.metadata); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// link returns what a link leads to. What is not supported becomes a tensor that says so when it is read.
+func (d *decoder) link(group *hdf5file.Object, link hdf5file.Link, path string, depth int) (*node, error) {
+	n := new(node)
+	o, err := group.Follow(link)
+	switch {
+	case err == nil && o == nil:
+		n.value = hdf5file.Inert("SoftLink", link.Target)
+	case err == nil:
+		n, err = d.object(o, path, depth)
+	}
+	if errors.Is(err, errors.ErrUnsupported) {
+		n.value = d.in.TrackTensor(d.file.Unreadable(path, err))
+		return n, nil
+	}
+	return n, err
+}
+
+func (d *decoder) addMetadata(parent *nested.Dict, name string, child *nested.Dict) error {
+	if child.Len() == 0 {
+		return nil
+	}
+	if _, taken := parent.Get(name); !taken {
+		parent.Set(name, child)
+		return nil
+	}
+	// An attribute has the child's name. Dotted keys give the child's own the same paths.
+	for _, key := range slices.Collect(child.Keys()) {
+		const entryBytes = 64
+		dotted := name + "." + key.(string)
+		if err := d.file.Reserve(int64(entryBytes + len(dotted))); err != nil {
+			return err
+		}
+		v, _ := child.Get(key)
+		parent.Set(dotted, v)
+	}
+	return nil
+}
+
+func (d *decoder) dataset(o *hdf5file.Object, n *node) (any, error) {
+	dataset, err := o.Dataset(n.path)
+	if err != nil {
+		return nil, err
+	}
+	if !dataset.IsTensor() {
+		return dataset.Value()
+	}
+	// Keras stores bfloat16 as opaque bytes, and its legacy format does not say so.
+	if stated, _ := n.metadata.Get("dtype"); dataset.Type.IsOpaque(2) && (stated == "bfloat16" || stated == nil && d.keras) {
+		dataset.Type.DType = dtype.BFloat16
+	}
+	a, err := dataset.Array()
+	if err != nil {
+		return nil, err
+	}
+	return d.in.TrackTensor(a), nil
+}

@@ -1,0 +1,112 @@
+// Package hdf5 reads HDF5 files, and the weights of Keras models. It writes neither.
+//
+// A file is the dict of its root group:
+//
+//	group                       a dict
+//	dataset                     a tensor; a compound gives records
+//	variable-length string      a string
+//	variable-length sequence    a vector
+//	dataset of those two        a list; lists of lists if it has more axes
+//	hard or soft link           the value that it leads to, shared
+//	reference, named datatype,  a nested.Object whose Class.Module is "HDF5"
+//	soft link to nothing
+//
+// The attributes are the tree's [codec.Metadata], with paths such as
+// group.dataset.attribute. Those of a .keras archive give way to its config.json.
+//
+// No name in an HDF5 file opens another file. An external link, external storage,
+// a virtual dataset or an unknown filter is a tensor whose reads fail with
+// errors.ErrUnsupported, and the rest of the file can be read.
+package hdf5
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/file/zipfile"
+	"github.com/tensorio/tensorio/internal/hdf5file"
+)
+
+// Codec is the format, for package codec and for registries.
+type Codec struct{}
+
+// Name returns "hdf5".
+func (Codec) Name() string { return "hdf5" }
+
+// Extensions returns ".h5", ".hdf5" and ".keras".
+func (Codec) Extensions() []string { return []string{".h5", ".hdf5", ".keras"} }
+
+// Recognize reports whether src is a .keras archive, or has HDF5's signature
+// and is no MAT-file. Only a local file is searched for one after a user block.
+func (Codec) Recognize(src *codec.Source) bool {
+	in := (*source.Source)(src)
+	head, err := in.Head()
+	switch {
+	case err != nil:
+		return false
+	case bytes.HasPrefix(head, []byte(hdf5file.Signature)):
+		return true
+	case zipfile.HasSignature(head):
+		archive, err := zipfile.Read(in)
+		return err == nil && archive.Find(kerasWeights) != nil && archive.Find(kerasConfig) != nil
+	case in.Streaming() || wrapsHDF5(head):
+		return false
+	}
+	file, err := in.File()
+	if err != nil || !file.Local() {
+		return false
+	}
+	_, err = hdf5file.FindSuperblock(file, 0, file.Size())
+	return err == nil
+}
+
+// wrapsHDF5 reports whether head starts a MAT-file or a tar archive, whose headers look like a user block.
+func wrapsHDF5(head []byte) bool {
+	const matVersionAt, tarMagicAt = 124, 257
+	has := func(at int, text string) bool { return bytes.HasPrefix(head[min(at, len(head)):], []byte(text)) }
+	return has(0, "MATLAB") && (has(matVersionAt, "\x00\x02IM") || has(matVersionAt, "\x02\x00MI")) || has(tarMagicAt, "ustar")
+}
+
+// Decode returns the dict of the root group. It also takes a .keras archive,
+// and the x.weights.json that lists the shards of a Keras model.
+func (Codec) Decode(src *codec.Source) (any, error) {
+	in := (*source.Source)(src)
+	file, err := in.File()
+	if err != nil {
+		return nil, err
+	}
+	head, err := in.Head()
+	switch {
+	case err != nil:
+		return nil, err
+	case zipfile.HasSignature(head):
+		return decodeKeras(in)
+	case isShardList(in.Name(), head):
+		return decodeShards(src)
+	}
+	return decode(in, file, 0, file.Size())
+}
+
+// Load reads the file at path into memory.
+func Load(path string, opts ...codec.Option) (any, error) { return codec.Load(Codec{}, path, opts...) }
+
+// LoadBytes is [Load] for a file's contents.
+func LoadBytes(data []byte, opts ...codec.Option) (any, error) {
+	return codec.LoadBytes(Codec{}, data, opts...)
+}
+
+// Read is [Load] for a stream, all of which it reads into memory first.
+func Read(r io.Reader, opts ...codec.Option) (any, error) { return codec.Read(Codec{}, r, opts...) }
+
+// Open reads the groups and the attributes of the file at path, and leaves its
+// tensors for later. Datasets that are not tensors it reads whole.
+func Open(path string, opts ...codec.Option) (*codec.File, error) {
+	return codec.Open(Codec{}, path, opts...)
+}
+
+// OpenReaderAt is [Open] for the size bytes of r.
+func OpenReaderAt(r io.ReaderAt, size int64, opts ...codec.Option) (*codec.File, error) {
+	return codec.OpenReaderAt(Codec{}, r, size, opts...)
+}

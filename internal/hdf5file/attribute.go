@@ -1,0 +1,120 @@
+package hdf5file
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+)
+
+// Attribute is a small, named value of an object.
+type Attribute struct {
+	Name  string
+	Value any // a value of the tree; a single number or string is that
+
+	order int64 // of creation, if the object tracks it
+}
+
+// Attributes reads o's attributes, in the order that Links has. Call it once.
+func (o *Object) Attributes() ([]Attribute, error) {
+	var all []Attribute
+	err := o.eachAttribute(func(m message) error {
+		a, err := o.file.parseAttribute(m)
+		if err != nil && a.Name != "" {
+			return fault.AtKey(err, "attribute "+a.Name)
+		}
+		if o.ordered {
+			a.order = m.order
+		}
+		all = append(all, a)
+		return err
+	})
+	slices.SortFunc(all, func(a, b Attribute) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.Name, b.Name)) })
+	return all, err
+}
+
+func (o *Object) eachAttribute(visit func(message) error) error {
+	const tracksOrder, idSize = 0x01, 8
+	for _, m := range o.messages {
+		if m.typ == attributeMessage {
+			if err := visit(m); err != nil {
+				return err
+			}
+		}
+	}
+	c, err := o.open(attributeInfoMessage, "an attribute info message")
+	if c == nil || err != nil {
+		return err
+	}
+	c.skip(1) // the version
+	if c.byte()&tracksOrder != 0 {
+		c.skip(2)
+	}
+	return o.file.walkDense(c, attributeNameRecords, func(heap *fractalHeap, record *cursor) (err error) {
+		id, flags := record.take(idSize), record.byte()
+		m := message{typ: attributeMessage, order: record.uint32()}
+		if flags&sharedFlag != 0 {
+			m.body, err = o.file.sharedInHeap(attributeMessage, id)
+		} else {
+			m.body, err = heap.object(id)
+		}
+		if err != nil {
+			return err
+		}
+		return visit(m)
+	})
+}
+
+func (f *File) parseAttribute(m message) (a Attribute, err error) {
+	const sharedType, sharedSpace = 0x01, 0x02
+	c, err := f.open(m, "an attribute message")
+	if err != nil {
+		return a, err
+	}
+	version, flags := c.byte(), c.byte()
+	nameSize, typeSize, spaceSize := c.number(2), c.number(2), c.number(2)
+	align := int64(1)
+	switch version {
+	case 1:
+		flags = 0
+		align = 8
+	case 2:
+	case 3:
+		c.skip(1) // the character set
+	default:
+		return a, c.unknownVersion(version)
+	}
+	a.Name = beforeNUL(c.take(roundUp(nameSize, align)))
+	typ := message{typ: datatypeMessage, shared: flags&sharedType != 0, body: c.take(roundUp(typeSize, align))}
+	space := message{typ: dataspaceMessage, shared: flags&sharedSpace != 0, body: c.take(roundUp(spaceSize, align))}
+	if c.short {
+		return a, c.err()
+	}
+	t, s, err := f.parseTypeAndSpace(typ, space)
+	if err != nil || s.Null {
+		return a, err
+	}
+	data := c.take(byteCount(t, s.Shape))
+	if c.short {
+		return a, c.err()
+	}
+	a.Value, err = f.value(t, s.Shape, data, asScalars)
+	return a, err
+}
+
+func (f *File) parseTypeAndSpace(typ, space message) (t *Datatype, s Dataspace, err error) {
+	c, err := f.open(typ, "a datatype")
+	if err != nil {
+		return nil, s, err
+	}
+	t, err = parseDatatype(c, 0)
+	if err != nil {
+		return nil, s, err
+	}
+	c, err = f.open(space, "a dataspace")
+	if err != nil {
+		return nil, s, err
+	}
+	s, err = parseDataspace(c)
+	return t, s, err
+}

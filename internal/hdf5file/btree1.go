@@ -1,0 +1,53 @@
+package hdf5file
+
+// The kinds of version 1 B-tree.
+const (
+	groupNodes = 0
+	chunkNodes = 1
+)
+
+// btree1 is a version 1 B-tree: of a group's symbol table nodes, or of a dataset's chunks.
+type btree1 struct {
+	file    *File
+	kind    int
+	keySize int
+	visit   func(key *cursor, child int64) error // for each child of a leaf, in order
+}
+
+// anyLevel is the level that is expected of a root.
+const anyLevel = -1
+
+func (t btree1) walk(address int64, level int) error {
+	const what, signature = "a version 1 B-tree node", "TREE"
+	f := t.file
+	prefix := 8 + 2*f.offsetSize
+	c, err := f.peek(what, address, int64(prefix))
+	if err != nil {
+		return err
+	}
+	if err := c.expect(signature); err != nil {
+		return err
+	}
+	kind, own, count := c.byte(), c.byte(), c.uint16()
+	if kind != t.kind || level != anyLevel && own != level {
+		return c.damaged("of type %d and level %d does not fit its tree", kind, own)
+	}
+	c, err = f.read(what, address, int64(prefix)+int64(count)*int64(t.keySize+f.offsetSize))
+	if err != nil {
+		return err
+	}
+	c.skip(prefix)
+	key := *c
+	for range count {
+		key.rest = c.take(int64(t.keySize))
+		if own > 0 {
+			err = t.walk(c.address(), own-1)
+		} else {
+			err = t.visit(&key, c.address())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

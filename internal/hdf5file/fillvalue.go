@@ -1,0 +1,37 @@
+package hdf5file
+
+// fillValue returns the element that stands where no data was written. Nil means zeros.
+func (o *Object) fillValue() ([]byte, error) {
+	const never, definedFlag = 1, 0x20
+	c, err := o.open(fillValueMessage, "a fill value message")
+	if err != nil {
+		return nil, err
+	}
+	if c == nil {
+		c, err = o.open(oldFillValueMessage, "an old fill value message")
+		if c == nil || err != nil {
+			return nil, err
+		}
+		value := c.take(c.uint32())
+		return value, c.err()
+	}
+	var when int
+	var defined bool
+	switch version := c.byte(); version {
+	case 1, 2:
+		c.skip(1) // when space is allocated
+		when = c.byte()
+		defined = c.byte() != 0
+	case 3:
+		flags := c.byte()
+		when = flags >> 2 & 3
+		defined = flags&definedFlag != 0
+	default:
+		return nil, c.unknownVersion(version)
+	}
+	if !defined || when == never {
+		return nil, c.err()
+	}
+	value := c.take(max(0, c.optional(4)))
+	return value, c.err()
+}

@@ -1,0 +1,147 @@
+package hdf5file
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/compress/lzf"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// filteredChunk is the backing of a chunk that went through filters. Any read
+// decodes all of it, and so verifies its checksums.
+type filteredChunk struct {
+	of *chunked
+	*chunk
+}
+
+func (c filteredChunk) Traits() storage.Traits {
+	return storage.Traits{Access: storage.Scattered, Stored: c.size}
+}
+
+func (c filteredChunk) WrapErr(err error) error {
+	return c.of.wrapErr(fault.AtOffset(err, c.of.file.base+c.address))
+}
+
+func (c filteredChunk) Open(r storage.Request) (storage.Pass, error) {
+	size := c.of.chunkSize
+	if size/storage.MaxInflation > c.size {
+		return nil, fault.Damaged("a chunk of %d bytes cannot be stored in %d", size, c.size)
+	}
+	if err := cmp.Or(r.Scope.Limits.CheckExpansion(size, c.size), limit.CheckAddressable(size+c.size), r.Scope.CheckAlloc(size+c.size)); err != nil {
+		return nil, err
+	}
+	// All buffers of a dataset are about one size, so that any serves any stage.
+	decoded := takeBuffer(max(size, c.size))
+	decoded.bytes = decoded.bytes[:c.size]
+	if err := c.decode(decoded, r.Scope); err != nil {
+		decoded.Release()
+		return nil, err
+	}
+	return decoded, nil
+}
+
+// decode reads the chunk into b, and undoes its filters from the last to the first.
+func (c filteredChunk) decode(b *buffer, sc *scope.Scope) error {
+	f := c.of.file
+	if err := f.input.Fill(b.bytes, f.base+c.address); err != nil {
+		return err
+	}
+	for i, filter := range slices.Backward(c.of.filters) {
+		var err error
+		switch {
+		case c.skips(i):
+		case filter.id == fletcher32Filter:
+			b.bytes, err = checkFletcher32(b.bytes)
+		case filter.id == shuffleFilter:
+			err = b.replace(int64(len(b.bytes)), func(dst, src []byte) error { return unshuffle(dst, src, filter.first) })
+		case filter.id == lzfFilter:
+			err = b.replace(c.sizeBefore(i), lzf.Decode)
+		default:
+			err = b.replace(c.sizeBefore(i), func(dst, src []byte) error { return inflate(dst, src, sc) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if int64(len(b.bytes)) != c.of.chunkSize {
+		return fault.Damaged("a chunk has %d bytes, not %d", len(b.bytes), c.of.chunkSize)
+	}
+	return nil
+}
+
+func (c *chunk) skips(filter int) bool { return c.skipped>>filter&1 != 0 }
+
+// sizeBefore returns the size of what went into the one filter that compresses.
+func (c filteredChunk) sizeBefore(compressor int) int64 {
+	size := c.of.chunkSize
+	for i, filter := range c.of.filters[:compressor] {
+		if filter.id == fletcher32Filter && !c.skips(i) {
+			size += checksumSize
+		}
+	}
+	return size
+}
+
+// checkFletcher32 returns the data before the checksum.
+func checkFletcher32(b []byte) ([]byte, error) {
+	end := len(b) - checksumSize
+	if end < 0 {
+		return nil, fault.Damaged("a chunk has no room for its Fletcher-32 checksum")
+	}
+	sum, stored := fletcher32(b[:end]), binary.LittleEndian.Uint32(b[end:])
+	old := bits.RotateLeft32(bits.ReverseBytes32(sum), 16) // before 1.6.3, HDF5 summed in the machine's byte order
+	if stored != sum && stored != old {
+		return nil, fault.Damaged("a chunk has the Fletcher-32 checksum %08x, but %08x is stored", sum, stored)
+	}
+	return b[:end], nil
+}
+
+func inflate(dst, src []byte, sc *scope.Scope) error {
+	input := storage.NewFile("", bytes.NewReader(src), int64(len(src)), sc)
+	s, err := input.Member(storage.Member{Stored: input.Size(), Size: int64(len(dst)), Method: storage.Zlib})
+	if err != nil {
+		return err
+	}
+	return s.ReadWhole(dst, storage.Request{Scope: sc})
+}
+
+// buffer holds a chunk at some stage of its decoding. At the end it is the pass that reads it.
+type buffer struct{ bytes []byte }
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+func takeBuffer(size int64) *buffer {
+	b := buffers.Get().(*buffer)
+	// A stream holds many chunks at once, so a small one must not get a large buffer.
+	if room := int64(cap(b.bytes)); room < size || room > 2*size+4096 {
+		b.bytes = mem.Unzeroed(int(size + min(size/16, 1024)))
+	}
+	b.bytes = b.bytes[:size]
+	return b
+}
+
+// replace has decode make size new bytes from b's.
+func (b *buffer) replace(size int64, decode func(dst, src []byte) error) error {
+	other := takeBuffer(size)
+	defer other.Release()
+	b.bytes, other.bytes = other.bytes, b.bytes
+	return decode(b.bytes, other.bytes)
+}
+
+func (b *buffer) Fill(dst []byte, offset int64) error {
+	copy(dst, b.bytes[offset:])
+	return nil
+}
+
+func (b *buffer) Finish() error { return nil }
+
+func (b *buffer) Release() { buffers.Put(b) }

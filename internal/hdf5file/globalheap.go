@@ -1,0 +1,57 @@
+package hdf5file
+
+import "github.com/tensorio/tensorio/internal/core/fault"
+
+// collection is one part of the global heap, which holds variable-length items, by index.
+type collection map[int64][]byte
+
+// globalObject returns the first size bytes of the object whose ID is next in c.
+func (f *File) globalObject(c *cursor, size int64) ([]byte, error) {
+	address, index := c.address(), c.uint32()
+	if c.short || size == 0 {
+		return nil, c.err()
+	}
+	if f.collections[address] == nil {
+		objects, err := f.readCollection(address)
+		if err != nil {
+			return nil, err
+		}
+		f.collections[address] = objects
+	}
+	object := f.collections[address][index]
+	if int64(len(object)) < size {
+		return nil, fault.Damaged("an item has %d bytes, but object %d of the global heap at address %d has %d", size, index, address, len(object))
+	}
+	return object[:size], f.Reserve(size)
+}
+
+func (f *File) readCollection(address int64) (collection, error) {
+	const what, signature = "a global heap collection", "GCOL\x01"
+	const headerSize = 16 // of the collection and of each object, with padding
+	c, err := f.peek(what, address, headerSize)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.expect(signature); err != nil {
+		return nil, err
+	}
+	c.skip(3)
+	c, err = f.read(what, address, c.length())
+	if err != nil {
+		return nil, err
+	}
+	c.skip(headerSize)
+	objects := collection{}
+	for len(c.rest) >= headerSize {
+		index := c.number(2)
+		if index == 0 { // the free space, which comes last
+			break
+		}
+		c.skip(6)
+		size := c.length()
+		c.skip(8 - f.lengthSize)
+		objects[index] = c.take(size)
+		c.skip(min(int(-size&7), len(c.rest)))
+	}
+	return objects, c.err()
+}

@@ -1,0 +1,172 @@
+package hdf5file
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+)
+
+// Link is a name in a group.
+type Link struct {
+	Name   string
+	Target string // the path of a soft or an external link
+
+	kind    int
+	address int64  // of a hard link's object
+	file    string // of an external link
+	order   int64  // of creation, if the group tracks it
+}
+
+// The kinds of link.
+const (
+	hardLink     = 0
+	softLink     = 1
+	externalLink = 64
+)
+
+// Links returns a group's links in the order of their creation, if it tracks
+// that, and otherwise by name. So does h5py.
+func (o *Object) Links() ([]Link, error) {
+	if o.byName != nil {
+		return o.links, nil
+	}
+	if err := o.readLinks(); err != nil {
+		o.links = nil
+		return nil, err
+	}
+	slices.SortFunc(o.links, func(a, b Link) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.Name, b.Name)) })
+	byName := make(map[string]int, len(o.links))
+	for i, link := range o.links {
+		byName[link.Name] = i
+		if len(byName) == i {
+			return nil, fault.Damaged("a group has two links named %s", fault.Quote(link.Name))
+		}
+	}
+	o.byName = byName
+	return o.links, nil
+}
+
+func (o *Object) readLinks() error {
+	const tracksOrder = 0x01
+	f := o.file
+	if m := o.find(symbolTableMessage); m != nil {
+		return o.readSymbolTable(f.cursor("a symbol table message", m.body))
+	}
+	for _, m := range o.messages {
+		if m.typ == linkMessage {
+			if err := o.parseLink(m.body); err != nil {
+				return err
+			}
+		}
+	}
+	c, err := o.open(linkInfoMessage, "a link info message")
+	if c == nil || err != nil {
+		return err
+	}
+	c.skip(1) // the version
+	if c.byte()&tracksOrder != 0 {
+		c.skip(8)
+	}
+	return f.walkDense(c, linkNameRecords, func(heap *fractalHeap, record *cursor) error {
+		record.skip(4) // the name's hash
+		body, err := heap.object(record.rest)
+		if err != nil {
+			return err
+		}
+		return o.parseLink(body)
+	})
+}
+
+func (o *Object) parseLink(body []byte) error {
+	const hasOrder, hasKind, hasCharset = 0x04, 0x08, 0x10
+	c := o.file.cursor("a link message", body)
+	if version := c.byte(); version != 1 {
+		return c.unknownVersion(version)
+	}
+	var link Link
+	flags := c.byte()
+	if flags&hasKind != 0 {
+		link.kind = c.byte()
+	}
+	if flags&hasOrder != 0 {
+		link.order = c.number(8)
+	}
+	if flags&hasCharset != 0 {
+		c.skip(1)
+	}
+	link.Name = string(c.take(c.number(1 << (flags & 3))))
+	switch link.kind {
+	case hardLink:
+		link.address = c.address()
+	case softLink:
+		link.Target = string(c.take(c.number(2)))
+	case externalLink:
+		c.skip(3) // the length and the version
+		link.file = c.text(1)
+		link.Target = c.text(1)
+	}
+	if c.short {
+		return c.err()
+	}
+	return o.addLink(link)
+}
+
+func (o *Object) addLink(link Link) error {
+	o.links = append(o.links, link)
+	if err := o.file.scope.Limits.CheckMembers(int64(len(o.links))); err != nil {
+		return err
+	}
+	return o.file.scope.CountValues(1)
+}
+
+// Follow returns the object that one of o's links leads to. That is nil for a soft link
+// that leads nowhere. A link to another file is an errors.ErrUnsupported.
+func (o *Object) Follow(link Link) (*Object, error) {
+	hops := 16 // as in the HDF5 library; it ends a loop of soft links
+	return o.follow(link, &hops)
+}
+
+// Child is Follow for the link with the given name. It returns nil if there is none.
+func (o *Object) Child(name string) (*Object, error) {
+	return o.Follow(Link{kind: softLink, Target: name})
+}
+
+func (o *Object) follow(link Link, hops *int) (*Object, error) {
+	switch link.kind {
+	case hardLink:
+		return o.file.Object(link.address)
+	case softLink:
+		*hops--
+		return o.resolve(link.Target, hops)
+	case externalLink:
+		return nil, fault.Unsupported("it is an external link to %s in the file %s, which is not opened", fault.Quote(link.Target), fault.Quote(link.file))
+	}
+	return nil, fault.Unsupported("it is a user-defined link of type %d", link.kind)
+}
+
+func (o *Object) resolve(path string, hops *int) (at *Object, err error) {
+	if err := o.file.Reserve(int64(len(path))); err != nil || *hops < 0 { // many links can lead through one long path
+		return nil, err
+	}
+	at = o
+	if strings.HasPrefix(path, "/") {
+		at, err = o.file.Root()
+	}
+	for name := range strings.SplitSeq(path, "/") {
+		if at == nil || err != nil {
+			break
+		}
+		if name == "" || name == "." {
+			continue
+		}
+		links, failed := at.Links()
+		i, found := at.byName[name]
+		if !found {
+			return nil, failed
+		}
+		at, err = at.follow(links[i], hops)
+	}
+	return at, err
+}

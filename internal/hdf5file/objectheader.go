@@ -1,0 +1,192 @@
+package hdf5file
+
+import (
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+)
+
+// Object is a group, a dataset or a named datatype. Each has one *Object.
+type Object struct {
+	file     *File
+	messages []message
+	ordered  bool // its attributes have a creation order
+
+	links  []Link // nil until they are read
+	byName map[string]int
+}
+
+type messageType int
+
+const (
+	dataspaceMessage      messageType = 0x01
+	linkInfoMessage       messageType = 0x02
+	datatypeMessage       messageType = 0x03
+	oldFillValueMessage   messageType = 0x04
+	fillValueMessage      messageType = 0x05
+	linkMessage           messageType = 0x06
+	externalFilesMessage  messageType = 0x07
+	dataLayoutMessage     messageType = 0x08
+	filterPipelineMessage messageType = 0x0b
+	attributeMessage      messageType = 0x0c
+	sharedTableMessage    messageType = 0x0f
+	continuationMessage   messageType = 0x10
+	symbolTableMessage    messageType = 0x11
+	attributeInfoMessage  messageType = 0x15
+)
+
+type message struct {
+	typ    messageType
+	shared bool  // the body says where the message is
+	order  int64 // of creation
+	body   []byte
+}
+
+const sharedFlag = 0x02
+
+// Object returns the object whose header is at address.
+func (f *File) Object(address int64) (*Object, error) {
+	if o := f.objects[address]; o != nil {
+		return o, nil
+	}
+	if err := f.scope.Limits.CheckMembers(int64(len(f.objects)) + 1); err != nil {
+		return nil, err
+	}
+	const overhead = 1024 // of the object, its array and its storage
+	if err := f.scope.Reserve(overhead); err != nil {
+		return nil, err
+	}
+	o := &Object{file: f}
+	if err := o.readHeader(address); err != nil {
+		return nil, err
+	}
+	f.objects[address] = o
+	return o, nil
+}
+
+const objectHeader = "an object header"
+
+func (o *Object) readHeader(address int64) error {
+	c, version, err := o.firstBlock(address)
+	for next := 0; err == nil; next++ {
+		if err := o.readMessages(c, version); err != nil {
+			return err
+		}
+		found := slices.IndexFunc(o.messages[next:], func(m message) bool { return m.typ == continuationMessage })
+		if found < 0 {
+			return nil
+		}
+		next += found
+		c, err = o.file.continuation(o.messages[next].body, version)
+	}
+	return err
+}
+
+// firstBlock returns the messages that follow the header's prefix.
+func (o *Object) firstBlock(address int64) (c *cursor, version int, err error) {
+	const oldPrefix, maxPrefix = 16, 34
+	const hasOrder, hasThresholds, hasTimes = 0x04, 0x10, 0x20
+	f := o.file
+	c, err = f.peek(objectHeader, address, max(1, min(maxPrefix, f.size-address)))
+	if err != nil {
+		return nil, 0, err
+	}
+	if c.rest[0] == 1 {
+		c.skip(8) // the version, and the counts of messages and of links
+		c, err = f.read(objectHeader, address, oldPrefix+c.uint32())
+		if err != nil {
+			return nil, 0, err
+		}
+		c.skip(oldPrefix)
+		return c, 1, nil
+	}
+	if err := c.expect("OHDR\x02"); err != nil {
+		return nil, 0, err
+	}
+	flags := c.byte()
+	o.ordered = flags&hasOrder != 0
+	if flags&hasTimes != 0 {
+		c.skip(16)
+	}
+	if flags&hasThresholds != 0 {
+		c.skip(4)
+	}
+	size := c.number(1 << (flags & 3))
+	prefix := len(c.all) - len(c.rest)
+	c, err = f.readChecked(objectHeader, "", address, int64(prefix)+size)
+	if err != nil {
+		return nil, 0, err
+	}
+	c.skip(prefix)
+	return c, 2, nil
+}
+
+func (f *File) continuation(body []byte, version int) (*cursor, error) {
+	const what = "the continuation of an object header"
+	c := f.cursor(what, body)
+	address, size := c.address(), c.length()
+	switch {
+	case c.short || size < checksumSize:
+		return nil, fault.Damaged("%s is empty", what)
+	case version == 1:
+		return f.read(what, address, size)
+	}
+	return f.readChecked(what, "OCHK", address, size-checksumSize)
+}
+
+func (o *Object) readMessages(c *cursor, version int) error {
+	typeSize, extra := 2, 3
+	if version == 2 {
+		typeSize, extra = 1, 0
+	}
+	if o.ordered {
+		extra = 2
+	}
+	for len(c.rest) >= typeSize+3+extra { // fewer bytes are a gap
+		m := message{typ: messageType(c.number(typeSize))}
+		size := c.number(2)
+		m.shared = c.byte()&sharedFlag != 0
+		m.order = c.number(extra)
+		m.body = c.take(size)
+		if m.typ != 0 {
+			o.messages = append(o.messages, m)
+		}
+	}
+	return c.err()
+}
+
+func (o *Object) find(typ messageType) *message {
+	for i := range o.messages {
+		if o.messages[i].typ == typ {
+			return &o.messages[i]
+		}
+	}
+	return nil
+}
+
+// open returns a cursor on the first message of a type, or nil if there is none.
+func (o *Object) open(typ messageType, what string) (*cursor, error) {
+	m := o.find(typ)
+	if m == nil {
+		return nil, nil
+	}
+	return o.file.open(*m, what)
+}
+
+// require is open for a message that must be there.
+func (o *Object) require(typ messageType, what string) (*cursor, error) {
+	if o.find(typ) == nil {
+		return nil, fault.Damaged("an object lacks %s", what)
+	}
+	return o.open(typ, what)
+}
+
+// IsGroup reports whether o has links.
+func (o *Object) IsGroup() bool {
+	return o.find(symbolTableMessage) != nil || o.find(linkInfoMessage) != nil
+}
+
+// IsDatatype reports whether o is a named datatype. What is neither that nor a group is a dataset.
+func (o *Object) IsDatatype() bool {
+	return o.find(datatypeMessage) != nil && o.find(dataspaceMessage) == nil && o.find(dataLayoutMessage) == nil
+}

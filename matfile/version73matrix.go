@@ -1,0 +1,192 @@
+package matfile
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/hdf5file"
+)
+
+// classType returns the dtype of a numeric class, or "".
+func classType(class string) dtype.Type {
+	switch class {
+	case "double", "canonical empty":
+		return dtype.Float64
+	case "single":
+		return dtype.Float32
+	case "logical":
+		return dtype.Bool
+	}
+	return numberTypeOf(dtype.Type(class)).dtype
+}
+
+// numbersOf returns the elements of d, unread and on HDF5's axes.
+func numbersOf(d *hdf5file.Dataset, class string) (*array.Array, error) {
+	if !d.IsTensor() {
+		return nil, fault.Damaged("expected numbers, found references or nothing")
+	}
+	d.Type.UseComplex("real", "imag")
+	if class == "logical" && d.Type.DType == dtype.Uint8 {
+		d.Type.DType = dtype.Bool
+	}
+	a, err := d.Array()
+	if err != nil || a.DType().Kind() != dtype.Record || classType(class) == "" {
+		return a, err
+	}
+	names := []string{"imag", "real"}
+	return joinParts(dtype.Complex128, func() (*array.Array, error) { // of integers
+		slices.Reverse(names)
+		return a.Field(names[0])
+	})
+}
+
+func (r *reader73) dense(n *node, d *hdf5file.Dataset) (any, error) {
+	a, err := numbersOf(d, n.class)
+	if err != nil {
+		return nil, err
+	}
+	axes := make([]int, len(a.Shape()))
+	for i := range axes {
+		axes[i] = len(axes) - 1 - i
+	}
+	a, err = a.Permute(axes)
+	if err == nil && len(axes) < 2 {
+		a, err = a.Reshape([]int{int(a.Count()), 1})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.in.TrackTensor(a.Rejoined()), nil
+}
+
+// elementsOf reads the integers of d, each of which will take about the given memory.
+func elementsOf[T any](r *reader73, d *hdf5file.Dataset, t dtype.Type, bytesEach int64) ([]T, error) {
+	a, err := numbersOf(d, "")
+	if err == nil {
+		err = r.hdf5.Reserve(saturate.Mul(a.Count(), bytesEach))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return array.Elements[T](a, t)
+}
+
+func (r *reader73) char(d *hdf5file.Dataset, depth int) (any, error) {
+	dims := dimensionsOf(d)
+	units, err := elementsOf[rune](r, d, dtype.Int32, bytesPerUnit)
+	if err != nil || len(units) == 0 {
+		return "", err
+	}
+	rows := grid(slices.Concat(dims[:1], dims[2:]))
+	if err := r.hdf5.Reserve(saturate.Mul(saturate.Add(countOf(rows), rows.innerLists()), bytesPerBlank)); err != nil {
+		return nil, err
+	}
+	return r.strings(characters{units: units, narrow: d.Type.DType.Size() == 1}, dims, depth)
+}
+
+// empty returns a value that has no data, so that d holds its dimensions.
+func (r *reader73) empty(n *node, d *hdf5file.Dataset, depth int) (any, error) {
+	if err := r.scope.Limits.CheckRank(int(min(countOf(d.Shape), math.MaxInt32))); err != nil {
+		return nil, err
+	}
+	lengths, err := elementsOf[int64](r, d, dtype.Int64, 8)
+	if err != nil {
+		return nil, err
+	}
+	dims := make(grid, len(lengths))
+	for i, length := range lengths {
+		dims[i], err = array.Dim(length)
+		if err != nil {
+			return nil, err
+		}
+	}
+	count := countOf(dims)
+	switch {
+	case len(dims) > 0 && (n.class == structKind || n.objectKind == oldStyleObject): // with no elements, or no fields
+		items, err := r.emptyStructs(count)
+		if err = cmp.Or(err, r.scope.Limits.CheckDepth(depth+dims.levels())); err != nil {
+			return nil, err
+		}
+		return r.structs(items, dims, n)
+	case count != 0:
+		return nil, fault.Damaged("an empty array has the shape %v", dims)
+	case n.class == charKind:
+		return "", nil
+	case n.class == cellKind:
+		return r.list(nil, shapeNote{kind: cellKind, dims: dims})
+	}
+	a, err := r.noElements(cmp.Or(classType(n.class), dtype.Float64), dims)
+	if err != nil {
+		return nil, err
+	}
+	return r.in.TrackTensor(a), nil
+}
+
+func (r *reader73) noElements(t dtype.Type, shape []int) (*array.Array, error) {
+	return array.New(storage.InMemory(nil, r.scope), array.Layout{DType: t, Order: dtype.Native, Shape: shape})
+}
+
+// sparse reads a group of compressed columns. Their indexes are checked when they are used.
+func (r *reader73) sparse(n *node, path string) (any, error) {
+	var failed error
+	part := func(name, class string, missing dtype.Type) *array.Array {
+		a, err := r.sparsePart(n, name, class, missing, path)
+		failed = cmp.Or(failed, err)
+		return a
+	}
+	parts := array.Sparse{
+		Layout:   array.CSC,
+		Pointers: part("jc", "", dtype.Uint64),
+		Indices:  part("ir", "", dtype.Uint64),
+		Values:   part("data", n.class, cmp.Or(classType(n.class), dtype.Float64)),
+	}
+	rows, err := array.Dim(n.rows)
+	if err := cmp.Or(failed, err); err != nil {
+		return nil, err
+	}
+	columns := parts.Pointers.Shape()[0] - 1
+	if columns < 0 {
+		return nil, fault.Damaged("a sparse matrix has no column pointers")
+	}
+	entries, err := lastOf(parts.Pointers)
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range []**array.Array{&parts.Indices, &parts.Values} { // there may be room for more
+		*part, err = (*part).Slice(0, 0, entries, 1)
+		if err != nil {
+			return nil, err
+		}
+	}
+	a, err := array.NewSparse(parts, []int{rows, columns})
+	if err != nil {
+		return nil, err
+	}
+	return r.in.TrackTensor(a), nil
+}
+
+// sparsePart returns a vector. A matrix of zeros has only its pointers.
+func (r *reader73) sparsePart(n *node, name, class string, missing dtype.Type, path string) (*array.Array, error) {
+	o, err := n.Child(name)
+	if err != nil {
+		return nil, err
+	}
+	if o == nil {
+		return r.noElements(missing, []int{0})
+	}
+	d, err := o.Dataset(path)
+	if err != nil {
+		return nil, err
+	}
+	a, err := numbersOf(d, class)
+	if err != nil {
+		return nil, err
+	}
+	return a.Reshape([]int{-1})
+}

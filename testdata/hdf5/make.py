@@ -1,0 +1,94 @@
+"""Writes the HDF5 fixtures with h5py."""
+
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+HERE = Path(__file__).parent
+GRID = np.arange(6).reshape(2, 3)
+WIDE = np.arange(35, dtype="f4").reshape(5, 7)
+
+
+def write_types(f: Any) -> None:
+    for dtype in ("?", "i1", ">u2", "f2", ">f8", "c8"):
+        f[np.dtype(dtype).name] = GRID.astype(dtype)
+    f["scalar"] = 1.5
+    f["empty"] = np.zeros((0, 3), "f4")
+    f["null"] = h5py.Empty("f4")
+    f["text"] = "grüße"
+    f["words"] = [["a", "日本"]]
+    f["records"] = np.array([(1, (0.5, 2))], [("id", ">i4"), ("at", "f4", 2)])
+    f["mixed"] = np.array([(1, "one")], [("id", "i4"), ("name", h5py.string_dtype())])
+    f.create_dataset("ragged", (2,), h5py.vlen_dtype("i2"))[0] = [1, 2, 3]
+    f.create_dataset("colors", data=[2, 0], dtype=h5py.enum_dtype({"red": 0, "blue": 2}, "u1"))
+    dates = np.array(["2024-01-31"], "M8[D]")
+    f["dates"] = dates.astype(h5py.opaque_dtype(dates.dtype))
+    spaced = h5py.h5t.FORTRAN_S1.copy()
+    spaced.set_size(4)
+    fortran = h5py.h5d.create(f.id, b"fortran", spaced, h5py.h5s.create_simple((2,)))
+    fortran.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([b"a b ", b"c   "]), spaced)
+    f.attrs.update(k=10, name="x", large=np.uint64(2**63), sizes=np.array([1, 2], ">i2"), names=np.array([b"p", b"q"]))
+    f["scalar"].attrs["unit"] = "m"
+    f.attrs["scalar"] = True
+
+
+def write_links(f: Any) -> None:
+    f["group/x"] = [1]
+    f["group/x"].attrs["scale"] = 0.5
+    f["group/up"] = f
+    f["hard"] = f["group/x"]
+    f["soft"] = h5py.SoftLink("group/up/group/x")
+    f["nowhere"] = h5py.SoftLink("/missing")
+    f["loop"] = h5py.SoftLink("/loop")
+    f["reference"] = f["group/x"].ref
+
+
+def write_chunks(f: Any) -> None:
+    f.create_dataset("plain", data=WIDE, chunks=(2, 4))
+    f.create_dataset("one", data=WIDE, chunks=WIDE.shape, compression="lzf")
+    f.create_dataset("gzip", data=WIDE, chunks=(3, 4), compression="gzip", shuffle=True, fletcher32=True)
+    f.create_dataset("grows", data=WIDE, chunks=(1, 1), maxshape=(5, None))
+    f.create_dataset("grows_both_ways", data=WIDE, chunks=(2, 2), maxshape=(None, None), shuffle=True)
+    f.create_dataset("partly", (3, 4), "i2", chunks=(1, 2), fillvalue=7)[1, 2] = 1
+    f.create_dataset("never", (2,), "i2", fillvalue=7)
+
+
+def write_dense(f: Any) -> None:
+    f["x"] = [1]
+    group = f.create_group("many", track_order=True)
+    for i in reversed(range(50)):
+        group[str(i)] = f["x"]
+    for i in reversed(range(10)):
+        group.attrs[f"a{i}"] = i
+
+
+def write_unsupported(f: Any) -> None:
+    f["good"] = [1]
+    blosc = f.create_dataset("blosc", (4,), "f4", chunks=(4,), compression=32001, allow_unknown_filter=True)
+    blosc.id.write_direct_chunk((0,), bytes(24))
+    f["link"] = h5py.ExternalLink("earliest_links.h5", "/hard")
+    f.create_dataset("storage", (4,), "u1", external=[("make.py", 0, 4)])
+    layout = h5py.VirtualLayout((1,), "i8")
+    layout[:] = h5py.VirtualSource("earliest_links.h5", "hard", (1,))
+    f.create_virtual_dataset("virtual", layout)
+
+
+def write_vast(f: Any) -> None:
+    f.create_dataset("vast", (2**30, 2**20), "u1", chunks=(1, 1), maxshape=(None, None), fillvalue=7)[5, 5] = 1
+
+
+if __name__ == "__main__":
+    for version in ("earliest", "latest"):
+        for write in (write_types, write_links, write_chunks):
+            with h5py.File(HERE / f"{version}_{write.__name__.removeprefix('write_')}.h5", "w", libver=version) as file:
+                write(file)
+    with h5py.File(HERE / "dense.h5", "w", userblock_size=1024) as file:
+        write_dense(file)
+    with h5py.File(HERE / "bad_unsupported.h5", "w", libver="latest") as file:
+        write_unsupported(file)
+    with h5py.File(HERE / "bad_vast.h5", "w", libver="latest") as file:
+        write_vast(file)
+    with h5py.File(HERE / "bad_vast_text.h5", "w", libver="latest") as file:
+        file.create_dataset("text", (2**26,), h5py.string_dtype(), chunks=(1,))
