@@ -187,7 +187,11 @@ func TestDamage(t *testing.T) {
 			copy(data[node+48:][:8], data[node+32:])
 		}},
 		"huge heap": {"earliest_links.h5", "outside the file", func(data []byte) { le.PutUint64(data[bytes.Index(data, []byte("HEAP"))+8:], 1<<50) }},
-		"overlap":   {"earliest_links.h5", "overlap", func(data []byte) { le.PutUint64(data[bytes.Index(data, []byte("HEAP"))+8:], 3200) }},
+		"overlap": {"earliest_links.h5", "overlap", func(data []byte) {
+			for _, heap := range []int{bytes.Index(data, []byte("HEAP")), bytes.LastIndex(data, []byte("HEAP"))} {
+				le.PutUint64(data[heap+8:], uint64(len(data))-le.Uint64(data[heap+24:])) // to the end of the file
+			}
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			data := contents(c.file)
