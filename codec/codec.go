@@ -92,6 +92,8 @@ type Traits struct {
 	// AnyContent says that any bytes are a file of this format, so that no
 	// signature overrides its extension.
 	AnyContent bool
+	// ReadsFolders has Recognize asked about folders too; see [Source.IsFolder].
+	ReadsFolders bool
 
 	// ShardMetadata is the metadata that each shard of a checkpoint has by default.
 	ShardMetadata map[string]string

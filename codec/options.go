@@ -66,6 +66,13 @@ func Progress(report func(done, total int64)) Option {
 // Its files are read in parts if they are an io.ReaderAt or an io.Seeker.
 func FS(fsys fs.FS) Option { return func(o *settings) { o.FS = fsys } }
 
+// Member has package registry open this file or subfolder of a folder or an
+// archive, instead of looking for a model there. The name has slashes.
+func Member(name string) Option { return func(o *settings) { o.Member = name } }
+
+// Variant has package registry open that variant of a folder's model: "fp16" for model.fp16.safetensors.
+func Variant(name string) Option { return func(o *settings) { o.Variant = name } }
+
 // Mmap has Open map the file, so that tensor.View can share its memory. Where
 // mapping is not possible, as in a browser or for a stream, it does nothing.
 func Mmap() Option { return func(o *settings) { o.Mmap = true } }

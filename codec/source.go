@@ -55,8 +55,12 @@ func (s *Source) Section() (*io.SectionReader, error) {
 	return io.NewSectionReader(f, 0, f.Size()), nil
 }
 
+// IsFolder reports whether s is a folder or an archive, which has no bytes but
+// only siblings. Package registry offers one only to a format with the trait ReadsFolders.
+func (s *Source) IsFolder() bool { return s.inner().IsFolder() }
+
 // Sibling opens another file of the same load, which also closes it. The name
-// is relative to s's folder, with slashes; one that leads out of it is an error.
+// is relative to s's folder, or to s if that is one, with slashes; one that leads out of it is an error.
 func (s *Source) Sibling(name string) (*Source, error) {
 	sibling, err := s.inner().Siblings()(name)
 	if err != nil {

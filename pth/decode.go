@@ -9,25 +9,29 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/file/tarfile"
 	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/python"
 	"github.com/tensorio/tensorio/internal/python/classes/torch"
 	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
 )
 
-// Recognize reports whether src is a zip archive with a data.pkl, a legacy stream or a tar archive.
+// Recognize reports whether src is one of PyTorch's zip archives, a legacy stream, or a tar archive of the first releases.
 func (Codec) Recognize(src *codec.Source) bool {
 	in := (*source.Source)(src)
 	head, err := in.Head()
+	if err == nil && tarfile.HasSignature(head) {
+		return isTarCheckpoint(in)
+	}
 	if err != nil || !zipfile.HasSignature(head) {
-		return torch.IsLegacy(head) || isTar(head)
+		return torch.IsLegacy(head)
 	}
 	archive, err := zipfile.Read(in)
 	if err != nil { // Decode will say why
 		first := zipfile.FirstName(head)
 		return path.Base(first) == pickleName || path.Base(path.Dir(first)) == "data" && path.Ext(first) == ""
 	}
-	return slices.ContainsFunc(archive.Entries, isPickle)
+	return slices.ContainsFunc(archive.Entries, func(e zipfile.Entry) bool { return isPickle(e) || isExport(e) || isPackage(e) })
 }
 
 // Decode implements [codec.Decoder].
@@ -49,8 +53,8 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 		root, err = readZip(l, in)
 	case torch.IsLegacy(head):
 		root, err = torch.ReadLegacy(l, l.FromFile(f, 0, f.Size()))
-	case isTar(head):
-		root, err = readTar(l, f)
+	case tarfile.HasSignature(head):
+		root, err = readTar(l, in, f)
 	default:
 		err = notCheckpoint(head)
 	}

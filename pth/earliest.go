@@ -1,11 +1,16 @@
 package pth
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/file/tarfile"
 	"github.com/tensorio/tensorio/internal/python/classes/torch"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
@@ -20,9 +25,33 @@ type tarCheckpoint struct {
 	byKey  map[int64]any
 }
 
-func readTar(l *unpickle.Loader, f *storage.File) (root any, err error) {
-	names := []string{"storages", "tensors", "pickle"}
-	members, err := tarMembers(f, names...)
+// tarNames are the members of such a checkpoint, in the order in which they are read.
+var tarNames = []string{"storages", "tensors", "pickle"}
+
+func isTarCheckpoint(in *source.Source) bool {
+	_, err := tarMembers(in)
+	return err == nil
+}
+
+func tarMembers(in *source.Source) ([]tarfile.Entry, error) {
+	listing, err := tarfile.Read(in)
+	if err != nil {
+		return nil, err
+	}
+	members := make([]tarfile.Entry, len(tarNames))
+	for i, name := range tarNames {
+		at := slices.IndexFunc(listing.Entries, func(e tarfile.Entry) bool { return e.Name == name && e.Kind == tarfile.File })
+		if at < 0 {
+			return nil, cmp.Or(listing.Err, fault.Unsupported("this tar archive lacks the members of a PyTorch checkpoint (%s); "+
+				"open it with package registry, or unpack it first", strings.Join(tarNames, ", ")))
+		}
+		members[i] = listing.Entries[at]
+	}
+	return members, nil
+}
+
+func readTar(l *unpickle.Loader, in *source.Source, f *storage.File) (root any, err error) {
+	members, err := tarMembers(in)
 	if err != nil {
 		return nil, err
 	}
@@ -33,9 +62,9 @@ func readTar(l *unpickle.Loader, f *storage.File) (root any, err error) {
 		func() (err error) { root, err = l.Run(c.in, c.persistentLoad); return err },
 	}
 	for i, read := range readers {
-		c.in = l.FromFile(f, members[i].from, members[i].to)
+		c.in = l.FromFile(f, members[i].Offset, members[i].Offset+members[i].Size)
 		if err := read(); err != nil {
-			return nil, fault.AtKey(err, names[i])
+			return nil, fault.AtKey(err, tarNames[i])
 		}
 	}
 	return root, nil

@@ -17,19 +17,19 @@ const (
 	protocol = 2
 )
 
-// archive is a checkpoint being written.
-type archive struct {
+// archiveWriter is a checkpoint being written.
+type archiveWriter struct {
 	zip    *zipfile.Writer
 	dumper *python.Dumper
 }
 
-func newArchive(out *sink.Sink) archive {
-	return archive{zipfile.NewWriter(out, zipfile.Torch), python.NewDumper(out, true)}
+func newArchiveWriter(out *sink.Sink) archiveWriter {
+	return archiveWriter{zipfile.NewWriter(out, zipfile.Torch), python.NewDumper(out, true)}
 }
 
 // Encode implements [codec.Encoder].
 func (Codec) Encode(dst *codec.Sink, tree any) error {
-	a := newArchive((*sink.Sink)(dst))
+	a := newArchiveWriter((*sink.Sink)(dst))
 	dump := func(w io.Writer) error { return a.dumper.Pickler(w, protocol).Dump(tree) }
 	most, err := a.plan(tree)
 	if err != nil {
@@ -57,7 +57,7 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 }
 
 // plan finds the storages of tree's tensors, and returns an upper bound on the size of its pickle.
-func (a archive) plan(tree any) (int64, error) {
+func (a archiveWriter) plan(tree any) (int64, error) {
 	var size counter
 	a.dumper.CountOnly, a.dumper.Counted = true, 0
 	err := a.dumper.Pickler(&size, protocol).Dump(tree)
@@ -76,14 +76,14 @@ func (c *counter) Write(b []byte) (int, error) {
 }
 
 // note adds small members, given their names and their contents in turn.
-func (a archive) note(pairs ...string) (err error) {
+func (a archiveWriter) note(pairs ...string) (err error) {
 	for i := 0; i < len(pairs) && err == nil; i += 2 {
 		err = a.zip.AddBytes(folder+pairs[i], []byte(pairs[i+1]))
 	}
 	return err
 }
 
-func (a archive) writeStorages() error {
+func (a archiveWriter) writeStorages() error {
 	for _, b := range a.dumper.Torch.Blocks() {
 		err := a.zip.Add(folder+"data/"+b.Key, b.Size(), func(w io.Writer) error { return a.dumper.Torch.WriteBlock(w, b) })
 		if err != nil {
@@ -93,7 +93,7 @@ func (a archive) writeStorages() error {
 	return nil
 }
 
-func (a archive) finish() error {
+func (a archiveWriter) finish() error {
 	if err := a.note("version", "3\n"); err != nil {
 		return err
 	}

@@ -41,14 +41,14 @@ func (w *Writer) Abort() { w.file.Abort() }
 
 // entries writes the storages first and the pickle last.
 type entries struct {
-	archive
+	archiveWriter
 	pickle  bytes.Buffer
 	pickler *pickler.Pickler
 }
 
 // NewEntryWriter implements [codec.EntryEncoder].
 func (Codec) NewEntryWriter(dst *codec.Sink) codec.EntryWriter {
-	e := &entries{archive: newArchive((*sink.Sink)(dst))}
+	e := &entries{archiveWriter: newArchiveWriter((*sink.Sink)(dst))}
 	e.pickler = e.dumper.Pickler(&e.pickle, protocol)
 	e.pickler.StartDict()
 	return e

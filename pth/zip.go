@@ -28,6 +28,9 @@ const (
 
 func isPickle(e zipfile.Entry) bool { return path.Base(e.Name) == pickleName }
 
+// isPackage reports whether a member marks an archive of torch.package.
+func isPackage(e zipfile.Entry) bool { return strings.HasSuffix(e.Name, "/.data/extern_modules") }
+
 // checkpoint is a zip archive being read.
 type checkpoint struct {
 	*zipfile.Archive
@@ -41,6 +44,13 @@ func readZip(l *unpickle.Loader, in *source.Source) (any, error) {
 	archive, err := zipfile.Read(in)
 	if err != nil {
 		return nil, err
+	}
+	switch {
+	case slices.ContainsFunc(archive.Entries, isPackage):
+		return nil, fault.Unsupported("this is an archive of torch.package, which is not read; " +
+			"in Python, load it with torch.package.PackageImporter and save its state_dict with torch.save")
+	case slices.ContainsFunc(archive.Entries, isExport):
+		return readExport(in, archive)
 	}
 	c := &checkpoint{Archive: archive, loader: l}
 	c.folder, err = findFolder(archive)

@@ -47,6 +47,7 @@ package record
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -68,7 +69,7 @@ func Load(path string, dst any, opts ...Option) error {
 	if err != nil {
 		return err
 	}
-	f, err := registry.Open(path, s.codecOptions...)
+	f, err := registry.Open(path, append(slices.Clip(s.codecOptions), registry.AllShards())...)
 	if err != nil {
 		return err
 	}

@@ -1,15 +1,30 @@
 package registry
 
 import (
+	"cmp"
+	"errors"
+
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/file/archive"
 	"github.com/tensorio/tensorio/internal/file/source"
 )
 
 // decode reads in with the codec that the options, its content or its name choose.
 func (r *Registry) decode(in *source.Source) (any, error) {
+	if in.IsFolder() {
+		return r.decodeFolder(in, in.Scope().Member)
+	}
+	return r.decodeAsAsked(in, in.Scope().Member)
+}
+
+// decodeAsAsked is decode for a file, and for that member of it if it is an archive.
+func (r *Registry) decodeAsAsked(in *source.Source, member string) (any, error) {
 	named := r.routeOf(in.Name())
+	named.member = member
+	named.allShards = bool(options.Get[allShards](&in.Scope().Options))
 	if in.Scope().Format == "" {
 		return r.decodeByContent(in, named)
 	}
@@ -18,7 +33,7 @@ func (r *Registry) decode(in *source.Source) (any, error) {
 		return nil, err
 	}
 	if to.index {
-		return r.decodeIndex(in)
+		return r.decodeIndex(in, named.allShards)
 	}
 	return decodeForced(in, to, named)
 }
@@ -34,7 +49,7 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 	}
 	if format := r.recognize((*codec.Source)(in), to.format); format != nil {
 		if codec.TraitsOf(format).WeakSignature && !to.index && lacksSignature(to.format) {
-			return decodeAsEither(to.format, format, in)
+			return decodeEither(decoding(to.format), decoding(format), in)
 		}
 		return decodeAs(format, in)
 	}
@@ -45,11 +60,21 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 	case method != nil:
 		return r.decodeCompressed(in, to, method)
 	case to.index:
-		return r.decodeIndex(in)
+		return r.decodeIndex(in, to.allShards)
+	case archive.HasSignature(head) && !lacksSignature(to.format):
+		asFolder := func(in *source.Source) (any, error) { return r.decodeArchive(in, to.member) }
+		if to.format == nil {
+			return asFolder(in)
+		}
+		return decodeEither(decoding(to.format), asFolder, in)
 	case to.format == nil:
-		return nil, r.unknown("neither the name nor the content is of a known format")
+		return nil, cmp.Or(checkUnreadFile(in.Name(), head), r.unknown("neither the name nor the content is of a known format"))
 	}
-	return decodeAs(to.format, in)
+	tree, err := decodeAs(to.format, in)
+	if errors.Is(err, fault.ErrDamaged) {
+		err = cmp.Or(checkUnreadFile("", head), err)
+	}
+	return tree, err
 }
 
 // recognize returns the format whose signature src has, or nil. It asks the one
@@ -79,13 +104,13 @@ func lacksSignature(format codec.Codec) bool {
 	return readable && !signed && !codec.TraitsOf(format).Text
 }
 
-// decodeAsEither tries the second format only if the first fails. The error is the first's.
-func decodeAsEither(first, second codec.Codec, in *source.Source) (any, error) {
-	tree, err := in.Try(decoding(first))
+// decodeEither tries the second way only if the first fails. The error is the first's.
+func decodeEither(first, second source.Decode, in *source.Source) (any, error) {
+	tree, err := in.Try(first)
 	if err == nil || in.Streaming() {
 		return tree, err
 	}
-	if tree, secondErr := decodeAs(second, in); secondErr == nil {
+	if tree, secondErr := second(in); secondErr == nil {
 		return tree, nil
 	}
 	return nil, err

@@ -6,6 +6,7 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
@@ -14,8 +15,14 @@ import (
 	"github.com/tensorio/tensorio/textfile"
 )
 
+type allShards bool
+
+// AllShards has [Open] of an index open every shard at once, side by side, and
+// so list the tensors that the index omits. [Load], a folder and package record always do.
+func AllShards() codec.Option { return codec.NewOption(func(all *allShards) { *all = true }) }
+
 // decodeIndex returns the tensors of a sharded checkpoint, or plain JSON if in is none.
-func (r *Registry) decodeIndex(in *source.Source) (any, error) {
+func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
 	sc := in.Scope()
 	f, err := in.File()
 	if err == nil {
@@ -32,35 +39,81 @@ func (r *Registry) decodeIndex(in *source.Source) (any, error) {
 	if err := sc.Limits.CheckMembers(int64(weights.Len())); err != nil {
 		return nil, err
 	}
-	root, shards, open := new(nested.Dict), map[string]*shard{}, in.Siblings()
+	shardOf, shards, err := r.shardsOf(in, weights)
+	if err != nil {
+		return nil, err
+	}
+	// OnGlobal must be called for every shard before Open returns, and one call at a time.
+	strict := in.Eager() || sc.OnGlobal != nil
+	if (openAll || strict) && sc.OnGlobal == nil {
+		openSideBySide(shards, in)
+	}
+	root := new(nested.Dict)
 	root.Grow(weights.Len())
-	var inOrder []*shard
-	for key, value := range weights.All() {
+	for key, file := range weights.All() {
 		name, _ := key.(string)
-		file, ok := value.(string)
-		if !ok {
-			return nil, fault.AtKey(fault.Damaged("expected the name of a shard, found %s", nested.Describe(value)), name)
+		if !strict {
+			root.Set(name, shardOf[file].deferred(name))
+			continue
 		}
-		if err := source.CheckSibling(file); err != nil {
-			return nil, fault.AtKey(err, name)
-		}
-		if shards[file] == nil {
-			shards[file] = r.newShard(in.Name(), file, open)
-			inOrder = append(inOrder, shards[file])
-		}
-		// OnGlobal must be called for every shard before Open returns.
-		if !in.Eager() && sc.OnGlobal == nil {
-			value = shards[file].deferred(name)
-		} else {
-			value, err = shards[file].value(name)
-		}
+		value, err := shardOf[file].value(name)
 		if err != nil {
 			return nil, err
 		}
 		root.Set(name, value)
 	}
-	r.setMetadata(root, index.(*nested.Dict), inOrder, in.Eager())
+	if openAll || strict {
+		addUnlisted(root, shards)
+	}
+	r.setMetadata(root, index.(*nested.Dict), shards, in.Eager())
 	return root, nil
+}
+
+// shardsOf returns the shards that an index names: by their names, and in order.
+func (r *Registry) shardsOf(in *source.Source, weights *nested.Dict) (byName map[any]*shard, shards []*shard, err error) {
+	byName = map[any]*shard{}
+	open := in.Siblings()
+	for key, value := range weights.All() {
+		name, _ := key.(string)
+		file, ok := value.(string)
+		if !ok {
+			return nil, nil, fault.AtKey(fault.Damaged("expected the name of a shard, found %s", nested.Describe(value)), name)
+		}
+		if byName[file] != nil {
+			continue
+		}
+		if err := source.CheckSibling(file); err != nil {
+			return nil, nil, fault.AtKey(err, name)
+		}
+		byName[file] = r.newShard(in.Name(), file, open)
+		shards = append(shards, byName[file])
+	}
+	return byName, shards, nil
+}
+
+// openSideBySide opens far shards together, since each costs some round trips. A shard keeps its own error.
+func openSideBySide(shards []*shard, index *source.Source) {
+	if index.Scope().FS == nil {
+		return
+	}
+	_ = parallel.Do(index.Scope().InFlight(), len(shards), func(i int) error {
+		_, _ = shards[i].root()
+		return nil
+	})
+}
+
+// addUnlisted adds the tensors that are in a shard and not in the index, as transformers does.
+func addUnlisted(root *nested.Dict, shards []*shard) {
+	for _, s := range shards {
+		tree, _ := s.root() // its listed tensors have the error
+		entries, _ := tree.(*nested.Dict)
+		for key, value := range entries.All() {
+			_, listed := root.Get(key)
+			if _, isTensor := value.(*tensor.Tensor); isTensor && !listed {
+				root.Set(key, value)
+			}
+		}
+	}
 }
 
 // setMetadata gives root its index and the metadata of its shards, which are opened only when that is asked for.

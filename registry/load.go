@@ -39,9 +39,17 @@ func Globals(path string, opts ...codec.Option) ([]nested.Global, error) {
 	return standard().Globals(path, opts...)
 }
 
+// input is a path, which may be a folder that an fs.FS has no entry for unless its extension is known.
+func (r *Registry) input(path string) source.Input {
+	if to := r.routeOf(path); to.format != nil || to.index || to.outer != nil || archivePattern.MatchString(path) {
+		return source.Path(path)
+	}
+	return source.PathOrPrefix(path)
+}
+
 // Load is [Load] with r's formats.
 func (r *Registry) Load(path string, opts ...codec.Option) (any, error) {
-	return source.Load(source.Path(path), scope.New(opts), r.decode)
+	return source.Load(r.input(path), scope.New(opts), r.decode)
 }
 
 // LoadBytes is [LoadBytes] with r's formats.
@@ -56,7 +64,7 @@ func (r *Registry) Read(stream io.Reader, opts ...codec.Option) (any, error) {
 
 // Open is [Open] with r's formats.
 func (r *Registry) Open(path string, opts ...codec.Option) (*codec.File, error) {
-	f, err := source.Open(source.Path(path), scope.New(opts), r.decode)
+	f, err := source.Open(r.input(path), scope.New(opts), r.decode)
 	return (*codec.File)(f), err
 }
 

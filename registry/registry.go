@@ -26,6 +26,7 @@ import (
 	"github.com/tensorio/tensorio/onnx"
 	"github.com/tensorio/tensorio/pickle"
 	"github.com/tensorio/tensorio/pth"
+	"github.com/tensorio/tensorio/registry/internal/distcp"
 	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/textfile"
 )
@@ -41,7 +42,7 @@ type Registry struct {
 // standard is the registry of the package's functions.
 var standard = sync.OnceValue(func() *Registry {
 	r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, gguf.Codec{}, pickle.Codec{},
-		onnx.Codec{}, hdf5.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
+		onnx.Codec{}, hdf5.Codec{}, distcp.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
 	if err != nil {
 		panic(err) // two built-in formats clash
 	}
@@ -120,10 +121,7 @@ func (r *Registry) named(name string) codec.Codec {
 	return nil
 }
 
-const (
-	gzipExtension  = ".gz"
-	indexExtension = ".index.json"
-)
+const indexExtension = ".index.json"
 
 // route is what a name says about a file.
 type route struct {
@@ -131,6 +129,10 @@ type route struct {
 	extension string           // the format's, in lower case
 	outer     *compress.Method // the compressor around it, or nil
 	index     bool
+
+	// What the options ask of the file itself, and not of those that it names.
+	member    string
+	allShards bool
 }
 
 // routeOf goes by the end of a file's name.
@@ -139,7 +141,7 @@ func (r *Registry) routeOf(name string) route {
 	defer r.mu.RUnlock()
 	name = strings.ToLower(name)
 	to := r.longest(name)
-	if rest, ok := strings.CutSuffix(name, indexExtension); ok && len(to.extension) < len(indexExtension) {
+	if rest, _, ok := cutIndex(name); ok && len(to.extension) < len(indexExtension) {
 		to = r.longest(rest)
 		to.index = true
 	} else if rest, method := compress.CutExtension(name); method != nil && to.format == nil {

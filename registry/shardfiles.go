@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/textfile"
 )
@@ -27,12 +28,13 @@ type shardFiles struct {
 func shardFilesOf(path string, extensions []string) shardFiles {
 	folder, name := filepath.Split(path)
 	s := shardFiles{folder: folder, index: name + indexExtension, single: name}
-	if bare := trimSuffixFold(name, indexExtension); bare != name {
+	single, variant, isIndex := cutIndex(name)
+	if isIndex {
 		s.index = name
 		s.single = ""
-		name = bare
+		name = single
 	}
-	bare := trimSuffixFold(name, gzipExtension)
+	bare, _ := compress.CutExtension(name)
 	s.stem = strings.TrimSuffix(bare, filepath.Ext(bare))
 	for _, extension := range extensions {
 		if stem := trimSuffixFold(bare, extension); len(stem) < len(s.stem) {
@@ -40,7 +42,23 @@ func shardFilesOf(path string, extensions []string) shardFiles {
 		}
 	}
 	s.extension = name[len(s.stem):]
+	s.stem += variant
 	return s
+}
+
+var indexPattern = regexp.MustCompile(`(?i)\.index(\.[\w-]+)?\.json$`)
+
+// cutIndex splits the name of an index, such as model.safetensors.index.fp16.json,
+// into that of a single file and any variant, with its dot.
+func cutIndex(name string) (single, variant string, ok bool) {
+	if !strings.EqualFold(filepath.Ext(name), ".json") { // spares most names the pattern
+		return name, "", false
+	}
+	match := indexPattern.FindStringSubmatch(name)
+	if match == nil {
+		return name, "", false
+	}
+	return name[:len(name)-len(match[0])], match[1], true
 }
 
 // trimSuffixFold is strings.TrimSuffix in any letter case.

@@ -24,6 +24,9 @@ type Options struct {
 
 	OnGlobal func(module, name string, understood bool) error
 	FS       fs.FS
+	Member   string
+	Variant  string
+	Requests int
 	Mmap     bool
 	MaxGap   int64
 
@@ -50,6 +53,20 @@ func (o *Options) Parallelism() int {
 		return o.Workers
 	}
 	return runtime.GOMAXPROCS(0)
+}
+
+// defaultRequests is enough to fill a fast link to an object store.
+const defaultRequests = 16
+
+// InFlight returns how many reads of a far file may be under way at once.
+func (o *Options) InFlight() int {
+	switch {
+	case o.Requests > 0:
+		return o.Requests
+	case o.Workers == 1:
+		return 1
+	}
+	return defaultRequests
 }
 
 // Canceled returns the context's error, if it has one.

@@ -79,23 +79,32 @@ func Tiled(t dtype.Type, shape []int, pieces Pieces, stored int64, sc *scope.Sco
 func Join(t dtype.Type, shape []int, pieces []Piece, sc *scope.Scope) (*Array, error) {
 	stored := int64(0)
 	counted := map[*storage.Storage]bool{}
+	if err := checkPieces(t, shape, pieces); err != nil {
+		return nil, err
+	}
 	for i, p := range pieces {
-		if err := p.check(t, shape); err != nil {
-			return nil, err
-		}
 		pieces[i].ID = int64(i)
 		if s := p.Array.store; !counted[s] {
 			counted[s] = true
 			stored = saturate.Add(stored, s.Stored())
 		}
 	}
-	if !tile(pieces, shape) {
-		return nil, fault.Shape("the pieces of a tensor of shape %v overlap or leave a gap", shape)
-	}
 	if t.IsBlock() {
 		return joinBlocks(t, shape, pieces, sc)
 	}
 	return Tiled(t, shape, newPieceList(pieces), stored, sc)
+}
+
+func checkPieces(t dtype.Type, shape []int, pieces []Piece) error {
+	for _, p := range pieces {
+		if err := p.check(t, shape); err != nil {
+			return err
+		}
+	}
+	if !tile(pieces, shape) {
+		return fault.Shape("the pieces of a tensor of shape %v overlap or leave a gap", shape)
+	}
+	return nil
 }
 
 func (p Piece) check(t dtype.Type, shape []int) error {

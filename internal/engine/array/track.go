@@ -21,20 +21,6 @@ func (t *Tracker) Track(a *Array) {
 	}
 }
 
-// Len returns the number of arrays so far.
-func (t *Tracker) Len() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.arrays)
-}
-
-// Truncate forgets all but the first n arrays.
-func (t *Tracker) Truncate(n int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.arrays = t.arrays[:n]
-}
-
 // Stop ends the recording and returns the arrays. Nothing else may be using them.
 func (t *Tracker) Stop() []*Array {
 	t.mu.Lock()

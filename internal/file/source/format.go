@@ -43,5 +43,5 @@ func (f *File) Format() string {
 // SharesStream reports whether the input is a stream whose rest the caller may
 // read, so that a decoder must take no byte past its value.
 func (s *Source) SharesStream() bool {
-	return s.Streaming() && !s.inner && !s.scope.AllValues && (s.Eager() || !s.hasPath)
+	return s.Streaming() && !s.inner && !s.scope.AllValues && (s.Eager() || s.at == nil)
 }

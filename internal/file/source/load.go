@@ -47,6 +47,7 @@ func Load(in Input, sc *scope.Scope, decode Decode) (any, error) {
 
 func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	s := &Source{scope: sc, load: &load{eager: eager}}
+	s.tracker = &s.load.tracker
 	f := &File{source: s}
 	err := sc.Canceled()
 	if attachErr := in(s); err == nil { // also after an error, for the name
@@ -98,7 +99,7 @@ func (f *File) ArraysOf(values []any) []*array.Array {
 	}
 	l := f.source.load
 	if !l.usesClasses {
-		return l.tracker.Stop()
+		return slices.Concat(arrays, l.tracker.Stop())
 	}
 	all, _ := bridge.Reachable([]any{f.root})
 	inTree := make(map[*array.Array]bool, len(all))
@@ -115,9 +116,8 @@ func (f *File) ArraysOf(values []any) []*array.Array {
 
 // load is what a source shares with its siblings and with what it wraps.
 type load struct {
-	eager    bool
-	tracker  array.Tracker
-	versions sync.Map // the fs.FileInfo of each file when it was opened, by its name
+	eager   bool
+	tracker array.Tracker
 
 	mu          sync.Mutex
 	format      string
@@ -133,7 +133,7 @@ type load struct {
 // that a decoder returns goes through it, so that Load can read them all
 // together. Arrays that only lead up to a finished one do not.
 func (s *Source) TrackTensor(a *array.Array) *tensor.Tensor {
-	s.load.tracker.Track(a)
+	s.tracker.Track(a)
 	return bridge.Tensor(a)
 }
 
@@ -146,12 +146,29 @@ func (s *Source) NoteClass() {
 
 // Try calls decode and, if that fails, forgets the tensors that it made.
 func (s *Source) Try(decode Decode) (any, error) {
-	before := s.load.tracker.Len()
+	outer := s.tracker
+	s.tracker = new(array.Tracker)
 	tree, err := decode(s)
+	made := s.tracker.Stop()
+	s.tracker = outer
 	if err != nil {
-		s.load.tracker.Truncate(before)
+		return nil, err
 	}
-	return tree, err
+	for _, a := range made {
+		outer.Track(a)
+	}
+	return tree, nil
+}
+
+// related returns a source with no input yet, in the same load as s.
+func (s *Source) related(name string) *Source {
+	return &Source{name: name, scope: s.scope, load: s.load, tracker: s.tracker}
+}
+
+// Untrack has Load leave the tensors of s unread, since they only lead up to others.
+func (s *Source) Untrack() {
+	s.tracker = new(array.Tracker)
+	s.tracker.Stop()
 }
 
 // LendTensor is TrackTensor for a tensor that a caller's class is given.

@@ -15,8 +15,13 @@ import (
 // Input gives a new source what it is to read.
 type Input func(*Source) error
 
-// Path is the named file: the system's, or that of the FS option.
-func Path(name string) Input { return func(s *Source) error { return s.usePath(name, name, false) } }
+// Path is the named file or folder: the system's, or that of the FS option.
+func Path(name string) Input {
+	return func(s *Source) error {
+		s.name = name
+		return s.open(place{fsys: s.scope.FS, path: name}, false)
+	}
+}
 
 // Bytes is a file's contents.
 func Bytes(data []byte) Input { return ReaderAt(bytes.NewReader(data), int64(len(data))) }
@@ -40,18 +45,13 @@ func Stream(r io.Reader) Input {
 	}
 }
 
-// usePath opens name, which errors call shown.
-func (s *Source) usePath(name, shown string, isSibling bool) error {
-	s.name = shown
-	s.hasPath = true
-	fsys := s.scope.FS
-	open := func() (fs.File, error) {
-		if fsys != nil {
-			return fsys.Open(name)
-		}
-		return os.Open(name)
+// open makes what is at a place the input.
+func (s *Source) open(at place, isSibling bool) error {
+	s.at = &at
+	if at.archive != nil {
+		return s.openMember(at)
 	}
-	f, err := open()
+	f, err := at.open()
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // the name is added once, by the caller
 	}
@@ -63,14 +63,18 @@ func (s *Source) usePath(name, shown string, isSibling bool) error {
 		_ = f.Close() // err says more
 		return err
 	}
-	s.load.versions.Store(shown, info)
+	if info.IsDir() {
+		s.becomeFolder(at)
+		return f.Close()
+	}
+	s.version = info
 	_, isDescriptor := f.(*os.File)
 	if isSibling && isDescriptor && hasSize(info) && !s.load.keepDescriptor() {
 		defer f.Close() // it is only read
 		if err := s.useFile(f, info); err != nil {
 			return err
 		}
-		s.file.SwapReader(reopener{open: open, version: info})
+		s.file.SwapReader(reopener{open: at.open, version: info})
 		return nil
 	}
 	if err := s.load.closeLater(f); err != nil {
@@ -87,9 +91,6 @@ func hasSize(info fs.FileInfo) bool {
 }
 
 func (s *Source) useFile(f fs.File, info fs.FileInfo) error {
-	if info.IsDir() {
-		return errors.New("this is a folder; name a file in it, such as its *.index.json")
-	}
 	if !hasSize(info) {
 		return Stream(f)(s)
 	}

@@ -6,6 +6,7 @@ package source
 
 import (
 	"io"
+	"io/fs"
 
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -15,7 +16,11 @@ import (
 // Source is one input. TrackTensor is safe for concurrent use.
 type Source struct {
 	name         string
-	hasPath      bool
+	at           *place      // nil if it has no path
+	version      fs.FileInfo // of its file, when that was opened
+	tracker      *array.Tracker
+	isFolder     bool
+	absent       error // why the fs.FS could not open what is taken for a folder
 	inner        bool
 	decompressed bool
 	explained    bool
@@ -31,7 +36,7 @@ type Source struct {
 // Inner returns a source for what s wraps, such as the contents of a compressed file.
 // It has limits of its own, and adds to the same budget.
 func (s *Source) Inner(r io.Reader) *Source {
-	inner := &Source{name: s.name, hasPath: s.hasPath, inner: true, scope: s.scope.Fresh(), load: s.load}
+	inner := &Source{name: s.name, at: s.at, version: s.version, inner: true, scope: s.scope.Fresh(), load: s.load, tracker: s.tracker}
 	inner.scope.CountIn(&s.scope.Budget)
 	inner.stream = &stream{r: r, scope: inner.scope}
 	s.load.mu.Lock()

@@ -74,7 +74,7 @@ func (t *tail) findDirectory() (directory, error) {
 		}
 		d, err := t.parseEnd(at)
 		if err == nil {
-			return d, nil
+			return d, t.checkRest(at)
 		}
 		if at+endSize+int(le.Uint16(t.bytes[at+20:])) == len(t.bytes) {
 			failure = fault.AtOffset(err, t.offset+int64(at))
@@ -82,6 +82,16 @@ func (t *tail) findDirectory() (directory, error) {
 		rest = rest[:at]
 	}
 	return directory{}, failure
+}
+
+// checkRest wants only padding after the end record at at, and its comment.
+func (t *tail) checkRest(at int) error {
+	end := min(at+endSize+int(le.Uint16(t.bytes[at+20:])), len(t.bytes))
+	if len(bytes.TrimLeft(t.bytes[end:], "\x00 \r\n")) == 0 {
+		return nil
+	}
+	return fault.Damaged("%d more bytes follow the zip archive's end at byte %d, as when several files are joined; split the file there",
+		len(t.bytes)-end, t.offset+int64(end))
 }
 
 func (t *tail) parseEnd(at int) (directory, error) {
@@ -99,6 +109,11 @@ func (t *tail) parseEnd(at int) (directory, error) {
 		}
 		if !hasPrefix(b, end64Signature) {
 			return d, fault.Damaged("there is no zip64 end record at byte %d", start)
+		}
+		// Otherwise the last of several joined archives could lead to the first one's directory.
+		const uncounted = 12
+		if recordEnd := start + uncounted + le.Uint64(b[4:]); recordEnd != end-locatorSize {
+			return d, fault.Damaged("the zip64 end record ends at byte %d, and not at its locator", recordEnd)
 		}
 		d = directory{count: le.Uint64(b[32:]), size: le.Uint64(b[40:]), offset: le.Uint64(b[48:]), zip64: true}
 		disk, end = le.Uint32(b[16:]), start

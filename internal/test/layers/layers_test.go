@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"codec"},
 	{"internal/npyfile", "internal/hdf5file"},
 	{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx", "textfile"},
-	{"registry", "httpfs"},
+	{"registry/...", "httpfs"},
 	{"record/...", "tensortest"},
 	{".", "cmd/...", "examples/..."},
 	{"internal/test/..."},

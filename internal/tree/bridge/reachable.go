@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -57,7 +58,7 @@ func Reachable(trees []any) (arrays []*array.Array, opaque bool) {
 
 func isScalar(v any) bool {
 	switch v.(type) {
-	case nil, bool, int, int64, *big.Int, float64, complex128, string, []byte:
+	case nil, bool, int, int64, *big.Int, float64, complex128, string, []byte, metadata.Lazy:
 		return true
 	}
 	return walk.IsNilPointer(v)

@@ -1,0 +1,120 @@
+package source
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+var errFolder = errors.New("this is a folder; open it with package registry or record, or name a file in it")
+
+// IsFolder reports whether s is a folder, which has no bytes. Its files are its [Source.Siblings].
+func (s *Source) IsFolder() bool { return s.isFolder }
+
+// OnSystem reports whether s has a path on this machine, and not in an fs.FS or an archive.
+func (s *Source) OnSystem() bool { return s.at != nil && s.at.onSystem() }
+
+func (s *Source) becomeFolder(at place) {
+	at = at.fixed()
+	s.at = &at
+	s.isFolder = true
+	s.stream = &stream{r: failingReader{errFolder}, scope: s.scope}
+}
+
+type failingReader struct{ err error }
+
+func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
+
+// PathOrPrefix is Path, but takes a name that an fs.FS does not have for a
+// folder, since in an object store or on a web server that is only a prefix.
+func PathOrPrefix(name string) Input {
+	return func(s *Source) error {
+		err := Path(name)(s)
+		if s.scope.FS == nil || !errors.Is(err, fs.ErrNotExist) || !fs.ValidPath(name) {
+			return err
+		}
+		s.becomeFolder(*s.at)
+		s.absent = err
+		return nil
+	}
+}
+
+// Subfolder returns a folder inside the folder s, without looking for it.
+func (s *Source) Subfolder(name string) (*Source, error) {
+	if err := CheckSibling(name); err != nil {
+		return nil, err
+	}
+	sub := s.related(s.at.shown(s.name, name))
+	sub.becomeFolder(s.at.child(name))
+	return sub, nil
+}
+
+// List returns what is directly in the folder s, with a slash after each folder.
+func (s *Source) List() ([]string, error) {
+	if s.absent != nil {
+		return nil, s.absent
+	}
+	return s.at.list()
+}
+
+// AsFolder returns the named folder of the archive that s is.
+func (s *Source) AsFolder(archive Archive, name string) (*Source, error) {
+	const maxDepth = 3 // an archive can hold itself
+	at := place{archive: archive, path: name, depth: 1}
+	if s.at != nil {
+		at.depth += s.at.depth
+	}
+	if at.depth > maxDepth {
+		return nil, fault.Unsupported("archives are nested more than %d deep; unpack them first", maxDepth)
+	}
+	folder := s.related(s.name)
+	folder.becomeFolder(at)
+	return folder, nil
+}
+
+// openMember makes a file or a folder of an archive the input.
+func (s *Source) openMember(at place) error {
+	member, err := at.archive.Open(at.path)
+	if errors.Is(err, fs.ErrNotExist) && len(at.archive.List(at.path)) > 0 {
+		s.becomeFolder(at)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return s.useStorage(member)
+}
+
+// Part returns a source for some bytes of s, which are a file of their own.
+func (s *Source) Part(offset, size int64) (*Source, error) {
+	f, err := s.File()
+	if err != nil {
+		return nil, err
+	}
+	bytes, err := f.Stretch(offset, size)
+	if err != nil {
+		return nil, err
+	}
+	part := s.related(s.name)
+	part.at = s.at
+	return part, part.useStorage(bytes)
+}
+
+// useStorage makes a member of a file the input: a stream if it is compressed.
+func (s *Source) useStorage(member *storage.Storage) error {
+	if member.Access() != storage.Sequential {
+		var err error
+		s.file, err = member.AsFile(s.name)
+		return err
+	}
+	if err := s.scope.Limits.CheckExpansion(member.Size(), member.Stored()); err != nil {
+		return err
+	}
+	r, err := member.NewReader()
+	if err != nil {
+		return err
+	}
+	return Stream(r)(s)
+}

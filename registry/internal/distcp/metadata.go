@@ -1,0 +1,185 @@
+package distcp
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/pickle"
+)
+
+// checkpoint is a folder being read.
+type checkpoint struct {
+	dir    *source.Source
+	open   func(name string) (*source.Source, error)
+	files  map[string]func() (*source.Source, error) // each is opened once, when it is needed
+	items  []*item
+	byName map[string]*item
+}
+
+// item is one value of the saved state.
+type item struct {
+	name   string
+	path   []any
+	dtype  dtype.Type // empty if it is no tensor
+	shape  []int
+	chunks []chunk
+	starts map[string]bool // of the chunks, which ranks may repeat
+}
+
+// chunk is a box of a tensor, or all of any other value.
+type chunk struct {
+	start, shape []int
+	where        *nested.Dict // its _StorageInfo
+}
+
+// attributes returns the state of a dataclass, or nil.
+func attributes(v any) *nested.Dict {
+	o, _ := v.(*nested.Object)
+	if o == nil {
+		return nil
+	}
+	state, _ := o.State.(*nested.Dict)
+	return state
+}
+
+// get returns the zero value unless d has a T at key.
+func get[T any](d *nested.Dict, key any) T {
+	v, _ := d.Get(key)
+	typed, _ := v.(T)
+	return typed
+}
+
+var errMalformed = fault.Damaged("this is not the metadata of a distributed checkpoint")
+
+// location is how the metadata names a chunk.
+type location struct{ name, start string }
+
+func (c *checkpoint) readMetadata(name string) error {
+	in, err := c.open(name)
+	if err != nil {
+		return err
+	}
+	in.Untrack()
+	tree, err := pickle.Codec{}.Decode((*codec.Source)(in))
+	if err == nil {
+		err = c.addItems(attributes(tree))
+	}
+	return fault.InFile(in.Explain(err, nil), in.Name())
+}
+
+func (c *checkpoint) addItems(metadata *nested.Dict) error {
+	described := get[*nested.Dict](metadata, "state_dict_metadata")
+	if described == nil {
+		return errMalformed
+	}
+	stored := map[location]*nested.Dict{}
+	for index, where := range get[*nested.Dict](metadata, "storage_data").All() {
+		start, err := c.dims(attributes(index), "offset")
+		if err != nil {
+			return err
+		}
+		stored[location{get[string](attributes(index), "fqn"), fmt.Sprint(start)}] = attributes(where)
+	}
+	for key, description := range described.All() {
+		name, ok := key.(string)
+		if !ok {
+			return errMalformed
+		}
+		it, err := c.item(name, attributes(description), get[nested.Tuple](get[*nested.Dict](metadata, "planner_data"), name))
+		if err == nil {
+			err = c.addChunks(it, attributes(description), stored)
+		}
+		if err != nil {
+			return fault.AtKey(err, name)
+		}
+	}
+	return nil
+}
+
+// item returns the item of that name, which an earlier rank may have described.
+func (c *checkpoint) item(name string, description *nested.Dict, path nested.Tuple) (*item, error) {
+	if it := c.byName[name]; it != nil {
+		return it, nil
+	}
+	sc := c.dir.Scope()
+	it := &item{name: name, path: path, starts: map[string]bool{}}
+	if len(path) == 0 {
+		it.path = []any{name}
+	}
+	if err := cmp.Or(sc.Limits.CheckDepth(len(path)), sc.CountValues(2*int64(len(it.path)))); err != nil {
+		return nil, err
+	}
+	c.byName[name] = it
+	c.items = append(c.items, it)
+	properties := get[*nested.Object](description, "properties")
+	if properties == nil {
+		return it, nil
+	}
+	named := get[*nested.Object](attributes(properties), "dtype") // as old releases have it
+	if state, ok := properties.State.(nested.Tuple); ok && len(state) > 0 {
+		named, _ = state[0].(*nested.Object)
+	}
+	if named == nil {
+		return nil, errMalformed
+	}
+	var err error
+	it.dtype, err = dtype.Parse(named.Class.Name)
+	if err != nil {
+		return nil, fault.Unsupported("the dtype %s is not known", fault.Quote(named.Class.String()))
+	}
+	it.shape, err = c.dims(description, "size")
+	return it, err
+}
+
+func (c *checkpoint) addChunks(it *item, description *nested.Dict, stored map[location]*nested.Dict) error {
+	boxes, _ := nested.Items(get[any](description, "chunks"))
+	if it.dtype == "" {
+		boxes = []any{nil}
+	}
+	for _, box := range boxes {
+		start, err := c.dims(attributes(box), "offsets")
+		if err != nil {
+			return err
+		}
+		shape, err := c.dims(attributes(box), "sizes")
+		if err != nil {
+			return err
+		}
+		at := location{it.name, fmt.Sprint(start)}
+		// A rank has an empty chunk when there are more ranks than rows.
+		if stored[at] != nil && !it.starts[at.start] && !slices.Contains(shape, 0) {
+			it.starts[at.start] = true
+			it.chunks = append(it.chunks, chunk{start: start, shape: shape, where: stored[at]})
+		}
+	}
+	return nil
+}
+
+// dims returns the torch.Size at key, which is empty if there is none.
+func (c *checkpoint) dims(d *nested.Dict, key string) ([]int, error) {
+	sc := c.dir.Scope()
+	items, _ := nested.Items(get[any](d, key))
+	if err := cmp.Or(sc.Limits.CheckRank(len(items)), sc.CountValues(1+int64(len(items))), sc.Canceled()); err != nil {
+		return nil, err
+	}
+	dims := make([]int, len(items))
+	for i, item := range items {
+		n, ok := item.(int64)
+		if !ok {
+			return nil, errMalformed
+		}
+		var err error
+		dims[i], err = array.Dim(n)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return dims, nil
+}

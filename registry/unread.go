@@ -1,0 +1,64 @@
+package registry
+
+import (
+	"bytes"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+)
+
+// unread lists the formats that we know by their files' names and do not read.
+var unread = []struct {
+	name   *regexp.Regexp
+	what   string
+	wayOut string
+}{
+	{regexp.MustCompile(`\.tflite$`), "a TFLite model", "read its tensors with tf.lite.Interpreter and save them with np.savez"},
+	{
+		regexp.MustCompile(`\.data-\d+-of-\d+$|ckpt.*\.index$|^variables\.index$|^saved_model\.pb$`),
+		"a TensorFlow checkpoint", "read it with tf.train.load_checkpoint and save it with np.savez",
+	},
+	{
+		regexp.MustCompile(`^(_CHECKPOINT_METADATA|_METADATA|manifest\.ocdbt)$`),
+		"an Orbax checkpoint", "restore it with orbax.checkpoint and save it with safetensors.flax.save_file or pickle",
+	},
+	{regexp.MustCompile(`^(\.zarray|\.zgroup|zarr\.json)$`), "a Zarr store", "read it with zarr.open and save it with np.savez"},
+	{
+		regexp.MustCompile(`\.msgpack$`),
+		"a Flax msgpack file", "read it with flax.serialization.msgpack_restore and save it with pickle",
+	},
+}
+
+// checkUnread returns an error if one of the names belongs to a format that is not read.
+func checkUnread(names ...string) error {
+	for _, format := range unread {
+		if slices.ContainsFunc(names, func(name string) bool { return format.name.MatchString(filepath.Base(name)) }) {
+			return fault.New(errors.Join(errors.ErrUnsupported, fault.ErrUnknownFormat), "this is %s, which is not read; in Python, %s", format.what, format.wayOut)
+		}
+	}
+	return nil
+}
+
+// checkUnreadFile is checkUnread for a file that starts with head, whose content may say more than its name.
+func checkUnreadFile(name string, head []byte) error {
+	switch {
+	case bytes.HasPrefix(head[min(len(head), 4):], []byte("TFL3")):
+		name = ".tflite"
+	case isFlax(head):
+		name = ".msgpack"
+	case bytes.Contains(head, []byte("_CHECKPOINTABLE_OBJECT_GRAPH")):
+		name = "variables.index"
+	}
+	return checkUnread(name)
+}
+
+// flaxArray is how Flax's msgpack goes on after an array's shape: the name of its dtype, and bytes.
+var flaxArray = regexp.MustCompile(`(?s)(b?float(16|32|64)|u?int(8|16|32|64))\x{FFFD}`)
+
+func isFlax(head []byte) bool {
+	const smallMap, shortText = 0x80, 0xa0
+	return len(head) > 2 && head[0]&0xf0 == smallMap && head[1]&0xe0 == shortText && flaxArray.Match(head)
+}
