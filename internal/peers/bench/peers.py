@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import blocks
 import files
 import numpy as np
 import safetensors
@@ -78,6 +79,7 @@ READS: dict[str, Callable[[Path], Any]] = {
     "open": list_safetensors,
     "open-pt": list_safetensors,
     "open-pt/torch mmap": lambda path: {(k, str(t.dtype), t.shape) for k, t in torch.load(path, mmap=True).items()},
+    **blocks.READS,
 }
 
 # These get what the file holds, which is loaded before the clock starts.
@@ -109,6 +111,7 @@ def run(request: dict[str, Any]) -> dict[str, Any]:
     work, path, repeat = request["Work"], Path(request["Folder"], request["File"]), request["Repeat"]
     if work == "make":
         files.make(path)
+        blocks.make(path)
         libraries = {"NumPy": np, "PyTorch": torch, "SciPy": scipy, "safetensors": safetensors}
         versions = [f"{name} {library.__version__}" for name, library in libraries.items()]
         return {"Versions": ", ".join([f"CPython {platform.python_version()}", *versions])}

@@ -38,6 +38,13 @@ func halfPrecision(name string) work {
 	}
 }
 
+func blocks(name string, overLibggml float64) work {
+	return work{
+		key: name, title: "The same model as " + name + " blocks in GGUF, into `[]float32`", file: name + ".gguf", mebibytes: 512,
+		sides: []side{{name: ours, run: loadModel}, {name: "libggml", target: overLibggml}, {name: "gguf", target: 15}},
+	}
+}
+
 func saveDeflated(key, title, source string) work {
 	return work{
 		key: key, title: title, file: source, saves: true,
@@ -56,6 +63,9 @@ var works = []work{
 	},
 	halfPrecision("bfloat16"),
 	halfPrecision("float16"),
+	blocks("q8_0", 1),
+	blocks("q4_k", 1),
+	blocks("q6_k", 2),
 	{
 		key: "npy", title: "512 MiB .npy", file: "plain.npy", bulk: true, mebibytes: 512, chart: "512 MiB .npy",
 		sides: []side{
