@@ -33,6 +33,9 @@ func (c Codec) Decode(src *codec.Source) (any, error) {
 	if err := addOtherParts(root, src, h.metadata); err != nil {
 		return nil, err
 	}
+	for _, key := range splitKeys { // they are about the files, and would be wrong in a save
+		h.metadata.Delete(key)
+	}
 	return root, nil
 }
 

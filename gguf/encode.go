@@ -74,6 +74,8 @@ func memberOf(leaf codec.Leaf) (member, error) {
 			"float16, bfloat16, float32 or float64", t.DType())
 	case len(m.shape) > maxRank:
 		err = codec.Errorf(codec.ErrShape, "ggml takes at most %d axes, and the shape %v has more; reshape it", maxRank, m.shape)
+	case len(m.shape) > 1 && slices.Contains(m.shape[:len(m.shape)-1], 0): // it divides by them
+		err = codec.Errorf(codec.ErrShape, "ggml takes no empty axis but the last, unlike in the shape %v; reshape it to [0]", m.shape)
 	case len(m.name) > maxName || strings.Contains(m.name, "\x00"):
 		err = codec.Errorf(codec.ErrType, "ggml takes a name of at most %d bytes, none of them zero, and this has %d; rename it", maxName, len(m.name))
 	}

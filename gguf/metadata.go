@@ -11,16 +11,15 @@ import (
 
 // typedMetadata returns what a save writes of the given metadata, which may be
 // nil. Each value is a string, a []string, or a tensor with at most one axis.
-// The keys of a split file are left out, since they describe the old one.
 func typedMetadata(given *nested.Dict) (*nested.Dict, error) {
 	typed, notes := new(nested.Dict), codec.FormatMetadata(given, typeNotes)
 	for k, v := range given.All() {
 		key, _ := k.(string)
-		switch key {
-		case "":
+		switch {
+		case key == "":
 			return nil, codec.Errorf(codec.ErrType, "a key of GGUF's metadata is a string that is not empty, unlike %.200s", nested.Repr(k))
-		case partKey, partsKey, tensorsKey:
-			continue
+		case slices.Contains(splitKeys, key):
+			return nil, codec.Errorf(codec.ErrType, "the key %s is not yours to set; ShardSize splits a file", key)
 		}
 		note, _ := notes.Get(key)
 		had, _ := note.(string)

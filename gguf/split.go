@@ -19,6 +19,8 @@ const (
 	tensorsKey = "split.tensors.count" // in all parts
 )
 
+var splitKeys = []string{partKey, partsKey, tensorsKey}
+
 var partPattern = regexp.MustCompile(`^(.*)-\d{5}-of-\d{5}(\..*)?$`)
 
 // partNamer returns what names the parts that go with path, and whether path is named as a part itself.

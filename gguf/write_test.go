@@ -73,7 +73,7 @@ func TestTypesOfMetadata(t *testing.T) {
 		check.Equal(t, describe(check.Must(gguf.LoadBytes(data))), describe(tree))
 	}
 	for key, value := range map[string]any{
-		"uint8": 256, "int32": 0.5, "kinds": []float64{0.5}, "general.alignment": 48, "": 1,
+		"uint8": 256, "int32": 0.5, "kinds": []float64{0.5}, "general.alignment": 48, "": 1, "split.count": 2,
 		"matrix": [][]int32{{1}, {2}}, "mixed": []any{"a", 1}, "dict": map[string]any{}, "complex": 1i,
 	} {
 		_, err := written(tree, codec.WithMetadata(map[string]any{key: value}))
@@ -90,6 +90,7 @@ func TestWhatGGMLWouldRefuse(t *testing.T) {
 		text  string
 	}{
 		{"w", [1][1][1][1][1]float32{}, codec.ErrShape, "reshape it"},
+		{"w", [0][3]float32{}, codec.ErrShape, "empty axis"},
 		{strings.Repeat("w", 64), []float32{1}, codec.ErrType, "rename it"},
 		{"w", []uint16{1}, codec.ErrType, "convert it"},
 		{"w", "text", codec.ErrType, "WithMetadata"},

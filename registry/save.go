@@ -80,6 +80,10 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 	if !ok {
 		return savePlan{}, fault.Unsupported("the format %s can be read but not written", to.format.Name())
 	}
+	if own := codec.TraitsOf(encoder).ShardOption; own != nil && size > 0 && !to.index {
+		opts = append(slices.Clip(opts), own(size))
+		size = 0
+	}
 	var compressor compress.NewWriter
 	if to.outer != nil {
 		var err error

@@ -12,7 +12,6 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry"
-	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/tensor"
 	"github.com/tensorio/tensorio/textfile"
 )
@@ -52,17 +51,17 @@ out is counted on standard error. An OUT of "-" is standard output, and needs --
 	flags := cmd.Flags()
 	flags.StringVar(&c.under, "under", "", "put the result under `KEY`, as when an .npy's array needs a name")
 	flags.BoolVar(&c.tensorsOnly, "tensors-only", false, "leave out every value that is not a tensor")
-	flags.Var(&c.cast, "cast", "convert the floating tensors to this dtype")
+	flags.Var(&c.cast, "cast", "convert the floating tensors to this dtype; in GGUF also q4_0, q4_1, q5_0, q5_1 or q8_0")
 	flags.BoolVar(&c.densify, "densify", false, "write sparse tensors dense, and quantized ones as float32")
 	flags.Var((*formatFlag)(&c.to), "to", "write the format or extension `NAME`, whatever OUT is called")
 	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in .gz")
-	flags.Var(&c.shardSize, "shard-size", "split into files of at most this size, and write OUT.index.json")
-	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to a safetensors header; repeatable")
+	flags.Var(&c.shardSize, "shard-size", "split into files of at most this size, and write OUT.index.json unless they are GGUF")
+	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to the metadata of safetensors or GGUF; repeatable")
 	flags.Uint8Var(&c.indent, "indent", 0, "indent JSON or YAML by `N` spaces")
 	flags.BoolVar(&c.noSync, "no-sync", false, "do not wait for the disk")
 	flags.Lookup("metadata").DefValue = "" // not "[]"
 	complete(cmd, "to", strings.Split(formatNames(), ", ")...)
-	complete(cmd, "cast", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2")
+	complete(cmd, "cast", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "q4_0", "q4_1", "q5_0", "q5_1", "q8_0")
 	return cmd
 }
 
@@ -90,7 +89,7 @@ func (c *converter) convert(args []string) error {
 		return err
 	}
 	tree := trees[0]
-	opts := c.saveOptions()
+	opts := c.saveOptions(tree, c.outputFormat(out))
 	if in.HasMore() {
 		tree = nested.NewList(trees...)
 	}
@@ -140,8 +139,11 @@ func (c *converter) checkUsage(out string) error {
 		name := strings.TrimSuffix(strings.TrimSuffix(name, indexSuffix), ".gz")
 		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 	}
+	format, cast := c.outputFormat(out), tensor.DType(c.cast).Kind()
 	switch {
-	case c.cast != "" && tensor.DType(c.cast).Kind() != tensor.KindFloat:
+	case cast == tensor.KindBlock && format != "gguf":
+		return usagef("--cast %s makes blocks, which are only in .gguf", c.cast)
+	case c.cast != "" && cast != tensor.KindFloat && cast != tensor.KindBlock:
 		return usagef("--cast takes a floating dtype, not %s", c.cast)
 	case out == standardStream && c.to == "":
 		return usagef("standard output has no name to tell the format; give --to")
@@ -149,13 +151,13 @@ func (c *converter) checkUsage(out string) error {
 		return usagef("%s is binary, and standard output is a terminal", c.to)
 	case c.compress && !hasEnding(".npz", ".mat", ".matfile") && !strings.HasSuffix(name, ".gz"):
 		return usagef("--compress is for .npz and .mat; to gzip another format, end its name in .gz")
-	case c.metadata != nil && c.outputFormat(out) != "safetensors":
-		return usagef("--metadata is for .safetensors")
+	case c.metadata != nil && format != "safetensors" && format != "gguf":
+		return usagef("--metadata is for .safetensors and .gguf")
 	}
 	return nil
 }
 
-func (c *converter) saveOptions() []codec.Option {
+func (c *converter) saveOptions(tree any, format string) []codec.Option {
 	opts := []codec.Option{codec.WithLimits(c.limits), codec.Progress(c.bar.Report)}
 	add := func(when bool, opt codec.Option) {
 		if when {
@@ -169,7 +171,8 @@ func (c *converter) saveOptions() []codec.Option {
 	add(c.densify, codec.Densify())
 	add(c.noSync, codec.NoSync())
 	add(c.shardSize > 0, registry.ShardSize(int64(c.shardSize)))
-	add(c.metadata != nil, safetensors.WithMetadata(c.metadata))
+	add(format != "gguf", codec.WithMetadata(c.metadata))
+	add(format == "gguf", codec.WithMetadata(typedEntries(c.metadata, codec.FormatMetadata(tree, format))))
 	add(c.indent > 0, textfile.Indent(int(c.indent)))
 	return opts
 }

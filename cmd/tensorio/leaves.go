@@ -80,7 +80,8 @@ func storedParts(t *tensor.Tensor) []*tensor.Tensor {
 // sizeOf returns the bytes of t's elements, or of its parts if it is sparse.
 func sizeOf(t *tensor.Tensor) (size int64) {
 	for _, part := range storedParts(t) {
-		size = saturatingAdd(size, part.Len()*int64(part.DType().Size()))
+		elements, bytes := part.DType().Block()
+		size = saturatingAdd(size, part.Len()/int64(elements)*int64(bytes))
 	}
 	return size
 }

@@ -134,6 +134,10 @@ func (l *lister) examine(path string, leaf any) entry {
 }
 
 func hashOf(t *tensor.Tensor) (string, error) {
+	t, err := decoded(t)
+	if err != nil {
+		return "", err
+	}
 	hash := sha256.New()
 	if _, err := t.WriteTo(hash); err != nil {
 		return "", err

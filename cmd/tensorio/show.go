@@ -191,6 +191,7 @@ func (s *shower) prepare(v *view, t *tensor.Tensor) (err error) {
 		return err
 	}
 	step(t.DType().Kind() == tensor.KindQuantized, "dequantized", (*tensor.Tensor).Dequantize)
+	step(v.tensor.DType().Kind() == tensor.KindBlock, "decoded", decoded)
 	step(v.tensor.DType() == tensor.Float4E2M1FNx2, "unpacked", (*tensor.Tensor).Unpack)
 	if err != nil {
 		return err

@@ -75,6 +75,9 @@ func (r *result) hashAll(keys []string, tree any) error {
 		} else {
 			path = strings.Join(append(slices.Clip(keys), path), ".")
 		}
+		if t.DType().Kind() == tensor.KindBlock {
+			t, _ = t.Convert(tensor.Float32) // blocks always convert
+		}
 		hash := sha256.New()
 		if _, sparse := t.Sparse(); !t.IsMeta() && (!sparse || t.Len() <= 1<<23) {
 			_, err = t.WriteTo(hash)

@@ -134,7 +134,7 @@ func TestLlamaCppTakesOurFiles(t *testing.T) {
 func TestGGMLTakesUnusualFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
 	odd := map[string]any{
-		"scalar": float32(1), "no columns": [3][0]float32{}, "no rows": [0][3]float32{}, strings.Repeat("n", 63): [1][2][3][4]int8{},
+		"scalar": float32(1), "no columns": [3][0]float32{}, strings.Repeat("n", 63): [1][2][3][4]int8{},
 	}
 	keys := map[string]any{"general.alignment": 4096, "empty": []string{}, "flags": []bool{true}}
 	for _, tensors := range []map[string]any{odd, {}} {
