@@ -50,7 +50,7 @@ func (p *planner) elementReader(from dtype.Type, element reflect.Type) elementRe
 		return reading(tensor.Durations, assign[time.Duration])
 	case p.bestFit(element) < customFit:
 		return nil
-	case kind == dtype.Float:
+	case from.ReadsAsFloat():
 		if each := converting[float64](p, element); each != nil {
 			return each
 		}
@@ -77,6 +77,9 @@ func converting[T tensor.Element](p *planner, element reflect.Type) elementReade
 
 // planEach is planFill for elements that are set one at a time.
 func (p *planner) planEach(n *node, s slot, a *array.Array, each elementReader) error {
+	if a.DType().IsBlock() {
+		a, _ = a.Convert(dtype.Float32) // blocks always convert
+	}
 	shape, inPlace, err := fit(s.v, a)
 	if err != nil {
 		return err

@@ -36,6 +36,8 @@ func (p *planner) decodeElements(n *node, s slot) bool {
 	case err != nil:
 	case each != nil:
 		err = p.planEach(n, s, a, each)
+	case a.DType().IsBlock() && to == dtype.Uint8:
+		err = fault.Type("%s does not go into %v; for its bytes, load a *tensor.Tensor and call Blocks", a.DType(), s.v.Type())
 	case looksLikeHalf(a.DType(), to):
 		if p.decodeByDefault(n, s) {
 			return true

@@ -32,7 +32,8 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 	for _, group := range groupByStorage(p.tensors) {
 		separate := !pinned[group[0].Storage()] && arePieces(group)
 		for _, a := range group {
-			if a.Sparse() == nil && a.Quantization() == nil && (separate || p.isComputed(a)) {
+			plain := a.Sparse() == nil && a.Quantization() == nil && !a.DType().IsBlock()
+			if plain && (separate || p.isComputed(a)) {
 				apart[a] = nil
 			} else {
 				whole = append(whole, a)

@@ -157,7 +157,7 @@ func numberAsArray(number any, to dtype.Type) (*array.Array, bool) {
 // looksLikeHalf reports whether floats would go, by value, into what is
 // probably meant to hold their bits.
 func looksLikeHalf(from, to dtype.Type) bool {
-	return (from.Kind() == dtype.Float || from.Kind() == dtype.Complex) && (to == dtype.Uint8 || to == dtype.Uint16)
+	return (from.ReadsAsFloat() || from.Kind() == dtype.Complex) && (to == dtype.Uint8 || to == dtype.Uint16)
 }
 
 // memoryOf returns the bytes of an addressable value that holds no pointer.

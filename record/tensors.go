@@ -30,7 +30,7 @@ func (p *planner) decodeTensor(n *node, s slot) {
 	if err == nil {
 		a, err = applyLayout(a, s.layout)
 	}
-	h.cast = err == nil && p.castFloats != "" && a.DType().Kind() == dtype.Float
+	h.cast = err == nil && p.castFloats != "" && a.DType().ReadsAsFloat()
 	if h.cast {
 		a, err = cast(a, p.castFloats)
 	}

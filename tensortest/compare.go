@@ -60,9 +60,9 @@ type Difference struct {
 // Compare measures how far got is from want, reading both in pieces of bounded
 // size. An error means that one could not be read; a difference is not an error.
 //
-// Errors are computed in float64, and exactly between integers. Quantized
-// tensors are compared by the values that they stand for, and sparse ones by
-// their dense forms. Text, dates, records and raw bits must be equal.
+// Errors are computed in float64, and exactly between integers. Quantized and
+// block tensors are compared by the values that they stand for, and sparse ones
+// by their dense forms. Text, dates, records and raw bits must be equal.
 func Compare(got, want *tensor.Tensor, opts ...Option) (*Comparison, error) {
 	if got == nil || want == nil {
 		return nil, errNil

@@ -50,7 +50,7 @@ func domainOf(d tensor.DType) domain {
 		return signed
 	case tensor.KindUint:
 		return unsigned
-	case tensor.KindFloat, tensor.KindQuantized:
+	case tensor.KindFloat, tensor.KindQuantized, tensor.KindBlock:
 		return floats
 	case tensor.KindComplex:
 		return complexes

@@ -51,14 +51,14 @@ func With(opts ...codec.Option) Option {
 
 // DefaultTolerance returns the tolerances that PyTorch uses for a dtype. They
 // are 0 for all but the floats of 16 to 64 bits, the complex dtypes made of
-// them, and the quantized dtypes.
+// them, and the quantized and block dtypes.
 func DefaultTolerance(d tensor.DType) (rtol, atol float64) {
 	switch {
 	case d == tensor.BF16:
 		return 1.6e-2, 1e-5
 	case d == tensor.Float16, d == tensor.Complex32:
 		return 1e-3, 1e-5
-	case d == tensor.Float32, d == tensor.Complex64, d.Kind() == tensor.KindQuantized:
+	case d == tensor.Float32, d == tensor.Complex64, d.Kind() == tensor.KindQuantized, d.Kind() == tensor.KindBlock:
 		return 1.3e-6, 1e-5
 	case d == tensor.Float64, d == tensor.Complex128:
 		return 1e-7, 1e-7

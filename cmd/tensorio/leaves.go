@@ -81,7 +81,7 @@ func storedParts(t *tensor.Tensor) []*tensor.Tensor {
 func sizeOf(t *tensor.Tensor) (size int64) {
 	for _, part := range storedParts(t) {
 		elements, bytes := part.DType().Block()
-		size = saturatingAdd(size, part.Len()/int64(elements)*int64(bytes))
+		size = saturatingAdd(size, (part.Len()+int64(elements)-1)/int64(elements)*int64(bytes))
 	}
 	return size
 }

@@ -67,6 +67,9 @@ func (t Type) Block() (elements, bytes int) {
 // IsBlock reports whether t's elements are stored in blocks, and have no size of their own.
 func (t Type) IsBlock() bool { return t.Kind() == Block }
 
+// ReadsAsFloat reports whether t is a float, or blocks that decode to floats.
+func (t Type) ReadsAsFloat() bool { return t.Kind() == Float || t.IsBlock() }
+
 // SizeOf returns the bytes that count elements take. Part of a block counts as one.
 func (t Type) SizeOf(count int64) int64 {
 	kind, size, _ := t.traits()
