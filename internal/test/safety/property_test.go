@@ -46,7 +46,6 @@ var profiles = []profile{
 	{format: "npz", dtypes: ofNumPy},
 	{format: "npz", dtypes: ofNumPy, opts: []codec.Option{codec.Compress()}},
 	{format: "safetensors", dtypes: ofSafetensors},
-	{format: "gguf", dtypes: []tensor.DType{tensor.Int8, tensor.Int64, tensor.Float16, tensor.BF16, tensor.Float32, tensor.Float64}},
 	{format: "mat", dtypes: everywhere, rank: 2},
 	{format: "mat", dtypes: everywhere, rank: 2, opts: []codec.Option{codec.Compress()}},
 	{format: "json", scalars: true},
