@@ -31,6 +31,7 @@ type settings struct {
 	err          error
 
 	allowMissing, allowUnused, exactDTypes bool
+	fromMetadata                           bool
 }
 
 func newSettings(opts []Option) (*settings, error) {
@@ -52,6 +53,16 @@ func (s *settings) fail(err error) { s.err = errors.Join(s.err, err) }
 // With passes options to the file's codec, such as codec.FS or codec.Context.
 func With(opts ...codec.Option) Option {
 	return func(s *settings) { s.codecOptions = append(s.codecOptions, opts...) }
+}
+
+// FromMetadata takes the file's metadata in place of its tensors: a model
+// folder's config.json, a GGUF's keys; see codec.Metadata. No field has to take
+// any of it. A save ignores this option.
+func FromMetadata() Option {
+	return func(s *settings) {
+		s.fromMetadata = true
+		s.allowUnused = true
+	}
 }
 
 // TopLevelKey takes the keys under a dotted path, such as "state_dict", and

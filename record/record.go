@@ -114,7 +114,7 @@ func (s *settings) selectFrom(tree any) (any, error) {
 	return tree, nil
 }
 
-// unwrap returns the root of a file, whose name and limits then apply.
+// unwrap returns the root of a file, whose name and limits then apply, or its metadata.
 func (s *settings) unwrap(tree any) any {
 	if f, ok := tree.(*codec.File); ok && f != nil {
 		s.file = f.Name()
@@ -123,6 +123,9 @@ func (s *settings) unwrap(tree any) any {
 	}
 	if s.report != nil {
 		s.report.File = s.file
+	}
+	if s.fromMetadata {
+		return codec.Metadata(tree)
 	}
 	return tree
 }
