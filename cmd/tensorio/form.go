@@ -82,6 +82,14 @@ func stateOf(v any) any {
 	return nil
 }
 
+// extrasOf returns the values that a format has put beside a dict's entries.
+func extrasOf(v any) *nested.Dict {
+	if d, ok := v.(*nested.Dict); ok && d.Origin != nil {
+		return d.Origin.Extras
+	}
+	return nil
+}
+
 // isMapping reports whether v is one of the forms that a state dict takes: a dict, an OrderedDict or a module.
 func isMapping(v any) bool {
 	_, isDict := v.(*nested.Dict)

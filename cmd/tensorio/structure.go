@@ -67,6 +67,7 @@ func (s *structure) values(path string, a, b any) {
 		s.kinds(path, a, b)
 	}
 	s.children(path, a, b, false)
+	s.children(path, extrasOf(a), extrasOf(b), false)
 }
 
 func (s *structure) kinds(path string, a, b any) {
