@@ -6,60 +6,40 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/nested"
-	"github.com/tensorio/tensorio/registry"
 )
 
-// checkArchives checks the zip members of a file or of its shards, and counts
-// them. Reading tensors checks only the members that one tensor covers whole.
-func (a *app) checkArchives(in *input) (checked int64, err error) {
-	if in.piped != nil {
-		return a.checkArchive(in.piped, in.Limits())
-	}
-	for _, path := range append(shardsOf(in), in.name) {
-		n, err := a.checkArchiveAt(path, in.Limits())
+// zips collects the zip archives that an input consists of.
+type zips struct {
+	mu  sync.Mutex
+	all []namedZip
+}
+
+type namedZip struct {
+	name  string
+	bytes *io.SectionReader
+}
+
+func (z *zips) add(name string, bytes *io.SectionReader) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	z.all = append(z.all, namedZip{name, bytes})
+}
+
+// checkArchives checks the members of in's archives, and counts them. Reading
+// tensors checks only the members that one tensor covers whole.
+func (a *app) checkArchives(in *input, archives []namedZip) (checked int64, err error) {
+	for _, archive := range archives {
+		n, err := a.checkArchive(archive.bytes, in.Limits())
 		checked += n
 		if err != nil {
-			return checked, (&input{name: path}).wrapErr("", err)
+			return checked, &codec.Error{File: archive.name, Offset: -1, Err: err}
 		}
 	}
 	return checked, nil
-}
-
-// shardsOf returns the files that an index names, all of which have been opened as its shards.
-func shardsOf(in *input) (paths []string) {
-	if !strings.HasSuffix(strings.ToLower(in.name), indexSuffix) {
-		return nil
-	}
-	index, _ := registry.Load(in.name, codec.Format("json"), codec.WithLimits(in.Limits())) // if it fails, it is not an index
-	found, _ := nested.Lookup(index, "weight_map")
-	shards, _ := found.(*nested.Dict)
-	for _, shard := range shards.All() {
-		if name, ok := shard.(string); ok && filepath.IsLocal(name) {
-			paths = append(paths, filepath.Join(filepath.Dir(in.name), name))
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
-func (a *app) checkArchiveAt(path string, limits codec.Limits) (int64, error) {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() { // a pipe cannot be read again
-		return 0, err
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return 0, err
-	}
-	defer f.Close()
-	return a.checkArchive(io.NewSectionReader(f, 0, info.Size()), limits)
 }
 
 func (a *app) checkArchive(r *io.SectionReader, limits codec.Limits) (checked int64, err error) {

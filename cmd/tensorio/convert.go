@@ -16,6 +16,9 @@ import (
 	"github.com/tensorio/tensorio/textfile"
 )
 
+// compressors has the extensions of those that can be written.
+const compressors = ".gz, .zst, .xz, .lz4, .lzma or .z"
+
 // converter is the command convert.
 type converter struct {
 	*app
@@ -54,7 +57,7 @@ out is counted on standard error. An OUT of "-" is standard output, and needs --
 	flags.Var(&c.cast, "cast", "convert the floating tensors to this dtype; in GGUF also q4_0, q4_1, q5_0, q5_1 or q8_0")
 	flags.BoolVar(&c.densify, "densify", false, "write sparse tensors dense, and quantized ones as float32")
 	flags.Var((*formatFlag)(&c.to), "to", "write the format or extension `NAME`, whatever OUT is called")
-	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in .gz")
+	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in "+compressors)
 	flags.Var(&c.shardSize, "shard-size", "split into files of at most this size, and write OUT.index.json unless they are GGUF")
 	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to the metadata of safetensors or GGUF; repeatable")
 	flags.Uint8Var(&c.indent, "indent", 0, "indent JSON or YAML by `N` spaces")
@@ -66,7 +69,7 @@ out is counted on standard error. An OUT of "-" is standard output, and needs --
 }
 
 func (c *converter) convert(args []string) error {
-	out := args[1]
+	out := targetOf(args[1], c.to)
 	if err := c.checkUsage(out); err != nil {
 		return err
 	}
@@ -75,7 +78,7 @@ func (c *converter) convert(args []string) error {
 		return err
 	}
 	defer in.close()
-	several := holdsSeveral(c.outputFormat(out)) && c.shardSize == 0
+	several := holdsSeveral(out.format) && c.shardSize == 0
 	if in.HasMore() && !several {
 		return in.wrapErr("", errors.New("it holds several values, and only a pickle or an .npy can; "+
 			"give --all-values to write them as one list, and --top-level-key 0 with it for the first alone"))
@@ -89,18 +92,19 @@ func (c *converter) convert(args []string) error {
 		return err
 	}
 	tree := trees[0]
-	opts := c.saveOptions(tree, c.outputFormat(out))
+	opts := c.saveOptions(tree, out.format)
 	if in.HasMore() {
 		tree = nested.NewList(trees...)
 	}
 	if _, isList := tree.(*nested.List); isList && several && (in.HasMore() || c.allValues && c.topLevelKey == "" && holdsSeveral(in.Format())) {
 		opts = append(opts, codec.AllValues())
 	}
-	if err := c.save(out, tree, opts); err != nil {
+	if err := c.save(out.path, tree, opts); err != nil {
 		return err
 	}
 	c.bar.End()
 	c.noteOmissions(in, omitted)
+	c.noteHiddenIndex(out)
 	return nil
 }
 
@@ -130,27 +134,21 @@ func (c *converter) save(out string, tree any, opts []codec.Option) error {
 	return interruptible(func(ctx codec.Option) error { return registry.Save(out, tree, append(opts, ctx)...) })
 }
 
-func (c *converter) checkUsage(out string) error {
-	name := strings.ToLower(out)
-	if c.to != "" {
-		name = "." + strings.ToLower(c.to)
-	}
-	hasEnding := func(endings ...string) bool {
-		name := strings.TrimSuffix(strings.TrimSuffix(name, indexSuffix), ".gz")
-		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
-	}
-	format, cast := c.outputFormat(out), tensor.DType(c.cast).Kind()
+func (c *converter) checkUsage(out target) error {
+	format, cast := out.format, tensor.DType(c.cast).Kind()
 	switch {
+	case isURL(out.path):
+		return usagef("OUT cannot be a URL")
 	case cast == tensor.KindBlock && format != "gguf":
 		return usagef("--cast %s makes blocks, which are only in .gguf", c.cast)
 	case c.cast != "" && cast != tensor.KindFloat && cast != tensor.KindBlock:
 		return usagef("--cast takes a floating dtype, not %s", c.cast)
-	case out == standardStream && c.to == "":
+	case out.path == standardStream && c.to == "":
 		return usagef("standard output has no name to tell the format; give --to")
-	case out == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && !hasEnding(".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".txt"):
+	case out.path == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && (!out.text || out.compressed):
 		return usagef("%s is binary, and standard output is a terminal", c.to)
-	case c.compress && !hasEnding(".npz", ".mat", ".matfile") && !strings.HasSuffix(name, ".gz"):
-		return usagef("--compress is for .npz and .mat; to gzip another format, end its name in .gz")
+	case c.compress && format != "npz" && format != "matfile" && !out.compressed:
+		return usagef("--compress is for .npz and .mat; to compress another format, end its name in %s", compressors)
 	case c.metadata != nil && format != "safetensors" && format != "gguf":
 		return usagef("--metadata is for .safetensors and .gguf")
 	}

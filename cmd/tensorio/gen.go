@@ -71,7 +71,8 @@ func (g *generator) generate(args []string) error {
 			layout.Add(l.path, l.value)
 		}
 	}
-	g.Path = args[0]
+	g.Path = in.path
+	g.Remote = in.remote != nil
 	if g.Path == standardStream {
 		g.Path = "/dev/stdin"
 	}
@@ -100,6 +101,12 @@ func (a *app) codecSource() (source []string) {
 	}
 	if a.allValues {
 		source = append(source, "codec.AllValues()")
+	}
+	if a.member != "" {
+		source = append(source, fmt.Sprintf("codec.Member(%q)", a.member))
+	}
+	if a.variant != "" {
+		source = append(source, fmt.Sprintf("codec.Variant(%q)", a.variant))
 	}
 	var limits []string
 	for field, value := range reflect.ValueOf(a.limits).Fields() {

@@ -24,6 +24,7 @@ type listedLeaf struct {
 // sample is a file, and the tensors that it is known to have.
 type sample struct {
 	File   string
+	Flags  []string
 	Leaves []listedLeaf
 }
 
@@ -56,7 +57,7 @@ func TestGeneratedCodeLoadsFixtures(t *testing.T) {
 		"pth/checkpoint.ckpt", "pth/module.pt", "pth/script.pt", "pth/quantized.pt", "safetensors/model.safetensors.index.json",
 	} {
 		path := filepath.Join(fixtures, name)
-		samples = append(samples, sample{path, jsonLines[listedLeaf](t, output(t, "tensorio", "ls", "--json", "--sha256", path))})
+		samples = append(samples, sample{path, nil, jsonLines[listedLeaf](t, output(t, "tensorio", "ls", "--json", "--sha256", path))})
 	}
 	checkGenerated(t, samples)
 }
@@ -67,13 +68,18 @@ func TestGeneratedCodeLoadsConformanceFiles(t *testing.T) {
 		t.Skip("TENSORIO_CONFORMANCE does not name the folder of the conformance files")
 	}
 	needCommand(t)
-	var samples []sample
-	for _, list := range check.Must(filepath.Glob(filepath.Join(folder, "*", "expected.jsonl"))) {
-		for _, s := range jsonLines[sample](t, check.Must(os.ReadFile(list))) {
-			samples = append(samples, sample{filepath.Join(filepath.Dir(list), s.File), s.Leaves})
+	for _, sets := range []string{"*", "more/*", "more/public/*"} {
+		for _, list := range check.Must(filepath.Glob(filepath.Join(folder, sets, "expected.jsonl"))) {
+			set := filepath.Dir(list)
+			t.Run(filepath.ToSlash(check.Must(filepath.Rel(folder, set))), func(t *testing.T) {
+				samples := jsonLines[sample](t, check.Must(os.ReadFile(list)))
+				for i := range samples {
+					samples[i].File = filepath.Join(set, samples[i].File)
+				}
+				checkGenerated(t, samples)
+			})
 		}
 	}
-	checkGenerated(t, samples)
 }
 
 // checkGenerated makes one program of what gen prints for each file, and wants it to find every hash.
@@ -81,6 +87,9 @@ func checkGenerated(t *testing.T, samples []sample) {
 	samples = slices.DeleteFunc(samples, func(s sample) bool {
 		return !slices.ContainsFunc(s.Leaves, func(l listedLeaf) bool { return l.SHA256 != "" || l.Shape != nil })
 	})
+	if len(samples) == 0 {
+		t.Skip("no file has a tensor")
+	}
 	folder := t.TempDir()
 	command := []string{"run"}
 	add := func(source []byte) {
@@ -89,7 +98,8 @@ func checkGenerated(t *testing.T, samples []sample) {
 	}
 	var calls strings.Builder
 	for i, s := range samples {
-		add(output(t, "tensorio", "gen", s.File, "--package", "main", "--type", fmt.Sprintf("File%dOf", i)))
+		flags := slices.DeleteFunc(s.Flags, func(flag string) bool { return flag == "--all" }) // which only ls has
+		add(output(t, "tensorio", append([]string{"gen", s.File, "--package", "main", "--type", fmt.Sprintf("File%dOf", i)}, flags...)...))
 		fmt.Fprintf(&calls, "report(LoadFile%dOf(%q))\n", i, s.File)
 	}
 	add(fmt.Appendf(nil, "package main\nfunc main() {\n%s}\n", &calls))
@@ -98,7 +108,7 @@ func checkGenerated(t *testing.T, samples []sample) {
 		Error  string
 		Hashes map[string][]string
 	}](t, output(t, "go", command...))
-	if len(samples) == 0 || len(results) != len(samples) {
+	if len(results) != len(samples) {
 		t.Fatalf("%d results for %d files", len(results), len(samples))
 	}
 	compared := 0

@@ -25,6 +25,10 @@ func (a *app) addInputFlags(root *cobra.Command) {
 	flags.Var((*formatFlag)(&a.format), "format", "read as the format or extension `NAME`, whatever the file looks like")
 	flags.Var(limitsFlag{&a.limits}, "limit", "change a safety limit, as in ExpandedBytes=64GiB or Depth=none; repeatable")
 	flags.BoolVar(&a.allValues, "all-values", false, "read a file of several pickles or arrays as a list of them all")
+	flags.StringVar(&a.member, "member", "", "read the file or subfolder `NAME` of a folder or an archive")
+	flags.StringVar(&a.variant, "variant", "", "read a folder's weights of the variant `NAME`, such as fp16")
+	// It is checked later, since the error for a bad flag would print its value.
+	flags.StringArrayVar(&a.headers, "header", nil, "send `'NAME: VALUE'` to a URL's server, and to no other; repeatable")
 	complete(root, "format", strings.Split(formatNames(), ", ")...)
 	complete(root, "limit", limitCompletions()...)
 }
@@ -44,7 +48,7 @@ func (a *app) completeKey(_ *cobra.Command, args []string, start string) ([]stri
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	var paths []string
-	if len(args) == 1 && args[0] != standardStream {
+	if len(args) == 1 && args[0] != standardStream && !isURL(args[0]) {
 		if in, err := a.open(args[0]); err == nil {
 			defer in.close()
 			_ = in.WalkAll(func(path string, _ any, _ bool) error { // a bad file has nothing to offer
@@ -61,40 +65,46 @@ func (a *app) completeKey(_ *cobra.Command, args []string, start string) ([]stri
 // plainPath has nothing that a shell's completion script might expand.
 var plainPath = regexp.MustCompile(`^[\pL\pN_./-]+$`)
 
-// input is an open file, or standard input.
+// input is an open file, folder or URL, or standard input.
 type input struct {
 	*codec.File
-	name  string
-	opts  []codec.Option
-	whole *codec.File       // the file opened again for all its values
-	piped *io.SectionReader // the bytes of standard input
-	spool *os.File          // a temporary copy of standard input, if that is large
+	name   string  // as it is printed
+	path   string  // as package registry knows it
+	remote *remote // nil unless it is a URL
+	opts   []codec.Option
+	whole  *codec.File       // the file opened again for all its values
+	piped  *io.SectionReader // the bytes of standard input
+	spool  *os.File          // a temporary copy of standard input, if that is large
 }
 
 // checkInputs notes whether one of several paths is standard input, and refuses a second.
+// It also refuses headers for several servers.
 func (a *app) checkInputs(paths []string) error {
 	at := slices.Index(paths, standardStream)
 	a.piped = at >= 0
 	if a.piped && slices.Contains(paths[at+1:], standardStream) {
 		return usagef("standard input can be read only once")
 	}
-	return nil
+	return a.checkServers(paths)
 }
 
 // open reads the index of a file, and none of its tensors.
 func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
-	opts = append(opts, codec.WithLimits(a.limits))
+	opts = append(opts, codec.WithLimits(a.limits), codec.Member(a.member), codec.Variant(a.variant), registry.AllShards())
 	if a.format != "" && (path == standardStream || !a.piped) {
 		opts = append(opts, codec.Format(a.format))
 	}
 	if a.allValues {
 		opts = append(opts, codec.AllValues())
 	}
-	in = &input{name: path, opts: opts}
-	if path == standardStream {
+	in = &input{name: shownName(path), path: path, opts: opts}
+	switch {
+	case path == standardStream:
 		in.name = "standard input"
 		err = in.openStdin(opts)
-	} else {
+	case isURL(path):
+		err = a.openURL(in)
+	default:
 		in.File, err = registry.Open(path, opts...)
 	}
 	if err != nil {
@@ -107,6 +117,22 @@ func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
 // openWithProgress is open for a file whose reads move the progress bar.
 func (a *app) openWithProgress(path string, opts ...codec.Option) (*input, error) {
 	return a.open(path, append(opts, codec.Progress(a.bar.Report))...)
+}
+
+func (a *app) openURL(in *input) error {
+	r, err := parseURL(in.path)
+	if err != nil {
+		return err
+	}
+	folder, err := a.connect(r)
+	if err != nil {
+		return err
+	}
+	in.remote = &r
+	in.path = r.name
+	in.opts = append(in.opts, codec.FS(folder))
+	in.File, err = registry.Open(in.path, in.opts...)
+	return err
 }
 
 func (in *input) openStdin(opts []codec.Option) error {
@@ -167,6 +193,9 @@ func (in *input) wrapErr(path string, err error) error {
 	located := codec.Error{Offset: -1, Err: err}
 	if e, ok := err.(*codec.Error); ok { //nolint:errorlint // a wrapper's own text must stay
 		located = *e
+	}
+	if in.remote != nil && located.File != "" && !isURL(located.File) {
+		located.File = in.remote.shown(located.File)
 	}
 	if located.File == "" && !strings.Contains(err.Error(), in.name+":") {
 		located.File = in.name

@@ -42,6 +42,9 @@ type app struct {
 	format    string
 	limits    codec.Limits
 	allValues bool
+	member    string
+	variant   string
+	headers   []string
 	piped     bool // one of the inputs is standard input
 }
 
@@ -50,7 +53,7 @@ func main() {
 	a.out = bufio.NewWriterSize(a.bar.Beside(os.Stdout), 64<<10)
 	a.errOut = a.bar.Beside(os.Stderr)
 	if cmd, err := a.root().ExecuteC(); err != nil {
-		fmt.Fprintf(a.errOut, "tensorio: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		fmt.Fprintf(a.errOut, "tensorio: %v\nRun '%s --help' for usage.\n", hideURLs(err.Error()), cmd.CommandPath())
 		a.status = exitUsage
 	}
 	os.Exit(a.status)
@@ -63,9 +66,10 @@ func (a *app) root() *cobra.Command {
 		Long: `Look into, convert and compare tensor files without Python.
 
 It reads and writes ` + formatNames() + `.
-No code in a file is ever run. A FILE of "-" is standard input.
+A FILE may also be a model's folder, a zip or tar archive, an http or https URL,
+or "-" for standard input. No code in a file is ever run.
 The exit status is 0 for success, 1 for a bad file or a difference, 2 for wrong usage.`,
-		Example: `  tensorio ls --fold model.safetensors
+		Example: `  tensorio ls --fold Qwen3-0.6B
   tensorio show last.ckpt 'state_dict.fc.weight[:2, :4]'
   tensorio convert last.ckpt model.safetensors --top-level-key state_dict --cast bfloat16
   tensorio diff mine.npz reference.pt`,
@@ -128,10 +132,10 @@ func (a *app) fail(err error) {
 	}
 }
 
-// note says on standard error what was left out of a file. The exit status stays.
-func (a *app) note(in *input, format string, args ...any) {
+// note says something about a file on standard error. The exit status stays.
+func (a *app) note(file, format string, args ...any) {
 	_ = a.out.Flush() // as in fail
-	fmt.Fprintln(a.errOut, "tensorio:", display.Escape(in.name+": "+fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.errOut, "tensorio:", display.Escape(file+": "+fmt.Sprintf(format, args...)))
 }
 
 func (a *app) addJSONFlag(cmd *cobra.Command) {

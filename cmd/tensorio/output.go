@@ -3,41 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/nested"
 )
-
-// outputFormat returns the name of the format that convert writes, or "" if the name does not say.
-func (c *converter) outputFormat(out string) string {
-	name := strings.ToLower(filepath.Base(out))
-	if c.to != "" {
-		name = "." + strings.ToLower(c.to)
-	}
-	if shards := strings.TrimSuffix(name, indexSuffix); formatOf(shards) != "" {
-		name = shards
-	}
-	return formatOf(name)
-}
-
-const indexSuffix = ".index.json"
-
-// formatOf goes by a name's extension, or by the one before a compressor's.
-func formatOf(name string) string {
-	for _, name := range []string{name, strings.TrimSuffix(name, filepath.Ext(name))} {
-		for _, format := range registry.Formats() {
-			hasExtension := slices.ContainsFunc(format.Extensions(), func(e string) bool { return strings.HasSuffix(name, e) })
-			if hasExtension || strings.TrimLeft(name, ".") == format.Name() {
-				return format.Name()
-			}
-		}
-	}
-	return ""
-}
 
 // holdsSeveral reports whether values can follow each other in a file of the format.
 func holdsSeveral(format string) bool { return format == "pickle" || format == "npy" }
@@ -48,14 +18,21 @@ type omissions struct {
 	extraTensors int64 // of modules, outside their state_dict
 	firstExtra   string
 	metadata     bool
+	config       string // the name of a folder's file
 }
 
 // omissionsOf counts what a save of the trees to out leaves out. It fails if --tensors-only leaves nothing.
-func (c *converter) omissionsOf(in *input, trees []any, out string) (o omissions, err error) {
-	format := c.outputFormat(out)
-	metadata := codec.Metadata(in.Root())
+func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions, err error) {
+	format := out.format
+	metadata := in.fileMetadata()
+	if config := in.config(); config != nil && !out.isIn(in.path) {
+		o.config = "config.json"
+		if _, isAdapter := config.Get("peft_type"); isAdapter {
+			o.config = "adapter_config.json"
+		}
+	}
 	o.metadata = metadata.Len() > 0 && codec.FormatMetadata(trees[0], format) != metadata
-	sharded := c.shardSize > 0 || strings.HasSuffix(strings.ToLower(out), indexSuffix)
+	sharded := c.shardSize > 0 || out.single != ""
 	if keepsObjects := isPython(format) || holdsSeveral(format); keepsObjects && !c.tensorsOnly && !sharded {
 		return o, nil
 	}
@@ -109,12 +86,28 @@ func (o *omissions) count(tree any, limits codec.Limits) (tensors int, err error
 
 func (a *app) noteOmissions(in *input, o omissions) {
 	if o.others > 0 {
-		a.note(in, "--tensors-only left out %s", display.Count(o.others, "other value"))
+		a.note(in.name, "--tensors-only left out %s", display.Count(o.others, "other value"))
 	}
 	if o.extraTensors > 0 {
-		a.note(in, "left out %s outside a module's state_dict, such as %q", display.Count(o.extraTensors, "tensor"), o.firstExtra)
+		a.note(in.name, "left out %s outside a module's state_dict, such as %q", display.Count(o.extraTensors, "tensor"), o.firstExtra)
 	}
-	if o.metadata {
-		a.note(in, "its metadata is left behind; see \"tensorio ls --metadata\"")
+	if o.config != "" {
+		a.note(in.name, "%s is left behind, as are the folder's other files", o.config)
 	}
+	if o.metadata && o.config != "" {
+		a.note(in.name, "its metadata is left behind; see \"tensorio ls --metadata\" of its file of weights")
+	} else if o.metadata {
+		a.note(in.name, "its metadata is left behind; see \"tensorio ls --metadata\"")
+	}
+}
+
+// config returns a model folder's config.json, or nil.
+func (in *input) config() *nested.Dict { return codec.FormatMetadata(in.Root(), "config") }
+
+// fileMetadata returns the metadata in the weights' own file, which a folder's config hides.
+func (in *input) fileMetadata() *nested.Dict {
+	if in.config() == nil {
+		return codec.Metadata(in.Root())
+	}
+	return cmp.Or(codec.FormatMetadata(in.Root(), in.Format()), new(nested.Dict))
 }

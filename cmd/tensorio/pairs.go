@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -40,7 +40,12 @@ func (d *differ) pairs() ([]pair, error) {
 		return nil, err
 	}
 	if likenessOf(d.a, d.b) == sameFormat && !d.ignoreMetadata && d.topLevelKey == "" {
-		metadata, err := d.pairTrees(metadataSection, metadataOf(d.a), metadataOf(d.b))
+		a, b := d.a.fileMetadata(), d.b.fileMetadata()
+		if d.a.config() != nil && d.b.config() != nil {
+			a = d.a.config()
+			b = d.b.config()
+		}
+		metadata, err := d.pairTrees(metadataSection, orAbsent(a), orAbsent(b))
 		if err != nil {
 			return nil, err
 		}
@@ -54,8 +59,8 @@ func (d *differ) pairs() ([]pair, error) {
 	return pairs, nil
 }
 
-func metadataOf(in *input) any {
-	if metadata := codec.Metadata(in.Root()); metadata.Len() > 0 {
+func orAbsent(metadata *nested.Dict) any {
+	if metadata.Len() > 0 {
 		return metadata
 	}
 	return absent{}

@@ -12,7 +12,7 @@ import (
 // noteMore says so if only the first of a file's values was looked at.
 func (a *app) noteMore(in *input) {
 	if in.HasMore() {
-		a.note(in, "more values follow the first; --all-values reads them all")
+		a.note(in.name, "more values follow the first; --all-values reads them all")
 	}
 }
 
@@ -26,7 +26,7 @@ func (in *input) values() ([]any, error) {
 	if in.piped != nil {
 		in.whole, err = registry.OpenReaderAt(in.piped, in.piped.Size(), opts...)
 	} else {
-		in.whole, err = registry.Open(in.name, opts...)
+		in.whole, err = registry.Open(in.path, opts...)
 	}
 	if err != nil {
 		return nil, in.wrapErr("", fmt.Errorf("after the first value: %w", err))

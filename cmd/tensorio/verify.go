@@ -59,11 +59,11 @@ func (v *verifier) verify(paths []string) error {
 		return err
 	}
 	for _, path := range paths {
-		found := &verdict{name: path, globals: map[string]bool{}}
+		found := &verdict{name: shownName(path), globals: map[string]bool{}}
 		found.addError(v.examine(path, found))
 		v.bar.End()
 		if n := found.countUnknown(); v.knownOnly && n > 0 {
-			found.addError(fmt.Errorf("%s: it names %s", path, display.Count(n, "unknown global")))
+			found.addError(fmt.Errorf("%s: it names %s", found.name, display.Count(n, "unknown global")))
 		}
 		if v.json {
 			_ = found.object().Print(v.out) // Flush reports it
@@ -81,7 +81,8 @@ func (v *verifier) verify(paths []string) error {
 }
 
 func (v *verifier) examine(path string, found *verdict) error {
-	in, err := v.openWithProgress(path, codec.OnGlobal(found.addGlobal))
+	var archives zips
+	in, err := v.openWithProgress(path, codec.OnGlobal(found.addGlobal), codec.OnZip(archives.add))
 	if err != nil {
 		return err
 	}
@@ -105,7 +106,7 @@ func (v *verifier) examine(path string, found *verdict) error {
 		found.addError(in.wrapErr(l.path, v.read(l.value.(*tensor.Tensor))))
 	}
 	if found.errs == nil {
-		found.checksums, err = v.checkArchives(in)
+		found.checksums, err = v.checkArchives(in, archives.all)
 	}
 	return in.wrapErr("", err)
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/file/source"
 )
@@ -39,6 +40,9 @@ func parse(in *source.Source) (*Archive, error) {
 		if err := a.admit(&all[i]); err != nil {
 			return nil, fault.AtKey(err, all[i].Name)
 		}
+	}
+	if onZip := options.Get[options.OnZip](&in.Scope().Options); onZip != nil {
+		onZip(in.Name(), io.NewSectionReader(f, 0, f.Size()))
 	}
 	return a, nil
 }

@@ -21,6 +21,8 @@ type Program struct {
 	Package string // empty for a whole program
 	Type    string
 	Path    string
+	// Remote says that Path is in a folder on a web server. Its URL may be a secret, so the program asks for it.
+	Remote bool
 	// Options and CodecOptions are Go expressions.
 	Options, CodecOptions []string
 }
@@ -30,18 +32,17 @@ func (p Program) Source(l *Layout) ([]byte, error) {
 	root := l.rootType()
 	var b strings.Builder
 	fmt.Fprintf(&b, "package %s\n\nimport (\n", cmp.Or(p.Package, "main"))
-	if p.Package == "" {
-		b.WriteString("\"fmt\"\n\"log\"\n\n")
+	parameters, passed := "path string", strconv.Quote(p.Path)
+	if p.Remote {
+		parameters = "folderURL string, client *http.Client, path string"
+		passed = "os.Args[1], http.DefaultClient, " + passed
+		p.CodecOptions = append([]string{"codec.FS(folder)"}, p.CodecOptions...)
 	}
 	arguments := append([]string{"path", "&m"}, p.Options...)
 	if p.CodecOptions != nil {
 		arguments = append(arguments, "record.With("+strings.Join(p.CodecOptions, ", ")+")")
-		fmt.Fprintf(&b, "%q\n", module+"/codec")
 	}
-	fmt.Fprintf(&b, "%q\n", module+"/record")
-	if root.tensors {
-		fmt.Fprintf(&b, "%q\n", module+"/tensor")
-	}
+	b.WriteString(p.imports(root.tensors))
 	w := writer{prefix: p.Type, typeNames: names{p.Type: 1}}
 	definition := w.expression(root, "", false)
 	if root.kind == array || root.kind == plain {
@@ -52,24 +53,50 @@ func (p Program) Source(l *Layout) ([]byte, error) {
 		next := w.pending[i]
 		fmt.Fprintf(&b, "\n// %s is an element of %s.\ntype %[1]s %[3]s\n", next.name, cmp.Or(next.of, p.Type), w.expression(next.typ, "", false))
 	}
-	fmt.Fprintf(&b, loader, p.Type, strings.Join(arguments, ", "))
+	fmt.Fprintf(&b, loaderStart, p.Type, parameters)
+	if p.Remote {
+		b.WriteString(connect)
+	}
+	fmt.Fprintf(&b, "err = record.Load(%s)\nreturn m, err\n}\n", strings.Join(arguments, ", "))
 	if p.Package == "" {
-		fmt.Fprintf(&b, mainFunction, p.Type, p.Path)
+		fmt.Fprintf(&b, mainFunction, p.Type, passed)
 	}
 	return format.Source([]byte(b.String()))
 }
 
-const loader = `
-// Load%[1]s reads the file at path.
-func Load%[1]s(path string) (m %[1]s, err error) {
-	err = record.Load(%[2]s)
-	return m, err
+func (p Program) imports(hasTensors bool) string {
+	var b strings.Builder
+	add := func(when bool, path string) {
+		if when {
+			fmt.Fprintf(&b, "%q\n", path)
+		}
+	}
+	add(p.Package == "", "fmt")
+	add(p.Package == "", "log")
+	add(p.Remote, "net/http")
+	add(p.Remote && p.Package == "", "os")
+	b.WriteString("\n")
+	add(p.CodecOptions != nil, module+"/codec")
+	add(p.Remote, module+"/httpfs")
+	add(true, module+"/record")
+	add(hasTensors, module+"/tensor")
+	return b.String()
 }
+
+const loaderStart = `
+// Load%[1]s reads the file at path.
+func Load%[1]s(%[2]s) (m %[1]s, err error) {
+`
+
+const connect = `folder, err := httpfs.New(folderURL, client)
+	if err != nil {
+		return m, err
+	}
 `
 
 const mainFunction = `
 func main() {
-	m, err := Load%s(%q)
+	m, err := Load%s(%s)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/registry"
+)
+
+// target is what convert's OUT and --to say about the file to write.
+type target struct {
+	path       string
+	format     string // empty if the name does not say
+	text       bool
+	compressed bool
+	single     string // if path names an index, the one file that would hold the same
+}
+
+var indexPattern = regexp.MustCompile(`(?i)^(.*?)(\.\w+)\.index(\.[\w-]+)?\.json$`)
+
+func targetOf(path, to string) target {
+	t := target{path: path}
+	single := indexPattern.ReplaceAllString(path, "$1$3$2")
+	format, compressed := formatInside(single)
+	if format == nil {
+		format = formatOf(path) // an index that is not named after its shards is plain JSON
+	} else if single != path {
+		t.single = single
+	}
+	if to != "" {
+		format, t.compressed = formatInside(indexPattern.ReplaceAllString("."+to, "$1$2"))
+	}
+	t.compressed = t.compressed || compressed
+	if format != nil {
+		t.format = format.Name()
+		t.text = codec.TraitsOf(format).Text
+	}
+	return t
+}
+
+// formatInside is formatOf for a name that may end in a compressor's extension. The save checks that it is one.
+func formatInside(name string) (format codec.Codec, compressed bool) {
+	if format := formatOf(name); format != nil {
+		return format, false
+	}
+	format = formatOf(strings.TrimSuffix(name, filepath.Ext(name)))
+	return format, format != nil
+}
+
+// formatOf goes by a name's extension. It returns nil for an unknown one.
+func formatOf(name string) codec.Codec {
+	name = strings.ToLower(filepath.Base(name))
+	for _, format := range registry.Formats() {
+		hasExtension := slices.ContainsFunc(format.Extensions(), func(e string) bool { return strings.HasSuffix(name, e) })
+		if hasExtension || strings.TrimLeft(name, ".") == format.Name() {
+			return format
+		}
+	}
+	return nil
+}
+
+// noteHiddenIndex warns if a single file would be loaded in place of the index that was written.
+func (a *app) noteHiddenIndex(out target) {
+	if _, err := os.Stat(out.single); err == nil {
+		a.note(out.path, "%s stays beside it, and a load of the folder takes that first; remove it to load the shards", filepath.Base(out.single))
+	}
+}
+
+// isIn reports whether t is written into the folder.
+func (t target) isIn(folder string) bool {
+	a, errA := os.Stat(filepath.Dir(t.path))
+	b, errB := os.Stat(folder)
+	return t.path != standardStream && errA == nil && errB == nil && os.SameFile(a, b)
+}

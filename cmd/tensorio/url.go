@@ -1,0 +1,114 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/tensorio/tensorio/httpfs"
+)
+
+var (
+	urlPattern    = regexp.MustCompile(`(?i)^https?://`)
+	urlInText     = regexp.MustCompile(`(?i)https?://[^"]*`)
+	headerPattern = regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):[ \t]*([^\x00-\x1f\x7f]*)$`)
+)
+
+func isURL(path string) bool { return urlPattern.MatchString(path) }
+
+// remote is a file or a folder on a web server.
+type remote struct {
+	folder *url.URL
+	name   string // "." for the folder itself
+}
+
+// parseURL splits a URL at the last slash of its path.
+func parseURL(text string) (remote, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" {
+		return remote{}, errors.New("the URL is not valid") // the error of Parse would show its secrets
+	}
+	path := u.EscapedPath()
+	cut := strings.LastIndexByte(path, '/') + 1
+	u.RawPath = path[:cut]
+	u.Path, _ = url.PathUnescape(u.RawPath) // EscapedPath is always valid
+	name, _ := url.PathUnescape(path[cut:])
+	if name == "" {
+		name = "."
+	}
+	return remote{u, name}, nil
+}
+
+// shown returns what is printed for a file of r's folder. The rest of a URL may be a secret.
+func (r remote) shown(name string) string {
+	if name == "." {
+		name = ""
+	}
+	return r.folder.Scheme + "://" + r.folder.Host + "/.../" + name
+}
+
+// shownName returns what is printed for a FILE argument.
+func shownName(path string) string {
+	if !isURL(path) {
+		return path
+	}
+	r, err := parseURL(path)
+	if err != nil {
+		return "a URL"
+	}
+	return r.shown(r.name)
+}
+
+// hideURLs is for the messages of cobra, which quote arguments.
+func hideURLs(text string) string { return urlInText.ReplaceAllStringFunc(text, shownName) }
+
+// checkServers refuses to send one server's headers to another.
+func (a *app) checkServers(paths []string) error {
+	servers := map[string]bool{}
+	for _, path := range paths {
+		if r, err := parseURL(path); err == nil && isURL(path) {
+			servers[strings.ToLower(r.shown("."))] = true
+		}
+	}
+	if len(servers) > 1 && a.headers != nil {
+		return usagef("--header is for one server, and these URLs name %d", len(servers))
+	}
+	return nil
+}
+
+// connect returns the files of r's folder. It makes no request.
+func (a *app) connect(r remote) (fs.FS, error) {
+	header := http.Header{}
+	for _, line := range a.headers {
+		match := headerPattern.FindStringSubmatch(line)
+		if match == nil {
+			return nil, usagef("--header takes 'Name: value', on one line")
+		}
+		header.Add(match[1], match[2])
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 64 // for parallel reads
+	return httpfs.New(r.folder.String(), &http.Client{Transport: withHeader{header, transport}})
+}
+
+// withHeader adds fields to each request, but replaces none, such as its Range.
+type withHeader struct {
+	header http.Header
+	next   http.RoundTripper
+}
+
+func (w withHeader) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	for name, values := range w.header {
+		if req.Header[name] == nil {
+			req.Header[name] = values
+		}
+	}
+	return w.next.RoundTrip(req)
+}
+
+// Unwrap gives httpfs the transport for other hosts.
+func (w withHeader) Unwrap() http.RoundTripper { return w.next }
