@@ -2,9 +2,12 @@ package hdf5file
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
 )
 
 // Attribute is a small, named value of an object.
@@ -20,14 +23,20 @@ func (o *Object) Attributes() ([]Attribute, error) {
 	var all []Attribute
 	err := o.eachAttribute(func(m message) error {
 		a, err := o.file.parseAttribute(m)
-		if err != nil && a.Name != "" {
-			return fault.AtKey(err, "attribute "+a.Name)
+		switch {
+		case err == nil:
+		case a.Name == "":
+			return err
+		case errors.Is(err, errors.ErrUnsupported):
+			a.Value = bridge.Tensor(o.file.Unreadable(a.Name, err))
+		default:
+			return fmt.Errorf("the attribute %s: %w", fault.Quote(a.Name), err)
 		}
 		if o.ordered {
 			a.order = m.order
 		}
 		all = append(all, a)
-		return err
+		return nil
 	})
 	slices.SortFunc(all, func(a, b Attribute) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.Name, b.Name)) })
 	return all, err

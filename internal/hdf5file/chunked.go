@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -26,6 +27,7 @@ type chunked struct {
 
 	index   func() (*chunkIndex, error) // reads it once
 	filling func() (*storage.Storage, error)
+	held    atomic.Int64 // bytes of decoded chunks, of which a stream has many at once
 }
 
 // chunked returns the array of a chunked dataset, or of one that was never written.

@@ -13,6 +13,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/simd"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
@@ -36,17 +37,39 @@ func (c filteredChunk) Open(r storage.Request) (storage.Pass, error) {
 	if size/storage.MaxInflation > c.size {
 		return nil, fault.Damaged("a chunk of %d bytes cannot be stored in %d", size, c.size)
 	}
-	if err := cmp.Or(r.Scope.Limits.CheckExpansion(size, c.size), limit.CheckAddressable(size+c.size), r.Scope.CheckAlloc(size+c.size)); err != nil {
+	if err := cmp.Or(r.Scope.Limits.CheckExpansion(size, c.size), limit.CheckAddressable(size+c.size)); err != nil {
+		return nil, err
+	}
+	if err := r.Scope.CheckAlloc(c.of.held.Load() + size + c.size); err != nil {
 		return nil, err
 	}
 	// All buffers of a dataset are about one size, so that any serves any stage.
 	decoded := takeBuffer(max(size, c.size))
 	decoded.bytes = decoded.bytes[:c.size]
 	if err := c.decode(decoded, r.Scope); err != nil {
-		decoded.Release()
+		decoded.release()
 		return nil, err
 	}
-	return decoded, nil
+	c.of.held.Add(size)
+	return decodedChunk{decoded, c.of}, nil
+}
+
+// decodedChunk is the pass that reads a filteredChunk.
+type decodedChunk struct {
+	*buffer
+	of *chunked
+}
+
+func (c decodedChunk) Fill(dst []byte, offset int64) error {
+	copy(dst, c.bytes[offset:])
+	return nil
+}
+
+func (c decodedChunk) Finish() error { return nil }
+
+func (c decodedChunk) Release() {
+	c.of.held.Add(-c.of.chunkSize)
+	c.release()
 }
 
 // decode reads the chunk into b, and undoes its filters from the last to the first.
@@ -105,6 +128,19 @@ func checkFletcher32(b []byte) ([]byte, error) {
 	return b[:end], nil
 }
 
+// unshuffle undoes the shuffle filter. Bytes after the last whole element stay as they are.
+func unshuffle(dst, src []byte, elementSize int64) error {
+	if elementSize == 0 {
+		return fault.Damaged("the shuffle filter has no element size")
+	}
+	whole := int64(len(src)) / elementSize * elementSize
+	if whole > 0 {
+		simd.Interleave(dst[:whole], src[:whole], int(elementSize))
+	}
+	copy(dst[whole:], src[whole:])
+	return nil
+}
+
 func inflate(dst, src []byte, sc *scope.Scope) error {
 	input := storage.NewFile("", bytes.NewReader(src), int64(len(src)), sc)
 	s, err := input.Member(storage.Member{Stored: input.Size(), Size: int64(len(dst)), Method: storage.Zlib})
@@ -114,7 +150,7 @@ func inflate(dst, src []byte, sc *scope.Scope) error {
 	return s.ReadWhole(dst, storage.Request{Scope: sc})
 }
 
-// buffer holds a chunk at some stage of its decoding. At the end it is the pass that reads it.
+// buffer holds a chunk at some stage of its decoding.
 type buffer struct{ bytes []byte }
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
@@ -132,16 +168,9 @@ func takeBuffer(size int64) *buffer {
 // replace has decode make size new bytes from b's.
 func (b *buffer) replace(size int64, decode func(dst, src []byte) error) error {
 	other := takeBuffer(size)
-	defer other.Release()
+	defer other.release()
 	b.bytes, other.bytes = other.bytes, b.bytes
 	return decode(b.bytes, other.bytes)
 }
 
-func (b *buffer) Fill(dst []byte, offset int64) error {
-	copy(dst, b.bytes[offset:])
-	return nil
-}
-
-func (b *buffer) Finish() error { return nil }
-
-func (b *buffer) Release() { buffers.Put(b) }
+func (b *buffer) release() { buffers.Put(b) }

@@ -7,6 +7,9 @@ const (
 	adlerBlock   = 128 // bytes whose sums fit lanes of 16 bits
 )
 
+// adlerVector, where the processor has one, adds all but the last few bytes to the two sums, and returns those bytes.
+var adlerVector func(a, b uint64, data []byte) (uint64, uint64, []byte)
+
 // Adler extends an Adler-32, which starts at 1. It takes eight bytes at a time,
 // where hash/adler32 takes one and would be a tenth of the time to inflate.
 func Adler(sum uint32, data []byte) uint32 {
@@ -16,6 +19,9 @@ func Adler(sum uint32, data []byte) uint32 {
 		blocksBetweenDivision = 1 << 12
 	)
 	a, b := uint64(sum&0xffff), uint64(sum>>16)
+	if adlerVector != nil {
+		a, b, data = adlerVector(a, b, data)
+	}
 	for blocks := 1; len(data) >= adlerBlock; blocks++ {
 		var even, odd, evenRunning, oddRunning uint64
 		block := (*[adlerBlock]byte)(data)
