@@ -14,6 +14,8 @@ from typing import Any
 
 import blocks
 import files
+import h5py
+import hdf5peer
 import numpy as np
 import safetensors
 import safetensors.torch
@@ -75,6 +77,8 @@ READS: dict[str, Callable[[Path], Any]] = {
     "npz-noise": load_npz,
     "mat": lambda path: {name: array for name, array in scipy.io.loadmat(path).items() if name[0] != "_"},
     "safetensors": lambda path: {name: t.clone() for name, t in safetensors.torch.load_file(path).items()},
+    "hdf5": hdf5peer.load,
+    "hdf5-gzip": hdf5peer.load,
     "dicts": load_dicts,
     "open": list_safetensors,
     "open-pt": list_safetensors,
@@ -112,7 +116,9 @@ def run(request: dict[str, Any]) -> dict[str, Any]:
     if work == "make":
         files.make(path)
         blocks.make(path)
+        hdf5peer.make(path)
         libraries = {"NumPy": np, "PyTorch": torch, "SciPy": scipy, "safetensors": safetensors}
+        libraries["h5py"] = h5py
         versions = [f"{name} {library.__version__}" for name, library in libraries.items()]
         return {"Versions": ", ".join([f"CPython {platform.python_version()}", *versions])}
     if work == "digest":

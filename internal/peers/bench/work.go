@@ -102,6 +102,8 @@ var works = []work{
 		chart: "512 MiB safetensors",
 		sides: []side{{name: ours, run: loadTensors}, {name: "safetensors", target: 1.6}},
 	},
+	contiguousHDF5,
+	compressedHDF5,
 	{
 		key: "tiny", title: "Checkpoint of 20,000 tiny tensors", file: "tiny.pt", chart: "20,000 tiny tensors",
 		sides: []side{{name: ours, run: loadTensors}, {name: "torch", target: 20}, {name: "gopickle", run: gopickleModel, slow: true}},
