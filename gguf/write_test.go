@@ -120,7 +120,7 @@ func TestCastFloatsQuantizesMatrices(t *testing.T) {
 func TestOtherFormatsTakeBlocksOnlyWithDensify(t *testing.T) {
 	tree := check.Must(gguf.Load(fixture("blocks.gguf")))
 	given := map[string]any{"w": tensorAt(tree, "q4_k")}
-	for _, format := range []string{"safetensors", "npz", "npy", "pkl", "mat", "json"} {
+	for _, format := range []string{"safetensors", "pth", "npz", "npy", "pkl", "mat", "json"} {
 		var file bytes.Buffer
 		check.Fails(t, registry.Write(&file, given, codec.Format(format)), codec.ErrType, "q4_k", "codec.Densify")
 		file.Reset()

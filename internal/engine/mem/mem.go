@@ -33,11 +33,24 @@ func Unzeroed(n int) []byte {
 	}
 	var builder strings.Builder
 	builder.Grow(n)
-	// The address of an empty string is not specified, but advice can do no harm.
-	advise(uintptr(unsafe.Pointer(unsafe.StringData(builder.String()))), n)
-	builder.WriteByte(0)
-	return unsafe.Slice(unsafe.StringData(builder.String()), n)
+	if !emptyHasAddress {
+		builder.WriteByte(0)
+	}
+	b := unsafe.Slice(unsafe.StringData(builder.String()), n)
+	Advise(b)
+	return b
 }
+
+// emptyHasAddress reports whether a builder's memory can be found without
+// writing to it, which Go does not specify. A write would have the system clear
+// a huge page at once, and not in the worker that fills it.
+var emptyHasAddress = func() bool {
+	var builder strings.Builder
+	builder.Grow(64)
+	empty := unsafe.StringData(builder.String())
+	builder.WriteByte(0)
+	return empty == unsafe.StringData(builder.String())
+}()
 
 // Advise asks for huge pages behind b, which should be new and untouched.
 func Advise(b []byte) { advise(Address(b), len(b)) }

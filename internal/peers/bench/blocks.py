@@ -37,7 +37,9 @@ def make(folder: Path) -> None:
 def load_with_libggml(path: Path) -> dict[str, Any]:
     """Two threads decode the tensors from a mapping of the file."""
     tensors = gguf.GGUFReader(path).tensors
-    return dict(zip((t.name for t in tensors), THREADS.map(TYPES[path.stem].decode, (t.data for t in tensors)), strict=True))
+    return dict(
+        zip((t.name for t in tensors), THREADS.map(TYPES[path.stem].decode, (t.data for t in tensors)), strict=True)
+    )
 
 
 def load_with_package(path: Path) -> dict[str, Any]:
