@@ -21,6 +21,8 @@ func TestVersion73HasTheTreeOfVersion7(t *testing.T) {
 		// Equal bytes also show the order of the fields, and what each list was.
 		check.Equal(t, bytes.Equal(written(t, got), written(t, want)), true)
 	}
+	parts, _ := check.Must(f.Tensor("sparse")).Sparse()
+	check.Equal(t, parts.Indices.DType(), tensor.Int32)
 	corner := check.Must(check.Must(check.Must(f.Tensor("chunked")).Slice(0, 2, 3)).Slice(2, 3, 5))
 	check.Equal(t, check.Must(tensor.Values[int](corner)), []int{43, 44, 48, 49, 53, 54, 58, 59})
 }

@@ -134,35 +134,44 @@ func (r *reader73) noElements(t dtype.Type, shape []int) (*array.Array, error) {
 
 // sparse reads a group of compressed columns. Their indexes are checked when they are used.
 func (r *reader73) sparse(n *node, path string) (any, error) {
-	var failed error
-	part := func(name, class string, missing dtype.Type) *array.Array {
-		a, err := r.sparsePart(n, name, class, missing, path)
-		failed = cmp.Or(failed, err)
-		return a
-	}
-	parts := array.Sparse{
-		Layout:   array.CSC,
-		Pointers: part("jc", "", dtype.Uint64),
-		Indices:  part("ir", "", dtype.Uint64),
-		Values:   part("data", n.class, cmp.Or(classType(n.class), dtype.Float64)),
-	}
 	rows, err := array.Dim(n.rows)
-	if err := cmp.Or(failed, err); err != nil {
-		return nil, err
-	}
-	columns := parts.Pointers.Shape()[0] - 1
-	if columns < 0 {
-		return nil, fault.Damaged("a sparse matrix has no column pointers")
-	}
-	entries, err := lastOf(parts.Pointers)
 	if err != nil {
 		return nil, err
 	}
-	for _, part := range []**array.Array{&parts.Indices, &parts.Values} { // there may be room for more
-		*part, err = (*part).Slice(0, 0, entries, 1)
+	pointers, err := r.sparsePart(n, "jc", "", path)
+	if err != nil {
+		return nil, err
+	}
+	columns := pointers.Shape()[0] - 1
+	if columns < 0 {
+		return nil, fault.Damaged("a sparse matrix has no column pointers")
+	}
+	entries, err := lastOf(pointers)
+	if err != nil {
+		return nil, err
+	}
+	indexType := dtype.Int32 // as in version 7
+	if max(rows, entries) > math.MaxInt32 {
+		indexType = dtype.Int64
+	}
+	leading := func(name, class string) (*array.Array, error) { // there may be room for more
+		a, err := r.sparsePart(n, name, class, path)
 		if err != nil {
 			return nil, err
 		}
+		return a.Slice(0, 0, entries, 1)
+	}
+	indexes, err := leading("ir", "")
+	if err != nil {
+		return nil, err
+	}
+	parts := array.Sparse{Layout: array.CSC}
+	var failed [3]error
+	parts.Pointers, failed[0] = asIndexes(pointers, indexType)
+	parts.Indices, failed[1] = asIndexes(indexes, indexType)
+	parts.Values, failed[2] = leading("data", cmp.Or(n.class, "double"))
+	if err := cmp.Or(failed[:]...); err != nil {
+		return nil, err
 	}
 	a, err := array.NewSparse(parts, []int{rows, columns})
 	if err != nil {
@@ -171,14 +180,21 @@ func (r *reader73) sparse(n *node, path string) (any, error) {
 	return r.in.TrackTensor(a), nil
 }
 
+func asIndexes(a *array.Array, t dtype.Type) (*array.Array, error) {
+	if kind := a.DType().Kind(); kind != dtype.Signed && kind != dtype.Unsigned {
+		return nil, fault.Damaged("a sparse matrix has indexes of %s", a.DType())
+	}
+	return a.Convert(t)
+}
+
 // sparsePart returns a vector. A matrix of zeros has only its pointers.
-func (r *reader73) sparsePart(n *node, name, class string, missing dtype.Type, path string) (*array.Array, error) {
+func (r *reader73) sparsePart(n *node, name, class, path string) (*array.Array, error) {
 	o, err := n.Child(name)
 	if err != nil {
 		return nil, err
 	}
 	if o == nil {
-		return r.noElements(missing, []int{0})
+		return r.noElements(cmp.Or(classType(class), dtype.Uint64), []int{0})
 	}
 	d, err := o.Dataset(path)
 	if err != nil {
