@@ -182,3 +182,33 @@ func TestMATLABObjects(t *testing.T) {
 		}
 	}
 }
+
+func TestFiltersReachATensorsAttributes(t *testing.T) {
+	for _, c := range []struct {
+		filter     record.Option
+		want, gone string
+	}{
+		{record.Drop(`secret`), "weight weight.scale* image image.scale*", "secret"},
+		{record.Drop(`note`), "weight weight.scale* weight.secret* image image.scale* image.secret*", "private"},
+		{record.Keep(`^(weight|image)$`), "weight image", "scale"},
+	} {
+		again, data := savedAgain(t, check.Must(record.Select(loadObjects("attributes.pt"), c.filter)), "a.pt")
+		check.Equal(t, tensorPaths(t, again), c.want)
+		check.Equal(t, bytes.Contains(data, []byte(c.gone)), false)
+		check.Equal(t, bytes.Contains(data, []byte("_rebuild_parameter")), true)
+	}
+}
+
+// A whole module's file has no result of get_extra_state, only the attributes that it is made from.
+func TestExtraState(t *testing.T) {
+	tree := loadObjects("extra_state.pt")
+	check.Equal(t, tensorPaths(t, tree), "module._extra_state.scale state._extra_state.scale")
+	var got struct {
+		Module, State struct {
+			Scale   []float32 `tensor:"_extra_state.scale"`
+			Version int       `tensor:"_extra_state.version"`
+		}
+	}
+	check.OK(t, record.Decode(tree, &got))
+	check.Equal(t, fmt.Sprint(got), "{{[3] 2} {[3] 2}}")
+}

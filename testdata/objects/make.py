@@ -1,6 +1,7 @@
 """Makes the files whose tensors are inside objects. Run it in this folder.
 
 make.py torch          needs torch, transformers and dill
+make.py attributes     needs torch
 make.py jax            needs jax
 make.py pandas NAME    writes NAME.pkl; NAME says which pandas, and whether it had pyarrow
 """
@@ -61,6 +62,25 @@ def with_torch() -> None:
     Path("dill.pkl").write_bytes(dill.dumps({"a": np.array([1, 2], "f4")}))
 
 
+def with_attributes() -> None:
+    import torch
+    from torch import nn
+
+    class Calibrated(nn.Module):
+        def get_extra_state(self) -> Any:
+            return {"scale": torch.tensor([3.0]), "version": 2}
+
+    tensors: dict[str, Any] = {"weight": nn.Parameter(torch.ones(1)), "image": torch.ones(2)}
+    for tensor in tensors.values():
+        tensor.scale = torch.tensor([2.0])
+        tensor.secret = torch.tensor([7.0])
+        tensor.note = "private"
+    torch.save(tensors, "attributes.pt")
+    module: Any = nn.Module()
+    module._extra_state = Calibrated().get_extra_state()
+    torch.save({"module": module, "state": Calibrated().state_dict()}, "extra_state.pt")
+
+
 def with_jax() -> None:
     import jax.numpy as jnp
 
@@ -96,4 +116,4 @@ if __name__ == "__main__":
     if sys.argv[1] == "pandas":
         with_pandas(sys.argv[2])
     else:
-        {"torch": with_torch, "jax": with_jax}[sys.argv[1]]()
+        {"torch": with_torch, "attributes": with_attributes, "jax": with_jax}[sys.argv[1]]()

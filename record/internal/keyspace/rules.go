@@ -114,6 +114,7 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 	b.lost = map[*Node]int{}
 	matched := map[string]bool{}
 	moves := moves{}
+	withAttributes := map[*Node]*Node{} // the new node of each such tensor, and the old
 	for _, l := range old.Leaves {
 		if l.Node == old.Root && l.Node.container != nil {
 			continue // an empty root has no key to rename
@@ -134,6 +135,9 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 		}
 		b.leaf(at, l.source, l.Value)
 		moves.record(l.Node, at.node, len(b.Leaves)-1)
+		if l.IsListedTensor() && old.view.Recorded(l.Value) != nil {
+			withAttributes[at.node] = l.Node
+		}
 	}
 	b.Root.count()
 	b.Size = b.cost
@@ -149,6 +153,12 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 		to.altered = b.lost[m.from] > 0
 		if to.altered {
 			b.before[to] = m.from
+		}
+	}
+	for to, from := range withAttributes {
+		if b.lost[from] > 0 {
+			to.altered = true
+			b.before[to] = from
 		}
 	}
 	for _, rule := range slices.Concat(r.Remaps, r.Keeps, r.Drops) {

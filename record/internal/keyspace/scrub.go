@@ -73,7 +73,7 @@ func (n *Node) eachKept(visit func(any)) {
 		return
 	case n.Intact():
 		visit(n.container)
-	case n.Scalar():
+	case n.Scalar() && !n.altered:
 		visit(n.Leaf.Value)
 	}
 	for _, child := range n.allChildren() {

@@ -45,15 +45,31 @@ func (x selector) value(n *Node) (v any, err error) {
 	return v, err
 }
 
-// leaf returns n's leaf. A tensor's attributes are in its origin, which goes if they were all dropped.
+// attributed is the origin of a tensor that has attributes.
+type attributed interface {
+	State() any
+	WithState(state any) any
+}
+
+// leaf returns n's leaf. A tensor loses the attributes that the filters dropped.
 func (x selector) leaf(n *Node) (any, error) {
 	t, ok := n.Leaf.Value.(*tensor.Tensor)
-	if !ok || n.hidden != nil || n.Leaf.Duplicate != nil || x.view.Recorded(t) == nil || len(x.lost) == 0 {
+	if !ok || x.before[n] == nil || n.Leaf.Duplicate != nil {
 		return n.leafValue()
 	}
-	bare := new(*bridge.Array(t))
-	bare.SetOrigin(nil)
-	return bridge.Tensor(bare), nil
+	edited := new(*bridge.Array(t))
+	origin, ok := edited.Origin().(attributed)
+	if !ok {
+		return t, nil
+	}
+	changes, err := x.changes(n, t)
+	if err != nil {
+		return nil, err
+	}
+	holder := walk.Tree.Edit(&nested.Object{State: origin.State()}, changes).(*nested.Object)
+	edited.SetOrigin(origin.WithState(holder.State))
+	x.rebuilt[walk.IDOf(t)] = bridge.Tensor(edited)
+	return bridge.Tensor(edited), nil
 }
 
 // allEntries is Entries with the hidden ones.
@@ -146,10 +162,10 @@ func setAttributes(d, attributes *nested.Dict, hadKey map[string]bool) {
 	}
 }
 
-// object returns o without what the filters dropped.
-func (x selector) object(n *Node, o *nested.Object) (any, error) {
+// changes returns what the filters did to the members of v, the value at n.
+func (x selector) changes(n *Node, v any) (map[string]walk.Change, error) {
 	changes := map[string]walk.Change{}
-	members, _ := x.view.Members(o)
+	members, _ := x.view.Members(v)
 	for m := range members {
 		if old := x.before[n].below(m.Key); old == nil || x.lost[old] == 0 {
 			continue
@@ -168,6 +184,15 @@ func (x selector) object(n *Node, o *nested.Object) (any, error) {
 			return nil, err
 		}
 		changes[m.Key] = change
+	}
+	return changes, nil
+}
+
+// object returns o without what the filters dropped.
+func (x selector) object(n *Node, o *nested.Object) (any, error) {
+	changes, err := x.changes(n, o)
+	if err != nil {
+		return nil, err
 	}
 	if edited := walk.Tree.Edit(o, changes); edited != nil {
 		return edited, nil

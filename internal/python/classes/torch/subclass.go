@@ -72,3 +72,15 @@ func (o *origin) State() any {
 	}
 	return nil
 }
+
+// WithState returns a copy of o with other attributes.
+func (o *origin) WithState(state any) any {
+	edited := new(*o)
+	switch {
+	case o.attributes != nil:
+		edited.attributes = nested.Tuple{state}
+	case o.subclass != nil:
+		edited.subclass = nested.Tuple{o.subclass[0], state}
+	}
+	return edited
+}
