@@ -78,14 +78,40 @@ func (f finder) below(container any, path string) []match {
 	}
 	prefixChildren(container, path, visit)
 	if f.extras {
-		for _, m := range reachableExtras(container) {
-			if rest, ok := strings.CutPrefix(path, m.Key); ok && (rest == "" || rest[0] == '.') {
-				visit(m.Key, m.Value)
-			}
-		}
+		prefixExtras(container, path, visit)
 	}
 	f.cache[at] = found[:min(len(found), 2)]
 	return f.cache[at]
+}
+
+// prefixExtras is prefixChildren for extras. A reader may have made thousands, so those are found by key.
+func prefixExtras(container any, path string, visit func(key string, child any)) {
+	if extras := readersExtras(container); extras != nil && !strings.HasPrefix(path, mark) {
+		prefixChildren(extras, path, func(key string, child any) {
+			taken := false
+			prefixChildren(container, key, func(entry string, _ any) { taken = taken || entry == key })
+			if !taken {
+				visit(key, child)
+			}
+		})
+		return
+	}
+	for _, m := range reachableExtras(container) {
+		if rest, ok := strings.CutPrefix(path, m.Key); ok && (rest == "" || rest[0] == '.') {
+			visit(m.Key, m.Value)
+		}
+	}
+}
+
+// readersExtras returns the [Object.Extras] of v, if it has no other extras that lack the mark.
+func readersExtras(v any) *Dict {
+	if o, _ := v.(*Object); o != nil {
+		return o.Extras
+	}
+	if d, _ := v.(*Dict); d != nil && d.Origin != nil && d.Origin.State == nil {
+		return d.Origin.Extras
+	}
+	return nil
 }
 
 // reachableExtras returns the extras that have a path. Arguments with no tensor are not numbered.

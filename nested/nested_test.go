@@ -151,3 +151,19 @@ func TestFind(t *testing.T) {
 	_, err := nested.Find(branching, strings.Repeat("x.", 250)+"x")
 	check.Fails(t, err, codec.ErrAmbiguous)
 }
+
+func TestLookupOfAnExtraDoesNotListTheOthers(t *testing.T) {
+	root := dict("taken", "entry", "group", dict())
+	extras := dict("taken", "extra", "group", dict("a", 1))
+	for i := range 10_000 {
+		extras.Set(fmt.Sprint("constant.", i), i)
+	}
+	root.Origin = &nested.Object{Construction: nested.Named, Extras: extras}
+	for path, want := range map[string]any{"constant.77": 77, "taken": "entry", "@taken": "extra", "group.a": nil, "@group.a": 1} {
+		got, _ := nested.Lookup(root, path)
+		check.Equal(t, got, want)
+	}
+	if n := testing.AllocsPerRun(5, func() { nested.Lookup(root, "constant.77") }); n > 100 {
+		t.Errorf("a lookup made %v allocations", n)
+	}
+}
