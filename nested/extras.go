@@ -2,6 +2,7 @@ package nested
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -19,6 +20,18 @@ const (
 	calleeKey   = mark + "callee"
 	keysKey     = mark + "keys"
 )
+
+// Extras yields what v holds besides its [Children], each with its part of the
+// path: a tensor's attributes, say. It includes those that [WalkAll] skips.
+func Extras(v any) iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		for _, m := range reachableExtras(v) {
+			if !yield(m.Key, m.Value) {
+				return
+			}
+		}
+	}
+}
 
 // extras is walk.Tree.Extras.
 func extras(v any) (members []walk.Member, ifTensor bool) {

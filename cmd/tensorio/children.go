@@ -130,6 +130,15 @@ func attributes(o *nested.Object) (own, slots *nested.Dict, ok bool) {
 	return orEmpty(own), orEmpty(slots), ok || state == nil
 }
 
+// attributesOf returns a tensor's attributes.
+func attributesOf(v any) *nested.Dict {
+	extras := new(nested.Dict)
+	for key, value := range nested.Extras(v) {
+		extras.Set(key, value)
+	}
+	return extras
+}
+
 func orEmpty(d *nested.Dict) *nested.Dict { return cmp.Or(d, new(nested.Dict)) }
 
 func orNil(o *nested.Object) any {

@@ -43,6 +43,9 @@ func (s *structure) enter(a, b any) bool {
 }
 
 func (s *structure) values(path string, a, b any) {
+	if isTensor(a) && isTensor(b) && s.likeness != unlike {
+		s.tensorAttributes(path, a, b)
+	}
 	if s.listed.covers(path, a, b) {
 		return
 	}
@@ -68,6 +71,21 @@ func (s *structure) values(path string, a, b any) {
 	}
 	s.children(path, a, b, false)
 	s.children(path, extrasOf(a), extrasOf(b), false)
+}
+
+// tensorAttributes pairs what Python code set on two tensors.
+func (s *structure) tensorAttributes(path string, a, b any) {
+	ownA, ownB := attributesOf(a), attributesOf(b)
+	if ownA.Len()+ownB.Len() == 0 || !s.enter(a, b) {
+		return
+	}
+	s.depth++
+	defer func() { s.depth-- }()
+	if ownA.Len() > 0 && ownB.Len() > 0 {
+		s.children(path, ownA, ownB, false)
+	} else { // state_dict() and detach() leave them behind
+		s.add(path, form{"the attributes " + keysOf(ownA), true}, form{"the attributes " + keysOf(ownB), true})
+	}
 }
 
 func (s *structure) kinds(path string, a, b any) {

@@ -85,9 +85,13 @@ def main() -> None:
         tree = {key: pair[side] for key, pair in pairs().items()}
         (folder / f"{name}.pkl").write_bytes(pickle.dumps(tree))
         torch.save(module(0.1 + side / 10, side), folder / f"{name}.pt")
+        noted: Any = torch.ones(2)
+        noted.unit = ["m", "km"][side]
+        torch.save({"x": noted}, folder / f"{name}_noted.pt")
         values = [{"w": np.arange(2), "step": step} for step in (0, 1, 2 + side)]
         (folder / f"{name}_log.pkl").write_bytes(b"".join(map(pickle.dumps, values)))
     torch.save(module(0.1, 0).state_dict(), folder / "left_state.pt")
+    torch.save({"x": torch.ones(2)}, folder / "unnoted.pt")
     blocks = {f"stage.{i}.block.{j}.w": np.zeros(1 + (i + j) % 2) for i in range(2) for j in range(4)}
     (folder / "checkered.pkl").write_bytes(pickle.dumps(blocks))
 
