@@ -134,6 +134,10 @@ func TestSciPySparse(t *testing.T) {
 	}
 	parts := loaded[struct{ Data []float32 }](t, everyday+"csr.npz", record.AllowUnused())
 	check.Equal(t, parts.Data, []float32{1, 2, 3})
+
+	state := nested.NewDict(nested.Entry{Key: "_shape", Value: nested.Tuple{int64(1), int64(1)}})
+	lists := &nested.Object{Class: nested.Global{Module: "scipy.sparse._lil", Name: "lil_matrix"}, State: state}
+	check.Fails(t, record.Decode(lists, new([][]float32)), errors.ErrUnsupported, "tocsr()")
 }
 
 func TestOneStructIsASliceOfOne(t *testing.T) {

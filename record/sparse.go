@@ -28,7 +28,7 @@ func (p *planner) decodeSparse(n *node, s slot) bool {
 }
 
 func mayBeSparse(n *node) bool {
-	return n.Tensors > 1 && n.Child("data") != nil && (n.Child("_shape") != nil || n.Child("shape") != nil)
+	return n.Child("_shape") != nil || n.Tensors > 1 && n.Child("data") != nil && n.Child("shape") != nil
 }
 
 func (p *planner) convertsTensors(t reflect.Type) bool {
