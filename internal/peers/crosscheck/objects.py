@@ -87,7 +87,8 @@ class Generator:
 
     def tensor(self) -> Any:
         self.count += 1
-        return self.random.choice([torch.tensor, np.array])([self.count - 1])
+        makers: list[Any] = [torch.tensor, np.array]
+        return self.random.choice(makers)([self.count - 1])
 
     def value(self, depth: int) -> Any:
         if depth > 0 and self.random.random() < 0.85:
