@@ -51,8 +51,18 @@ func Context(ctx context.Context) Option { return func(o *settings) { o.Context 
 // the file's name and content say.
 func Format(name string) Option { return func(o *settings) { o.Format = name } }
 
-// Workers bounds the goroutines that one call uses. The default is GOMAXPROCS.
+// Workers bounds the cores that one call uses. The default is GOMAXPROCS.
 func Workers(n int) Option { return func(o *settings) { o.Workers = n } }
+
+// Requests bounds the reads that one call has in flight to an io.ReaderAt or an
+// fs.FS, such as an object store's. The default is 16, or 1 with Workers(1).
+// Each may hold a buffer of 8 MiB; there are fewer if Limits.Memory has no room.
+func Requests(n int) Option { return func(o *settings) { o.Requests = n } }
+
+// BypassCache has tensors read around the page cache, with 8 reads of 4 MiB in
+// flight unless [Requests] says otherwise. That is faster from a cold disk, but
+// leaves the next load cold too. It does nothing except on Linux, on a file system with O_DIRECT.
+func BypassCache() Option { return func(o *settings) { o.BypassCache = true } }
 
 // Progress has report called with the bytes of tensor data done so far, and
 // their total, or 0 if that is unknown. A load, a save, and each later read of

@@ -45,6 +45,9 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	}
 	const fewMembers = 16 // are not worth a goroutine
 	workers := min(in.Scope().Parallelism(), 1+len(members)/fewMembers)
+	if f, _ := in.File(); !f.Local() { // zipfile.Read has made it
+		workers = in.Scope().InFlight()
+	}
 	if err := parallel.Do(workers, len(members), func(i int) error { return members[i].open(archive, &archive.Entries[i]) }); err != nil {
 		return nil, err
 	}

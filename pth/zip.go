@@ -57,6 +57,10 @@ func readZip(l *unpickle.Loader, in *source.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.Prefetch(c.Find(c.folder+pickleName), c.Find(c.folder+orderName)); err != nil {
+		return nil, err
+	}
+	defer c.Prefetch() //nolint:errcheck // it reads nothing
 	if err := c.readOrder(); err != nil {
 		return nil, err
 	}

@@ -22,13 +22,14 @@ type Options struct {
 
 	AllValues bool
 
-	OnGlobal func(module, name string, understood bool) error
-	FS       fs.FS
-	Member   string
-	Variant  string
-	Requests int
-	Mmap     bool
-	MaxGap   int64
+	OnGlobal    func(module, name string, understood bool) error
+	FS          fs.FS
+	Member      string
+	Variant     string
+	BypassCache bool
+	Requests    int
+	Mmap        bool
+	MaxGap      int64
 
 	NoSync      bool
 	Compress    bool

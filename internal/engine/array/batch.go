@@ -39,6 +39,8 @@ type job struct {
 	small  []Read
 	bytes  int64
 	window storage.Window
+
+	extent storage.Extent // that it needs, in a batch of far reads
 }
 
 // batch runs reads together.
@@ -64,7 +66,7 @@ func ReadAll(reads []Read, order dtype.Order) error {
 			sc = r.Array.store.Scope()
 		}
 	}
-	return batch{readMode{sc, order, sc.NewMeter(total)}}.splitAndRead(reads)
+	return batch{readMode{scope: sc, order: order, meter: sc.NewMeter(total)}}.splitAndRead(reads)
 }
 
 // splitAndRead replaces the reads of joined arrays with those of their pieces.
@@ -94,16 +96,27 @@ func (b batch) splitAndRead(reads []Read) error {
 
 func (b batch) read(reads []Read) error {
 	sc := b.scope
-	total := int64(0)
+	total, inOrder := int64(0), true
+	var last storage.Extent
 	for _, r := range reads {
+		extent := extentOf(r.Array)
+		if extent.Far() {
+			return b.readFar(reads, extent)
+		}
 		total += r.Array.Size()
+		inOrder = inOrder && last.Compare(extent) <= 0
+		last = extent
+	}
+	if !inOrder { // which a cold disk needs
+		reads = slices.Clone(reads)
+		slices.SortStableFunc(reads, func(a, b Read) int { return extentOf(a.Array).Compare(extentOf(b.Array)) })
 	}
 	jobs, scratch := b.plan(reads, jobSize(total, sc.Parallelism()))
 	goroutines := withinScratch(sc.Parallelism(), scratch)
 	if total < storage.MaxWindow && len(reads) < maxGroup {
 		goroutines = 1
 	}
-	if err := parallel.Do(goroutines, len(jobs), func(i int) error { return b.run(&jobs[i]) }); err != nil {
+	if err := parallel.DoInRuns(goroutines, len(jobs), func(i int) error { return b.run(&jobs[i]) }); err != nil {
 		return err
 	}
 	return b.verifyPieced(reads, goroutines)
@@ -122,13 +135,19 @@ func (b batch) start(t *task, r Read) {
 	t.tiling.init(&t.reader, t.reader.box, r.Dst)
 }
 
+// isSmall reports whether a is read through a window. That takes the whole
+// storage, so it is only for those who want most of it.
+func isSmall(a *Array) bool {
+	bytes := a.Size()
+	return bytes <= storage.MaxWindow/4 && 4*bytes >= a.store.Size()
+}
+
 // plan returns jobs of about the given size, and the most scratch memory that one needs.
 func (b batch) plan(reads []Read, size int64) (jobs []job, scratch int64) {
 	var group *job // the last job, if more small reads may join it
 	for i, r := range reads {
 		s, bytes := r.Array.store, r.Array.Size()
-		// A window reads the whole storage, so it is only for those who want most of it.
-		if small := bytes <= storage.MaxWindow/4 && 4*bytes >= s.Size(); small {
+		if isSmall(r.Array) {
 			if group != nil && len(group.small) < maxGroup && group.bytes < size && group.window.Add(s) {
 				group.small = group.small[:len(group.small)+1]
 				group.bytes += bytes
@@ -158,7 +177,7 @@ func (b batch) run(j *job) error {
 	if j.task != nil {
 		return j.task.wrapErr(j.work(j.task, w))
 	}
-	if err := j.window.Load(w.window.take(j.window.Size()), b.scope); err != nil {
+	if err := j.window.Load(w.window.take(int(j.window.Size())), b.scope); err != nil {
 		return err
 	}
 	t := &w.task // there can be millions of these
@@ -166,7 +185,7 @@ func (b batch) run(j *job) error {
 	for _, r := range j.small {
 		*t = task{}
 		if a := r.Array; a.whole && a.AsStored() && a.stored.Swaps(a.order, b.order) == nil {
-			if err := a.store.ReadWhole(r.Dst, storage.Request{Scope: b.scope, Window: &j.window}); err != nil {
+			if err := a.store.ReadWhole(r.Dst, storage.Request{Scope: b.scope, Window: &j.window, Fetcher: b.fetcher}); err != nil {
 				return fault.AtKey(err, r.Key)
 			}
 			b.meter.Add(len(r.Dst))

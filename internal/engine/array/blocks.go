@@ -82,7 +82,7 @@ func fromBlocks(blocks *Array, t dtype.Type, shape []int) *Array {
 		}, err
 	}
 	a := derive(dtype.Float32, dtype.Native, shape, &derived{
-		size: elements * floatSize, inputs: []*Array{blocks}, start: start, decodes: true,
+		size: elements * floatSize, inputs: []*Array{blocks}, start: start, blockBytes: int64(bytes),
 	})
 	a.dtype = t
 	return a
@@ -90,7 +90,7 @@ func fromBlocks(blocks *Array, t dtype.Type, shape []int) *Array {
 
 // storedBlocks returns all the blocks that a's storage decodes, or nil.
 func (a *Array) storedBlocks() *Array {
-	if d, ok := a.store.Backing().(*derived); ok && d.decodes {
+	if d, ok := a.store.Backing().(*derived); ok && d.blockBytes > 0 {
 		return d.inputs[0]
 	}
 	return nil

@@ -26,8 +26,8 @@ type derived struct {
 	start func(open func(*Array, dtype.Order) (filler, error)) (filler, error)
 	// repacks is set if the elements are those of inputs[0].
 	repacks bool
-	// decodes is set if the elements are those of the blocks in inputs[0].
-	decodes bool
+	// blockBytes is set, to the size of one, if the elements are those of the blocks in inputs[0].
+	blockBytes int64
 }
 
 // derive returns the array that d computes. The caller has checked the shape.
@@ -50,10 +50,19 @@ func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
 
 func (d *derived) Traits() storage.Traits {
 	t := storage.Traits{Stored: d.stored}
-	if d.decodes && d.inputs[0].store.Access() == storage.Scattered {
+	if d.blockBytes > 0 && d.inputs[0].store.Access() == storage.Scattered {
 		t.Access = storage.Scattered // so that blocks are decoded while they are in the cache
 	}
 	return t
+}
+
+// Extent knows only where blocks are.
+func (d *derived) Extent(from, to int64) storage.Extent {
+	if d.blockBytes == 0 {
+		return storage.Extent{}
+	}
+	blocks, size := d.inputs[0], int64(d.size)
+	return blocks.store.Extent(blocks.offset+from/size*d.blockBytes, blocks.offset+ceilDiv(to, size)*d.blockBytes)
 }
 
 func (d *derived) Open(request storage.Request) (storage.Pass, error) {
@@ -65,7 +74,7 @@ func (d *derived) Open(request storage.Request) (storage.Pass, error) {
 	var err error
 	read.fill, err = d.start(func(a *Array, order dtype.Order) (filler, error) {
 		r := new(reader)
-		r.init(a.unpacked(), target{}, readMode{scope: request.Scope, order: order}, how)
+		r.init(a.unpacked(), target{}, readMode{scope: request.Scope, order: order, fetcher: request.Fetcher}, how)
 		read.inputs = append(read.inputs, r)
 		fill := func(dst []byte, from int64) error { return r.array.wrapErr(r.fill(dst, from, 1)) }
 		return fill, r.array.wrapErr(r.begin(nil))

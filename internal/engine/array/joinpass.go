@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
@@ -13,7 +12,7 @@ import (
 // of it has been read, so that a compressed one is inflated only once.
 type joinedPass struct {
 	joined *joined
-	scope  *scope.Scope
+	mode   readMode
 	mu     sync.Mutex
 	open   map[int64]*openPiece
 }
@@ -26,7 +25,7 @@ type openPiece struct {
 }
 
 func (j *joined) Open(r storage.Request) (storage.Pass, error) {
-	return &joinedPass{joined: j, scope: r.Scope, open: map[int64]*openPiece{}}, nil
+	return &joinedPass{joined: j, mode: readMode{scope: r.Scope, order: dtype.Native, fetcher: r.Fetcher}, open: map[int64]*openPiece{}}, nil
 }
 
 func (p *joinedPass) Fill(b []byte, offset int64) error {
@@ -38,7 +37,7 @@ func (p *joinedPass) fill(dst []byte, from int64) error {
 	size := int64(p.joined.dtype.Size())
 	for len(dst) > 0 {
 		s, count := p.joined.boxAt(from, int64(len(dst))/size)
-		err := s.each(p.joined, p.scope, func(part part) error { return p.read(part, dst[part.first*size:]) })
+		err := s.each(p.joined, p.mode.scope, func(part part) error { return p.read(part, dst[part.first*size:]) })
 		if err != nil {
 			return err
 		}
@@ -96,7 +95,7 @@ func (p *joinedPass) acquire(piece Piece) *openPiece {
 		for k, n := range piece.Array.shape {
 			open.left *= int64(min(n, p.joined.shape[k]-piece.Start[k]))
 		}
-		open.reader.init(piece.Array, target{}, readMode{scope: p.scope, order: dtype.Native}, wholeConcurrent)
+		open.reader.init(piece.Array, target{}, p.mode, wholeConcurrent)
 		open.begin = sync.OnceValue(func() error { return open.reader.begin(nil) })
 		p.open[piece.ID] = open
 	}

@@ -26,6 +26,9 @@ type readMode struct {
 	scope *scope.Scope
 	order dtype.Order // of the result
 	meter *scope.Meter
+
+	fetcher     *storage.Fetcher // of a batch of far reads, or nil
+	requestSize int64            // in such a batch
 }
 
 // target places the elements of a piece in the result of a read of a joined
@@ -62,7 +65,7 @@ func (r *reader) begin(window *storage.Window) error {
 	a, s := r.array, r.array.store
 	r.memory = s.Memory()
 	whole := r.access != partsConcurrent && a.Covers()
-	pass, err := s.Backing().Open(storage.Request{Scope: r.scope, Whole: whole, Window: window})
+	pass, err := s.Backing().Open(storage.Request{Scope: r.scope, Whole: whole, Window: window, Fetcher: r.fetcher})
 	if err != nil {
 		return err
 	}

@@ -57,6 +57,10 @@ func (t *tiling) tileSize() int64 {
 	switch access := t.reader.array.store.Access(); {
 	case access == storage.Sequential:
 		return slabTile
+	case t.reader.requestSize > 0 && access == storage.Bulk && t.inPlace():
+		return t.reader.requestSize
+	case t.reader.requestSize > 0 && t.direct && extentOf(t.reader.array).Far():
+		return cacheTile // it comes from a fetched window
 	case access == storage.Bulk:
 		return remoteTile
 	case t.direct:
@@ -120,9 +124,12 @@ func (t *tiling) runs(extents []int64) (outer int, run int64) {
 	return 0, run
 }
 
+// inPlace reports whether a tile is read straight into the result.
+func (t *tiling) inPlace() bool { return t.direct && t.reader.pipe.lastConvert < 0 }
+
 // scratch returns about how much memory a worker needs.
 func (t *tiling) scratch() int64 {
-	if t.direct && t.reader.pipe.lastConvert < 0 {
+	if t.inPlace() {
 		return 0
 	}
 	return t.footprint() * int64(min(1+len(t.reader.pipe.stages), 4))
@@ -149,23 +156,42 @@ func (b *buffer) take(n int) []byte {
 	return (*b)[:n]
 }
 
-// read reads tile number index.
-func (t *tiling) read(w *worker, index int64) error {
-	offset, first, count := t.box.offset, int64(0), 1
-	w.extents = slices.Grow(w.extents[:0], len(t.tile))[:len(t.tile)]
+// locate returns where tile number index starts in the storage and in the
+// result, and its number of elements. It leaves its length on each axis in extents.
+func (t *tiling) locate(index int64, extents []int64) (offset, first int64, count int) {
+	offset = t.box.offset
+	count = 1
 	for k, x := range slices.Backward(t.box.axes) {
 		across := ceilDiv(x.len, t.tile[k])
 		at := index % across * t.tile[k]
 		index /= across
-		w.extents[k] = min(t.tile[k], x.len-at)
+		extents[k] = min(t.tile[k], x.len-at)
 		offset += at * x.src
 		first += at * x.dst
-		count *= int(w.extents[k])
+		count *= int(extents[k])
 	}
+	return offset, first, count
+}
+
+// extent returns the bytes of the file that a tile needs, if it takes them in one read.
+func (t *tiling) extent(index int64) storage.Extent {
+	extents := make([]int64, len(t.tile))
+	offset, _, _ := t.locate(index, extents)
+	outer, run := t.runs(extents)
+	if outer > 0 || len(t.dst) == 0 {
+		return storage.Extent{}
+	}
+	return t.reader.array.store.Extent(offset, offset+run)
+}
+
+// read reads tile number index.
+func (t *tiling) read(w *worker, index int64) error {
+	w.extents = slices.Grow(w.extents[:0], len(t.tile))[:len(t.tile)]
+	offset, first, count := t.locate(index, w.extents)
 	pipe := &t.reader.pipe
 	dst := t.dst[first*int64(pipe.out):]
 	var into []byte
-	if t.direct && pipe.lastConvert < 0 {
+	if t.inPlace() {
 		into = dst
 	}
 	src, err := t.load(w, offset, into)

@@ -91,3 +91,6 @@ func Overlap(a, b []byte) bool {
 	return len(a) > 0 && len(b) > 0 &&
 		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
 }
+
+// Prefault has the system back b with memory now. It changes no byte, so b may be in use.
+func Prefault(b []byte) { populate(Address(b), len(b)) }

@@ -30,9 +30,10 @@ const (
 
 // Request describes a read.
 type Request struct {
-	Scope  *scope.Scope
-	Whole  bool    // every byte will be read, so a checksum can be verified
-	Window *Window // bytes of the file that are already at hand, or nil
+	Scope   *scope.Scope
+	Whole   bool     // every byte will be read, so a checksum can be verified
+	Window  *Window  // bytes of the file that are already at hand, or nil
+	Fetcher *Fetcher // of a batch of far reads, or nil
 }
 
 // Pass is one read of a backing, in any number of pieces. Release must end it.

@@ -6,7 +6,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
@@ -15,21 +17,30 @@ import (
 
 // File is an open input with random access. It is safe for concurrent use.
 type File struct {
-	name  string
-	size  int64
-	scope *scope.Scope
-	local bool // small reads are cheap
+	name   string
+	size   int64
+	scope  *scope.Scope
+	local  bool                   // small reads are cheap
+	bypass bool                   // large reads go around the page cache
+	number int64                  // gives files an order
+	header atomic.Pointer[Window] // see Prefetch
 
 	mu      sync.RWMutex // held for reading while r or mapping is in use
 	r       io.ReaderAt  // nil once closed
 	mapping []byte
 }
 
+// files counts the files that have been made.
+var files atomic.Int64
+
 // NewFile wraps r. Closing r remains the caller's job.
 func NewFile(name string, r io.ReaderAt, size int64, sc *scope.Scope) *File {
-	f := &File{name: name, size: size, scope: sc, r: r}
+	f := &File{name: name, size: size, scope: sc, r: r, number: files.Add(1)}
 	switch r.(type) {
-	case *os.File, *bytes.Reader:
+	case *os.File:
+		f.local = true
+		f.bypass = sc.BypassCache && canBypassCache
+	case *bytes.Reader, *strings.Reader:
 		f.local = true
 	}
 	return f
@@ -58,8 +69,9 @@ func (f *File) ReadAt(b []byte, offset int64) (int, error) {
 	return in.ReadAt(b, offset)
 }
 
-// maxRead is the most that is read between two looks at the context.
-const maxRead = 8 << 20
+// maxRead is the most that is read between two looks at the context: 8 MiB
+// of data, with the headers of the members that hold it.
+const maxRead = 8<<20 + 64<<10
 
 // Fill reads all of b from offset. It never goes through the mapping, so a
 // file that has shrunk gives an error and not a fault.
@@ -73,6 +85,9 @@ func (f *File) fill(b []byte, offset int64, sc *scope.Scope) error {
 	defer f.mu.RUnlock()
 	if f.r == nil {
 		return errClosed
+	}
+	if f.header.Load().copyTo(b, f, offset) {
+		return sc.Canceled()
 	}
 	for len(b) > 0 {
 		if err := sc.Canceled(); err != nil {

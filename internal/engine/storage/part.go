@@ -19,7 +19,7 @@ func (s *Storage) AsFile(name string) (*File, error) {
 	start += member.base
 	// Each read of the inner file heeds its own context.
 	r := io.NewSectionReader(&input{file: outer, scope: scope.Default}, start, s.size)
-	inner := &File{name: name, size: s.size, scope: s.scope, local: outer.local, r: r}
+	inner := &File{name: name, size: s.size, scope: s.scope, local: outer.local, number: files.Add(1), r: r}
 	inner.mapping, err = outer.mapped(start, s.size)
 	return inner, err
 }

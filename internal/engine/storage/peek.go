@@ -10,7 +10,7 @@ const peekAhead = 512
 func (s *Storage) Peek(b []byte) ([]byte, error) {
 	peeked := s.backing.(*stretch)
 	m := &peeked.member
-	w := Window{file: peeked.file, from: m.Offset, to: min(m.End, m.Offset+int64(len(m.Name)+peekAhead+len(b)))}
+	w := Window{Extent: Extent{file: peeked.file, from: m.Offset, to: min(m.End, m.Offset+int64(len(m.Name)+peekAhead+len(b)))}}
 	if err := w.Load(make([]byte, w.Size()), s.scope); err != nil {
 		return nil, err
 	}

@@ -72,17 +72,14 @@ func (s *stretch) Traits() Traits {
 	case s.member.Method != Raw:
 		t.Access = Sequential
 		t.Stored = s.member.Stored
-	case s.file.local:
+	case s.file.local && !s.file.bypass:
 		t.Access = Scattered
 	}
 	return t
 }
 
 func (s *stretch) Open(r Request) (Pass, error) {
-	p := &rawPass{stretch: s, input: input{file: s.file, scope: r.Scope}, verifies: r.Whole && s.member.HasCRC}
-	if r.Window != nil && r.Window.file == s.file {
-		p.input.window = r.Window
-	}
+	p := &rawPass{stretch: s, input: input{file: s.file, scope: r.Scope, window: r.Window, fetcher: r.Fetcher}, verifies: r.Whole && s.member.HasCRC}
 	var err error
 	p.start, err = s.dataOffset(&p.input)
 	if err != nil {
@@ -90,6 +87,9 @@ func (s *stretch) Open(r Request) (Pass, error) {
 	}
 	if s.member.Method == Raw {
 		return p, nil
+	}
+	if !s.file.local {
+		p.input.aheadUpTo = p.start + s.member.Stored
 	}
 	z, err := newInflater(io.NewSectionReader(&p.input, p.start, s.member.Stored), &s.member, r.Scope)
 	if err != nil {

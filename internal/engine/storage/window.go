@@ -1,46 +1,34 @@
 package storage
 
 import (
-	"io"
+	"cmp"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
-// Window reads the small, neighbouring members of a file in one go, which
-// saves two system calls or round trips for each. The zero value holds nothing.
+// Window is an extent that is read in one go, which saves a system call or a
+// round trip for each read that lies in it. The zero value holds nothing.
 type Window struct {
-	file     *File
-	from, to int64
-	bytes    []byte
+	Extent
+	bytes []byte
 }
 
-// MaxWindow is the most that a Window holds.
+// MaxWindow is the most that Add lets a Window hold.
 const MaxWindow = 256 << 10
 
-// Add extends the window to s, and reports whether s is close enough for that.
+// Add extends the window to all of s, and reports whether s is close enough for that.
 func (w *Window) Add(s *Storage) bool {
-	added, inFile := s.backing.(*stretch)
-	if !inFile {
+	added := s.Extent(0, s.size)
+	if added.file == nil {
 		return true
 	}
-	from, to := added.member.Offset, added.member.End
-	if w.file != nil {
-		if added.file != w.file || from > w.to+s.scope.MaxGap || to < w.from-s.scope.MaxGap {
-			return false
-		}
-		from, to = min(from, w.from), max(to, w.to)
+	both, ok := cmp.Or(w.Extent, added).Join(added, MaxWindow)
+	if ok {
+		w.Extent = both
 	}
-	if to-from > MaxWindow {
-		return false
-	}
-	w.file = added.file
-	w.from, w.to = from, to
-	return true
+	return ok
 }
-
-// Size returns the bytes that Load needs.
-func (w *Window) Size() int { return int(w.to - w.from) }
 
 // Load reads the window into buffer, which has Size bytes.
 func (w *Window) Load(buffer []byte, sc *scope.Scope) error {
@@ -51,30 +39,29 @@ func (w *Window) Load(buffer []byte, sc *scope.Scope) error {
 	return fault.InFile(w.file.fill(buffer, w.from, sc), w.file.name)
 }
 
-// input reads a file for one pass: under that pass's scope, and from its window where it can.
-type input struct {
-	file   *File
-	scope  *scope.Scope
-	window *Window // may be nil
+// copyTo fills b from offset in f, if w holds all those bytes. A nil Window holds none.
+func (w *Window) copyTo(b []byte, f *File, offset int64) bool {
+	holds := w != nil && w.file == f && offset >= w.from && offset+int64(len(b)) <= w.to
+	if holds {
+		copy(b, w.bytes[offset-w.from:])
+	}
+	return holds
 }
 
-// Fill is File.Fill.
-func (in *input) Fill(b []byte, offset int64) error {
-	if w := in.window; w != nil && offset >= w.from && offset+int64(len(b)) <= w.to {
-		copy(b, w.bytes[offset-w.from:])
+// Prefetch reads n bytes at offset of a far file in one request, and serves
+// the reads that lie in them until the next call. It is for the parts of a header.
+func (f *File) Prefetch(offset, n int64) error {
+	f.header.Store(nil)
+	if f.local || n == 0 {
 		return nil
 	}
-	return in.file.fill(b, offset, in.scope)
-}
-
-// ReadAt implements io.ReaderAt for the whole file.
-func (in *input) ReadAt(b []byte, offset int64) (int, error) {
-	n := int(max(0, min(int64(len(b)), in.file.size-offset)))
-	if err := in.Fill(b[:n], min(offset, in.file.size)); err != nil {
-		return 0, err
+	if err := f.scope.CheckAlloc(n); err != nil {
+		return nil //nolint:nilerr // the reads can do without
 	}
-	if n < len(b) {
-		return n, io.EOF
+	w := &Window{Extent: Extent{file: f, from: offset, to: offset + n}}
+	if err := w.Load(make([]byte, n), f.scope); err != nil {
+		return err
 	}
-	return n, nil
+	f.header.Store(w)
+	return nil
 }

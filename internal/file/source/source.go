@@ -71,6 +71,9 @@ func (s *Source) Head() ([]byte, error) {
 		return s.stream.peek(HeadSize)
 	}
 	head := make([]byte, min(HeadSize, s.file.Size()))
+	if err := s.file.Prefetch(0, int64(len(head))); err != nil {
+		return nil, err
+	}
 	if err := s.file.Fill(head, 0); err != nil {
 		return nil, err
 	}
@@ -94,23 +97,12 @@ func (s *Source) Reader() io.Reader {
 	return io.NewSectionReader(s.file, 0, s.file.Size())
 }
 
-// File returns the input with random access. It reads a stream into memory.
+// File returns the input with random access. It reads a stream to its end.
 func (s *Source) File() (*storage.File, error) {
 	if s.Streaming() && s.bufferErr == nil {
 		s.bufferErr = s.buffer()
 	}
 	return s.file, s.bufferErr
-}
-
-func (s *Source) buffer() error {
-	if err := s.stream.rewind(); err != nil {
-		return err
-	}
-	data, err := s.All()
-	if err != nil {
-		return err
-	}
-	return Bytes(data)(s)
 }
 
 // All returns the whole input in new memory.

@@ -133,6 +133,23 @@ func (a *Archive) Find(name string) *Entry {
 	return nil
 }
 
+// Prefetch is storage.File's for small members that lie together. Some may be
+// nil, and a call with none lets the bytes go.
+func (a *Archive) Prefetch(entries ...*Entry) error {
+	const most, between = 16 << 20, 64 << 10
+	from, to, wanted := a.file.Size(), int64(0), int64(0)
+	for _, e := range entries {
+		if e != nil {
+			from, to = min(from, e.offset), max(to, e.end)
+			wanted += e.stored
+		}
+	}
+	if to <= from || to-from > min(most, wanted+between) {
+		return a.file.Prefetch(0, 0)
+	}
+	return a.file.Prefetch(from, to-from)
+}
+
 // Storage returns e's bytes as a new storage. It reads nothing.
 func (a *Archive) Storage(e *Entry) (*storage.Storage, error) {
 	m := storage.Member{

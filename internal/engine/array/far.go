@@ -1,0 +1,189 @@
+package array
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/parallel"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// A far file, such as one in an object store, is fast only with many large
+// requests in flight, and so is a disk with no page cache in front of it. Their
+// jobs are therefore grouped by the bytes that they need. A group fetches those
+// in one request, and only then waits for a core.
+
+// The sizes of a request, and the number in flight for a disk.
+const (
+	minRequest     = 1 << 20
+	maxRequest     = 8 << 20
+	directRequest  = 4 << 20
+	directInFlight = 8
+	headerRoom     = 64 << 10 // by which the headers between members may lengthen a request
+)
+
+// group is jobs whose bytes lie together.
+type group struct {
+	jobs   []job
+	extent storage.Extent // zero if the jobs make their own requests
+	busy   bool           // the jobs need a core
+}
+
+func extentOf(a *Array) storage.Extent { return a.store.Extent(a.Span()) }
+
+// readFar is read for reads of which some are far. The extent is one of those.
+func (b batch) readFar(reads []Read, far storage.Extent) error {
+	inFlight, cores := b.scope.InFlight(), b.scope.Parallelism()
+	stored, result := int64(0), int64(0)
+	for _, r := range reads {
+		stored += min(extentOf(r.Array).Size(), r.Array.Size())
+		result += r.Array.Size()
+	}
+	b.requestSize = min(max(stored/int64(inFlight), minRequest), maxRequest)
+	if far.BypassesCache() {
+		b.requestSize = directRequest
+		if b.scope.Requests <= 0 {
+			inFlight = min(inFlight, directInFlight)
+		}
+	}
+	jobs, scratch := b.planFar(reads)
+	groups, largest := b.group(jobs)
+
+	// While some goroutines compute, the others keep the requests in flight.
+	goroutines := inFlight + cores
+	if inFlight == 1 && cores == 1 {
+		goroutines = 1
+	}
+	for goroutines > 1 && b.scope.CheckAlloc(saturate.Add(result, int64(goroutines)*max(largest, scratch))) != nil {
+		goroutines /= 2
+	}
+	b.fetcher = storage.NewFetcher(b.scope, inFlight, largest)
+	for i := range jobs {
+		if t := jobs[i].task; t != nil {
+			t.reader.fetcher = b.fetcher
+		}
+	}
+	if goroutines > 1 && cores > 1 && result > maxRequest {
+		defer prefault(reads)()
+	}
+	slots := make(chan struct{}, cores)
+	err := parallel.Do(goroutines, len(groups), func(i int) error { return b.runGroup(groups[i], slots) })
+	if err != nil {
+		return err
+	}
+	return b.verifyPieced(reads, goroutines)
+}
+
+// planFar returns a job for each small read and each tile, in file order, and the most scratch memory that one needs.
+func (b batch) planFar(reads []Read) (jobs []job, scratch int64) {
+	for i, r := range reads {
+		if isSmall(r.Array) {
+			s := r.Array.store
+			jobs = append(jobs, job{small: reads[i : i+1], extent: s.Extent(0, s.Size())})
+			continue
+		}
+		t := new(task)
+		b.start(t, r)
+		scratch = max(scratch, t.tiling.scratch())
+		if a := t.reader.array; a.store.Access() == storage.Sequential {
+			t.left.Store(1)
+			jobs = append(jobs, job{task: t, tiles: t.tiling.tiles, extent: a.wantedWhole()})
+			continue
+		}
+		t.left.Store(t.tiling.tiles)
+		for tile := range t.tiling.tiles {
+			jobs = append(jobs, job{task: t, first: tile, tiles: 1, extent: t.tiling.extent(tile)})
+		}
+	}
+	slices.SortStableFunc(jobs, func(a, b job) int { return a.extent.Compare(b.extent) })
+	return jobs, scratch
+}
+
+// wantedWhole returns the extent of a compressed array, unless a read of it stops early.
+func (a *Array) wantedWhole() storage.Extent {
+	if _, end := a.Span(); end < a.store.Size()/2 {
+		return storage.Extent{}
+	}
+	return extentOf(a)
+}
+
+// group joins neighbouring jobs, and returns the size of the largest extent to be fetched.
+func (b batch) group(jobs []job) (groups []group, largest int64) {
+	for i, j := range jobs {
+		if !j.extent.Far() || j.extent.Size() > maxRequest+headerRoom {
+			groups = append(groups, group{jobs: jobs[i : i+1], busy: j.task == nil || j.task.reader.array.store.Access() != storage.Bulk})
+			continue
+		}
+		if last := len(groups) - 1; last >= 0 {
+			if both, ok := groups[last].extent.Join(j.extent, b.requestSize+headerRoom); ok {
+				groups[last].extent = both
+				groups[last].jobs = groups[last].jobs[:len(groups[last].jobs)+1]
+				continue
+			}
+		}
+		groups = append(groups, group{jobs: jobs[i : i+1], extent: j.extent, busy: true})
+	}
+	for i, g := range groups {
+		if g.landsInPlace() {
+			groups[i] = group{jobs: g.jobs}
+		}
+		largest = max(largest, groups[i].extent.Size())
+	}
+	return groups, largest
+}
+
+// landsInPlace reports whether g is just one tile of a result, so that its request needs no buffer.
+func (g group) landsInPlace() bool {
+	t := g.jobs[0].task
+	if len(g.jobs) > 1 || t == nil || !g.extent.Far() || g.extent.BypassesCache() {
+		return false
+	}
+	s := t.reader.array.store
+	return t.tiling.inPlace() && !s.IsComputed() && s.Extent(0, s.Size()).Size() == s.Size() && s.Access() == storage.Bulk
+}
+
+func (b batch) runGroup(g group, cores chan struct{}) error {
+	run := func() error {
+		if g.busy {
+			cores <- struct{}{}
+			defer func() { <-cores }()
+		}
+		for i := range g.jobs {
+			if err := b.run(&g.jobs[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if g.extent.Size() == 0 {
+		return run()
+	}
+	return b.fetcher.With(g.extent, run)
+}
+
+// prefault has the system back the results with memory, in the time that the
+// first requests take. That is most of the work of a copy. It goes on until stop.
+func prefault(reads []Read) (stop func()) {
+	var stopped atomic.Bool
+	var running sync.WaitGroup
+	running.Go(func() {
+		for _, r := range reads {
+			if r.target.strides != nil || len(r.Dst) < minRequest {
+				continue
+			}
+			for part := range slices.Chunk(r.Dst, maxRequest) {
+				if stopped.Load() {
+					return
+				}
+				mem.Prefault(part)
+			}
+		}
+	})
+	return func() {
+		stopped.Store(true)
+		running.Wait()
+	}
+}

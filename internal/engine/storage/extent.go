@@ -1,0 +1,70 @@
+package storage
+
+import "cmp"
+
+// Extent is a range of a file. The zero value says that the range is not known.
+type Extent struct {
+	file     *File
+	from, to int64
+}
+
+// Locator is a Backing that knows which bytes of a file a read of it takes.
+type Locator interface {
+	// Extent returns the bytes of the file that hold its own, from from up to to, with any header that they need.
+	Extent(from, to int64) Extent
+}
+
+// Extent is the backing's, if that is a Locator.
+func (s *Storage) Extent(from, to int64) Extent {
+	if l, ok := s.backing.(Locator); ok {
+		return l.Extent(from, to)
+	}
+	return Extent{}
+}
+
+func (s *stretch) Extent(from, to int64) Extent {
+	m := &s.member
+	e := Extent{file: s.file, from: m.Offset, to: m.End}
+	if m.Method != Raw {
+		return e
+	}
+	// The size of the member's header is not known until that is read, so both ends leave room for it.
+	if from > 0 {
+		e.from += s.base + from
+	}
+	e.to -= m.Size - (s.base + to)
+	return e
+}
+
+// Size returns the number of bytes.
+func (e Extent) Size() int64 { return e.to - e.from }
+
+// Far reports whether the file is best read in large requests, many at a time.
+func (e Extent) Far() bool { return e.file != nil && (!e.file.local || e.file.bypass) }
+
+// BypassesCache reports whether a request for e goes around the page cache.
+func (e Extent) BypassesCache() bool { return e.file != nil && e.file.bypass }
+
+// Compare orders extents by file, and then as they lie in it.
+func (e Extent) Compare(other Extent) int {
+	switch {
+	case e.file == other.file:
+		return cmp.Compare(e.from, other.from)
+	case e.file == nil:
+		return -1
+	case other.file == nil:
+		return 1
+	}
+	return cmp.Compare(e.file.number, other.file.number)
+}
+
+// Join returns the extent that covers both, if they are no further apart than
+// the file's MaxGap, and it has at most the given size.
+func (e Extent) Join(other Extent, most int64) (Extent, bool) {
+	if e.file == nil || e.file != other.file {
+		return e, false
+	}
+	both := Extent{file: e.file, from: min(e.from, other.from), to: max(e.to, other.to)}
+	gap := both.Size() - e.Size() - other.Size()
+	return both, gap <= e.file.scope.MaxGap && both.Size() <= most
+}
