@@ -9,7 +9,7 @@ import (
 )
 
 // maxBuffered is the most of a stream that is held in memory for random access.
-const maxBuffered = 16 << 20
+const maxBuffered = 8 << 20
 
 // buffer gives a stream random access. A long one goes to a temporary file, so
 // that it is not in memory beside the tensors that are read from it.
