@@ -18,28 +18,26 @@ import (
 // These are the snippets that belong to no package's examples.
 
 func TestStructOfTheREADME(t *testing.T) {
-	t.Chdir(t.TempDir())
-	check.OK(t, registry.Save("last.ckpt", map[string]any{"epoch": 1, "state_dict": map[string]any{
-		"module.embed_tokens.weight":       [][]tensor.BFloat16{{0}},
-		"module.layers.0.up_proj.weight":   [][]float32{{1, 2}},
-		"module.layers.0.down_proj.weight": [][]float32{{3}, {4}},
-	}}))
+	t.Chdir(root)
 
-	type Linear struct {
-		Weight [][]float32
-		Bias   []float32 `tensor:"bias,optional"`
-	}
-	type Model struct {
-		Embed  *tensor.Tensor                      `tensor:"embed_tokens.weight"` // keeps the file's dtype
-		Layers []struct{ UpProj, DownProj Linear } // layers.0.up_proj.weight, ...
+	type Linear struct{ Weight [][]float32 }
+	var config struct{ HiddenSize, NumAttentionHeads int }
+	var m struct {
+		Embed  *tensor.Tensor `tensor:"embed_tokens.weight"` // keeps the file's dtype
+		Layers []struct {
+			MLP struct{ GateProj, UpProj, DownProj Linear } // layers.0.mlp.up_proj.weight, ...
+		}
 	}
 
-	var m Model
-	err := record.Load("last.ckpt", &m, record.TopLevelKey("state_dict"), record.Remap(`^module\.`, ""))
+	const folder = "examples/llama/model" // as Hugging Face lays it out: shards, an index, config.json
+	err := errors.Join(
+		record.Load(folder, &config, record.FromMetadata()),
+		record.Load(folder, &m, record.TopLevelKey("model"), record.Keep(`embed|mlp`)))
 
 	check.OK(t, err)
+	check.Equal(t, config.NumAttentionHeads, 4)
 	check.Equal(t, m.Embed.DType(), tensor.BF16)
-	check.Equal(t, m.Layers[0].DownProj, Linear{Weight: [][]float32{{3}, {4}}})
+	check.Equal(t, len(m.Layers[2].MLP.DownProj.Weight), config.HiddenSize)
 }
 
 func convert() error {
