@@ -62,7 +62,7 @@ func (r *reader73) dense(n *node, d *hdf5file.Dataset) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.in.TrackTensor(a.Rejoined()), nil
+	return r.in.TrackTensor(a), nil
 }
 
 // elementsOf reads the integers of d, each of which will take about the given memory.

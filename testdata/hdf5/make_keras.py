@@ -8,7 +8,9 @@ import numpy as np
 HERE = Path(__file__).parent
 
 if __name__ == "__main__":
-    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2), keras.layers.Dense(1, dtype="bfloat16")], name="tiny")
+    model = keras.Sequential(
+        [keras.Input((3,)), keras.layers.Dense(2), keras.layers.Dense(1, dtype="bfloat16")], name="tiny"
+    )
     model.set_weights([np.arange(6).reshape(3, 2), np.array([0.5, -0.5]), np.array([[1.5], [2]]), np.array([3])])
     model.save(HERE / "model.keras")
     model.save(HERE / "legacy.h5")

@@ -74,7 +74,7 @@ func (d *derived) Open(request storage.Request) (storage.Pass, error) {
 	var err error
 	read.fill, err = d.start(func(a *Array, order dtype.Order) (filler, error) {
 		r := new(reader)
-		r.init(a.unpacked(), target{}, readMode{scope: request.Scope, order: order, fetcher: request.Fetcher}, how)
+		r.init(a.unpacked().rejoined(), target{}, readMode{scope: request.Scope, order: order, fetcher: request.Fetcher}, how)
 		read.inputs = append(read.inputs, r)
 		fill := func(dst []byte, from int64) error { return r.array.wrapErr(r.fill(dst, from, 1)) }
 		return fill, r.array.wrapErr(r.begin(nil))

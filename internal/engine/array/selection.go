@@ -102,10 +102,10 @@ func (r run) before(index int) int {
 	return int(min(ceilDiv(max(int64(index)-int64(r.start), 0), int64(r.step)), int64(r.count)))
 }
 
-// Rejoined returns a view of a joined array as a joined array of its own, whose
+// rejoined returns a view of a joined array as a joined array of its own, whose
 // pieces are the parts that the view takes. A stream of that goes through each
 // piece in long runs, and knows when it is done with one. Any other array is returned as it is.
-func (a *Array) Rejoined() *Array {
+func (a *Array) rejoined() *Array {
 	if a.whole || a.store == nil {
 		return a
 	}

@@ -24,7 +24,7 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 	}
 	sc := a.store.Scope()
 	var r reader
-	r.init(a.unpacked(), target{}, readMode{scope: sc, order: order, meter: sc.NewMeter(a.Size())}, wholeInOrder)
+	r.init(a.unpacked().rejoined(), target{}, readMode{scope: sc, order: order, meter: sc.NewMeter(a.Size())}, wholeInOrder)
 	defer r.release()
 	if err := r.begin(nil); err != nil {
 		return r.array.wrapErr(err)

@@ -52,12 +52,16 @@ class Writer:
 
     def shape(self, least_rank: int = 0) -> tuple[int, ...]:
         rank = self.random.randint(least_rank, 4)
-        return tuple(self.random.randint(0 if self.chance(0.03) else 1, [0, 3000, 70, 16, 8][rank]) for _ in range(rank))
+        return tuple(
+            self.random.randint(0 if self.chance(0.03) else 1, [0, 3000, 70, 16, 8][rank]) for _ in range(rank)
+        )
 
     def array(self, shape: tuple[int, ...], dtype: Any = None) -> Any:
         dtype = np.dtype(dtype or self.random.choice(NUMBERS + OTHERS))
         most = 2 if dtype.kind == "b" else self.random.choice([1, 3, 256])
-        return self.numbers.integers(most, size=math.prod(shape) * dtype.itemsize, dtype="u1").view(dtype).reshape(shape)
+        return (
+            self.numbers.integers(most, size=math.prod(shape) * dtype.itemsize, dtype="u1").view(dtype).reshape(shape)
+        )
 
     def text(self) -> str:
         return "".join(self.random.choices("abé日 ", k=self.random.choice([0, 1, 7, 8, 5000])))
@@ -68,7 +72,11 @@ class Writer:
         # With lengths of 4 bytes, the HDF5 library cannot read back its own unlimited axes.
         wide = group.file.id.get_create_plist().get_sizes()[1] == 8
         limits = [self.random.choice([n, n, n, n + 9, None if wide else n]) for n in shape]
-        chunks = shape if self.chance(0.1) else tuple(self.random.randint(1, self.random.choice([min(n, 3), n])) for n in shape)
+        chunks = (
+            shape
+            if self.chance(0.1)
+            else tuple(self.random.randint(1, self.random.choice([min(n, 3), n])) for n in shape)
+        )
         options: dict[str, Any] = {"dcpl": h5py.h5p.create(h5py.h5p.DATASET_CREATE)}
         if self.chance(0.65):
             options["compression"] = self.random.choice(["gzip", "lzf", None])
@@ -136,7 +144,9 @@ class Writer:
                 self.other(group, name)
             self.attributes(group[name], self.random.choice([0, 0, 1, 20]))
             if self.chance(0.15):
-                group[name + "_link"] = self.random.choice([group[name], h5py.SoftLink(name), h5py.SoftLink(group[name].name)])
+                group[name + "_link"] = self.random.choice(
+                    [group[name], h5py.SoftLink(name), h5py.SoftLink(group[name].name)]
+                )
             elif self.chance(0.05):
                 del group[name]
 
@@ -147,8 +157,15 @@ class Writer:
         for i in range(3000):
             many[f"{i:0400}"] = root["one"]
         self.attributes(root.create_group("described"), 600)
-        for name, limits in {"fixed": (90, 90), "rows": (None, 2000), "columns": (2000, None), "both": (None, None)}.items():
-            dataset = root.create_dataset(name, (90, 90), "u2", chunks=(1, 1), maxshape=limits, fletcher32=self.chance(0.5))
+        for name, limits in {
+            "fixed": (90, 90),
+            "rows": (None, 2000),
+            "columns": (2000, None),
+            "both": (None, None),
+        }.items():
+            dataset = root.create_dataset(
+                name, (90, 90), "u2", chunks=(1, 1), maxshape=limits, fletcher32=self.chance(0.5)
+            )
             for rows in (slice(0, 60), slice(85, 90)):
                 dataset[rows] = self.array(dataset[rows].shape, "u2")
 
