@@ -3,6 +3,7 @@ package recipes
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"path"
 	"time"
@@ -13,8 +14,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Bucket is an fs.FS of an S3 bucket. Its files have the client's own ReadAt,
-// which makes one range request.
+// Bucket is an fs.FS of an S3 bucket. Each ReadAt of a file is one range request.
 type Bucket struct {
 	Context context.Context
 	Client  *minio.Client
@@ -31,12 +31,35 @@ func (b Bucket) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, errors.Join(err, o.Close())
 	}
-	return object{o, info}, nil
+	return object{o, b, info}, nil
 }
 
 type object struct {
 	*minio.Object
-	info minio.ObjectInfo
+	bucket Bucket
+	info   minio.ObjectInfo
+}
+
+// ReadAt replaces the client's own, which lets only one request run at a time.
+func (o object) ReadAt(b []byte, offset int64) (int, error) {
+	size := min(int64(len(b)), o.info.Size-offset)
+	if size <= 0 {
+		return 0, io.EOF
+	}
+	var opts minio.GetObjectOptions
+	if err := errors.Join(opts.SetRange(offset, offset+size-1), opts.SetMatchETag(o.info.ETag)); err != nil {
+		return 0, err
+	}
+	body, _, _, err := minio.Core{Client: o.bucket.Client}.GetObject(o.bucket.Context, o.bucket.Name, o.info.Key, opts)
+	if err != nil {
+		return 0, err
+	}
+	defer body.Close()
+	n, err := io.ReadFull(body, b[:size])
+	if err == nil && n < len(b) {
+		err = io.EOF
+	}
+	return n, err
 }
 
 func (o object) Stat() (fs.FileInfo, error) { return o, nil }

@@ -2,15 +2,18 @@ package recipes
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/peers/python"
+	"github.com/tensorio/tensorio/internal/peers/seaweed"
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
@@ -103,8 +106,8 @@ torch.save({f"model.layers.{i}.self_attn.q_proj.weight": torch.zeros(4096) for i
 	size := s.upload(t, dir)
 
 	var m meter
-	ctx, client := t.Context(), s.client(t, &m, 1)
-	object := check.Must(client.GetObject(ctx, bucketName, "v1/big.pt", minio.GetObjectOptions{}))
+	ctx, client := t.Context(), s.client(t, &m)
+	object := check.Must(client.GetObject(ctx, seaweed.Bucket, "v1/big.pt", minio.GetObjectOptions{}))
 	defer object.Close()
 	f, err := registry.OpenReaderAt(object, check.Must(object.Stat()).Size)
 	check.OK(t, err)
@@ -121,8 +124,10 @@ torch.save({f"model.layers.{i}.self_attn.q_proj.weight": torch.zeros(4096) for i
 	}
 }
 
-// testBadReplies spoils each request of a worker in turn.
+// testBadReplies spoils each request of a worker in turn. The load must fail or be right:
+// a read that fails while the format is being recognized is made again.
 func testBadReplies(t *testing.T, s store, index string) {
+	want := check.Must(LoadRows(s.bucket(t, new(meter)), index, 0, 256))
 	var group sync.WaitGroup
 	defer group.Wait()
 	for name, spoil := range map[string]func(*http.Response){
@@ -131,17 +136,23 @@ func testBadReplies(t *testing.T, s store, index string) {
 		"short":  func(r *http.Response) { shorten(r, r.ContentLength-1) },
 	} {
 		group.Go(func() {
-			for victim, spoiled := int64(1), true; spoiled; victim++ {
+			for victim := int64(1); ; victim++ {
 				var m meter
-				spoiled = false
+				var gets atomic.Int64
 				m.spoil = func(reply *http.Response) {
-					if m.requests.Load() >= victim && reply.Request.Method == http.MethodGet && !spoiled {
-						spoiled = true
+					if reply.Request.Method == http.MethodGet && gets.Add(1) == victim {
 						spoil(reply)
 					}
 				}
-				if _, err := LoadRows(s.bucket(t, &m), index, 0, 256); spoiled != (err != nil) {
-					t.Errorf("request %d, %s reply (%t): got the error %v", victim, name, spoiled, err)
+				got, err := LoadRows(s.bucket(t, &m), index, 0, 256)
+				if err == nil && !maps.EqualFunc(got, want, slices.Equal) {
+					t.Errorf("a %s reply to request %d gave wrong values and no error", name, victim)
+				}
+				if gets.Load() < victim {
+					if err != nil {
+						t.Errorf("with no bad reply: %v", err)
+					}
+					return
 				}
 			}
 		})
