@@ -17,21 +17,18 @@ TYPES = block_types()
 THREADS = ThreadPoolExecutor(2)
 
 
-def make(folder: Path) -> None:
+def make(path: Path) -> None:
     """Quantizing is slow, so the 64 matrices of the model are one, with its rows rolled."""
-    for name in NAMES:
-        path, kind = folder / f"{name}.gguf", TYPES[name]
-        if path.exists():
-            continue
-        blocks = kind.quantize(np.random.default_rng(0).standard_normal((1024, 2048), np.float32))
-        writer = gguf.GGUFWriter(path, "bench")
-        for i in range(64):
-            key = f"layers.{i // 2}.{('up', 'down')[i % 2]}.weight"
-            writer.add_tensor(key, np.roll(blocks, i, 0), raw_dtype=gguf.GGMLQuantizationType(kind.number))
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
+    kind = TYPES[path.stem]
+    blocks = kind.quantize(np.random.default_rng(0).standard_normal((1024, 2048), np.float32))
+    writer = gguf.GGUFWriter(path, "bench")
+    for i in range(64):
+        key = f"layers.{i // 2}.{('up', 'down')[i % 2]}.weight"
+        writer.add_tensor(key, np.roll(blocks, i, 0), raw_dtype=gguf.GGMLQuantizationType(kind.number))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 def load_with_libggml(path: Path) -> dict[str, Any]:

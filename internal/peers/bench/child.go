@@ -4,7 +4,6 @@ package main
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,14 +29,15 @@ func must[T any](v T, err error) T {
 }
 
 func runChild() error {
-	if flag.Arg(0) == string(smallPages) {
-		must(0, unix.Prctl(unix.PR_SET_THP_DISABLE, 1, 0, 0, 0))
-	}
-	for _, w := range works {
-		for _, s := range w.sides {
-			if w.key+"/"+s.name == *child && s.run != nil {
-				return json.NewEncoder(os.Stdout).Encode(timeJob(s.run(filepath.Join(*folder, w.file)), w.repeat))
+	for _, r := range rows() {
+		for _, s := range r.sides {
+			if r.name()+"/"+s.name != *child || s.run == nil {
+				continue
 			}
+			if r.condition == smallPages {
+				must(0, unix.Prctl(unix.PR_SET_THP_DISABLE, 1, 0, 0, 0))
+			}
+			return json.NewEncoder(os.Stdout).Encode(timeJob(s.run(filepath.Join(*folder, r.file)), r.repeat))
 		}
 	}
 	return fmt.Errorf("there is no side %s", *child)
@@ -60,6 +60,7 @@ func timeJob(timed func() digester, repeat int) sample {
 	}
 	s := sample{Seconds: time.Since(start).Seconds() / float64(max(repeat, 1)), Peak: status("VmHWM") - before}
 	pprof.StopCPUProfile()
+	s.Requests = requests.Load()
 	s.Digest = digest()
 	return s
 }

@@ -5,23 +5,28 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
+	"os/signal"
 	"regexp"
 	"slices"
+	"syscall"
 )
 
 var (
 	runs   = flag.Int("runs", 7, "timed runs of each side")
-	only   = flag.String("only", "", "run only the work whose key matches, with a warm cache, and leave the docs alone")
+	only   = flag.String("only", "", "measure only the rows whose names match, such as cold/npy or far/; the others keep their figures")
 	quick  = flag.Bool("quick", false, "leave out the peers written in Go, which are the slowest")
-	folder = flag.String("files", "", "keep the files in this folder, and use those that are there")
-	docs   = flag.String("docs", "../../docs", "the folder of performance.md")
-	child  = flag.String("side", "", "run one side of one work in this process, as key/side")
-	cpu    = flag.String("cpuprofile", "", "with -side, write a profile")
+	folder = flag.String("files", "", "keep the files in this folder, and make only those that it lacks")
+	docs   = flag.String("docs", "../../docs", "the folder of performance.md; if empty, figures are only printed")
+	child  = flag.String("side", "", "run one side of one row in this process, as condition/key/side")
+	server = flag.String("server", "", "with -side, the address of the row's server")
+	cpu    = flag.String("cpuprofile", "", "write a profile of our side's last run")
 )
 
 func main() {
@@ -37,42 +42,86 @@ func main() {
 }
 
 func benchmark() (err error) {
+	pattern, err := regexp.Compile(*only)
+	if err != nil {
+		return err
+	}
+	chosen := slices.DeleteFunc(rows(), func(r row) bool { return !pattern.MatchString(r.name()) })
+	if len(chosen) == 0 || *runs < 1 {
+		return errors.New("nothing to measure: see -only and -runs")
+	}
 	if *folder == "" {
 		if *folder, err = os.MkdirTemp("", "tensorio-bench"); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(*folder)) }()
 	}
-	chosen, err := regexp.Compile(*only)
-	if err != nil {
-		return err
-	}
-	py, err := startPython()
+	// An interrupt lets the servers stop and the files be removed.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	py, err := startPython(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, py.close()) }()
-	var made struct{ Versions string }
-	if err := py.ask(request{Work: "make", Folder: *folder}, &made); err != nil {
+	versions, err := makeFiles(chosen, py)
+	if err != nil {
 		return err
 	}
-	results := map[condition][]result{}
-	for _, c := range []condition{warm, cold, smallPages} {
-		for _, w := range works {
-			if !chosen.MatchString(w.key) || c != warm && (!w.bulk || *only != "") {
-				continue
-			}
-			w.sides = slices.DeleteFunc(slices.Clone(w.sides), func(s side) bool { return s.slow && (c != warm || *quick) })
-			r, err := measure(w, c, py)
-			if err != nil {
-				return fmt.Errorf("%s: %w", w.key, err)
-			}
-			results[c] = append(results[c], r)
-			fmt.Println(c, r.row())
+	for _, c := range conditions {
+		group := slices.DeleteFunc(slices.Clone(chosen), func(r row) bool { return r.condition != c })
+		if len(group) == 0 {
+			continue
+		}
+		if err := runRows(ctx, group, py, versions); err != nil {
+			return err
 		}
 	}
-	if *only != "" || *quick {
-		return nil
+	return nil
+}
+
+// makeFiles has Python make those that the rows need and the folder lacks, and returns the versions of its libraries.
+func makeFiles(chosen []row, py *interpreter) (string, error) {
+	var made struct{ Versions string }
+	for _, r := range chosen {
+		names := []string{r.file}
+		if r.like != "" {
+			names = append(names, r.likeFile())
+		}
+		for _, name := range names {
+			if err := py.ask(request{Work: "make", Folder: *folder, File: name}, &made); err != nil {
+				return "", fmt.Errorf("making %s: %w", name, err)
+			}
+		}
 	}
-	return publish(results, made.Versions)
+	syscall.Sync() // or the new files would be written to disk during the first rows
+	return made.Versions, nil
+}
+
+// runRows measures rows of one condition. It publishes each at once, so a run that is cut short loses little.
+func runRows(ctx context.Context, group []row, py *interpreter, versions string) error {
+	var names []string
+	for _, r := range group {
+		names = append(names, filesOf(r.file)...)
+	}
+	stop, err := serve(ctx, group[0].condition, names)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	for _, r := range group {
+		r.sides = slices.DeleteFunc(slices.Clone(r.sides), func(s side) bool { return s.slow && *quick })
+		f, err := measure(r, py)
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return fmt.Errorf("%s: %w", r.name(), err)
+		}
+		fmt.Println(r.name(), result{r, f}.line())
+		if *docs == "" {
+			continue
+		}
+		if err := publish(result{r, f}, versions); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -14,80 +14,79 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tensorio/tensorio/internal/peers/python"
 )
 
-type condition string
-
-const (
-	warm       condition = "warm"
-	cold       condition = "cold"
-	smallPages condition = "small-pages"
-)
-
 // sample is one run of one side.
 type sample struct {
-	Seconds float64
-	Digest  uint32 // of the values that it ended with
-	Peak    int64  // the bytes by which its resident memory grew
-	size    int64  // of the file that it saved
+	Seconds  float64
+	Digest   uint32 `json:",omitempty"` // of the values that it ended with
+	Peak     int64  `json:",omitempty"` // the bytes by which its resident memory grew
+	Size     int64  `json:",omitempty"` // of the file that it saved
+	Requests int64  `json:",omitempty"` // to a distant store
 }
 
-// result has the median time of each side, and its greatest peak.
-type result struct {
-	work
-	medians []sample
-}
-
-func measure(w work, c condition, py *interpreter) (result, error) {
-	samples := make([][]sample, len(w.sides))
+func measure(r row, py *interpreter) (figures, error) {
+	samples := map[string][]sample{}
 	for round := range *runs {
-		for turn := range w.sides {
-			i := (turn + round) % len(w.sides) // no side always follows the same other
-			s, err := runSide(w, w.sides[i], c, py)
+		for turn := range r.sides {
+			s := r.sides[(turn+round)%len(r.sides)] // no side always follows the same other
+			got, err := runSide(r, s, py)
 			if err != nil {
-				return result{}, fmt.Errorf("%s: %w", w.sides[i].name, err)
+				return figures{}, fmt.Errorf("%s: %w", s.name, err)
 			}
-			samples[i] = append(samples[i], s)
+			samples[s.name] = append(samples[s.name], got)
 		}
 	}
-	r := result{work: w}
-	for i, all := range samples {
-		for _, s := range all {
-			if s.Digest != samples[0][0].Digest && w.sides[i].name != limit {
-				return r, fmt.Errorf("%s and %s ended with different values", w.sides[0].name, w.sides[i].name)
-			}
+	want := samples[ours][0]
+	if r.like != "" {
+		if err := py.ask(request{Work: r.like, Folder: *folder, File: r.likeFile()}, &want); err != nil {
+			return figures{}, err
 		}
-		peak := slices.MaxFunc(all, func(a, b sample) int { return cmp.Compare(a.Peak, b.Peak) }).Peak
-		slices.SortFunc(all, func(a, b sample) int { return cmp.Compare(a.Seconds, b.Seconds) })
-		r.medians = append(r.medians, all[len(all)/2])
-		r.medians[i].Peak = peak
 	}
-	return r, nil
+	f := figures{Runs: *runs, Sides: map[string]sample{}}
+	for name, all := range samples {
+		if name != limit && slices.ContainsFunc(all, func(s sample) bool { return s.Digest != want.Digest }) {
+			return f, fmt.Errorf("%s ended with other values than the rest", name)
+		}
+		f.Sides[name] = median(all)
+	}
+	return f, nil
 }
 
-func runSide(w work, s side, c condition, py *interpreter) (got sample, err error) {
-	for _, name := range []string{w.file, "float32.safetensors"} { // safetensors lists its own file
-		if name == w.file || w.key == "open-pt" {
-			err = cmp.Or(err, prepareCache(filepath.Join(*folder, name), c))
-		}
+// median returns the run of median time, with the greatest peak of all.
+func median(all []sample) sample {
+	slices.SortFunc(all, func(a, b sample) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	m := all[len(all)/2]
+	m.Seconds = must(strconv.ParseFloat(fmt.Sprintf("%.4g", m.Seconds), 64))
+	m.Peak = slices.MaxFunc(all, func(a, b sample) int { return cmp.Compare(a.Peak, b.Peak) }).Peak
+	m.Digest = 0
+	return m
+}
+
+func runSide(r row, s side, py *interpreter) (got sample, err error) {
+	for _, name := range filesOf(r.file) {
+		err = cmp.Or(err, prepareCache(filepath.Join(*folder, name), r.condition))
 	}
 	if err = cmp.Or(err, primeMemory()); err != nil {
 		return got, err
 	}
+	before := requests.Load()
 	if s.run == nil {
-		ask := request{Work: w.key, Side: s.name, Folder: *folder, File: w.file, Repeat: w.repeat, SmallPages: c == smallPages}
+		ask := request{Work: r.key, Side: s.name, Folder: *folder, File: r.file, Repeat: r.repeat, SmallPages: r.condition == smallPages}
 		err = py.ask(ask, &got)
 	} else {
-		got, err = runInChild(w.key+"/"+s.name, c)
+		got, err = runInChild(r, s)
 	}
-	if err != nil || !w.saves {
+	got.Requests += requests.Load() - before // a server counts in this process
+	if err != nil || !r.saves {
 		return got, err
 	}
-	saved := savedName + filepath.Ext(w.file)
+	saved := savedName + filepath.Ext(r.file)
 	var read sample
 	if err := py.ask(request{Work: "digest", Folder: *folder, File: saved}, &read); err != nil {
 		return got, err
@@ -96,7 +95,8 @@ func runSide(w work, s side, c condition, py *interpreter) (got sample, err erro
 	if err != nil {
 		return got, err
 	}
-	got.Digest, got.size = read.Digest, info.Size()
+	got.Digest = read.Digest
+	got.Size = info.Size()
 	return got, os.Remove(filepath.Join(*folder, saved))
 }
 
@@ -128,8 +128,11 @@ func primeMemory() error {
 }
 
 // runInChild gives a side written in Go a new process, and so fresh memory.
-func runInChild(name string, c condition) (got sample, err error) {
-	cmd := exec.Command(os.Args[0], "-files", *folder, "-side", name, string(c))
+func runInChild(r row, s side) (got sample, err error) {
+	cmd := exec.Command(os.Args[0], "-files", *folder, "-server", *server, "-side", r.name()+"/"+s.name)
+	if s.name == ours {
+		cmd.Args = append(cmd.Args, "-cpuprofile", *cpu)
+	}
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -151,8 +154,8 @@ type request struct {
 	SmallPages               bool
 }
 
-func startPython() (*interpreter, error) {
-	cmd, err := python.Command(context.Background(), "bench/peers.py")
+func startPython(ctx context.Context) (*interpreter, error) {
+	cmd, err := python.Command(ctx, "bench/peers.py")
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ package main
 import (
 	"fmt"
 	"hash/crc32"
+	"io"
+	"os"
 	"path/filepath"
 
 	"github.com/tensorio/tensorio/codec"
@@ -29,29 +31,50 @@ func unprepared(run func(path string) digester) job {
 	return func(path string) func() digester { return func() digester { return run(path) } }
 }
 
-var loadModel = unprepared(func(path string) digester {
+// loader is one of our ways to load a file.
+type loader func(path string, opts ...codec.Option) digester
+
+func loading(load loader, opts ...codec.Option) job {
+	return unprepared(func(path string) digester { return load(path, opts...) })
+}
+
+var (
+	loadModel   = loading(readModel)
+	loadTensors = loading(readTensors)
+)
+
+func readModel(path string, opts ...codec.Option) digester {
 	type linear struct{ Weight []float32 }
 	var model struct{ Layers []struct{ Up, Down linear } }
-	must(0, record.Load(path, &model))
+	must(0, record.Load(path, &model, record.With(opts...)))
 	return func() (sum uint32) {
 		for i, layer := range model.Layers {
 			sum += sumOf(fmt.Sprintf("layers.%d.up.weight", i), layer.Up.Weight) + sumOf(fmt.Sprintf("layers.%d.down.weight", i), layer.Down.Weight)
 		}
 		return sum
 	}
+}
+
+func readTensors(path string, opts ...codec.Option) digester {
+	// View fails unless the values are already row-major and native.
+	return digestTree(must(registry.Load(path, opts...)), tensor.View[float32])
+}
+
+var loadStream = unprepared(func(path string) digester {
+	f := must(os.Open(path))
+	defer f.Close()
+	return digestTree(must(registry.Read(struct{ io.Reader }{f})), tensor.Values[float32])
 })
 
-var loadTensors = unprepared(func(path string) digester {
-	tree := must(registry.Load(path))
+func digestTree(tree any, values func(*tensor.Tensor) ([]float32, error)) digester {
 	return func() (sum uint32) {
 		err := nested.Walk(tree, func(name string, leaf any) error {
-			// View fails unless the values are already row-major and native.
-			sum += sumOf(name, must(tensor.View[float32](leaf.(*tensor.Tensor))))
+			sum += sumOf(name, must(values(leaf.(*tensor.Tensor))))
 			return nil
 		})
 		return must(sum, err)
 	}
-})
+}
 
 func readInto(path string) func() digester {
 	values := must(tensor.View[float32](must(registry.Load(path)).(*tensor.Tensor)))

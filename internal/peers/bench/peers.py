@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import io
 import json
 import pickle
 import platform
@@ -15,7 +16,6 @@ from typing import Any
 import blocks
 import files
 import h5py
-import hdf5peer
 import numpy as np
 import safetensors
 import safetensors.torch
@@ -29,6 +29,11 @@ PR_SET_THP_DISABLE = 41
 def load_npz(path: Path) -> dict[str, Any]:
     with np.load(path) as archive:
         return dict(archive)
+
+
+def load_hdf5(path: Path) -> dict[str, Any]:
+    with h5py.File(path) as file:
+        return {name: dataset[()] for name, dataset in file.items()}
 
 
 def load_native(path: Path) -> Any:
@@ -64,12 +69,15 @@ LOADERS: dict[str, Callable[[Path], Any]] = {".pt": torch.load, ".npy": np.load,
 # By work, or by work and side. Each ends with values in memory of its own, and safetensors alone would only map them.
 READS: dict[str, Callable[[Path], Any]] = {
     "pt": torch.load,
+    "pt-bypass": torch.load,
+    "stream": lambda path: torch.load(io.BytesIO(path.read_bytes())),  # torch.load must be able to seek
     "tiny": torch.load,
     "bfloat16": lambda path: load_floats(path, False),
     "float16": lambda path: load_floats(path, False),
     "bfloat16/torch mmap": lambda path: load_floats(path, True),
     "float16/torch mmap": lambda path: load_floats(path, True),
     "npy": np.load,
+    "npy-bypass": np.load,
     "small": np.load,
     "big": load_native,
     "fortran": lambda path: np.ascontiguousarray(np.load(path)),
@@ -77,8 +85,8 @@ READS: dict[str, Callable[[Path], Any]] = {
     "npz-noise": load_npz,
     "mat": lambda path: {name: array for name, array in scipy.io.loadmat(path).items() if name[0] != "_"},
     "safetensors": lambda path: {name: t.clone() for name, t in safetensors.torch.load_file(path).items()},
-    "hdf5": hdf5peer.load,
-    "hdf5-gzip": hdf5peer.load,
+    "hdf5": load_hdf5,
+    "hdf5-gzip": load_hdf5,
     "dicts": load_dicts,
     "open": list_safetensors,
     "open-pt": list_safetensors,
@@ -96,6 +104,10 @@ PREPARED: dict[str, Callable[[Any, Path], Any]] = {
 }
 
 
+def floats(array: Any) -> Any:
+    return np.ascontiguousarray(array.float() if isinstance(array, torch.Tensor) else array)
+
+
 def digest(value: Any) -> int:
     """Sums a CRC-32 for each tensor, dict or line of a listing, as ours.go does."""
     if value is None:
@@ -107,18 +119,15 @@ def digest(value: Any) -> int:
         sums = [zlib.crc32(f"{key} {names[dtype]} [{shape[0]} {shape[1]}]".encode()) for key, dtype, shape in value]
     else:
         arrays = value.items() if isinstance(value, dict) else [("", value)]
-        sums = [zlib.crc32(np.ascontiguousarray(array).data, zlib.crc32(name.encode())) for name, array in arrays]
+        sums = [zlib.crc32(floats(array).data, zlib.crc32(name.encode())) for name, array in arrays]
     return sum(sums) % 2**32
 
 
 def run(request: dict[str, Any]) -> dict[str, Any]:
     work, path, repeat = request["Work"], Path(request["Folder"], request["File"]), request["Repeat"]
     if work == "make":
-        files.make(path)
-        blocks.make(path)
-        hdf5peer.make(path)
-        libraries = {"NumPy": np, "PyTorch": torch, "SciPy": scipy, "safetensors": safetensors}
-        libraries["h5py"] = h5py
+        files.make(Path(request["Folder"]), request["File"])
+        libraries = {"NumPy": np, "PyTorch": torch, "SciPy": scipy, "safetensors": safetensors, "h5py": h5py}
         versions = [f"{name} {library.__version__}" for name, library in libraries.items()]
         return {"Versions": ", ".join([f"CPython {platform.python_version()}", *versions])}
     if work == "digest":

@@ -3,73 +3,94 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 )
 
-// largestSize is how much larger than the peer's a compressed file may be.
-const largestSize = 1.1
+// result is a row with its figures.
+type result struct {
+	row
+	figures
+}
 
 func milliseconds(s sample) string {
 	ms := s.Seconds * 1000
 	return fmt.Sprintf("%.*f", max(0, 2-int(math.Floor(math.Log10(ms)))), ms)
 }
 
-func missed(met bool) string {
-	if met {
-		return ""
-	}
-	return ", **missed**"
-}
-
-func (r result) comparisons(targets bool) string {
+func (r result) comparisons() string {
 	var parts []string
-	for i, s := range r.sides[1:] {
-		theirs, mine := r.medians[i+1], r.medians[0]
+	mine := r.Sides[ours]
+	for _, s := range r.sides[1:] {
+		theirs, measured := r.Sides[s.name]
+		if !measured {
+			continue
+		}
 		ratio := theirs.Seconds / mine.Seconds
 		text := fmt.Sprintf("%s %s: **%.*fx**", s.name, milliseconds(theirs), 2-min(1, int(ratio/10)), ratio)
-		goal := fmt.Sprintf(" (target %gx%s)", s.target, missed(ratio >= s.target))
 		if s.name == limit {
-			text = fmt.Sprintf("limit %s: we take %.2fx that", milliseconds(theirs), 1/ratio)
-			goal = fmt.Sprintf(" (at most %gx%s)", s.target, missed(1/ratio <= s.target))
+			text = fmt.Sprintf("limit %s: %.2fx", milliseconds(theirs), ratio)
 		}
-		if targets && s.target > 0 {
-			text += goal
-		}
-		if size := float64(mine.size) / float64(theirs.size); r.saves && strings.HasSuffix(r.file, ".npz") {
-			text += fmt.Sprintf(", at %.2fx its size (at most %gx%s)", size, largestSize, missed(size <= largestSize))
+		if r.saves && strings.HasSuffix(r.file, ".npz") {
+			text += fmt.Sprintf(", at %.2fx its size", float64(mine.Size)/float64(theirs.Size))
 		}
 		parts = append(parts, text)
 	}
 	return strings.Join(parts, "<br>")
 }
 
-func (r result) row() string {
-	memory := fmt.Sprint(r.medians[0].Peak >> 20)
+// line returns the row as its table has it.
+func (r result) line() string {
+	mine := r.Sides[ours]
+	memory := fmt.Sprint(mine.Peak >> 20)
 	if r.mebibytes > 0 {
 		memory += fmt.Sprintf(" for %d", r.mebibytes)
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s |", r.title, milliseconds(r.medians[0]), r.comparisons(true), memory)
+	line := fmt.Sprintf("| %s | %s | %s | %s |", r.title, milliseconds(mine), r.comparisons(), memory)
+	if r.distant() {
+		line += fmt.Sprintf(" %d |", mine.Requests)
+	}
+	return line
 }
 
-func tables(results map[condition][]result, versions string) string {
+var headings = map[condition]string{
+	warm:       "Warm: the file is in the page cache",
+	cold:       "Cold: the file is on the disk",
+	smallPages: "Warm, with no huge pages",
+	far:        "Far: 30 ms to the first byte, then 100 MiB/s for each request",
+	overHTTP:   "Far, through `httpfs`",
+	overS3:     "Far, from an S3 server",
+}
+
+func tables(m *medians) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Medians of %d runs, on %s. %s.\n\n", *runs, hardware(), strings.Join(append(goVersions(), versions), ", "))
-	b.WriteString("| Work | tensorio, ms | Peers, ms, and their time over ours | Our peak, MiB |\n|---|--:|---|--:|\n")
-	for _, r := range results[warm] {
-		b.WriteString(r.row() + "\n")
+	var counts []int
+	var last condition
+	for _, r := range m.results() {
+		if r.condition != last {
+			columns, rule := "| Work | tensorio, ms | Others, ms, and their time over ours | Our peak, MiB |", "|---|--:|---|--:|"
+			if r.distant() {
+				columns += " Requests |"
+				rule += "--:|"
+			}
+			fmt.Fprintf(&b, "\n## %s\n\n%s\n%s\n", headings[r.condition], columns, rule)
+			last = r.condition
+		}
+		b.WriteString(r.line() + "\n")
+		counts = append(counts, r.Runs)
 	}
-	b.WriteString("\n| Work | Cold cache: tensorio, ms | Peers | No huge pages: tensorio, ms | Peers |\n|---|--:|---|--:|---|\n")
-	for i, c := range results[cold] {
-		s := results[smallPages][i]
-		fmt.Fprintf(&b, "| %s | %s | %s | %s | %s |\n", c.title, milliseconds(c.medians[0]), c.comparisons(false), milliseconds(s.medians[0]), s.comparisons(false))
+	count := fmt.Sprint(slices.Min(counts))
+	if slices.Max(counts) > slices.Min(counts) {
+		count += fmt.Sprint(" to ", slices.Max(counts))
 	}
-	return b.String()
+	return fmt.Sprintf("Medians of %s runs, on %s. %s.\n%s", count, m.Hardware, m.Software, &b)
 }
 
 func hardware() string {
@@ -92,8 +113,17 @@ func goVersions() []string {
 	return versions
 }
 
-// publish replaces what lies between the markers of performance.md, and the chart.
-func publish(results map[condition][]result, versions string) error {
+// publish keeps a row's figures, and redraws the chart and what lies between the markers of performance.md.
+func publish(r result, versions string) error {
+	m, err := readMedians()
+	if err != nil {
+		return err
+	}
+	m.update(r.name(), r.figures, hardware(), strings.Join(append(goVersions(), versions), ", "))
+	return cmp.Or(m.write(), redraw(m))
+}
+
+func redraw(m *medians) error {
 	const start, end = "<!-- make bench writes from here -->\n", "<!-- to here -->"
 	path := filepath.Join(*docs, "performance.md")
 	page, err := os.ReadFile(path)
@@ -105,8 +135,8 @@ func publish(results map[condition][]result, versions string) error {
 	if !found {
 		return fmt.Errorf("%s lacks its markers", path)
 	}
-	if err := os.WriteFile(path, []byte(before+start+tables(results, versions)+end+after), 0o644); err != nil {
+	if err := os.WriteFile(path, []byte(before+start+tables(m)+end+after), 0o644); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(*docs, "speed.svg"), []byte(chart(results[warm])), 0o644)
+	return os.WriteFile(filepath.Join(*docs, "speed.svg"), []byte(chart(m.results())), 0o644)
 }

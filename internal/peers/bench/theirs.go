@@ -4,19 +4,14 @@ package main
 
 import (
 	"bufio"
-	"hash/crc32"
 	"os"
-	"runtime"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"codeberg.org/sbinet/npyio"
 	"codeberg.org/sbinet/npyio/npz"
 	"github.com/nlpodyssey/gopickle/pickle"
 	"github.com/nlpodyssey/gopickle/pytorch"
 	"github.com/nlpodyssey/gopickle/types"
-	"golang.org/x/sys/unix"
 )
 
 var gopickleModel = unprepared(func(path string) digester {
@@ -72,31 +67,3 @@ var npyioArchive = unprepared(func(path string) digester {
 		return sum
 	}, archive.Close())
 })
-
-// readLimit reads the file on every core into huge pages, with no parsing.
-func readLimit(checksum bool) job {
-	const stretch, piece = 4 << 20, 256 << 10 // a piece is summed while it is in the cache
-	return unprepared(func(path string) digester {
-		f := must(os.Open(path))
-		size := int(must(f.Stat()).Size())
-		memory := must(unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON))
-		must(0, unix.Madvise(memory, unix.MADV_HUGEPAGE))
-		var next atomic.Int64
-		var sum atomic.Uint32
-		var readers sync.WaitGroup
-		for range runtime.GOMAXPROCS(0) {
-			readers.Go(func() {
-				for from := int(next.Add(stretch) - stretch); from < size; from = int(next.Add(stretch) - stretch) {
-					for at := from; at < min(from+stretch, size); at += piece {
-						b := memory[at:min(at+piece, size)]
-						if must(f.ReadAt(b, int64(at))); checksum {
-							sum.Add(crc32.ChecksumIEEE(b))
-						}
-					}
-				}
-			})
-		}
-		readers.Wait()
-		return must(sum.Load, f.Close())
-	})
-}
