@@ -47,7 +47,7 @@ func (a *adviser) advise() (hints []string) {
 	var sample [][]string
 	for _, list := range [][]problem{a.problems, a.notes} {
 		for i := range list {
-			if list[i].Kind == Missing {
+			if list[i].Kind == Missing && list[i].under != nil { // a rule's piece has no field
 				missing = append(missing, &list[i])
 			}
 		}

@@ -24,6 +24,21 @@ func allocSize(t reflect.Type, shape []int) (bytes int64) {
 // level has one backing array. If the elements are numbers, it returns their
 // memory, which the caller must fill.
 func allocate(v reflect.Value, shape []int, numbers bool) []byte {
+	backing := carve(v, shape, func(t reflect.Type, count int) reflect.Value { return makeSlice(t, count, numbers) })
+	switch {
+	case !numbers:
+		return nil
+	case !backing.IsValid():
+		return memoryOf(v)
+	}
+	data := mem.At(backing.UnsafePointer(), backing.Len()*int(backing.Type().Elem().Size()))
+	mem.Advise(data)
+	return data
+}
+
+// carve gives the slices in v the lengths in shape, each level out of one slice
+// from backingFor. It returns that of the last level, if there is any.
+func carve(v reflect.Value, shape []int, backingFor func(t reflect.Type, count int) reflect.Value) reflect.Value {
 	level := v // what holds the slices of the next level
 	count := 1
 	depth := 0 // of arrays between those and the slices
@@ -33,7 +48,7 @@ func allocate(v reflect.Value, shape []int, numbers bool) []byte {
 		count *= dim
 		depth++
 		if t.Kind() == reflect.Slice {
-			backing = makeSlice(t, count, numbers)
+			backing = backingFor(t, count)
 			next := 0
 			forEachAtDepth(level, depth-1, func(row reflect.Value) {
 				row.Set(backing.Slice3(next, next+dim, next+dim))
@@ -44,15 +59,7 @@ func allocate(v reflect.Value, shape []int, numbers bool) []byte {
 		}
 		t = t.Elem()
 	}
-	switch {
-	case !numbers:
-		return nil
-	case !backing.IsValid():
-		return memoryOf(v)
-	}
-	data := mem.At(backing.UnsafePointer(), backing.Len()*int(backing.Type().Elem().Size()))
-	mem.Advise(data)
-	return data
+	return backing
 }
 
 func makeSlice(t reflect.Type, count int, numbers bool) reflect.Value {

@@ -58,6 +58,9 @@ func (p *planner) rejectMisfit(err error) error {
 }
 
 func (p *planner) read() error {
+	if err := p.makeViews(); err != nil {
+		return err
+	}
 	var whole []*array.Array
 	var adopt func()
 	if p.owned != nil {

@@ -32,16 +32,21 @@ func (p *planner) writeDebug(uses []use) error {
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
+	rows := func(leaf *keyspace.Leaf, field string) {
+		for _, source := range leaf.Sources() {
+			row(source, leaf.Node.Key(), field)
+		}
+	}
 	fmt.Fprintln(w, "IN THE FILE\tKEY\tDTYPE\tSHAPE\tFIELD")
 	for _, leaf := range slices.Concat(p.space.Leaves, p.space.Hidden) {
 		switch t := uses[leaf.Index]; {
 		case t.leaf == nil && leaf.Index >= len(p.space.Leaves) && !leaf.IsListedTensor():
 		case t.leaf == nil:
-			row(leaf, leaf.Node.Key(), "(unused)")
+			rows(leaf, "(unused)")
 		case t.at == nil:
-			row(leaf, leaf.Node.Key(), "(the destination)")
+			rows(leaf, "(the destination)")
 		default:
-			row(leaf, leaf.Node.Key(), t.at.String())
+			rows(leaf, t.at.String())
 		}
 	}
 	for _, drop := range p.space.Dropped {

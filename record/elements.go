@@ -90,6 +90,7 @@ type fill struct {
 	rows  [][]byte      // the destination's own memory, if it is filled in place
 	made  reflect.Value // or else what will be copied to the destination,
 	shape []int         // with one length for each level of slices and arrays
+	view  []byte        // the tensor's own elements, if made is to be a view of them
 }
 
 // planFill fills s in place if it can, unless a config's list is to replace it.
@@ -106,6 +107,10 @@ func (p *planner) planFill(n *node, s slot, a *array.Array, replace bool) error 
 		return err
 	}
 	f := &fill{array: a, node: n, at: s.at, shape: shape}
+	if p.share && !replace && hasSlice(s.v.Type(), len(shape)) {
+		inPlace = false // what the field holds may be a view of another tree
+		p.planView(f, s)
+	}
 	if inPlace && !replace {
 		_, f.rows, _ = prepare.Rows(s.v, len(shape))
 	} else {

@@ -31,7 +31,7 @@ type settings struct {
 	err          error
 
 	allowMissing, allowUnused, exactDTypes bool
-	fromMetadata                           bool
+	fromMetadata, share                    bool
 }
 
 func newSettings(opts []Option) (*settings, error) {
@@ -74,11 +74,7 @@ func TopLevelKey(key string) Option { return func(s *settings) { s.rules.TopLeve
 // Rules run in the order given, each on the result of the last. In a save they
 // run on the struct's keys.
 func Remap(pattern, replacement string) Option {
-	rule, err := keyspace.NewRule("Remap", pattern, replacement)
-	return func(s *settings) {
-		s.rules.Remaps = append(s.rules.Remaps, rule)
-		s.fail(err)
-	}
+	return withRule(keyspace.NewRule("Remap", pattern, replacement))
 }
 
 // Keep ignores the keys in which neither this regular expression nor that of

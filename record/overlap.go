@@ -9,6 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // span is memory of the destination that a fill will overwrite.
@@ -91,7 +92,7 @@ func (p *planner) copyOverlapping() error {
 	}
 	spans := p.spans()
 	for _, f := range p.fills {
-		if len(spans) == 0 || !mayOverlap(f.array, spans) {
+		if len(spans) == 0 || !slices.ContainsFunc(array.Sources(f.array), func(s *storage.Storage) bool { return mayOverlap(s, spans) }) {
 			continue
 		}
 		data, err := f.array.Bytes(dtype.Native)
@@ -105,8 +106,7 @@ func (p *planner) copyOverlapping() error {
 	return nil
 }
 
-func mayOverlap(a *array.Array, spans []span) bool {
-	s := a.Storage()
+func mayOverlap(s *storage.Storage, spans []span) bool {
 	if !s.IsMemory() {
 		return s.IsComputed()
 	}

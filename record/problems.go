@@ -41,10 +41,10 @@ func (p *planner) missing(where missingKey, s slot) {
 // be told from its first leaf, of a group of keys.
 func fileKey(n *node) string {
 	for leaf := range n.All() {
-		key := leaf.FileKey()
 		if leaf.Node == n {
-			return key
+			return leaf.FileKeys()
 		}
+		key := leaf.FileKey()
 		for below := leaf.Node; below != n && below != nil; below = below.Parent {
 			key = key[:max(0, strings.LastIndexByte(key, '.'))]
 		}
@@ -92,7 +92,7 @@ func (p *planner) duplicateMatters(leaf *keyspace.Leaf, uses []use) bool {
 }
 
 func unused(leaf *keyspace.Leaf) problem {
-	return problem{Problem: Problem{Kind: Unused, FileKey: leaf.FileKey(), Key: leaf.Node.Key(), Err: ErrUnused}}
+	return problem{Problem: Problem{Kind: Unused, FileKey: leaf.FileKeys(), Key: leaf.Node.Key(), Err: ErrUnused}}
 }
 
 func idleRules(space *keyspace.Space) (notes []Problem) {

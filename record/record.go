@@ -11,7 +11,9 @@
 // # Keys
 //
 // Flat dotted keys and nested containers are one namespace. [TopLevelKey],
-// [Remap], [Keep], [Drop] and [CompactIndexes] change it, in that order.
+// [Remap], [Keep], [Drop] and [CompactIndexes] change it, in that order. The
+// rules on tensors run with Remap: [Concat], [Split], [SplitAt], [Stack],
+// [Unstack] and [Derive].
 //
 // A field's key is the name in its tensor tag, else in its json or yaml tag,
 // else its Go name. A key that is just that wins; otherwise letter case and
@@ -79,7 +81,7 @@ func Load(path string, dst any, opts ...Option) error {
 
 // Decode is [Load] from a tree (see package nested) or an open *codec.File.
 // Fields of type *tensor.Tensor and any get the tree's own tensors, which stay
-// lazy or mapped. Slices are copies.
+// lazy or mapped. Slices are copies, unless there is [Share].
 func Decode(tree, dst any, opts ...Option) error {
 	s, err := newSettings(opts)
 	if err == nil {
@@ -91,8 +93,8 @@ func Decode(tree, dst any, opts ...Option) error {
 	return decode(s.unwrap(tree), dst, s, nil)
 }
 
-// Select returns what [TopLevelKey], [Remap], [Keep], [Drop] and
-// [CompactIndexes] make of a tree or an open *codec.File. It reads no tensor.
+// Select returns what [TopLevelKey], [Remap], the rules on tensors, [Keep], [Drop]
+// and [CompactIndexes] make of a tree or an open *codec.File. It reads no tensor.
 // Containers that the rules leave alone are the tree's own; the others are new
 // dicts and lists, in which flat keys stay flat.
 func Select(tree any, opts ...Option) (any, error) {
@@ -108,8 +110,15 @@ func (s *settings) selectFrom(tree any) (any, error) {
 	if err != nil {
 		return nil, fault.InFile(err, s.file)
 	}
-	if s.report != nil && space != nil {
-		s.report.Notes = idleRules(space)
+	if space == nil {
+		return tree, nil
+	}
+	r := Report{File: s.file, Problems: sorted(failedRules(space, nil)), Notes: idleRules(space)}
+	if s.report != nil {
+		*s.report = r
+	}
+	if len(r.Problems) > 0 {
+		return nil, &Error{r}
 	}
 	return tree, nil
 }
@@ -156,6 +165,7 @@ func decode(tree, dst any, s *settings, owned *source.File) error {
 	p.placeTensors()
 	p.checkOverlaps()
 	uses := p.checkLeaves()
+	p.checkRules(uses)
 	err = p.writeDebug(uses)
 	if err == nil && len(p.problems) == 0 {
 		err = p.commit()

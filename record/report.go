@@ -21,10 +21,12 @@ const (
 	WrongType  Kind = "wrong type"  // also a dtype, or a value out of range; codec.ErrType
 	Ambiguous  Kind = "ambiguous"   // two keys, variants or converters fit; codec.ErrAmbiguous
 	Failed     Kind = "failed"      // anything else, such as a shard that does not open
-	IdleRule   Kind = "idle rule"   // a Remap, Keep or Drop matched no key; only ever a note
+	IdleRule   Kind = "idle rule"   // a rule matched no key; only ever a note
+	Viewed     Kind = "viewed"      // with Share, a field is a view; only ever a note
+	Copied     Kind = "copied"      // with Share, a field is a copy, and Err says why; only ever a note
 )
 
-var kinds = []Kind{Missing, Unused, WrongShape, WrongType, Ambiguous, Failed, IdleRule}
+var kinds = []Kind{Missing, Unused, WrongShape, WrongType, Ambiguous, Failed, Copied, Viewed, IdleRule}
 
 func kindOf(err error) Kind {
 	switch {
@@ -41,7 +43,7 @@ func kindOf(err error) Kind {
 // Problem is one mismatch between a file and a destination.
 type Problem struct {
 	Kind    Kind
-	FileKey string // the key in the file; empty if it is missing
+	FileKey string // the key in the file; empty if it is missing, and "a + b" if a rule joined several
 	Key     string // after TopLevelKey and the rules; for Missing, the one looked for
 	Field   string // such as "Layers[0].Weight"; empty for Unused and for the destination itself
 	Near    string // for Missing, an unused key that was perhaps meant

@@ -58,7 +58,11 @@ func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
 		tree, err := e.root(v)
 		return tree, true, err
 	}
-	sc.CastFloats = cmp.Or(s.castFloats, sc.CastFloats)
+	castFloats := cmp.Or(s.castFloats, sc.CastFloats)
+	sc.CastFloats = castFloats
+	if s.rules.Derives() {
+		sc.CastFloats = "" // it is for the results, not for what they are made of
+	}
 	tree, _, err = prepare.Tree(tree, sc, prepare.Rules{Adapt: adapt})
 	if err != nil {
 		return nil, err
@@ -66,6 +70,12 @@ func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
 	top, below := s.rules.TopLevelKey, *s
 	below.rules.TopLevelKey = ""
 	tree, err = below.selectFrom(tree)
+	if err == nil && sc.CastFloats != castFloats {
+		sc = s.scope.Fresh()
+		sc.TensorsOnly = false
+		sc.CastFloats = castFloats
+		tree, _, err = prepare.Tree(tree, sc, prepare.Rules{Adapt: adapt})
+	}
 	if err != nil || top == "" {
 		return tree, err
 	}

@@ -133,7 +133,7 @@ func (p Problem) String() string {
 	switch {
 	case p.Near != "":
 		text += "; did you mean " + fault.Quote(p.Near) + "?"
-	case p.Kind != Missing && p.Kind != Unused:
+	case p.Kind != Unused && p.Err != nil && !errors.Is(p.Err, errMissing):
 		text += fmt.Sprintf(": %.*v", maxLineBytes, p.Err)
 	}
 	return fault.Printable(text)

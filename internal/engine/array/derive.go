@@ -28,6 +28,8 @@ type derived struct {
 	repacks bool
 	// blockBytes is set, to the size of one, if the elements are those of the blocks in inputs[0].
 	blockBytes int64
+	// gathers is set if the elements are some of those of inputs[0].
+	gathers bool
 }
 
 // derive returns the array that d computes. The caller has checked the shape.
@@ -68,7 +70,7 @@ func (d *derived) Extent(from, to int64) storage.Extent {
 func (d *derived) Open(request storage.Request) (storage.Pass, error) {
 	read := &derivedPass{size: int64(d.size)}
 	how := partsConcurrent
-	if request.Whole {
+	if request.Whole && !d.gathers {
 		how = wholeConcurrent
 	}
 	var err error

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
@@ -36,6 +35,7 @@ type joined struct {
 	shape   []int
 	strides []int64 // row-major, in elements
 	stored  int64
+	access  storage.Access
 }
 
 // filePieces are Pieces that are found through an index in a file, which is read when it is first needed.
@@ -50,7 +50,7 @@ func (j *joined) Traits() storage.Traits {
 	if p, ok := j.pieces.(filePieces); ok {
 		return storage.Traits{Stored: p.Stored()}
 	}
-	return storage.Traits{Stored: j.stored}
+	return storage.Traits{Access: j.access, Stored: j.stored}
 }
 
 // WrapErr adds the file to err, if the pieces have one.
@@ -77,22 +77,22 @@ func Tiled(t dtype.Type, shape []int, pieces Pieces, stored int64, sc *scope.Sco
 
 // Join is Tiled for a list of pieces, which it checks and keeps. It gives them their IDs.
 func Join(t dtype.Type, shape []int, pieces []Piece, sc *scope.Scope) (*Array, error) {
-	stored := int64(0)
-	counted := map[*storage.Storage]bool{}
+	arrays := make([]*Array, len(pieces))
 	if err := checkPieces(t, shape, pieces); err != nil {
 		return nil, err
 	}
 	for i, p := range pieces {
 		pieces[i].ID = int64(i)
-		if s := p.Array.store; !counted[s] {
-			counted[s] = true
-			stored = saturate.Add(stored, s.Stored())
-		}
+		arrays[i] = p.Array
 	}
 	if t.IsBlock() {
 		return joinBlocks(t, shape, pieces, sc)
 	}
-	return Tiled(t, shape, newPieceList(pieces), stored, sc)
+	a, err := Tiled(t, shape, newPieceList(pieces), Stored(arrays...), sc)
+	if err == nil && !slices.ContainsFunc(arrays, func(a *Array) bool { return a.store.Access() != storage.Scattered }) {
+		a.store.Backing().(*joined).access = storage.Scattered // so that it is read in small tiles, as its pieces are
+	}
+	return a, err
 }
 
 func checkPieces(t dtype.Type, shape []int, pieces []Piece) error {

@@ -54,14 +54,7 @@ func CheckTotal(limits *limit.Limits, extra int64, arrays []*Array) (int64, erro
 	if made <= limits.ExpandedBytes {
 		return made, nil
 	}
-	stored, seen := int64(0), map[*storage.Storage]bool{nil: true}
-	for _, a := range arrays {
-		if !seen[a.store] {
-			seen[a.store] = true
-			stored = saturate.Add(stored, a.store.Stored())
-		}
-	}
-	return made, limits.CheckExpansion(made, stored)
+	return made, limits.CheckExpansion(made, Stored(arrays...))
 }
 
 func checkAllocBytes(sc *scope.Scope, made, stored int64) error {

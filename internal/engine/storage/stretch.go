@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"io"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -154,12 +155,19 @@ func (p *rawPass) Finish() error {
 	if !p.verifies {
 		return nil
 	}
-	s := p.stretch
-	summed := s.size
-	if p.sum.bytes != s.size { // the pieces did not tile the section, so their sum is of no use
-		p.sum = piecewiseCRC{}
-		summed = 0
+	if p.sum.bytes == p.stretch.size {
+		if err := p.verify(p.stretch.size); !errors.Is(err, fault.ErrDamaged) {
+			return err
+		}
 	}
+	// The pieces may not have tiled the section, since a read can repeat some and skip others.
+	p.sum = piecewiseCRC{}
+	return p.verify(0)
+}
+
+// verify compares the checksum, given that so many bytes of the section are summed.
+func (p *rawPass) verify(summed int64) error {
+	s := p.stretch
 	if err := p.skim(-s.base, 0); err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ type Leaf struct {
 	order  int      // among all leaves, hidden or not
 	level  int      // how many hidden members are on its path
 	alias  *builder // set if the value is listed elsewhere; see [Node.Expanded]
+	made   *recipe  // set if a rule made the value of others
 }
 
 // step is a key of the original tree, linked to the keys that lead to it.

@@ -15,17 +15,18 @@ import (
 // the order of the fields.
 type Rules struct {
 	TopLevelKey string
-	Remaps      []Rule
+	Remaps      []Rule // with the rules on tensors
 	Keeps       []Rule
 	Drops       []Rule
 	Compact     bool
 }
 
-// Rule is a pattern and, for a remap, its replacement.
+// Rule is a pattern and, for a remap, its replacement; or else a rule on tensors.
 type Rule struct {
 	call        string // as the user wrote it
 	pattern     *regexp.Regexp
 	replacement string
+	tensors     *tensorRule
 }
 
 // Drop is a leaf that a filter left out, and the key that it would have had.
@@ -81,15 +82,41 @@ func (r Rule) checkGroups() error {
 
 func (r *Rules) rewrites() bool { return len(r.Remaps)+len(r.Keeps)+len(r.Drops) > 0 }
 
-// apply returns a key's new name and whether it is kept, and notes the rules that match.
-func (r *Rules) apply(key string, matched map[string]bool) (string, bool) {
-	for _, rule := range r.Remaps {
-		renamed := rule.pattern.ReplaceAllString(key, rule.replacement)
-		if !matched[rule.call] && (renamed != key || rule.pattern.MatchString(key)) {
-			matched[rule.call] = true
+// Derives reports whether a rule runs the user's own code.
+func (r *Rules) Derives() bool {
+	return slices.ContainsFunc(r.Remaps, func(rule Rule) bool { return rule.tensors != nil && rule.tensors.derives })
+}
+
+// remap returns what the remaps and the rules on tensors make of the leaves, and notes the rules that match.
+func (r *Rules) remap(old *builder, matched map[string]bool) ([]item, error) {
+	items := make([]item, 0, len(old.Leaves))
+	for _, l := range old.Leaves {
+		if l.Node != old.Root || l.Node.container == nil { // an empty root has no key to rename
+			items = append(items, item{key: l.Node.Key(), leaf: l})
 		}
-		key = renamed
 	}
+	for _, rule := range r.Remaps {
+		found := matched[rule.call]
+		if rule.tensors == nil {
+			for i, it := range items {
+				items[i].key = rule.pattern.ReplaceAllString(it.key, rule.replacement)
+				found = found || items[i].key != it.key || rule.pattern.MatchString(it.key)
+			}
+		} else {
+			made, applies, err := rule.tensors.apply(rule.call, items, old.countWork)
+			if err != nil {
+				return nil, err
+			}
+			items = made
+			found = found || applies
+		}
+		matched[rule.call] = found
+	}
+	return items, nil
+}
+
+// keeps reports whether the filters keep a key, and notes those that match.
+func (r *Rules) keeps(key string, matched map[string]bool) bool {
 	matches := func(rules []Rule) (found bool) {
 		for _, rule := range rules {
 			if rule.pattern.MatchString(key) {
@@ -100,129 +127,7 @@ func (r *Rules) apply(key string, matched map[string]bool) (string, bool) {
 		return found
 	}
 	kept, dropped := matches(r.Keeps), matches(r.Drops)
-	return key, (kept || len(r.Keeps) == 0) && !dropped
-}
-
-// rewrite moves each leaf to its new key. A container whose leaves all move together is kept.
-func (r *Rules) rewrite(old *builder) (*Space, error) {
-	b := newBuilder(old.view, old.limits)
-	b.stored = old.stored
-	b.Root.container = old.Root.container
-	b.Root.source = old.Root.source
-	b.Root.altered = true
-	b.before = map[*Node]*Node{b.Root: old.Root}
-	b.lost = map[*Node]int{}
-	matched := map[string]bool{}
-	moves := moves{}
-	withAttributes := map[*Node]*Node{} // the new node of each such tensor, and the old
-	for _, l := range old.Leaves {
-		if l.Node == old.Root && l.Node.container != nil {
-			continue // an empty root has no key to rename
-		}
-		before := l.Node.Key()
-		key, kept := r.apply(before, matched)
-		if !kept {
-			b.drop(l, key)
-			continue
-		}
-		at := position{node: b.Root, level: l.level, extra: l.Extra, alias: l.alias != nil}
-		if l.Node != old.Root || key != "" {
-			var err error
-			at, err = b.descend(at, key)
-			if err != nil {
-				return nil, err
-			}
-		}
-		b.leaf(at, l.source, l.Value)
-		moves.record(l.Node, at.node, len(b.Leaves)-1)
-		if l.IsListedTensor() && old.view.Recorded(l.Value) != nil {
-			withAttributes[at.node] = l.Node
-		}
-	}
-	b.Root.count()
-	b.Size = b.cost
-	if len(b.Leaves) > 0 {
-		delete(b.before, b.Root)
-	}
-	for to, m := range moves {
-		if m.leaves+b.lost[m.from] != m.from.Leaves || m.leaves != to.Leaves || m.from.altered {
-			continue
-		}
-		to.container = m.from.container
-		to.source = m.from.source
-		to.altered = b.lost[m.from] > 0
-		if to.altered {
-			b.before[to] = m.from
-		}
-	}
-	for to, from := range withAttributes {
-		if b.lost[from] > 0 {
-			to.altered = true
-			b.before[to] = from
-		}
-	}
-	for _, rule := range slices.Concat(r.Remaps, r.Keeps, r.Drops) {
-		if !matched[rule.call] {
-			b.Unmatched = append(b.Unmatched, rule.call)
-		}
-	}
-	return b.Space, nil
-}
-
-// drop notes that a filter left out l, a leaf of the old space.
-func (b *builder) drop(l *Leaf, key string) {
-	for n := l.Node; n != nil; n = n.Parent {
-		b.lost[n]++
-	}
-	if l.level == 0 || l.IsTensor() && l.alias == nil {
-		b.Dropped = append(b.Dropped, Drop{&Leaf{Value: l.Value, Index: -1, source: l.source}, key})
-	}
-}
-
-// moves counts, for a new node, the leaves that came from one old container
-// with the rest of their keys unchanged.
-type moves map[*Node]move
-
-type move struct {
-	from   *Node
-	leaves int
-}
-
-// record notes that a leaf moved, and has its new ancestors inherit the old ones' containers.
-func (ms moves) record(from, to *Node, order int) {
-	inherit := func(from, to *Node) {
-		if to.container == nil && from.container != nil {
-			to.container = from.container
-			to.source = from.source
-			to.altered = true
-			to.order = order
-		}
-	}
-	// Match the common suffix of the two keys. A flat root that gains a prefix stays flat.
-	for from, to := from, to; from.Parent != nil || to.Parent == nil; from, to = from.Parent, to.Parent {
-		if m := ms[to]; from.container != nil && (m.from == nil || m.from == from) {
-			inherit(from, to)
-			ms[to] = move{from, m.leaves + 1}
-		}
-		if from.Parent == nil || to.Parent == nil || from.Name != to.Name {
-			break
-		}
-	}
-	// Match their common prefix.
-	var oldBuf, newBuf [16]*Node
-	olds, news := from.Parent.appendPath(oldBuf[:0]), to.Parent.appendPath(newBuf[:0])
-	for i := 0; i < min(len(olds), len(news)) && olds[i].Name == news[i].Name; i++ {
-		inherit(olds[i], news[i])
-	}
-}
-
-// appendPath appends the nodes from the root down to n.
-func (n *Node) appendPath(nodes []*Node) []*Node {
-	for ; n != nil; n = n.Parent {
-		nodes = append(nodes, n)
-	}
-	slices.Reverse(nodes)
-	return nodes
+	return (kept || len(r.Keeps) == 0) && !dropped
 }
 
 // compact renumbers from 0 wherever tensors lie below, and reports whether it

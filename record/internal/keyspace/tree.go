@@ -11,7 +11,8 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// Select applies the rules to tree. The space is nil if none had to be built.
+// Select applies the rules to tree. The space is nil if none had to be built,
+// and the result is nil if the space has Failures.
 func Select(tree any, rules *Rules, limits *limit.Limits) (any, *Space, error) {
 	if !rules.rewrites() && !rules.Compact {
 		if parts, err := partsUnder(tree, rules.TopLevelKey); err != nil {
@@ -23,6 +24,9 @@ func Select(tree any, rules *Rules, limits *limit.Limits) (any, *Space, error) {
 	s, err := New(tree, rules, limits)
 	if err != nil {
 		return nil, nil, err
+	}
+	if len(s.Failures) > 0 {
+		return nil, s, nil
 	}
 	tree, err = s.selected()
 	return tree, s, err

@@ -1,0 +1,132 @@
+package array
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+)
+
+// Take returns the given indexes of an axis, in their order. It keeps the slice.
+func (a *Array) Take(axis int, indexes []int) (*Array, error) {
+	if err := a.Broken(); err != nil {
+		return nil, err
+	}
+	if axis < 0 || axis >= len(a.shape) {
+		return nil, fault.Shape("the shape %v has no axis %d", a.shape, axis)
+	}
+	for _, index := range indexes {
+		if index < 0 || index >= a.shape[axis] {
+			return nil, fault.Shape("the index %d is outside axis %d of the shape %v", index, axis, a.shape)
+		}
+	}
+	shape := slices.Clone(a.shape)
+	shape[axis] = len(indexes)
+	if _, err := Count(a.dtype, shape); err != nil {
+		return nil, err
+	}
+	if err := a.Err(); err != nil {
+		return Unreadable(a.dtype, shape, err)
+	}
+	return a.take(axis, indexes).trackedWith(a), nil
+}
+
+// take is no Join of slices, which would pass over a compressed storage, or
+// over a matrix whose columns are taken, once for each index.
+func (a *Array) take(axis int, indexes []int) *Array {
+	shape := slices.Clone(a.shape)
+	shape[axis] = len(indexes)
+	if a.dtype.IsBlock() {
+		if blocks, err := a.Blocks(); err == nil && axis < len(shape)-1 {
+			return fromBlocks(blocks.take(axis, indexes), a.dtype, shape)
+		}
+		v := a.decoded().take(axis, indexes)
+		v.dtype = a.dtype
+		return v
+	}
+	g := taker{indexes: indexes, length: int64(a.shape[axis]), run: 1, size: int64(a.dtype.Size())}
+	for _, dim := range shape[axis+1:] {
+		g.run *= int64(dim)
+	}
+	if axis > 0 {
+		g.maxGap = a.store.Scope().MaxGap
+	}
+	v := derive(a.dtype, dtype.Native, shape, &derived{
+		inputs: []*Array{a}, gathers: true,
+		start: func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+			read, err := open(a, dtype.Native)
+			return func(dst []byte, from int64) error { return g.fill(dst, from, read) }, err
+		},
+	})
+	v.quant = a.quant
+	if q := a.quant; q.perChannel() && q.Axis == axis {
+		v.quant = &Quantization{q.Scales.take(0, indexes), q.ZeroPoints.take(0, indexes), axis}
+	}
+	return v
+}
+
+// taker makes the elements of a Take.
+type taker struct {
+	indexes []int
+	length  int64 // of the input's axis
+	run     int64 // the elements under one index
+	size    int64 // of an element
+	maxGap  int64 // the unwanted bytes that one read may take in
+}
+
+// segment is elements that follow each other in the input and in the result.
+type segment struct {
+	from, to int64 // in the input
+	dst      []byte
+}
+
+func (g *taker) fill(dst []byte, from int64, read filler) error {
+	const maxSegments = 1 << 14
+	taken := int64(len(g.indexes))
+	segments := make([]segment, 0, min(int64(len(dst))/g.size/g.run+2, maxSegments))
+	for len(dst) > 0 {
+		row, skipped := from/g.run, from%g.run
+		start := (row/taken*g.length+int64(g.indexes[row%taken]))*g.run + skipped
+		count := min(g.run-skipped, int64(len(dst))/g.size)
+		segments = append(segments, segment{start, start + count, dst[:count*g.size]})
+		dst = dst[count*g.size:]
+		from += count
+		if len(segments) == maxSegments || len(dst) == 0 {
+			if err := g.read(segments, read); err != nil {
+				return err
+			}
+			segments = segments[:0]
+		}
+	}
+	return nil
+}
+
+// read fills the segments in the input's order, and neighbours with one read.
+func (g *taker) read(segments []segment, read filler) error {
+	slices.SortFunc(segments, func(a, b segment) int { return cmp.Compare(a.from, b.from) })
+	room := spares.Get().(*buffer)
+	defer spares.Put(room)
+	for len(segments) > 0 {
+		from, to := segments[0].from, segments[0].to
+		n := 1
+		for n < len(segments) && (segments[n].from-to)*g.size <= g.maxGap && (max(to, segments[n].to)-from)*g.size <= cacheTile {
+			to = max(to, segments[n].to)
+			n++
+		}
+		window := segments[0].dst
+		if n > 1 {
+			window = room.take(int((to - from) * g.size))
+		}
+		if err := read(window, from); err != nil {
+			return err
+		}
+		if n > 1 {
+			for _, s := range segments[:n] {
+				copy(s.dst, window[(s.from-from)*g.size:])
+			}
+		}
+		segments = segments[n:]
+	}
+	return nil
+}

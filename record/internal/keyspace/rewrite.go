@@ -1,0 +1,160 @@
+package keyspace
+
+import "slices"
+
+// rewrite moves each leaf to its new key. A container whose leaves all move together is kept.
+func (r *Rules) rewrite(old *builder) (*Space, error) {
+	b := newBuilder(old.view, old.limits)
+	b.stored = old.stored
+	b.Root.container = old.Root.container
+	b.Root.source = old.Root.source
+	b.Root.altered = true
+	b.before = map[*Node]*Node{b.Root: old.Root}
+	b.lost = map[*Node]int{}
+	matched := map[string]bool{}
+	moves := moves{}
+	withAttributes := map[*Node]*Node{} // the new node of each such tensor, and the old
+	items, err := r.remap(old, matched)
+	if err != nil {
+		return nil, err
+	}
+	b.loseSources(items)
+	for _, it := range items {
+		l := it.leaf
+		if !r.keeps(it.key, matched) {
+			b.drop(it)
+			continue
+		}
+		at := position{node: b.Root, level: l.level, extra: l.Extra, alias: l.alias != nil}
+		if l.Node != old.Root || it.key != "" {
+			at, err = b.descend(at, it.key)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if it.made != nil {
+			b.madeLeaf(at, it.made)
+			inheritPrefix(l.Node, at.node, len(b.Leaves)-1)
+			continue
+		}
+		b.leaf(at, l.source, l.Value)
+		moves.record(l.Node, at.node, len(b.Leaves)-1)
+		if l.IsListedTensor() && old.view.Recorded(l.Value) != nil {
+			withAttributes[at.node] = l.Node
+		}
+	}
+	b.Root.count()
+	b.Size = b.cost
+	if len(b.Leaves) > 0 {
+		delete(b.before, b.Root)
+	}
+	for to, m := range moves {
+		if m.leaves+b.lost[m.from] != m.from.Leaves || m.leaves != to.Leaves || m.from.altered {
+			continue
+		}
+		to.container = m.from.container
+		to.source = m.from.source
+		to.altered = b.lost[m.from] > 0
+		if to.altered {
+			b.before[to] = m.from
+		}
+	}
+	for to, from := range withAttributes {
+		if b.lost[from] > 0 {
+			to.altered = true
+			b.before[to] = from
+		}
+	}
+	for _, rule := range slices.Concat(r.Remaps, r.Keeps, r.Drops) {
+		if !matched[rule.call] {
+			b.Unmatched = append(b.Unmatched, rule.call)
+		}
+	}
+	return b.Space, nil
+}
+
+// drop notes that a filter left out an item.
+func (b *builder) drop(it item) {
+	if it.made == nil {
+		b.lose(it.leaf)
+	}
+	for _, l := range it.sources() {
+		if l.level == 0 || l.IsTensor() && l.alias == nil {
+			b.Dropped = append(b.Dropped, Drop{&Leaf{Value: l.Value, Index: -1, source: l.source}, it.key})
+		}
+	}
+}
+
+// loseSources notes that the tensors of which the rules made others are gone.
+func (b *builder) loseSources(items []item) {
+	gone := map[*Leaf]bool{}
+	for _, it := range items {
+		if it.made == nil {
+			continue
+		}
+		for _, l := range it.made.sources {
+			if !gone[l] {
+				gone[l] = true
+				b.lose(l)
+			}
+		}
+	}
+}
+
+// lose notes that l, a leaf of the old space, is not in the new one.
+func (b *builder) lose(l *Leaf) {
+	for n := l.Node; n != nil; n = n.Parent {
+		b.lost[n]++
+	}
+}
+
+// moves counts, for a new node, the leaves that came from one old container
+// with the rest of their keys unchanged.
+type moves map[*Node]move
+
+type move struct {
+	from   *Node
+	leaves int
+}
+
+// record notes that a leaf moved, and has its new ancestors inherit the old ones' containers.
+func (ms moves) record(from, to *Node, order int) {
+	// Match the common suffix of the two keys. A flat root that gains a prefix stays flat.
+	for from, to := from, to; from.Parent != nil || to.Parent == nil; from, to = from.Parent, to.Parent {
+		if m := ms[to]; from.container != nil && (m.from == nil || m.from == from) {
+			inherit(from, to, order)
+			ms[to] = move{from, m.leaves + 1}
+		}
+		if from.Parent == nil || to.Parent == nil || from.Name != to.Name {
+			break
+		}
+	}
+	inheritPrefix(from, to, order)
+}
+
+func inherit(from, to *Node, order int) {
+	if to.container == nil && from.container != nil {
+		to.container = from.container
+		to.source = from.source
+		to.altered = true
+		to.order = order
+	}
+}
+
+// inheritPrefix has the nodes on the common prefix of two keys inherit.
+func inheritPrefix(from, to *Node, order int) {
+	var oldBuf, newBuf [16]*Node
+	olds, news := from.Parent.appendPath(oldBuf[:0]), to.Parent.appendPath(newBuf[:0])
+	for i := 0; i < min(len(olds), len(news)) && olds[i].Name == news[i].Name; i++ {
+		inherit(olds[i], news[i], order)
+	}
+}
+
+// appendPath appends the nodes from the root down to n.
+func (n *Node) appendPath(nodes []*Node) []*Node {
+	for ; n != nil; n = n.Parent {
+		nodes = append(nodes, n)
+	}
+	slices.Reverse(nodes)
+	return nodes
+}
