@@ -1,16 +1,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record"
 )
 
@@ -18,12 +14,12 @@ import (
 type selection struct {
 	filter
 	topLevelKey string
-	remaps      remapsFlag
+	remaps      []rule // with the rules on tensors
 }
 
 func (s *selection) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.topLevelKey, "top-level-key", "", "first take only what is under `KEY`")
-	cmd.Flags().Var(&s.remaps, "remap", "then rename the paths that match; $1 is a group; repeatable")
+	addRuleFlags(cmd, &s.remaps)
 	s.filter.addFlags(cmd)
 }
 
@@ -37,7 +33,7 @@ func (s *selection) options() (opts []record.Option, source []string) {
 		add(record.TopLevelKey(s.topLevelKey), "record.TopLevelKey(%s)", strconv.Quote(s.topLevelKey))
 	}
 	for _, r := range s.remaps {
-		add(record.Remap(r.pattern, r.replacement), "record.Remap(%#q, %q)", r.pattern, r.replacement)
+		add(r.option, "%s", r.source)
 	}
 	for _, pattern := range s.keep {
 		add(record.Keep(pattern.String()), "record.Keep(%#q)", pattern)
@@ -99,23 +95,4 @@ func listedLeaves(in *input, tree any) (leaves []leaf, err error) {
 		return nil
 	})
 	return leaves, in.wrapErr("", err)
-}
-
-// remapsFlag collects the rules for record.Remap.
-type remapsFlag []struct{ pattern, replacement string }
-
-func (*remapsFlag) Type() string   { return "REGEXP=TEXT" }
-func (*remapsFlag) String() string { return "" }
-
-func (r *remapsFlag) Set(text string) error {
-	at := strings.LastIndexByte(text, '=')
-	if at < 0 {
-		return errors.New(`expected a pattern, "=" and its replacement, as in '^module\.='`)
-	}
-	*r = append(*r, remapsFlag{{text[:at], text[at+1:]}}...)
-	if _, err := regexp.Compile(text[:at]); err != nil {
-		return err
-	}
-	_, err := record.Select(new(nested.Dict), record.Remap(text[:at], text[at+1:])) // checks the groups
-	return err
 }

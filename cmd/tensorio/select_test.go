@@ -16,7 +16,7 @@ func TestSelectionKeepsTheLimits(t *testing.T) {
 	check.OK(t, os.WriteFile(path, []byte(strings.Repeat(`{"a":`, depth)+"1"+strings.Repeat("}", depth)), 0o600))
 	in := check.Must((&app{limits: codec.Limits{Depth: -1}}).open(path))
 	defer in.close()
-	for _, s := range []selection{{topLevelKey: "a"}, {remaps: remapsFlag{{"^a", "b"}}}} {
+	for _, s := range []selection{{topLevelKey: "a"}, {remaps: []rule{check.Must(parseRemap("^a", "b"))}}} {
 		_, leaves, err := s.leaves(in)
 		check.OK(t, err)
 		check.Equal(t, len(leaves), 1)
