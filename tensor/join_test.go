@@ -105,7 +105,7 @@ func TestTakeReadsOnlyItsRows(t *testing.T) {
 	for i := range indexes {
 		indexes[i] = rand.N(rows)
 	}
-	copy(indexes[500:], []int{9000, 7, 4000})
+	copy(indexes[500:], []int{29_000, 17_000, 24_000})
 	taken := check.Must(table.Take(0, indexes))
 	before := r.Bytes()
 	float32s(check.Must(taken.Slice(0, 500, 503)))
