@@ -6,6 +6,7 @@ RELEASED := 6ce84f8
 TOOLS ?= $(CURDIR)/.tools
 # Real files with their expected listings. They are too large for the repository, so their checks are optional.
 CONFORMANCE ?= $(wildcard $(CURDIR)/../shared/conformance)
+CONFORMANCE_SETS := public cases refusals $(addprefix more/,python jax models gguf hdf5 keras onnx public)
 FUZZTIME ?= 10m
 
 export TENSORIO_PYTHON ?= $(TOOLS)/bin/python
@@ -51,7 +52,7 @@ ifeq ($(CONFORMANCE),)
 	@echo "skipped: listing the conformance files, and loading them with generated code; CONFORMANCE names no folder"
 else
 	go build -o bin/tensorio ./cmd/tensorio
-	python3 $(CONFORMANCE)/check.py bin/tensorio $(addprefix $(CONFORMANCE)/,public cases refusals)
+	python3 $(CONFORMANCE)/check.py bin/tensorio $(addprefix $(CONFORMANCE)/,$(CONFORMANCE_SETS))
 	go test -count=1 -timeout 30m -run Conformance ./cmd/tensorio
 endif
 

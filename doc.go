@@ -4,7 +4,7 @@
 //
 // This package is only the map. Start with one of these:
 //
-//   - [github.com/tensorio/tensorio/record] fills a struct from a file of any format, and saves one.
+//   - [github.com/tensorio/tensorio/record] fills a struct from a model's folder or a file of any format, and saves one.
 //   - [github.com/tensorio/tensorio/registry] loads, opens and saves a file of any format as a tree of values.
 //   - [github.com/tensorio/tensorio/tensortest] checks Go's results against arrays that Python saved.
 //

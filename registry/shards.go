@@ -30,6 +30,8 @@ const defaultShardSize = 5e9 // as in Hugging Face's libraries
 // The old checkpoint stays whole until the index is replaced, so new shards
 // take other names if theirs are in use. The old shards are removed last, and so
 // is a single file at the path. Of several saves at once, the last to finish wins.
+//
+// A format that splits its own files, as GGUF does, is given the size instead.
 func ShardSize(bytes int64) codec.Option {
 	return codec.NewOption(func(size *shardSize) { *size = shardSize(bytes) })
 }
