@@ -17,8 +17,9 @@ func LoadBytes(d Decoder, data []byte, opts ...Option) (any, error) {
 	return source.Load(source.Bytes(data), scope.New(opts), decodeWith(d))
 }
 
-// Read is [Load] for a stream. A format that needs random access has all of r
-// read into memory first. If r is at its end, the error matches io.EOF.
+// Read is [Load] for a stream. A format that needs random access takes all of r
+// first: into memory or, past 8 MiB, into a temporary file in os.TempDir. If r
+// is at its end, the error matches io.EOF.
 func Read(d Decoder, r io.Reader, opts ...Option) (any, error) {
 	return source.Load(source.Stream(r), scope.New(opts), decodeWith(d))
 }

@@ -46,7 +46,7 @@ func (s *Source) Head() ([]byte, error) { return s.inner().Head() }
 // here, Section and Tensor fail.
 func (s *Source) Reader() io.Reader { return s.inner().Reader() }
 
-// Section returns the input with random access. A stream is read into memory for that.
+// Section returns the input with random access. A stream is read to its end for that; see [Read].
 func (s *Source) Section() (*io.SectionReader, error) {
 	f, err := s.inner().File()
 	if err != nil {

@@ -32,7 +32,7 @@ func LoadBytes(data []byte, opts ...codec.Option) (any, error) {
 	return codec.LoadBytes(Codec{}, data, opts...)
 }
 
-// Read is [LoadBytes] for a stream, all of which it reads into memory first.
+// Read is [LoadBytes] for a stream, all of which it takes first; see [codec.Read].
 func Read(r io.Reader, opts ...codec.Option) (any, error) { return codec.Read(Codec{}, r, opts...) }
 
 // Open reads the graph of the model at path, and leaves raw and external data for later.

@@ -298,3 +298,7 @@ func TestPytzZones(t *testing.T) {
 		"2024-07-01T00:00:00+02:00", "2024-07-01T00:00:00+00:00", "2024-07-01T00:00:00-01:30", "2024-07-01T00:00:00-05:00",
 	})
 }
+
+func TestSciPyDiagonals(t *testing.T) {
+	check.Equal(t, loaded[[][]int](t, everyday+"diagonals.npz"), [][]int{{5, 0, 3, 0, 0}, {9, 6, 0, 4, 0}, {0, 10, 7, 0, 0}})
+}

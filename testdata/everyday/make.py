@@ -79,6 +79,8 @@ def sparse() -> None:
     dump("sparse.pkl", matrices)
     for name, matrix in matrices.items():
         scipy.sparse.save_npz(HERE / f"{name}.npz", matrix)
+    diagonals = scipy.sparse.dia_array((np.arange(1, 17).reshape(4, 4), [2, 0, -1, -7]), (3, 5))
+    scipy.sparse.save_npz(HERE / "diagonals.npz", diagonals)
 
 
 def records() -> None:

@@ -30,6 +30,8 @@ func Sparse(v any, sc *scope.Scope) (*tensor.Tensor, error) {
 		s.Indices = part(parts, "indices")
 	case tensor.COO:
 		s.Indices, err = coordinates(parts, sc)
+	case "dia":
+		return fromDiagonals(parts, shape, sc)
 	default:
 		err = fault.Unsupported("a SciPy matrix in the format %s is not read; save its tocsr()", fault.Quote(format))
 	}
