@@ -97,7 +97,7 @@ func LoadBytes(data []byte, opts ...codec.Option) (any, error) {
 	return codec.LoadBytes(Codec{}, data, opts...)
 }
 
-// Read is [Load] for a stream, all of which it reads into memory first.
+// Read is [Load] for a stream, all of which it takes first; see [codec.Read].
 func Read(r io.Reader, opts ...codec.Option) (any, error) { return codec.Read(Codec{}, r, opts...) }
 
 // Open reads the groups and the attributes of the file at path, and leaves its

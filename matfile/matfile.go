@@ -56,7 +56,7 @@ func LoadBytes(data []byte, opts ...codec.Option) (any, error) {
 	return codec.LoadBytes(Codec{}, data, opts...)
 }
 
-// Read is [Load] for a stream, all of which is read into memory first.
+// Read is [Load] for a stream, all of which it takes first; see [codec.Read].
 func Read(r io.Reader, opts ...codec.Option) (any, error) { return codec.Read(Codec{}, r, opts...) }
 
 // Open lists the variables of the file at path, and leaves their numbers for

@@ -28,6 +28,11 @@ func (c filteredChunk) Traits() storage.Traits {
 	return storage.Traits{Access: storage.Scattered, Stored: c.size}
 }
 
+// Extent is all of the chunk, whichever of its bytes are wanted.
+func (c filteredChunk) Extent(_, _ int64) storage.Extent {
+	return c.of.file.input.Extent(c.of.file.base+c.address, c.size)
+}
+
 func (c filteredChunk) WrapErr(err error) error {
 	return c.of.wrapErr(fault.AtOffset(err, c.of.file.base+c.address))
 }
@@ -46,7 +51,7 @@ func (c filteredChunk) Open(r storage.Request) (storage.Pass, error) {
 	// All buffers of a dataset are about one size, so that any serves any stage.
 	decoded := takeBuffer(max(size, c.size))
 	decoded.bytes = decoded.bytes[:c.size]
-	if err := c.decode(decoded, r.Scope); err != nil {
+	if err := c.decode(decoded, r); err != nil {
 		decoded.release()
 		return nil, err
 	}
@@ -73,9 +78,9 @@ func (c decodedChunk) Release() {
 }
 
 // decode reads the chunk into b, and undoes its filters from the last to the first.
-func (c filteredChunk) decode(b *buffer, sc *scope.Scope) error {
-	f := c.of.file
-	if err := f.input.Fill(b.bytes, f.base+c.address); err != nil {
+func (c filteredChunk) decode(b *buffer, r storage.Request) error {
+	sc, f := r.Scope, c.of.file
+	if err := f.input.FillFor(r, b.bytes, f.base+c.address); err != nil {
 		return err
 	}
 	for i, filter := range slices.Backward(c.of.filters) {

@@ -22,6 +22,14 @@ func (s *Storage) Extent(from, to int64) Extent {
 	return Extent{}
 }
 
+// Extent returns n bytes at offset, if f has them.
+func (f *File) Extent(offset, n int64) Extent {
+	if f.Check(offset, n) != nil {
+		return Extent{}
+	}
+	return Extent{file: f, from: offset, to: offset + n}
+}
+
 func (s *stretch) Extent(from, to int64) Extent {
 	m := &s.member
 	e := Extent{file: s.file, from: m.Offset, to: m.End}

@@ -17,6 +17,12 @@ type input struct {
 	ahead     *Window
 }
 
+// FillFor is Fill for a backing that reads f itself, on behalf of a request.
+func (f *File) FillFor(r Request, b []byte, offset int64) error {
+	in := input{file: f, scope: r.Scope, window: r.Window, fetcher: r.Fetcher}
+	return in.Fill(b, offset)
+}
+
 // Fill is File.Fill.
 func (in *input) Fill(b []byte, offset int64) error {
 	if in.window.copyTo(b, in.file, offset) || in.ahead.copyTo(b, in.file, offset) || in.fetcher.copyTo(b, in.file, offset) {
