@@ -66,9 +66,7 @@ func (s *Sink) Metadata(tree any, format string) (*nested.Dict, error) {
 
 func merged(under, over *nested.Dict) *nested.Dict {
 	d := metadata.Copy(under)
-	if d.Origin == nil {
-		d.Origin = over.Origin
-	}
+	metadata.AddNotes(d, over)
 	for key, value := range over.All() {
 		if value == nil {
 			d.Delete(key)

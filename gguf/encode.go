@@ -74,15 +74,15 @@ func memberOf(leaf codec.Leaf) (member, error) {
 			"float16, bfloat16, float32 or float64", t.DType())
 	case len(m.shape) > maxRank:
 		err = codec.Errorf(codec.ErrShape, "ggml takes at most %d axes, and the shape %v has more; reshape it", maxRank, m.shape)
-	case len(m.shape) > 1 && slices.Contains(m.shape[:len(m.shape)-1], 0): // it divides by them
-		err = codec.Errorf(codec.ErrShape, "ggml takes no empty axis but the last, unlike in the shape %v; reshape it to [0]", m.shape)
+	case len(m.shape) > 1 && slices.Contains(m.shape[:len(m.shape)-1], 0): // ggml divides by these axes
+		err = codec.Errorf(codec.ErrShape, "the shape %v has an empty axis before the last, which ggml refuses; reshape it to [0]", m.shape)
 	case len(m.name) > maxName || strings.Contains(m.name, "\x00"):
 		err = codec.Errorf(codec.ErrType, "ggml takes a name of at most %d bytes, none of them zero, and this has %d; rename it", maxName, len(m.name))
 	}
 	return m, err
 }
 
-// write takes the tree, which may be nil, only for its metadata.
+// write writes the members, with the metadata of tree, which may be nil.
 func write(dst *codec.Sink, members []member, tree any) error {
 	given, err := dst.Metadata(tree, Codec{}.Name())
 	if err != nil {
@@ -92,21 +92,40 @@ func write(dst *codec.Sink, members []member, tree any) error {
 	if err != nil {
 		return err
 	}
-	if size := codec.OptionValue[shardSize](dst.Options()); size > 0 {
-		return writeSplit(dst, members, metadata, int64(size))
-	}
-	return writeFile(dst, members, metadata)
-}
-
-// writeFile takes metadata from typedMetadata.
-func writeFile(dst *codec.Sink, members []member, metadata *nested.Dict) error {
 	alignment, err := alignmentOf(metadata, codec.ErrType)
 	if err != nil {
 		return err
 	}
+	if err := checkPadding(members, alignment); err != nil {
+		return err
+	}
+	if size := codec.OptionValue[shardSize](dst.Options()); size > 0 {
+		return writeSplit(dst, members, metadata, alignment, int64(size))
+	}
+	return writeFile(dst, members, metadata, alignment)
+}
+
+// checkPadding keeps the alignment that a small file claims from filling the disk when its tree is saved.
+func checkPadding(members []member, alignment int64) error {
+	const allowance = 1 << 30 // beyond as much padding as data
+	var data, padding int64
+	for _, m := range members {
+		size := sizeOf(m.data)
+		data += size
+		padding += padded(size, alignment) - size
+	}
+	if padding-allowance > data {
+		return codec.Errorf(codec.ErrLimit, "%s is %d, which would pad %d bytes of tensors with %d; lower it with codec.WithMetadata",
+			alignmentKey, alignment, data, padding)
+	}
+	return nil
+}
+
+// writeFile takes metadata from typedMetadata.
+func writeFile(dst *codec.Sink, members []member, metadata *nested.Dict, alignment int64) error {
 	header := little.AppendUint32([]byte(magic), latestVersion)
 	header = appendCount(appendCount(header, len(members)), metadata.Len())
-	header, err = appendMetadata(header, metadata)
+	header, err := appendMetadata(header, metadata)
 	if err != nil {
 		return err
 	}

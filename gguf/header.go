@@ -140,7 +140,7 @@ func (s *scanner) array(depth int) any {
 		return nil
 	}
 	list := new(nested.List)
-	if d == stringType { // whereas arrays inside each other could all claim the same bytes
+	if d == stringType { // not for nested arrays, where each level could claim the whole file
 		list.Items = make([]any, 0, n)
 	}
 	for ; n > 0 && s.err == nil; n-- {

@@ -17,9 +17,9 @@ func typedMetadata(given *nested.Dict) (*nested.Dict, error) {
 		key, _ := k.(string)
 		switch {
 		case key == "":
-			return nil, codec.Errorf(codec.ErrType, "a key of GGUF's metadata is a string that is not empty, unlike %.200s", nested.Repr(k))
+			return nil, codec.Errorf(codec.ErrType, "a key of GGUF's metadata must be a string that is not empty, but one is %.200s", nested.Repr(k))
 		case slices.Contains(splitKeys, key):
-			return nil, codec.Errorf(codec.ErrType, "the key %s is not yours to set; ShardSize splits a file", key)
+			return nil, codec.Errorf(codec.ErrType, "the key %s cannot be set; split a file with gguf.ShardSize", key)
 		}
 		note, _ := notes.Get(key)
 		had, _ := note.(string)
@@ -35,9 +35,8 @@ func typedMetadata(given *nested.Dict) (*nested.Dict, error) {
 	return typed, nil
 }
 
-// typedValue takes the type that the key had in its file, if any. That applies
-// to numbers that do not state their own: those of the tree, and the slices of
-// int and float64 that Go's literals give.
+// typedValue gives v its type. had is the type that the key had in its file, if
+// any. Plain numbers and slices of int64 or float64 take it; other values keep their own.
 func typedValue(v any, had tensor.DType) (any, error) {
 	if had.Kind() == tensor.KindInvalid { // a string, or a list
 		had = ""

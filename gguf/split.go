@@ -12,7 +12,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Each part of a split file is a whole GGUF file with these keys. Only the first has the others.
+// Each part of a split file is a whole GGUF file with these keys. Only the first has the model's keys.
 const (
 	partKey    = "split.no" // from 0
 	partsKey   = "split.count"
@@ -36,7 +36,7 @@ func partNamer(path string, parts int64) (nameOf func(part int64) string, isPart
 	return func(part int64) string { return fmt.Sprintf("%s-%05d-of-%05d%s", stem, part+1, parts, extension) }, match != nil
 }
 
-// placeOf returns which part of how many a file is. One that is not split has at most one.
+// placeOf returns which part of how many a file is. If it is not split, parts is 0 or 1.
 func placeOf(metadata *nested.Dict) (part, parts int64) {
 	v, _ := metadata.Get(partKey)
 	part, _ = integer(v)
@@ -107,7 +107,7 @@ func ShardSize(bytes int64) codec.Option {
 }
 
 // writeSplit fills parts in the order of the members.
-func writeSplit(dst *codec.Sink, members []member, metadata *nested.Dict, size int64) error {
+func writeSplit(dst *codec.Sink, members []member, metadata *nested.Dict, alignment, size int64) error {
 	parts, filled := [][]member{nil}, int64(0)
 	for i, m := range members {
 		if i > 0 && filled+sizeOf(m.data) > size {
@@ -124,7 +124,10 @@ func writeSplit(dst *codec.Sink, members []member, metadata *nested.Dict, size i
 		metadata.Set(partKey, tensor.Scalar(uint16(part)))
 		metadata.Set(partsKey, tensor.Scalar(uint16(len(parts))))
 		metadata.Set(tensorsKey, tensor.Scalar(int32(len(members))))
-		return writeFile(dst, parts[part], metadata)
+		if alignment != defaultAlignment { // each part states its own
+			metadata.Set(alignmentKey, tensor.Scalar(uint32(alignment)))
+		}
+		return writeFile(dst, parts[part], metadata, alignment)
 	}
 	nameOf, _ := partNamer(dst.Name(), int64(len(parts)))
 	if err := dst.Rename(nameOf(0)); err != nil {

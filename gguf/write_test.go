@@ -3,6 +3,7 @@ package gguf_test
 import (
 	"bytes"
 	"errors"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -156,4 +157,33 @@ func TestSplitSave(t *testing.T) {
 	err = gguf.Save(filepath.Join(folder, "m.gguf"), failing, gguf.ShardSize(1), codec.CastFloats(tensor.Q4_0))
 	check.Fails(t, err, codec.ErrType, "element [0 0] is NaN")
 	check.Equal(t, namesIn(folder), nil)
+}
+
+func TestKeysFromAnotherFileKeepTheirTypes(t *testing.T) {
+	plain := check.Must(gguf.Load(fixture("plain.gguf")))
+	keys := codec.WithMetadata(codec.Metadata(plain))
+	other := check.Must(gguf.LoadBytes(check.Must(written(plain, codec.WithMetadata(map[string]any{"int8": float32(1), "int16": uint16(1)})))))
+	check.Equal(t, check.Must(written(other, keys)), contents("plain.gguf"))
+}
+
+func TestAlignmentOfASave(t *testing.T) {
+	tree := map[string]any{"a": []int8{1}, "b": []int8{2}}
+	aligned := func(n int) codec.Option { return codec.WithMetadata(map[string]any{"general.alignment": n}) }
+	folder := t.TempDir()
+	check.OK(t, gguf.Save(filepath.Join(folder, "m.gguf"), tree, aligned(4096), gguf.ShardSize(1)))
+	check.Equal(t, check.Must(os.ReadFile(filepath.Join(folder, "m-00002-of-00002.gguf")))[4096], 2)
+	check.Equal(t, floats(tensorAt(check.Must(gguf.Load(filepath.Join(folder, "m-00001-of-00002.gguf"))), "b")), []float32{2})
+
+	check.Fails(t, gguf.Write(io.Discard, tree, aligned(1<<30)), codec.ErrLimit, "general.alignment", "WithMetadata")
+}
+
+func TestAnUnknownTypeIsNamedWhereverItIsUsed(t *testing.T) {
+	data := check.Must(written(map[string]any{"w": []int8{1}}))
+	data[bytes.IndexByte(data, 'w')+1+4+8] = 140 // past the name, the rank and the dimension
+	tree := check.Must(gguf.LoadBytes(data))
+	for _, format := range []string{"gguf", "safetensors", "pth", "npz", "pkl", "mat", "json"} {
+		check.Fails(t, registry.Write(io.Discard, tree, codec.Format(format)), errors.ErrUnsupported, "type 140")
+	}
+	_, err := tensorAt(tree, "w").Reinterpret(tensor.Uint8)
+	check.Fails(t, err, errors.ErrUnsupported, "type 140")
 }

@@ -78,6 +78,7 @@ func TestBlockDTypes(t *testing.T) {
 	check.Equal(t, check.Must(blocks.Blocks()).String(), "uint8[2 44]")
 	check.Equal(t, blocks.Identity() == check.Must(blocks.Convert(tensor.Float32)).Identity(), false)
 	check.Equal(t, check.Must(tensor.Bytes(check.Must(blocks.Convert(tensor.Q8_0)))), check.Must(tensor.Bytes(check.Must(decoded.Convert(tensor.Q8_0)))))
+	check.Equal(t, check.Must(tensor.Bytes(check.Must(blocks.Dequantize()))), check.Must(tensor.Bytes(decoded)))
 
 	fails := func(_ *tensor.Tensor, err error) error { return err }
 	check.Fails(t, fails(decoded.Blocks()), codec.ErrType, "float32 has no blocks")
@@ -89,6 +90,8 @@ func TestBlockDTypes(t *testing.T) {
 	check.Fails(t, fails(tensor.FromBytes(tensor.Q8_0, make([]byte, 35), 32)), codec.ErrShape, "34 bytes")
 	_, err := tensor.ParseDType(`record0{"a":q8_0@0}`)
 	check.Fails(t, err, codec.ErrType)
+	_, err = tensor.View[uint8](blocks)
+	check.Fails(t, err, codec.ErrType, "Blocks method")
 }
 
 func TestQuantizingNamesWhatDoesNotFit(t *testing.T) {

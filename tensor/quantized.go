@@ -31,6 +31,6 @@ func (t *Tensor) Quantized() (parts Quantized, ok bool) {
 	return Quantized{(*Tensor)(a.Integers()), (*Tensor)(q.Scales), (*Tensor)(q.ZeroPoints), q.Axis}, true
 }
 
-// Dequantize returns the values that a quantized tensor stands for, as
-// float32. It reads nothing.
+// Dequantize returns the values that a quantized or block tensor stands for,
+// as float32. It reads nothing.
 func (t *Tensor) Dequantize() (*Tensor, error) { return wrap(t.array().Dequantize()) }

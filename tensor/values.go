@@ -122,6 +122,9 @@ func View[T Element](t *Tensor) ([]T, error) {
 	if err := a.Err(); err != nil {
 		return nil, err
 	}
+	if a.DType().IsBlock() {
+		return nil, fault.Type("cannot view %s as %T; tensor.Values decodes it, and its Blocks method gives the bytes to view", a.DType(), *new(T))
+	}
 	if a.DType() != inMemory[T]() {
 		return nil, fault.Type("cannot view %s as %T; tensor.Values converts", a.DType(), *new(T))
 	}

@@ -92,7 +92,10 @@ func (c *converter) convert(args []string) error {
 		return err
 	}
 	tree := trees[0]
-	opts := c.saveOptions(tree, out.format)
+	opts, err := c.saveOptions(tree, out.format)
+	if err != nil {
+		return err
+	}
 	if in.HasMore() {
 		tree = nested.NewList(trees...)
 	}
@@ -155,7 +158,7 @@ func (c *converter) checkUsage(out target) error {
 	return nil
 }
 
-func (c *converter) saveOptions(tree any, format string) []codec.Option {
+func (c *converter) saveOptions(tree any, format string) ([]codec.Option, error) {
 	opts := []codec.Option{codec.WithLimits(c.limits), codec.Progress(c.bar.Report)}
 	add := func(when bool, opt codec.Option) {
 		if when {
@@ -169,10 +172,12 @@ func (c *converter) saveOptions(tree any, format string) []codec.Option {
 	add(c.densify, codec.Densify())
 	add(c.noSync, codec.NoSync())
 	add(c.shardSize > 0, registry.ShardSize(int64(c.shardSize)))
-	add(format != "gguf", codec.WithMetadata(c.metadata))
-	add(format == "gguf", codec.WithMetadata(typedEntries(c.metadata, codec.FormatMetadata(tree, format))))
 	add(c.indent > 0, textfile.Indent(int(c.indent)))
-	return opts
+	if format != "gguf" {
+		return append(opts, codec.WithMetadata(c.metadata)), nil
+	}
+	entries, err := typedEntries(c.metadata, codec.FormatMetadata(tree, format))
+	return append(opts, codec.WithMetadata(entries)), err
 }
 
 // isEmpty reports whether v is a dict with nothing in it.

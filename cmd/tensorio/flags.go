@@ -150,6 +150,7 @@ var (
 		"codec.CastFloats(tensor.Float32)", "--cast float32", "codec.CastFloats", "--cast",
 		"codec.TensorsOnly", "--tensors-only", "codec.Densify", "--densify", "nor does codec.Format", "nor does --to",
 		"codec.Member", "--member", "codec.Variant", "--variant",
+		"; state another with tensor.Scalar", "", "lower it with codec.WithMetadata", "lower it with --metadata", "gguf.ShardSize", "--shard-size",
 		"put it in a map", "name it with --under", "put it in a dict or a map, under a name", "name it with --under",
 		", wrap it with tensor.Scalar, or move it to safetensors.WithMetadata", "",
 		"replace its dots with underscores, or nest dicts, which become structs", `replace its dots with --remap '\.=_'`,

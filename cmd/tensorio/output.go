@@ -7,6 +7,7 @@ import (
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // holdsSeveral reports whether values can follow each other in a file of the format.
@@ -17,6 +18,7 @@ type omissions struct {
 	others       int64 // values that --tensors-only drops
 	extraTensors int64 // of modules, outside their state_dict
 	firstExtra   string
+	uncast       int64 // block tensors, which --cast leaves as they are
 	metadata     bool
 	config       string // the name of a folder's file
 }
@@ -44,6 +46,9 @@ func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions
 		}
 		tensors += n
 	}
+	if c.cast == "" || c.densify {
+		o.uncast = 0
+	}
 	if !c.tensorsOnly {
 		o.others = 0
 		return o, nil
@@ -68,6 +73,9 @@ func (o *omissions) count(tree any, limits codec.Limits) (tensors int, err error
 		if isTensor(value) {
 			written[path] = true
 		}
+		if t, ok := value.(*tensor.Tensor); ok && t.DType().Kind() == tensor.KindBlock {
+			o.uncast++
+		}
 		return nil
 	})
 	if err != nil {
@@ -90,6 +98,9 @@ func (a *app) noteOmissions(in *input, o omissions) {
 	}
 	if o.extraTensors > 0 {
 		a.note(in.name, "left out %s outside a module's state_dict, such as %q", display.Count(o.extraTensors, "tensor"), o.firstExtra)
+	}
+	if o.uncast > 0 {
+		a.note(in.name, "--cast left %s alone; add --densify to cast those too", display.Count(o.uncast, "block tensor"))
 	}
 	if o.config != "" {
 		a.note(in.name, "%s is left behind, as are the folder's other files", o.config)

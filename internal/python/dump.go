@@ -61,6 +61,8 @@ func (d *Dumper) reduce(v any) (any, error) {
 		switch t := a.DType(); {
 		case torch.HasDType(t) && (d.checkpoint && !staysNumPy || torch.CameFrom(a, d.checkpoint)):
 			return d.Torch.Tensor(a)
+		case a.UnknownType() != nil:
+			return nil, a.UnknownType()
 		case t.IsBlock():
 			return nil, fault.Type("neither PyTorch nor NumPy has blocks of %s; save their values with codec.Densify", t)
 		case d.checkpoint && !numpy.CanWrite(a):

@@ -96,6 +96,14 @@ func (a *Array) storedBlocks() *Array {
 	return nil
 }
 
+// UnknownType returns the error that names a's type if that is not known, or else nil.
+func (a *Array) UnknownType() error {
+	if a.dtype != dtype.Unknown {
+		return nil
+	}
+	return a.err
+}
+
 // decoded returns an array of a block dtype as float32.
 func (a *Array) decoded() *Array {
 	v := a.clone()

@@ -76,6 +76,9 @@ func (a *Array) sliceChannels(from, to, step int) error {
 
 // Dequantize returns the reals that a stands for, as float32.
 func (a *Array) Dequantize() (*Array, error) {
+	if a.dtype.IsBlock() {
+		return a.Convert(dtype.Float32)
+	}
 	q := a.quant
 	if q == nil {
 		return nil, fault.Type("a tensor of %s has no scale and zero point to dequantize with", a.dtype)

@@ -163,8 +163,8 @@ func (a *Array) Convert(to dtype.Type) (*Array, error) {
 	if err := a.Broken(); err != nil || to == a.dtype {
 		return a, err
 	}
-	if a.dtype == dtype.Unknown && a.err != nil {
-		return nil, a.err // which names the type
+	if err := a.UnknownType(); err != nil {
+		return nil, err
 	}
 	if to.IsBlock() {
 		return a.quantizeBlocks(to)
@@ -220,6 +220,9 @@ func (a *Array) Reinterpret(to dtype.Type) (*Array, error) {
 		return nil, err
 	}
 	if _, err := dtype.Parse(string(to)); err != nil {
+		return nil, err
+	}
+	if err := a.UnknownType(); err != nil {
 		return nil, err
 	}
 	if a.dtype.IsBlock() || to.IsBlock() {

@@ -63,3 +63,20 @@ func Copy(d *nested.Dict) *nested.Dict {
 	}
 	return copied
 }
+
+// AddNotes gives d the notes that a format keeps on the keys of from, such as
+// their types in the file. Where both have one for a key, that of from wins.
+func AddNotes(d, from *nested.Dict) {
+	if d.Origin == nil {
+		d.Origin = from.Origin
+		return
+	}
+	for key, added := range byFormat(from).All() {
+		name, _ := key.(string)
+		notes := Copy(Get(d, name))
+		for key, note := range resolve(added).All() {
+			notes.Set(key, note)
+		}
+		Set(d, name, notes)
+	}
+}

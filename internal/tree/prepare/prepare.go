@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -259,10 +258,8 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	err := a.Broken()
 	if p.scope.Densify && a.Sparse() != nil {
 		a = a.Dense()
-	} else if p.scope.Densify && a.Quantization() != nil {
+	} else if p.scope.Densify && (a.Quantization() != nil || a.DType().IsBlock()) {
 		a, err = a.Dequantize()
-	} else if p.scope.Densify && a.DType().IsBlock() {
-		a, err = a.Convert(dtype.Float32)
 	}
 	if err == nil && p.scope.CastFloats != "" {
 		a, err = castFloats(a, p.scope.CastFloats)
