@@ -2,7 +2,6 @@ package hdf5
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
@@ -27,6 +26,7 @@ type node struct {
 	path     string // the first that led to it
 	value    any
 	metadata *nested.Dict // its attributes, and the metadata of its children
+	open     bool         // its links are being followed
 }
 
 // decode reads the HDF5 file that is size bytes of input, from start on.
@@ -97,6 +97,8 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 	children := new(nested.Dict)
 	children.Grow(len(links))
 	n.value = children // before the links are followed, since one may lead back here
+	n.open = true
+	defer func() { n.open = false }()
 	for _, link := range links {
 		path := link.Name
 		if depth > 1 {
@@ -110,6 +112,9 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 			return fault.AtKey(err, path)
 		}
 		children.Set(link.Name, child.value)
+		if child.open { // a link back up, to attributes that have their paths already
+			continue
+		}
 		if err := d.addMetadata(n.metadata, link.Name, child.metadata); err != nil {
 			return err
 		}
@@ -143,13 +148,12 @@ func (d *decoder) addMetadata(parent *nested.Dict, name string, child *nested.Di
 		return nil
 	}
 	// An attribute has the child's name. Dotted keys give the child's own the same paths.
-	for _, key := range slices.Collect(child.Keys()) {
+	for key, v := range child.All() {
 		const entryBytes = 64
 		dotted := name + "." + key.(string)
 		if err := d.file.Reserve(int64(entryBytes + len(dotted))); err != nil {
 			return err
 		}
-		v, _ := child.Get(key)
 		parent.Set(dotted, v)
 	}
 	return nil

@@ -88,8 +88,24 @@ func TestLinks(t *testing.T) {
 		})
 		check.Equal(t, check.Must(nested.Find(tree, "group.up")) == tree, true)
 		check.Equal(t, check.Must(nested.Find(tree, "soft")) == check.Must(nested.Find(tree, "hard")), true)
-		check.Equal(t, spell(t, codec.Metadata(tree)), map[string]string{"group.x.scale": "0.5", "hard.scale": "0.5", "soft.scale": "0.5"})
+		check.Equal(t, spell(t, codec.Metadata(tree)), map[string]string{"version": "2", "group.x.scale": "0.5", "hard.scale": "0.5", "soft.scale": "0.5"})
+		_, cyclic := nested.Lookup(codec.Metadata(tree), "group.up")
+		check.Equal(t, cyclic, false)
 	})
+}
+
+func TestPaddedRecords(t *testing.T) {
+	f := check.Must(hdf5.Open(fixtures + "padded.h5"))
+	defer f.Close()
+	for _, name := range []string{"contiguous", "chunked"} {
+		for path, want := range map[string][]float64{"id": {1, 2, 3}, "inner.flag": {0, 3, 1, 4, 2, 5}, "inner.x": {0, 1.5, 0.5, 2, 1, 2.5}} {
+			x := check.Must(f.Tensor(name))
+			for field := range strings.SplitSeq(path, ".") {
+				x = check.Must(x.Field(field))
+			}
+			check.Equal(t, check.Must(tensor.Values[float64](x)), want)
+		}
+	}
 }
 
 func TestChunks(t *testing.T) {
@@ -153,6 +169,8 @@ func TestUnsupportedDoesNotBlockItsNeighbours(t *testing.T) {
 		_, err := tensor.Bytes(check.Must(nested.Find(f.Root(), name)).(*tensor.Tensor))
 		check.Fails(t, err, errors.ErrUnsupported, path, name, cause)
 	}
+	_, err := tensor.Bytes(check.Must(nested.Find(codec.Metadata(f.Root()), "narrow")).(*tensor.Tensor))
+	check.Fails(t, err, errors.ErrUnsupported, path, "narrow", "12 bits")
 	check.Must(hdf5.Load(path))
 	var good struct{ Good []int }
 	check.OK(t, record.Load(path, &good, record.AllowUnused()))

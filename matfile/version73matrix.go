@@ -39,11 +39,16 @@ func numbersOf(d *hdf5file.Dataset, class string) (*array.Array, error) {
 	if err != nil || a.DType().Kind() != dtype.Record || classType(class) == "" {
 		return a, err
 	}
-	names := []string{"imag", "real"}
-	return joinParts(dtype.Complex128, func() (*array.Array, error) { // of integers
-		slices.Reverse(names)
-		return a.Field(names[0])
-	})
+	// No dtype is a complex number of integers.
+	re, err := a.Field("real")
+	if err != nil {
+		return nil, err
+	}
+	im, err := a.Field("imag")
+	if err != nil {
+		return nil, err
+	}
+	return array.Complex(dtype.Complex128, re, im)
 }
 
 func (r *reader73) dense(n *node, d *hdf5file.Dataset) (any, error) {

@@ -112,11 +112,17 @@ func (x *chunkIndex) parseChunk(entry *cursor, after int) chunk {
 
 // readImplicit adds chunks that follow each other in the file, with no index.
 func (x *chunkIndex) readImplicit(address int64) error {
-	count := int64(1)
-	for k := range x.grid {
+	const what = "the data of a dataset"
+	count, used := int64(1), int64(1)
+	for k, n := range x.grid {
 		count = saturate.Mul(count, x.maxGrid(k))
+		used *= n
 	}
-	if err := x.file.check("the data of a dataset", address, saturate.Mul(count, x.chunkSize)); err != nil {
+	if err := x.file.check(what, address, saturate.Mul(count, x.chunkSize)); err != nil {
+		return err
+	}
+	// The room to grow into is the dataset's too. Otherwise every dataset could loop over the whole file.
+	if err := x.file.claim(what, address, (count-used)*x.chunkSize); err != nil {
 		return err
 	}
 	for i := range count {

@@ -10,7 +10,8 @@ import (
 type Object struct {
 	file     *File
 	messages []message
-	ordered  bool // its attributes have a creation order
+	first    [attributeInfoMessage + 1]*message // by type; many links may lead to a header with many messages
+	ordered  bool                               // its attributes have a creation order
 
 	links  []Link // nil until they are read
 	byName map[string]int
@@ -59,6 +60,11 @@ func (f *File) Object(address int64) (*Object, error) {
 	o := &Object{file: f}
 	if err := o.readHeader(address); err != nil {
 		return nil, err
+	}
+	for i, m := range slices.Backward(o.messages) {
+		if int(m.typ) < len(o.first) {
+			o.first[m.typ] = &o.messages[i]
+		}
 	}
 	f.objects[address] = o
 	return o, nil
@@ -155,14 +161,7 @@ func (o *Object) readMessages(c *cursor, version int) error {
 	return c.err()
 }
 
-func (o *Object) find(typ messageType) *message {
-	for i := range o.messages {
-		if o.messages[i].typ == typ {
-			return &o.messages[i]
-		}
-	}
-	return nil
-}
+func (o *Object) find(typ messageType) *message { return o.first[typ] }
 
 // open returns a cursor on the first message of a type, or nil if there is none.
 func (o *Object) open(typ messageType, what string) (*cursor, error) {

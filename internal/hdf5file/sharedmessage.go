@@ -30,9 +30,6 @@ func (f *File) sharedBody(m message) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.Reserve(int64(len(owner.messages))); err != nil { // the search is work too
-		return nil, err
-	}
 	found := owner.find(m.typ)
 	if found == nil || found.shared {
 		return nil, c.damaged("refers to an object that lacks it")

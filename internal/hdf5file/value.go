@@ -45,6 +45,9 @@ func byteCount(t *Datatype, shape []int) int64 {
 
 // value returns the tree's value for elements that are in memory.
 func (f *File) value(t *Datatype, shape []int, data []byte, how style) (any, error) {
+	if t.unsupported != nil {
+		return nil, t.unsupported
+	}
 	if t.class == arrayClass {
 		return f.value(t.base, slices.Concat(shape, t.axes), data, how)
 	}
@@ -162,9 +165,6 @@ func (f *File) item(t *Datatype, data []byte) (any, error) {
 	items, err := f.globalObject(c, int64(count)*t.base.size)
 	if err != nil {
 		return nil, err
-	}
-	if t.base.unsupported != nil {
-		return nil, t.base.unsupported
 	}
 	return f.value(t.base, []int{count}, items, asTensors)
 }

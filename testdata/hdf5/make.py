@@ -38,6 +38,7 @@ def write_links(f: Any) -> None:
     f["group/x"] = [1]
     f["group/x"].attrs["scale"] = 0.5
     f["group/up"] = f
+    f.attrs["version"] = 2
     f["hard"] = f["group/x"]
     f["soft"] = h5py.SoftLink("group/up/group/x")
     f["nowhere"] = h5py.SoftLink("/missing")
@@ -73,6 +74,20 @@ def write_unsupported(f: Any) -> None:
     layout = h5py.VirtualLayout((1,), "i8")
     layout[:] = h5py.VirtualSource("earliest_links.h5", "hard", (1,))
     f.create_virtual_dataset("virtual", layout)
+    narrow = h5py.h5t.STD_I16LE.copy()
+    narrow.set_precision(12)
+    h5py.h5a.create(f.id, b"narrow", narrow, h5py.h5s.create(h5py.h5s.SCALAR)).write(np.array(-5, "i2"))
+
+
+def write_padded(f: Any) -> None:
+    inner = np.dtype([("flag", "u1"), ("x", ">f8")], align=True)
+    outer = np.dtype({"names": ["id", "inner"], "formats": [">i2", (inner, 2)], "offsets": [37, 3], "itemsize": 41})
+    records = np.full(3 * outer.itemsize, 0xEE, "u1").view(outer)
+    records["id"] = [1, 2, 3]
+    records["inner"]["flag"] = GRID.T
+    records["inner"]["x"] = GRID.T / 2
+    f["contiguous"] = records
+    f.create_dataset("chunked", data=records, chunks=(2,), compression="gzip", shuffle=True)
 
 
 def write_vast(f: Any) -> None:
@@ -86,6 +101,8 @@ if __name__ == "__main__":
                 write(file)
     with h5py.File(HERE / "dense.h5", "w", userblock_size=1024) as file:
         write_dense(file)
+    with h5py.File(HERE / "padded.h5", "w", libver="latest") as file:
+        write_padded(file)
     with h5py.File(HERE / "bad_unsupported.h5", "w", libver="latest") as file:
         write_unsupported(file)
     with h5py.File(HERE / "bad_vast.h5", "w", libver="latest") as file:
