@@ -25,13 +25,15 @@ func (m *Llama) logits(c *Config, tokens []int) [][]float32 {
 type cache struct{ keys, values [][][]float32 }
 
 func (a Attention) apply(c *Config, past *cache, x []float32) []float32 {
-	heads := func(l Linear) [][]float32 { return slices.Collect(slices.Chunk(l.apply(x), c.HeadDim)) }
-	queries, keys := heads(a.QProj), heads(a.KProj)
+	heads := slices.Collect(slices.Chunk(a.QKV.apply(x), c.HeadDim))
+	queries := heads[:c.Heads]
+	keys := heads[c.Heads:][:c.KVHeads]
+	values := heads[c.Heads+c.KVHeads:]
 	for _, head := range slices.Concat(queries, keys) {
 		rotate(head, len(past.keys), c.RopeTheta)
 	}
 	past.keys = append(past.keys, keys)
-	past.values = append(past.values, heads(a.VProj))
+	past.values = append(past.values, values)
 
 	var out []float32
 	for head, query := range queries {

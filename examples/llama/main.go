@@ -1,12 +1,13 @@
-// Llama loads a tiny Llama from bfloat16 shards in the Hugging Face layout, runs it,
+// Llama loads a tiny Llama from a Hugging Face folder or a quantized GGUF, runs it,
 // and compares its logits with PyTorch's.
 //
 //	go run ./examples/llama
+//	go run ./examples/llama examples/llama/quantized/model.gguf
 //	go run ./examples/llama -save llama.pt
 //	go run ./examples/llama -weights llama.pt
 //
-// make_model.py made the files in model/. The weights are random, so the tokens
-// mean nothing.
+// With no path it takes model/, which is embedded. make_model.py made that, and
+// make_gguf.py quantized it. The weights are random, so the tokens mean nothing.
 package main
 
 import (
@@ -14,8 +15,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"log"
 	"math"
+	"path/filepath"
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
@@ -33,40 +36,60 @@ type Reference struct {
 
 func main() {
 	log.SetFlags(0)
-	weights := flag.String("weights", "", "load the same model from this `file`, and not from the embedded shards")
+	weights := flag.String("weights", "", "take the weights from this `file`, and only the config from the model")
 	save := flag.String("save", "", "also save the weights to this `file`, in the format that its name says")
 	flag.Parse()
-
-	model, config, reference, err := load(*weights)
-	if err != nil {
+	if err := run(flag.Arg(0), *weights, *save); err != nil {
 		log.Fatal(err)
-	}
-	fmt.Printf("%d layers, %d tokens of width %d\n", len(model.Layers), len(model.Embedding), len(model.Embedding[0]))
-	fmt.Println("prompt:", reference.Tokens)
-	fmt.Println("continuation:", model.generate(&config, reference.Tokens, 8))
-	fmt.Printf("largest difference from PyTorch's logits: %.1e\n", difference(model.logits(&config, reference.Tokens), reference.Logits))
-
-	if *save != "" {
-		if err := record.Save(*save, &model); err != nil {
-			log.Fatal(err)
-		}
 	}
 }
 
-func load(weights string) (model Llama, config Config, reference Reference, err error) {
-	embedded := record.With(codec.FS(files))
+func run(path, weights, save string) error {
+	var from []codec.Option
+	if path == "" {
+		path = "model"
+		from = append(from, codec.FS(files))
+	}
+	config, err := loadConfig(path, from...)
+	if err != nil {
+		return err
+	}
+	var model *Llama
 	if weights == "" {
-		err = record.Load("model/model.safetensors.index.json", &model, embedded)
+		model, err = loadWeights(path, config, from...)
 	} else {
-		err = record.Load(weights, &model)
+		model, err = loadWeights(weights, config)
 	}
-	err = errors.Join(err,
-		record.Load("model/config.json", &config, embedded),
-		record.Load("model/reference.npz", &reference, embedded))
-	if err == nil && config.RopeScaling != nil {
-		err = errors.New("this forward pass has no rope_scaling")
+	if err != nil {
+		return err
 	}
-	return model, config, reference, err
+	fmt.Printf("%d layers, %d tokens of width %d\n", len(model.Layers), len(model.Embedding), config.HiddenSize)
+
+	reference, err := loadReference(path, from...)
+	if err != nil {
+		return err
+	}
+	fmt.Println("prompt:", reference.Tokens)
+	fmt.Println("continuation:", model.generate(config, reference.Tokens, 8))
+	if reference.Logits != nil {
+		fmt.Printf("largest difference from PyTorch's logits: %.1e\n", difference(model.logits(config, reference.Tokens), reference.Logits))
+	}
+	if save == "" {
+		return nil
+	}
+	return model.save(save, config)
+}
+
+// loadReference reads the reference.npz beside a model's weights. Without one, the prompt is one token.
+func loadReference(path string, opts ...codec.Option) (r Reference, err error) {
+	if filepath.Ext(path) == ".gguf" {
+		path = filepath.Dir(path)
+	}
+	err = record.Load(path+"/reference.npz", &r, record.With(opts...))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Reference{Tokens: []int{1}}, nil
+	}
+	return r, err
 }
 
 // generate returns up to n tokens that follow prompt, each the likeliest.

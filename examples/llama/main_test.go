@@ -12,30 +12,40 @@ import (
 	"github.com/tensorio/tensorio/record"
 )
 
-func TestAgreesWithPyTorch(t *testing.T) {
-	model, config, reference, err := load("")
+func load(t *testing.T, path string) (*Llama, *Config) {
+	t.Helper()
+	config, err := loadConfig(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(reference.Logits) != 12 || !slices.Equal(config.EOSTokenID, TokenIDs{2, 95}) {
-		t.Errorf("got logits for %d tokens, and the config %+v", len(reference.Logits), config)
+	model, err := loadWeights(path, config)
+	if err != nil {
+		t.Fatal(err)
 	}
-	if worst := difference(model.logits(&config, reference.Tokens), reference.Logits); worst >= 1e-4 || math.IsNaN(worst) {
-		t.Errorf("a logit differs from PyTorch's by %g", worst)
+	return model, config
+}
+
+func TestAgreesWithPyTorch(t *testing.T) {
+	for path, end := range map[string]TokenIDs{"model": {2, 95}, "quantized/model.gguf": {2}} {
+		model, config := load(t, path)
+		reference, err := loadReference(path)
+		if err != nil || len(reference.Logits) != 12 || !slices.Equal(config.EOSTokenID, end) {
+			t.Errorf("%s: got logits for %d tokens, the config %+v and the error %v", path, len(reference.Logits), config, err)
+		}
+		if worst := difference(model.logits(config, reference.Tokens), reference.Logits); worst >= 1e-4 || math.IsNaN(worst) {
+			t.Errorf("%s: a logit differs from PyTorch's by %g", path, worst)
+		}
 	}
 }
 
 func TestSavedWeightsLoadAgain(t *testing.T) {
-	model, _, _, err := load("")
-	if err != nil {
-		t.Fatal(err)
-	}
+	model, config := load(t, "model")
 	model.Head[0][0]++ // so that the fallback cannot stand in for it
 	path := filepath.Join(t.TempDir(), "llama.pt")
-	if err := record.Save(path, &model); err != nil {
+	if err := model.save(path, config); err != nil {
 		t.Fatal(err)
 	}
-	again, _, _, err := load(path)
+	again, err := loadWeights(path, config)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,7 +21,10 @@ type Layer struct {
 }
 
 // Attention is grouped-query self-attention.
-type Attention struct{ QProj, KProj, VProj, OProj Linear }
+type Attention struct {
+	QKV   Linear // the rows of q_proj, k_proj and v_proj
+	OProj Linear
+}
 
 // MLP is the gated feed-forward network.
 type MLP struct{ GateProj, UpProj, DownProj Linear }
@@ -32,13 +35,18 @@ type Linear struct{ Weight [][]float32 }
 // RMSNorm is nn.RMSNorm.
 type RMSNorm struct{ Weight []float32 }
 
-// Config is what the forward pass needs of config.json.
+// Config is what the forward pass needs of config.json. The fallbacks are a GGUF's keys.
 type Config struct {
-	HeadDim     int
-	RMSNormEps  float64
-	RopeTheta   float64
-	RopeScaling map[string]any // null, unless the context was extended
-	EOSTokenID  TokenIDs
+	HiddenSize  int      `tensor:"hidden_size,fallback=llama.embedding_length"`
+	Heads       int      `tensor:"num_attention_heads,fallback=llama.attention.head_count"`
+	KVHeads     int      `tensor:"num_key_value_heads,fallback=llama.attention.head_count_kv"`
+	HeadDim     int      `tensor:"head_dim,optional,fallback=llama.attention.key_length"`
+	RMSNormEps  float64  `tensor:"rms_norm_eps,fallback=llama.attention.layer_norm_rms_epsilon"`
+	RopeTheta   float64  `tensor:"rope_theta,fallback=llama.rope.freq_base"`
+	RopeScaling any      `tensor:"rope_scaling,optional,fallback=llama.rope.scaling.factor"` // nil, unless the context was extended
+	EOSTokenID  TokenIDs `tensor:"eos_token_id,fallback=tokenizer.ggml.eos_token_id"`
+
+	GGUFArchitecture string `tensor:"general.architecture,optional"` // empty for a folder
 }
 
 // TokenIDs is a list of tokens, which a config may also give as a single number.
