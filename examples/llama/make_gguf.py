@@ -18,7 +18,7 @@ TYPES = {"embed_tokens": Type.Q8_0, "v_proj": Type.Q5_0, "down_proj": Type.F16}
 
 def interleave_halves(weight: torch.Tensor, head_dim: int) -> torch.Tensor:
     """Reorders each head's rows, since ggml rotates neighbours and transformers rotates halves."""
-    return weight.unflatten(0, (-1, 2, head_dim // 2)).transpose(1, 2).flatten(0, 2)
+    return weight.reshape(-1, 2, head_dim // 2, weight.shape[1]).transpose(1, 2).reshape(weight.shape)
 
 
 def write_gguf(path: Path) -> None:

@@ -54,7 +54,8 @@ def write(folder: Path) -> None:
 def check(folder: Path) -> None:
     tokens = torch.arange(32).reshape(2, 16)
     for name in CONFIGS:
-        saved, info = AutoModelForCausalLM.from_pretrained(folder / f"{name}.saved", output_loading_info=True)
+        loaded: Any = AutoModelForCausalLM.from_pretrained(folder / f"{name}.saved", output_loading_info=True)
+        saved, info = loaded
         assert not any(info.values()), info
         torch.testing.assert_close(saved(tokens).logits, build(name)(tokens).logits, rtol=0, atol=0)
 

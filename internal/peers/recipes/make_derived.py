@@ -17,11 +17,12 @@ def lora(folder: Path) -> None:
     config = LlamaConfig(vocab_size=16, hidden_size=8, intermediate_size=12, num_hidden_layers=2, num_attention_heads=2)
     base = LlamaForCausalLM(config)
     base.save_pretrained(folder / "base")
-    for name, options in {"lora": {}, "rslora": {"use_rslora": True}, "dora": {"use_dora": True}}.items():
-        targets = ["q_proj", "down_proj"]
-        settings = LoraConfig(r=3, lora_alpha=5, target_modules=targets, init_lora_weights=False, **options)
+    for name in ("lora", "rslora", "dora"):
+        settings = LoraConfig(r=3, lora_alpha=5, target_modules=["q_proj", "down_proj"], init_lora_weights=False)
+        settings.use_rslora = name == "rslora"
+        settings.use_dora = name == "dora"
         model = get_peft_model(copy.deepcopy(base), settings)
-        model.save_pretrained(folder / name, save_embedding_layers=False)  # or it asks the hub
+        model.save_pretrained(str(folder / name), save_embedding_layers=False)  # or it asks the hub
         save_file(model.merge_and_unload().state_dict(), folder / f"{name}.want.safetensors")
 
 
@@ -30,7 +31,7 @@ def weight_norm(folder: Path) -> None:
     old = nn.utils.weight_norm(nn.Conv1d(3, 4, 5))
     new = nn.utils.parametrizations.weight_norm(nn.Conv1d(3, 4, 5), dim=2)  # as in wav2vec 2.0
     middle = nn.utils.parametrizations.weight_norm(nn.Conv1d(3, 4, 5), dim=1)
-    whole = nn.utils.parametrizations.weight_norm(nn.Linear(3, 4), dim=None)
+    whole = nn.utils.parametrizations.weight_norm(nn.Linear(3, 4), dim=-1)  # one norm for all
     model = nn.Sequential(old, new, middle, whole, nn.Linear(2, 2))
     for parameter in model.parameters():  # g starts as the norm of v, which would hide a mistake
         nn.init.normal_(parameter)
@@ -44,6 +45,7 @@ def weight_norm(folder: Path) -> None:
 def fp8(folder: Path) -> None:
     weight, scales = (torch.randn(256, 384) * 50).to(torch.float8_e4m3fn), torch.rand(2, 3)
     converted = Fp8Dequantize(None).convert({"weight$": [weight], "weight_scale_inv": [scales]})["weight"]
+    assert isinstance(converted, torch.Tensor)
     plain = {"norm.weight": torch.rand(4)}
     stored, want = dict(plain), dict(plain)
     for name, (rows, columns) in {"whole": (256, 384), "ragged": (130, 300)}.items():
