@@ -1,6 +1,9 @@
 package codec
 
 import (
+	"cmp"
+	"io/fs"
+
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/walk"
@@ -14,7 +17,22 @@ type File opaqueFile
 
 type opaqueFile = source.File
 
-func (f *File) inner() *source.File { return (*source.File)(f) }
+var errNoFile = fault.New(fs.ErrInvalid, "the codec.File is nil, or was not made by an Open")
+
+// inner returns an empty file for a nil or zero one.
+func (f *File) inner() *source.File {
+	if f.check() != nil {
+		return source.Empty()
+	}
+	return (*source.File)(f)
+}
+
+func (f *File) check() error {
+	if f == nil || (*source.File)(f).Source() == nil {
+		return errNoFile
+	}
+	return nil
+}
 
 // Root returns the file's tree; see package nested.
 func (f *File) Root() any { return f.inner().Root() }
@@ -28,6 +46,9 @@ func (f *File) Limits() Limits { return Limits(f.inner().Source().Scope().Limits
 // Tensor returns the tensor at path, unread. The path of a file's only tensor,
 // as in an .npy, is empty.
 func (f *File) Tensor(path string) (*tensor.Tensor, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
 	v, err := nested.Find(f.Root(), path)
 	t, ok := v.(*tensor.Tensor)
 	if ok {
@@ -41,7 +62,7 @@ func (f *File) Tensor(path string) (*tensor.Tensor, error) {
 	return t, nil
 }
 
-// Walk is nested.Walk of the root, under the file's limits.
+// Walk is nested.Walk of the root, under the file's limits and context.
 func (f *File) Walk(visit func(path string, leaf any) error) error {
 	return f.walk(false, func(path string, leaf any, _ bool) error { return visit(path, leaf) })
 }
@@ -52,8 +73,11 @@ func (f *File) WalkAll(visit func(path string, leaf any, extra bool) error) erro
 }
 
 func (f *File) walk(all bool, visit func(path string, leaf any, extra bool) error) error {
+	if err := f.check(); err != nil {
+		return err
+	}
 	visited := false
-	err := walk.Leaves(f.Root(), all, &f.inner().Source().Scope().Limits, func(path string, leaf any, extra bool) error {
+	err := walk.Leaves(f.Root(), all, f.inner().Source().Scope(), func(path string, leaf any, extra bool) error {
 		visited = true
 		return visit(path, leaf, extra)
 	})
@@ -66,4 +90,4 @@ func (f *File) walk(all bool, visit func(path string, leaf any, extra bool) erro
 // Close releases the file. Later reads of its lazy tensors are errors that
 // match fs.ErrClosed, and slices that tensor.View gave for a mapped file must
 // not be used again. A second Close does nothing.
-func (f *File) Close() error { return f.inner().Close() }
+func (f *File) Close() error { return cmp.Or(f.check(), f.inner().Close()) }

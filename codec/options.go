@@ -45,7 +45,9 @@ func optionsOf(sc *scope.Scope) Options {
 
 // Context ends a load, a read or a save with ctx's error once ctx is done. It
 // is checked at least every 8 MiB, and before a save replaces the old file.
-func Context(ctx context.Context) Option { return func(o *settings) { o.Context = ctx } }
+// One that is given to a later call on an open file, such as a save of its
+// tensors, governs that call in place of the open's.
+func Context(ctx context.Context) Option { return func(o *settings) { o.SetContext(ctx) } }
 
 // Format has package registry or textfile use the codec with this name, whatever
 // the file's name and content say.

@@ -84,7 +84,7 @@ type Leaf struct {
 // Flatten returns the leaves of a tree, for a format with no nesting. It refuses
 // a cycle, two leaves with one path, and sharing that is past the limits.
 func (s *Sink) Flatten(tree any) ([]Leaf, error) {
-	found, err := prepare.Flatten(tree, &s.inner().Scope().Limits)
+	found, err := prepare.Flatten(tree, s.inner().Scope())
 	if err != nil {
 		return nil, err
 	}

@@ -50,11 +50,19 @@ func newWriter(e EntryEncoder, out *sink.Sink) *Writer {
 // Add writes v, which is anything that [Save] takes, under name. The caller may
 // reuse its memory afterwards.
 func (w *Writer) Add(name string, v any) error {
-	if w.err != nil {
-		return w.err
+	if err := w.check(); err != nil {
+		return err
 	}
 	if err := w.add(name, v); err != nil {
 		w.end(fault.InFile(err, w.out.Name()))
+	}
+	return w.err
+}
+
+// check returns why w can do no more, or nil.
+func (w *Writer) check() error {
+	if w == nil || w.out == nil {
+		return fault.New(fs.ErrInvalid, "the writer is nil, or was not made by Create or NewWriter")
 	}
 	return w.err
 }
@@ -77,8 +85,8 @@ func (w *Writer) add(name string, v any) error {
 
 // Close completes the file and puts it in place, unless an Add has failed.
 func (w *Writer) Close() error {
-	if w.err != nil {
-		return w.err
+	if err := w.check(); err != nil {
+		return err
 	}
 	defer w.Abort()
 	if err := w.entries.Finish(); err != nil {
@@ -91,7 +99,7 @@ func (w *Writer) Close() error {
 func (w *Writer) Abort() { w.end(errWriterClosed) }
 
 func (w *Writer) end(err error) {
-	if w.err == nil {
+	if w.check() == nil {
 		w.err = err
 		w.out.Abort()
 	}

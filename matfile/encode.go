@@ -51,18 +51,26 @@ func encode(out *sink.Sink, tree any) error {
 	return nil
 }
 
+// planCost is for a value's header and its array, and for text as code points and as it is written.
+var planCost = walk.Cost{Value: 512, TextByte: 8}
+
 // planFile lays out every variable, so that a refused tree writes nothing.
 func planFile(tree any, sc *scope.Scope) (plans []*plan, subsystem *plan, err error) {
 	root, ok := tree.(*nested.Dict)
 	if !ok {
 		return nil, nil, fault.Type("a MAT-file holds named variables, not %s; put it in a dict or a map, under a name", nested.Describe(tree))
 	}
-	if err := prepare.Finite(root, &sc.Limits); err != nil {
+	if err := prepare.Finite(root, sc, planCost); err != nil {
 		return nil, nil, err
 	}
-	if cyclic, err := walk.Measure(root, writtenChildren, &sc.Limits); err != nil {
+	size, err := walk.Measure(root, writtenChildren, sc)
+	if err == nil {
+		err = size.Reserve(planCost, sc)
+	}
+	if err != nil {
 		return nil, nil, err
-	} else if cyclic {
+	}
+	if size.Cyclic {
 		return nil, nil, fault.Type("a MATLAB object contains itself, which a MAT-file cannot hold")
 	}
 	b := builder{scope: sc}

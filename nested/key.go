@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
 // widen converts a Go number to the tree's type for it: int64, *big.Int, float64 or complex128.
@@ -37,7 +39,15 @@ type encodedKey struct {
 
 // hashable returns a value that is == for keys that are equal in Python.
 // Objects and tensors are equal only to themselves.
-func hashable(key any) any {
+func hashable(key any) any { return new(hasher).hashable(key) }
+
+// hasher remembers the digests of the tuples and sets in one key, which may be shared or contain themselves.
+type hasher struct {
+	depth   int
+	digests map[walk.ID]string // empty for one that is being made
+}
+
+func (h *hasher) hashable(key any) any {
 	switch k := widen(key).(type) {
 	case nil, int64, string:
 		return k
@@ -58,14 +68,16 @@ func hashable(key any) any {
 		}
 		return k
 	case *big.Int:
-		return encodedKey{'i', k.Text(16)}
+		if k != nil {
+			return bytesKey("-0+"[k.Sign()+1], k.Bytes())
+		}
 	case []byte:
-		return encodedKey{'b', string(k)}
+		return bytesKey('b', k)
 	case Tuple:
-		return encodedKey{'t', digest(k, false)}
+		return encodedKey{'t', h.digest(key, k, false)}
 	case *Set:
 		if k != nil && k.Frozen {
-			return encodedKey{'s', digest(slices.Collect(k.All()), true)}
+			return encodedKey{'s', h.digest(key, slices.Collect(k.All()), true)}
 		}
 	}
 	if reflect.ValueOf(key).Comparable() {
@@ -74,10 +86,38 @@ func hashable(key any) any {
 	return encodedKey{'g', fmt.Sprintf("%T %v", key, key)}
 }
 
-func digest(items []any, unordered bool) string {
+// bytesKey does not copy long data, since many dicts may share one key.
+func bytesKey(kind byte, data []byte) encodedKey {
+	if len(data) < sha256.Size {
+		return encodedKey{kind, string(data)}
+	}
+	sum := sha256.Sum256(data)
+	return encodedKey{kind, string(sum[:])}
+}
+
+func (h *hasher) digest(container any, items []any, unordered bool) string {
+	const unremembered = 2 // levels, which are all that most keys have
+	h.depth++
+	defer func() { h.depth-- }()
+	if h.depth <= unremembered {
+		return h.sum(items, unordered)
+	}
+	id := walk.IDOf(container)
+	if known, ok := h.digests[id]; ok {
+		return known
+	}
+	if h.digests == nil {
+		h.digests = map[walk.ID]string{}
+	}
+	h.digests[id] = ""
+	h.digests[id] = h.sum(items, unordered)
+	return h.digests[id]
+}
+
+func (h *hasher) sum(items []any, unordered bool) string {
 	parts := make([]string, len(items))
 	for i, item := range items {
-		item = hashable(item)
+		item = h.hashable(item)
 		if v := reflect.ValueOf(item); v.Kind() == reflect.Pointer {
 			item = v.Pointer()
 		}

@@ -40,7 +40,7 @@ func NewList(items ...any) *List { return &List{Items: items} }
 type Tuple []any
 
 // Set is a Python set or frozenset, in the order of the file. The zero value is
-// an empty set.
+// an empty set, and a nil *Set can be read.
 type Set struct {
 	Frozen  bool
 	members Dict
@@ -51,12 +51,19 @@ func (s *Set) Add(v any) { s.members.Set(v, nil) }
 
 // Has reports whether v is a member.
 func (s *Set) Has(v any) bool {
-	_, ok := s.members.Get(v)
+	_, ok := s.dict().Get(v)
 	return ok
 }
 
 // Len returns the number of members.
-func (s *Set) Len() int { return s.members.Len() }
+func (s *Set) Len() int { return s.dict().Len() }
 
 // All yields the members in order.
-func (s *Set) All() iter.Seq[any] { return s.members.Keys() }
+func (s *Set) All() iter.Seq[any] { return s.dict().Keys() }
+
+func (s *Set) dict() *Dict {
+	if s == nil {
+		return nil
+	}
+	return &s.members
+}

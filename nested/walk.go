@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -29,14 +29,14 @@ func init() {
 // Before the first visit, Walk refuses a tree that is past the default limits
 // on depth and sharing. The Walk method of codec.File uses the file's limits.
 func Walk(tree any, visit func(path string, leaf any) error) error {
-	return walk.Leaves(tree, false, &limit.Default, func(path string, leaf any, _ bool) error { return visit(path, leaf) })
+	return walk.Leaves(tree, false, scope.Default, func(path string, leaf any, _ bool) error { return visit(path, leaf) })
 }
 
 // WalkAll is [Walk] with all the extras, such as a module's plain attributes.
 // Extra is true of the leaves that Walk does not visit. An extra that only leads
 // back to what is listed elsewhere is skipped, though [Lookup] finds it.
 func WalkAll(tree any, visit func(path string, leaf any, extra bool) error) error {
-	return walk.Leaves(tree, true, &limit.Default, visit)
+	return walk.Leaves(tree, true, scope.Default, visit)
 }
 
 // Children yields the entries directly inside v, each with its part of the path,

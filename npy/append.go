@@ -78,7 +78,7 @@ func rowsOf(v any, path string, sc *scope.Scope) (*array.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	a, err := npyfile.ArrayOf(tree)
+	a, err := npyfile.ArrayOf(tree, sc)
 	switch {
 	case err != nil:
 		return nil, err

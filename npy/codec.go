@@ -55,7 +55,7 @@ func headerOf(in *source.Source) (*npyfile.Header, *storage.Storage, error) {
 func (Codec) Encode(dst *codec.Sink, tree any) error {
 	out := (*sink.Sink)(dst)
 	return npyfile.EncodeEach(out, tree, func(value any) error {
-		f, err := npyfile.New(value)
+		f, err := npyfile.New(value, out.Scope())
 		if err != nil {
 			return err
 		}

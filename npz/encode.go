@@ -11,6 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/npyfile"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -45,7 +46,15 @@ func (e encoder) Finish() error { return e.zip.Close() }
 
 // add writes the leaves of tree, once it knows that the format can hold them all.
 func (e encoder) add(tree any) error {
-	leaves, err := prepare.Flatten(tree, &e.out.Scope().Limits)
+	sc := e.out.Scope()
+	size, err := walk.Measure(tree, nested.Children, sc)
+	if err == nil {
+		err = size.Check(walk.Cost{Value: 16, TextByte: 4}, sc) // every string becomes an array of UTF-32
+	}
+	if err != nil {
+		return err
+	}
+	leaves, err := prepare.Flatten(tree, sc)
 	if err != nil {
 		return err
 	}
@@ -54,7 +63,7 @@ func (e encoder) add(tree any) error {
 		if w, ok := leaf.Value.(*whole); ok {
 			leaf.Value = w.value
 		}
-		files[i], err = npyfile.New(leaf.Value)
+		files[i], err = npyfile.New(leaf.Value, sc)
 		if err == nil {
 			err = checkKey(leaf.Path)
 		}

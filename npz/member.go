@@ -72,7 +72,7 @@ func writeMember(archive *zip.Writer, key string, v any, sc *scope.Scope) error 
 	if err != nil {
 		return err
 	}
-	f, err := npyfile.New(tree)
+	f, err := npyfile.New(tree, sc)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,8 @@ func (d *decoder) readList(l list, shape []int) (any, error) {
 		return d.readStrings(l, shape, count)
 	}
 	size := count * int64(e.dtype.Size())
-	if err := d.budget.Reserve(size); err != nil {
+	const tensorBytes, axisBytes = 640, 16 // the source counts only the tensors that it makes
+	if err := d.budget.Reserve(size + tensorBytes + axisBytes*int64(len(shape))); err != nil {
 		return nil, err
 	}
 	data := make([]byte, size)

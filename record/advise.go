@@ -183,12 +183,15 @@ func (a *adviser) suggestNames(missing []*problem) (all bool) {
 	joined := func(key string) string { return fold(strings.ReplaceAll(key, ".", "")) }
 	undotted := map[string]*node{}
 	for _, n := range a.order {
-		if n.Leaf != nil {
+		if n.Leaf != nil && a.reserve(visitBytes) {
 			undotted[joined(n.Key())] = n
 		}
 	}
 	all = true
 	for _, p := range missing {
+		if !a.reserve(0) { // a limit or the context cuts the advice short, and the problems stand
+			return false
+		}
 		n := undotted[joined(p.Key)]
 		if n == nil {
 			n = a.closestSibling(misspelling{p.under, p.rest[0]})

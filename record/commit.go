@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -76,6 +77,11 @@ func (p *planner) read() error {
 	if err := p.checkAlloc(); err != nil {
 		return err
 	}
+	if p.owned == nil {
+		for _, f := range p.fills {
+			f.array = f.array.Under(p.scope)
+		}
+	}
 	if err := p.copyOverlapping(); err != nil {
 		return err
 	}
@@ -143,5 +149,10 @@ func (p *planner) checkAlloc() error {
 			extra = saturate.Add(extra, max(0, allocSize(f.made.Type(), f.shape)-f.array.Size()))
 		}
 	}
-	return array.CheckAlloc(extra, arrays...)
+	if err := array.CheckAlloc(extra, arrays...); err != nil {
+		return err
+	}
+	// That was under the limits of the file. The call may have others.
+	bytes, err := array.CheckTotal(&p.scope.Limits, extra, arrays)
+	return cmp.Or(err, p.scope.CheckAlloc(bytes))
 }

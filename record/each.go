@@ -87,6 +87,9 @@ func (p *planner) planEach(n *node, s slot, a *array.Array, each elementReader) 
 	if err := array.CheckAlloc(allocSize(s.v.Type(), shape), a); err != nil {
 		return err
 	}
+	if !p.reserve(allocSize(s.v.Type(), shape)) {
+		return p.stop
+	}
 	raw, made := &fill{array: a, node: n, at: s.at}, reflect.New(s.v.Type()).Elem()
 	p.fills = append(p.fills, raw)
 	p.late = append(p.late, lateCall{n, s.at, func() error {

@@ -20,7 +20,7 @@ func (p *planner) decodeElements(n *node, s slot) bool {
 	if !isTensor && (!numeric || !needsTensor(n, s, element, rank)) {
 		return false
 	}
-	a, err := arrayAt(n)
+	a, err := p.arrayAt(n)
 	if a == nil && err == nil {
 		return false
 	}

@@ -35,7 +35,7 @@ func (p *planner) findWithExtras(from *node, path []string, passed bool) []*node
 	if err != nil {
 		return nil
 	}
-	found := p.find(n.Unpacked(), path[:1])
+	found := p.find(p.unpacked(n), path[:1])
 	passed = passed || n != from || len(found) == 0
 	if len(found) == 0 && n.Hidden() != nil {
 		found = p.find(n.Hidden(), path[:1])

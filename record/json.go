@@ -29,7 +29,7 @@ func hasJSONMethod(t reflect.Type) bool {
 // decodeJSON gives what is at n, as JSON, to the method of s. If that fails, the
 // built-in rules get a try, since they read what a save by those rules wrote.
 func (p *planner) decodeJSON(n *node, s slot) {
-	text := jsonBuffer{total: &p.jsonBytes}
+	text := jsonBuffer{planner: p}
 	unmarshal := func(_ any, dst reflect.Value) error {
 		if self, ok := hook[json.Unmarshaler](dst); ok {
 			return self.UnmarshalJSON(text.data)
@@ -38,7 +38,7 @@ func (p *planner) decodeJSON(n *node, s slot) {
 	}
 	tree, err := n.Value()
 	if err == nil {
-		err = codec.Write(textfile.JSON{}, &text, tree, codec.WithLimits(codec.Limits(p.scope.Limits)))
+		err = codec.Write(textfile.JSON{}, &text, tree, codec.WithLimits(codec.Limits(p.scope.Limits)), codec.Context(p.scope.Context))
 	}
 	made := reflect.New(s.v.Type()).Elem()
 	if err == nil {
@@ -57,16 +57,19 @@ func (p *planner) decodeJSON(n *node, s slot) {
 
 // jsonBuffer bounds all the JSON of a load, which shared strings could make of any size.
 type jsonBuffer struct {
-	data  []byte
-	total *int
+	data    []byte
+	planner *planner
 }
 
 func (b *jsonBuffer) Write(piece []byte) (int, error) {
 	const most = 256 << 20
-	if len(piece) > most-*b.total {
+	if len(piece) > most-b.planner.jsonBytes {
 		return 0, fault.Unsupported("UnmarshalJSON methods would get more than %d bytes; use UnmarshalTree", most)
 	}
-	*b.total += len(piece)
+	b.planner.jsonBytes += len(piece)
+	if !b.planner.reserve(2 * int64(len(piece))) { // the text, and what the method makes of it
+		return 0, b.planner.stop
+	}
 	b.data = append(b.data, piece...)
 	return len(piece), nil
 }

@@ -35,6 +35,7 @@ func (p *planner) decodeList(n *node, s slot) {
 	case isArray && length != s.v.Len():
 		p.reject(n, s, fault.Shape("%d items do not fit %v", length, s.v.Type()))
 	case !p.rules.Compact && p.rejectGap(n, children, s):
+	case !isArray && !p.reserve(int64(length)*int64(s.v.Type().Elem().Size())):
 	default:
 		list := s
 		if !isArray {
@@ -75,7 +76,7 @@ func (p *planner) decodeItems(n *node, items []any, s slot) {
 	p.workLeft -= int64(len(items))
 	element := s.v.Type().Elem()
 	simple := s.fresh && s.layout == nil && element.PkgPath() == "" && p.bestFit(element) < customFit
-	for i, problems := 0, len(p.problems); i < len(items) && len(p.problems) == problems; i++ {
+	for i, problems := 0, len(p.problems); i < len(items) && len(p.problems) == problems && p.stop == nil; i++ {
 		if simple {
 			if ok, err := setScalar(s.v.Index(i), items[i]); ok && err == nil {
 				continue

@@ -25,7 +25,7 @@ func (p *planner) decodeMap(n *node, s slot) {
 	} else {
 		p.claim(m, s.at)
 	}
-	n = n.Unpacked()
+	n = p.unpacked(n)
 	entries := n.Children
 	named := t.Key().Kind() == reflect.String
 	if named || reflect.PointerTo(t.Key()).Implements(textUnmarshalerType) {
@@ -54,6 +54,9 @@ func (p *planner) decodeMap(n *node, s slot) {
 		if old := m.MapIndex(key); old.IsValid() {
 			entry.v.Set(old)
 		}
+		if !p.reserve(visitBytes + 2*int64(t.Elem().Size()) + 2*int64(len(name))) {
+			return
+		}
 		p.decode(child, entry)
 		value := entry.v
 		p.sets = append(p.sets, func() { m.SetMapIndex(key, value) })
@@ -66,7 +69,7 @@ func (p *planner) overlappingEntries(n *node, s slot) []*node {
 	if !n.HasOverlappingKeys() {
 		return nil
 	}
-	entries, err := n.SeparateEntries(&p.scope.Limits)
+	entries, err := n.SeparateEntries(p.scope)
 	if err != nil {
 		p.reject(n, s, err)
 		return []*node{}

@@ -133,7 +133,7 @@ func (p *planner) decodeByPosition(n *node, s slot, items nested.Tuple) {
 	if n == nil || p.rejectLayout(n, s) {
 		return
 	}
-	n = n.Unpacked()
+	n = p.unpacked(n)
 	var embedded []embedding
 	for i, f := range info.Fields {
 		field := slot{at: &place{parent: s.at, name: f.GoName}, layout: f.Layout, optional: f.Optional}

@@ -20,7 +20,9 @@ type planner struct {
 	owned *source.File // the file, if it is about to be closed
 	// workLeft is how many more values may be planned. A recursive type with two
 	// fields for one key would otherwise double them at each level.
-	workLeft int64
+	workLeft                     int64
+	stop                         error // why planning ended early: a limit, or the context
+	steps, copied, unpackedItems int64 // see budget.go
 
 	folded          map[*node]map[string][]*node
 	activeFallbacks map[visit]bool // to stop a fallback from recursing
@@ -34,6 +36,7 @@ type planner struct {
 type plan struct {
 	problems []problem
 	notes    []problem // problems that an option or a tag allows
+	unlisted int       // problems and notes past maxListed
 	taken    []use
 	claims   []claim
 	fills    []*fill
@@ -94,9 +97,8 @@ func isNone(n *node, t reflect.Type) bool {
 // decode plans to put what is at n into s.
 func (p *planner) decode(n *node, s slot) {
 	t := s.v.Type()
-	p.workLeft--
 	switch kind := t.Kind(); {
-	case p.workLeft < 0:
+	case !p.visit(n):
 	case s.hops > maxHops:
 		p.reject(n, s, fault.Type("the type %v refers only to itself, so it can hold no value", t))
 	case p.decodeAlias(n, s):
@@ -158,6 +160,7 @@ func (p *planner) deref(s slot) slot {
 		}
 		return s.inside(s.v.Elem(), false)
 	}
+	p.reserve(int64(s.v.Type().Elem().Size())) // a failure ends the next step
 	made := reflect.New(s.v.Type().Elem())
 	p.set(s, made)
 	return s.inside(made.Elem(), true)
@@ -189,7 +192,11 @@ func (p *planner) markAllUsed(n *node, s slot, whole bool) {
 		p.markUsed(n, s)
 		return
 	}
+	const useBytes = 48
 	p.workLeft -= int64(n.Leaves)
+	if !p.reserve(useBytes * int64(n.Leaves)) {
+		return
+	}
 	for leaf := range n.All() {
 		if leaf.Index >= 0 {
 			p.taken = append(p.taken, use{leaf, s.at, whole})

@@ -23,7 +23,7 @@ func (p *planner) reject(n *node, s slot, err error) {
 	if located, ok := err.(*fault.Error); ok && located.File == p.file && located.Offset < 0 { //nolint:errorlint // a wrapper's text must stay
 		err = located.Err
 	}
-	p.problems = append(p.problems, problem{Problem: Problem{Kind: kindOf(err), FileKey: fileKey(n), Key: n.Key(), Field: s.at.String(), Err: err}})
+	p.addProblem(&p.problems, problem{Problem: Problem{Kind: kindOf(err), FileKey: fileKey(n), Key: n.Key(), Field: s.at.String(), Err: err}})
 	p.markAllUsed(n, s, errors.Is(err, fault.ErrAmbiguous))
 }
 
@@ -31,9 +31,9 @@ func (p *planner) missing(where missingKey, s slot) {
 	allowed := s.optional || p.allowMissing
 	found := problem{Problem{Kind: Missing, Key: where.key(), Field: s.at.String(), Err: errMissing}, where}
 	if allowed {
-		p.notes = append(p.notes, found)
+		p.addProblem(&p.notes, found)
 	} else {
-		p.problems = append(p.problems, found)
+		p.addProblem(&p.problems, found)
 	}
 }
 
@@ -77,7 +77,7 @@ func (p *planner) checkLeaves() []use {
 				}})
 			}
 		} else if uses[i].leaf == nil && mustBeUsed(leaf) && !p.allowUnused {
-			p.problems = append(p.problems, unused(leaf))
+			p.addProblem(&p.problems, unused(leaf))
 		}
 	}
 	return uses
@@ -109,13 +109,16 @@ func (p *planner) buildReport(uses []use) error {
 	}
 	for i, leaf := range p.space.Leaves {
 		if uses[i].leaf == nil && (p.allowUnused || !mustBeUsed(leaf)) {
-			p.notes = append(p.notes, unused(leaf))
+			p.addProblem(&p.notes, unused(leaf))
 		}
 	}
 	for _, leaf := range p.unusedHiddenTensors(uses) {
-		p.notes = append(p.notes, unused(leaf))
+		p.addProblem(&p.notes, unused(leaf))
 	}
 	hints := newAdviser(p, uses).advise()
+	if p.unlisted > 0 {
+		hints = append(hints, fmt.Sprintf("%d more problems and notes are not listed", p.unlisted))
+	}
 	r := Report{File: p.file, Problems: sorted(p.problems), Notes: append(sorted(p.notes), idleRules(p.space)...), Hints: hints}
 	if p.report != nil {
 		*p.report = r

@@ -48,11 +48,13 @@
 package record
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 	"github.com/tensorio/tensorio/registry"
@@ -76,16 +78,20 @@ func Load(path string, dst any, opts ...Option) error {
 		return err
 	}
 	defer f.Close() // it was only read
-	return decode(s.unwrap(f), dst, s, (*source.File)(f))
+	tree, owned := s.unwrap(f), (*source.File)(f)
+	s.scope.CountIn(&owned.Source().Scope().Budget)
+	return decode(tree, dst, s, owned)
 }
 
 // Decode is [Load] from a tree (see package nested) or an open *codec.File.
 // Fields of type *tensor.Tensor and any get the tree's own tensors, which stay
 // lazy or mapped. Slices are copies, unless there is [Share].
+//
+// A context or limits that are given here govern the call, in place of those of the open.
 func Decode(tree, dst any, opts ...Option) error {
 	s, err := newSettings(opts)
 	if err == nil {
-		err = checkDestination(dst)
+		err = cmp.Or(checkDestination(dst), checkFile(tree))
 	}
 	if err != nil {
 		return err
@@ -99,6 +105,9 @@ func Decode(tree, dst any, opts ...Option) error {
 // dicts and lists, in which flat keys stay flat.
 func Select(tree any, opts ...Option) (any, error) {
 	s, err := newSettings(opts)
+	if err == nil {
+		err = cmp.Or(checkFile(tree), s.scope.Canceled())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +115,7 @@ func Select(tree any, opts ...Option) (any, error) {
 }
 
 func (s *settings) selectFrom(tree any) (any, error) {
-	tree, space, err := keyspace.Select(tree, &s.rules, &s.scope.Limits)
+	tree, space, err := keyspace.Select(tree, &s.rules, s.scope)
 	if err != nil {
 		return nil, fault.InFile(err, s.file)
 	}
@@ -128,7 +137,7 @@ func (s *settings) unwrap(tree any) any {
 	if f, ok := tree.(*codec.File); ok && f != nil {
 		s.file = f.Name()
 		tree = f.Root()
-		codec.WithLimits(f.Limits())(&s.scope.Options)
+		s.scope = scope.New(append([]codec.Option{codec.WithLimits(f.Limits())}, s.codecOptions...))
 	}
 	if s.report != nil {
 		s.report.File = s.file
@@ -137,6 +146,14 @@ func (s *settings) unwrap(tree any) any {
 		return codec.Metadata(tree)
 	}
 	return tree
+}
+
+// checkFile refuses a nil or zero file.
+func checkFile(tree any) error {
+	if f, ok := tree.(*codec.File); ok && (f == nil || (*source.File)(f).Source() == nil) {
+		return f.Close()
+	}
+	return nil
 }
 
 func checkDestination(dst any) error {
@@ -150,7 +167,7 @@ func checkDestination(dst any) error {
 
 // decode is given the file of the tree only if that is about to be closed.
 func decode(tree, dst any, s *settings, owned *source.File) error {
-	space, err := keyspace.New(tree, &s.rules, &s.scope.Limits)
+	space, err := keyspace.New(tree, &s.rules, s.scope)
 	if err != nil {
 		return fault.InFile(err, s.file)
 	}
@@ -159,6 +176,9 @@ func decode(tree, dst any, s *settings, owned *source.File) error {
 	p := &planner{settings: s, space: space, owned: owned, workLeft: limit/visits + visits*space.Size}
 	p.taken, p.sets = make([]use, 0, len(space.Leaves)), make([]func(), 0, space.Root.Tensors)
 	p.decode(space.Root, slot{v: reflect.ValueOf(dst).Elem()})
+	if p.stop != nil {
+		return fault.InFile(p.stop, s.file)
+	}
 	if p.workLeft < 0 {
 		return fault.InFile(fault.Limit("SharedValues", limit, "the number of values that %T makes of these keys", dst), s.file)
 	}
@@ -166,7 +186,7 @@ func decode(tree, dst any, s *settings, owned *source.File) error {
 	p.checkOverlaps()
 	uses := p.checkLeaves()
 	p.checkRules(uses)
-	err = p.writeDebug(uses)
+	err = cmp.Or(p.stop, p.writeDebug(uses))
 	if err == nil && len(p.problems) == 0 {
 		err = p.commit()
 	}

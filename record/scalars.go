@@ -23,6 +23,9 @@ func (p *planner) decodeScalar(n *node, s slot) {
 		p.mismatch(n, s)
 		return
 	}
+	if !p.reserveCopy(copyBytes(n.Leaf.Value)) {
+		return
+	}
 	v := reflect.New(s.v.Type()).Elem()
 	switch ok, err := setScalar(v, n.Leaf.Value); {
 	case !ok:

@@ -25,12 +25,19 @@ func tensorAt(n *node) (*array.Array, bool) {
 
 // arrayAt returns the tensor at n, or one made of its numbers. It returns nil,
 // and no error, if n has anything else.
-func arrayAt(n *node) (*array.Array, error) {
+func (p *planner) arrayAt(n *node) (*array.Array, error) {
 	if a, ok := tensorAt(n); ok {
 		return a, a.Broken()
 	}
 	if n.Tensors > 0 && !n.Scalar() {
 		return nil, nil
+	}
+	bytes := int64(0)
+	for leaf := range n.All() {
+		bytes += numberBytes + copyBytes(leaf.Value)
+	}
+	if !p.reserveCopy(bytes) {
+		return nil, p.stop
 	}
 	v, err := n.Value()
 	if err != nil || v == nil {

@@ -25,7 +25,7 @@ func (p *planner) decodeOrDefault(n *node, s slot, decode func()) {
 
 // standIn returns a node that holds value in place of what n holds, or nil after a problem.
 func (p *planner) standIn(n *node, s slot, value any) *node {
-	in, cost, err := n.StandIn(value, fileKey(n), &p.scope.Limits)
+	in, cost, err := n.StandIn(value, fileKey(n), p.scope)
 	if err != nil {
 		p.reject(n, s, err)
 		p.workLeft = -1 // or each use of a shared value would run into the limit again

@@ -39,7 +39,7 @@ func (p *planner) decodeStruct(n *node, s slot) {
 	case err == nil && (hasOnlyUnexported(t, info) || n.Intact() && n.IsList() && needsNamedKeys(info)):
 		p.mismatch(n, s)
 	case p.enter(n, s) && !p.rejectLayout(n, s):
-		p.decodeFields(missingKey{under: n.Unpacked()}, s)
+		p.decodeFields(missingKey{under: p.unpacked(n)}, s)
 	}
 }
 
@@ -202,7 +202,7 @@ func (p *planner) findBelow(top, n *node, path []string, claimed func(key string
 		if len(path) == 1 {
 			return []*node{child}
 		}
-		return p.findBelow(top, child.Unpacked(), path[1:], claimed)
+		return p.findBelow(top, p.unpacked(child), path[1:], claimed)
 	}
 	exact := n.Child(path[0])
 	if exact != nil {

@@ -69,7 +69,7 @@ func (p *planner) withColumns(n *node, s slot, a *array.Array, decode func(colum
 	}
 	if stored := a.Storage(); stored != nil && stored.Checksummed() {
 		// A column is only part of what the checksum covers.
-		p.late = append(p.late, lateCall{n, s.at, func() error { return a.Stream(dtype.Native, func([]byte) error { return nil }) }})
+		p.late = append(p.late, lateCall{n, s.at, func() error { return a.Under(p.scope).Stream(dtype.Native, func([]byte) error { return nil }) }})
 	}
 	before := len(p.taken)
 	decode(columns)

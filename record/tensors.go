@@ -21,7 +21,7 @@ type assignment struct {
 }
 
 func (p *planner) decodeTensor(n *node, s slot) {
-	a, err := arrayAt(n)
+	a, err := p.arrayAt(n)
 	if a == nil && err == nil {
 		p.mismatch(n, s)
 		return

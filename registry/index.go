@@ -5,10 +5,8 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -56,7 +54,7 @@ func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
 			root.Set(name, shardOf[file].deferred(name))
 			continue
 		}
-		value, err := shardOf[file].value(name)
+		value, err := shardOf[file].value(name, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +70,7 @@ func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
 // shardsOf returns the shards that an index names: by their names, and in order.
 func (r *Registry) shardsOf(in *source.Source, weights *nested.Dict) (byName map[any]*shard, shards []*shard, err error) {
 	byName = map[any]*shard{}
-	open := in.Siblings()
+	open := in.SiblingsUnder()
 	for key, value := range weights.All() {
 		name, _ := key.(string)
 		file, ok := value.(string)
@@ -85,7 +83,7 @@ func (r *Registry) shardsOf(in *source.Source, weights *nested.Dict) (byName map
 		if err := source.CheckSibling(file); err != nil {
 			return nil, nil, fault.AtKey(err, name)
 		}
-		byName[file] = r.newShard(in.Name(), file, open)
+		byName[file] = &shard{registry: r, index: in, name: file, open: open}
 		shards = append(shards, byName[file])
 	}
 	return byName, shards, nil
@@ -97,7 +95,7 @@ func openSideBySide(shards []*shard, index *source.Source) {
 		return
 	}
 	_ = parallel.Do(index.Scope().InFlight(), len(shards), func(i int) error {
-		_, _ = shards[i].root()
+		_, _ = shards[i].root(nil)
 		return nil
 	})
 }
@@ -105,7 +103,7 @@ func openSideBySide(shards []*shard, index *source.Source) {
 // addUnlisted adds the tensors that are in a shard and not in the index, as transformers does.
 func addUnlisted(root *nested.Dict, shards []*shard) {
 	for _, s := range shards {
-		tree, _ := s.root() // its listed tensors have the error
+		tree, _ := s.root(nil) // its listed tensors have the error
 		entries, _ := tree.(*nested.Dict)
 		for key, value := range entries.All() {
 			_, listed := root.Get(key)
@@ -128,7 +126,7 @@ func (r *Registry) setMetadata(root, index *nested.Dict, shards []*shard, opened
 	merged := metadata.Lazy(sync.OnceValue(func() *nested.Dict {
 		var each []*nested.Dict
 		for _, s := range shards {
-			tree, _ := s.root() // its tensors have the error
+			tree, _ := s.root(nil) // its tensors have the error
 			each = append(each, metadata.Get(tree, format.Name()))
 		}
 		return mergeMetadata(each, index)
@@ -139,49 +137,4 @@ func (r *Registry) setMetadata(root, index *nested.Dict, shards []*shard, opened
 	} else {
 		metadata.Set(root, format.Name(), merged)
 	}
-}
-
-// shard is a file of a sharded checkpoint, opened at its first use.
-type shard struct {
-	index, name string
-	root        func() (any, error)
-}
-
-func (r *Registry) newShard(index, name string, open func(string) (*source.Source, error)) *shard {
-	return &shard{index, name, sync.OnceValues(func() (any, error) {
-		in, err := open(name)
-		if err != nil {
-			return nil, err
-		}
-		to := r.routeOf(name)
-		if to.index {
-			return nil, fault.Damaged("the shard %s is itself an index", fault.Quote(name))
-		}
-		root, err := r.decodeByContent(in, to)
-		return root, fault.InFile(in.Explain(err, nil), in.Name())
-	})}
-}
-
-func (s *shard) value(key string) (any, error) {
-	root, err := s.root()
-	if err != nil {
-		return nil, fault.InFile(err, s.index)
-	}
-	v, ok := nested.Lookup(root, key)
-	if !ok {
-		err := fault.Damaged("the index puts it in %s, which does not have it", fault.Quote(s.name))
-		return nil, fault.InFile(fault.AtKey(err, key), s.index)
-	}
-	return v, nil
-}
-
-func (s *shard) deferred(key string) *tensor.Tensor {
-	return bridge.Tensor(array.Deferred(func() (*array.Array, error) {
-		v, err := s.value(key)
-		t, ok := v.(*tensor.Tensor)
-		if !ok && err == nil {
-			err = fault.InFile(fault.AtKey(fault.Type("expected a tensor, found %s; Load reads it", nested.Describe(v)), key), s.index)
-		}
-		return bridge.Array(t), err
-	}))
 }

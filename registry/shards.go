@@ -5,7 +5,6 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/atomicfile"
 	"github.com/tensorio/tensorio/internal/file/sink"
@@ -49,7 +48,7 @@ func (p savePlan) saveShards(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	parts, total, err := split(tree, p.shardSize, &sc.Limits)
+	parts, total, err := split(tree, p.shardSize, sc)
 	if err != nil {
 		return err
 	}
@@ -133,8 +132,8 @@ func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, conte
 }
 
 // split fills shards in the order of the tree.
-func split(tree any, size int64, limits *limit.Limits) (parts []part, total int64, err error) {
-	leaves, err := prepare.Flatten(tree, limits)
+func split(tree any, size int64, sc *scope.Scope) (parts []part, total int64, err error) {
+	leaves, err := prepare.Flatten(tree, sc)
 	if err != nil {
 		return nil, 0, err
 	}

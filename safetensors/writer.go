@@ -29,13 +29,20 @@ func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
 
 // Add writes a tensor, or a tree of them under dotted names. The caller may
 // reuse its memory afterwards. An error ends the writer, as Abort does.
-func (w *Writer) Add(name string, v any) error { return w.file.Add(name, v) }
+func (w *Writer) Add(name string, v any) error { return w.inner().Add(name, v) }
 
 // Close completes the file.
-func (w *Writer) Close() error { return w.file.Close() }
+func (w *Writer) Close() error { return w.inner().Close() }
 
 // Abort leaves the path as it was. After Close it does nothing.
-func (w *Writer) Abort() { w.file.Abort() }
+func (w *Writer) Abort() { w.inner().Abort() }
+
+func (w *Writer) inner() *codec.Writer {
+	if w == nil {
+		return nil
+	}
+	return w.file
+}
 
 // NewEntryWriter implements [codec.EntryEncoder].
 func (Codec) NewEntryWriter(dst *codec.Sink) codec.EntryWriter {

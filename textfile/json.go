@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"errors"
 	"math"
 
 	"github.com/tensorio/tensorio/codec"
@@ -92,7 +93,7 @@ func (j *jsonPrinter) list(s sequence) error {
 func (j *jsonPrinter) dict(d *nested.Dict) error {
 	j.open("{")
 	err := j.entries(d, func(i int, key, value any) error {
-		name, err := jsonKey(d, key)
+		name, err := j.key(d, key)
 		if err == nil {
 			j.startItem(i)
 			err = j.value(name)
@@ -107,9 +108,9 @@ func (j *jsonPrinter) dict(d *nested.Dict) error {
 	return err
 }
 
-// jsonKey returns the string that stands for a key of d.
-func jsonKey(d *nested.Dict, key any) (any, error) {
-	var keyText printer
+// key returns the string that stands for a key of d.
+func (j *jsonPrinter) key(d *nested.Dict, key any) (any, error) {
+	keyText := printer{out: j.out}
 	if _, ok := key.(string); ok {
 		return key, nil
 	}
@@ -119,7 +120,11 @@ func jsonKey(d *nested.Dict, key any) (any, error) {
 	case float64:
 		keyText.put(jsonFloat(simple))
 	default:
-		if keyText.common(simple) != nil {
+		err := keyText.common(simple)
+		if err != nil && !errors.Is(err, fault.ErrType) {
+			return nil, err
+		}
+		if err != nil {
 			return nil, fault.Type("JSON cannot have %s as a key; replace it, or save as a pickle", nested.Describe(key))
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/python/everyday"
+	"github.com/tensorio/tensorio/internal/python/pyjson"
 	"github.com/tensorio/tensorio/internal/python/pyrepr"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/internal/tree/walk"
@@ -31,11 +32,11 @@ type printer struct {
 func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
 	out := (*sink.Sink)(dst)
 	p := printer{style: options.Get[style](&out.Scope().Options), format: format, out: out}
-	if err := prepare.Finite(tree, &out.Scope().Limits); err != nil {
+	if err := prepare.Finite(tree, out.Scope(), walk.Cost{}); err != nil {
 		return p, err
 	}
-	cyclic, err := walk.Measure(tree, simplifiedChildren, &out.Scope().Limits)
-	if cyclic {
+	size, err := walk.Measure(tree, simplifiedChildren, out.Scope())
+	if size.Cyclic {
 		return p, fault.Type("a namedtuple contains itself, which %s cannot hold; save it as a pickle", format)
 	}
 	return p, err
@@ -171,7 +172,9 @@ func (p *printer) common(v any) error {
 	case int64:
 		p.text = strconv.AppendInt(p.text, v, 10)
 	case *big.Int:
-		p.text = v.Append(p.text, 10)
+		var err error
+		p.text, err = pyjson.AppendInteger(p.text, v, p.out.Scope())
+		return err
 	default:
 		return fault.Type("%s cannot hold %s; replace it, or save as a pickle", p.format, nested.Describe(v))
 	}

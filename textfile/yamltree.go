@@ -37,7 +37,7 @@ func buildTree(root *yaml.Node, masked bool, loader *unpickle.Loader) (any, erro
 	}
 	if err == nil && len(b.anchored) > 0 {
 		// Aliases are shared here, but expand for whoever walks the tree.
-		_, err = walk.Measure(tree, nested.Children, &sc.Limits)
+		_, err = walk.Measure(tree, nested.Children, sc)
 	}
 	if err != nil {
 		return nil, err
@@ -54,6 +54,9 @@ func atNode(n *yaml.Node, err error) error {
 
 func (b *builder) value(n *yaml.Node) (any, error) {
 	b.nodes++
+	if err := b.scope.Canceled(); err != nil {
+		return nil, err
+	}
 	if err := b.scope.CountValues(1); err != nil {
 		return nil, atNode(n, err)
 	}
@@ -79,9 +82,6 @@ func (b *builder) value(n *yaml.Node) (any, error) {
 	defer func() { b.depth-- }()
 	if err := b.scope.Limits.CheckDepth(b.depth); err != nil {
 		return nil, atNode(n, err)
-	}
-	if err := b.scope.Canceled(); err != nil {
-		return nil, err
 	}
 	if isPython {
 		return b.python(n, kind, name)
@@ -217,7 +217,7 @@ func (b *builder) key(n *yaml.Node, cost *int64) (any, error) {
 			return nil, atNode(n, err)
 		}
 	}
-	if tagOf(text) == valueTag {
+	if _, built := b.anchored[text]; !built && tagOf(text) == valueTag {
 		return text.Value, nil
 	}
 	key, err := b.value(n)
@@ -256,7 +256,9 @@ func (b *builder) merge(d *nested.Dict, from any, cost *int64) error {
 		if d.Len() > before {
 			*cost += more
 		}
-		if err := b.scope.CountValues(int64(d.Len() - before)); err != nil {
+		const indexBytes = 256 // at most, for each entry of a small dict whose keys are not strings
+		added := int64(d.Len() - before)
+		if err := cmp.Or(b.scope.CountValues(added), b.scope.Reserve(indexBytes*added)); err != nil {
 			return err
 		}
 	}

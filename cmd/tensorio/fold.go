@@ -14,6 +14,7 @@ import (
 
 // layerGroups groups the entries that differ only in the numbers in their paths.
 type layerGroups struct {
+	kept   keptLeaves
 	groups []*group
 	byKey  map[groupKey]*group
 }
@@ -27,7 +28,7 @@ type group struct {
 	indexes [][]int64 // for each member, the numbers in its path
 }
 
-func (f *layerGroups) add(e entry) {
+func (f *layerGroups) add(e entry) error {
 	segments := strings.Split(e.path, ".")
 	var indexes []int64
 	for i, segment := range segments {
@@ -39,6 +40,9 @@ func (f *layerGroups) add(e entry) {
 	k := groupKey{strings.Join(segments, "."), e.content()}
 	g := f.byKey[k]
 	if g == nil {
+		if err := f.kept.add(e.path + k.content); err != nil {
+			return err
+		}
 		g = &group{pattern: k.pattern, first: e}
 		if f.byKey == nil {
 			f.byKey = map[groupKey]*group{}
@@ -47,6 +51,8 @@ func (f *layerGroups) add(e entry) {
 		f.groups = append(f.groups, g)
 	}
 	g.indexes = append(g.indexes, indexes)
+	const indexBytes = 64 // here, and at its level of blocksOf
+	return f.kept.reserve(indexBytes * int64(1+len(indexes)))
 }
 
 func asIndex(segment string) (int64, bool) {

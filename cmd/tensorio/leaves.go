@@ -35,15 +35,16 @@ func walk(tree any, limits codec.Limits, visit func(leaf) error) error {
 }
 
 // leavesAt returns the leaves of the value at path, which may be an extra that no walk of the tree visits.
-func leavesAt(tree any, path string, limits codec.Limits) (leaves []leaf, err error) {
+func leavesAt(tree any, path string, in *input) (leaves []leaf, err error) {
 	value, ok := nested.Lookup(tree, path)
 	if !ok || path == "" {
 		return nil, nil
 	}
-	err = walk(value, limits, func(l leaf) error {
+	kept := keptLeaves{in: in}
+	err = walk(value, in.Limits(), func(l leaf) error {
 		l.path = strings.TrimSuffix(join(path, l.path), ".")
 		leaves = append(leaves, l)
-		return nil
+		return kept.add(l.path)
 	})
 	return leaves, err
 }

@@ -74,15 +74,14 @@ func (l *lister) list(args []string) (err error) {
 		}
 		l.bar.Begin("hashing", total)
 	}
-	var folded layerGroups
+	folded := layerGroups{kept: keptLeaves{in: l.in}}
 	err = l.scope.walk(l.in, func(found leaf) error {
 		if !l.scope.lists(found) || !l.takes(found.path) {
 			return nil
 		}
 		e := l.examine(found.path, found.value)
 		if l.fold {
-			folded.add(e)
-			return nil
+			return folded.add(e)
 		}
 		return l.print(e)
 	})

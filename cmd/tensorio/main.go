@@ -107,6 +107,7 @@ func checkBuiltInCommands(root *cobra.Command) {
 // run adapts a command's body, so that only mistakes of usage reach cobra.
 func (a *app) run(body func(args []string) error) func(*cobra.Command, []string) error {
 	return func(_ *cobra.Command, args []string) error {
+		a.limitHeap()
 		err := body(args)
 		a.bar.End()
 		if flushErr := a.out.Flush(); err == nil {

@@ -38,23 +38,37 @@ func allTensors(in *codec.File, counted *totals) (tensors []leaf, err error) {
 		}
 		return nil
 	})
-	for pending := []any{in.Root()}; len(pending) > 0 && err == nil; {
+	if err != nil {
+		return nil, err
+	}
+	eachStored(in.Root(), func(value any) {
+		if t, ok := value.(*tensor.Tensor); ok {
+			add("", t)
+		}
+	})
+	return tensors, nil
+}
+
+// eachStored visits the root and all that its containers refer to, entering each container once.
+func eachStored(root any, visit func(any)) {
+	seen := map[any]bool{}
+	for pending := []any{root}; len(pending) > 0; {
 		value := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
+		visit(value)
 		switch value := value.(type) {
-		case *tensor.Tensor:
-			add("", value)
 		case nested.Tuple:
-			if len(value) > 0 && first(&value[0]) {
+			if len(value) > 0 && !seen[&value[0]] {
+				seen[&value[0]] = true
 				pending = append(pending, value...)
 			}
 		case *nested.Dict, *nested.List, *nested.Set, *nested.Object:
-			if first(value) {
+			if !seen[value] {
+				seen[value] = true
 				pending = append(pending, contents(value)...)
 			}
 		}
 	}
-	return tensors, err
 }
 
 // contents returns all that a container refers to, which is more than its children.

@@ -87,12 +87,14 @@ func listedLeaves(in *input, tree any) (leaves []leaf, err error) {
 	if tree == (absent{}) {
 		return nil, nil
 	}
+	kept := keptLeaves{in: in}
 	err = walk(tree, in.Limits(), func(l leaf) error {
 		// As in a state dict, a layer without weights has no key.
-		if l.isListed() && !isModule(l.value) {
-			leaves = append(leaves, l)
+		if !l.isListed() || isModule(l.value) {
+			return nil
 		}
-		return nil
+		leaves = append(leaves, l)
+		return kept.add(l.path)
 	})
 	return leaves, in.wrapErr("", err)
 }

@@ -119,6 +119,7 @@ func (s *shower) choose(in *input, key string) ([]leaf, error) {
 func (s *shower) leavesBelow(in *input, key string) ([]leaf, error) {
 	var exact, below []leaf
 	prefix := key + "."
+	kept := keptLeaves{in: in}
 	err := s.scope.walk(in, func(l leaf) error {
 		switch {
 		case l.path == key && key != "":
@@ -126,6 +127,7 @@ func (s *shower) leavesBelow(in *input, key string) ([]leaf, error) {
 		case key != "" && !strings.HasPrefix(l.path, prefix):
 		case s.scope.lists(l):
 			below = append(below, l)
+			return kept.add(l.path)
 		}
 		return nil
 	})
@@ -135,7 +137,7 @@ func (s *shower) leavesBelow(in *input, key string) ([]leaf, error) {
 	if below != nil || err != nil {
 		return below, err
 	}
-	return leavesAt(s.scope.root(in), key, in.Limits())
+	return leavesAt(s.scope.root(in), key, in)
 }
 
 func (s *shower) printOther(l leaf) error {

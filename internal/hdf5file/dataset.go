@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
@@ -46,7 +47,7 @@ func (d *Dataset) Array() (*array.Array, error) {
 
 // Unreadable returns an array with no shape and no dtype, for a path at which is what cannot be read.
 func (f *File) Unreadable(path string, why error) *array.Array {
-	return array.Deferred(func() (*array.Array, error) { return nil, fault.InFile(fault.AtKey(why, path), f.name) }).Resolve()
+	return array.Deferred(func(*scope.Scope) (*array.Array, error) { return nil, fault.InFile(fault.AtKey(why, path), f.name) }).Resolve()
 }
 
 // Value reads a dataset that is no tensor. Its axes become lists.

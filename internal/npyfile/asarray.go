@@ -2,9 +2,14 @@ package npyfile
 
 import (
 	"math/big"
+	"unicode/utf8"
 
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -12,14 +17,15 @@ import (
 // ArrayOf returns a prepared tree as elements of one dtype, or nil if it takes
 // Python objects to hold it. Like numpy.asarray it takes scalars, and lists of
 // them whose rows are of one length, but it changes no value to make it fit.
-func ArrayOf(tree any) (*array.Array, error) {
+func ArrayOf(tree any, sc *scope.Scope) (*array.Array, error) {
 	t, ok := tree.(*tensor.Tensor)
 	if data, isBytes := tree.([]byte); isBytes {
 		t, _ = tensor.New(data) // a vector always fits
 	} else if !ok {
-		t = tensorOf(tree)
+		var err error
+		t, err = tensorOf(tree, sc)
 		if t == nil {
-			return nil, nil
+			return nil, err
 		}
 	}
 	return prepare.Dense(t, "NumPy's format")
@@ -27,7 +33,7 @@ func ArrayOf(tree any) (*array.Array, error) {
 
 const maxRank = 32 // of NumPy 1
 
-func tensorOf(tree any) *tensor.Tensor {
+func tensorOf(tree any, sc *scope.Scope) (*tensor.Tensor, error) {
 	shape := []int{}
 	items := []any{tree}
 	seen := map[*any]bool{} // a shared row is refused, since sharing can expand exponentially
@@ -37,7 +43,10 @@ func tensorOf(tree any) *tensor.Tensor {
 		for _, item := range items {
 			row := rowOf(item)
 			if len(row) != length || seen[&row[0]] {
-				return nil
+				return nil, nil
+			}
+			if err := sc.Reserve(itemCost * int64(length)); err != nil {
+				return nil, err
 			}
 			seen[&row[0]] = true
 			inner = append(inner, row...)
@@ -45,11 +54,46 @@ func tensorOf(tree any) *tensor.Tensor {
 		shape = append(shape, length)
 		items = inner
 	}
-	t := vectorOf(items)
-	if t != nil {
-		t, _ = t.Reshape(shape...) // the shape was counted from the items
+	if err := reserveText(items, sc); err != nil {
+		return nil, err
 	}
-	return t
+	t := vectorOf(items)
+	if t == nil {
+		return nil, nil
+	}
+	t, _ = t.Reshape(shape...) // the shape was counted from the items
+	return t, sc.Reserve(bridge.Array(t).Footprint())
+}
+
+// itemCost is for an item in the flat list, and as an element.
+const itemCost = 48
+
+// reserveText counts the array that items become if they are all strings: each
+// is as wide as the longest, at 4 bytes a character.
+func reserveText(items []any, sc *scope.Scope) error {
+	const long, usualPadding = 256, 64
+	var width, stored int64
+	seen := map[walk.ID]bool{}
+	for _, item := range items {
+		text, ok := item.(string)
+		if !ok {
+			return nil
+		}
+		stored += 16
+		if len(text) >= long {
+			if seen[walk.IDOf(text)] {
+				continue
+			}
+			seen[walk.IDOf(text)] = true
+		}
+		stored += int64(len(text))
+		width = max(width, int64(utf8.RuneCountInString(text)))
+	}
+	made := saturate.Mul(4*width, int64(len(items)))
+	if err := sc.Limits.CheckCopies(made, usualPadding*stored); err != nil {
+		return err
+	}
+	return sc.Reserve(made)
 }
 
 // rowOf returns the items of a tuple or a plain list. A list with an Origin, such as an object array, is not a row.
@@ -84,6 +128,9 @@ func convertAll[T any](items []any, convert func(any) (T, bool)) (values []T, ok
 		value, ok := convert(item)
 		if !ok {
 			return nil, false
+		}
+		if values == nil {
+			values = make([]T, 0, len(items))
 		}
 		values = append(values, value)
 	}

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/python"
@@ -17,8 +18,11 @@ type File struct {
 }
 
 // New returns the file that np.save would make of a prepared tree.
-func New(tree any) (*File, error) {
-	a, err := ArrayOf(tree)
+func New(tree any, sc *scope.Scope) (*File, error) {
+	if err := sc.Canceled(); err != nil {
+		return nil, err
+	}
+	a, err := ArrayOf(tree, sc)
 	if err != nil {
 		return nil, err
 	}

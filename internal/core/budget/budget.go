@@ -25,6 +25,9 @@ func New(limits *limit.Limits) Budget { return Budget{limits: limits} }
 // valueBytes is about what one value of a tree takes, with its place in a container.
 const valueBytes = 64
 
+// ContainerBytes is what a dict, a list or a set takes besides.
+const ContainerBytes = 64
+
 // CountValues records that the call is about to make n more tree values.
 func (b *Budget) CountValues(n int64) error {
 	if n < 0 {

@@ -94,6 +94,17 @@ func (l *Limits) CheckExpansion(made, stored int64) error {
 	return nil
 }
 
+// CheckCopies checks the memory that a call takes for all the references to
+// some values, against what it would take if each value had only one.
+func (l *Limits) CheckCopies(made, unshared int64) error {
+	const bytesPerValue, allowedGrowth = 16, 4
+	if made/bytesPerValue > l.SharedValues && made/allowedGrowth > unshared {
+		return fault.Limit("SharedValues", l.SharedValues,
+			"making %d bytes of shared references or long keys, which counts as %d values,", made, made/bytesPerValue)
+	}
+	return nil
+}
+
 // CheckValues checks a count of the values in a tree.
 func (l *Limits) CheckValues(n int64) error {
 	return atMost(n, l.Values, "Values", "a count of %d values")

@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
 )
 
@@ -19,6 +20,8 @@ type Options struct {
 	Workers  int
 	Progress func(done, total int64)
 	Format   string
+
+	HasContext bool // the caller gave Context
 
 	AllValues bool
 
@@ -69,6 +72,21 @@ func (o *Options) InFlight() int {
 	}
 	return defaultRequests
 }
+
+// SetContext makes ctx govern the call. A nil one fails it.
+func (o *Options) SetContext(ctx context.Context) {
+	if ctx == nil {
+		ended, cancel := context.WithCancel(context.Background())
+		cancel()
+		ctx = nilContext{ended}
+	}
+	o.Context = ctx
+	o.HasContext = true
+}
+
+type nilContext struct{ context.Context }
+
+func (nilContext) Err() error { return fault.Type("codec.Context was given a nil context") }
 
 // Canceled returns the context's error, if it has one.
 func (o *Options) Canceled() error { return o.Context.Err() }

@@ -3,6 +3,8 @@
 package scope
 
 import (
+	"context"
+
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/options"
 )
@@ -35,6 +37,39 @@ func withOptions(o options.Options) *Scope {
 
 // Fresh returns a scope with the same options and an unused budget.
 func (sc *Scope) Fresh() *Scope { return withOptions(sc.Options) }
+
+// During returns sc as it applies during a later call on its file, whose context
+// takes the place of sc's. The two share a budget. The call may be nil.
+func (sc *Scope) During(call *Scope) *Scope {
+	if call == nil || !call.HasContext {
+		return sc
+	}
+	during := sc.Fresh()
+	during.SetContext(call.Context)
+	during.CountIn(&sc.Budget)
+	return during
+}
+
+// Borrow is During for work whose results keep the scope, such as the open of a
+// shard. After end, which nothing may run beside, sc's own context applies again.
+func (sc *Scope) Borrow(call *Scope) (during *Scope, end func()) {
+	during = sc.During(call)
+	if during == sc {
+		return sc, func() {}
+	}
+	borrowed := &struct{ context.Context }{call.Context}
+	during.Context = borrowed
+	return during, func() { borrowed.Context = sc.Context }
+}
+
+// Poll is Canceled for step i of a loop whose steps are short. It looks only now and then.
+func (sc *Scope) Poll(i int64) error {
+	const every = 1024
+	if i%every != every-1 {
+		return nil
+	}
+	return sc.Canceled()
+}
 
 // Detach leaves only what still applies to tensors once their load has
 // returned: the limits and the workers. Nothing else may be using sc.

@@ -7,7 +7,6 @@ package array
 import (
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -31,7 +30,8 @@ type Array struct {
 	steps   []step // lead from stored to dtype; a block dtype has none, see blocks.go
 
 	err     error // why there is no data
-	resolve func() *Array
+	resolve func(call *scope.Scope) *Array
+	call    *scope.Scope // whose context governs reads; see Under
 	sparse  *Sparse
 	quant   *Quantization
 	origin  any
@@ -100,6 +100,9 @@ func Dim(n int64) (int, error) {
 // New returns a view of s, having checked that it lies inside s.
 func New(s *storage.Storage, l Layout) (*Array, error) {
 	if err := s.Scope().Limits.CheckRank(len(l.Shape)); err != nil {
+		return nil, err
+	}
+	if err := s.Scope().CheckAlloc(0); err != nil { // the arrays so far may have used it all; see Footprint
 		return nil, err
 	}
 	count, err := Count(l.DType, l.Shape)
@@ -206,29 +209,6 @@ func Unreadable(t dtype.Type, shape []int, why error) (*Array, error) {
 		return nil, err
 	}
 	return &Array{dtype: t, stored: t, shape: shape, count: count, strides: make([]int64, len(shape)), err: why}, nil
-}
-
-// Deferred stands for the array that open returns. It is called once, when
-// the array is first used.
-func Deferred(open func() (*Array, error)) *Array {
-	return &Array{resolve: sync.OnceValue(func() *Array {
-		a, err := open()
-		if err != nil {
-			return &Array{err: err}
-		}
-		return a
-	})}
-}
-
-// Resolve returns the array that a stands for. Every other method needs that one.
-func (a *Array) Resolve() *Array {
-	switch {
-	case a == nil:
-		return &Array{}
-	case a.resolve != nil:
-		return a.resolve()
-	}
-	return a
 }
 
 // Err returns why a cannot be read, if that is known without reading.

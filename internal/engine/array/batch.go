@@ -49,6 +49,10 @@ type batch struct{ readMode }
 // ReadAll does the reads together, spread over the cores, under the options
 // of the first that has a file. Call CheckAlloc before allocating for them.
 func ReadAll(reads []Read, order dtype.Order) error {
+	var call *scope.Scope // see Array.Under
+	if len(reads) > 0 {
+		call = reads[len(reads)-1].Array.call
+	}
 	reads, err := readsOfBlocks(reads)
 	if err != nil {
 		return err
@@ -66,7 +70,7 @@ func ReadAll(reads []Read, order dtype.Order) error {
 			sc = r.Array.store.Scope()
 		}
 	}
-	return batch{readMode{scope: sc, order: order, meter: sc.NewMeter(total)}}.splitAndRead(reads)
+	return batch{readMode{scope: sc.During(call), order: order, meter: sc.NewMeter(total)}}.splitAndRead(reads)
 }
 
 // splitAndRead replaces the reads of joined arrays with those of their pieces.

@@ -62,7 +62,7 @@ func newOfBlocks(s *storage.Storage, l Layout) (*Array, error) {
 // fromBlocks returns the array that blocks stand for. They are contiguous, and fill the shape.
 func fromBlocks(blocks *Array, t dtype.Type, shape []int) *Array {
 	elements, bytes := t.Block()
-	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+	start := func(_ *scope.Scope, open opener) (filler, error) {
 		fill, err := open(blocks, dtype.Native)
 		return func(dst []byte, from int64) error {
 			size := len(dst) / floatSize / elements * bytes
@@ -237,7 +237,7 @@ func (a *Array) quantizeBlocks(t dtype.Type) (*Array, error) {
 		return nil, err
 	}
 	elements, bytes := t.Block()
-	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+	start := func(_ *scope.Scope, open opener) (filler, error) {
 		fill, err := open(floats, dtype.Native)
 		return func(dst []byte, from int64) error {
 			room := spares.Get().(*buffer)

@@ -8,6 +8,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/kernel"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
@@ -17,13 +18,16 @@ import (
 // called concurrently.
 type filler func(dst []byte, from int64) error
 
+// opener starts a read of an input of a derived array.
+type opener func(*Array, dtype.Order) (filler, error)
+
 // derived is the backing that computes a row-major array from other arrays.
 type derived struct {
 	size   int // of an element, or of the run of them that is made at once
 	stored int64
 	inputs []*Array
 	// start prepares one read. It gets its inputs through open.
-	start func(open func(*Array, dtype.Order) (filler, error)) (filler, error)
+	start func(sc *scope.Scope, open opener) (filler, error)
 	// repacks is set if the elements are those of inputs[0].
 	repacks bool
 	// blockBytes is set, to the size of one, if the elements are those of the blocks in inputs[0].
@@ -74,7 +78,7 @@ func (d *derived) Open(request storage.Request) (storage.Pass, error) {
 		how = wholeConcurrent
 	}
 	var err error
-	read.fill, err = d.start(func(a *Array, order dtype.Order) (filler, error) {
+	read.fill, err = d.start(request.Scope, func(a *Array, order dtype.Order) (filler, error) {
 		r := new(reader)
 		r.init(a.unpacked().rejoined(), target{}, readMode{scope: request.Scope, order: order, fetcher: request.Fetcher}, how)
 		read.inputs = append(read.inputs, r)
@@ -139,7 +143,7 @@ func (a *Array) repacked() *Array {
 	}
 	v := derive(a.dtype, dtype.LittleEndian, a.shape, &derived{
 		inputs: []*Array{a}, repacks: true,
-		start: func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+		start: func(_ *scope.Scope, open opener) (filler, error) {
 			return open(a, dtype.LittleEndian)
 		},
 	})
@@ -174,7 +178,7 @@ func Complex(t dtype.Type, re, im *Array) (*Array, error) {
 		}
 	}
 	size := t.Part().Size()
-	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+	start := func(_ *scope.Scope, open opener) (filler, error) {
 		var fills [2]filler
 		for i, part := range parts {
 			var err error
@@ -211,7 +215,7 @@ func Unpack(packed *Array, bits int, t dtype.Type, shape []int) (*Array, error) 
 	if ceilDiv(count, each) > packed.count {
 		return nil, fault.Damaged("a storage of %d bytes cannot hold %d values of %d bits", packed.count, count, bits)
 	}
-	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+	start := func(_ *scope.Scope, open opener) (filler, error) {
 		fill, err := open(packed, dtype.Native)
 		return func(dst []byte, from int64) error {
 			head := from % each

@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -28,7 +29,7 @@ func CheckAlloc(extra int64, arrays ...*Array) error {
 			return err
 		}
 		if err := limit.CheckAddressable(saturate.Add(a.Size(), extra)); err != nil {
-			return a.wrapErr(err)
+			return cmp.Or(a.CheckExpansion(), a.wrapErr(err)) // the first names a limit
 		}
 	}
 	if len(arrays) == 0 {

@@ -3,6 +3,7 @@ package array
 import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 )
 
@@ -89,8 +90,8 @@ func (a *Array) Dequantize() (*Array, error) {
 		run = packedStrides(a.shape, 1, false)[q.Axis]
 	}
 	run = max(run, 1)
-	start := func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
-		formula, channels, err := q.formula()
+	start := func(sc *scope.Scope, open opener) (filler, error) {
+		formula, channels, err := q.under(sc).formula()
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/kernel"
 )
 
@@ -56,7 +57,11 @@ func NewSparse(s Sparse, shape []int) (*Array, error) {
 		return nil, fault.Shape("indices of shape %v and values of shape %v do not fit a %s tensor of shape %v",
 			s.Indices.shape, s.Values.shape, s.Layout, shape)
 	}
-	start := func(func(*Array, dtype.Order) (filler, error)) (filler, error) { return g.densifier() }
+	start := func(sc *scope.Scope, _ opener) (filler, error) {
+		during := g
+		during.Sparse = g.under(sc)
+		return during.densifier()
+	}
 	a := derive(s.Values.dtype, dtype.Native, shape, &derived{inputs: inputs, start: start})
 	a.sparse = &s
 	return a, nil

@@ -15,6 +15,7 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 	if err := a.CheckExpansion(); err != nil {
 		return err
 	}
+	sc := a.readScope()
 	if a.dtype.IsBlock() {
 		blocks, err := a.untracked().Blocks()
 		if err != nil {
@@ -22,7 +23,6 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 		}
 		a = blocks
 	}
-	sc := a.store.Scope()
 	var r reader
 	r.init(a.unpacked().rejoined(), target{}, readMode{scope: sc, order: order, meter: sc.NewMeter(a.Size())}, wholeInOrder)
 	defer r.release()

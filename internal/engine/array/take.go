@@ -6,6 +6,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // Take returns the given indexes of an axis, in their order. It keeps the slice.
@@ -54,7 +55,7 @@ func (a *Array) take(axis int, indexes []int) *Array {
 	}
 	v := derive(a.dtype, dtype.Native, shape, &derived{
 		inputs: []*Array{a}, gathers: true,
-		start: func(open func(*Array, dtype.Order) (filler, error)) (filler, error) {
+		start: func(_ *scope.Scope, open opener) (filler, error) {
 			read, err := open(a, dtype.Native)
 			return func(dst []byte, from int64) error { return g.fill(dst, from, read) }, err
 		},

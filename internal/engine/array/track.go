@@ -53,3 +53,13 @@ func (a *Array) clone() *Array {
 	}
 	return &v
 }
+
+// Tracked reports whether a tracker that has not stopped holds a.
+func (a *Array) Tracked() bool { return a.tracker != nil }
+
+// Footprint returns about the memory that a takes without its elements: itself,
+// its shape and strides, its storage, and its place in a load's batch of reads.
+func (a *Array) Footprint() int64 {
+	const fixed, perAxis = 640, 16
+	return fixed + perAxis*int64(len(a.shape))
+}

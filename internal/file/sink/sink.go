@@ -73,6 +73,9 @@ type guarded struct {
 }
 
 func (g guarded) Write(b []byte) (written int, err error) {
+	if g.w == nil {
+		return 0, fault.New(fs.ErrInvalid, "the writer is nil")
+	}
 	for piece := range slices.Chunk(b, maxWrite) {
 		if err := g.scope.Canceled(); err != nil {
 			return written, err

@@ -46,13 +46,16 @@ func (s *Source) Decompress(method *compress.Method, open compress.NewReader, de
 
 // counter counts what is read, and keeps a failure, which is not the decompressor's.
 type counter struct {
-	r   io.Reader
-	n   int64
-	err error
+	r       io.Reader
+	n       int64
+	err     error
+	reading bool // is left set by a panic of r
 }
 
 func (c *counter) Read(b []byte) (int, error) {
+	c.reading = true
 	n, err := c.r.Read(b)
+	c.reading = false
 	c.n += int64(n)
 	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		c.err = fault.EOF(err, "a compressed stream")
@@ -134,6 +137,9 @@ func (d *decompressor) Read(b []byte) (int, error) {
 // expand calls the library, to which a damaged file can give anything.
 func (d *decompressor) expand(b []byte) (n int, err error) {
 	defer func() {
+		if d.stored.reading { // the panic is of the caller's own reader, and goes on to the caller
+			return
+		}
 		if cause := recover(); cause != nil {
 			err = fault.Damaged("the %s decoder failed: %v", d.method.Name, cause)
 		}

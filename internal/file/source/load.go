@@ -56,6 +56,9 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	if err == nil {
 		f.root, err = decode(s)
 	}
+	if err == nil {
+		err = sc.CheckAlloc(0)
+	}
 	s.load.tracker.Stop()
 	if err != nil {
 		err = s.Explain(err, nil)
@@ -64,6 +67,9 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	}
 	return f, nil
 }
+
+// Empty returns a file with no input and no tree.
+func Empty() *File { return &File{source: &Source{scope: scope.Default, load: new(load)}} }
 
 // Root returns the tree.
 func (f *File) Root() any { return f.root }
@@ -132,7 +138,13 @@ type load struct {
 // TrackTensor returns a finished array as a tensor for the tree. Every tensor
 // that a decoder returns goes through it, so that Load can read them all
 // together. Arrays that only lead up to a finished one do not.
+//
+// It is also where a tensor is counted in the budget. If that is used up, the
+// next array, the next reservation or the end of the decoding fails.
 func (s *Source) TrackTensor(a *array.Array) *tensor.Tensor {
+	if !a.Tracked() {
+		_ = s.scope.Reserve(a.Footprint())
+	}
 	s.tracker.Track(a)
 	return bridge.Tensor(a)
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
@@ -29,6 +30,9 @@ func Bytes(data []byte) Input { return ReaderAt(bytes.NewReader(data), int64(len
 // ReaderAt is the size bytes of r.
 func ReaderAt(r io.ReaderAt, size int64) Input {
 	return func(s *Source) error {
+		if r == nil {
+			return errNilReader
+		}
 		if size < 0 {
 			return errors.New("the size of the input is negative")
 		}
@@ -40,10 +44,15 @@ func ReaderAt(r io.ReaderAt, size int64) Input {
 // Stream is what r gives.
 func Stream(r io.Reader) Input {
 	return func(s *Source) error {
+		if r == nil {
+			return errNilReader
+		}
 		s.stream = &stream{r: r, scope: s.scope}
 		return nil
 	}
 }
+
+var errNilReader = fault.New(fs.ErrInvalid, "the reader is nil")
 
 // open makes what is at a place the input.
 func (s *Source) open(at place, isSibling bool) error {

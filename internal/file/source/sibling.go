@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // Siblings returns a function that opens a file beside s or, if s is a folder,
@@ -17,8 +18,14 @@ import (
 // A sibling belongs to the version of s that was opened, or is an error: the
 // folder is fixed now, and s must still be in it after each sibling has been opened.
 func (s *Source) Siblings() func(name string) (*Source, error) {
+	open := s.SiblingsUnder()
+	return func(name string) (*Source, error) { return open(name, s.scope) }
+}
+
+// SiblingsUnder is Siblings with a scope for each.
+func (s *Source) SiblingsUnder() func(name string, sc *scope.Scope) (*Source, error) {
 	if s.at == nil {
-		return func(name string) (*Source, error) {
+		return func(name string, _ *scope.Scope) (*Source, error) {
 			err := fault.Unsupported("%s cannot be found from a stream; open the file by its path, with codec.FS if need be", fault.Quote(name))
 			return nil, cmp.Or(CheckSibling(name), err)
 		}
@@ -29,11 +36,12 @@ func (s *Source) Siblings() func(name string) (*Source, error) {
 		folder = folder.fixed()
 		shownFolder, _ = filepath.Split(s.name)
 	}
-	return func(name string) (*Source, error) {
+	return func(name string, sc *scope.Scope) (*Source, error) {
 		if err := CheckSibling(name); err != nil {
 			return nil, err
 		}
 		sibling := s.related(folder.shown(shownFolder, name))
+		sibling.scope = sc
 		err := sibling.open(folder.child(name), true)
 		if !s.isFolder && !errors.Is(err, fs.ErrClosed) && folder.child(own).replaced(s.version) {
 			return nil, fault.InFile(errChanged, s.name)

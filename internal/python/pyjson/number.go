@@ -2,13 +2,7 @@ package pyjson
 
 import (
 	"math"
-	"math/big"
 	"strconv"
-
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/limit"
-	"github.com/tensorio/tensorio/internal/core/saturate"
-	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // NaN returns Python's nan, whose bits differ from those of math.NaN.
@@ -81,46 +75,4 @@ func (p *Parser) digits() bool {
 func Float(text string) float64 {
 	f, _ := strconv.ParseFloat(text, 64) // only a range error is possible
 	return f
-}
-
-// Integer returns the int64 or *big.Int of well-formed digits in a base up to 62.
-func Integer(digits string, base int, negative bool, sc *scope.Scope) (any, error) {
-	if err := CheckDigits(len(digits), &sc.Limits); err != nil {
-		return nil, err
-	}
-	n := joinDigits(digits, base, map[int]*big.Int{})
-	if negative {
-		n.Neg(n)
-	}
-	if n.IsInt64() {
-		return n.Int64(), nil
-	}
-	return n, sc.Canceled()
-}
-
-// digitRun is the number of digits up to which a conversion's cost is about linear.
-const digitRun = 256
-
-// CheckDigits bounds the length of an integer, because no conversion between
-// binary and decimal takes linear time.
-func CheckDigits(digits int, limits *limit.Limits) error {
-	if runs := int64(digits / digitRun); saturate.Mul(runs, runs) > limits.Values {
-		return fault.Limit("Values", limits.Values, "an integer of %d digits, which counts as %d values,", digits, saturate.Mul(runs, runs))
-	}
-	return nil
-}
-
-// joinDigits converts by halves, since SetString takes quadratic time.
-func joinDigits(digits string, base int, powers map[int]*big.Int) *big.Int {
-	if len(digits) <= digitRun {
-		n := new(big.Int)
-		n.SetString(digits, base)
-		return n
-	}
-	low := len(digits) / 2
-	if powers[low] == nil {
-		powers[low] = new(big.Int).Exp(big.NewInt(int64(base)), big.NewInt(int64(low)), nil)
-	}
-	n := joinDigits(digits[:len(digits)-low], base, powers)
-	return n.Add(n.Mul(n, powers[low]), joinDigits(digits[len(digits)-low:], base, powers))
 }

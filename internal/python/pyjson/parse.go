@@ -5,11 +5,13 @@ package pyjson
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"unicode/utf8"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/nested"
@@ -25,6 +27,7 @@ type Parser struct {
 	line      int
 	scope     *scope.Scope
 	uncounted int64
+	bytes     int64          // of strings and containers, not yet counted
 	items     []any          // of all open lists
 	entries   []nested.Entry // of all open dicts
 	unescaped []byte
@@ -41,6 +44,7 @@ func (p *Parser) Parse(data []byte, line int, sc *scope.Scope) (any, error) {
 	p.line = line
 	p.scope = sc
 	p.uncounted = 0
+	p.bytes = 0
 	p.items, p.entries = p.items[:0], p.entries[:0]
 	v, err := p.value(0)
 	if err != nil {
@@ -60,9 +64,10 @@ func (p *Parser) Parse(data []byte, line int, sc *scope.Scope) (any, error) {
 }
 
 func (p *Parser) count() error {
-	n := p.uncounted
+	err := cmp.Or(p.scope.CountValues(p.uncounted), p.scope.Reserve(p.bytes))
 	p.uncounted = 0
-	if err := p.scope.CountValues(n); err != nil {
+	p.bytes = 0
+	if err != nil {
 		return p.wrapErr(err)
 	}
 	return p.scope.Canceled()
@@ -88,12 +93,14 @@ func (p *Parser) value(depth int) (any, error) {
 	switch b := p.peek(); b {
 	case '"':
 		text, err := p.text()
+		p.bytes += int64(len(text))
 		return string(text), err
 	case '[', '{':
 		if err := p.scope.Limits.CheckDepth(depth + 1); err != nil {
 			return nil, p.wrapErr(err)
 		}
 		p.at++
+		p.bytes += budget.ContainerBytes
 		if b == '[' {
 			return p.list(depth + 1)
 		}
@@ -191,6 +198,9 @@ func (p *Parser) comma(end byte) (more bool, err error) {
 	return false, p.unexpected(fmt.Sprintf("',' or %q", end))
 }
 
+// newKeyBytes is for a key's header, and its place in the index of a large dict.
+const newKeyBytes = 80
+
 // key reads a key and its colon. Records repeat their keys, which then share memory.
 func (p *Parser) key() (any, error) {
 	if p.peek() != '"' {
@@ -210,6 +220,7 @@ func (p *Parser) key() (any, error) {
 	}
 	if known, ok := p.keys[hash].(string); !ok || known != string(text) {
 		p.keys[hash] = string(text)
+		p.bytes += newKeyBytes + int64(len(text))
 	}
 	return p.keys[hash], nil
 }

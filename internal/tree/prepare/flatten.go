@@ -1,11 +1,11 @@
 package prepare
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/walk"
@@ -22,13 +22,13 @@ type Leaf struct {
 // Flatten returns the leaves of a prepared tree, for a format with no nesting.
 // A root that is an empty container has none. It refuses a cycle, two leaves
 // with one path, and tied tensors whose copies are out of proportion.
-func Flatten(tree any, limits *limit.Limits) ([]Leaf, error) {
-	if err := Finite(tree, limits); err != nil {
+func Flatten(tree any, sc *scope.Scope) ([]Leaf, error) {
+	if err := Finite(tree, sc, leafCost); err != nil {
 		return nil, err
 	}
 	var leaves []Leaf
-	keysOf := map[string][]string{}
-	err := walk.Keys(tree, false, limits, func(keys []string, leaf any, _ bool) error {
+	taken := map[string]bool{}
+	err := walk.Keys(tree, false, sc, leafCost, func(keys []string, leaf any, _ bool) error {
 		if _, container := nested.Children(leaf); container && len(keys) == 0 && !isObject(leaf) {
 			return nil
 		}
@@ -36,14 +36,28 @@ func Flatten(tree any, limits *limit.Limits) ([]Leaf, error) {
 			return nil
 		}
 		path := strings.Join(keys, ".")
-		if other, taken := keysOf[path]; taken {
-			return walk.Ambiguous(other, keys)
+		if taken[path] {
+			return ambiguous(tree, keys, sc)
 		}
-		keysOf[path] = slices.Clone(keys)
+		taken[path] = true
 		leaves = append(leaves, Leaf{path, leaf})
 		return nil
 	})
 	return leaves, err
+}
+
+// leafCost is for a leaf in Flatten, and in the header or the directory that an encoder makes of it.
+var leafCost = walk.Cost{Value: 512, PathByte: 3}
+
+// ambiguous returns the error for keys, whose path an earlier leaf of tree has.
+func ambiguous(tree any, keys []string, sc *scope.Scope) error {
+	path := strings.Join(keys, ".")
+	return walk.Keys(tree, false, sc, walk.Cost{}, func(earlier []string, leaf any, _ bool) error {
+		if o, ok := leaf.(*nested.Object); ok && o.IsModule() || strings.Join(earlier, ".") != path {
+			return nil
+		}
+		return walk.Ambiguous(earlier, keys)
+	})
 }
 
 func isObject(v any) bool {
@@ -52,24 +66,34 @@ func isObject(v any) bool {
 }
 
 // Finite checks that a tree can be written by a format that has no references,
-// and so spells out each shared value in full.
-func Finite(tree any, limits *limit.Limits) error {
-	cyclic, err := walk.Measure(tree, nested.Children, limits)
+// and so spells out each shared value in full. The cost is checked early, but not reserved.
+func Finite(tree any, sc *scope.Scope, cost walk.Cost) error {
+	size, err := walk.Measure(tree, nested.Children, sc)
+	if err == nil {
+		err = size.Check(cost, sc)
+	}
 	if err != nil {
 		return err
 	}
-	if cyclic {
+	if size.Cyclic {
 		return fault.Type("the tree contains itself, which this format cannot hold; save it as a pickle, or use codec.TensorsOnly")
 	}
 	var arrays []*array.Array
-	err = walk.Keys(tree, false, limits, func(_ []string, leaf any, _ bool) error {
-		if t, ok := leaf.(*tensor.Tensor); ok && bridge.Array(t).Sparse() == nil {
+	var repeated int64 // bytes
+	seen := map[*tensor.Tensor]bool{}
+	err = walk.Keys(tree, false, sc, walk.Cost{}, func(_ []string, leaf any, _ bool) error {
+		switch t, ok := leaf.(*tensor.Tensor); {
+		case !ok || bridge.Array(t).Sparse() != nil || bridge.Array(t).Storage() == nil:
+		case seen[t]:
+			repeated = saturate.Add(repeated, bridge.Array(t).Size())
+		default:
+			seen[t] = true
 			arrays = append(arrays, bridge.Array(t))
 		}
 		return nil
 	})
 	if err == nil {
-		_, err = array.CheckTotal(limits, 0, arrays)
+		_, err = array.CheckTotal(&sc.Limits, repeated, arrays)
 	}
 	return err
 }
@@ -87,59 +111,6 @@ func Dense(t *tensor.Tensor, format string) (*array.Array, error) {
 		return nil, fault.Type("%s cannot hold blocks of %s; save their values with codec.Densify", format, a.DType())
 	}
 	return a, a.CheckExpansion()
-}
-
-// tensorsOnly returns the tensors of tree, under the same paths, in plain dicts.
-func tensorsOnly(tree any, limits *limit.Limits) (any, error) {
-	if _, ok := tree.(*tensor.Tensor); ok {
-		return tree, nil
-	}
-	view := walk.NewView(tree)
-	if _, err := walk.Measure(tree, view.Children(walk.Walked), limits); err != nil {
-		return nil, err
-	}
-	kept, _, err := keepTensors(tree, view.Children(walk.Walked), map[walk.ID]bool{})
-	if kept == nil {
-		kept = new(nested.Dict)
-	}
-	return kept, err
-}
-
-// keepTensors returns nil if v has no tensor, and v itself if it has nothing else.
-func keepTensors(v any, childrenOf walk.Children, ancestors map[walk.ID]bool) (kept any, whole bool, err error) {
-	children, container := childrenOf(v)
-	if t, ok := v.(*tensor.Tensor); ok {
-		return t, true, nil
-	}
-	id := walk.IDOf(v)
-	if !container || ancestors[id] {
-		return nil, false, nil
-	}
-	ancestors[id] = true
-	defer delete(ancestors, id)
-	d := new(nested.Dict)
-	whole = !isObject(v)
-	for key, child := range children {
-		child, childWhole, err := keepTensors(child, childrenOf, ancestors)
-		if err != nil {
-			return nil, false, err
-		}
-		whole = whole && childWhole
-		if child == nil {
-			continue
-		}
-		if _, taken := d.Get(key); taken {
-			return nil, false, walk.Ambiguous([]string{key}, []string{key})
-		}
-		d.Set(key, child)
-	}
-	switch {
-	case d.Len() == 0:
-		return nil, false, nil
-	case whole:
-		return v, true, nil
-	}
-	return d, false, nil
 }
 
 // Entries returns the entries of an object as a dict. A format that has no objects

@@ -25,13 +25,15 @@ type Rules struct {
 	TypedScalars bool
 	// Text makes a dict of an object from which keys were selected.
 	Text bool
+	// Final says that the tree goes to an encoder and no further, so its tensors may heed the context of the save.
+	Final bool
 	// Adapt, if set, offers a replacement for a Go value.
 	Adapt func(v any) (replacement any, ok bool, err error)
 }
 
 // RulesFor returns the rules of a save by c to path, with the adapters that apply to it.
 func RulesFor(c dispatch.Codec, path string, typedScalars bool, sc *scope.Scope) Rules {
-	return Rules{TypedScalars: typedScalars, Adapt: dispatch.NewSaver(c, path, &sc.Options).AdaptForSave}
+	return Rules{TypedScalars: typedScalars, Final: true, Adapt: dispatch.NewSaver(c, path, &sc.Options).AdaptForSave}
 }
 
 // Tree returns a copy of v as a tree, and the bytes in its tensors. The copy
@@ -44,7 +46,7 @@ func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error
 		return nil, 0, fault.AtKey(err, strings.Join(p.path, "."))
 	}
 	if sc.TensorsOnly {
-		tree, err = tensorsOnly(tree, &sc.Limits)
+		tree, err = tensorsOnly(tree, sc)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -55,12 +57,14 @@ func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error
 
 type preparer struct {
 	Rules
-	scope  *scope.Scope
-	done   map[seen]any
-	path   []string // left as it is by an error
-	depth  int
-	arrays []*array.Array
-	alive  []any // adapters' results, whose addresses are in done
+	scope                      *scope.Scope
+	done                       map[seen]any
+	path                       []string // left as it is by an error
+	depth                      int
+	steps                      int64
+	intBytes, distinctIntBytes int64 // of big integers
+	arrays                     []*array.Array
+	alive                      []any // adapters' results, whose addresses are in done
 }
 
 // seen needs the type because a pointer to an array has the address of its first element.
@@ -79,6 +83,10 @@ func (p *preparer) child(key string, v any) (any, error) {
 }
 
 func (p *preparer) value(v any) (any, error) {
+	p.steps++
+	if err := p.scope.Poll(p.steps); err != nil {
+		return nil, err
+	}
 	switch v := v.(type) {
 	case nil, bool, int64, float64, complex128, string, []byte:
 		return v, nil
@@ -88,7 +96,7 @@ func (p *preparer) value(v any) (any, error) {
 		} else if v.IsInt64() {
 			return v.Int64(), nil
 		}
-		return v, nil
+		return v, p.countInteger(v)
 	}
 	if walk.IsNilPointer(v) {
 		return nil, nil
@@ -101,6 +109,9 @@ func (p *preparer) value(v any) (any, error) {
 		prepared, err := p.tensor(t)
 		p.done[at] = prepared
 		return prepared, err
+	}
+	if err := p.scope.Reserve(containerBytes + copyBytes(v)); err != nil {
+		return nil, err
 	}
 	p.depth++
 	defer func() { p.depth-- }()
@@ -228,6 +239,9 @@ func (p *preparer) entry(dst *nested.Dict, key, value any) error {
 func (p *preparer) key(key any) (any, error) {
 	defer func(typed bool) { p.TypedScalars = typed }(p.TypedScalars)
 	p.TypedScalars = false
+	if err := checkKey(key, p.scope); err != nil {
+		return nil, err
+	}
 	return p.value(key)
 }
 
@@ -254,7 +268,7 @@ func (p *preparer) fillObject(dst, src *nested.Object) error {
 }
 
 func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
-	a := bridge.Array(t)
+	a := (*array.Array)(t).ResolveDuring(p.scope)
 	err := a.Broken()
 	if p.scope.Densify && a.Sparse() != nil {
 		a = a.Dense()
@@ -264,8 +278,14 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	if err == nil && p.scope.CastFloats != "" {
 		a, err = castFloats(a, p.scope.CastFloats)
 	}
+	if err == nil {
+		err = p.scope.Reserve(a.Footprint())
+	}
 	if err != nil {
 		return nil, err
+	}
+	if p.Final {
+		a = a.Under(p.scope)
 	}
 	if s := a.Sparse(); s != nil {
 		p.arrays = append(p.arrays, s.Indices, s.Values)

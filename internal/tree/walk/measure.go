@@ -1,30 +1,78 @@
 package walk
 
 import (
+	"cmp"
+	"math/big"
+
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
-// Measure refuses a tree that is too deep, or whose shared references expand
-// it past the limits. It reports whether the tree has a cycle.
-func Measure(tree any, children Children, limits *limit.Limits) (cyclic bool, err error) {
-	m := measurer{children: children, limits: limits, seen: map[ID]*node{}, seenStrings: map[ID]bool{}}
+// Amount is how much a tree holds.
+type Amount struct {
+	Values int64
+	Paths  int64 // bytes
+	Text   int64 // bytes of strings and of big integers
+	Data   int64 // bytes of []byte
+}
+
+// Bytes returns the sum of the paths, the text and the data.
+func (a Amount) Bytes() int64 { return saturate.Add(a.Paths, saturate.Add(a.Text, a.Data)) }
+
+func (a *Amount) add(b Amount) {
+	a.Values = saturate.Add(a.Values, b.Values)
+	a.Paths = saturate.Add(a.Paths, b.Paths)
+	a.Text = saturate.Add(a.Text, b.Text)
+	a.Data = saturate.Add(a.Data, b.Data)
+}
+
+// Cost is the memory that some work keeps for each value, and for each byte of a path and of text.
+type Cost struct{ Value, PathByte, TextByte int64 }
+
+func (c Cost) of(a Amount) int64 {
+	bytes := saturate.Add(saturate.Mul(c.PathByte, a.Paths), saturate.Mul(c.TextByte, a.Text))
+	return saturate.Add(saturate.Mul(c.Value, a.Values), bytes)
+}
+
+// Size is what Measure finds.
+type Size struct {
+	Expanded Amount // with every shared reference spelled out
+	Stored   Amount // with nothing counted twice
+	Cyclic   bool
+}
+
+// Check refuses work on the expanded tree whose memory is out of proportion to the stored one.
+func (s Size) Check(cost Cost, sc *scope.Scope) error {
+	return sc.Limits.CheckCopies(cost.of(s.Expanded), cost.of(s.Stored))
+}
+
+// Reserve is Check, and counts that memory in the budget.
+func (s Size) Reserve(cost Cost, sc *scope.Scope) error {
+	if err := s.Check(cost, sc); err != nil || cost == (Cost{}) {
+		return err
+	}
+	return sc.Reserve(cost.of(s.Expanded))
+}
+
+// Measure refuses a tree that is too deep, or whose shared references expand it past the limits.
+func Measure(tree any, children Children, sc *scope.Scope) (Size, error) {
+	m := measurer{children: children, scope: sc, seen: map[ID]*node{}, seenStrings: map[ID]bool{}}
 	total, err := m.measure(tree, 0, true)
+	limits := &sc.Limits
 	switch {
 	case err != nil:
-		return false, err
-	case total.values > limits.SharedValues && total.values/limits.ExpansionRatio > m.values:
-		return false, m.tooManyValues()
+		return Size{}, err
+	case total.Values > limits.SharedValues && total.Values/limits.ExpansionRatio > m.stored.Values:
+		return Size{}, m.tooManyValues()
 	}
-	return total.cyclic, limits.CheckExpansion(total.bytes, m.bytes)
+	return Size{total.Amount, m.stored, total.cyclic}, limits.CheckExpansion(total.Bytes(), m.stored.Bytes())
 }
 
 // extent is the size of a value with every shared reference expanded.
 type extent struct {
-	values int64
-	bytes  int64 // of the paths and the strings
-	depth  int
+	Amount
+	depth  int32
 	cyclic bool
 }
 
@@ -33,13 +81,16 @@ type node struct {
 	open bool // it is an ancestor of the value being measured
 }
 
+// nodeBytes is what a Measure and a View together take for each container.
+const nodeBytes = 160
+
 type measurer struct {
-	children      Children
-	limits        *limit.Limits
-	seen          map[ID]*node
-	seenStrings   map[ID]bool
-	values, bytes int64 // with nothing counted twice
-	revisits      int64 // values measured again, below a cycle
+	children    Children
+	scope       *scope.Scope
+	seen        map[ID]*node
+	seenStrings map[ID]bool
+	stored      Amount
+	revisits    int64 // values measured again, below a cycle
 }
 
 // revisitCost is how many shared values one revisit counts as, since it is
@@ -47,23 +98,31 @@ type measurer struct {
 const revisitCost = 8
 
 func (m *measurer) tooManyValues() error {
-	return fault.Limit("SharedValues", m.limits.SharedValues,
-		"the expansion of %d values by shared references or aliases", m.values)
+	return fault.Limit("SharedValues", m.scope.Limits.SharedValues,
+		"the expansion of %d values by shared references or aliases", m.stored.Values)
 }
 
-// measure returns the extent of v. On the first visit it also adds v to the unexpanded totals.
-func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
+// count notes a visit to a value.
+func (m *measurer) count(first bool) error {
 	if first {
-		m.values++
+		m.stored.Values++
 	} else {
 		m.revisits++
-		if m.revisits > max(m.limits.SharedValues/revisitCost, m.values) {
-			return extent{}, m.tooManyValues()
-		}
+	}
+	if m.revisits > max(m.scope.Limits.SharedValues/revisitCost, m.stored.Values) {
+		return m.tooManyValues()
+	}
+	return m.scope.Poll(m.stored.Values + m.revisits)
+}
+
+// measure returns the extent of v. On the first visit it also adds v to what is stored.
+func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
+	if err := m.count(first); err != nil {
+		return extent{}, err
 	}
 	children, ok := m.children(v)
 	if !ok {
-		return extent{values: 1, bytes: m.stringBytes(v, first)}, nil
+		return extent{Amount: m.leaf(v, first)}, nil
 	}
 	id := IDOf(v)
 	n, again := m.seen[id]
@@ -72,24 +131,24 @@ func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
 		n = new(node)
 		m.seen[id] = n
 	case n.open:
-		return extent{values: 1, cyclic: true}, nil
+		return extent{Amount: Amount{Values: 1}, cyclic: true}, nil
 	case !n.cyclic:
-		return n.extent, m.limits.CheckDepth(depth + n.depth)
+		return n.extent, m.scope.Limits.CheckDepth(depth + int(n.depth))
 	}
 	// The extent of a container on a cycle depends on the path to it, so it
 	// cannot be cached.
-	if err := m.limits.CheckDepth(depth + 1); err != nil {
+	if err := cmp.Or(m.scope.Limits.CheckDepth(depth+1), m.scope.CheckAlloc(nodeBytes*int64(len(m.seen)))); err != nil {
 		return extent{}, err
 	}
 	n.open = true
-	total := extent{values: 1, depth: 1}
+	total := extent{Amount: Amount{Values: 1}, depth: 1}
 	for key, child := range children {
 		e, err := m.measure(child, depth+1, !again)
 		if err != nil {
 			return e, err
 		}
-		total.values = saturate.Add(total.values, e.values)
-		total.bytes = saturate.Add(total.bytes, saturate.Add(e.bytes, saturate.Mul(e.values, m.keyBytes(key, !again))))
+		e.Paths = saturate.Add(e.Paths, saturate.Mul(e.Values, m.keyBytes(key, !again)))
+		total.add(e.Amount)
 		total.depth = max(total.depth, e.depth+1)
 		total.cyclic = total.cyclic || e.cyclic
 	}
@@ -103,23 +162,39 @@ const longString = 256
 
 func (m *measurer) keyBytes(key string, first bool) int64 {
 	if len(key) >= longString {
-		return m.stringBytes(key, first)
+		first = m.isNew(key)
 	}
 	if first {
-		m.bytes += int64(len(key)) + 1
+		m.stored.Paths += int64(len(key)) + 1
 	}
 	return int64(len(key)) + 1
 }
 
-func (m *measurer) stringBytes(v any, first bool) int64 {
-	id := IDOf(v)
-	if id.length >= longString {
-		first = !m.seenStrings[id]
-		m.seenStrings[id] = true
+func (m *measurer) leaf(v any, first bool) Amount {
+	var a Amount
+	switch leaf := v.(type) {
+	case string:
+		a.Text = int64(len(leaf))
+	case *big.Int:
+		if leaf != nil {
+			a.Text = int64(leaf.BitLen() / 8)
+		}
+	default:
+		a.Data = int64(max(IDOf(v).length, 0))
 	}
-	size := int64(max(id.length, 0))
+	if a.Text+a.Data >= longString {
+		first = m.isNew(v)
+	}
 	if first {
-		m.bytes += size
+		m.stored.add(a)
 	}
-	return size
+	a.Values = 1
+	return a
+}
+
+func (m *measurer) isNew(v any) bool {
+	id := IDOf(v)
+	seen := m.seenStrings[id]
+	m.seenStrings[id] = true
+	return !seen
 }

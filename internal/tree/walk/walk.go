@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // Children yields what is inside a container, and reports whether v is one.
@@ -32,19 +32,23 @@ func IDOf(v any) ID {
 	return ID{}
 }
 
-// Leaves is nested.Walk under the given limits, or with all nested.WalkAll.
-func Leaves(tree any, all bool, limits *limit.Limits, visit func(path string, leaf any, extra bool) error) error {
-	return Keys(tree, all, limits, func(keys []string, leaf any, extra bool) error { return visit(strings.Join(keys, "."), leaf, extra) })
+// Leaves is nested.Walk under the given scope, or with all nested.WalkAll.
+func Leaves(tree any, all bool, sc *scope.Scope, visit func(path string, leaf any, extra bool) error) error {
+	return Keys(tree, all, sc, Cost{}, func(keys []string, leaf any, extra bool) error { return visit(strings.Join(keys, "."), leaf, extra) })
 }
 
 // Keys is Leaves with each path as a slice of keys, which visit must not keep.
-func Keys(tree any, all bool, limits *limit.Limits, visit func(keys []string, leaf any, extra bool) error) error {
-	w := walker{view: NewView(tree), all: all, visit: visit}
-	cyclic, err := Measure(tree, w.view.Children(w.enters), limits)
+// It first reserves the cost of what visit does keep.
+func Keys(tree any, all bool, sc *scope.Scope, cost Cost, visit func(keys []string, leaf any, extra bool) error) error {
+	w := walker{view: NewView(tree), all: all, scope: sc, visit: visit}
+	size, err := Measure(tree, w.view.Children(w.enters), sc)
+	if err == nil {
+		err = size.Reserve(cost, sc)
+	}
 	if err != nil {
 		return err
 	}
-	if cyclic {
+	if size.Cyclic {
 		w.ancestors = map[ID]bool{}
 	}
 	return w.walk(tree, Entry)
@@ -53,6 +57,8 @@ func Keys(tree any, all bool, limits *limit.Limits, visit func(keys []string, le
 type walker struct {
 	view      *View
 	all       bool
+	scope     *scope.Scope
+	steps     int64
 	visit     func(keys []string, leaf any, extra bool) error
 	keys      []string
 	ancestors map[ID]bool // nil if there is no cycle
@@ -69,6 +75,10 @@ func (w *walker) leaf(v any, kind Kind) error {
 }
 
 func (w *walker) walk(v any, kind Kind) error {
+	w.steps++
+	if err := w.scope.Poll(w.steps); err != nil {
+		return err
+	}
 	members, ok := w.view.Members(v)
 	if !ok {
 		return w.leaf(v, kind)

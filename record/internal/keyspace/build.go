@@ -1,11 +1,12 @@
 package keyspace
 
 import (
+	"cmp"
 	"math/big"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -19,6 +20,7 @@ type Space struct {
 	Unmatched []string  // the rules that matched no key
 	Failures  []Failure // the tensors that the rules could not make
 	Size      int64     // about how many segments and packed items there are
+	Bytes     int64     // about the memory of the tree, without its tensors
 
 	view   *walk.View
 	before map[*Node]*Node // for a node that only filters changed, what it was
@@ -27,15 +29,15 @@ type Space struct {
 
 // New returns the keys of tree after the rules. A reference to an ancestor gets
 // no key, nor does a torch.nn.Module that has nothing in its state_dict.
-func New(tree any, rules *Rules, limits *limit.Limits) (*Space, error) {
+func New(tree any, rules *Rules, sc *scope.Scope) (*Space, error) {
 	parts, err := partsUnder(tree, rules.TopLevelKey)
 	if err != nil {
 		return nil, err
 	}
 	view := viewOf(parts)
-	b, err := build(parts, view, limits, !rules.rewrites())
+	b, err := build(parts, view, sc, !rules.rewrites())
 	if err == nil && b.repack {
-		b, err = build(parts, view, limits, false)
+		b, err = build(parts, view, sc, false)
 	}
 	if err != nil {
 		return nil, err
@@ -48,6 +50,7 @@ func New(tree any, rules *Rules, limits *limit.Limits) (*Space, error) {
 		}
 	}
 	s.Size += b.cost
+	s.Bytes = b.Bytes
 	s.hide()
 	if rules.Compact {
 		s.Root.compact()
@@ -57,23 +60,24 @@ func New(tree any, rules *Rules, limits *limit.Limits) (*Space, error) {
 
 type builder struct {
 	*Space
-	limits *limit.Limits
+	scope  *scope.Scope
 	open   map[walk.ID]bool // every container seen; true while it is being walked
 	pack   bool             // a list of scalars is one leaf
 	repack bool             // another key leads into such a list, so build again without packing
 
 	stored, cost  int64 // distinct values in the tree, and nodes and leaves made from them
+	reserved      int64 // how much of cost is in the budget
 	spareNodes    []Node
 	spareLeaves   []Leaf
 	spareChildren [][2]*Node // most nodes have a weight and a bias at most
 }
 
-func newBuilder(view *walk.View, limits *limit.Limits) *builder {
-	return &builder{Space: &Space{Root: new(Node), view: view}, limits: limits, open: map[walk.ID]bool{}}
+func newBuilder(view *walk.View, sc *scope.Scope) *builder {
+	return &builder{Space: &Space{Root: new(Node), view: view}, scope: sc, open: map[walk.ID]bool{}}
 }
 
-func build(parts []part, view *walk.View, limits *limit.Limits, pack bool) (*builder, error) {
-	b := newBuilder(view, limits)
+func build(parts []part, view *walk.View, sc *scope.Scope, pack bool) (*builder, error) {
+	b := newBuilder(view, sc)
 	b.pack = pack
 	for _, p := range parts {
 		// Mark the ancestors as being walked, so that a reference to one counts as a cycle.
@@ -81,9 +85,11 @@ func build(parts []part, view *walk.View, limits *limit.Limits, pack bool) (*bui
 			b.open[id] = true
 		}
 		if _, container := nested.Children(p.value); container {
-			if _, err := walk.Measure(p.value, view.Children(hasKey), limits); err != nil {
+			size, err := walk.Measure(p.value, view.Children(hasKey), sc)
+			if err != nil {
 				return nil, err
 			}
+			b.Bytes += size.Stored.Bytes() + valueBytes*size.Stored.Values
 		}
 		var err error
 		b.stored++
@@ -115,15 +121,25 @@ const (
 	nodeCost = 16
 	// keyBytes of a whole key cost as much as a node.
 	keyBytes = 128
+	// NodeBytes is the memory of a node or a leaf, with its place in the lists and maps that lead to it.
+	NodeBytes = 224
+	// valueBytes is the least that a value takes in a tree.
+	valueBytes = 16
 )
 
 func (b *builder) countWork(nodes int) error {
 	b.cost += int64(nodes)
-	if b.cost > b.limits.SharedValues/nodeCost && b.cost > b.stored*nodeCost {
-		return fault.Limit("SharedValues", b.limits.SharedValues,
+	if b.cost > b.scope.Limits.SharedValues/nodeCost && b.cost > b.stored*nodeCost {
+		return fault.Limit("SharedValues", b.scope.Limits.SharedValues,
 			"the expansion of %d values by shared references or long keys", b.stored)
 	}
-	return nil
+	const batch = 256
+	made := b.cost - b.reserved
+	if made < batch {
+		return nil
+	}
+	b.reserved = b.cost
+	return cmp.Or(b.scope.Canceled(), b.scope.Reserve(made*NodeBytes))
 }
 
 // descend follows a dotted key, and makes the nodes that it lacks.
@@ -150,7 +166,7 @@ func (b *builder) descend(at position, key string) (position, error) {
 		}
 		at.depth++
 		at.bytes += len(name) + 1
-		if err := b.limits.CheckDepth(at.depth); err != nil {
+		if err := b.scope.Limits.CheckDepth(at.depth); err != nil {
 			return at, fault.AtKey(err, key)
 		}
 	}

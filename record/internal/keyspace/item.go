@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
@@ -65,7 +66,7 @@ type Failure struct {
 func (b *builder) madeLeaf(at position, made *recipe) {
 	t, err := made.build()
 	if err != nil {
-		t = bridge.Tensor(array.Deferred(func() (*array.Array, error) { return nil, err }))
+		t = bridge.Tensor(array.Deferred(func(*scope.Scope) (*array.Array, error) { return nil, err }))
 	}
 	b.leaf(at, made.sources[0].source, t)
 	l := b.Leaves[len(b.Leaves)-1]

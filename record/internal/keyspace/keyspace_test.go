@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
@@ -25,11 +25,11 @@ func dict(pairs ...any) *nested.Dict {
 }
 
 func build(tree any, rules keyspace.Rules) *keyspace.Space {
-	return check.Must(keyspace.New(tree, &rules, &limit.Default))
+	return check.Must(keyspace.New(tree, &rules, scope.Default))
 }
 
 func selected(tree any, rules keyspace.Rules) (any, error) {
-	tree, _, err := keyspace.Select(tree, &rules, &limit.Default)
+	tree, _, err := keyspace.Select(tree, &rules, scope.Default)
 	return tree, err
 }
 
@@ -116,18 +116,18 @@ func TestCycleHasNoKeyButSharingHasEach(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	limits := limit.Default
-	limits.Depth = 3
-	_, err := keyspace.New(dict("a.b.c", weight), new(keyspace.Rules), &limits)
+	sc := scope.Default.Fresh()
+	sc.Limits.Depth = 3
+	_, err := keyspace.New(dict("a.b.c", weight), new(keyspace.Rules), sc)
 	check.OK(t, err)
-	_, err = keyspace.New(dict("a.b.c.d", weight), new(keyspace.Rules), &limits)
+	_, err = keyspace.New(dict("a.b.c.d", weight), new(keyspace.Rules), sc)
 	check.Fails(t, err, fault.ErrLimit, "Depth")
 
 	doubled := dict("w", weight)
 	for range 40 {
 		doubled = dict("a", doubled, "b", doubled)
 	}
-	_, err = keyspace.New(doubled, new(keyspace.Rules), &limit.Default)
+	_, err = keyspace.New(doubled, new(keyspace.Rules), scope.Default)
 	check.Fails(t, err, fault.ErrLimit, "SharedValues")
 }
 
@@ -204,7 +204,7 @@ func TestDuplicateKeys(t *testing.T) {
 func TestOverlappingKeysCanBeSeparated(t *testing.T) {
 	root := build(dict("file", dict("size", int64(1)), "file.txt", dict("size", int64(2))), keyspace.Rules{}).Root
 	check.Equal(t, root.HasOverlappingKeys(), true)
-	entries := check.Must(root.SeparateEntries(&limit.Default))
+	entries := check.Must(root.SeparateEntries(scope.Default))
 	check.Equal(t, names(entries), []string{"file", "file.txt"})
 	check.Equal(t, nested.Repr(check.Must(entries[0].Value())), "{'size': 1}")
 	check.Equal(t, nested.Repr(check.Must(entries[1].Value())), "{'size': 2}")

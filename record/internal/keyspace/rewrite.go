@@ -4,7 +4,7 @@ import "slices"
 
 // rewrite moves each leaf to its new key. A container whose leaves all move together is kept.
 func (r *Rules) rewrite(old *builder) (*Space, error) {
-	b := newBuilder(old.view, old.limits)
+	b := newBuilder(old.view, old.scope)
 	b.stored = old.stored
 	b.Root.container = old.Root.container
 	b.Root.source = old.Root.source
@@ -19,7 +19,10 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 		return nil, err
 	}
 	b.loseSources(items)
-	for _, it := range items {
+	for i, it := range items {
+		if err := b.scope.Poll(int64(i)); err != nil {
+			return nil, err
+		}
 		l := it.leaf
 		if !r.keeps(it.key, matched) {
 			b.drop(it)

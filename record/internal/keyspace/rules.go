@@ -91,6 +91,9 @@ func (r *Rules) Derives() bool {
 func (r *Rules) remap(old *builder, matched map[string]bool) ([]item, error) {
 	items := make([]item, 0, len(old.Leaves))
 	for _, l := range old.Leaves {
+		if err := old.scope.Poll(int64(l.Index)); err != nil {
+			return nil, err
+		}
 		if l.Node != old.Root || l.Node.container == nil { // an empty root has no key to rename
 			items = append(items, item{key: l.Node.Key(), leaf: l})
 		}

@@ -1,18 +1,18 @@
 package keyspace
 
 import (
-	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
 // StandIn returns a node, outside the space, that has n's key but holds value,
 // and about how many values that took.
-func (n *Node) StandIn(value any, fileKey string, limits *limit.Limits) (*Node, int64, error) {
+func (n *Node) StandIn(value any, fileKey string, sc *scope.Scope) (*Node, int64, error) {
 	at := position{node: &Node{Name: n.Name, Parent: n.Parent}}
 	for above := n.Parent; above != nil; above = above.Parent {
 		at.depth++
 	}
-	b := newBuilder(new(walk.View), limits)
+	b := newBuilder(new(walk.View), sc)
 	b.pack = true
 	source := step{before: &step{root: true}, key: fileKey, root: n.Parent == nil}
 	if err := b.fill(at, source, value, true); err != nil {
@@ -25,5 +25,5 @@ func (n *Node) StandIn(value any, fileKey string, limits *limit.Limits) (*Node, 
 			l.Index = n.Leaf.Index
 		}
 	}
-	return at.node, b.cost, limits.CheckDepth(at.depth)
+	return at.node, b.cost, sc.Limits.CheckDepth(at.depth)
 }

@@ -6,14 +6,14 @@ import (
 	"strconv"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
 
 // Select applies the rules to tree. The space is nil if none had to be built,
 // and the result is nil if the space has Failures.
-func Select(tree any, rules *Rules, limits *limit.Limits) (any, *Space, error) {
+func Select(tree any, rules *Rules, sc *scope.Scope) (any, *Space, error) {
 	if !rules.rewrites() && !rules.Compact {
 		if parts, err := partsUnder(tree, rules.TopLevelKey); err != nil {
 			return nil, nil, err
@@ -21,7 +21,7 @@ func Select(tree any, rules *Rules, limits *limit.Limits) (any, *Space, error) {
 			return parts[0].value, nil, nil
 		}
 	}
-	s, err := New(tree, rules, limits)
+	s, err := New(tree, rules, sc)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -160,9 +160,9 @@ func (n *Node) HasOverlappingKeys() bool {
 
 // SeparateEntries returns a node, outside the space, for each entry of n's dict,
 // without splitting its key at dots.
-func (n *Node) SeparateEntries(limits *limit.Limits) (entries []*Node, err error) {
+func (n *Node) SeparateEntries(sc *scope.Scope) (entries []*Node, err error) {
 	children, _ := nested.Children(n.container)
-	b := newBuilder(new(walk.View), limits)
+	b := newBuilder(new(walk.View), sc)
 	b.stored = int64(n.Leaves)
 	b.open[walk.IDOf(n.container)] = true
 	before := &step{before: &step{root: true}, key: n.Key(), root: n.Parent == nil}

@@ -3,7 +3,9 @@ package unpickle
 import (
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 func (m *machine) namedByLines() (any, error) {
@@ -26,6 +28,17 @@ func (m *machine) named(module, name string) (any, error) {
 func (m *machine) pushResult(v any, depth int, err error) {
 	m.in.fail(err)
 	m.push(v, depthOf(v, depth))
+	m.countResult(v)
+}
+
+// countResult counts what a call has made, which three bytes of pickle can ask for again.
+func (m *machine) countResult(v any) {
+	const objectBytes = 192
+	if t, ok := v.(*tensor.Tensor); ok {
+		m.heapBytes += bridge.Array(t).Footprint()
+	} else {
+		m.heapBytes += objectBytes
+	}
 }
 
 // depthOf returns depth for a container, and 0 for a leaf such as a tensor.
@@ -62,6 +75,7 @@ func (m *machine) build(state slot, target *slot) {
 	if m.in.err == nil {
 		v, err := m.loader.build(target.value, state.value)
 		m.in.fail(err)
+		m.countResult(v)
 		*target = slot{v, depthOf(v, max(target.depth, state.depth))}
 	}
 }
@@ -70,7 +84,7 @@ func (m *machine) loadPersistent(id slot) {
 	switch {
 	case m.in.err != nil:
 	case m.persistent == nil:
-		m.push(&nested.Object{Construction: nested.Persistent, Args: nested.Tuple{id.value}}, id.depth+1)
+		m.pushResult(&nested.Object{Construction: nested.Persistent, Args: nested.Tuple{id.value}}, id.depth+1, nil)
 	default:
 		m.loader.unfinalized = true
 		m.result(m.persistent(id.value))

@@ -1,8 +1,7 @@
 package unpickle
 
 import (
-	"math/big"
-
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/nested"
@@ -11,8 +10,6 @@ import (
 // slabs hold the small values of a pickle, which come in millions.
 type slabs struct {
 	texts     mem.Texts
-	dicts     mem.Slab[nested.Dict]
-	lists     mem.Slab[nested.List]
 	entries   mem.Slab[nested.Entry]
 	items     mem.Slab[any]
 	arguments mem.Slab[any]
@@ -21,13 +18,31 @@ type slabs struct {
 // Slabs are used after longRun values, for containers of at most small items.
 const longRun, small = 4 << 10, 64
 
-// take returns the memory of a container. A live container in a slab keeps its
-// neighbours' contents alive, so slabs are only for large pickles with no tensor.
-func take[T any](m *machine, slab *mem.Slab[T], n int) []T {
-	if m.counted < longRun || m.loader.unfinalized || n > small {
+// shortText is the longest string in a slab.
+const shortText = 32
+
+// take returns n elements for a container of the values. A live container in a
+// slab keeps its neighbours' contents alive, so slabs hold only small scalars.
+func take[T any](m *machine, slab *mem.Slab[T], n int, values []slot) []T {
+	if m.counted < longRun || n > small || !smallScalars(values) {
 		return make([]T, n)
 	}
 	return slab.Take(n)
+}
+
+func smallScalars(values []slot) bool {
+	for i := range values {
+		switch v := values[i].value.(type) {
+		case nil, bool, int64, float64:
+		case string:
+			if len(v) > shortText {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 var emptyTuple any = nested.Tuple{}
@@ -60,7 +75,7 @@ func (m *machine) tuple(values []slot) (any, int) {
 
 func (m *machine) extended(items []any, values []slot) []any {
 	if items == nil {
-		items = take(m, &m.items, len(values))[:0]
+		items = take(m, &m.items, len(values), values)[:0]
 	} else if len(values) > cap(items)-len(items) {
 		items = append(mem.Prefaulted[any](len(items) + max(len(values), len(items)))[:0], items...) // append would grow it too slowly
 	}
@@ -73,6 +88,7 @@ func (m *machine) extended(items []any, values []slot) []any {
 
 // collect pushes a container of the marked values.
 func (m *machine) collect(container any, fill func(values []slot, target *slot)) {
+	m.heapBytes += budget.ContainerBytes
 	s := slot{container, 1}
 	fill(m.marked(), &s)
 	m.push(s.value, s.depth)
@@ -114,22 +130,39 @@ func (m *machine) setItems(pairs []slot, target *slot) {
 		m.fillPlugged(target.value, pairs, "given items", setInPlugged)
 		return
 	case d.Len() == 0:
-		entries := take(m, &m.entries, len(pairs)/2)
+		entries := take(m, &m.entries, len(pairs)/2, pairs)
+		indexed := false
 		for i := range entries {
 			key := pairs[2*i].value
 			if name, ok := key.(string); !ok || len(name) > shortKey {
 				key = m.key(key)
+				indexed = true
 			}
 			entries[i] = nested.Entry{Key: key, Value: pairs[2*i+1].value}
+		}
+		if indexed {
+			m.heapBytes += indexBytes
 		}
 		refill(d, entries)
 		return
 	case len(pairs) > 2:
 		d.Grow(len(pairs) / 2)
 	}
+	if d.Len() <= unindexed {
+		m.heapBytes += indexBytes
+	}
 	for i := 0; i < len(pairs); i += 2 {
 		d.Set(m.key(pairs[i].value), pairs[i+1].value)
 	}
+}
+
+// A dict or a set of up to unindexed entries may have no index yet, and the smallest takes indexBytes.
+const unindexed, indexBytes = 8, 320
+
+// pushContainer pushes an empty dict, list or set.
+func (m *machine) pushContainer(container any) {
+	m.heapBytes += budget.ContainerBytes
+	m.push(container, 1)
 }
 
 // refill replaces d's entries, and keeps its Origin.
@@ -146,76 +179,10 @@ func (m *machine) addItems(values []slot, target *slot) {
 		m.fillPlugged(target.value, values, "added to", addToPlugged)
 		return
 	}
+	if set.Len() <= unindexed {
+		m.heapBytes += indexBytes
+	}
 	for i := 0; i < len(values) && m.in.err == nil; i++ {
 		set.Add(m.key(values[i].value))
 	}
 }
-
-// shortKey is the length up to which a key is too cheap to hash to be counted.
-const shortKey = 128
-
-func (m *machine) key(v any) any {
-	if m.in.err != nil {
-		return nil
-	}
-	key, err := m.loader.Key(v)
-	m.in.fail(err)
-	return key
-}
-
-// Key returns v ready for use in a dict or a set, and counts the work of hashing it.
-// With an error it returns nil.
-func (l *Loader) Key(v any) (any, error) { return l.key(v, 0) }
-
-func (l *Loader) key(v any, depth int) (any, error) {
-	const itemCost, bytesPerUnit = 16, 16 // hashing an item of a tuple is slow, and a byte fast
-	if s, ok := v.(Placeholder); ok {
-		var err error
-		v, err = s.Finalize()
-		if err != nil {
-			return nil, err
-		}
-	}
-	cost := int64(min(depth, 1) * itemCost)
-	err := l.scope.Limits.CheckDepth(depth)
-	switch k := v.(type) {
-	case string:
-		cost += int64(len(k) / bytesPerUnit * (1 + min(depth, 1)*itemCost))
-	case []byte:
-		cost += int64(len(k))
-	case *big.Int:
-		cost += int64(k.BitLen() / 8)
-	case *nested.List, *nested.Dict:
-		err = unhashable(v)
-	case *nested.Object:
-		// A later BUILD may still replace it, even by the key itself.
-		if class := l.classOf(k); class != nil && class.Build != nil && k.Construction != nested.Named && k.State == nil {
-			err = unhashable(v)
-		}
-	case nested.Tuple:
-		items := make(nested.Tuple, 0, min(len(k), small)) // not in a slab
-		for i := 0; i < len(k) && err == nil; i++ {
-			v, err = l.key(k[i], depth+1)
-			items = append(items, v)
-		}
-		v = items
-	case *nested.Set:
-		if !k.Frozen {
-			err = unhashable(v)
-		}
-		for member := range k.All() {
-			if err == nil {
-				_, err = l.key(member, depth+1)
-			}
-		}
-	}
-	if err == nil {
-		err = l.CountWork(cost)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return v, nil
-}
-
-func unhashable(v any) error { return fault.Damaged("%s cannot be a key", brief(v)) }

@@ -87,7 +87,14 @@ const workPerByte = 64
 // CountWork accounts for work that a reference of two bytes can ask for again and
 // again, such as copying a string. A unit is about a byte copied or a value visited.
 func (l *Loader) CountWork(units int64) error {
+	const betweenLooks = 1 << 16
+	before := l.spent
 	l.spent = saturate.Add(l.spent, units)
+	if before/betweenLooks != l.spent/betweenLooks {
+		if err := l.scope.Canceled(); err != nil {
+			return err
+		}
+	}
 	if limit := l.scope.Limits.SharedValues; l.spent > limit && l.spent/workPerByte > l.read {
 		return fault.Limit("SharedValues", limit, "the work of expanding the shared references in %d bytes of pickle", l.read)
 	}

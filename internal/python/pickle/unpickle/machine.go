@@ -25,7 +25,7 @@ type machine struct {
 	slabs
 
 	uncounted          int // values not yet counted against the limits
-	counted, textBytes int64
+	counted, heapBytes int64
 }
 
 // Run reads one pickle. Its value may hold placeholders until it is given to
@@ -118,7 +118,9 @@ func (m *machine) step(op byte, n uint64) {
 	case opcode.BinFloat:
 		m.push(math.Float64frombits(bits.ReverseBytes64(n)), 0)
 	case opcode.Int, opcode.Long, opcode.Float, opcode.String, opcode.Unicode:
-		m.result(parseLine(op, m.in.line()))
+		line := m.in.line()
+		m.heapBytes += 2 * int64(len(line)) // Latin-1 grows as UTF-8
+		m.result(parseLine(op, line))
 
 	case opcode.ShortBinUnicode, opcode.BinUnicode, opcode.BinUnicode8:
 		m.text(length(n), unicodeText)
@@ -136,11 +138,11 @@ func (m *machine) step(op byte, n uint64) {
 	case opcode.Tuple:
 		m.push(m.tuple(m.marked()))
 	case opcode.EmptyList:
-		m.push(&take(m, &m.lists, 1)[0], 1)
+		m.pushContainer(new(nested.List))
 	case opcode.EmptyDict:
-		m.push(&take(m, &m.dicts, 1)[0], 1)
+		m.pushContainer(new(nested.Dict))
 	case opcode.EmptySet:
-		m.push(new(nested.Set), 1)
+		m.pushContainer(new(nested.Set))
 	case opcode.List:
 		m.collect(new(nested.List), m.appendTo)
 	case opcode.Dict:

@@ -32,9 +32,13 @@ func (m *machine) text(n int64, kind textKind) {
 	case n >= large:
 		text = in.owned(n)
 		m.push(mem.Text(text), 0)
+	case n > shortText:
+		text = in.take(int(n))
+		in.fail(m.loader.scope.Reserve(n))
+		m.push(string(text), 0)
 	default:
 		text = in.take(int(n))
-		m.textBytes += n
+		m.heapBytes += n
 		m.push(m.texts.String(text), 0)
 	}
 	if kind == unicodeText && !utf8.Valid(text) && !pyrepr.IsText(string(text)) {
@@ -51,7 +55,7 @@ var smallInts = func() (boxed [256]any) {
 
 func (m *machine) long(n int64) any {
 	if n < large && m.in.has(n) {
-		m.textBytes += n
+		m.heapBytes += n
 		return twosComplement(m.in.take(int(n)))
 	}
 	return twosComplement(m.in.owned(n))

@@ -20,15 +20,15 @@ func (m *machine) push(v any, depth int) {
 	m.uncounted++
 }
 
-// account counts the new values and text against the limits, and checks the context.
+// account counts the new values and their memory against the limits, and checks the context.
 func (m *machine) account() {
 	sc := m.loader.scope
 	m.in.fail(sc.CountValues(int64(m.uncounted)))
-	m.in.fail(sc.Reserve(m.textBytes))
+	m.in.fail(sc.Reserve(m.heapBytes))
 	m.in.fail(sc.Canceled())
 	m.counted += int64(m.uncounted)
 	m.uncounted = 0
-	m.textBytes = 0
+	m.heapBytes = 0
 }
 
 // last removes the top n values, which the next push overwrites.

@@ -1,0 +1,81 @@
+package registry
+
+import (
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// shard is a file of a sharded checkpoint, opened at its first use.
+type shard struct {
+	registry *Registry
+	index    *source.Source
+	name     string
+	open     func(string, *scope.Scope) (*source.Source, error)
+
+	mu     sync.Mutex
+	opened bool
+	tree   any
+	err    error
+}
+
+// root returns the shard's tree, under the context of a later call if there is
+// one. Any error is kept but that of a context, since the next call may have another.
+func (s *shard) root(call *scope.Scope) (any, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.opened {
+		return s.tree, s.err
+	}
+	sc, end := s.index.Scope().Borrow(call)
+	defer end()
+	if err := sc.Canceled(); err != nil {
+		return nil, err
+	}
+	s.tree, s.err = s.decode(sc)
+	s.opened = s.err == nil || sc.Canceled() == nil
+	return s.tree, s.err
+}
+
+func (s *shard) decode(sc *scope.Scope) (any, error) {
+	in, err := s.open(s.name, sc)
+	if err != nil {
+		return nil, err
+	}
+	to := s.registry.routeOf(s.name)
+	if to.index {
+		return nil, fault.Damaged("the shard %s is itself an index", fault.Quote(s.name))
+	}
+	root, err := s.registry.decodeByContent(in, to)
+	return root, fault.InFile(in.Explain(err, nil), in.Name())
+}
+
+func (s *shard) value(key string, call *scope.Scope) (any, error) {
+	root, err := s.root(call)
+	if err != nil {
+		return nil, fault.InFile(err, s.index.Name())
+	}
+	v, ok := nested.Lookup(root, key)
+	if !ok {
+		err := fault.Damaged("the index puts it in %s, which does not have it", fault.Quote(s.name))
+		return nil, fault.InFile(fault.AtKey(err, key), s.index.Name())
+	}
+	return v, nil
+}
+
+func (s *shard) deferred(key string) *tensor.Tensor {
+	return bridge.Tensor(array.Deferred(func(call *scope.Scope) (*array.Array, error) {
+		v, err := s.value(key, call)
+		t, ok := v.(*tensor.Tensor)
+		if !ok && err == nil {
+			err = fault.InFile(fault.AtKey(fault.Type("expected a tensor, found %s; Load reads it", nested.Describe(v)), key), s.index.Name())
+		}
+		return bridge.Array(t), err
+	}))
+}
