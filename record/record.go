@@ -132,7 +132,7 @@ func (s *settings) selectFrom(tree any) (any, error) {
 	return tree, nil
 }
 
-// unwrap returns the root of a file, whose name and limits then apply, or its metadata.
+// unwrap returns the root of a file, or its metadata. The file's name then applies, as do the limits that the call does not set.
 func (s *settings) unwrap(tree any) any {
 	if f, ok := tree.(*codec.File); ok && f != nil {
 		s.file = f.Name()

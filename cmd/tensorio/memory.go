@@ -11,7 +11,8 @@ import (
 func (a *app) limitHeap() {
 	const base = 32 << 20
 	if memory := a.limits.Memory; memory > 0 {
-		debug.SetMemoryLimit(saturatingAdd(saturatingAdd(memory, memory/2), base))
+		given := debug.SetMemoryLimit(-1)
+		debug.SetMemoryLimit(min(given, saturatingAdd(memory, memory/2+base)))
 	}
 }
 

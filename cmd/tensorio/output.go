@@ -40,7 +40,7 @@ func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions
 	}
 	tensors := 0
 	for _, tree := range trees {
-		n, err := o.count(tree, in.Limits())
+		n, err := o.count(tree, in)
 		if err != nil {
 			return o, in.wrapErr("", err)
 		}
@@ -62,16 +62,18 @@ func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions
 }
 
 // count adds what is in tree besides the tensors that a flat save writes, and returns the number of those.
-func (o *omissions) count(tree any, limits codec.Limits) (tensors int, err error) {
-	f, err := openTree(tree, limits)
+func (o *omissions) count(tree any, in *input) (tensors int, err error) {
+	f, err := openTree(tree, in.Limits())
 	if err != nil {
 		return 0, err
 	}
 	defer f.Close()
 	written := map[string]bool{}
+	kept := keptLeaves{in: in}
 	err = f.Walk(func(path string, value any) error {
 		if isTensor(value) {
 			written[path] = true
+			return kept.add(path)
 		}
 		if t, ok := value.(*tensor.Tensor); ok && t.DType().Kind() == tensor.KindBlock {
 			o.uncast++

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/test/check"
@@ -50,7 +49,7 @@ func TestSharingAndCyclesSurvive(t *testing.T) {
 	b, _ := d.Get("b")
 	self, _ := d.Get("self")
 	check.Equal(t, a == b && self == any(d), true)
-	_, err := Flatten(d, &limit.Default)
+	_, err := Flatten(d, scope.Default)
 	check.Fails(t, err, fault.ErrType, "contains itself")
 }
 

@@ -13,16 +13,19 @@ type Table struct {
 
 	rows   [][]string
 	widths []int
+	bytes  int // in rows
 }
 
 const (
-	maxBufferedRows = 10_000 // bounds the memory of a long listing
-	maxCellWidth    = 96     // a longer cell shifts only its own row
+	maxBufferedRows  = 10_000  // bounds the memory of a long listing
+	maxBufferedBytes = 4 << 20 // and of one with long paths
+	maxCellWidth     = 96      // a longer cell shifts only its own row
 )
 
 // Add adds a row.
 func (t *Table) Add(cells ...string) error {
 	for i, cell := range cells {
+		t.bytes += len(cell)
 		if i == len(t.widths) {
 			t.widths = append(t.widths, 0)
 		}
@@ -31,7 +34,7 @@ func (t *Table) Add(cells ...string) error {
 		}
 	}
 	t.rows = append(t.rows, cells)
-	if len(t.rows) == maxBufferedRows {
+	if len(t.rows) == maxBufferedRows || t.bytes > maxBufferedBytes {
 		return t.Flush()
 	}
 	return nil
@@ -39,6 +42,7 @@ func (t *Table) Add(cells ...string) error {
 
 // Flush writes the rows that are waiting.
 func (t *Table) Flush() error {
+	t.bytes = 0
 	var text strings.Builder
 	for _, row := range t.rows {
 		for i, cell := range row {
