@@ -29,6 +29,10 @@ func (p *planner) reject(n *node, s slot, err error) {
 
 func (p *planner) missing(where missingKey, s slot) {
 	allowed := s.optional || p.allowMissing
+	if allowed && len(p.notes) >= maxListed || !allowed && len(p.problems) >= maxListed { // spares spelling its key
+		p.unlisted++
+		return
+	}
 	found := problem{Problem{Kind: Missing, Key: where.key(), Field: s.at.String(), Err: errMissing}, where}
 	if allowed {
 		p.addProblem(&p.notes, found)

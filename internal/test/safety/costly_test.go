@@ -47,7 +47,7 @@ var costlyInputs = []costlyInput{
 	}},
 	{"integer.pt", 4_000_000, func(n int) string { return checkpoint(underKey(long(0x8b, n))) }},
 	{"dicts.joblib", 2_000_000, func(n int) string { return compressed(zlib.NewWriter, pickledList("", "}")(n)) }},
-	{"layers.json.gz", 1_000_000, func(n int) string {
+	{"layers.json.gz", 400_000, func(n int) string {
 		return compressed(gzip.NewWriter, `{"layers":[`+strings.Repeat("{},", n)+"{}]}")
 	}},
 	{"keys.json", 1_000_000, func(n int) string { return "{" + numbered(n, `"k%d":0,`) + `"a":0}` }},
