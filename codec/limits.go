@@ -19,15 +19,16 @@ type Limits struct {
 	// Rank bounds a tensor's axes: 64.
 	Rank int64
 	// SharedValues bounds the values that a walk visits, once shared references
-	// make them more than ExpansionRatio times those in the file: 2^24.
+	// make them more than ExpansionRatio times those in the file: 2^24. It also
+	// bounds the copies that a call makes of them, at 16 bytes for each value.
 	SharedValues int64
 	// ExpandedBytes bounds a read that compression, sparseness or a stride of 0
 	// makes more than ExpansionRatio times its stored bytes: 4 GiB.
 	ExpandedBytes int64
 	// ExpansionRatio is the growth that is always allowed: 1,000.
 	ExpansionRatio int64
-	// Memory bounds all that one load allocates, or an open and any one later
-	// read. There is no default.
+	// Memory bounds all that one load, call of package record or save allocates,
+	// or an open and any one later read. There is no default.
 	Memory int64
 }
 
