@@ -125,7 +125,7 @@ func (l *loader) sources() ([]*Array, error) {
 			s.Share()
 		}
 		switch {
-		case v.alone() && !(s.IsMemory() && v.first.storedAsRead()):
+		case v.alone() && (!s.IsMemory() || !v.first.storedAsRead()):
 			sources = append(sources, v.first)
 		case !s.IsMemory():
 			whole, err := BytesOf(s)
