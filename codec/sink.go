@@ -66,7 +66,8 @@ func (s *Sink) Spool(t *tensor.Tensor) (*tensor.Tensor, error) {
 
 // Sibling has write fill another file, whose name is relative to s's folder. If
 // the save succeeds, siblings are renamed into place just before s's own file.
-// Each rename is atomic, but not all of them together.
+// If one overwrites a file, s's old file is removed first, so that a reader or
+// a kill in that moment finds no file, and never a mixture of two saves.
 func (s *Sink) Sibling(name string, write func(sibling *Sink) error) error {
 	return s.inner().Sibling(name, func(sibling *sink.Sink) error { return write((*Sink)(sibling)) })
 }

@@ -42,7 +42,7 @@ func (r *Registry) Write(w io.Writer, v any, opts ...codec.Option) error {
 	case err != nil:
 		return err
 	case plan.shardSize > 0:
-		return fault.Unsupported("a sharded checkpoint is several files, so it cannot go to a stream")
+		return errShardsToStream
 	}
 	return codec.Write(plan.encoder, w, v, plan.opts...)
 }

@@ -30,10 +30,13 @@ const defaultShardSize = 5e9 // as in Hugging Face's libraries
 // take other names if theirs are in use. The old shards are removed last, and so
 // is a single file at the path. Of several saves at once, the last to finish wins.
 //
-// A format that splits its own files, as GGUF does, is given the size instead.
+// A format that splits its own files, as GGUF does, is given the size
+// instead. Its parts have fixed names; see [codec.Sink.Sibling] for what that means.
 func ShardSize(bytes int64) codec.Option {
 	return codec.NewOption(func(size *shardSize) { *size = shardSize(bytes) })
 }
+
+var errShardsToStream = fault.Unsupported("a sharded checkpoint is several files, so it cannot go to a stream")
 
 // part is the tensors of one shard.
 type part struct {
@@ -43,6 +46,9 @@ type part struct {
 
 // saveShards writes the shards under temporary names, and then commits them with their index.
 func (p savePlan) saveShards(path string, v any) error {
+	if atomicfile.IsStream(path) {
+		return errShardsToStream
+	}
 	sc := scope.New(p.opts)
 	tree, _, err := prepare.Tree(v, sc, prepare.RulesFor(p.encoder, path, codec.TraitsOf(p.encoder).TypedScalars, sc))
 	if err != nil {

@@ -71,14 +71,15 @@ func (o *omissions) count(tree any, in *input) (tensors int, err error) {
 	written := map[string]bool{}
 	kept := keptLeaves{in: in}
 	err = f.Walk(func(path string, value any) error {
-		if isTensor(value) {
-			written[path] = true
-			return kept.add(path)
+		t, ok := value.(*tensor.Tensor)
+		if !ok {
+			return nil
 		}
-		if t, ok := value.(*tensor.Tensor); ok && t.DType().Kind() == tensor.KindBlock {
+		if t.DType().Kind() == tensor.KindBlock {
 			o.uncast++
 		}
-		return nil
+		written[path] = true
+		return kept.add(path)
 	})
 	if err != nil {
 		return 0, err

@@ -165,3 +165,17 @@ func (f *File) Abort() {
 	}
 	f.File = nil
 }
+
+// HasOld reports whether Replace would overwrite a file.
+func (f *File) HasOld() bool {
+	_, err := os.Lstat(f.target)
+	return err == nil
+}
+
+// RemoveOld removes the file that Replace would overwrite, if there is one.
+func (f *File) RemoveOld() error {
+	if err := os.Remove(f.target); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -43,3 +43,11 @@ func folderOf(path string) string {
 	folder, _ := filepath.Split(path)
 	return folder
 }
+
+// IsStream reports whether a save to path would write to a descriptor, a device or a pipe.
+func IsStream(path string) bool {
+	target, _ := Target(path) // an error shows when the file is made
+	_, isDescriptor := descriptorOf(target)
+	info, err := os.Stat(path)
+	return isDescriptor || err == nil && !info.Mode().IsRegular() && !info.IsDir()
+}

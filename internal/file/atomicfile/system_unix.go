@@ -17,15 +17,18 @@ import (
 func tryLock(lockPath, path string) (release func(), err error) {
 	f, err := os.OpenFile(lockPath, os.O_RDWR|os.O_CREATE, 0o666)
 	if errors.Is(err, fs.ErrPermission) { // perhaps another user's
-		f, err = os.Open(lockPath)
+		if theirs, openErr := os.Open(lockPath); openErr == nil {
+			f, err = theirs, nil
+		}
 	}
 	temporary := err == nil
 	if !temporary {
+		var fallbackErr error
 		lockPath = path
-		f, err = os.Open(path)
-	}
-	if err != nil {
-		return nil, err
+		f, fallbackErr = os.Open(path)
+		if fallbackErr != nil {
+			return nil, err
+		}
 	}
 	// Any other error is from a file system that has no locks.
 	busy := errors.Is(unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)

@@ -3,6 +3,7 @@ package sink
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/atomicfile"
@@ -53,4 +54,22 @@ func (s *Sink) files() []*atomicfile.File {
 		files = append(files, s.file)
 	}
 	return files
+}
+
+// replaceTogether is replace for a file and its siblings, whose renames are not
+// atomic together. Other saves wait, and the old file goes before any sibling is
+// overwritten, so that a reader or a kill gives an error and never a mixture.
+func (s *Sink) replaceTogether() error {
+	unlock, err := atomicfile.Lock(s.scope.Context, s.Folder()+string(filepath.Separator)+"siblings")
+	if err != nil {
+		return fault.InFile(err, s.name)
+	}
+	defer unlock()
+	files := s.files()
+	if slices.ContainsFunc(files[:len(files)-1], (*atomicfile.File).HasOld) {
+		if err := s.file.RemoveOld(); err != nil {
+			return fault.InFile(err, s.name)
+		}
+	}
+	return s.replace(!s.scope.NoSync)
 }

@@ -171,6 +171,9 @@ func (s *Sink) Commit() error {
 	if err := s.scope.Canceled(); err != nil {
 		return fault.InFile(err, s.name)
 	}
+	if len(s.siblings.sinks) > 0 {
+		return s.replaceTogether()
+	}
 	return s.replace(!s.scope.NoSync)
 }
 

@@ -101,5 +101,7 @@ func randomView(shape []int, random *rand.Rand) func(*tensor.Tensor) (*tensor.Te
 	case 2:
 		return func(t *tensor.Tensor) (*tensor.Tensor, error) { return t.Reshape(-1) }
 	}
-	return func(t *tensor.Tensor) (*tensor.Tensor, error) { return check.Must(t.Slice(axis, from, to)).Step(axis, step) }
+	return func(t *tensor.Tensor) (*tensor.Tensor, error) {
+		return check.Must(t.Slice(axis, from, to)).Step(axis, step)
+	}
 }

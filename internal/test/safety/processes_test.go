@@ -216,6 +216,13 @@ func TestAThousandShardsWithFewDescriptors(t *testing.T) {
 	check.Equal(t, strings.Fields(string(out)), []string{"499500", "499500", "true"})
 }
 
+func TestShardsDoNotReplaceAPipe(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "model.safetensors")
+	check.OK(t, syscall.Mkfifo(path, 0o600))
+	check.Fails(t, registry.Save(path, smallModel(1), registry.ShardSize(1)), errors.ErrUnsupported, "several files")
+	check.Equal(t, check.Must(os.Lstat(path)).Mode().Type(), os.ModeNamedPipe)
+}
+
 func TestAFileThatIsMountedByItself(t *testing.T) {
 	folder := t.TempDir()
 	outside, path := filepath.Join(folder, "outside"), filepath.Join(folder, "mounted.txt")
