@@ -67,8 +67,8 @@ func Register(format codec.Codec) error { return standard().Register(format) }
 func Formats() []codec.Codec { return standard().Formats() }
 
 // Register adds a format, which must be a [codec.Decoder], a [codec.Encoder]
-// or both. It refuses a name or an extension that is taken, but a built-in
-// format that the first release lacked gives way to yours, and so does such an extension.
+// or both. It refuses a name or an extension that is taken, but the formats
+// gguf, hdf5, onnx and distcp, their extensions, and .joblib give way to yours.
 func (r *Registry) Register(format codec.Codec) error {
 	_, reads := format.(codec.Decoder)
 	if _, writes := format.(codec.Encoder); !reads && !writes {
