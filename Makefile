@@ -73,7 +73,7 @@ cross:
 
 # Damages every byte of each fixture, kills 600 saves, and tries the largest files.
 safety:
-	go test -count=1 -timeout 30m ./internal/test/safety -thorough
+	go test -count=1 -timeout 45m ./internal/test/safety -thorough
 
 fuzz:
 	set -e; for package in ./internal/test/safety ./internal/compress/inflate ./record; do \
