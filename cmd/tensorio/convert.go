@@ -121,6 +121,11 @@ func (c *converter) trees(in *input) ([]any, error) {
 	if opts, _ := c.options(); opts != nil && !hasValues && !isEmpty(in.Root()) {
 		return nil, in.wrapErr("", errors.New("nothing is left to write; see \"tensorio ls\" for the paths"))
 	}
+	if len(trees) == 1 { // of several values, a rule may be meant for only some
+		for _, idle := range c.selection.report.Notes {
+			c.note(in.name, "%v", idle.Err)
+		}
+	}
 	if c.under != "" {
 		for i, tree := range trees {
 			trees[i] = nested.NewDict(nested.Entry{Key: c.under, Value: tree})

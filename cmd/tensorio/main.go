@@ -11,12 +11,14 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/progress"
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/record"
 )
 
 // The exit statuses.
@@ -126,7 +128,14 @@ func (a *app) run(body func(args []string) error) func(*cobra.Command, []string)
 // fail reports an error, and makes the exit status say so.
 func (a *app) fail(err error) {
 	_ = a.out.Flush() // keeps the two streams in order; run reports the error
-	fmt.Fprintln(a.errOut, "tensorio:", display.Escape(explain(err)))
+	lines := []string{explain(err)}
+	if errors.As(err, new(*record.Error)) { // it has a line for each problem
+		lines = strings.Split(lines[0], "\n")
+	}
+	for i, line := range lines {
+		lines[i] = display.Escape(line)
+	}
+	fmt.Fprintln(a.errOut, "tensorio:", strings.Join(lines, "\n"))
 	a.status = exitFailure
 	if errors.Is(err, errInterrupted) {
 		a.status = exitInterrupted

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -12,6 +13,7 @@ import (
 
 // selection is the part of a file that a command works on, and its names.
 type selection struct {
+	report record.Report // of the last value that it was applied to
 	filter
 	topLevelKey string
 	remaps      []rule // with the rules on tensors
@@ -50,7 +52,11 @@ func (s *selection) apply(in *input, value any) (any, error) {
 	if opts == nil {
 		return value, nil
 	}
-	tree, err := record.Select(value, append(opts, record.With(codec.WithLimits(in.Limits())))...)
+	tree, err := record.Select(value, append(opts, record.With(codec.WithLimits(in.Limits())), record.ReportTo(&s.report))...)
+	if problems := new(record.Error); errors.As(err, &problems) {
+		problems.File = in.name
+		return nil, problems
+	}
 	return tree, in.wrapErr("", err)
 }
 
