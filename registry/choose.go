@@ -51,6 +51,12 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 		if codec.TraitsOf(format).WeakSignature && !to.index && lacksSignature(to.format) {
 			return decodeEither(decoding(to.format), decoding(format), in)
 		}
+		// One array or pickle beside a model gives their zip the signature of an .npz or a .pt.
+		if to.format == nil && archivePattern.MatchString(in.Name()) && archive.HasSignature(head) && !in.Streaming() {
+			if dir, err := archive.Open(in); err == nil && (&folder{Registry: r, dir: dir, member: to.member}).holdsModel() {
+				return r.decodeFolder(dir, to.member)
+			}
+		}
 		return decodeAs(format, in)
 	}
 	if err := source.CheckBadDownload(head); err != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -52,6 +53,22 @@ func (r *Registry) decodeArchive(in *source.Source, member string) (any, error) 
 	return r.decodeFolder(dir, member)
 }
 
+// holdsModel reports whether the folder has the member that is asked for, or a model under its usual name.
+func (f *folder) holdsModel() bool {
+	var names []string
+	if f.member != "" {
+		names = append(names, f.member)
+	}
+	variant := f.dir.Scope().Variant
+	for _, model := range models {
+		names = append(names, withVariant(model.weights, variant), withVariant(model.weights+indexExtension, variant))
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		in, _ := f.find(name)
+		return in != nil
+	})
+}
+
 // find returns nil, and no error, if the folder has no such file.
 func (f *folder) find(name string) (*source.Source, error) {
 	in, err := f.dir.Siblings()(name)
@@ -74,7 +91,7 @@ func (f *folder) decode() (any, error) {
 	}
 	for _, format := range f.Formats() {
 		recognizer, ok := format.(codec.Recognizer)
-		if ok && codec.TraitsOf(format).ReadsFolders && recognizer.Recognize((*codec.Source)(f.dir)) {
+		if ok && f.dir.Scope().Variant == "" && codec.TraitsOf(format).ReadsFolders && recognizer.Recognize((*codec.Source)(f.dir)) {
 			return f.withConfig(decoding(format), f.dir, "config.json")
 		}
 	}

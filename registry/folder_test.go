@@ -236,3 +236,36 @@ func TestExportedPrograms(t *testing.T) {
 	}
 	check.Equal(t, identity("tied"), identity("weight"))
 }
+
+func TestAPartOfAModelIsNotTakenForIt(t *testing.T) {
+	for want, f := range map[string]files{
+		"one of 3 shards":    {"model-00002-of-00003.safetensors": 1, "config.json": "{}"},
+		"no file of tensors": {"training_args.bin": 1, "config.json": "{}"},
+	} {
+		_, errs := everyWay(t, f)
+		for _, err := range errs {
+			if !strings.Contains(fmt.Sprint(err), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		}
+	}
+	if _, err := registry.Load(folders+"ranks", codec.Variant("fp16")); !errors.Is(err, codec.ErrNotFound) {
+		t.Errorf("a variant of a distributed checkpoint: got %v", err)
+	}
+	folder := t.TempDir()
+	check.OK(t, os.CopyFS(folder, os.DirFS(folders+"uncoordinated")))
+	check.OK(t, os.Remove(filepath.Join(folder, "__2.metadata")))
+	if _, err := registry.Open(folder); !strings.Contains(fmt.Sprint(err), `"__2.metadata" is missing`) {
+		t.Errorf("without a rank's metadata: got %v", err)
+	}
+}
+
+func TestAZippedModelIsNotHiddenByItsNeighbours(t *testing.T) {
+	for _, neighbour := range []files{{"mean.npy": "\x93NUMPY"}, {"eval/data.pkl": 2}} {
+		neighbour["model.safetensors"] = 1
+		store := fstest.MapFS{"m.zip": {Data: zipped(neighbour.fs(), zip.Store)}}
+		w := check.Must(registry.Load("m.zip", codec.FS(store)))
+		got, _ := nested.Lookup(w, "w")
+		check.Equal(t, check.Must(tensor.Values[float32](got.(*tensor.Tensor))), []float32{1})
+	}
+}

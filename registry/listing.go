@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	partPattern    = regexp.MustCompile(`-(\d+)-of-\d+\.`)
+	partPattern    = regexp.MustCompile(`-0*(\d+)-of-0*(\d+)\.`)
 	archivePattern = regexp.MustCompile(`(?i)\.(zip|nemo|tgz|tar(\.\w+)?)$`)
 )
 
@@ -39,13 +39,23 @@ func (f *folder) onlyFile() (string, error) {
 	}
 	switch len(files) {
 	case 1:
-		return files[0], nil
+		return files[0], f.checkWhole(files[0])
 	case 0:
 		none := fault.New(fault.ErrUnknownFormat, "there is no model and no file of tensors in this folder, which has %s; "+
 			"for a folder inside it or another file, give codec.Member", quoteSome(names))
 		return "", cmp.Or(checkUnread(names...), none)
 	}
 	return "", fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with codec.Member", quoteSome(files))
+}
+
+// checkWhole refuses a shard whose index is missing, as after a download that broke off.
+func (f *folder) checkWhole(name string) error {
+	part := partPattern.FindStringSubmatch(name)
+	if part == nil || part[2] == "1" || codec.TraitsOf(f.routeOf(name).format).ShardOption != nil {
+		return nil
+	}
+	return fault.New(fault.ErrNotFound, "%s is one of %s shards, and the others and their index are missing; "+
+		"to read it alone, give codec.Member", fault.Quote(name), part[2])
 }
 
 // tensorFiles counts a sharded checkpoint as its index, and a split file as its first part.
@@ -58,11 +68,12 @@ func (f *folder) tensorFiles(names []string) []string {
 		part := partPattern.FindStringSubmatch(name)
 		switch {
 		case strings.HasPrefix(name, ".") || strings.HasSuffix(name, "/"):
+		case name == "training_args.bin": // the settings of transformers' Trainer
 		case to.format == nil && archivePattern.MatchString(name):
 			archives = append(archives, name)
 		case to.format == nil || traits.Text:
 		case part != nil && hasIndex:
-		case part != nil && traits.ShardOption != nil && strings.TrimLeft(part[1], "0") != "1":
+		case part != nil && traits.ShardOption != nil && part[1] != "1":
 		default:
 			files = append(files, name)
 		}

@@ -126,3 +126,10 @@ func BenchmarkTake(b *testing.B) {
 		float32s(check.Must(table.Take(0, indexes)))
 	}
 }
+
+func TestConcatOfAReshapedViewOfAConcat(t *testing.T) {
+	a := check.Must(tensor.New([]int32{0, 1, 2, 3}, 2, 2))
+	flat := check.Must(check.Must(check.Must(tensor.Concat(0, a, a)).Permute(1, 0)).Reshape(-1))
+	got := check.Must(tensor.Values[int32](check.Must(tensor.Concat(0, flat, flat))))
+	check.Equal(t, got, []int32{0, 2, 0, 2, 1, 3, 1, 3, 0, 2, 0, 2, 1, 3, 1, 3})
+}

@@ -160,8 +160,11 @@ func (s selected) Each(sc *scope.Scope, from, to []int, visit func(Piece) error)
 // touches, if it is a selection of a joined array, and otherwise r itself.
 func (r Read) split(sc *scope.Scope, add func(Read) error) error {
 	a := r.Array.unpacked()
+	if r.target.strides != nil && a != r.Array { // the strides are of another shape than a's
+		return add(r)
+	}
 	j, s, ok := a.selection(r.target.strides)
-	if !ok || r.target.strides != nil && a != r.Array {
+	if !ok {
 		return add(r)
 	}
 	if r.target.shape == nil {

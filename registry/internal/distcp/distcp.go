@@ -51,7 +51,10 @@ func rankMetadata(rank int) string { return fmt.Sprintf("__%d.metadata", rank) }
 // Decode implements [codec.Decoder].
 func (Codec) Decode(src *codec.Source) (any, error) {
 	if !src.IsFolder() {
-		folder, _ := filepath.Abs(filepath.Dir(src.Name())) // for the message only
+		folder := filepath.Dir(src.Name())
+		if (*source.Source)(src).OnSystem() {
+			folder, _ = filepath.Abs(folder) // for the message only
+		}
 		return nil, fault.Unsupported("this is one part of a distributed checkpoint; open its folder, %s, which must also have the file .metadata",
 			fault.Quote(filepath.Base(folder)))
 	}
@@ -82,12 +85,22 @@ func (c *checkpoint) readRanks() error {
 	for rank := 0; ; rank++ {
 		err := c.readMetadata(rankMetadata(rank))
 		if rank > 0 && errors.Is(err, fs.ErrNotExist) {
-			return nil
+			return c.checkLast(rank - 1)
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// checkLast looks for signs of a later rank, since no file says how many there were.
+func (c *checkpoint) checkLast(rank int) error {
+	for _, name := range []string{fmt.Sprintf("__%d_0%s", rank+1, extension), rankMetadata(rank + 2)} {
+		if _, err := c.open(name); err == nil {
+			return fault.Damaged("there is %s, but %s is missing", fault.Quote(name), fault.Quote(rankMetadata(rank+1)))
+		}
+	}
+	return nil
 }
 
 // place puts v where it was in the saved state. It enters only the dicts that it has made.
