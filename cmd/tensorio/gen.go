@@ -61,6 +61,7 @@ func (g *generator) generate(args []string) error {
 		return err
 	}
 	var layout structgen.Layout
+	var bytes int64
 	for _, l := range leaves {
 		if t, ok := l.value.(*tensor.Tensor); ok && t.Err() != nil {
 			return in.wrapErr(l.path, t.Err())
@@ -68,7 +69,10 @@ func (g *generator) generate(args []string) error {
 		if l.path == "" && !hasChildren(tree) {
 			layout.AddRoot(l.value)
 		} else if l.isTensor() || !g.tensorsOnly {
-			layout.Add(l.path, l.value)
+			bytes += layout.Add(l.path, l.value)
+		}
+		if limit := in.Limits().Memory; bytes > limit/2 {
+			return in.wrapErr("", errTooMany("Memory", limit))
 		}
 	}
 	g.Path = in.path

@@ -23,8 +23,9 @@ type Layout struct {
 // AddRoot adds a leaf that is the whole file.
 func (l *Layout) AddRoot(leaf any) { l.leaves = append(l.leaves, leaf) }
 
-// Add adds a leaf.
-func (l *Layout) Add(path string, leaf any) {
+// Add adds a leaf, and returns about how much memory its new segments and their source take.
+func (l *Layout) Add(path string, leaf any) (bytes int64) {
+	const segmentBytes = 640
 	for key := range strings.SplitSeq(path, ".") {
 		if l.children == nil {
 			l.children = map[string]*Layout{}
@@ -32,10 +33,12 @@ func (l *Layout) Add(path string, leaf any) {
 		if l.children[key] == nil {
 			l.keys = append(l.keys, key)
 			l.children[key] = new(Layout)
+			bytes += segmentBytes
 		}
 		l = l.children[key]
 	}
 	l.AddRoot(leaf)
+	return bytes
 }
 
 func (l *Layout) isAmbiguous() bool {
