@@ -110,7 +110,7 @@ func (j *jsonPrinter) dict(d *nested.Dict) error {
 
 // key returns the string that stands for a key of d.
 func (j *jsonPrinter) key(d *nested.Dict, key any) (any, error) {
-	keyText := printer{out: j.out}
+	keyText := printer{out: j.out, digits: j.digits}
 	if _, ok := key.(string); ok {
 		return key, nil
 	}

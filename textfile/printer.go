@@ -27,11 +27,13 @@ type printer struct {
 	out     *sink.Sink
 	text    []byte   // not yet written
 	errPath []string // the path of a failure, innermost key first
+
+	digits map[*big.Int]string // of long integers, which are slow to convert and may be shared
 }
 
 func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
 	out := (*sink.Sink)(dst)
-	p := printer{style: options.Get[style](&out.Scope().Options), format: format, out: out}
+	p := printer{style: options.Get[style](&out.Scope().Options), format: format, out: out, digits: map[*big.Int]string{}}
 	if err := prepare.Finite(tree, out.Scope(), walk.Cost{}); err != nil {
 		return p, err
 	}
@@ -172,9 +174,7 @@ func (p *printer) common(v any) error {
 	case int64:
 		p.text = strconv.AppendInt(p.text, v, 10)
 	case *big.Int:
-		var err error
-		p.text, err = pyjson.AppendInteger(p.text, v, p.out.Scope())
-		return err
+		return p.integer(v)
 	default:
 		return fault.Type("%s cannot hold %s; replace it, or save as a pickle", p.format, nested.Describe(v))
 	}
@@ -186,4 +186,18 @@ func checkText(s, format string) error {
 		return fault.Type("%s cannot hold the string %s, which is not UTF-8", format, fault.Quote(s))
 	}
 	return nil
+}
+
+func (p *printer) integer(n *big.Int) (err error) {
+	const longBits = 4096
+	if digits, ok := p.digits[n]; ok {
+		p.put(digits)
+		return nil
+	}
+	start := len(p.text)
+	p.text, err = pyjson.AppendInteger(p.text, n, p.out.Scope())
+	if err == nil && n.BitLen() > longBits {
+		p.digits[n] = string(p.text[start:])
+	}
+	return err
 }
