@@ -55,8 +55,11 @@ func (j *jsonPrinter) value(v any) error {
 		j.put(jsonFloat(v))
 		return nil
 	case string:
+		if err := j.checkString(v); err != nil {
+			return err
+		}
 		j.text = pyjson.AppendString(j.text, v, true)
-		return checkText(v, j.format)
+		return nil
 	case *tensor.Tensor:
 		return j.asLists(v, j.value)
 	case *nested.Dict:

@@ -181,6 +181,23 @@ func (p *printer) common(v any) error {
 	return nil
 }
 
+// checkString also bounds the memory of a long string, which is escaped whole.
+func (p *printer) checkString(s string) error {
+	const long, escapeBytes, growth = 1 << 16, 6, 2
+	if err := checkText(s, p.format); err != nil || len(s) < long {
+		return err
+	}
+	var bytes int64
+	for _, c := range []byte(s) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			bytes += escapeBytes
+		} else {
+			bytes++
+		}
+	}
+	return p.out.Scope().CheckAlloc(growth * bytes)
+}
+
 func checkText(s, format string) error {
 	if !pyrepr.IsText(s) {
 		return fault.Type("%s cannot hold the string %s, which is not UTF-8", format, fault.Quote(s))

@@ -143,8 +143,10 @@ func (y *yamlPrinter) scalar(v any, inRow bool) error {
 	case float64:
 		y.float(v)
 	case string:
+		if err := y.checkString(v); err != nil {
+			return err
+		}
 		y.string(v, inRow)
-		return checkText(v, y.format)
 	case []byte:
 		y.put(`!!binary "` + base64.StdEncoding.EncodeToString(v) + `"`)
 	default:
