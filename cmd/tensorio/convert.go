@@ -122,7 +122,7 @@ func (c *converter) trees(in *input) ([]any, error) {
 		return nil, in.wrapErr("", errors.New("nothing is left to write; see \"tensorio ls\" for the paths"))
 	}
 	if len(trees) == 1 { // of several values, a rule may be meant for only some
-		for _, idle := range c.selection.report.Notes {
+		for _, idle := range c.report.Notes {
 			c.note(in.name, "%v", idle.Err)
 		}
 	}
