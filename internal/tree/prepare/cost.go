@@ -16,6 +16,7 @@ const (
 	itemBytes      = 16
 	entryBytes     = 80
 	containerBytes = 256
+	tensorBytes    = 1024
 )
 
 // copyBytes returns what the items and entries directly inside v take in its copy.

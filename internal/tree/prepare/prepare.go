@@ -279,7 +279,7 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 		a, err = castFloats(a, p.scope.CastFloats)
 	}
 	if err == nil {
-		err = p.scope.Reserve(a.Footprint())
+		err = p.scope.Reserve(a.Footprint() + tensorBytes)
 	}
 	if err != nil {
 		return nil, err
