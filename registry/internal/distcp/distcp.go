@@ -85,7 +85,7 @@ func (c *checkpoint) readRanks() error {
 	for rank := 0; ; rank++ {
 		err := c.readMetadata(rankMetadata(rank))
 		if rank > 0 && errors.Is(err, fs.ErrNotExist) {
-			return c.checkLast(rank - 1)
+			return c.checkAbsent(rank)
 		}
 		if err != nil {
 			return err
@@ -93,11 +93,11 @@ func (c *checkpoint) readRanks() error {
 	}
 }
 
-// checkLast looks for signs of a later rank, since no file says how many there were.
-func (c *checkpoint) checkLast(rank int) error {
-	for _, name := range []string{fmt.Sprintf("__%d_0%s", rank+1, extension), rankMetadata(rank + 2)} {
+// checkAbsent looks for signs of a rank that has no metadata, since no file says how many there were.
+func (c *checkpoint) checkAbsent(rank int) error {
+	for _, name := range []string{fmt.Sprintf("__%d_0%s", rank, extension), rankMetadata(rank + 1)} {
 		if _, err := c.open(name); err == nil {
-			return fault.Damaged("there is %s, but %s is missing", fault.Quote(name), fault.Quote(rankMetadata(rank+1)))
+			return fault.Damaged("there is %s, but %s is missing", fault.Quote(name), fault.Quote(rankMetadata(rank)))
 		}
 	}
 	return nil
