@@ -13,6 +13,8 @@ export TENSORIO_PYTHON ?= $(TOOLS)/bin/python
 export TENSORIO_ONNX_PYTHON ?= $(TOOLS)/envs/onnx/bin/python
 export TENSORIO_LLAMA_CPP ?= $(TOOLS)/envs/llama
 export TENSORIO_WEED ?= $(TOOLS)/bin/weed
+# A cache that checkouts share hands back findings with the paths of another, whose nolint comments are then not seen.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 crosscheck conformance: export TENSORIO_CONFORMANCE := $(abspath $(CONFORMANCE))
 
 MODULES := . internal/peers internal/engine/simd/gen .ci/apicheck
