@@ -1,6 +1,7 @@
 package nested_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
@@ -166,4 +167,15 @@ func TestLookupOfAnExtraDoesNotListTheOthers(t *testing.T) {
 	if n := testing.AllocsPerRun(5, func() { nested.Lookup(root, "constant.77") }); n > 100 {
 		t.Errorf("a lookup made %v allocations", n)
 	}
+}
+
+func TestAWalkOfSharedValues(t *testing.T) {
+	stop := errors.New("the walk has begun")
+	begin := func(tree any) error { return nested.Walk(tree, func(string, any) error { return stop }) }
+	var doubled any
+	for range 22 {
+		doubled = nested.Tuple{doubled, doubled}
+	}
+	check.Fails(t, begin(doubled), codec.ErrLimit, "SharedValues")
+	check.Fails(t, begin(slices.Repeat([]any{make([]any, 4000)}, 4000)), stop)
 }

@@ -216,7 +216,7 @@ func (p *planner) findBelow(top, n *node, path []string, claimed func(key string
 			found = append(found, follow(child)...)
 		}
 	}
-	if len(found) == 0 && !isBytesKey(path[0]) {
+	if len(found) == 0 && len(n.Children) > 0 && !isBytesKey(path[0]) {
 		return p.findBytesKey(top, n, path, claimed)
 	}
 	return found

@@ -47,6 +47,18 @@ func (s Size) Check(cost Cost, sc *scope.Scope) error {
 	return sc.Limits.CheckCopies(cost.of(s.Expanded), cost.of(s.Stored))
 }
 
+// checkWalk refuses to visit millions of values that come from a handful, as they
+// do from references that are shared level after level. One level of sharing, as
+// of a matrix's rows, does not reach that ratio below the limit of Measure.
+func (s Size) checkWalk(sc *scope.Scope) error {
+	limits := &sc.Limits
+	if s.Expanded.Values > limits.SharedValues/revisitCost && s.Expanded.Values/revisitCost/limits.ExpansionRatio > s.Stored.Values {
+		return fault.Limit("SharedValues", limits.SharedValues, "visiting the %d values that shared references or aliases make of %d, which counts as %d,",
+			s.Expanded.Values, s.Stored.Values, saturate.Mul(s.Expanded.Values, revisitCost))
+	}
+	return nil
+}
+
 // Reserve is Check, and counts that memory in the budget.
 func (s Size) Reserve(cost Cost, sc *scope.Scope) error {
 	if err := s.Check(cost, sc); err != nil || cost == (Cost{}) {

@@ -3,6 +3,7 @@
 package walk
 
 import (
+	"cmp"
 	"iter"
 	"reflect"
 	"strings"
@@ -43,7 +44,7 @@ func Keys(tree any, all bool, sc *scope.Scope, cost Cost, visit func(keys []stri
 	w := walker{view: NewView(tree), all: all, scope: sc, visit: visit}
 	size, err := Measure(tree, w.view.Children(w.enters), sc)
 	if err == nil {
-		err = size.Reserve(cost, sc)
+		err = cmp.Or(size.checkWalk(sc), size.Reserve(cost, sc))
 	}
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"unicode"
@@ -43,7 +44,6 @@ func (t *Table) Add(cells ...string) error {
 // Flush writes the rows that are waiting.
 func (t *Table) Flush() error {
 	t.bytes = 0
-	var text strings.Builder
 	for _, row := range t.rows {
 		for i, cell := range row {
 			padding := strings.Repeat(" ", max(0, t.widths[i]-width(cell)))
@@ -53,11 +53,12 @@ func (t *Table) Flush() error {
 				row[i] = cell + padding
 			}
 		}
-		text.WriteString(strings.TrimRight(strings.Join(row, "  "), " ") + "\n")
+		if _, err := fmt.Fprintln(t.Out, strings.TrimRight(strings.Join(row, "  "), " ")); err != nil {
+			return err
+		}
 	}
 	t.rows = t.rows[:0]
-	_, err := io.WriteString(t.Out, text.String())
-	return err
+	return nil
 }
 
 // width estimates the columns that s takes in a terminal.

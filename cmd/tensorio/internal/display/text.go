@@ -16,6 +16,9 @@ import (
 
 // Escape replaces what a terminal would act on, instead of showing, with Go's escapes.
 func Escape(s string) string {
+	if isPlain(s) {
+		return s
+	}
 	var b strings.Builder
 	for i, r := range s {
 		if r != utf8.RuneError && unicode.IsGraphic(r) {
@@ -26,6 +29,16 @@ func Escape(s string) string {
 		b.WriteString(strings.Trim(strconv.Quote(s[i:i+size]), `"`))
 	}
 	return b.String()
+}
+
+// isPlain reports whether s is printable ASCII, as nearly all of a long listing is.
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // Path formats a value's path, which is empty for the root.
@@ -45,10 +58,25 @@ func Clip(s string, most int) string {
 }
 
 // Brief formats a value as Python would, in what fits beside a path.
-func Brief(v any) string { return Clip(Escape(nested.Repr(v)), 72) }
+func Brief(v any) string {
+	const most = 72
+	switch long := v.(type) { // only the start is formatted
+	case string:
+		v = long[:min(len(long), most*utf8.UTFMax)]
+	case []byte:
+		v = long[:min(len(long), most)]
+	}
+	return Clip(Escape(nested.Repr(v)), most)
+}
 
 // Shape formats a shape or an index: "[3, 2]".
-func Shape(shape []int) string { return strings.ReplaceAll(fmt.Sprint(shape), " ", ", ") }
+func Shape(shape []int) string {
+	lengths := make([]string, len(shape))
+	for i, n := range shape {
+		lengths[i] = strconv.Itoa(n)
+	}
+	return "[" + strings.Join(lengths, ", ") + "]"
+}
 
 // Type returns Python's name for the type of a leaf.
 func Type(leaf any) string {
