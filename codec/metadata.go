@@ -13,10 +13,15 @@ import (
 )
 
 // Metadata returns the metadata of a root from Load or Open: a tree beside the
-// tensors, such as safetensors' __metadata__. It is empty if there is none.
+// tensors, such as safetensors' __metadata__. It is empty if there is none, or if
+// [MetadataErr] is not nil.
 func Metadata(tree any) *nested.Dict {
 	return cmp.Or(metadata.Last(tree), new(nested.Dict))
 }
+
+// MetadataErr returns why a root's metadata could not be read, or nil. A folder
+// whose config.json is damaged or refused still gives its weights.
+func MetadataErr(tree any) error { return metadata.Err(tree) }
 
 // FormatMetadata returns the metadata that the named format gave a root. Unlike
 // [Metadata] it returns nil for none, since a file can also have empty metadata.

@@ -30,8 +30,9 @@ import (
 )
 
 // New returns the files under baseURL, which names a folder. Its query, if any,
-// goes with the request for each file. New makes no request itself, and a nil
-// client stands for a default one.
+// goes with the request for each file. If its path ends in %2F, names follow that
+// in place of a slash. New makes no request itself, and a nil client stands for a
+// default one.
 //
 // A file is an [io.ReaderAt] that is safe for concurrent use. The name "." opens
 // as a folder, which cannot be listed.
@@ -78,7 +79,11 @@ func (s *fileSystem) Open(name string) (fs.File, error) {
 func (s *fileSystem) urlOf(name string) *url.URL {
 	escaped := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(name))
 	u := *s.base
-	u.RawPath = strings.TrimSuffix(s.base.EscapedPath(), "/") + "/" + escaped
+	u.RawPath = u.EscapedPath()
+	if !strings.HasSuffix(strings.ToUpper(u.RawPath), "%2F") {
+		u.RawPath = strings.TrimSuffix(u.RawPath, "/") + "/"
+	}
+	u.RawPath += escaped
 	u.Path, _ = url.PathUnescape(u.RawPath) // both parts were just escaped
 	return &u
 }

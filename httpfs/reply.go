@@ -66,6 +66,9 @@ func (e statusError) Unwrap() error {
 	return nil
 }
 
+// WantsLogin tells package registry a 401 from a 403, which an object store also gives for a missing file.
+func (e statusError) WantsLogin() bool { return e.code == http.StatusUnauthorized }
+
 func (e statusError) mayPass() bool {
 	return e.code == http.StatusTooManyRequests || e.code == http.StatusRequestTimeout || e.code >= 500
 }

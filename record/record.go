@@ -54,6 +54,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
@@ -73,12 +74,17 @@ func Load(path string, dst any, opts ...Option) error {
 	if err != nil {
 		return err
 	}
-	f, err := registry.Open(path, append(slices.Clip(s.codecOptions), registry.AllShards())...)
+	wanted := codec.NewOption(func(only *options.MetadataOnly) { *only = options.MetadataOnly(s.fromMetadata) })
+	f, err := registry.Open(path, append(slices.Clip(s.codecOptions), registry.AllShards(), wanted)...)
 	if err != nil {
 		return err
 	}
 	defer f.Close() // it was only read
-	tree, owned := s.unwrap(f), (*source.File)(f)
+	tree, err := s.unwrap(f)
+	if err != nil {
+		return err
+	}
+	owned := (*source.File)(f)
 	s.scope.CountIn(&owned.Source().Scope().Budget)
 	return decode(tree, dst, s, owned)
 }
@@ -91,12 +97,15 @@ func Load(path string, dst any, opts ...Option) error {
 func Decode(tree, dst any, opts ...Option) error {
 	s, err := newSettings(opts)
 	if err == nil {
-		err = cmp.Or(checkDestination(dst), checkFile(tree))
+		err = checkDestination(dst)
+	}
+	if err == nil {
+		tree, err = s.unwrap(tree)
 	}
 	if err != nil {
 		return err
 	}
-	return decode(s.unwrap(tree), dst, s, nil)
+	return decode(tree, dst, s, nil)
 }
 
 // Select returns what [TopLevelKey], [Remap], the rules on tensors, [Keep], [Drop]
@@ -106,12 +115,15 @@ func Decode(tree, dst any, opts ...Option) error {
 func Select(tree any, opts ...Option) (any, error) {
 	s, err := newSettings(opts)
 	if err == nil {
-		err = cmp.Or(checkFile(tree), s.scope.Canceled())
+		err = s.scope.Canceled()
+	}
+	if err == nil {
+		tree, err = s.unwrap(tree)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return s.selectFrom(s.unwrap(tree))
+	return s.selectFrom(tree)
 }
 
 func (s *settings) selectFrom(tree any) (any, error) {
@@ -133,8 +145,11 @@ func (s *settings) selectFrom(tree any) (any, error) {
 }
 
 // unwrap returns the root of a file, or its metadata. The file's name then applies, as do the limits that the call does not set.
-func (s *settings) unwrap(tree any) any {
-	if f, ok := tree.(*codec.File); ok && f != nil {
+func (s *settings) unwrap(tree any) (any, error) {
+	if f, ok := tree.(*codec.File); ok {
+		if f == nil || (*source.File)(f).Source() == nil {
+			return nil, f.Close() // which says that it was never opened
+		}
 		s.file = f.Name()
 		tree = f.Root()
 		s.scope = scope.New(append([]codec.Option{codec.WithLimits(f.Limits())}, s.codecOptions...))
@@ -143,17 +158,9 @@ func (s *settings) unwrap(tree any) any {
 		s.report.File = s.file
 	}
 	if s.fromMetadata {
-		return codec.Metadata(tree)
+		return codec.Metadata(tree), codec.MetadataErr(tree)
 	}
-	return tree
-}
-
-// checkFile refuses a nil or zero file.
-func checkFile(tree any) error {
-	if f, ok := tree.(*codec.File); ok && (f == nil || (*source.File)(f).Source() == nil) {
-		return f.Close()
-	}
-	return nil
+	return tree, nil
 }
 
 func checkDestination(dst any) error {

@@ -124,6 +124,27 @@ func TestShardsReplaceASingleFile(t *testing.T) {
 	}
 }
 
+func TestAVariantHasOneIndex(t *testing.T) {
+	folder := t.TempDir()
+	const theirs, single = "model.safetensors.index.fp16.json", "model.fp16.safetensors"
+	check.OK(t, registry.Save(filepath.Join(folder, "pytorch_model.fp16.bin"), version(-1)))
+	for i, name := range []string{theirs, single, theirs, single + ".index.json"} {
+		check.OK(t, saveShards(filepath.Join(folder, name), version(float32(i))))
+		check.Equal(t, tensorsOf(check.Must(registry.Load(folder, codec.Variant("fp16")))), version(float32(i)))
+		check.Equal(t, len(strings.Fields(listing(folder))), 4)
+	}
+}
+
+func TestASingleFileWinsOverOlderShards(t *testing.T) {
+	folder := t.TempDir()
+	path := filepath.Join(folder, "model.safetensors")
+	check.OK(t, saveShards(path, version(1)))
+	check.OK(t, registry.Save(path, version(2)))
+	for name, want := range map[string]float32{folder: 2, path: 2, path + ".index.json": 1} {
+		check.Equal(t, tensorsOf(check.Must(registry.Load(name))), version(want))
+	}
+}
+
 func TestNewShardsTakeTheOldMode(t *testing.T) {
 	skipOnWindows(t)
 	folder := t.TempDir()

@@ -52,7 +52,7 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 			return decodeEither(decoding(to.format), decoding(format), in)
 		}
 		// One array or pickle beside a model gives their zip the signature of an .npz or a .pt.
-		if to.format == nil && archivePattern.MatchString(in.Name()) && archive.HasSignature(head) && !in.Streaming() {
+		if to.format == nil && archive.HasSignature(head) && !in.Streaming() {
 			if dir, err := archive.Open(in); err == nil && (&folder{Registry: r, dir: dir, member: to.member}).holdsModel() {
 				return r.decodeFolder(dir, to.member)
 			}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,21 +13,16 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/archive"
 	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/nested"
-	"github.com/tensorio/tensorio/textfile"
 )
 
-// configFormat is the name under which a folder's root has its configuration as metadata.
-const configFormat = "config"
-
 // models lists the names of a model's weights, in the order in which Hugging Face's libraries look for them.
-var models = []struct{ weights, config string }{
-	{"model.safetensors", "config.json"},
-	{"pytorch_model.bin", "config.json"},
-	{"adapter_model.safetensors", "adapter_config.json"},
-	{"adapter_model.bin", "adapter_config.json"},
-	{"diffusion_pytorch_model.safetensors", "config.json"},
-	{"diffusion_pytorch_model.bin", "config.json"},
+var models = []struct{ stem, extension, config string }{
+	{"model", ".safetensors", modelConfig},
+	{"pytorch_model", ".bin", modelConfig},
+	{"adapter_model", ".safetensors", adapterConfig},
+	{"adapter_model", ".bin", adapterConfig},
+	{"diffusion_pytorch_model", ".safetensors", modelConfig},
+	{"diffusion_pytorch_model", ".bin", modelConfig},
 }
 
 // folder finds the file that a folder or an archive stands for.
@@ -36,7 +30,7 @@ type folder struct {
 	*Registry
 	dir    *source.Source
 	member string // that is still to be found
-	denied error  // the first refusal, which is how some object stores say that a file is missing
+	denied error  // the first refusal that was taken for a missing file
 }
 
 func (r *Registry) decodeFolder(dir *source.Source, member string) (any, error) {
@@ -55,24 +49,17 @@ func (r *Registry) decodeArchive(in *source.Source, member string) (any, error) 
 
 // holdsModel reports whether the folder has the member that is asked for, or a model under its usual name.
 func (f *folder) holdsModel() bool {
-	var names []string
-	if f.member != "" {
-		names = append(names, f.member)
+	in, _, _ := f.findModel()
+	if in == nil && f.member != "" {
+		in, _ = f.find(strings.TrimSuffix(f.member, "/"))
 	}
-	variant := f.dir.Scope().Variant
-	for _, model := range models {
-		names = append(names, withVariant(model.weights, variant), withVariant(model.weights+indexExtension, variant))
-	}
-	return slices.ContainsFunc(names, func(name string) bool {
-		in, _ := f.find(name)
-		return in != nil
-	})
+	return in != nil
 }
 
 // find returns nil, and no error, if the folder has no such file.
 func (f *folder) find(name string) (*source.Source, error) {
 	in, err := f.dir.Siblings()(name)
-	if errors.Is(err, fs.ErrPermission) && !f.dir.OnSystem() {
+	if f.mayHideAbsence(err, name) {
 		f.denied = cmp.Or(f.denied, err)
 		return nil, nil
 	}
@@ -80,6 +67,39 @@ func (f *folder) find(name string) (*source.Source, error) {
 		return nil, nil
 	}
 	return in, err
+}
+
+// mayHideAbsence reports whether err may be how an object store says that a file
+// is missing, to a caller who may not list it. A demand to log in is not.
+func (f *folder) mayHideAbsence(err error, name string) bool {
+	var status interface{ WantsLogin() bool }
+	if errors.As(err, &status) && status.WantsLogin() {
+		return false
+	}
+	return errors.Is(err, fs.ErrPermission) && !f.dir.OnSystem() && !f.lists(name)
+}
+
+func (f *folder) lists(name string) bool {
+	names, _ := f.dir.List()
+	return slices.Contains(names, name)
+}
+
+// findModel returns the weights that have a usual name, or nil, and the name of their configuration.
+func (f *folder) findModel() (weights *source.Source, config string, err error) {
+	variant := f.dir.Scope().Variant
+	if variant != "" {
+		variant = "." + variant
+	}
+	for _, model := range models {
+		single := model.stem + variant + model.extension
+		for _, name := range slices.Insert(indexNames(model.stem, variant, model.extension), 0, single) {
+			in, err := f.find(name)
+			if err != nil || in != nil && !in.IsFolder() {
+				return in, model.config, err
+			}
+		}
+	}
+	return nil, modelConfig, nil
 }
 
 func (f *folder) decode() (any, error) {
@@ -92,38 +112,20 @@ func (f *folder) decode() (any, error) {
 	for _, format := range f.Formats() {
 		recognizer, ok := format.(codec.Recognizer)
 		if ok && f.dir.Scope().Variant == "" && codec.TraitsOf(format).ReadsFolders && recognizer.Recognize((*codec.Source)(f.dir)) {
-			return f.withConfig(decoding(format), f.dir, "config.json")
+			return f.withConfig(decoding(format), f.dir, modelConfig)
 		}
 	}
-	for _, model := range models {
-		for _, name := range []string{model.weights, model.weights + indexExtension} {
-			in, err := f.find(withVariant(name, f.dir.Scope().Variant))
-			if err != nil {
-				return nil, err
-			}
-			if in != nil && !in.IsFolder() {
-				return f.withConfig(f.decodeFile, in, model.config)
-			}
+	in, config, err := f.findModel()
+	if in == nil && err == nil {
+		in, err = f.onlyFile()
+		if err != nil {
+			return f.configAlone(err)
 		}
 	}
-	name, err := f.onlyFile()
 	if err != nil {
 		return nil, err
 	}
-	in, err := f.dir.Siblings()(name)
-	if err != nil {
-		return nil, err
-	}
-	return f.withConfig(f.decodeFile, in, "config.json")
-}
-
-// withVariant puts a variant before a name's last extension.
-func withVariant(name, variant string) string {
-	if variant == "" {
-		return name
-	}
-	extension := path.Ext(name)
-	return strings.TrimSuffix(name, extension) + "." + variant + extension
+	return f.withConfig(f.decodeFile, in, config)
 }
 
 func (f *folder) decodeMember() (any, error) {
@@ -139,6 +141,10 @@ func (f *folder) decodeMember() (any, error) {
 	case err != nil:
 		return nil, err
 	case in != nil && !in.IsFolder():
+		if variant := f.dir.Scope().Variant; variant != "" && !isOfVariant(name, variant) && !archivePattern.MatchString(name) {
+			return nil, fault.New(fault.ErrNotFound, "the member %s is a file, and not of the variant %s; name the variant's own file, or its folder",
+				fault.Quote(name), fault.Quote(variant))
+		}
 		tree, err := f.decodeAsAsked(in, "")
 		return tree, fault.InFile(in.Explain(err, nil), in.Name())
 	}
@@ -151,12 +157,17 @@ func (f *folder) decodeMember() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.decodeFolder(sub, "")
+	tree, err := (&folder{Registry: f.Registry, dir: sub, denied: f.denied}).decode()
+	return tree, fault.InFile(err, sub.Name())
 }
 
 // enterSnapshot goes from an entry of Hugging Face's cache to the snapshot of its main branch.
 func (f *folder) enterSnapshot() error {
-	ref, err := f.find("refs/main")
+	// Few folders have this file, so a refusal is blamed on the one that is asked for next.
+	ref, err := (&folder{dir: f.dir}).find("refs/main")
+	if errors.Is(err, fs.ErrPermission) && !f.dir.OnSystem() {
+		return nil
+	}
 	if ref == nil {
 		return err
 	}
@@ -174,25 +185,4 @@ func (f *folder) decodeFile(in *source.Source) (any, error) {
 	to.allShards = true
 	tree, err := f.decodeByContent(in, to)
 	return tree, fault.InFile(in.Explain(err, nil), in.Name())
-}
-
-// withConfig decodes in, and gives its root the named file as metadata, if the folder has that.
-func (f *folder) withConfig(decode source.Decode, in *source.Source, name string) (any, error) {
-	tree, err := decode(in)
-	if err != nil {
-		return nil, err
-	}
-	root, isDict := tree.(*nested.Dict)
-	file, err := f.find(name)
-	if !isDict || file == nil {
-		return tree, err
-	}
-	parsed, err := textfile.JSON{}.Decode((*codec.Source)(file))
-	if err != nil {
-		return nil, fault.InFile(file.Explain(err, nil), file.Name())
-	}
-	if config, ok := parsed.(*nested.Dict); ok {
-		codec.SetMetadata(root, configFormat, config)
-	}
-	return root, nil
 }

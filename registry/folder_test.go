@@ -86,6 +86,7 @@ func TestWhichFileAFolderOpensAs(t *testing.T) {
 		"an adapter":        {files: files{"adapter_model.bin": 1, "adapter_config.json": `{"r": 2}`, "config.json": "{}"}, config: "{'r': 2}"},
 		"one file":          {files: files{"model_weights.ckpt": 1, "model_config.yaml": "a: 1", "tokenizer.model": "?"}},
 		"one checkpoint":    {files: files{"x.pt.index.json": indexOf("x-1-of-1.pt"), "x-1-of-1.pt": 1}},
+		"a renamed index":   {files: files{"best.pt.index.json": indexOf("x-1-of-1.pt"), "x-1-of-1.pt": 1, "x-1-of-2.2.pt": 2}},
 		"a cache entry":     {files: files{"refs/main": "b\n", "snapshots/a/model.safetensors": 2, "snapshots/b/model.safetensors": 1}},
 		"a member":          {files: files{"model.safetensors": 2, "sub/policy.pth": 1}, option: codec.Member("sub/policy.pth")},
 		"a variant": {
@@ -121,7 +122,8 @@ func TestFoldersThatDoNotOpen(t *testing.T) {
 		{files{"a.pt": 1}, codec.Member("../a.pt"), codec.ErrDamaged, "outside"},
 		{files{"model.safetensors": 1}, codec.Variant("fp16"), codec.ErrNotFound, "variant"},
 		{files{"refs/main": "../..", "a": ""}, nil, codec.ErrDamaged, "outside"},
-		{files{"model.safetensors": 1, "config.json": "{"}, nil, codec.ErrTruncated, "config.json"},
+		{files{"x.pt.index.json": indexOf("x-1-of-1.pt"), "x-1-of-1.pt": 1, "y-1-of-1.pt": 2}, nil, codec.ErrAmbiguous, `"y-1-of-1.pt"`},
+		{files{"x.gguf": 1, "y-00002-of-00002.gguf": 2}, nil, codec.ErrAmbiguous, `"y-00002-of-00002.gguf"`},
 		{files{"flax_model.msgpack": "?"}, nil, errors.ErrUnsupported, "Flax"},
 		{files{"zarr.json": "{}"}, nil, errors.ErrUnsupported, "Zarr"},
 		{files{"_METADATA": "{}"}, nil, errors.ErrUnsupported, "Orbax"},
@@ -267,5 +269,22 @@ func TestAZippedModelIsNotHiddenByItsNeighbours(t *testing.T) {
 		w := check.Must(registry.Load("m.zip", codec.FS(store)))
 		got, _ := nested.Lookup(w, "w")
 		check.Equal(t, check.Must(tensor.Values[float32](got.(*tensor.Tensor))), []float32{1})
+		check.Equal(t, tensorsOf(check.Must(registry.LoadBytes(store["m.zip"].Data))), map[string][]float32{"w": {1}})
+	}
+}
+
+func TestAVariantOfAMember(t *testing.T) {
+	fsys := codec.FS(files{"a.pt": 2, "a.fp16.pt": 1}.fs())
+	_, err := registry.Load(".", fsys, codec.Variant("fp16"), codec.Member("a.pt"))
+	check.Fails(t, err, codec.ErrNotFound, "a.pt", "fp16")
+	check.Must(registry.Load(".", fsys, codec.Variant("fp16"), codec.Member("a.fp16.pt")))
+}
+
+func TestATensorFlowPrefixIsNamed(t *testing.T) {
+	folder := t.TempDir()
+	check.OK(t, os.CopyFS(folder, files{"model.ckpt.index": "?", "weights.data-00000-of-00001": "?"}.fs()))
+	for _, prefix := range []string{"model.ckpt", "weights"} {
+		_, err := registry.Load(filepath.Join(folder, prefix))
+		check.Fails(t, err, fs.ErrNotExist, "TensorFlow")
 	}
 }

@@ -5,47 +5,68 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
 )
 
 var (
 	partPattern    = regexp.MustCompile(`-0*(\d+)-of-0*(\d+)\.`)
+	numbersPattern = regexp.MustCompile(`-\d+-of-\d+(\.\d+)?\.`)
 	archivePattern = regexp.MustCompile(`(?i)\.(zip|nemo|tgz|tar(\.\w+)?)$`)
 )
 
-// onlyFile returns the name of the folder's one file of tensors.
-func (f *folder) onlyFile() (string, error) {
+// onlyFile opens the folder's one file of tensors.
+func (f *folder) onlyFile() (*source.Source, error) {
 	names, err := f.dir.List()
-	if errors.Is(err, errors.ErrUnsupported) && f.denied == nil {
-		return "", fault.New(errors.Join(fault.ErrUnknownFormat, fs.ErrNotExist), "no model's weights were found under their usual names, "+
-			"and the folder cannot be listed; name its file, or give codec.Member")
-	}
 	if err != nil {
-		return "", cmp.Or(f.denied, err)
+		return nil, f.unlisted(err)
 	}
 	files := f.tensorFiles(names)
-	variant := f.dir.Scope().Variant
-	if variant != "" {
-		ofVariant := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !strings.Contains(name, "."+variant+".") })
-		if len(ofVariant) == 0 {
-			return "", fault.New(fault.ErrNotFound, "there are no weights of the variant %s, only %s", fault.Quote(variant), quoteSome(names))
+	if variant := f.dir.Scope().Variant; variant != "" {
+		files = slices.DeleteFunc(files, func(name string) bool { return !isOfVariant(name, variant) })
+		if len(files) == 0 {
+			return nil, fault.New(fault.ErrNotFound, "there are no weights of the variant %s, only %s", fault.Quote(variant), quoteSome(names))
 		}
-		files = ofVariant
 	}
 	switch len(files) {
 	case 1:
-		return files[0], f.checkWhole(files[0])
+		if err := f.checkWhole(files[0]); err != nil {
+			return nil, err
+		}
+		return f.dir.Siblings()(files[0])
 	case 0:
 		none := fault.New(fault.ErrUnknownFormat, "there is no model and no file of tensors in this folder, which has %s; "+
 			"for a folder inside it or another file, give codec.Member", quoteSome(names))
-		return "", cmp.Or(checkUnread(names...), none)
+		return nil, cmp.Or(checkUnread(names...), none)
 	}
-	return "", fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with codec.Member", quoteSome(files))
+	return nil, fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with codec.Member", quoteSome(files))
+}
+
+// unlisted returns the error for a folder that has no model under a usual name, and whose listing failed with err.
+func (f *folder) unlisted(err error) error {
+	none := "no model's weights were found under their usual names"
+	if variant := f.dir.Scope().Variant; variant != "" {
+		none = "no weights of the variant " + fault.Quote(variant) + " were found under their usual names"
+	}
+	switch {
+	case f.denied != nil:
+		return fmt.Errorf("%s: %w", none, f.denied)
+	case errors.Is(err, errors.ErrUnsupported):
+		return fault.New(errors.Join(fault.ErrUnknownFormat, fs.ErrNotExist), "%s, and the folder cannot be listed; name its file, or give codec.Member", none)
+	case f.dir.Scope().Variant != "":
+		return fmt.Errorf("%s: %w", none, err)
+	}
+	return err
+}
+
+func isOfVariant(name, variant string) bool {
+	return strings.Contains(partPattern.ReplaceAllString(path.Base(name), "."), "."+variant+".")
 }
 
 // checkWhole refuses a shard whose index is missing, as after a download that broke off.
@@ -60,21 +81,22 @@ func (f *folder) checkWhole(name string) error {
 
 // tensorFiles counts a sharded checkpoint as its index, and a split file as its first part.
 func (f *folder) tensorFiles(names []string) []string {
-	hasIndex := slices.ContainsFunc(names, func(name string) bool { to := f.routeOf(name); return to.index && to.format != nil })
+	indexed := f.indexed(names)
+	split := map[string]bool{} // the split files met, less their parts' numbers
 	var files, archives []string
 	for _, name := range names {
 		to := f.routeOf(name)
 		traits := codec.TraitsOf(to.format)
-		part := partPattern.FindStringSubmatch(name)
+		whole := partPattern.ReplaceAllString(name, "-of-$2.")
 		switch {
 		case strings.HasPrefix(name, ".") || strings.HasSuffix(name, "/"):
 		case name == "training_args.bin": // the settings of transformers' Trainer
 		case to.format == nil && archivePattern.MatchString(name):
 			archives = append(archives, name)
 		case to.format == nil || traits.Text:
-		case part != nil && hasIndex:
-		case part != nil && traits.ShardOption != nil && part[1] != "1":
+		case !to.index && indexed[numberless(name)] || split[whole]:
 		default:
+			split[whole] = traits.ShardOption != nil
 			files = append(files, name)
 		}
 	}
@@ -82,6 +104,23 @@ func (f *folder) tensorFiles(names []string) []string {
 		return archives
 	}
 	return files
+}
+
+// numberless returns what the names of one checkpoint's shards share, also with those that a killed save left.
+func numberless(name string) string { return numbersPattern.ReplaceAllString(name, "-N.") }
+
+// indexed returns the numberless names of the files that the folder's indexes list.
+func (f *folder) indexed(names []string) map[string]bool {
+	indexed := map[string]bool{}
+	for _, name := range names {
+		if to := f.routeOf(name); to.index && to.format != nil {
+			index, _ := f.object(name) // a damaged one lists nothing
+			for _, shard := range shardNames(index) {
+				indexed[numberless(shard)] = true
+			}
+		}
+	}
+	return indexed
 }
 
 // quoteSome lists names for an error.

@@ -42,9 +42,9 @@ func Globals(path string, opts ...codec.Option) ([]nested.Global, error) {
 // input is a path, which may be a folder that an fs.FS has no entry for unless its extension is known.
 func (r *Registry) input(path string) source.Input {
 	if to := r.routeOf(path); to.format != nil || to.index || to.outer != nil || archivePattern.MatchString(path) {
-		return source.Path(path)
+		return namingUnread(source.Path(path))
 	}
-	return source.PathOrPrefix(path)
+	return namingUnread(source.PathOrPrefix(path))
 }
 
 // Load is [Load] with r's formats.

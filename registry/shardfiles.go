@@ -19,6 +19,7 @@ import (
 type shardFiles struct {
 	folder    string // with its separator, or empty
 	index     string
+	twin      string // the other name of a variant's index, or empty
 	single    string // the one file that the checkpoint replaces, or empty
 	stem      string
 	extension string
@@ -43,7 +44,20 @@ func shardFilesOf(path string, extensions []string) shardFiles {
 	}
 	s.extension = name[len(s.stem):]
 	s.stem += variant
+	if variant := filepath.Ext(s.stem); variant != "" {
+		for _, index := range indexNames(strings.TrimSuffix(s.stem, variant), variant, s.extension) {
+			if !strings.EqualFold(index, s.index) {
+				s.twin = index
+			}
+		}
+	}
 	return s
+}
+
+// indexNames returns what the index of stem+variant+extension may be called: as
+// transformers has it, and as a save to that path does. A variant has its dot.
+func indexNames(stem, variant, extension string) []string {
+	return slices.Compact([]string{stem + extension + ".index" + variant + ".json", stem + variant + extension + indexExtension})
 }
 
 var indexPattern = regexp.MustCompile(`(?i)\.index(\.[\w-]+)?\.json$`)
@@ -96,22 +110,30 @@ func (s shardFiles) freeNames(n int, old []string) []string {
 	}
 }
 
-// listedBy returns, sorted, the shards that the named index lists. A damaged one lists none.
-func (s shardFiles) listedBy(index string) []string {
-	tree, _ := codec.Load(textfile.JSON{}, s.folder+index)
+// listedBy returns, sorted, the shards that the named indexes list. A missing or damaged one lists none.
+func (s shardFiles) listedBy(indexes ...string) []string {
 	var names []string
-	for _, value := range weightMap(tree).All() {
-		if name, ok := value.(string); ok && source.CheckSibling(name) == nil {
-			names = append(names, filepath.Clean(name))
-		}
+	for _, index := range indexes {
+		tree, _ := codec.Load(textfile.JSON{}, s.folder+index)
+		names = append(names, shardNames(tree)...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
+// shardNames returns the shard of each tensor of an index.
+func shardNames(index any) (names []string) {
+	for _, value := range weightMap(index).All() {
+		if name, ok := value.(string); ok && source.CheckSibling(name) == nil {
+			names = append(names, filepath.Clean(name))
+		}
+	}
+	return names
+}
+
 // oldMode returns the mode of the weights that a save replaces, or 0 if there are none.
 func (s shardFiles) oldMode() fs.FileMode {
-	for _, name := range append(s.listedBy(s.index), s.single) {
+	for _, name := range append(s.listedBy(s.index, s.twin), s.single) {
 		if info, err := os.Stat(s.folder + name); err == nil && info.Mode().IsRegular() {
 			return info.Mode().Perm()
 		}
@@ -128,10 +150,11 @@ func (s shardFiles) isOwn(name string) bool {
 	return starts && ends && shardNumbers.MatchString(numbers)
 }
 
-// removeReplaced removes the old shards and the single file, except those that
-// another index in the folder lists, as a copy of the old one would.
+// removeReplaced removes the twin index, the old shards and the single file,
+// except those that another index in the folder lists, as a copy of the old one would.
 func (s shardFiles) removeReplaced(old []string) error {
-	doomed := map[string]bool{s.single: s.single != ""}
+	stays := s.remove(s.twin)
+	doomed := map[string]bool{s.single: true}
 	for _, name := range old {
 		doomed[name] = doomed[name] || s.isOwn(name)
 	}
@@ -143,15 +166,25 @@ func (s shardFiles) removeReplaced(old []string) error {
 			}
 		}
 	}
-	var singleErr error
 	for name, remove := range doomed {
-		if info, err := os.Lstat(s.folder + name); !remove || err != nil || info.IsDir() {
+		if !remove {
 			continue
 		}
 		// An old shard that stays does no harm, but transformers would load the single file.
-		if err := os.Remove(s.folder + name); err != nil && name == s.single {
-			singleErr = fmt.Errorf("the shards are saved, but the single file that hides them stays: %w", err)
+		if err := s.remove(name); err != nil && name == s.single {
+			stays = err
 		}
 	}
-	return singleErr
+	if stays != nil {
+		return fmt.Errorf("the shards are saved, but an older file that may be loaded in their place stays: %w", stays)
+	}
+	return nil
+}
+
+// remove removes the named file, if there is one.
+func (s shardFiles) remove(name string) error {
+	if info, err := os.Lstat(s.folder + name); name != "" && err == nil && !info.IsDir() {
+		return os.Remove(s.folder + name)
+	}
+	return nil
 }

@@ -111,7 +111,7 @@ func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, conte
 		return err
 	}
 	defer unlock()
-	old := files.listedBy(files.index)
+	old := files.listedBy(files.index, files.twin)
 	names := files.freeNames(len(shards), old)
 	if err := codec.Write(textfile.JSON{}, index, contents(names), textfile.Indent(2)); err != nil {
 		return err

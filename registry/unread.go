@@ -3,11 +3,14 @@ package registry
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/source"
 )
 
 // unread lists the formats that we know by their files' names and do not read.
@@ -40,6 +43,25 @@ func checkUnread(names ...string) error {
 		}
 	}
 	return nil
+}
+
+// namingUnread explains a missing path that is the prefix of a TensorFlow checkpoint's files.
+func namingUnread(open source.Input) source.Input {
+	return func(in *source.Source) error {
+		err := open(in)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for _, suffix := range []string{".index", ".data-00000-of-00001"} {
+			name := filepath.Base(in.Name()) + suffix
+			if unread := checkUnread(name); unread != nil {
+				if _, missing := in.Siblings()(name); missing == nil {
+					return fmt.Errorf("%w, but there is %s: %w", err, fault.Quote(name), unread)
+				}
+			}
+		}
+		return err
+	}
 }
 
 // checkUnreadFile is checkUnread for a file that starts with head, whose content may say more than its name.

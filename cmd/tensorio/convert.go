@@ -107,7 +107,7 @@ func (c *converter) convert(args []string) error {
 	}
 	c.bar.End()
 	c.noteOmissions(in, omitted)
-	c.noteHiddenIndex(out)
+	c.noteOlderWeights(out)
 	return nil
 }
 

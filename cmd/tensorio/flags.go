@@ -157,7 +157,7 @@ var (
 	)
 )
 
-// explain returns an error's text, with flags in place of the library's options.
+// explain returns an error's text, with flags in place of the library's options, and no URL's secrets.
 func explain(err error) string {
-	return flagAdvice.Replace(limitAdvice.ReplaceAllString(err.Error(), "raise the limit with --limit $1=VALUE"))
+	return flagAdvice.Replace(limitAdvice.ReplaceAllString(hideURLs(err.Error()), "raise the limit with --limit $1=VALUE"))
 }

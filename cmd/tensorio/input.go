@@ -90,6 +90,9 @@ func (a *app) checkInputs(paths []string) error {
 
 // open reads the index of a file, and none of its tensors.
 func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
+	if isURL(a.member) {
+		return nil, usagef("--member cannot be a URL")
+	}
 	opts = append(opts, codec.WithLimits(a.limits), codec.Member(a.member), codec.Variant(a.variant), registry.AllShards())
 	if a.format != "" && (path == standardStream || !a.piped) {
 		opts = append(opts, codec.Format(a.format))

@@ -145,7 +145,7 @@ func (a *app) fail(err error) {
 // note says something about a file on standard error. The exit status stays.
 func (a *app) note(file, format string, args ...any) {
 	_ = a.out.Flush() // as in fail
-	fmt.Fprintln(a.errOut, "tensorio:", display.Escape(file+": "+fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.errOut, "tensorio:", display.Escape(hideURLs(file+": "+fmt.Sprintf(format, args...))))
 }
 
 func (a *app) addJSONFlag(cmd *cobra.Command) {

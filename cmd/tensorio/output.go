@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
 	"github.com/tensorio/tensorio/codec"
@@ -63,36 +65,22 @@ func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions
 
 // count adds what is in tree besides the tensors that a flat save writes, and returns the number of those.
 func (o *omissions) count(tree any, in *input) (tensors int, err error) {
-	f, err := openTree(tree, in.Limits())
-	if err != nil {
-		return 0, err
-	}
-	defer f.Close()
-	written := map[string]bool{}
-	kept := keptLeaves{in: in}
-	err = f.Walk(func(path string, value any) error {
-		t, ok := value.(*tensor.Tensor)
-		if !ok {
-			return nil
-		}
-		if t.DType().Kind() == tensor.KindBlock {
-			o.uncast++
-		}
-		written[path] = true
-		return kept.add(path)
-	})
-	if err != nil {
-		return 0, err
-	}
-	return len(written), f.WalkAll(func(path string, value any, extra bool) error {
-		if !isTensor(value) && !extra {
-			o.others++
-		} else if isTensor(value) && !written[path] {
+	err = walk(tree, in.Limits(), func(l leaf) error {
+		switch t, ok := l.value.(*tensor.Tensor); {
+		case ok && l.extra:
 			o.extraTensors++
-			o.firstExtra = cmp.Or(o.firstExtra, path)
+			o.firstExtra = cmp.Or(o.firstExtra, l.path)
+		case ok:
+			tensors++
+			if t.DType().Kind() == tensor.KindBlock {
+				o.uncast++
+			}
+		case !l.extra:
+			o.others++
 		}
 		return nil
 	})
+	return tensors, err
 }
 
 func (a *app) noteOmissions(in *input, o omissions) {
@@ -105,10 +93,11 @@ func (a *app) noteOmissions(in *input, o omissions) {
 	if o.uncast > 0 {
 		a.note(in.name, "--cast left %s alone; add --densify to cast those too", display.Count(o.uncast, "block tensor"))
 	}
+	a.noteUnreadMetadata(in)
 	if o.config != "" {
 		a.note(in.name, "%s is left behind, as are the folder's other files", o.config)
 	}
-	if o.metadata && o.config != "" {
+	if o.metadata && in.hasConfig() {
 		a.note(in.name, "its metadata is left behind; see \"tensorio ls --metadata\" of its file of weights")
 	} else if o.metadata {
 		a.note(in.name, "its metadata is left behind; see \"tensorio ls --metadata\"")
@@ -118,10 +107,30 @@ func (a *app) noteOmissions(in *input, o omissions) {
 // config returns a model folder's config.json, or nil.
 func (in *input) config() *nested.Dict { return codec.FormatMetadata(in.Root(), "config") }
 
+// hasConfig also counts one that could not be read.
+func (in *input) hasConfig() bool { return in.config() != nil || codec.MetadataErr(in.Root()) != nil }
+
 // fileMetadata returns the metadata in the weights' own file, which a folder's config hides.
 func (in *input) fileMetadata() *nested.Dict {
-	if in.config() == nil {
+	if !in.hasConfig() {
 		return codec.Metadata(in.Root())
 	}
 	return cmp.Or(codec.FormatMetadata(in.Root(), in.Format()), new(nested.Dict))
+}
+
+func (a *app) noteUnreadMetadata(in *input) {
+	if err := codec.MetadataErr(in.Root()); err != nil {
+		a.note(in.name, "its metadata was not read: %s", explain(in.wrapErr("", err)))
+	}
+}
+
+// checkMetadata fails for metadata that could not be read. It only notes a
+// refusal, which is how some object stores say that there is no such file.
+func (a *app) checkMetadata(in *input) error {
+	err := codec.MetadataErr(in.Root())
+	if in.remote != nil && errors.Is(err, fs.ErrPermission) {
+		a.noteUnreadMetadata(in)
+		return nil
+	}
+	return in.wrapErr("", err)
 }

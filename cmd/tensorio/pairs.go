@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,6 +41,9 @@ func (d *differ) pairs() ([]pair, error) {
 		return nil, err
 	}
 	if likenessOf(d.a, d.b) == sameFormat && !d.ignoreMetadata && d.topLevelKey == "" {
+		if err := cmp.Or(d.checkMetadata(d.a), d.checkMetadata(d.b)); err != nil {
+			return nil, err
+		}
 		a, b := d.a.fileMetadata(), d.b.fileMetadata()
 		if d.a.config() != nil && d.b.config() != nil {
 			a = d.a.config()

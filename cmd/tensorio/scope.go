@@ -23,6 +23,9 @@ func (s scope) root(in *input) any {
 
 // walk visits all leaves, extras included. Metadata that is empty has none.
 func (s scope) walk(in *input, visit func(leaf) error) error {
+	if err := codec.MetadataErr(in.Root()); err != nil && s.metadata {
+		return err
+	}
 	root := s.root(in)
 	if s.metadata && isEmpty(root) {
 		return nil

@@ -64,6 +64,9 @@ func (s *shower) show(args []string) error {
 	if s.png == standardStream {
 		return usagef("--png needs a file's name, since the values go to standard output")
 	}
+	if isURL(s.png) {
+		return usagef("--png cannot be a URL")
+	}
 	in, err := s.openWithProgress(args[0])
 	if err != nil {
 		return err

@@ -63,10 +63,19 @@ func formatOf(name string) codec.Codec {
 	return nil
 }
 
-// noteHiddenIndex warns if a single file would be loaded in place of the index that was written.
-func (a *app) noteHiddenIndex(out target) {
+// noteOlderWeights warns of a single file beside the index that was written, or of an index beside the single file.
+func (c *converter) noteOlderWeights(out target) {
 	if _, err := os.Stat(out.single); err == nil {
-		a.note(out.path, "%s stays beside it, and a load of the folder takes that first; remove it to load the shards", filepath.Base(out.single))
+		c.note(out.path, "%s stays beside it, and a load of the folder takes that first; remove it to load the shards", filepath.Base(out.single))
+	}
+	if out.path == standardStream || c.shardSize > 0 {
+		return
+	}
+	entries, _ := os.ReadDir(filepath.Dir(out.path)) // without a listing there is nothing to say
+	for _, e := range entries {
+		if strings.HasSuffix(e.Name(), ".json") && targetOf(e.Name(), "").single == filepath.Base(out.path) {
+			c.note(out.path, "%s and its shards stay beside it, unchanged; a load by that name still reads them", e.Name())
+		}
 	}
 }
 

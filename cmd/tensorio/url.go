@@ -11,9 +11,15 @@ import (
 	"github.com/tensorio/tensorio/httpfs"
 )
 
+// secretStart begins a URL that may have a secret: one of the web, or any with a user.
+const secretStart = `(https?://|\w+://[^\s"/]*@)`
+
 var (
 	urlPattern    = regexp.MustCompile(`(?i)^https?://`)
-	urlInText     = regexp.MustCompile(`(?i)https?://[^"]*`)
+	secretPattern = regexp.MustCompile(`(?i)^` + secretStart)
+	urlInText     = regexp.MustCompile(`(?i)"` + secretStart + `(\\.|[^"\\])*|` + secretStart + `\S*[^\s:]`)
+	shownPattern  = regexp.MustCompile(`^\w+://[^/@]+/\.\.\./`)
+	folderPattern = regexp.MustCompile(`(?i)^.*(/|%2F)`)
 	headerPattern = regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):[ \t]*([^\x00-\x1f\x7f]*)$`)
 )
 
@@ -25,14 +31,14 @@ type remote struct {
 	name   string // "." for the folder itself
 }
 
-// parseURL splits a URL at the last slash of its path.
+// parseURL splits a URL at the last slash of its path, which may be escaped.
 func parseURL(text string) (remote, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" {
 		return remote{}, errors.New("the URL is not valid") // the error of Parse would show its secrets
 	}
 	path := u.EscapedPath()
-	cut := strings.LastIndexByte(path, '/') + 1
+	cut := len(folderPattern.FindString(path))
 	u.RawPath = path[:cut]
 	u.Path, _ = url.PathUnescape(u.RawPath) // EscapedPath is always valid
 	name, _ := url.PathUnescape(path[cut:])
@@ -52,7 +58,7 @@ func (r remote) shown(name string) string {
 
 // shownName returns what is printed for a FILE argument.
 func shownName(path string) string {
-	if !isURL(path) {
+	if !secretPattern.MatchString(path) || shownPattern.MatchString(path) {
 		return path
 	}
 	r, err := parseURL(path)
@@ -62,8 +68,15 @@ func shownName(path string) string {
 	return r.shown(r.name)
 }
 
-// hideURLs is for the messages of cobra, which quote arguments.
-func hideURLs(text string) string { return urlInText.ReplaceAllStringFunc(text, shownName) }
+// hideURLs is for messages, which may quote any argument.
+func hideURLs(text string) string {
+	return urlInText.ReplaceAllStringFunc(text, func(match string) string {
+		if inside, quoted := strings.CutPrefix(match, `"`); quoted {
+			return `"` + shownName(inside)
+		}
+		return shownName(match)
+	})
+}
 
 // checkServers refuses to send one server's headers to another.
 func (a *app) checkServers(paths []string) error {

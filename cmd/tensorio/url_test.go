@@ -109,4 +109,53 @@ func TestErrorsOfURLsShowNoSecret(t *testing.T) {
 	prints(t, 2, "one server", "diff", file, h.store+"model.pt", "--header", tokenHeader)
 	prints(t, 2, "OUT cannot be a URL", "convert", "in.pt", file)
 	prints(t, 2, "unknown command", file)
+	const local = "../../examples/llama/model"
+	prints(t, 1, "/.../model.pt", "show", local, file)
+	prints(t, 2, "--member", "ls", h.url, "--member", file)
+	prints(t, 1, "/.../model.pt", "gen", local, "--top-level-key", file)
+	prints(t, 2, "--png", "show", local, "--png", file)
+	prints(t, 1, "ftp://127.0.0.1/.../a.pt", "verify", "ftp://me:SECRET@127.0.0.1/a.pt", "--json")
+}
+
+// storeOf serves one file of weights under the escaped path, and gives the status for all else.
+func storeOf(t *testing.T, path string, status int) string {
+	needCommand(t)
+	weights := filepath.Join(t.TempDir(), "w"+filepath.Ext(path))
+	check.OK(t, registry.Save(weights, map[string][]float32{"w": {1}}))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.EscapedPath() != path {
+			w.WriteHeader(status)
+			return
+		}
+		http.ServeFile(w, r, weights)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestRefusalsInAFolder(t *testing.T) {
+	forbidding := storeOf(t, "/m/pytorch_model.bin", http.StatusForbidden) + "/m"
+	for _, url := range []string{forbidding, forbidding + "/"} {
+		prints(t, 0, "1 tensor", "ls", url)
+		prints(t, 1, "config.json: 127.0.0.1", "ls", url, "--metadata")
+		prints(t, 0, "403", "verify", url)
+		prints(t, 1, "403", "ls", url, "--variant", "fp16")
+		prints(t, 1, "a.pt: 127.0.0.1", "ls", url, "--member", "a.pt")
+	}
+	prints(t, 1, "model.safetensors: 127.0.0.1", "ls", storeOf(t, "/pytorch_model.bin", http.StatusUnauthorized))
+	prints(t, 1, "401", "show", storeOf(t, "/model.safetensors", http.StatusUnauthorized), "--metadata")
+}
+
+func TestAMissingVariantIsNamed(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusForbidden} {
+		url := storeOf(t, "/m/model.safetensors", status)
+		prints(t, 1, `variant "fp16"`, "ls", url+"/m", "--variant", "fp16")
+		prints(t, 1, `variant "fp16"`, "ls", url+"/m/", "--variant", "fp16")
+	}
+}
+
+func TestAnEscapedSlashIsSentAsItCame(t *testing.T) {
+	url := storeOf(t, "/o/a%2Fb%2Fmodel.safetensors", http.StatusNotFound)
+	prints(t, 0, "1 tensor", "ls", url+"/o/a%2Fb%2Fmodel.safetensors")
+	prints(t, 0, "1 tensor", "ls", url+"/o/a%2Fb%2F")
 }

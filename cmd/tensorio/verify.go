@@ -105,6 +105,7 @@ func (v *verifier) examine(path string, found *verdict) error {
 	for _, l := range tensors {
 		found.addError(in.wrapErr(l.path, v.read(l.value.(*tensor.Tensor))))
 	}
+	found.addError(v.checkMetadata(in))
 	if found.errs == nil {
 		found.checksums, err = v.checkArchives(in, archives.all)
 	}

@@ -108,3 +108,6 @@ func Get[T any](o *Options) T {
 	settings, _ := o.byType[reflect.TypeFor[T]()].(T)
 	return settings
 }
+
+// MetadataOnly says that the caller will look only at the metadata, so a folder needs no weights.
+type MetadataOnly bool

@@ -27,12 +27,13 @@ type failingReader struct{ err error }
 
 func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
 
-// PathOrPrefix is Path, but takes a name that an fs.FS does not have for a
+// PathOrPrefix is Path, but takes a name that an fs.FS lacks or refuses for a
 // folder, since in an object store or on a web server that is only a prefix.
 func PathOrPrefix(name string) Input {
 	return func(s *Source) error {
 		err := Path(name)(s)
-		if s.scope.FS == nil || !errors.Is(err, fs.ErrNotExist) || !fs.ValidPath(name) {
+		mayBePrefix := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
+		if s.scope.FS == nil || !mayBePrefix || !fs.ValidPath(name) {
 			return err
 		}
 		s.becomeFolder(*s.at)

@@ -10,8 +10,11 @@ var note = nested.Global{Module: "tensorio", Name: "metadata"}
 // Lazy is metadata that has to be read first, as that of shards does. It may return nil.
 type Lazy func() *nested.Dict
 
+// Failure stands for metadata that could not be read.
+type Failure struct{ Err error }
+
 // Set gives root the metadata of a format.
-func Set[M *nested.Dict | Lazy](root *nested.Dict, format string, entries M) {
+func Set[M *nested.Dict | Lazy | Failure](root *nested.Dict, format string, entries M) {
 	origin := nested.Object{Class: note, Construction: nested.Named}
 	if root.Origin != nil {
 		origin = *root.Origin // another dict may have the same one
@@ -28,12 +31,19 @@ func Get(tree any, format string) *nested.Dict {
 }
 
 // Last returns the metadata that was added last, or nil.
-func Last(tree any) *nested.Dict {
-	var last any
+func Last(tree any) *nested.Dict { return resolve(last(tree)) }
+
+// Err returns the error of the metadata that was added last, if that is a Failure.
+func Err(tree any) error {
+	failure, _ := last(tree).(Failure)
+	return failure.Err
+}
+
+func last(tree any) (entries any) {
 	for _, v := range byFormat(tree).All() {
-		last = v
+		entries = v
 	}
-	return resolve(last)
+	return entries
 }
 
 func byFormat(tree any) *nested.Dict {
