@@ -92,70 +92,74 @@ loop:
 	RET
 
 // func float16ToFloat32AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, F16C
+// Requires: AVX, F16C, MMX+
 TEXT ·float16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ n+16(FP), DX
 
 loop:
-	VCVTPH2PS (CX), Y0
-	VMOVDQU   Y0, (AX)
-	VCVTPH2PS 16(CX), Y0
-	VMOVDQU   Y0, 32(AX)
-	ADDQ      $0x00000040, AX
-	ADDQ      $0x00000020, CX
-	SUBQ      $0x00000010, DX
-	JG        loop
+	PREFETCHT0 4096(AX)
+	VCVTPH2PS  (CX), Y0
+	VMOVDQU    Y0, (AX)
+	VCVTPH2PS  16(CX), Y0
+	VMOVDQU    Y0, 32(AX)
+	ADDQ       $0x00000040, AX
+	ADDQ       $0x00000020, CX
+	SUBQ       $0x00000010, DX
+	JG         loop
 	VZEROUPPER
 	RET
 
 // func float32ToFloat64AVX2(dst *byte, src *byte, n int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·float32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ n+16(FP), DX
 
 loop:
-	VCVTPS2PD (CX), Y0
-	VMOVDQU   Y0, (AX)
-	VCVTPS2PD 16(CX), Y0
-	VMOVDQU   Y0, 32(AX)
-	VCVTPS2PD 32(CX), Y0
-	VMOVDQU   Y0, 64(AX)
-	VCVTPS2PD 48(CX), Y0
-	VMOVDQU   Y0, 96(AX)
-	ADDQ      $0x00000080, AX
-	ADDQ      $0x00000040, CX
-	SUBQ      $0x00000010, DX
-	JG        loop
+	PREFETCHT0 4096(AX)
+	PREFETCHT0 4160(AX)
+	VCVTPS2PD  (CX), Y0
+	VMOVDQU    Y0, (AX)
+	VCVTPS2PD  16(CX), Y0
+	VMOVDQU    Y0, 32(AX)
+	VCVTPS2PD  32(CX), Y0
+	VMOVDQU    Y0, 64(AX)
+	VCVTPS2PD  48(CX), Y0
+	VMOVDQU    Y0, 96(AX)
+	ADDQ       $0x00000080, AX
+	ADDQ       $0x00000040, CX
+	SUBQ       $0x00000010, DX
+	JG         loop
 	VZEROUPPER
 	RET
 
 // func bfloat16ToFloat32AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·bfloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ n+16(FP), DX
 
 loop:
-	VPMOVZXWD (CX), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVDQU   Y0, (AX)
-	VPMOVZXWD 16(CX), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVDQU   Y0, 32(AX)
-	ADDQ      $0x00000040, AX
-	ADDQ      $0x00000020, CX
-	SUBQ      $0x00000010, DX
-	JG        loop
+	PREFETCHT0 4096(AX)
+	VPMOVZXWD  (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVDQU    Y0, (AX)
+	VPMOVZXWD  16(CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVDQU    Y0, 32(AX)
+	ADDQ       $0x00000040, AX
+	ADDQ       $0x00000020, CX
+	SUBQ       $0x00000010, DX
+	JG         loop
 	VZEROUPPER
 	RET
 
 // func float8ToFloat32AVX2(dst *byte, src *byte, n int, form *struct{factor uint16; keep uint16; nanMask uint16; nan uint16; scale float32})
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·float8ToFloat32AVX2(SB), NOSPLIT, $0-32
 	MOVQ         form+24(FP), AX
 	VPBROADCASTW (AX), Y0
@@ -171,6 +175,7 @@ TEXT ·float8ToFloat32AVX2(SB), NOSPLIT, $0-32
 	MOVQ         n+16(FP), DX
 
 loop:
+	PREFETCHT0   4096(AX)
 	VPMOVSXBW    (CX), Y6
 	VPAND        Y2, Y6, Y7
 	VPCMPEQW     Y3, Y7, Y7
@@ -711,13 +716,15 @@ line:
 	RET
 
 // func decodeQ8_0AVX2(dst *byte, src *byte, blocks int)
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·decodeQ8_0AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ blocks+16(FP), DX
 
 loop:
+	PREFETCHT0   4096(AX)
+	PREFETCHT0   4160(AX)
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPMOVSXBD    2(CX), Y1
@@ -744,7 +751,7 @@ loop:
 	RET
 
 // func decodeQ4_0AVX2(dst *byte, src *byte, blocks int)
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·decodeQ4_0AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $0x0000000f0000000f, AX
 	VMOVQ        AX, X0
@@ -757,6 +764,8 @@ TEXT ·decodeQ4_0AVX2(SB), NOSPLIT, $0-24
 	MOVQ         blocks+16(FP), DX
 
 loop:
+	PREFETCHT0   4096(AX)
+	PREFETCHT0   4160(AX)
 	VPBROADCASTW (CX), X2
 	VCVTPH2PS    X2, Y2
 	VPMOVZXBD    2(CX), Y3
@@ -793,7 +802,7 @@ loop:
 	RET
 
 // func decodeQ5_0AVX2(dst *byte, src *byte, blocks int)
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·decodeQ5_0AVX2(SB), NOSPLIT, $0-24
 	MOVQ         $0x0000000f0000000f, AX
 	VMOVQ        AX, X0
@@ -813,6 +822,8 @@ TEXT ·decodeQ5_0AVX2(SB), NOSPLIT, $0-24
 	MOVQ         blocks+16(FP), DX
 
 loop:
+	PREFETCHT0   4096(AX)
+	PREFETCHT0   4160(AX)
 	VPBROADCASTW (CX), X3
 	VCVTPH2PS    X3, Y3
 	VPBROADCASTD 2(CX), Y4
@@ -863,7 +874,7 @@ loop:
 	RET
 
 // func decodeQ4KAVX2(dst *byte, src *byte, blocks int)
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·decodeQ4KAVX2(SB), NOSPLIT, $64-24
 	MOVQ         $0x0000000f0000000f, AX
 	VMOVQ        AX, X0
@@ -873,6 +884,22 @@ TEXT ·decodeQ4KAVX2(SB), NOSPLIT, $64-24
 	MOVQ         blocks+16(FP), DX
 
 loop:
+	PREFETCHT0   4096(AX)
+	PREFETCHT0   4160(AX)
+	PREFETCHT0   4224(AX)
+	PREFETCHT0   4288(AX)
+	PREFETCHT0   4352(AX)
+	PREFETCHT0   4416(AX)
+	PREFETCHT0   4480(AX)
+	PREFETCHT0   4544(AX)
+	PREFETCHT0   4608(AX)
+	PREFETCHT0   4672(AX)
+	PREFETCHT0   4736(AX)
+	PREFETCHT0   4800(AX)
+	PREFETCHT0   4864(AX)
+	PREFETCHT0   4928(AX)
+	PREFETCHT0   4992(AX)
+	PREFETCHT0   5056(AX)
 	MOVL         4(CX), BX
 	MOVL         BX, SI
 	ANDL         $0x3f3f3f3f, BX
@@ -1138,7 +1165,7 @@ loop:
 	RET
 
 // func decodeQ5KAVX2(dst *byte, src *byte, blocks int)
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·decodeQ5KAVX2(SB), NOSPLIT, $64-24
 	MOVQ         $0x0000000f0000000f, AX
 	VMOVQ        AX, X0
@@ -1151,6 +1178,22 @@ TEXT ·decodeQ5KAVX2(SB), NOSPLIT, $64-24
 	MOVQ         blocks+16(FP), DX
 
 loop:
+	PREFETCHT0   4096(AX)
+	PREFETCHT0   4160(AX)
+	PREFETCHT0   4224(AX)
+	PREFETCHT0   4288(AX)
+	PREFETCHT0   4352(AX)
+	PREFETCHT0   4416(AX)
+	PREFETCHT0   4480(AX)
+	PREFETCHT0   4544(AX)
+	PREFETCHT0   4608(AX)
+	PREFETCHT0   4672(AX)
+	PREFETCHT0   4736(AX)
+	PREFETCHT0   4800(AX)
+	PREFETCHT0   4864(AX)
+	PREFETCHT0   4928(AX)
+	PREFETCHT0   4992(AX)
+	PREFETCHT0   5056(AX)
 	MOVL         4(CX), BX
 	MOVL         BX, SI
 	ANDL         $0x3f3f3f3f, BX
@@ -1540,7 +1583,7 @@ loop:
 	RET
 
 // func decodeQ6KAVX2(dst *byte, src *byte, blocks int)
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·decodeQ6KAVX2(SB), NOSPLIT, $320-24
 	MOVQ         $0x0f0f0f0f0f0f0f0f, AX
 	VMOVQ        AX, X0
@@ -1556,6 +1599,22 @@ TEXT ·decodeQ6KAVX2(SB), NOSPLIT, $320-24
 	MOVQ         blocks+16(FP), DX
 
 loop:
+	PREFETCHT0   4096(AX)
+	PREFETCHT0   4160(AX)
+	PREFETCHT0   4224(AX)
+	PREFETCHT0   4288(AX)
+	PREFETCHT0   4352(AX)
+	PREFETCHT0   4416(AX)
+	PREFETCHT0   4480(AX)
+	PREFETCHT0   4544(AX)
+	PREFETCHT0   4608(AX)
+	PREFETCHT0   4672(AX)
+	PREFETCHT0   4736(AX)
+	PREFETCHT0   4800(AX)
+	PREFETCHT0   4864(AX)
+	PREFETCHT0   4928(AX)
+	PREFETCHT0   4992(AX)
+	PREFETCHT0   5056(AX)
 	VPBROADCASTW 208(CX), X3
 	VCVTPH2PS    X3, Y3
 	VPMOVSXBD    192(CX), Y4

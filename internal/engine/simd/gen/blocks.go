@@ -23,6 +23,7 @@ func blockFunction(name string) { function(name, "func(dst, src *byte, blocks in
 func eachBlock(elements, bytes int, body func(dst, src operand.Mem)) {
 	dst, src := param("dst"), param("src")
 	countDown("loop", param("blocks"), 1, func() {
+		prefetch(at(dst), 4*elements)
 		body(at(dst), at(src))
 		x.ADDQ(operand.U32(4*elements), dst)
 		x.ADDQ(operand.U32(bytes), src)

@@ -65,6 +65,16 @@ func countDown(label string, counter reg.Register, step int, body func()) {
 	x.JG(operand.LabelRef(label))
 }
 
+const cacheLine = 64
+
+// prefetch asks for the lines that a loop will write a page later. The processor's
+// own prefetcher stops at the end of each page. Asking for any address is harmless.
+func prefetch(dst operand.Mem, bytes int) {
+	for i := 0; i < bytes; i += cacheLine {
+		x.PREFETCHT0(dst.Offset(4096 + i))
+	}
+}
+
 // step is the number of elements that a conversion takes at once.
 const step = 16
 
@@ -72,6 +82,9 @@ const step = 16
 func eachStep(dstSize, srcSize int, body func(dst, src operand.Mem)) {
 	dst, src := param("dst"), param("src")
 	countDown("loop", param("n"), step, func() {
+		if dstSize > srcSize {
+			prefetch(at(dst), step*dstSize)
+		}
 		body(at(dst), at(src))
 		x.ADDQ(operand.U32(step*dstSize), dst)
 		x.ADDQ(operand.U32(step*srcSize), src)

@@ -104,7 +104,6 @@ func riffle(rows []reg.VecVirtual, size int) []reg.VecVirtual {
 }
 
 func stream() {
-	const cacheLine = 64
 	function("stream", "func(dst, src *byte, dstStride, rows, width int)")
 	dst, src, dstStride := param("dst"), param("src"), param("dstStride")
 	countDown("row", param("rows"), 1, func() {
