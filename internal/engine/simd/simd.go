@@ -26,8 +26,11 @@ type kernels struct {
 	blocks map[dtype.Type]blockDecoder
 
 	// stream copies packed rows of whole cache lines to aligned rows of dst,
-	// bypassing the cache. A processor may lack only this one.
+	// bypassing the cache. A processor may lack only this one and the next.
 	stream func(dst, src *byte, dstStride, rows, width int)
+
+	// prefetch starts to bring a row into the cache.
+	prefetch func(row *byte, width int)
 }
 
 // A transposer reads rows of width bytes, and writes them as columns. Those are

@@ -78,10 +78,20 @@ func copyTile(dst, src []byte, outer, inner Axis, size int) {
 		copyElements[[16]byte](dst, src, outer, inner)
 	default:
 		for i := range outer.Len {
-			for j := range inner.Len {
-				copy(dst[i*outer.Dst+j*inner.Dst:][:size], src[i*outer.Src+j*inner.Src:])
-			}
+			copyRows(dst[i*outer.Dst:], src[i*outer.Src:], inner, size)
 		}
+	}
+}
+
+// copyRows copies wide elements, such as the rows of a chunk. The processor does not foresee short rows that are far apart.
+func copyRows(dst, src []byte, rows Axis, width int) {
+	const ahead, page = 2, 4096
+	prefetch := vector.prefetch != nil && width >= cacheLine && width < page && rows.Dst >= page
+	for i := range rows.Len {
+		if prefetch && i+ahead < rows.Len {
+			vector.prefetch(&dst[(i+ahead)*rows.Dst], width)
+		}
+		copy(dst[i*rows.Dst:][:width], src[i*rows.Src:])
 	}
 }
 

@@ -59,6 +59,9 @@ func transpose8AVX2(dst *byte, src *byte, dstStride int, srcStride int, rows int
 func streamAVX2(dst *byte, src *byte, dstStride int, rows int, width int)
 
 //go:noescape
+func prefetchAVX2(row *byte, width int)
+
+//go:noescape
 func decodeQ8_0AVX2(dst *byte, src *byte, blocks int)
 
 //go:noescape

@@ -26,6 +26,7 @@ func init() {
 		float32ToBFloat16: float32ToBFloat16AVX2,
 		float64ToFloat32:  float64ToFloat32AVX2,
 		transpose:         [...]transposer{1: transpose1AVX2, 2: transpose2AVX2, 4: transpose4AVX2, 8: transpose8AVX2},
+		prefetch:          prefetchAVX2,
 		stream:            streamAVX2,
 		blocks: map[dtype.Type]blockDecoder{
 			dtype.Q8_0: decodeQ8_0AVX2,

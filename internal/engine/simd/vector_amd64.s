@@ -715,6 +715,19 @@ line:
 	VZEROUPPER
 	RET
 
+// func prefetchAVX2(row *byte, width int)
+// Requires: MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-16
+	MOVQ row+0(FP), AX
+	MOVQ width+8(FP), CX
+
+line:
+	PREFETCHT0 (AX)
+	ADDQ       $0x40, AX
+	SUBQ       $0x00000040, CX
+	JG         line
+	RET
+
 // func decodeQ8_0AVX2(dst *byte, src *byte, blocks int)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·decodeQ8_0AVX2(SB), NOSPLIT, $0-24

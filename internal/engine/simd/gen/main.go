@@ -27,6 +27,7 @@ func main() {
 		transpose(size)
 	}
 	stream()
+	prefetchRow()
 	blockDecoders()
 	x.Generate()
 }

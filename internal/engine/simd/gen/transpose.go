@@ -122,3 +122,13 @@ func stream() {
 	x.SFENCE()
 	leave()
 }
+
+func prefetchRow() {
+	function("prefetch", "func(row *byte, width int)")
+	row := param("row")
+	countDown("line", param("width"), cacheLine, func() {
+		x.PREFETCHT0(at(row))
+		x.ADDQ(operand.U8(cacheLine), row)
+	})
+	x.RET()
+}
