@@ -1,9 +1,9 @@
 package array
 
 import (
+	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/engine/mem"
@@ -43,14 +43,16 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 		result += r.Array.Size()
 	}
 	b.requestSize = min(max(stored/int64(inFlight), minRequest), maxRequest)
+	joined := evenRequests(stored, inFlight)
 	if far.BypassesCache() {
 		b.requestSize = directRequest
+		joined = directRequest
 		if b.scope.Requests <= 0 {
 			inFlight = min(inFlight, directInFlight)
 		}
 	}
 	jobs, scratch := b.planFar(reads)
-	groups, largest := b.group(jobs)
+	groups, largest := groupJobs(jobs, joined)
 
 	// While some goroutines compute, the others keep the requests in flight.
 	goroutines := inFlight + cores
@@ -66,15 +68,25 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 			t.reader.fetcher = b.fetcher
 		}
 	}
-	if goroutines > 1 && cores > 1 && result > maxRequest {
-		defer prefault(reads)()
-	}
 	slots := make(chan struct{}, cores)
-	err := parallel.Do(goroutines, len(groups), func(i int) error { return b.runGroup(groups[i], slots) })
+	stopPrefault := func() {}
+	defer func() { stopPrefault() }()
+	err := parallel.Do(goroutines, len(groups), func(i int) error {
+		if i == min(inFlight, len(groups))-1 && cores > 1 && result > maxRequest { // the first requests are under way
+			stopPrefault = prefault(reads, slots)
+		}
+		return b.runGroup(groups[i], slots)
+	})
 	if err != nil {
 		return err
 	}
 	return b.verifyPieced(reads, goroutines)
+}
+
+// evenRequests returns the size up to which neighbours are joined, so that the last round of requests is as full as the others.
+func evenRequests(stored int64, inFlight int) int64 {
+	rounds := max(1, ceilDiv(stored/int64(inFlight), maxRequest))
+	return min(max(stored/int64(inFlight)/rounds+cacheTile, minRequest), maxRequest)
 }
 
 // planFar returns a job for each small read and each tile, in file order, and the most scratch memory that one needs.
@@ -110,15 +122,15 @@ func (a *Array) wantedWhole() storage.Extent {
 	return extentOf(a)
 }
 
-// group joins neighbouring jobs, and returns the size of the largest extent to be fetched.
-func (b batch) group(jobs []job) (groups []group, largest int64) {
+// groupJobs joins neighbouring jobs up to a size, and returns that of the largest extent to be fetched.
+func groupJobs(jobs []job, size int64) (groups []group, largest int64) {
 	for i, j := range jobs {
 		if !j.extent.Far() || j.extent.Size() > maxRequest+headerRoom {
 			groups = append(groups, group{jobs: jobs[i : i+1], busy: j.task == nil || j.task.reader.array.store.Access() != storage.Bulk})
 			continue
 		}
 		if last := len(groups) - 1; last >= 0 {
-			if both, ok := groups[last].extent.Join(j.extent, b.requestSize+headerRoom); ok {
+			if both, ok := groups[last].extent.Join(j.extent, size+headerRoom); ok {
 				groups[last].extent = both
 				groups[last].jobs = groups[last].jobs[:len(groups[last].jobs)+1]
 				continue
@@ -164,26 +176,27 @@ func (b batch) runGroup(g group, cores chan struct{}) error {
 	return b.fetcher.With(g.extent, run)
 }
 
-// prefault has the system back the results with memory, in the time that the
-// first requests take. That is most of the work of a copy. It goes on until stop.
-func prefault(reads []Read) (stop func()) {
-	var stopped atomic.Bool
+// prefault has idle cores back the results with memory, in the time that the
+// requests take. That is most of the work of a copy. It goes on until stop.
+func prefault(reads []Read, cores chan struct{}) (stop func()) {
+	var parts [][]byte
+	for _, r := range reads {
+		if r.target.strides == nil && len(r.Dst) >= minRequest {
+			parts = slices.AppendSeq(parts, slices.Chunk(r.Dst, maxRequest))
+		}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		for _, r := range reads {
-			if r.target.strides != nil || len(r.Dst) < minRequest {
-				continue
-			}
-			for part := range slices.Chunk(r.Dst, maxRequest) {
-				if stopped.Load() {
-					return
-				}
-				mem.Prefault(part)
-			}
-		}
+		_ = parallel.Do(cap(cores), len(parts), func(i int) error { // fails only when stopped
+			cores <- struct{}{}
+			defer func() { <-cores }()
+			mem.Prefault(parts[i])
+			return ctx.Err()
+		})
 	})
 	return func() {
-		stopped.Store(true)
+		cancel()
 		running.Wait()
 	}
 }

@@ -57,7 +57,7 @@ func (t *tiling) tileSize() int64 {
 	switch access := t.reader.array.store.Access(); {
 	case access == storage.Sequential:
 		return slabTile
-	case t.reader.requestSize > 0 && access == storage.Bulk && t.inPlace():
+	case t.reader.requestSize > 0 && access == storage.Bulk && t.inPlace() && t.reader.array.storedBlocks() == nil:
 		return t.reader.requestSize
 	case t.reader.requestSize > 0 && t.direct && extentOf(t.reader.array).Far():
 		return cacheTile // it comes from a fetched window

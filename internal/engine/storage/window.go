@@ -39,9 +39,14 @@ func (w *Window) Load(buffer []byte, sc *scope.Scope) error {
 	return fault.InFile(w.file.fill(buffer, w.from, sc), w.file.name)
 }
 
-// copyTo fills b from offset in f, if w holds all those bytes. A nil Window holds none.
+// holds reports whether w has the n bytes at offset in f. A nil Window has none.
+func (w *Window) holds(f *File, offset, n int64) bool {
+	return w != nil && w.file == f && offset >= w.from && offset+n <= w.to
+}
+
+// copyTo fills b from offset in f, if w holds all those bytes.
 func (w *Window) copyTo(b []byte, f *File, offset int64) bool {
-	holds := w != nil && w.file == f && offset >= w.from && offset+int64(len(b)) <= w.to
+	holds := w.holds(f, offset, int64(len(b)))
 	if holds {
 		copy(b, w.bytes[offset-w.from:])
 	}
@@ -51,6 +56,9 @@ func (w *Window) copyTo(b []byte, f *File, offset int64) bool {
 // Prefetch reads n bytes at offset of a far file in one request, and serves
 // the reads that lie in them until the next call. It is for the parts of a header.
 func (f *File) Prefetch(offset, n int64) error {
+	if n > 0 && f.header.Load().holds(f, offset, n) {
+		return nil
+	}
 	f.header.Store(nil)
 	if f.local || n == 0 {
 		return nil

@@ -71,7 +71,8 @@ func (s *Source) Head() ([]byte, error) {
 		return s.stream.peek(HeadSize)
 	}
 	head := make([]byte, min(HeadSize, s.file.Size()))
-	if err := s.file.Prefetch(0, int64(len(head))); err != nil {
+	// The first request to a large far file takes in enough for most headers, which saves a round trip.
+	if err := s.file.Prefetch(0, max(int64(len(head)), min(s.file.Size()/1024, 64<<10))); err != nil {
 		return nil, err
 	}
 	if err := s.file.Fill(head, 0); err != nil {
