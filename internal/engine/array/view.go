@@ -1,6 +1,7 @@
 package array
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -295,7 +296,14 @@ func (a *Array) Identity() Identity {
 	if a.store == nil {
 		return Identity{view: fmt.Sprintf("%p", a)}
 	}
-	return Identity{a.store, a.quant, fmt.Sprint(a.dtype, a.stored, a.offset, a.shape, a.strides, a.steps)}
+	view := binary.AppendVarint(nil, int64(len(a.shape)))
+	for _, length := range a.shape { // fmt takes far longer over these
+		view = binary.AppendVarint(view, int64(length))
+	}
+	for _, stride := range a.strides {
+		view = binary.AppendVarint(view, stride)
+	}
+	return Identity{a.store, a.quant, string(fmt.Append(view, a.dtype, a.stored, a.offset, a.steps))}
 }
 
 func (a *Array) wrapErr(err error) error {

@@ -121,7 +121,7 @@ func (s *stretch) mapped() ([]byte, error) {
 	}
 	mapped, err := s.file.mapped(start+s.base, s.size)
 	if mapped == nil && err == nil && s.size > 0 {
-		return nil, fault.Unsupported("it is in a file that is not mapped (see codec.Mmap)")
+		return nil, fault.Unsupported("it is in a file that is not mapped (codec.Mmap maps only a file on disk, and nothing inside a compressed one)")
 	}
 	return mapped, err
 }
