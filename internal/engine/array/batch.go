@@ -116,7 +116,11 @@ func (b batch) read(reads []Read) error {
 		slices.SortStableFunc(reads, func(a, b Read) int { return extentOf(a.Array).Compare(extentOf(b.Array)) })
 	}
 	jobs, scratch := b.plan(reads, jobSize(total, sc.Parallelism()))
-	goroutines := withinScratch(sc.Parallelism(), scratch)
+	goroutines := sc.Parallelism()
+	if total >= minCold && extentOf(reads[len(reads)/2].Array).PrepareIfCold() && sc.Workers <= 0 {
+		goroutines = max(goroutines, diskInFlight) // most of them will be waiting
+	}
+	goroutines = withinScratch(goroutines, scratch)
 	if total < storage.MaxWindow && len(reads) < maxGroup {
 		goroutines = 1
 	}
@@ -125,6 +129,9 @@ func (b batch) read(reads []Read) error {
 	}
 	return b.verifyPieced(reads, goroutines)
 }
+
+// minCold is the least that is worth asking whether it is in the page cache.
+const minCold = 16 << 20
 
 // maxGroup is the most small reads in one job.
 const maxGroup = 512
@@ -207,10 +214,14 @@ func (b batch) run(j *job) error {
 
 func (t *task) wrapErr(err error) error { return fault.AtKey(t.reader.array.wrapErr(err), t.key) }
 
+func (t *task) begin(window *storage.Window) error {
+	t.begun.Do(func() { t.err = t.reader.begin(window) })
+	return t.err
+}
+
 func (j *job) work(t *task, w *worker) error {
-	t.begun.Do(func() { t.err = t.reader.begin(&j.window) })
-	if t.err != nil {
-		return t.err
+	if err := t.begin(&j.window); err != nil {
+		return err
 	}
 	if err := t.tiling.readTiles(w, j.first, j.tiles); err != nil || t.left.Add(-1) > 0 {
 		return err

@@ -18,18 +18,19 @@ import (
 
 // The sizes of a request, and the number in flight for a disk.
 const (
-	minRequest     = 1 << 20
-	maxRequest     = 8 << 20
-	directRequest  = 4 << 20
-	directInFlight = 8
-	headerRoom     = 64 << 10 // by which the headers between members may lengthen a request
+	minRequest    = 1 << 20
+	maxRequest    = 8 << 20
+	directRequest = 4 << 20
+	diskInFlight  = 8
+	headerRoom    = 64 << 10 // by which the headers between members may lengthen a request
 )
 
 // group is jobs whose bytes lie together.
 type group struct {
-	jobs   []job
-	extent storage.Extent // zero if the jobs make their own requests
-	busy   bool           // the jobs need a core
+	jobs    []job
+	extent  storage.Extent // zero if the jobs make their own requests
+	busy    bool           // the jobs need a core
+	inPlace bool
 }
 
 func extentOf(a *Array) storage.Extent { return a.store.Extent(a.Span()) }
@@ -48,7 +49,7 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 		b.requestSize = directRequest
 		joined = directRequest
 		if b.scope.Requests <= 0 {
-			inFlight = min(inFlight, directInFlight)
+			inFlight = min(inFlight, diskInFlight)
 		}
 	}
 	jobs, scratch := b.planFar(reads)
@@ -68,11 +69,15 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 			t.reader.fetcher = b.fetcher
 		}
 	}
+	if far.BypassesCache() {
+		readHeaders(groups, inFlight)
+	}
 	slots := make(chan struct{}, cores)
+	prefaults := cores > 1 && result > maxRequest && !far.BypassesCache()
 	stopPrefault := func() {}
 	defer func() { stopPrefault() }()
 	err := parallel.Do(goroutines, len(groups), func(i int) error {
-		if i == min(inFlight, len(groups))-1 && cores > 1 && result > maxRequest { // the first requests are under way
+		if prefaults && i == min(inFlight, len(groups))-1 { // the first requests are under way
 			stopPrefault = prefault(reads, slots)
 		}
 		return b.runGroup(groups[i], slots)
@@ -85,8 +90,8 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 
 // evenRequests returns the size up to which neighbours are joined, so that the last round of requests is as full as the others.
 func evenRequests(stored int64, inFlight int) int64 {
-	rounds := max(1, ceilDiv(stored/int64(inFlight), maxRequest))
-	return min(max(stored/int64(inFlight)/rounds+cacheTile, minRequest), maxRequest)
+	rounds := max(1, ceilDiv(stored/int64(inFlight), maxRequest+headerRoom))
+	return min(max(stored/int64(inFlight)/rounds, minRequest), maxRequest)
 }
 
 // planFar returns a job for each small read and each tile, in file order, and the most scratch memory that one needs.
@@ -140,21 +145,32 @@ func groupJobs(jobs []job, size int64) (groups []group, largest int64) {
 	}
 	for i, g := range groups {
 		if g.landsInPlace() {
-			groups[i] = group{jobs: g.jobs}
+			groups[i] = group{jobs: g.jobs, inPlace: true}
 		}
 		largest = max(largest, groups[i].extent.Size())
 	}
 	return groups, largest
 }
 
+// readHeaders begins the reads that land in place, since the header of each would otherwise wait behind all the large requests.
+func readHeaders(groups []group, inFlight int) {
+	_ = parallel.Do(inFlight, len(groups), func(i int) error { // the task keeps the error
+		if g := groups[i]; g.inPlace {
+			return g.jobs[0].task.begin(nil)
+		}
+		return nil
+	})
+}
+
 // landsInPlace reports whether g is just one tile of a result, so that its request needs no buffer.
 func (g group) landsInPlace() bool {
 	t := g.jobs[0].task
-	if len(g.jobs) > 1 || t == nil || !g.extent.Far() || g.extent.BypassesCache() {
+	if len(g.jobs) > 1 || t == nil || !g.extent.Far() {
 		return false
 	}
 	s := t.reader.array.store
-	return t.tiling.inPlace() && !s.IsComputed() && s.Extent(0, s.Size()).Size() == s.Size() && s.Access() == storage.Bulk
+	headerCostsTrip := s.Extent(0, s.Size()).Size() != s.Size() && !g.extent.BypassesCache()
+	return t.tiling.inPlace() && !s.IsComputed() && !headerCostsTrip && s.Access() == storage.Bulk
 }
 
 func (b batch) runGroup(g group, cores chan struct{}) error {

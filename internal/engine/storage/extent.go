@@ -1,6 +1,9 @@
 package storage
 
-import "cmp"
+import (
+	"cmp"
+	"os"
+)
 
 // Extent is a range of a file. The zero value says that the range is not known.
 type Extent struct {
@@ -52,6 +55,22 @@ func (e Extent) Far() bool { return e.file != nil && (!e.file.local || e.file.by
 
 // BypassesCache reports whether a request for e goes around the page cache.
 func (e Extent) BypassesCache() bool { return e.file != nil && e.file.bypass }
+
+// PrepareIfCold reports whether the middle of e is on a disk and not in the page
+// cache, and if so tells the system that long runs of the file will be read.
+func (e Extent) PrepareIfCold() bool {
+	if e.file == nil {
+		return false
+	}
+	e.file.mu.RLock()
+	defer e.file.mu.RUnlock()
+	f, ok := e.file.r.(*os.File)
+	if !ok || !isCold(f, e.from+e.Size()/2) {
+		return false
+	}
+	widenReadAhead(f)
+	return true
+}
 
 // Compare orders extents by file, and then as they lie in it.
 func (e Extent) Compare(other Extent) int {

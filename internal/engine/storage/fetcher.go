@@ -28,7 +28,7 @@ func (s semaphore) release() { <-s }
 
 // NewFetcher is for extents of at most the given size.
 func NewFetcher(sc *scope.Scope, requests int, largest int64) *Fetcher {
-	return &Fetcher{scope: sc, requests: make(semaphore, requests), size: largest + 3*directAlignment}
+	return &Fetcher{scope: sc, requests: make(semaphore, requests), size: largest + directPage}
 }
 
 // With fetches e in one request, and keeps it while use runs.
@@ -48,8 +48,8 @@ func (f *Fetcher) With(e Extent, use func() error) error {
 func (f *Fetcher) load(w *Window, buffer []byte) error {
 	f.requests.acquire()
 	defer f.requests.release()
-	if w.file.bypass && f.scope.Canceled() == nil && w.loadDirectly(buffer) {
-		return nil
+	if w.file.bypass { // bytes that lie in their pages as they do in the file need not be moved
+		buffer = buffer[(uintptr(w.from)-mem.Address(buffer))%directPage:]
 	}
 	return w.Load(buffer[:w.Size()], f.scope)
 }
@@ -80,19 +80,4 @@ func (f *Fetcher) copyTo(b []byte, file *File, offset int64) bool {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return slices.ContainsFunc(f.windows, func(w *Window) bool { return w.copyTo(b, file, offset) })
-}
-
-// directAlignment is what a read around the page cache needs of its offset, its size and its memory.
-const directAlignment = 4096
-
-// loadDirectly is Load around the page cache, into a buffer that has room for
-// aligning. If that fails, a plain read will work or say why not.
-func (w *Window) loadDirectly(buffer []byte) bool {
-	from := w.from &^ (directAlignment - 1)
-	to := (w.to + directAlignment - 1) &^ (directAlignment - 1)
-	aligned := buffer[-mem.Address(buffer)&(directAlignment-1):][:to-from]
-	w.file.mu.RLock()
-	defer w.file.mu.RUnlock()
-	w.bytes = aligned[w.from-from:]
-	return from+int64(readDirectly(w.file.r, aligned, from)) >= w.to
 }

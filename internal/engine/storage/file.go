@@ -94,7 +94,7 @@ func (f *File) fill(b []byte, offset int64, sc *scope.Scope) error {
 			return err
 		}
 		want := min(len(b), maxRead)
-		n, err := f.r.ReadAt(b[:want], offset)
+		n, err := f.readAt(b[:want], offset)
 		switch {
 		case n == want || n > 0 && err == nil:
 			b = b[n:]
@@ -106,6 +106,19 @@ func (f *File) fill(b []byte, offset int64, sc *scope.Scope) error {
 		}
 	}
 	return nil
+}
+
+// A read around the page cache goes by pages, and is worth it only from a size on.
+const (
+	directPage = 4096
+	minDirect  = 128 << 10
+)
+
+func (f *File) readAt(b []byte, offset int64) (int, error) {
+	if f.bypass && len(b) >= minDirect && readDirectly(f.r.(*os.File), b, offset) {
+		return len(b), nil
+	}
+	return f.r.ReadAt(b, offset)
 }
 
 var errClosed = fault.New(fs.ErrClosed, "the file is closed; read tensors before Close, or use Load")

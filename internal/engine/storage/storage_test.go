@@ -9,10 +9,14 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/test/check"
 )
 
@@ -110,4 +114,29 @@ func TestAReadHeedsItsOwnContext(t *testing.T) {
 	check.Fails(t, s.ReadWhole(make([]byte, 8), Request{Scope: sc}), context.Canceled)
 	_, err := s.Direct()
 	check.Fails(t, err, errors.ErrUnsupported, "not mapped")
+}
+
+func TestBypassingTheCacheAtAnyAlignment(t *testing.T) {
+	data, path := noise(3*minDirect+777), filepath.Join(t.TempDir(), "f.bin")
+	check.OK(t, os.WriteFile(path, data, 0o600))
+	file := check.Must(os.Open(path))
+	defer file.Close()
+	sc := scope.Default.Fresh()
+	sc.BypassCache = true
+	f := NewFile(path, file, int64(len(data)), sc)
+	room := make([]byte, len(data)+3*directPage)
+	room = room[-mem.Address(room)%directPage:]
+	places := []int{0, 1, 128, directPage - 1, directPage}
+	for _, inMemory := range places {
+		for _, inFile := range places {
+			for _, n := range []int{minDirect, minDirect + 1, 2*minDirect + directPage - 1, len(data) - inFile} {
+				clear(room)
+				check.OK(t, f.Fill(room[inMemory:][:n], int64(inFile)))
+				want := slices.Concat(make([]byte, inMemory), data[inFile:][:n], make([]byte, len(room)-inMemory-n))
+				check.Equal(t, bytes.Equal(room, want), true)
+			}
+		}
+	}
+	check.OK(t, os.Truncate(path, int64(len(data)-1)))
+	check.Fails(t, f.Fill(room[:len(data)], 0), fault.ErrTruncated)
 }
