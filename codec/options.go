@@ -63,7 +63,8 @@ func Requests(n int) Option { return func(o *settings) { o.Requests = n } }
 
 // BypassCache has tensors read around the page cache, with 8 reads of 4 MiB in
 // flight unless [Requests] says otherwise. It spares the cache, but leaves the
-// next load cold too. It does nothing except on Linux, on a file system with O_DIRECT.
+// next load cold too. Reads of under 128 KiB still use the cache. It does nothing
+// except on Linux, on a file system with O_DIRECT.
 func BypassCache() Option { return func(o *settings) { o.BypassCache = true } }
 
 // Progress has report called with the bytes of tensor data done so far, and

@@ -178,4 +178,5 @@ func TestAWalkOfSharedValues(t *testing.T) {
 	}
 	check.Fails(t, begin(doubled), codec.ErrLimit, "SharedValues")
 	check.Fails(t, begin(slices.Repeat([]any{make([]any, 4000)}, 4000)), stop)
+	check.Fails(t, begin(slices.Repeat([]any{slices.Repeat([]any{make([]any, 160)}, 160)}, 160)), stop)
 }

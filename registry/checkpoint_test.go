@@ -124,15 +124,33 @@ func TestShardsReplaceASingleFile(t *testing.T) {
 	}
 }
 
-func TestAVariantHasOneIndex(t *testing.T) {
+func TestBothIndexesOfAVariantAreKeptCurrent(t *testing.T) {
 	folder := t.TempDir()
 	const theirs, single = "model.safetensors.index.fp16.json", "model.fp16.safetensors"
 	check.OK(t, registry.Save(filepath.Join(folder, "pytorch_model.fp16.bin"), version(-1)))
 	for i, name := range []string{theirs, single, theirs, single + ".index.json"} {
 		check.OK(t, saveShards(filepath.Join(folder, name), version(float32(i))))
 		check.Equal(t, tensorsOf(check.Must(registry.Load(folder, codec.Variant("fp16")))), version(float32(i)))
-		check.Equal(t, len(strings.Fields(listing(folder))), 4)
+		check.Equal(t, tensorsOf(check.Must(registry.Load(filepath.Join(folder, theirs)))), version(float32(i)))
+		check.Equal(t, strings.Count(listing(folder), "-of-"), 2)
 	}
+}
+
+func TestARenamedIndexIsNoVariant(t *testing.T) {
+	folder := t.TempDir()
+	kept := filepath.Join(folder, "model.safetensors.index.best.json")
+	check.OK(t, saveShards(filepath.Join(folder, "model.safetensors"), version(1)))
+	check.OK(t, os.Rename(filepath.Join(folder, "model.safetensors.index.json"), kept))
+	check.OK(t, saveShards(filepath.Join(folder, "model.best.safetensors"), version(2)))
+	check.Equal(t, tensorsOf(check.Must(registry.Load(kept))), version(1))
+}
+
+func TestADamagedIndexIsNamed(t *testing.T) {
+	folder := t.TempDir()
+	check.OK(t, saveShards(filepath.Join(folder, "x.safetensors"), version(1)))
+	check.OK(t, os.WriteFile(filepath.Join(folder, "x.safetensors.index.json"), []byte("{"), 0o600))
+	_, err := registry.Load(folder)
+	check.Fails(t, err, codec.ErrTruncated, "x.safetensors.index.json")
 }
 
 func TestASingleFileWinsOverOlderShards(t *testing.T) {

@@ -27,7 +27,8 @@ func (f *folder) onlyFile() (*source.Source, error) {
 	if err != nil {
 		return nil, f.unlisted(err)
 	}
-	files := f.tensorFiles(names)
+	indexed, damage := f.indexed(names)
+	files := f.tensorFiles(names, indexed)
 	if variant := f.dir.Scope().Variant; variant != "" {
 		files = slices.DeleteFunc(files, func(name string) bool { return !isOfVariant(name, variant) })
 		if len(files) == 0 {
@@ -45,7 +46,8 @@ func (f *folder) onlyFile() (*source.Source, error) {
 			"for a folder inside it or another file, give codec.Member", quoteSome(names))
 		return nil, cmp.Or(checkUnread(names...), none)
 	}
-	return nil, fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with codec.Member", quoteSome(files))
+	several := fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with codec.Member", quoteSome(files))
+	return nil, cmp.Or(damage, several) // they may be the shards of a damaged index
 }
 
 // unlisted returns the error for a folder that has no model under a usual name, and whose listing failed with err.
@@ -80,8 +82,7 @@ func (f *folder) checkWhole(name string) error {
 }
 
 // tensorFiles counts a sharded checkpoint as its index, and a split file as its first part.
-func (f *folder) tensorFiles(names []string) []string {
-	indexed := f.indexed(names)
+func (f *folder) tensorFiles(names []string, indexed map[string]bool) []string {
 	split := map[string]bool{} // the split files met, less their parts' numbers
 	var files, archives []string
 	for _, name := range names {
@@ -109,18 +110,19 @@ func (f *folder) tensorFiles(names []string) []string {
 // numberless returns what the names of one checkpoint's shards share, also with those that a killed save left.
 func numberless(name string) string { return numbersPattern.ReplaceAllString(name, "-N.") }
 
-// indexed returns the numberless names of the files that the folder's indexes list.
-func (f *folder) indexed(names []string) map[string]bool {
-	indexed := map[string]bool{}
+// indexed returns the numberless names of the files that the folder's indexes list, and why one could not be read.
+func (f *folder) indexed(names []string) (indexed map[string]bool, damage error) {
+	indexed = map[string]bool{}
 	for _, name := range names {
 		if to := f.routeOf(name); to.index && to.format != nil {
-			index, _ := f.object(name) // a damaged one lists nothing
+			index, err := f.object(name)
+			damage = cmp.Or(damage, err)
 			for _, shard := range shardNames(index) {
 				indexed[numberless(shard)] = true
 			}
 		}
 	}
-	return indexed
+	return indexed, damage
 }
 
 // quoteSome lists names for an error.

@@ -19,9 +19,8 @@ import (
 type shardFiles struct {
 	folder    string // with its separator, or empty
 	index     string
-	twin      string // the other name of a variant's index, or empty
 	single    string // the one file that the checkpoint replaces, or empty
-	stem      string
+	stem      string // with any variant
 	extension string
 }
 
@@ -44,14 +43,25 @@ func shardFilesOf(path string, extensions []string) shardFiles {
 	}
 	s.extension = name[len(s.stem):]
 	s.stem += variant
-	if variant := filepath.Ext(s.stem); variant != "" {
-		for _, index := range indexNames(strings.TrimSuffix(s.stem, variant), variant, s.extension) {
-			if !strings.EqualFold(index, s.index) {
-				s.twin = index
-			}
-		}
-	}
 	return s
+}
+
+// cutVariant splits the stem into the model's name and what may be a variant, with its dot.
+func (s shardFiles) cutVariant() (model, variant string) {
+	variant = filepath.Ext(s.stem)
+	return strings.TrimSuffix(s.stem, variant), variant
+}
+
+// twins returns the index that this checkpoint has under a variant's other name, if any. One that lists other files is another's.
+func (s shardFiles) twins() []string {
+	model, variant := s.cutVariant()
+	return slices.DeleteFunc(indexNames(model, variant, s.extension), func(index string) bool {
+		if strings.EqualFold(index, s.index) {
+			return true
+		}
+		listed := s.listedBy(index)
+		return len(listed) == 0 || slices.ContainsFunc(listed, func(name string) bool { return !s.isOwn(name) })
+	})
 }
 
 // indexNames returns what the index of stem+variant+extension may be called: as
@@ -133,7 +143,7 @@ func shardNames(index any) (names []string) {
 
 // oldMode returns the mode of the weights that a save replaces, or 0 if there are none.
 func (s shardFiles) oldMode() fs.FileMode {
-	for _, name := range append(s.listedBy(s.index, s.twin), s.single) {
+	for _, name := range append(s.listedBy(append(s.twins(), s.index)...), s.single) {
 		if info, err := os.Stat(s.folder + name); err == nil && info.Mode().IsRegular() {
 			return info.Mode().Perm()
 		}
@@ -145,15 +155,20 @@ var shardNumbers = regexp.MustCompile(`^-\d+-of-\d+(\.\d+)?$`)
 
 // isOwn reports whether name is one that this checkpoint's shards could have. An index may list anything.
 func (s shardFiles) isOwn(name string) bool {
-	rest, starts := strings.CutPrefix(name, s.stem)
-	numbers, ends := strings.CutSuffix(rest, s.extension)
+	model, variant := s.cutVariant()
+	return isShard(name, s.stem, s.extension) || isShard(name, model, variant+s.extension)
+}
+
+func isShard(name, start, end string) bool {
+	rest, starts := strings.CutPrefix(name, start)
+	numbers, ends := strings.CutSuffix(rest, end)
 	return starts && ends && shardNumbers.MatchString(numbers)
 }
 
-// removeReplaced removes the twin index, the old shards and the single file,
+// removeReplaced removes the old shards and the single file,
 // except those that another index in the folder lists, as a copy of the old one would.
 func (s shardFiles) removeReplaced(old []string) error {
-	stays := s.remove(s.twin)
+	var stays error
 	doomed := map[string]bool{s.single: true}
 	for _, name := range old {
 		doomed[name] = doomed[name] || s.isOwn(name)

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/tensorio/tensorio/codec"
@@ -111,7 +112,8 @@ func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, conte
 		return err
 	}
 	defer unlock()
-	old := files.listedBy(files.index, files.twin)
+	twins := files.twins()
+	old := files.listedBy(append(twins, files.index)...)
 	names := files.freeNames(len(shards), old)
 	if err := codec.Write(textfile.JSON{}, index, contents(names), textfile.Indent(2)); err != nil {
 		return err
@@ -133,6 +135,15 @@ func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, conte
 			_ = os.Remove(files.folder + name) // no index lists it
 		}
 		return err
+	}
+	for _, twin := range twins { // a load may take either name, and transformers knows only one
+		err = files.remove(twin) // so that a link is replaced, and not followed
+		if err == nil {
+			err = codec.Save(textfile.JSON{}, files.folder+twin, contents(names), textfile.Indent(2))
+		}
+		if err != nil {
+			return fmt.Errorf("the shards are saved, but their other index is not: %w", err)
+		}
 	}
 	return files.removeReplaced(old)
 }

@@ -11,14 +11,14 @@ import (
 	"github.com/tensorio/tensorio/httpfs"
 )
 
-// secretStart begins a URL that may have a secret: one of the web, or any with a user.
-const secretStart = `(https?://|\w+://[^\s"/]*@)`
+// secretStart begins a URL, of any scheme, since any may have a secret.
+const secretStart = `\w\w+://`
 
 var (
 	urlPattern    = regexp.MustCompile(`(?i)^https?://`)
-	secretPattern = regexp.MustCompile(`(?i)^` + secretStart)
-	urlInText     = regexp.MustCompile(`(?i)"` + secretStart + `(\\.|[^"\\])*|` + secretStart + `\S*[^\s:]`)
-	shownPattern  = regexp.MustCompile(`^\w+://[^/@]+/\.\.\./`)
+	secretPattern = regexp.MustCompile(`^` + secretStart)
+	urlInText     = regexp.MustCompile(`"` + secretStart + `(\\.|[^"\\])*|` + secretStart + `\S*[^\s:]`)
+	shownPattern  = regexp.MustCompile(`^\w+://[^/@]+/\.\.\./[^?]*$`)
 	folderPattern = regexp.MustCompile(`(?i)^.*(/|%2F)`)
 	headerPattern = regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):[ \t]*([^\x00-\x1f\x7f]*)$`)
 )

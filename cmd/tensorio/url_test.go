@@ -115,6 +115,8 @@ func TestErrorsOfURLsShowNoSecret(t *testing.T) {
 	prints(t, 1, "/.../model.pt", "gen", local, "--top-level-key", file)
 	prints(t, 2, "--png", "show", local, "--png", file)
 	prints(t, 1, "ftp://127.0.0.1/.../a.pt", "verify", "ftp://me:SECRET@127.0.0.1/a.pt", "--json")
+	prints(t, 1, "s3://bucket/.../a.pt", "ls", "s3://bucket/a.pt?signature=SECRET")
+	prints(t, 1, "/.../a", "show", local, "https://127.0.0.1/.../a?key=SECRET")
 }
 
 // storeOf serves one file of weights under the escaped path, and gives the status for all else.

@@ -40,6 +40,7 @@ type Size struct {
 	Expanded Amount // with every shared reference spelled out
 	Stored   Amount // with nothing counted twice
 	Cyclic   bool
+	depth    int32
 }
 
 // Check refuses work on the expanded tree whose memory is out of proportion to the stored one.
@@ -48,11 +49,12 @@ func (s Size) Check(cost Cost, sc *scope.Scope) error {
 }
 
 // checkWalk refuses to visit millions of values that come from a handful, as they
-// do from references that are shared level after level. One level of sharing, as
-// of a matrix's rows, does not reach that ratio below the limit of Measure.
+// do from references that are shared level after level. A few levels are real, as
+// in Python's [[[0] * n] * n] * n, and only Measure bounds them.
 func (s Size) checkWalk(sc *scope.Scope) error {
+	const realDepth = 7
 	limits := &sc.Limits
-	if s.Expanded.Values > limits.SharedValues/revisitCost && s.Expanded.Values/revisitCost/limits.ExpansionRatio > s.Stored.Values {
+	if s.depth > realDepth && s.Expanded.Values > limits.SharedValues/revisitCost && s.Expanded.Values/revisitCost/limits.ExpansionRatio > s.Stored.Values {
 		return fault.Limit("SharedValues", limits.SharedValues, "visiting the %d values that shared references or aliases make of %d, which counts as %d,",
 			s.Expanded.Values, s.Stored.Values, saturate.Mul(s.Expanded.Values, revisitCost))
 	}
@@ -78,7 +80,7 @@ func Measure(tree any, children Children, sc *scope.Scope) (Size, error) {
 	case total.Values > limits.SharedValues && total.Values/limits.ExpansionRatio > m.stored.Values:
 		return Size{}, m.tooManyValues()
 	}
-	return Size{total.Amount, m.stored, total.cyclic}, limits.CheckExpansion(total.Bytes(), m.stored.Bytes())
+	return Size{total.Amount, m.stored, total.cyclic, total.depth}, limits.CheckExpansion(total.Bytes(), m.stored.Bytes())
 }
 
 // extent is the size of a value with every shared reference expanded.

@@ -3,7 +3,6 @@
 package walk
 
 import (
-	"cmp"
 	"iter"
 	"reflect"
 	"strings"
@@ -44,7 +43,10 @@ func Keys(tree any, all bool, sc *scope.Scope, cost Cost, visit func(keys []stri
 	w := walker{view: NewView(tree), all: all, scope: sc, visit: visit}
 	size, err := Measure(tree, w.view.Children(w.enters), sc)
 	if err == nil {
-		err = cmp.Or(size.checkWalk(sc), size.Reserve(cost, sc))
+		err = size.checkWalk(sc)
+	}
+	if err == nil {
+		err = size.Reserve(cost, sc)
 	}
 	if err != nil {
 		return err
