@@ -2,14 +2,19 @@ package inflate
 
 import "encoding/binary"
 
-// decode works through a block of Huffman codes until it ends, out has goal
+// roundInput is more than one round of decoding reads.
+const roundInput = 32
+
+// decode is decodePortably, or its twin for this processor.
+var decode = (*Reader).decodePortably
+
+// decodePortably works through a block of Huffman codes until it ends, out has goal
 // bytes, or the input runs low, and reports whether the codes were valid. Near
 // the input's end it does one round only, which the caller can undo.
-func (r *Reader) decode(goal int) bool {
+func (r *Reader) decodePortably(goal int) bool {
 	const (
 		literalMask  = 1<<literalBits - 1
 		distanceMask = 1<<distanceBits - 1
-		roundInput   = 32 // more than a round reads
 	)
 	// input holds 64 bits after each refill. The low six bits of count say how
 	// many come from bytes before next. A match takes at most 48 and four

@@ -102,7 +102,7 @@ func (r *Reader) step(goal int) (err error) {
 		r.bit += 8 * n
 		r.stored -= n
 	case r.coded:
-		valid = r.decode(goal)
+		valid = decode(r, goal)
 	case r.last:
 		return io.EOF
 	default:
