@@ -70,6 +70,8 @@ func (c decodedChunk) Fill(dst []byte, offset int64) error {
 	return nil
 }
 
+func (c decodedChunk) Bytes() []byte { return c.bytes }
+
 func (c decodedChunk) Finish() error { return nil }
 
 func (c decodedChunk) Release() {

@@ -70,6 +70,9 @@ func (r *reader) begin(window *storage.Window) error {
 		return err
 	}
 	r.pass = pass
+	if holder, ok := pass.(storage.Holder); ok {
+		r.memory = holder.Bytes()
+	}
 	if s.Access() != storage.Sequential || r.movesForward() {
 		return nil
 	}

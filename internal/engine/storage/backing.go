@@ -47,6 +47,9 @@ type Pass interface {
 	Release()
 }
 
+// Holder is a Pass that has all of its bytes in memory until Release, and verifies nothing more.
+type Holder interface{ Bytes() []byte }
+
 // Stateless is embedded in a Pass that verifies nothing and holds no buffers.
 type Stateless struct{}
 
