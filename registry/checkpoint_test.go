@@ -134,6 +134,12 @@ func TestBothIndexesOfAVariantAreKeptCurrent(t *testing.T) {
 		check.Equal(t, tensorsOf(check.Must(registry.Load(filepath.Join(folder, theirs)))), version(float32(i)))
 		check.Equal(t, strings.Count(listing(folder), "-of-"), 2)
 	}
+	other := filepath.Join(folder, theirs)
+	check.OK(t, os.Chmod(other, 0o600))
+	mode := check.Must(os.Stat(other)).Mode()
+	check.OK(t, saveShards(filepath.Join(folder, single), version(9)))
+	check.Equal(t, check.Must(os.Stat(other)).Mode(), mode)
+	check.Equal(t, check.Must(os.ReadFile(other)), check.Must(os.ReadFile(filepath.Join(folder, single+".index.json"))))
 }
 
 func TestARenamedIndexIsNoVariant(t *testing.T) {
@@ -151,6 +157,15 @@ func TestADamagedIndexIsNamed(t *testing.T) {
 	check.OK(t, os.WriteFile(filepath.Join(folder, "x.safetensors.index.json"), []byte("{"), 0o600))
 	_, err := registry.Load(folder)
 	check.Fails(t, err, codec.ErrTruncated, "x.safetensors.index.json")
+}
+
+func TestADamagedIndexIsNotBlamedForOtherFiles(t *testing.T) {
+	folder := t.TempDir()
+	check.OK(t, registry.Save(filepath.Join(folder, "a.safetensors"), version(1)))
+	check.OK(t, registry.Save(filepath.Join(folder, "b.safetensors"), version(2)))
+	check.OK(t, os.WriteFile(filepath.Join(folder, "x.safetensors.index.json"), []byte("{"), 0o600))
+	_, err := registry.Load(folder)
+	check.Fails(t, err, codec.ErrAmbiguous, "a.safetensors", "b.safetensors")
 }
 
 func TestASingleFileWinsOverOlderShards(t *testing.T) {

@@ -47,7 +47,10 @@ func (f *folder) onlyFile() (*source.Source, error) {
 		return nil, cmp.Or(checkUnread(names...), none)
 	}
 	several := fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with codec.Member", quoteSome(files))
-	return nil, cmp.Or(damage, several) // they may be the shards of a damaged index
+	if damage != nil && slices.ContainsFunc(files, numbersPattern.MatchString) { // they may be the damaged index's shards
+		return nil, damage
+	}
+	return nil, several
 }
 
 // unlisted returns the error for a folder that has no model under a usual name, and whose listing failed with err.

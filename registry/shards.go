@@ -115,10 +115,7 @@ func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, conte
 	twins := files.twins()
 	old := files.listedBy(append(twins, files.index)...)
 	names := files.freeNames(len(shards), old)
-	if err := codec.Write(textfile.JSON{}, index, contents(names), textfile.Indent(2)); err != nil {
-		return err
-	}
-	if _, err := index.WriteString("\n"); err != nil {
+	if err := writeIndex(index, contents(names)); err != nil {
 		return err
 	}
 	named := 0
@@ -137,15 +134,31 @@ func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, conte
 		return err
 	}
 	for _, twin := range twins { // a load may take either name, and transformers knows only one
-		err = files.remove(twin) // so that a link is replaced, and not followed
-		if err == nil {
-			err = codec.Save(textfile.JSON{}, files.folder+twin, contents(names), textfile.Indent(2))
-		}
-		if err != nil {
+		if err := replaceIndex(files.folder+twin, contents(names), sc); err != nil {
 			return fmt.Errorf("the shards are saved, but their other index is not: %w", err)
 		}
 	}
 	return files.removeReplaced(old)
+}
+
+func writeIndex(index *sink.Sink, contents *nested.Dict) error {
+	if err := codec.Write(textfile.JSON{}, index, contents, textfile.Indent(2)); err != nil {
+		return err
+	}
+	_, err := index.WriteString("\n")
+	return err
+}
+
+func replaceIndex(path string, contents *nested.Dict, sc *scope.Scope) error {
+	index, err := sink.CreateAt(path, 0, sc)
+	if err != nil {
+		return err
+	}
+	defer index.Abort()
+	if err := writeIndex(index, contents); err != nil {
+		return err
+	}
+	return index.Commit()
 }
 
 // split fills shards in the order of the tree.

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 
@@ -12,13 +13,13 @@ import (
 )
 
 // secretStart begins a URL, of any scheme, since any may have a secret.
-const secretStart = `\w\w+://`
+const secretStart = `\w[\w+.-]+://`
 
 var (
 	urlPattern    = regexp.MustCompile(`(?i)^https?://`)
 	secretPattern = regexp.MustCompile(`^` + secretStart)
 	urlInText     = regexp.MustCompile(`"` + secretStart + `(\\.|[^"\\])*|` + secretStart + `\S*[^\s:]`)
-	shownPattern  = regexp.MustCompile(`^\w+://[^/@]+/\.\.\./[^?]*$`)
+	shownPattern  = regexp.MustCompile(`^` + secretStart + `[^/@]+/\.\.\./[^?#]*$`)
 	folderPattern = regexp.MustCompile(`(?i)^.*(/|%2F)`)
 	headerPattern = regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):[ \t]*([^\x00-\x1f\x7f]*)$`)
 )
@@ -70,6 +71,11 @@ func shownName(path string) string {
 
 // hideURLs is for messages, which may quote any argument.
 func hideURLs(text string) string {
+	for _, arg := range os.Args[1:] { // with a space in it, only the argument tells where a URL ends
+		if strings.Contains(arg, " ") {
+			text = strings.ReplaceAll(text, arg, shownName(arg))
+		}
+	}
 	return urlInText.ReplaceAllStringFunc(text, func(match string) string {
 		if inside, quoted := strings.CutPrefix(match, `"`); quoted {
 			return `"` + shownName(inside)

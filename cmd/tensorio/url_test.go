@@ -116,6 +116,9 @@ func TestErrorsOfURLsShowNoSecret(t *testing.T) {
 	prints(t, 2, "--png", "show", local, "--png", file)
 	prints(t, 1, "ftp://127.0.0.1/.../a.pt", "verify", "ftp://me:SECRET@127.0.0.1/a.pt", "--json")
 	prints(t, 1, "s3://bucket/.../a.pt", "ls", "s3://bucket/a.pt?signature=SECRET")
+	prints(t, 1, "s3://bucket/.../a b.pt", "ls", "s3://bucket/a b.pt?signature=SECRET")
+	prints(t, 1, "s3://bucket/.../a.pt", "ls", "s3://bucket/.../a.pt#SECRET")
+	prints(t, 1, "git+ssh://127.0.0.1/.../a.pt", "verify", "git+ssh://me:SECRET@127.0.0.1/a.pt", "--json")
 	prints(t, 1, "/.../a", "show", local, "https://127.0.0.1/.../a?key=SECRET")
 }
 
