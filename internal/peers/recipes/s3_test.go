@@ -42,7 +42,7 @@ func TestS3(t *testing.T) {
 		t.Run("four workers/"+index, func(t *testing.T) { testWorkers(t, s, "v1/"+index, size, weights) })
 		t.Run("bad replies/"+index, func(t *testing.T) { testBadReplies(t, s, "v1/"+index) })
 	}
-	t.Run("columns", func(t *testing.T) { testColumns(t, s, weights["layers.0.weight"]) })
+	t.Run("columns", func(t *testing.T) { testColumns(t, s, weights) })
 	t.Run("listing", func(t *testing.T) { testListing(t, s) })
 }
 
@@ -74,7 +74,9 @@ func testWorkers(t *testing.T, s store, index string, size int64, weights map[st
 	}
 }
 
-func testColumns(t *testing.T, s store, whole *tensor.Tensor) {
+func testColumns(t *testing.T, s store, weights map[string]*tensor.Tensor) {
+	const name = "layers.1.weight" // not the shard's first, whose start comes with the header
+	whole := weights[name]
 	want := check.Must(tensor.Values[float32](check.Must(whole.Slice(1, 0, columns/4))))
 	fetch := func(maxGap int64) (requests, bytes int64) {
 		var m meter
@@ -82,7 +84,7 @@ func testColumns(t *testing.T, s store, whole *tensor.Tensor) {
 		f, err := registry.Open("v1/model.safetensors.index.json", codec.FS(bucket), codec.MaxGap(maxGap))
 		check.OK(t, err)
 		defer f.Close()
-		quarter := check.Must(check.Must(f.Tensor("layers.0.weight")).Slice(1, 0, columns/4))
+		quarter := check.Must(check.Must(f.Tensor(name)).Slice(1, 0, columns/4))
 		requests, bytes = m.requests.Load(), m.bytes.Load()
 		check.Equal(t, slices.Equal(check.Must(tensor.Values[float32](quarter)), want), true)
 		requests, bytes = m.requests.Load()-requests, m.bytes.Load()-bytes
