@@ -128,6 +128,12 @@ func TestDenseGroupAfterAUserBlock(t *testing.T) {
 	check.Equal(t, fmt.Sprint(slices.Collect(attributes.Keys())), "[a9 a8 a7 a6 a5 a4 a3 a2 a1 a0]")
 }
 
+func TestAUserBlockInASectionOfALocalFile(t *testing.T) {
+	data := contents("dense.h5")
+	section := io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+	check.OK(t, check.Must(registry.OpenReaderAt(section, section.Size())).Close())
+}
+
 // countingReader counts the reads of a file.
 type countingReader struct {
 	io.ReaderAt
@@ -169,7 +175,7 @@ func TestUnsupportedDoesNotBlockItsNeighbours(t *testing.T) {
 		_, err := tensor.Bytes(check.Must(nested.Find(f.Root(), name)).(*tensor.Tensor))
 		check.Fails(t, err, errors.ErrUnsupported, path, name, cause)
 	}
-	_, err := tensor.Bytes(check.Must(nested.Find(codec.Metadata(f.Root()), "narrow")).(*tensor.Tensor))
+	_, err := tensor.Values[float64](check.Must(nested.Find(codec.Metadata(f.Root()), "narrow")).(*tensor.Tensor))
 	check.Fails(t, err, errors.ErrUnsupported, path, "narrow", "12 bits")
 	check.Must(hdf5.Load(path))
 	var good struct{ Good []int }

@@ -111,6 +111,10 @@ func TestUnusualModels(t *testing.T) {
 			model(initializer(header("w", typeUint8, 2), external("location", "./sub/data", "offset", "1"))),
 			[]string{"w uint8[2] [2 3]"},
 		},
+		"external data of no bytes": {
+			model(initializer(header("w", typeUint8, 0), external("location", "unopened"))),
+			[]string{"w uint8[0] []"},
+		},
 		"sparse with no entries": {
 			model(message(15, message(1, header("s", typeFloat, 0)), integers(3, 2))),
 			[]string{"s float32[2] [0 0]"},

@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -174,7 +175,7 @@ func (a *Array) Convert(to dtype.Type) (*Array, error) {
 		return a.decoded().Convert(to)
 	}
 	if !a.dtype.IsNumber() || !to.IsNumber() || to == dtype.FloatX87 || to == dtype.Binary128 {
-		return nil, a.wrapErr(fault.Type("cannot convert %s to %s%s", a.dtype, to, wayOut(a.dtype)))
+		return nil, cmp.Or(a.err, a.wrapErr(fault.Type("cannot convert %s to %s%s", a.dtype, to, wayOut(a.dtype))))
 	}
 	v := a.then(convert, to)
 	if a.sparse != nil {

@@ -35,15 +35,22 @@ var files atomic.Int64
 
 // NewFile wraps r. Closing r remains the caller's job.
 func NewFile(name string, r io.ReaderAt, size int64, sc *scope.Scope) *File {
-	f := &File{name: name, size: size, scope: sc, r: r, number: files.Add(1)}
-	switch r.(type) {
-	case *os.File:
-		f.local = true
+	f := &File{name: name, size: size, scope: sc, r: r, local: isLocal(r), number: files.Add(1)}
+	if _, ok := r.(*os.File); ok {
 		f.bypass = sc.BypassCache && canBypassCache
-	case *bytes.Reader, *strings.Reader:
-		f.local = true
 	}
 	return f
+}
+
+func isLocal(r io.ReaderAt) bool {
+	switch r := r.(type) {
+	case *os.File, *bytes.Reader, *strings.Reader:
+		return true
+	case *io.SectionReader:
+		outer, _, _ := r.Outer()
+		return isLocal(outer)
+	}
+	return false
 }
 
 // Size returns the size that the file had when it was opened.
