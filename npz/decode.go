@@ -39,16 +39,8 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	members := make([]member, len(archive.Entries))
-	if err := in.Scope().CountValues(int64(len(members))); err != nil {
-		return nil, err
-	}
-	const fewMembers = 16 // are not worth a goroutine
-	workers := min(in.Scope().Parallelism(), 1+len(members)/fewMembers)
-	if f, _ := in.File(); !f.Local() { // zipfile.Read has made it
-		workers = in.Scope().InFlight()
-	}
-	if err := parallel.Do(workers, len(members), func(i int) error { return members[i].open(archive, &archive.Entries[i]) }); err != nil {
+	members, err := openMembers(in, archive)
+	if err != nil {
 		return nil, err
 	}
 	root := new(nested.Dict)
@@ -67,6 +59,30 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 		}
 	}
 	return root, nil
+}
+
+func openMembers(in *source.Source, archive *zipfile.Archive) ([]member, error) {
+	members := make([]member, len(archive.Entries))
+	if err := in.Scope().CountValues(int64(len(members))); err != nil {
+		return nil, err
+	}
+	const fewMembers = 16 // are not worth a goroutine
+	workers := min(in.Scope().Parallelism(), 1+len(members)/fewMembers)
+	if f, _ := in.File(); !f.Local() { // zipfile.Read has made it
+		workers = in.Scope().InFlight()
+	}
+	for first := 0; first < len(members); {
+		end, err := archive.PrefetchRun(first)
+		if err != nil {
+			return nil, err
+		}
+		err = parallel.Do(workers, end-first, func(i int) error { return members[first+i].open(archive, &archive.Entries[first+i]) })
+		if err != nil {
+			return nil, err
+		}
+		first = end
+	}
+	return members, nil
 }
 
 func twoMembers(key string) error {

@@ -26,6 +26,7 @@ type farReader struct {
 	data     []byte
 	together int
 	gate     chan struct{}
+	delay    time.Duration
 
 	mu                             sync.Mutex
 	requests, inFlight, mostAtOnce int
@@ -60,6 +61,7 @@ func (r *farReader) ReadAt(b []byte, offset int64) (int, error) {
 			return 0, fmt.Errorf("%d requests were never in flight", r.together)
 		}
 	}
+	time.Sleep(r.delay)
 	return bytes.NewReader(r.data).ReadAt(b, offset)
 }
 
@@ -135,9 +137,38 @@ func TestTheBoundOnRequests(t *testing.T) {
 
 func TestTinyTensorsTakeFewRequests(t *testing.T) {
 	model := layers(20_000, 16)
-	r := newFarReader(fileOf(model, "pt"), 1)
-	sameLayers(t, readFar(t, r), model)
-	check.Equal(t, r.requests < 12, true)
+	for _, format := range []string{"pt", "npz"} {
+		r := newFarReader(fileOf(model, format), 1)
+		sameLayers(t, readFar(t, r), model)
+		check.Equal(t, r.requests < 12, true)
+	}
+}
+
+func TestColumnsThatMakeAMatrixTakeFewRequests(t *testing.T) {
+	const rows, columns = 1000, 2048
+	fused := check.Must(tensor.New(layers(1, rows*3*columns)["w0"], rows, 3*columns))
+	data := fileOf(map[string]any{"qkv": fused}, "pt")
+	r := newFarReader(data, 1)
+	f := check.Must(registry.OpenReaderAt(r, int64(len(data))))
+	defer f.Close()
+	var got map[string][]float32
+	check.OK(t, record.Decode(f, &got, record.Split(`qkv`, 1, "q", "k", "v")))
+	want := map[string][]float32{}
+	for i, name := range []string{"q", "k", "v"} {
+		want[name] = check.Must(tensor.Values[float32](check.Must(fused.Slice(1, i*columns, (i+1)*columns))))
+	}
+	sameLayers(t, got, want)
+	check.Equal(t, r.requests < 24 && r.bytes < 3*len(data), true) // once more for the checksum
+}
+
+func TestASaveKeepsTheBoundOnRequests(t *testing.T) {
+	data := fileOf(layers(1, 1<<22), "safetensors")
+	r := newFarReader(data, 1)
+	r.delay = 10 * time.Millisecond
+	f := check.Must(registry.OpenReaderAt(r, int64(len(data)), codec.Workers(4), codec.Requests(1)))
+	defer f.Close()
+	check.Equal(t, bytes.Equal(fileOf(f.Root(), "safetensors"), data), true)
+	check.Equal(t, r.mostAtOnce, 1)
 }
 
 func TestFarBlocksAndDeflatedMembers(t *testing.T) {

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"fmt"
 	"os"
 
@@ -134,7 +135,7 @@ func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, conte
 		return err
 	}
 	for _, twin := range twins { // a load may take either name, and transformers knows only one
-		if err := replaceIndex(files.folder+twin, contents(names), sc); err != nil {
+		if err := replaceTwin(files.folder+twin, contents(names), sc); err != nil {
 			return fmt.Errorf("the shards are saved, but their other index is not: %w", err)
 		}
 	}
@@ -149,7 +150,9 @@ func writeIndex(index *sink.Sink, contents *nested.Dict) error {
 	return err
 }
 
-func replaceIndex(path string, contents *nested.Dict, sc *scope.Scope) error {
+func replaceTwin(path string, contents *nested.Dict, sc *scope.Scope) error {
+	sc = sc.Fresh()
+	sc.SetContext(context.Background()) // the first index is in place, so it is too late to cancel
 	index, err := sink.CreateAt(path, 0, sc)
 	if err != nil {
 		return err

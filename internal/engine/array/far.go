@@ -96,6 +96,12 @@ func evenRequests(stored int64, inFlight int) int64 {
 
 // planFar returns a job for each small read and each tile, in file order, and the most scratch memory that one needs.
 func (b batch) planFar(reads []Read) (jobs []job, scratch int64) {
+	wanted := map[*storage.Storage]int64{}
+	for _, r := range reads {
+		if a := r.Array; !isSmall(a) {
+			wanted[a.store] += a.count * int64(a.stored.Size())
+		}
+	}
 	for i, r := range reads {
 		if isSmall(r.Array) {
 			s := r.Array.store
@@ -103,6 +109,7 @@ func (b batch) planFar(reads []Read) (jobs []job, scratch int64) {
 			continue
 		}
 		t := new(task)
+		b.readsGaps = r.Array.hasGaps() && wanted[r.Array.store] >= r.Array.store.Size()
 		b.start(t, r)
 		scratch = max(scratch, t.tiling.scratch())
 		if a := t.reader.array; a.store.Access() == storage.Sequential {
@@ -117,6 +124,12 @@ func (b batch) planFar(reads []Read) (jobs []job, scratch int64) {
 	}
 	slices.SortStableFunc(jobs, func(a, b job) int { return a.extent.Compare(b.extent) })
 	return jobs, scratch
+}
+
+// hasGaps reports whether a views fewer bytes than it spans, as some columns of a matrix do.
+func (a *Array) hasGaps() bool {
+	from, to := a.Span()
+	return a.count*int64(a.stored.Size()) < to-from
 }
 
 // wantedWhole returns the extent of a compressed array, unless a read of it stops early.
@@ -134,8 +147,12 @@ func groupJobs(jobs []job, size int64) (groups []group, largest int64) {
 			groups = append(groups, group{jobs: jobs[i : i+1], busy: j.task == nil || j.task.reader.array.store.Access() != storage.Bulk})
 			continue
 		}
+		most := size
+		if j.task != nil && j.task.reader.readsGaps { // it overlaps its neighbours
+			most = maxRequest
+		}
 		if last := len(groups) - 1; last >= 0 {
-			if both, ok := groups[last].extent.Join(j.extent, size+headerRoom); ok {
+			if both, ok := groups[last].extent.Join(j.extent, most+headerRoom); ok {
 				groups[last].extent = both
 				groups[last].jobs = groups[last].jobs[:len(groups[last].jobs)+1]
 				continue

@@ -45,7 +45,7 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 		piece = piece[:min(each, a.count-from)*size]
 		if asIs {
 			r.meter.Add(len(piece))
-		} else if err := r.fill(piece, from, sc.Parallelism()); err != nil {
+		} else if err := r.fill(piece, from, min(sc.Parallelism(), sc.InFlight())); err != nil {
 			return r.array.wrapErr(err)
 		}
 		if err := emit(piece); err != nil {

@@ -116,7 +116,7 @@ func (t *tiling) footprint() int64 {
 func (t *tiling) runs(extents []int64) (outer int, run int64) {
 	run = int64(t.reader.pipe.in)
 	for k, x := range slices.Backward(t.box.axes) {
-		if extents[k] > 1 && x.src-run > t.reader.array.store.Scope().MaxGap {
+		if extents[k] > 1 && !t.reader.readsGaps && x.src-run > t.reader.array.store.Scope().MaxGap {
 			return k + 1, run
 		}
 		run += (extents[k] - 1) * x.src

@@ -179,6 +179,9 @@ func (p *rawPass) verify(summed int64) error {
 
 // skim reads from offset to end only for the checksum.
 func (p *rawPass) skim(offset, end int64) error {
+	if !p.stretch.file.local {
+		p.input.aheadUpTo = p.start + p.stretch.base + end
+	}
 	buffer := make([]byte, min(end-offset, MaxWindow))
 	for ; offset < end; offset += MaxWindow {
 		if err := p.Fill(buffer[:min(end-offset, MaxWindow)], offset); err != nil {

@@ -150,6 +150,22 @@ func (a *Archive) Prefetch(entries ...*Entry) error {
 	return a.file.Prefetch(from, to-from)
 }
 
+// PrefetchRun returns the end of a run of entries from first on. If they are
+// small, it fetches them all in one request, which costs less than one for each.
+func (a *Archive) PrefetchRun(first int) (end int, err error) {
+	const least, small = 512, 16 << 10
+	from := a.Entries[first].offset
+	end = min(first+least, len(a.Entries))
+	for end < len(a.Entries) && a.Entries[end].end-from <= least*small {
+		end++
+	}
+	size := a.Entries[end-1].end - from
+	if size <= 0 || size > int64(min(end-first, least))*small {
+		return end, nil
+	}
+	return end, a.file.Prefetch(from, size)
+}
+
 // Storage returns e's bytes as a new storage. It reads nothing.
 func (a *Archive) Storage(e *Entry) (*storage.Storage, error) {
 	m := storage.Member{
