@@ -39,6 +39,7 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer archive.Prefetch() //nolint:errcheck // it reads nothing
 	members, err := openMembers(in, archive)
 	if err != nil {
 		return nil, err

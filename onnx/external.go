@@ -44,7 +44,7 @@ func (x externalFiles) tensor(model *codec.Source, at externalData, l codec.Layo
 		return nil, damaged("the external data's offset %.40q or length %.40q is not a count of bytes", at.offset, at.length)
 	case length != 0 && int64(length) != size:
 		return nil, damaged("%s of shape %v needs %d bytes, but its external data has %d", l.DType, l.Shape, size, length)
-	case size == 0: // its file may be empty too, and would stay open as a stream
+	case size == 0: // there is nothing to read, so its file is not opened
 		return model.TensorAt(l)
 	}
 	file, err := x.open(model, at.location)

@@ -161,6 +161,36 @@ func TestColumnsThatMakeAMatrixTakeFewRequests(t *testing.T) {
 	check.Equal(t, r.requests < 24 && r.bytes < 3*len(data), true) // once more for the checksum
 }
 
+func TestChecksumsOfSplitTensorsKeepTheBoundOnRequests(t *testing.T) {
+	data := fileOf(layers(2, 1<<18), "pt")
+	r := newFarReader(data, 1)
+	r.delay = 5 * time.Millisecond
+	f := check.Must(registry.OpenReaderAt(r, int64(len(data)), codec.Workers(4), codec.Requests(1)))
+	defer f.Close()
+	var got map[string][]float32
+	check.OK(t, record.Decode(f, &got, record.Split("w0", 0, "a", "b"), record.Split("w1", 0, "c", "d")))
+	check.Equal(t, len(got), 4)
+	check.Equal(t, r.mostAtOnce, 1)
+}
+
+func TestALargeMemberDoesNotSlowItsSmallNeighbours(t *testing.T) {
+	model := layers(500, 16)
+	model["w250"] = make([]float32, 3<<20)
+	r := newFarReader(fileOf(model, "npz"), 1)
+	f := check.Must(registry.OpenReaderAt(r, int64(len(r.data))))
+	defer f.Close()
+	check.Equal(t, r.requests < 12 && r.bytes < 1<<20, true)
+}
+
+func TestAnOpenArchiveKeepsNoneOfItsMembers(t *testing.T) {
+	r := newFarReader(fileOf(layers(100, 16), "npz"), 1)
+	f := check.Must(registry.OpenReaderAt(r, int64(len(r.data))))
+	defer f.Close()
+	opening := r.requests
+	check.OK(t, record.Decode(f, new(map[string][]float32)))
+	check.Equal(t, r.requests, opening+1)
+}
+
 func TestASaveKeepsTheBoundOnRequests(t *testing.T) {
 	data := fileOf(layers(1, 1<<22), "safetensors")
 	r := newFarReader(data, 1)

@@ -246,5 +246,6 @@ func (b batch) verifyPieced(reads []Read, goroutines int) error {
 			pieced = append(pieced, s)
 		}
 	}
-	return parallel.Do(goroutines, len(pieced), func(i int) error { return pieced[i].ReadWhole(nil, storage.Request{Scope: b.scope}) })
+	request := storage.Request{Scope: b.scope, Fetcher: b.fetcher}
+	return parallel.Do(goroutines, len(pieced), func(i int) error { return pieced[i].ReadWhole(nil, request) })
 }

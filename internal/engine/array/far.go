@@ -60,8 +60,12 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 	if inFlight == 1 && cores == 1 {
 		goroutines = 1
 	}
-	for goroutines > 1 && b.scope.CheckAlloc(saturate.Add(result, int64(goroutines)*max(largest, scratch))) != nil {
-		goroutines /= 2
+	withRoomFor := func(each int64) int {
+		n := goroutines
+		for n > 1 && b.scope.CheckAlloc(saturate.Add(result, int64(n)*each)) != nil {
+			n /= 2
+		}
+		return n
 	}
 	b.fetcher = storage.NewFetcher(b.scope, inFlight, largest)
 	for i := range jobs {
@@ -76,7 +80,7 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 	prefaults := cores > 1 && result > maxRequest && !far.BypassesCache()
 	stopPrefault := func() {}
 	defer func() { stopPrefault() }()
-	err := parallel.Do(goroutines, len(groups), func(i int) error {
+	err := parallel.Do(withRoomFor(largest+scratch), len(groups), func(i int) error {
 		if prefaults && i == min(inFlight, len(groups))-1 { // the first requests are under way
 			stopPrefault = prefault(reads, slots)
 		}
@@ -85,7 +89,8 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 	if err != nil {
 		return err
 	}
-	return b.verifyPieced(reads, goroutines)
+	b.fetcher = storage.NewFetcher(b.scope, inFlight, 0) // lets the buffers go, since a checksum reads ahead into its own
+	return b.verifyPieced(reads, withRoomFor(maxRequest))
 }
 
 // evenRequests returns the size up to which neighbours are joined, so that the last round of requests is as full as the others.
@@ -148,7 +153,7 @@ func groupJobs(jobs []job, size int64) (groups []group, largest int64) {
 			continue
 		}
 		most := size
-		if j.task != nil && j.task.reader.readsGaps { // it overlaps its neighbours
+		if j.task != nil && j.task.reader.readsGaps { // jobs in different requests would each fetch the same rows
 			most = maxRequest
 		}
 		if last := len(groups) - 1; last >= 0 {

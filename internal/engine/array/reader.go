@@ -29,7 +29,7 @@ type readMode struct {
 
 	fetcher     *storage.Fetcher // of a batch of far reads, or nil
 	requestSize int64            // in such a batch
-	readsGaps   bool             // since other reads of that batch want those bytes
+	readsGaps   bool             // ignores MaxGap, since other reads of that batch want the bytes in the gaps
 }
 
 // target places the elements of a piece in the result of a read of a joined

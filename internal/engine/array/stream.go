@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // streamChunk is the most that Stream hands over at once.
@@ -31,6 +32,10 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 	}
 	size, each := int64(r.pipe.out), r.elementsPerChunk()
 	asIs := r.memory != nil && len(r.pipe.stages) == 0 && r.box.contiguous(r.pipe.in)
+	goroutines := sc.Parallelism()
+	if r.array.store.Access() != storage.Scattered { // each may have a request in flight
+		goroutines = min(goroutines, sc.InFlight())
+	}
 	var room []byte
 	if !asIs {
 		chunk := chunks.Get().(*buffer)
@@ -45,7 +50,7 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 		piece = piece[:min(each, a.count-from)*size]
 		if asIs {
 			r.meter.Add(len(piece))
-		} else if err := r.fill(piece, from, min(sc.Parallelism(), sc.InFlight())); err != nil {
+		} else if err := r.fill(piece, from, goroutines); err != nil {
 			return r.array.wrapErr(err)
 		}
 		if err := emit(piece); err != nil {

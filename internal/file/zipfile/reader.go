@@ -150,20 +150,34 @@ func (a *Archive) Prefetch(entries ...*Entry) error {
 	return a.file.Prefetch(from, to-from)
 }
 
-// PrefetchRun returns the end of a run of entries from first on. If they are
-// small, it fetches them all in one request, which costs less than one for each.
+// PrefetchRun fetches the small entries from first on in one request, if they are
+// enough to be worth the wait, and returns their end. Otherwise it fetches nothing,
+// and returns where the next such run starts.
 func (a *Archive) PrefetchRun(first int) (end int, err error) {
-	const least, small = 512, 16 << 10
-	from := a.Entries[first].offset
-	end = min(first+least, len(a.Entries))
-	for end < len(a.Entries) && a.Entries[end].end-from <= least*small {
-		end++
+	enough := min(32, len(a.Entries))
+	if n, size := smallRun(a.Entries[first:]); n >= enough {
+		return first + n, a.file.Prefetch(a.Entries[first].offset, size)
 	}
-	size := a.Entries[end-1].end - from
-	if size <= 0 || size > int64(min(end-first, least))*small {
-		return end, nil
+	for end = first + 1; end < len(a.Entries); end++ {
+		if n, _ := smallRun(a.Entries[end:]); n >= enough {
+			break
+		}
 	}
-	return end, a.file.Prefetch(from, size)
+	return end, nil
+}
+
+// smallRun returns how many of the first entries are small on average and fit one request, and the bytes that they span.
+func smallRun(entries []Entry) (n int, size int64) {
+	const small, most = 16 << 10, 8 << 20
+	for _, e := range entries {
+		span := e.end - entries[0].offset
+		if span <= size || span > min(int64(n+1)*small, most) {
+			break
+		}
+		n++
+		size = span
+	}
+	return n, size
 }
 
 // Storage returns e's bytes as a new storage. It reads nothing.
