@@ -223,6 +223,7 @@ func TestRefusals(t *testing.T) {
 		{array + "(K\x01J\xff\xff\xff\x7fK\x00\x86" + objectType + "\x89]tb.", codec.ErrLimit, "SharedValues"},
 		{"}" + array + "\x85Ns.", codec.ErrDamaged, "cannot be a key"},
 		{strings.Repeat("]", 1001) + strings.Repeat("a", 1000) + ".", codec.ErrLimit, "Depth"},
+		{"cnumpy.core.numeric\n_frombuffer\nq\x00(C\x00" + bytesType + "K\x00\x85VC\ntq\x01" + strings.Repeat("h\x00h\x01R", 50_000) + ".", codec.ErrLimit, "SharedValues"},
 		{"}N" + strings.Repeat("2\x86", 100) + "Ns.", codec.ErrLimit, "SharedValues"},
 		{"c_codecs\nencode\nq\x00(V" + strings.Repeat("x", 50_000) + "\nVlatin1\ntq\x01" + strings.Repeat("h\x00h\x01R", 5000) + ".", codec.ErrLimit, "SharedValues"},
 	} {

@@ -107,7 +107,8 @@ func doubled(leaf string) func(int) string {
 func manyTensors(n int) string {
 	ones := "(" + strings.Repeat("K\x01", 64) + "t"
 	rebuild := "ctorch._utils\n_rebuild_tensor_v2\n\x94((Vstorage\nctorch\nFloatStorage\nV0\nVcpu\nK\x01tQK\x00" + ones + ones + "\x89}t\x94R"
-	return checkpoint(pickledList(rebuild, "h\x00h\x01R")(n))
+	padding := strings.Repeat("N0", 12) // so that only Limits.Memory refuses it
+	return checkpoint(pickledList(rebuild, padding+"h\x00h\x01R")(n))
 }
 
 func checkpoint(pickled string) string {
