@@ -189,9 +189,10 @@ func TestLargeValues(t *testing.T) {
 	}
 }
 
+const bytesType = "cnumpy\ndtype\n(Vu1\ntR(K\x03V|\nNNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb"
+
 func TestRefusals(t *testing.T) {
 	array := "cnumpy.core.multiarray\n_reconstruct\n(cnumpy\nndarray\n)tR"
-	bytesType := "cnumpy\ndtype\n(Vu1\ntR(K\x03V|\nNNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb"
 	objectType := strings.Replace(bytesType, "u1", "O8", 1)
 	for _, c := range []struct {
 		data string
@@ -224,6 +225,7 @@ func TestRefusals(t *testing.T) {
 		{"}" + array + "\x85Ns.", codec.ErrDamaged, "cannot be a key"},
 		{strings.Repeat("]", 1001) + strings.Repeat("a", 1000) + ".", codec.ErrLimit, "Depth"},
 		{"cnumpy.core.numeric\n_frombuffer\nq\x00(C\x00" + bytesType + "K\x00\x85VC\ntq\x01" + strings.Repeat("h\x00h\x01R", 50_000) + ".", codec.ErrLimit, "SharedValues"},
+		{"ctorch._utils\n_rebuild_parameter\nq\x00(cnumpy.core.numeric\n_frombuffer\n(C\x00" + bytesType + "K\x00\x85VC\ntR\x89Ntq\x01" + strings.Repeat("h\x00h\x01R", 100_000) + ".", codec.ErrLimit, "SharedValues"},
 		{"}N" + strings.Repeat("2\x86", 100) + "Ns.", codec.ErrLimit, "SharedValues"},
 		{"c_codecs\nencode\nq\x00(V" + strings.Repeat("x", 50_000) + "\nVlatin1\ntq\x01" + strings.Repeat("h\x00h\x01R", 5000) + ".", codec.ErrLimit, "SharedValues"},
 	} {
@@ -240,6 +242,16 @@ func TestRefusals(t *testing.T) {
 	check.OK(t, err)
 	_, err = pickle.LoadBytes([]byte("(NNNNl."), codec.WithLimits(codec.Limits{Values: 3}))
 	check.Fails(t, err, codec.ErrLimit, "Values")
+}
+
+// Python shares the bytes of equal one-byte scalars, so each takes little of the file.
+func TestManyScalarsAreNotTakenForArrays(t *testing.T) {
+	const n = 100_000
+	first := "cnumpy.core.multiarray\nscalar\nq\x00" + bytesType + "q\x01C\x01\x07q\x02\x86R"
+	v := check.Must(pickle.LoadBytes([]byte("(" + first + strings.Repeat("h\x00h\x01h\x02\x86R", n-1) + "l.")))
+	items, _ := nested.Items(v)
+	check.Equal(t, len(items), n)
+	check.Equal(t, items[n-1], any(int64(7)))
 }
 
 func TestSparseMemo(t *testing.T) {

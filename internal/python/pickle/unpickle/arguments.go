@@ -29,8 +29,8 @@ func (l *Loader) Shape(v any) ([]int, error) {
 	if !ok {
 		return nil, ErrArguments
 	}
-	const arrayCost, axisCost = 512, 16 // of the array that the shape is for
-	err := cmp.Or(l.scope.Limits.CheckRank(len(items)), l.CountWork(arrayCost+axisCost*int64(len(items))))
+	const axisCost = 16 // a length and a stride
+	err := cmp.Or(l.scope.Limits.CheckRank(len(items)), l.CountWork(axisCost*int64(len(items))))
 	shape := make([]int, len(items))
 	for i := 0; i < len(items) && err == nil; i++ {
 		if n, ok := items[i].(int64); ok {

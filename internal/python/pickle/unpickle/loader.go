@@ -3,6 +3,7 @@
 package unpickle
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -196,7 +197,11 @@ func (l *Loader) apply(class *Class, named *nested.Object, args nested.Tuple) (a
 		return nil, fault.Damaged("%s cannot take the arguments %s", named.Class, brief(args))
 	}
 	switch v.(type) {
-	case *tensor.Tensor, Placeholder:
+	case *tensor.Tensor:
+		const tensorCost = 400 // besides its axes and elements
+		l.unfinalized = true
+		err = cmp.Or(err, l.CountWork(tensorCost))
+	case Placeholder:
 		l.unfinalized = true
 	}
 	return v, err
