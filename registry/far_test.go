@@ -182,6 +182,17 @@ func TestALargeMemberDoesNotSlowItsSmallNeighbours(t *testing.T) {
 	check.Equal(t, r.requests < 12 && r.bytes < 1<<20, true)
 }
 
+func TestMembersThatAreSmallOnAverageAreFetchedTogether(t *testing.T) {
+	for _, larger := range []string{"w0", "w25", "w9"} { // first, middle and last
+		model := layers(40, 1000)
+		model[larger] = make([]float32, 100_000)
+		r := newFarReader(fileOf(model, "npz"), 1)
+		f := check.Must(registry.OpenReaderAt(r, int64(len(r.data))))
+		check.Equal(t, r.requests < 6, true)
+		check.OK(t, f.Close())
+	}
+}
+
 func TestAnOpenArchiveKeepsNoneOfItsMembers(t *testing.T) {
 	r := newFarReader(fileOf(layers(100, 16), "npz"), 1)
 	f := check.Must(registry.OpenReaderAt(r, int64(len(r.data))))

@@ -150,10 +150,13 @@ func (a *Archive) Prefetch(entries ...*Entry) error {
 	return a.file.Prefetch(from, to-from)
 }
 
-// PrefetchRun fetches the small entries from first on in one request, if they are
+// PrefetchRun fetches a far file's small entries from first on in one request, if they are
 // enough to be worth the wait, and returns their end. Otherwise it fetches nothing,
 // and returns where the next such run starts.
 func (a *Archive) PrefetchRun(first int) (end int, err error) {
+	if a.file.Local() {
+		return len(a.Entries), nil
+	}
 	enough := min(32, len(a.Entries))
 	if n, size := smallRun(a.Entries[first:]); n >= enough {
 		return first + n, a.file.Prefetch(a.Entries[first].offset, size)
@@ -169,13 +172,14 @@ func (a *Archive) PrefetchRun(first int) (end int, err error) {
 // smallRun returns how many of the first entries are small on average and fit one request, and the bytes that they span.
 func smallRun(entries []Entry) (n int, size int64) {
 	const small, most = 16 << 10, 8 << 20
-	for _, e := range entries {
-		span := e.end - entries[0].offset
-		if span <= size || span > min(int64(n+1)*small, most) {
+	for i := range entries {
+		span := entries[i].end - entries[0].offset
+		if span <= size || span > most {
 			break
 		}
-		n++
-		size = span
+		if span <= int64(i+1)*small {
+			n, size = i+1, span
+		}
 	}
 	return n, size
 }
