@@ -226,6 +226,7 @@ func TestRefusals(t *testing.T) {
 		{strings.Repeat("]", 1001) + strings.Repeat("a", 1000) + ".", codec.ErrLimit, "Depth"},
 		{"cnumpy.core.numeric\n_frombuffer\nq\x00(C\x00" + bytesType + "K\x00\x85VC\ntq\x01" + strings.Repeat("h\x00h\x01R", 50_000) + ".", codec.ErrLimit, "SharedValues"},
 		{"ctorch._utils\n_rebuild_parameter\nq\x00(cnumpy.core.numeric\n_frombuffer\n(C\x00" + bytesType + "K\x00\x85VC\ntR\x89Ntq\x01" + strings.Repeat("h\x00h\x01R", 100_000) + ".", codec.ErrLimit, "SharedValues"},
+		{"cnumpy.core.multiarray\n_reconstruct\nq\x00(cnumpy\nndarray\n)tq\x01(K\x01K\x00\x85" + bytesType + "\x89C\x00tq\x02" + strings.Repeat("h\x00h\x01Rh\x02b", 50_000) + ".", codec.ErrLimit, "SharedValues"},
 		{"}N" + strings.Repeat("2\x86", 100) + "Ns.", codec.ErrLimit, "SharedValues"},
 		{"c_codecs\nencode\nq\x00(V" + strings.Repeat("x", 50_000) + "\nVlatin1\ntq\x01" + strings.Repeat("h\x00h\x01R", 5000) + ".", codec.ErrLimit, "SharedValues"},
 	} {

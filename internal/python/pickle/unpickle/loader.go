@@ -254,7 +254,8 @@ func (l *Loader) replace(class *Class, o *nested.Object, state any) (any, error)
 	}
 	l.replaced[o] = v
 	l.unfinalized = true
-	return v, nil
+	const builtCost = 512 // of v, which is usually a tensor, and of its entry
+	return v, l.CountWork(builtCost)
 }
 
 // brief spells a value for an error.
