@@ -174,7 +174,7 @@ func smallRun(entries []Entry) (n int, size int64) {
 	const small, most = 16 << 10, 8 << 20
 	for i := range entries {
 		span := entries[i].end - entries[0].offset
-		if span <= size || span > most {
+		if span > most || i > 0 && entries[i].end <= entries[i-1].end {
 			break
 		}
 		if span <= int64(i+1)*small {
