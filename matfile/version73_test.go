@@ -43,3 +43,9 @@ func TestVersion73Objects(t *testing.T) {
 		}
 	}
 }
+
+func TestVersion73SparseZerosOfAnUnknownClassAreDoubles(t *testing.T) {
+	data := bytes.ReplaceAll(contents("twin_v73"), []byte("double"), []byte("dovble"))
+	tree := check.Must(matfile.LoadBytes(data))
+	check.Equal(t, spell(t, tree)["zeros"], "sparse float64[2 3] [0 0 0 0 0 0]")
+}

@@ -143,7 +143,7 @@ func (r *reader73) sparse(n *node, path string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	pointers, err := r.sparsePart(n, "jc", "", path)
+	pointers, err := r.sparsePart(n, "jc", "uint64", path)
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +166,7 @@ func (r *reader73) sparse(n *node, path string) (any, error) {
 		}
 		return a.Slice(0, 0, entries, 1)
 	}
-	indexes, err := leading("ir", "")
+	indexes, err := leading("ir", "uint64")
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +199,7 @@ func (r *reader73) sparsePart(n *node, name, class, path string) (*array.Array, 
 		return nil, err
 	}
 	if o == nil {
-		return r.noElements(cmp.Or(classType(class), dtype.Uint64), []int{0})
+		return r.noElements(cmp.Or(classType(class), dtype.Float64), []int{0})
 	}
 	d, err := o.Dataset(path)
 	if err != nil {
