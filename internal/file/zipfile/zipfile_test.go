@@ -127,3 +127,14 @@ func TestBadArchives(t *testing.T) {
 	}))
 	check.Fails(t, err, fault.ErrDamaged, "overlap")
 }
+
+func TestSmallRunEndsWhereTheDirectoryGoesBackwards(t *testing.T) {
+	entries := []Entry{
+		{offset: 0, end: 100},
+		{offset: 200, end: 1 << 20},
+		{offset: 100, end: 200},
+	}
+	if n, size := smallRun(entries); n != 1 || size != 100 {
+		t.Errorf("the run has %d entries in %d bytes, want 1 in 100", n, size)
+	}
+}
