@@ -134,7 +134,7 @@ func TestSmallRunEndsWhereTheDirectoryGoesBackwards(t *testing.T) {
 		{offset: 200, end: 1 << 20},
 		{offset: 100, end: 200},
 	}
-	if n, size := smallRun(entries); n != 1 || size != 100 {
-		t.Errorf("the run has %d entries in %d bytes, want 1 in 100", n, size)
-	}
+	n, size := smallRun(entries)
+	check.Equal(t, n, 1)
+	check.Equal(t, size, int64(100))
 }
