@@ -41,7 +41,10 @@ func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
 	if size.Cyclic {
 		return p, fault.Type("a namedtuple contains itself, which %s cannot hold; save it as a pickle", format)
 	}
-	return p, err
+	if err != nil {
+		return p, err
+	}
+	return p, size.CheckRepeats(out.Scope())
 }
 
 // simplifiedChildren is nested.Children of the tree as it is written.

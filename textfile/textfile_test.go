@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -255,4 +256,25 @@ func TestLimitsAndFailingInput(t *testing.T) {
 		_, err = parse(format, "version https://git-lfs.github.com/spec/v1\nsize 7\n")
 		check.Fails(t, err, codec.ErrDamaged, "Git LFS")
 	}
+}
+
+func TestRepeatsOfASharedValueAreBounded(t *testing.T) {
+	limits := codec.WithLimits(codec.Limits{SharedValues: 1 << 14, ExpansionRatio: 100})
+	long := strings.Repeat("x", 20_000)
+	records := make([]any, 500)
+	for i := range records {
+		records[i] = map[string]any{"id": i, "prompt": long, "label": 0}
+	}
+	for _, format := range []string{"json", "jsonl", "yaml"} {
+		_, err := spell(format, slices.Repeat([]any{long}, 1000), limits)
+		check.Fails(t, err, codec.ErrLimit, "Limits.SharedValues")
+
+		inProportion := check.Must(spell(format, records, limits))
+		check.Equal(t, strings.Count(inProportion, long), len(records))
+
+		small := check.Must(spell(format, slices.Repeat([]any{long}, 1000), codec.WithLimits(codec.Limits{ExpansionRatio: 100})))
+		check.Equal(t, strings.Count(small, long), 1000)
+	}
+	_, err := spell("yaml", slices.Repeat([]any{[]byte(long)}, 1000), limits)
+	check.Fails(t, err, codec.ErrLimit, "Limits.SharedValues")
 }

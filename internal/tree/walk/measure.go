@@ -48,6 +48,18 @@ func (s Size) Check(cost Cost, sc *scope.Scope) error {
 	return sc.Limits.CheckCopies(cost.of(s.Expanded), cost.of(s.Stored))
 }
 
+// CheckRepeats refuses to spell out the strings and bytes that shared references multiply.
+// It allows more growth than Check, since records that share a prompt are real and cost no memory to write.
+func (s Size) CheckRepeats(sc *scope.Scope) error {
+	const valueBytes = 64
+	spelled := saturate.Add(s.Expanded.Text, s.Expanded.Data)
+	stored := s.Stored.Bytes() + valueBytes*s.Stored.Values
+	if spelled/sc.Limits.ExpansionRatio <= stored {
+		return nil
+	}
+	return sc.Limits.CheckCopies(spelled, stored)
+}
+
 // checkWalk refuses to visit millions of values that come from a handful, as they
 // do from references that are shared level after level. A few levels are real, as
 // in Python's [[[0] * n] * n] * n, and only Measure bounds them.
