@@ -1,7 +1,7 @@
 # `make test` needs only Go. The other targets say what more they need.
 
 # The commit of the last release, against which `make compat` checks the API.
-RELEASED := 6ce84f8
+RELEASED := 1f862ae
 
 TOOLS ?= $(CURDIR)/.tools
 # Real files with their expected listings. They are too large for the repository, so their checks are optional.

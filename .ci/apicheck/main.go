@@ -1,5 +1,5 @@
 // Apicheck lists the incompatible changes between two checkouts of a module,
-// and fails if there are any.
+// and fails if there are any that the changelog of the new one does not name.
 //
 //	apicheck OLD NEW
 //
@@ -16,6 +16,7 @@ import (
 	"log"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,8 +37,12 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if breaks := compare(before, after); len(breaks) > 0 {
-		log.Fatalf("incompatible changes:\n%s", strings.Join(breaks, "\n"))
+	changelog, err := os.ReadFile(filepath.Join(os.Args[2], "CHANGELOG.md"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if breaks := unlisted(compare(before, after), string(changelog)); len(breaks) > 0 {
+		log.Fatalf("incompatible changes that CHANGELOG.md does not list under %q:\n%s", breakingHeading, strings.Join(breaks, "\n"))
 	}
 }
 
