@@ -40,7 +40,13 @@ type Options struct {
 	Densify     bool
 	CastFloats  dtype.Type
 
-	byType map[reflect.Type]any
+	KnownGlobalsOnly bool
+
+	Optional    bool // set while the options inside a codec.Optional are applied
+	LoadAndSave bool // the same options go to a load and a save, so each may ignore the other's
+
+	byType   map[reflect.Type]any
+	required []*requirement
 }
 
 // defaultMaxGap is about what a system call costs, in bytes copied.
@@ -105,6 +111,7 @@ func Set[T any](edit func(*T)) func(*Options) {
 
 // Get returns the settings that Set made, or T's zero value.
 func Get[T any](o *Options) T {
+	o.use(reflect.TypeFor[T]())
 	settings, _ := o.byType[reflect.TypeFor[T]()].(T)
 	return settings
 }
