@@ -1,0 +1,114 @@
+// Package origin records which files a load has read, so that a save of its
+// values neither loses part of one nor shows it to more users.
+package origin
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+)
+
+// Origin is the files of one load, or the loads that one save takes values from.
+// It is safe for concurrent use.
+type Origin struct {
+	mu         sync.Mutex
+	files      []fs.FileInfo
+	passedOver string // what the files hold and the tree does not
+	format     string // whose metadata the files have
+	loads      map[*Origin]bool
+}
+
+// AddFile notes a file that the load reads, if it is a regular file of this machine.
+func (o *Origin) AddFile(info fs.FileInfo) {
+	if !info.Mode().IsRegular() || !os.SameFile(info, info) {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.files = append(o.files, info)
+}
+
+// PassOver notes that the files hold something that the tree does not, such as "its code".
+func (o *Origin) PassOver(what string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.passedOver = cmp.Or(o.passedOver, what)
+}
+
+// HasMetadata notes that the files have metadata, which only the named format writes.
+func (o *Origin) HasMetadata(format string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.format = format
+}
+
+// AddLoad notes that the save takes values from a load.
+func (o *Origin) AddLoad(load *Origin) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.loads == nil {
+		o.loads = map[*Origin]bool{}
+	}
+	o.loads[load] = true
+}
+
+// Loads returns how many loads the save takes values from.
+func (o *Origin) Loads() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.loads)
+}
+
+// eachLoad visits the save's loads, each while it is locked.
+func (o *Origin) eachLoad(visit func(*Origin)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for load := range o.loads {
+		if load != o {
+			load.mu.Lock()
+			visit(load)
+			load.mu.Unlock()
+		}
+	}
+}
+
+// Perm returns the permissions that all the save's sources have.
+func (o *Origin) Perm() fs.FileMode {
+	perm := fs.ModePerm
+	o.eachLoad(func(load *Origin) {
+		for _, file := range load.files {
+			perm &= file.Mode()
+		}
+	})
+	return perm
+}
+
+// Loss reports whether file is a source of the save and, if so, what of it a
+// save in the given format would lose. That is "" if it would lose nothing.
+func (o *Origin) Loss(file fs.FileInfo, format string) (lost string, isSource bool) {
+	// A new file may get the inode of a removed one, so the size and the time count too.
+	same := func(read fs.FileInfo) bool {
+		return os.SameFile(read, file) && read.Size() == file.Size() && read.ModTime().Equal(file.ModTime())
+	}
+	whole := false // the same file may be loaded twice, as for all of its values
+	o.eachLoad(func(load *Origin) {
+		if !slices.ContainsFunc(load.files, same) {
+			return
+		}
+		isSource = true
+		switch {
+		case load.passedOver != "":
+			lost = load.passedOver
+		case load.format != "" && load.format != format:
+			lost = "its " + load.format + " metadata"
+		default:
+			whole = true
+		}
+	})
+	if whole {
+		return "", true
+	}
+	return lost, isSource
+}
