@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
@@ -17,7 +18,7 @@ type allShards bool
 
 // AllShards has [Open] of an index open every shard at once, side by side, and
 // so list the tensors that the index omits. [Load], a folder and package record always do.
-func AllShards() codec.Option { return codec.NewOption(func(all *allShards) { *all = true }) }
+func AllShards() codec.Option { return options.Set(func(all *allShards) { *all = true }) }
 
 // decodeIndex returns the tensors of a sharded checkpoint, or plain JSON if in is none.
 func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
@@ -45,6 +46,9 @@ func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
 	strict := in.Eager() || sc.OnGlobal != nil
 	if (openAll || strict) && sc.OnGlobal == nil {
 		openSideBySide(shards, in)
+	}
+	if len(shards) > 0 && sc.Check(options.Load) != nil {
+		_, _ = shards[0].root(nil) // an option may be for the shards' format
 	}
 	root := new(nested.Dict)
 	root.Grow(weights.Len())

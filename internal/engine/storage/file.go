@@ -24,6 +24,7 @@ type File struct {
 	bypass bool                   // large reads go around the page cache
 	number int64                  // gives files an order
 	header atomic.Pointer[Window] // see Prefetch
+	within *stretch               // the nearest member around the file that has a checksum, or nil
 
 	mu      sync.RWMutex // held for reading while r or mapping is in use
 	r       io.ReaderAt  // nil once closed

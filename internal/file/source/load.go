@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -8,9 +9,11 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -49,6 +52,7 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	s := &Source{scope: sc, load: &load{eager: eager}}
 	s.tracker = &s.load.tracker
 	f := &File{source: s}
+	sc.Use(options.KnownGlobalsOnly) // every decoder that meets a global reports it
 	err := sc.Canceled()
 	if attachErr := in(s); err == nil { // also after an error, for the name
 		err = attachErr
@@ -57,7 +61,7 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 		f.root, err = decode(s)
 	}
 	if err == nil {
-		err = sc.CheckAlloc(0)
+		err = cmp.Or(sc.CheckAlloc(0), prepare.CheckLoad(f.root, sc))
 	}
 	s.load.tracker.Stop()
 	if err != nil {
@@ -80,6 +84,11 @@ func (f *File) Source() *Source { return f.source }
 // Finish brings some of f's arrays into memory, and does the other reads in the
 // same batch. From then on the context and the progress of the load no longer apply.
 func (f *File) Finish(arrays []*array.Array, others ...array.Read) error {
+	for _, a := range arrays {
+		if a := a.Resolve(); a.Err() != nil && !a.IsMeta() {
+			return a.Err()
+		}
+	}
 	if err := array.Load(arrays, others...); err != nil {
 		return err
 	}
