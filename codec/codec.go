@@ -84,6 +84,9 @@ type Traits struct {
 	NumbersAsTensors bool
 	// Text says that files are text, in which numbers have no dtype.
 	Text bool
+	// ChoosesCasts leaves [CastFloats] to Encode, for a format in which some
+	// tensors must keep their dtype. It calls [Sink.Cast] for the others.
+	ChoosesCasts bool
 
 	// WeakSignature says that other files may match Recognize by chance. Such a
 	// signature yields to any other, and to the extension of a binary format

@@ -64,6 +64,7 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 		forced.outer = cmp.Or(forced.outer, to.outer)
 		to = forced
 	}
+	sc.Use(options.Format)
 	size := int64(options.Get[shardSize](&sc.Options))
 	if to.index && size <= 0 {
 		// The file is plain JSON if it is not named after its shards, or if v is itself an index.
@@ -93,7 +94,8 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 		}
 	}
 	opts = append(slices.Clip(opts),
-		codec.NewOption(func(route *dispatch.Route) { *route = dispatch.Route{Chosen: true, Extension: to.extension} }),
-		codec.NewOption(func(c *sink.Compressor) { *c = sink.Compressor(compressor) }))
+		options.Set(func(route *dispatch.Route) { *route = dispatch.Route{Chosen: true, Extension: to.extension} }),
+		options.Set(func(c *sink.Compressor) { *c = sink.Compressor(compressor) }),
+		func(o *options.Options) { o.UseAsIn(&sc.Options) })
 	return savePlan{encoder: encoder, opts: opts, shardSize: size}, nil
 }

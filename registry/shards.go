@@ -7,6 +7,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/atomicfile"
 	"github.com/tensorio/tensorio/internal/file/sink"
@@ -35,7 +36,8 @@ const defaultShardSize = 5e9 // as in Hugging Face's libraries
 // A format that splits its own files, as GGUF does, is given the size
 // instead. Its parts have fixed names; see [codec.Sink.Sibling] for what that means.
 func ShardSize(bytes int64) codec.Option {
-	return codec.NewOption(func(size *shardSize) { *size = shardSize(bytes) })
+	rule := options.Rule{Name: "registry.ShardSize", Where: "the saves of packages registry and record", For: options.Save, Exempt: options.Load}
+	return options.SetRequired(rule, func(size *shardSize) { *size = shardSize(bytes) })
 }
 
 var errShardsToStream = fault.Unsupported("a sharded checkpoint is several files, so it cannot go to a stream")

@@ -157,6 +157,8 @@ func (c *converter) checkUsage(out target) error {
 		return usagef("%s is binary, and standard output is a terminal", c.to)
 	case c.compress && format != "npz" && format != "matfile" && !out.compressed:
 		return usagef("--compress is for .npz and .mat; to compress another format, end its name in %s", compressors)
+	case c.indent > 0 && format != "json" && format != "yaml":
+		return usagef("--indent is for JSON and YAML")
 	case c.metadata != nil && format != "safetensors" && format != "gguf":
 		return usagef("--metadata is for .safetensors and .gguf")
 	}

@@ -9,11 +9,20 @@ import (
 type Compressor compress.NewWriter
 
 // Encode has encode write to s, through the compressor if the options have one.
+// It fails if an option was ignored.
 func (s *Sink) Encode(encode func(*Sink) error) error {
+	if err := s.encodeThrough(encode); err != nil {
+		return err
+	}
+	return s.scope.Check(options.Save)
+}
+
+func (s *Sink) encodeThrough(encode func(*Sink) error) error {
 	newWriter := options.Get[Compressor](&s.scope.Options)
 	if newWriter == nil {
 		return encode(s)
 	}
+	s.scope.Use(options.Compress)
 	compressor, err := newWriter(s, s.scope)
 	if err != nil {
 		return err
