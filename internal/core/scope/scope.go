@@ -4,6 +4,7 @@ package scope
 
 import (
 	"context"
+	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/options"
@@ -13,6 +14,10 @@ import (
 type Scope struct {
 	options.Options
 	budget.Budget
+
+	// Unverified collects the members that reads took values from without verifying
+	// their checksums. It may be nil. See storage.VerifyRead.
+	Unverified *sync.Map
 }
 
 // Default governs tensors that came from no file.
@@ -36,7 +41,11 @@ func withOptions(o options.Options) *Scope {
 }
 
 // Fresh returns a scope with the same options and an unused budget.
-func (sc *Scope) Fresh() *Scope { return withOptions(sc.Options) }
+func (sc *Scope) Fresh() *Scope {
+	fresh := withOptions(sc.Options)
+	fresh.Unverified = sc.Unverified
+	return fresh
+}
 
 // During returns sc as it applies during a later call on its file, whose context
 // takes the place of sc's. The two share a budget. The call may be nil.
@@ -78,6 +87,7 @@ func (sc *Scope) Detach() {
 	kept.Limits = sc.Limits
 	kept.Workers = sc.Workers
 	sc.Options = kept
+	sc.Unverified = nil
 	sc.Budget = budget.New(&sc.Limits)
 }
 
