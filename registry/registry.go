@@ -133,6 +133,7 @@ type route struct {
 	// What the options ask of the file itself, and not of those that it names.
 	member    string
 	allShards bool
+	inFolder  bool // the caller named its folder, and not the file
 }
 
 // routeOf goes by the end of a file's name.

@@ -47,11 +47,13 @@ type app struct {
 	member    string
 	variant   string
 	headers   []string
-	piped     bool // one of the inputs is standard input
+	piped     bool           // one of the inputs is standard input
+	inputs    int            // the files on the command line, if there may be several
+	ignored   map[string]int // how many of them have ignored each option
 }
 
 func main() {
-	a := &app{bar: progress.New(os.Stderr)}
+	a := &app{bar: progress.New(os.Stderr), ignored: map[string]int{}}
 	a.out = bufio.NewWriterSize(a.bar.Beside(os.Stdout), 64<<10)
 	a.errOut = a.bar.Beside(os.Stderr)
 	if cmd, err := a.root().ExecuteC(); err != nil {

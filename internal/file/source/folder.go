@@ -52,6 +52,14 @@ func (s *Source) Subfolder(name string) (*Source, error) {
 	return sub, nil
 }
 
+// Entry is a file or folder that the folder s lists, as the input of another load. That must end before the load of s does.
+func (s *Source) Entry(name string) Input {
+	return func(entry *Source) error {
+		entry.name = s.at.shown(s.name, name)
+		return entry.open(s.at.child(name), false)
+	}
+}
+
 // List returns what is directly in the folder s, with a slash after each folder.
 func (s *Source) List() ([]string, error) {
 	if s.absent != nil {
@@ -100,6 +108,7 @@ func (s *Source) Part(offset, size int64) (*Source, error) {
 	}
 	part := s.related(s.name)
 	part.at = s.at
+	part.isolated = s.isolated
 	return part, part.useStorage(bytes)
 }
 

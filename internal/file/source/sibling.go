@@ -25,10 +25,11 @@ func (s *Source) Siblings() func(name string) (*Source, error) {
 // SiblingsUnder is Siblings with a scope for each.
 func (s *Source) SiblingsUnder() func(name string, sc *scope.Scope) (*Source, error) {
 	if s.at == nil {
-		return func(name string, _ *scope.Scope) (*Source, error) {
-			err := fault.Unsupported("%s cannot be found from a stream; open the file by its path, with codec.FS if need be", fault.Quote(name))
-			return nil, cmp.Or(CheckSibling(name), err)
-		}
+		return refusing("%s cannot be found from a stream; open the file by its path, with codec.FS if need be")
+	}
+	if s.isolated {
+		return refusing("it names the file %s, which is not opened, since the format is known only from the content; " +
+			"give the file its format's extension, or name the format with codec.Format")
 	}
 	folder, own, shownFolder := *s.at, "", s.name
 	if !s.isFolder {
@@ -50,6 +51,18 @@ func (s *Source) SiblingsUnder() func(name string, sc *scope.Scope) (*Source, er
 			return nil, fault.InFile(err, sibling.name)
 		}
 		return sibling, nil
+	}
+}
+
+// Isolate keeps s from opening its siblings. It is for a file whose format only its
+// content tells: an upload must not choose a format that reads the files beside it.
+// The members of an archive came together, so they may still name each other.
+func (s *Source) Isolate() { s.isolated = s.at == nil || s.at.archive == nil }
+
+// refusing opens no sibling. The message has a %s for the sibling's name.
+func refusing(message string) func(string, *scope.Scope) (*Source, error) {
+	return func(name string, _ *scope.Scope) (*Source, error) {
+		return nil, cmp.Or(CheckSibling(name), fault.Unsupported(message, fault.Quote(name)))
 	}
 }
 

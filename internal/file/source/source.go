@@ -21,6 +21,7 @@ type Source struct {
 	tracker      *array.Tracker
 	isFolder     bool
 	absent       error // why the fs.FS could not open what is taken for a folder
+	isolated     bool  // see Isolate
 	inner        bool
 	decompressed bool
 	explained    bool
@@ -36,7 +37,7 @@ type Source struct {
 // Inner returns a source for what s wraps, such as the contents of a compressed file.
 // It has limits of its own, and adds to the same budget.
 func (s *Source) Inner(r io.Reader) *Source {
-	inner := &Source{name: s.name, at: s.at, version: s.version, inner: true, scope: s.scope.Fresh(), load: s.load, tracker: s.tracker}
+	inner := &Source{name: s.name, at: s.at, version: s.version, isolated: s.isolated, inner: true, scope: s.scope.Fresh(), load: s.load, tracker: s.tracker}
 	inner.scope.CountIn(&s.scope.Budget)
 	inner.stream = &stream{r: r, scope: inner.scope}
 	s.load.mu.Lock()
