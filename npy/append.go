@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
@@ -30,9 +31,18 @@ import (
 // the array's other dimensions and, unless [AllowConversion] is given, its dtype.
 //
 // Whenever the process dies, the file holds the array as it was before the
-// call or after it. Appends to one file, from any process, take turns.
+// call or after it. Other data after the array stays after it. A compressed
+// file is refused, and so is its name. Appends to one file, from any process, take turns.
 func Append(path string, rows any, opts ...codec.Option) error {
+	if _, method := compress.CutExtension(path); method != nil {
+		return fault.InFile(fault.Unsupported("rows cannot be appended to a file that is compressed with %s; "+
+			"append to a plain .npy, and compress that when it is complete", method.Name), path)
+	}
 	sc := scope.New(opts)
+	sc.UseFormat("npy")
+	if err := sc.Check(options.Save); err != nil {
+		return fault.InFile(err, path)
+	}
 	a, err := rowsOf(rows, path, sc)
 	if err != nil {
 		return fault.InFile(err, path)
@@ -100,6 +110,7 @@ type appender struct {
 	header *npyfile.Header
 	old    *array.Array
 	end    int64 // of the old data
+	after  int64 // the bytes of other data that follow it
 }
 
 // sector is what a disk writes wholly or not at all.
@@ -114,7 +125,8 @@ func (a *appender) run() error {
 		return err
 	}
 	patch, at, ok := a.header.Patch(shape[0])
-	if !ok || a.shared || at%sector+int64(len(patch)) > sector || a.header.Fortran && len(shape) > 1 {
+	reshaped := a.rows.DType() != a.old.DType() || !slices.Equal(shape[1:], a.old.Shape()[1:])
+	if !ok || reshaped || a.after > 0 || a.shared || at%sector+int64(len(patch)) > sector || a.header.Fortran && len(shape) > 1 {
 		return a.rewrite(shape)
 	}
 	return a.extend(patch, at)
@@ -132,10 +144,12 @@ func (a *appender) open() error {
 	if _, err := source.Open(source.ReaderAt(a.file, info.Size()), a.scope.Detached(), a.decode); err != nil {
 		return err
 	}
-	// Other bytes after the array are what an interrupted append left.
 	a.end = a.header.Start + a.header.Size
 	if _, err := npyfile.ReadHeader(io.NewSectionReader(a.file, a.end, info.Size()-a.end), a.scope); err == nil {
-		return fault.Unsupported("another array follows the first at byte %d, and new rows would overwrite it", a.end)
+		return fault.Unsupported("another array follows the first at byte %d, and rows can be appended only to a file of one", a.end)
+	}
+	if !a.header.Appending() { // otherwise the rest is the rows of an interrupted append
+		a.after = info.Size() - a.end
 	}
 	return nil
 }
@@ -153,16 +167,38 @@ func (a *appender) decode(in *source.Source) (any, error) {
 // fit gives the rows the file's dtype, and returns the shape that the file will have.
 func (a *appender) fit() (shape []int, err error) {
 	old, rows := a.old.Shape(), a.rows.Shape()
-	if len(old) == 0 || !slices.Equal(old[1:], rows[1:]) || rows[0] > math.MaxInt-old[0] {
+	shape, ok := joinedShape(old, rows)
+	if !ok {
 		return nil, fault.Shape("rows of shape %v do not continue an array of shape %v", rows, old)
 	}
-	if t := a.old.DType(); a.rows.DType() != t {
+	t := a.old.DType()
+	switch bothText := t.Kind() == dtype.Text && a.rows.DType().Kind() == dtype.Text; {
+	case a.rows.DType() == t:
+	case bothText && (old[0] == 0 || rows[0] == 0): // an empty []string has no width either
+	default:
 		if !options.Get[npyfile.Converting](&a.scope.Options) {
 			return nil, fault.Type("the rows have the dtype %s, but the array has %s; to convert, give npy.AllowConversion", a.rows.DType(), t)
 		}
 		a.rows, err = a.rows.Convert(t)
 	}
-	return append([]int{old[0] + rows[0]}, old[1:]...), err
+	return shape, err
+}
+
+// joinedShape returns the shape of old with rows after it. Where either has no rows, its
+// other axes of length 0 match any length, since an empty [][]float32 has no width.
+func joinedShape(old, rows []int) (shape []int, ok bool) {
+	if len(old) != len(rows) || rows[0] > math.MaxInt-old[0] {
+		return nil, false
+	}
+	shape = []int{old[0] + rows[0]}
+	for i := 1; i < len(old); i++ {
+		unknown := old[0] == 0 && old[i] == 0 || rows[0] == 0 && rows[i] == 0
+		if old[i] != rows[i] && !unknown {
+			return nil, false
+		}
+		shape = append(shape, max(old[i], rows[i]))
+	}
+	return shape, true
 }
 
 // extend writes the rows where readers ignore them, and then makes them count
@@ -173,9 +209,12 @@ func (a *appender) extend(patch []byte, at int64) error {
 		return err
 	}
 	if err := a.writeRows(); err != nil {
-		return errors.Join(err, a.file.Truncate(a.end))
+		return errors.Join(err, a.dropRows())
 	}
 	_, err := a.file.WriteAt(patch, at)
+	if err == nil {
+		err = a.header.SetAppending(a.file, false)
+	}
 	if err == nil {
 		err = a.sync()
 	}
@@ -183,12 +222,23 @@ func (a *appender) extend(patch []byte, at int64) error {
 		if _, undoErr := a.file.WriteAt(before, at); undoErr != nil {
 			return errors.Join(err, undoErr)
 		}
-		return errors.Join(err, a.file.Truncate(a.end))
+		return errors.Join(err, a.dropRows())
 	}
 	return a.file.Close()
 }
 
+// dropRows undoes writeRows.
+func (a *appender) dropRows() error {
+	if err := a.file.Truncate(a.end); err != nil {
+		return err
+	}
+	return a.header.SetAppending(a.file, false)
+}
+
 func (a *appender) writeRows() error {
+	if err := a.header.SetAppending(a.file, true); err != nil {
+		return err
+	}
 	if err := a.file.Truncate(a.end); err != nil {
 		return err
 	}
@@ -213,9 +263,9 @@ func (a *appender) sync() error {
 	return atomicfile.Sync(a.file)
 }
 
-// rewrite replaces a file that cannot grow in place with one that can.
+// rewrite replaces a file that cannot grow in place.
 func (a *appender) rewrite(shape []int) error {
-	header, err := npyfile.FormatHeader(a.old.DType(), shape)
+	header, err := npyfile.FormatHeader(a.rows.DType(), shape)
 	if err != nil {
 		return err
 	}
@@ -230,6 +280,9 @@ func (a *appender) rewrite(shape []int) error {
 		if err := out.Stream(out, part, dtype.LittleEndian); err != nil {
 			return err
 		}
+	}
+	if _, err := io.Copy(out, io.NewSectionReader(a.file, a.end, a.after)); err != nil {
+		return err
 	}
 	if err := a.file.Close(); err != nil { // Windows replaces no open file
 		return err

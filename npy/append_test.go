@@ -43,12 +43,11 @@ func TestAppendToOtherLayouts(t *testing.T) {
 	grid := []byte{0, 1, 2, 3, 4, 5}
 	const start = "{'descr':'u1','fortran_order':False,'shape':"
 	for name, data := range map[string][]byte{
-		"big-endian":       contents("big_endian"),
-		"Fortran":          contents("fortran"),
-		"no room":          fileOf("'u1'", "(2,3)", grid...),
-		"Python 2":         file(start+"(2L, 3L)}   \n", grid...),
-		"across a sector":  file(start+strings.Repeat(" ", 500-len(start))+"(2,3)}  \n", grid...),
-		"after a dead one": append(contents("same_uint8"), bytes.Repeat([]byte{7}, 100)...),
+		"big-endian":      contents("big_endian"),
+		"Fortran":         contents("fortran"),
+		"no room":         fileOf("'u1'", "(2,3)", grid...),
+		"Python 2":        file(start+"(2L, 3L)}   \n", grid...),
+		"across a sector": file(start+strings.Repeat(" ", 500-len(start))+"(2,3)}  \n", grid...),
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := put(t, data)
@@ -62,6 +61,54 @@ func TestAppendToOtherLayouts(t *testing.T) {
 			check.Equal(t, check.Must(os.Stat(path)).Size(), size)
 		})
 	}
+}
+
+func TestAppendKeepsWhatFollowsTheArray(t *testing.T) {
+	for _, after := range []string{"\x80\x04K\x07.", `{"labels": ["a", "b"]}`, "\n", "\x07\x00\x07\x00"} {
+		path := put(t, append(written([]int16{1}), after...))
+		check.OK(t, npy.Append(path, []int16{2}))
+		check.OK(t, npy.Append(path, []int16{3}))
+		check.Equal(t, string(check.Must(os.ReadFile(path))), string(written([]int16{1, 2, 3}))+after)
+	}
+}
+
+func TestAppendRemovesWhatACrashLeft(t *testing.T) {
+	defer func(sync func(*os.File) error) { atomicfile.Sync = sync }(atomicfile.Sync)
+	path := put(t, written([]int{1, 2}))
+	var states [][]byte
+	atomicfile.Sync = func(*os.File) error {
+		states = append(states, check.Must(os.ReadFile(path)))
+		return nil
+	}
+	check.OK(t, npy.Append(path, []int{7, 7, 7}))
+	crashed := put(t, states[0])
+	check.OK(t, npy.Append(crashed, []int{3}))
+	check.Equal(t, check.Must(os.ReadFile(crashed)), written([]int{1, 2, 3}))
+}
+
+func TestAppendRefusesACompressedName(t *testing.T) {
+	folder := t.TempDir()
+	for _, name := range []string{"rows.npy.gz", "rows.npy.ZST", "rows.xz"} {
+		check.Fails(t, npy.Append(filepath.Join(folder, name), []int{1}), errors.ErrUnsupported, name, "compressed")
+	}
+	check.Equal(t, len(check.Must(os.ReadDir(folder))), 0)
+}
+
+func TestAnEmptyBatchFixesNoWidth(t *testing.T) {
+	path := put(t, nil)
+	for _, rows := range [][][]float32{{}, nil, {{1, 2}}, {}, {{3, 4}}} {
+		check.OK(t, npy.Append(path, rows))
+	}
+	check.Equal(t, check.Must(os.ReadFile(path)), written([][]float32{{1, 2}, {3, 4}}))
+	check.Fails(t, npy.Append(path, [][3]float32{}), codec.ErrShape, "[0 3]")
+	check.Fails(t, npy.Append(path, [][]float32{{}}), codec.ErrShape, "[1 0]")
+}
+
+func TestAppendText(t *testing.T) {
+	path := put(t, nil)
+	check.OK(t, npy.Append(path, []string{"ab", "c"}))
+	check.OK(t, npy.Append(path, []string{"日本"}))
+	check.Equal(t, check.Must(os.ReadFile(path)), written([]string{"ab", "c", "日本"}))
 }
 
 func TestAppendAFileToItself(t *testing.T) {

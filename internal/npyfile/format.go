@@ -3,6 +3,7 @@ package npyfile
 import (
 	"bytes"
 	"encoding/binary"
+	"io"
 	"math"
 	"regexp"
 	"strconv"
@@ -66,17 +67,35 @@ func toLatin1(text []byte) ([]byte, bool) {
 	return latin1, true
 }
 
+// While rows are appended, the last space of the header's padding is a tab, which
+// readers skip too. It tells the rows of an interrupted append from other data.
+const markFromEnd = len("\t\n")
+
+// Appending reports whether the header has the mark of an append that has not finished.
+func (h *Header) Appending() bool { return strings.HasSuffix(h.text, "\t\n") }
+
+// SetAppending sets or clears that mark in h's file, for which Patch must have found room.
+func (h *Header) SetAppending(file io.WriterAt, appending bool) error {
+	mark := byte(' ')
+	if appending {
+		mark = '\t'
+	}
+	_, err := file.WriteAt([]byte{mark}, h.Start-int64(markFromEnd))
+	return err
+}
+
 var firstDimension = regexp.MustCompile(`^\s*\(\s*([0-9]+)[\sL,]`)
 
 // Patch returns the bytes to write at offset in h's file so that it has the
-// given number of rows. It reports false if the header has no room for that.
+// given number of rows. It reports false if the header has no room for that
+// and for the mark of an append.
 func (h *Header) Patch(rows int) (patch []byte, offset int64, ok bool) {
 	match := firstDimension.FindStringSubmatchIndex(h.text[h.shapeAt:])
-	if match == nil {
+	if match == nil || !strings.HasSuffix(h.text, " \n") && !h.Appending() {
 		return nil, 0, false
 	}
 	from, to := h.shapeAt+match[2], h.shapeAt+match[3]
-	old := strings.TrimSuffix(h.text[from:], "\n")
+	old := h.text[from : len(h.text)-markFromEnd]
 	patch = append(strconv.AppendInt(nil, int64(rows), 10), strings.TrimRight(old[to-from:], " ")...)
 	if len(patch) > len(old) {
 		return nil, 0, false
