@@ -82,8 +82,9 @@ type Leaf struct {
 	Value any
 }
 
-// Flatten returns the leaves of a tree, for a format with no nesting. It refuses
-// a cycle, two leaves with one path, and sharing that is past the limits.
+// Flatten returns the leaves of a tree, for a format with no nesting. An empty
+// dict or list has none. It refuses a cycle, two leaves with one path, and sharing
+// that is past the limits.
 func (s *Sink) Flatten(tree any) ([]Leaf, error) {
 	found, err := prepare.Flatten(tree, s.inner().Scope())
 	if err != nil {

@@ -32,6 +32,7 @@ func ReadHeader(r io.Reader, opts ...codec.Option) (Header, error) {
 }
 
 func decodeHeader(in *source.Source) (any, error) {
+	in.Scope().UseFormat("npy")
 	return npyfile.ReadHeader(in.Reader(), in.Scope())
 }
 

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
@@ -30,11 +31,12 @@ func ReadInto[T tensor.Element](r io.Reader, dst []T, shape []int, opts ...codec
 // AllowConversion lets [LoadInto], [ReadInto] and npz.LoadInto convert the elements to
 // the slice's type, and [Append] to the file's, as tensor.Values would.
 func AllowConversion() codec.Option {
-	return codec.NewOption(func(allowed *npyfile.Converting) { *allowed = true })
+	return options.Set(func(allowed *npyfile.Converting) { *allowed = true })
 }
 
 func into[T tensor.Element](dst []T, shape []int) source.Decode {
 	return func(in *source.Source) (any, error) {
+		in.Scope().UseFormat("npy")
 		a, err := unread(in)
 		if err != nil {
 			return nil, err

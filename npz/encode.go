@@ -7,6 +7,8 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/npyfile"
@@ -17,9 +19,6 @@ import (
 
 // Encode implements [codec.Encoder].
 func (Codec) Encode(dst *codec.Sink, tree any) error {
-	if _, container := nested.Children(tree); !container {
-		tree = nested.NewDict(nested.Entry{Key: "arr_0", Value: tree})
-	}
 	e := newEncoder((*sink.Sink)(dst))
 	if err := e.add(keepPickled(tree)); err != nil {
 		return err
@@ -34,6 +33,7 @@ type encoder struct {
 }
 
 func newEncoder(out *sink.Sink) encoder {
+	out.Scope().Use(options.Compress)
 	if out.Scope().Compress {
 		return encoder{out, zipfile.NewWriter(out, zipfile.Deflated)}
 	}
@@ -54,18 +54,20 @@ func (e encoder) add(tree any) error {
 	if err != nil {
 		return err
 	}
-	leaves, err := prepare.Flatten(tree, sc)
+	leaves, err := leavesOf(tree, sc)
 	if err != nil {
 		return err
 	}
 	files := make([]*npyfile.File, len(leaves))
+	var textBytes int64
 	for i, leaf := range leaves {
-		if w, ok := leaf.Value.(*whole); ok {
-			leaf.Value = w.value
-		}
-		files[i], err = npyfile.New(leaf.Value, sc)
+		files[i], err = npyfile.New(memberValue(leaf.Value), sc)
 		if err == nil {
 			err = checkKey(leaf.Path)
+		}
+		if err == nil && npyfile.IsText(leaf.Value) {
+			textBytes += files[i].Size()
+			err = npyfile.CheckPadding(textBytes, size.Stored, sc)
 		}
 		if err != nil {
 			return fault.AtKey(err, leaf.Path)
@@ -78,6 +80,38 @@ func (e encoder) add(tree any) error {
 		}
 	}
 	return nil
+}
+
+// leavesOf returns what becomes a member: each leaf, each list of strings and each empty container.
+func leavesOf(tree any, sc *scope.Scope) ([]prepare.Leaf, error) {
+	if isEmpty(tree) {
+		return nil, nil
+	}
+	if _, container := nested.Children(tree); !container || npyfile.IsText(tree) {
+		tree = nested.NewDict(nested.Entry{Key: "arr_0", Value: tree})
+	}
+	return prepare.FlattenUntil(tree, func(v any) bool { return npyfile.IsText(v) || isEmpty(v) }, sc)
+}
+
+// isEmpty reports whether v is a dict, a list or a set with nothing in it.
+func isEmpty(v any) bool {
+	if sized, ok := v.(interface{ Len() int }); ok {
+		_, container := nested.Children(v)
+		return container && sized.Len() == 0
+	}
+	items, isList := nested.Items(v)
+	return isList && len(items) == 0
+}
+
+// memberValue returns the value to save for a leaf.
+func memberValue(leaf any) any {
+	if w, ok := leaf.(*whole); ok {
+		return w.value
+	}
+	if list, ok := leaf.(*nested.List); ok && len(list.Items) > 0 {
+		return nested.NewList(list.Items...) // without an Origin, strings from MATLAB or pandas need no pickle
+	}
+	return leaf
 }
 
 // checkKey refuses what a reader would not give back.

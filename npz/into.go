@@ -16,6 +16,7 @@ import (
 // LoadInto is npy.LoadInto for one array of the archive at path. It reads no other member.
 func LoadInto[T tensor.Element](path, key string, dst []T, shape []int, opts ...codec.Option) error {
 	_, err := source.Load(source.Path(path), scope.New(opts), func(in *source.Source) (any, error) {
+		in.Scope().UseFormat("npz", "npy")
 		archive, err := zipfile.Read(in)
 		if err != nil {
 			return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/source"
@@ -36,6 +37,7 @@ func readMember(f *zip.File, opts []codec.Option) (any, error) {
 	}
 	defer r.Close()
 	return source.Load(source.Stream(r), scope.New(opts), func(in *source.Source) (any, error) {
+		in.Scope().UseFormat("npz", "npy")
 		size, stored := min(f.UncompressedSize64, math.MaxInt64), min(f.CompressedSize64, math.MaxInt64)
 		if err := in.Scope().Limits.CheckExpansion(int64(size), int64(stored)); err != nil {
 			return nil, err
@@ -68,6 +70,11 @@ func WriteMember(archive *zip.Writer, key string, v any, opts ...codec.Option) e
 }
 
 func writeMember(archive *zip.Writer, key string, v any, sc *scope.Scope) error {
+	sc.Use(options.Compress)
+	sc.UseFormat("npz", "npy")
+	if err := sc.Check(options.Save); err != nil {
+		return err
+	}
 	tree, size, err := prepare.Tree(v, sc, prepare.RulesFor(Codec{}, "", Codec{}.Traits().TypedScalars, sc))
 	if err != nil {
 		return err

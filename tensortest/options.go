@@ -2,6 +2,7 @@ package tensortest
 
 import (
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -21,6 +22,7 @@ func newSettings(opts []Option) (s settings) {
 	for _, opt := range opts {
 		opt(&s)
 	}
+	s.codec = append(s.codec, func(o *options.Options) { o.LoadAndSave = true })
 	return s
 }
 

@@ -2,14 +2,11 @@ package npyfile
 
 import (
 	"math/big"
-	"unicode/utf8"
 
-	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
-	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -18,17 +15,33 @@ import (
 // Python objects to hold it. Like numpy.asarray it takes scalars, and lists of
 // them whose rows are of one length, but it changes no value to make it fit.
 func ArrayOf(tree any, sc *scope.Scope) (*array.Array, error) {
-	t, ok := tree.(*tensor.Tensor)
-	if data, isBytes := tree.([]byte); isBytes {
-		t, _ = tensor.New(data) // a vector always fits
-	} else if !ok {
-		var err error
-		t, err = tensorOf(tree, sc)
-		if t == nil {
-			return nil, err
+	a, text, err := elementsOf(tree, sc)
+	if text != nil && err == nil {
+		return text.array(sc)
+	}
+	return a, err
+}
+
+// elementsOf is ArrayOf, but leaves strings as they are. At most one result is not nil.
+func elementsOf(tree any, sc *scope.Scope) (a *array.Array, text *text, err error) {
+	var t *tensor.Tensor
+	_, startsWithText := textShape(tree)
+	switch v := tree.(type) {
+	case *tensor.Tensor:
+		t = v
+	case []byte:
+		t, _ = tensor.New(v) // a vector always fits
+	default:
+		if _, isString := v.(string); isString || startsWithText && rowOf(v) != nil {
+			text, err = textOf(v, sc)
+		} else {
+			t, err = tensorOf(v, sc)
 		}
 	}
-	return prepare.Dense(t, "NumPy's format")
+	if t != nil && err == nil {
+		a, err = prepare.Dense(t, "NumPy's format")
+	}
+	return a, text, err
 }
 
 const maxRank = 32 // of NumPy 1
@@ -54,9 +67,6 @@ func tensorOf(tree any, sc *scope.Scope) (*tensor.Tensor, error) {
 		shape = append(shape, length)
 		items = inner
 	}
-	if err := reserveText(items, sc); err != nil {
-		return nil, err
-	}
 	t := vectorOf(items)
 	if t == nil {
 		return nil, nil
@@ -68,34 +78,6 @@ func tensorOf(tree any, sc *scope.Scope) (*tensor.Tensor, error) {
 // itemCost is for an item in the flat list, and as an element.
 const itemCost = 48
 
-// reserveText counts the array that items become if they are all strings: each
-// is as wide as the longest, at 4 bytes a character.
-func reserveText(items []any, sc *scope.Scope) error {
-	const long, usualPadding = 256, 64
-	var width, stored int64
-	seen := map[walk.ID]bool{}
-	for _, item := range items {
-		text, ok := item.(string)
-		if !ok {
-			return nil
-		}
-		stored += 16
-		if len(text) >= long {
-			if seen[walk.IDOf(text)] {
-				continue
-			}
-			seen[walk.IDOf(text)] = true
-		}
-		stored += int64(len(text))
-		width = max(width, int64(utf8.RuneCountInString(text)))
-	}
-	made := saturate.Mul(4*width, int64(len(items)))
-	if err := sc.Limits.CheckCopies(made, usualPadding*stored); err != nil {
-		return err
-	}
-	return sc.Reserve(made)
-}
-
 // rowOf returns the items of a tuple or a plain list. A list with an Origin, such as an object array, is not a row.
 func rowOf(v any) []any {
 	if l, ok := v.(*nested.List); ok && l.Origin == nil {
@@ -106,7 +88,7 @@ func rowOf(v any) []any {
 }
 
 func vectorOf(items []any) (t *tensor.Tensor) {
-	// Only text that a NumPy string cannot hold gives an error, which leaves t nil.
+	// A vector always fits, so tensor.New returns no error.
 	if values, ok := convertAll(items, as[bool]); ok {
 		t, _ = tensor.New(values)
 	} else if values, ok := convertAll(items, as[int64]); ok {
@@ -117,8 +99,6 @@ func vectorOf(items []any) (t *tensor.Tensor) {
 		t, _ = tensor.New(values)
 	} else if values, ok := convertAll(items, as[complex128]); ok {
 		t, _ = tensor.New(values)
-	} else if values, ok := convertAll(items, as[string]); ok {
-		t, _ = tensor.FromStrings(values)
 	}
 	return t
 }

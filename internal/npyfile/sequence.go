@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/source"
@@ -30,6 +31,7 @@ func DecodePickles(in *source.Source) (any, error) { return decodeSequence(in, (
 func DecodeArrays(in *source.Source) (any, error) { return decodeSequence(in, (*sequence).array) }
 
 func decodeSequence(in *source.Source, readFirst func(*sequence) (any, error)) (any, error) {
+	in.Scope().Use(options.AllValues)
 	l := python.NewLoader(in)
 	input, err := l.FromSource(in)
 	if err != nil {
@@ -146,6 +148,7 @@ func (s *sequence) array() (any, error) {
 
 // EncodeEach calls encode for the tree or, if the options ask for several values, for each of its items.
 func EncodeEach(out *sink.Sink, tree any, encode func(value any) error) error {
+	out.Scope().Use(options.AllValues)
 	if !out.Scope().AllValues {
 		return encode(tree)
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/tensorio/tensorio/internal/python"
 )
 
-// File is a value that is ready to be written.
+// File is a value that is ready to be written: as an array, as text, or else as a pickle.
 type File struct {
 	header []byte
-	array  *array.Array // nil if tree is to be pickled
+	array  *array.Array
+	text   *text
 	tree   any
 }
 
@@ -22,25 +23,31 @@ func New(tree any, sc *scope.Scope) (*File, error) {
 	if err := sc.Canceled(); err != nil {
 		return nil, err
 	}
-	a, err := ArrayOf(tree, sc)
+	a, text, err := elementsOf(tree, sc)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{array: a, tree: tree}
-	if a == nil {
-		f.header, err = FormatHeader("", python.ObjectShape(tree))
-	} else {
+	f := &File{array: a, text: text, tree: tree}
+	switch {
+	case a != nil:
 		f.header, err = FormatHeader(a.DType(), a.Shape())
+	case text != nil:
+		f.header, err = FormatHeader(text.dtype(), text.shape)
+	default:
+		f.header, err = FormatHeader("", python.ObjectShape(tree))
 	}
 	return f, err
 }
 
 // Size returns the bytes that Write will write, or -1 for a pickle.
 func (f *File) Size() int64 {
-	if f.array == nil {
-		return -1
+	switch {
+	case f.array != nil:
+		return int64(len(f.header)) + f.array.Size()
+	case f.text != nil:
+		return int64(len(f.header)) + f.text.size
 	}
-	return int64(len(f.header)) + f.array.Size()
+	return -1
 }
 
 // Write writes the file to w, which is out or leads to it.
@@ -48,8 +55,11 @@ func (f *File) Write(out *sink.Sink, w io.Writer) error {
 	if _, err := w.Write(f.header); err != nil {
 		return err
 	}
-	if f.array == nil {
-		return python.DumpObjectArray(out, w, f.tree)
+	switch {
+	case f.array != nil:
+		return out.Stream(w, f.array, dtype.LittleEndian)
+	case f.text != nil:
+		return f.text.writeTo(w)
 	}
-	return out.Stream(w, f.array, dtype.LittleEndian)
+	return python.DumpObjectArray(out, w, f.tree)
 }

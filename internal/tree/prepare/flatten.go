@@ -20,24 +20,27 @@ type Leaf struct {
 }
 
 // Flatten returns the leaves of a prepared tree, for a format with no nesting.
-// A root that is an empty container has none. It refuses a cycle, two leaves
-// with one path, and tied tensors whose copies are out of proportion.
+// An empty dict or list has none. It refuses a cycle, two leaves with one path,
+// and tied tensors whose copies are out of proportion.
 func Flatten(tree any, sc *scope.Scope) ([]Leaf, error) {
+	return FlattenUntil(tree, func(any) bool { return false }, sc)
+}
+
+// FlattenUntil is Flatten for a format that can hold some containers as one
+// value: those for which whole is true.
+func FlattenUntil(tree any, whole func(container any) bool, sc *scope.Scope) ([]Leaf, error) {
 	if err := Finite(tree, sc, leafCost); err != nil {
 		return nil, err
 	}
 	var leaves []Leaf
 	taken := map[string]bool{}
-	err := walk.Keys(tree, false, sc, leafCost, func(keys []string, leaf any, _ bool) error {
-		if _, container := nested.Children(leaf); container && len(keys) == 0 && !isObject(leaf) {
-			return nil
-		}
-		if o, ok := leaf.(*nested.Object); ok && o.IsModule() { // as in a state dict, a layer without weights has no key
+	err := walk.KeysUntil(tree, whole, false, sc, leafCost, func(keys []string, leaf any, _ bool) error {
+		if hasNoKey(leaf, whole) {
 			return nil
 		}
 		path := strings.Join(keys, ".")
 		if taken[path] {
-			return ambiguous(tree, keys, sc)
+			return ambiguous(tree, keys, whole, sc)
 		}
 		taken[path] = true
 		leaves = append(leaves, Leaf{path, leaf})
@@ -46,14 +49,23 @@ func Flatten(tree any, sc *scope.Scope) ([]Leaf, error) {
 	return leaves, err
 }
 
+// hasNoKey reports whether a leaf is an empty container or, as in a state dict, a layer without weights.
+func hasNoKey(leaf any, whole func(any) bool) bool {
+	if o, ok := leaf.(*nested.Object); ok {
+		return o.IsModule()
+	}
+	_, container := nested.Children(leaf)
+	return container && !whole(leaf)
+}
+
 // leafCost is for a leaf in Flatten, and in the header or the directory that an encoder makes of it.
 var leafCost = walk.Cost{Value: 512, PathByte: 3}
 
 // ambiguous returns the error for keys, whose path an earlier leaf of tree has.
-func ambiguous(tree any, keys []string, sc *scope.Scope) error {
+func ambiguous(tree any, keys []string, whole func(any) bool, sc *scope.Scope) error {
 	path := strings.Join(keys, ".")
-	return walk.Keys(tree, false, sc, walk.Cost{}, func(earlier []string, leaf any, _ bool) error {
-		if o, ok := leaf.(*nested.Object); ok && o.IsModule() || strings.Join(earlier, ".") != path {
+	return walk.KeysUntil(tree, whole, false, sc, walk.Cost{}, func(earlier []string, leaf any, _ bool) error {
+		if hasNoKey(leaf, whole) || strings.Join(earlier, ".") != path {
 			return nil
 		}
 		return walk.Ambiguous(earlier, keys)

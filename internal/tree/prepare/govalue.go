@@ -10,6 +10,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -61,6 +62,17 @@ func (p *preparer) goValue(v any, at seen) (any, error) {
 		return p.value(scalar)
 	}
 	return nil, fault.Type("cannot save a %T", v)
+}
+
+// EmptyText returns an array of no strings if v is an empty slice of strings and the format
+// is NumPy's, and otherwise nil. As an empty list it would lose its type, and need a pickle.
+func EmptyText(v reflect.Value, format dispatch.Codec) *tensor.Tensor {
+	element, rank := Element(v.Type())
+	if rank != 1 || v.Len() > 0 || element.Kind() != reflect.String || format == nil || format.Name() != "npy" && format.Name() != "npz" {
+		return nil
+	}
+	t, _ := tensor.FromStrings(nil) // there is no string to refuse
+	return t
 }
 
 // replace prepares v in place of the value that was seen as at.

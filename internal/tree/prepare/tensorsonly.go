@@ -3,11 +3,15 @@ package prepare
 import (
 	"cmp"
 
+	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
+
+// ErrNoTensors is the error of a save that codec.TensorsOnly has left empty.
+var ErrNoTensors = fault.Type("codec.TensorsOnly leaves nothing to write: there is no tensor")
 
 // tensorsOnly returns the tensors of tree, under the same paths, in plain dicts.
 func tensorsOnly(tree any, sc *scope.Scope) (any, error) {

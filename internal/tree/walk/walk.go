@@ -40,8 +40,17 @@ func Leaves(tree any, all bool, sc *scope.Scope, visit func(path string, leaf an
 // Keys is Leaves with each path as a slice of keys, which visit must not keep.
 // It first reserves the cost of what visit does keep.
 func Keys(tree any, all bool, sc *scope.Scope, cost Cost, visit func(keys []string, leaf any, extra bool) error) error {
-	w := walker{view: NewView(tree), all: all, scope: sc, visit: visit}
-	size, err := Measure(tree, w.view.Children(w.enters), sc)
+	return KeysUntil(tree, func(any) bool { return false }, all, sc, cost, visit)
+}
+
+// KeysUntil is Keys, but visits as one leaf each container for which whole is true.
+func KeysUntil(tree any, whole func(any) bool, all bool, sc *scope.Scope, cost Cost, visit func(keys []string, leaf any, extra bool) error) error {
+	w := walker{view: NewView(tree), whole: whole, all: all, scope: sc, visit: visit}
+	children := w.view.Children(w.enters)
+	size, err := Measure(tree, func(v any) (iter.Seq2[string, any], bool) {
+		inside, ok := children(v)
+		return inside, ok && !whole(v)
+	}, sc)
 	if err == nil {
 		err = size.checkWalk(sc)
 	}
@@ -59,6 +68,7 @@ func Keys(tree any, all bool, sc *scope.Scope, cost Cost, visit func(keys []stri
 
 type walker struct {
 	view      *View
+	whole     func(container any) bool
 	all       bool
 	scope     *scope.Scope
 	steps     int64
@@ -83,7 +93,7 @@ func (w *walker) walk(v any, kind Kind) error {
 		return err
 	}
 	members, ok := w.view.Members(v)
-	if !ok {
+	if !ok || w.whole(v) {
 		return w.leaf(v, kind)
 	}
 	if w.ancestors != nil {
