@@ -14,7 +14,10 @@
 // nothing else, and is the one to copy.
 package codec
 
-import "github.com/tensorio/tensorio/nested"
+import (
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/nested"
+)
 
 // Codec is a file format. To be of use it is also a [Decoder], an [Encoder], or both.
 type Codec interface {
@@ -111,4 +114,12 @@ func TraitsOf(c Codec) Traits {
 		return d.Traits()
 	}
 	return Traits{}
+}
+
+// useFormat accepts a [Format] that names c, which the call uses anyway.
+func useFormat(sc *scope.Scope, c Codec) {
+	if sc.Format != "" {
+		sc.UseFormat(c.Name())
+		sc.UseFormat(c.Extensions()...)
+	}
 }

@@ -75,6 +75,7 @@ func (s *Source) DecodeWith(d Decoder) (any, error) {
 	undo := s.inner().NoteFormat(d.Name())
 	tree, err := d.Decode(s)
 	if err == nil {
+		useFormat(s.inner().Scope(), d)
 		return tree, nil
 	}
 	undo()

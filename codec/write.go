@@ -28,6 +28,7 @@ func Write(e Encoder, w io.Writer, v any, opts ...Option) error {
 }
 
 func save(e Encoder, path string, v any, sc *scope.Scope, create func() (*sink.Sink, error)) error {
+	useFormat(sc, e)
 	rules := prepare.RulesFor(e, path, TraitsOf(e).TypedScalars, sc)
 	rules.Text = TraitsOf(e).Text
 	tree, size, err := prepare.Tree(v, sc, rules)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
@@ -39,6 +40,7 @@ func NewWriter(e EntryEncoder, w io.Writer, opts ...Option) *Writer {
 }
 
 func newWriter(e EntryEncoder, out *sink.Sink) *Writer {
+	useFormat(out.Scope(), e)
 	return &Writer{
 		out:     out,
 		entries: e.NewEntryWriter((*Sink)(out)),
@@ -89,7 +91,11 @@ func (w *Writer) Close() error {
 		return err
 	}
 	defer w.Abort()
-	if err := w.entries.Finish(); err != nil {
+	err := w.entries.Finish()
+	if err == nil {
+		err = w.out.Scope().Check(options.Save)
+	}
+	if err != nil {
 		return fault.InFile(err, w.out.Name())
 	}
 	return w.out.Commit()

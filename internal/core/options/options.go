@@ -10,6 +10,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/core/origin"
 )
 
 // Options is the outcome of a list of codec.Option, where each is documented.
@@ -22,6 +23,8 @@ type Options struct {
 	Format   string
 
 	HasContext bool // the caller gave Context
+
+	Origin *origin.Origin // the files that the call reads, or takes values from
 
 	AllValues bool
 
@@ -54,7 +57,7 @@ const defaultMaxGap = 4 << 10
 
 // Default returns the options of a call that was given none.
 func Default() Options {
-	return Options{Context: context.Background(), Limits: limit.Default, MaxGap: defaultMaxGap}
+	return Options{Context: context.Background(), Limits: limit.Default, MaxGap: defaultMaxGap, Origin: new(origin.Origin)}
 }
 
 // Parallelism returns how many goroutines may work at once.

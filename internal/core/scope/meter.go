@@ -37,3 +37,15 @@ func (m *Meter) Finish() {
 		m.report(m.total, m.total)
 	}
 }
+
+// Resize changes a known total by n bytes.
+func (m *Meter) Resize(n int64) {
+	if m == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.total > 0 {
+		m.total += n
+	}
+}
