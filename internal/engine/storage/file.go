@@ -13,6 +13,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/mem"
 )
 
 // File is an open input with random access. It is safe for concurrent use.
@@ -142,6 +143,7 @@ func (f *File) Map() error {
 	}
 	var err error
 	f.mapping, err = mapFile(file, int(f.size))
+	mem.MarkView(f.mapping) // so that no load fills a slice that points here, even after Close
 	return err
 }
 
