@@ -1,7 +1,9 @@
 package hdf5
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
@@ -19,11 +21,17 @@ type decoder struct {
 	file  *hdf5file.File
 	nodes map[*hdf5file.Object]*node
 	keras bool // the file is a legacy Keras model
+
+	size      int64 // of the file
+	pathBytes int64 // in the full paths made so far
 }
 
 // node is what an object has become. Every link to the object shares it.
 type node struct {
-	path     string // the first that led to it
+	parent   *node  // the first group that led to it, or nil for the root
+	name     string // in parent
+	path     string // for errors, and cut if it is very long
+	fullPath string // made only if a reference needs it
 	value    any
 	metadata *nested.Dict // its attributes, and the metadata of its children
 	open     bool         // its links are being followed
@@ -40,17 +48,14 @@ func decode(in *source.Source, input *storage.File, start, size int64) (*nested.
 	if err != nil {
 		return nil, err
 	}
-	d := decoder{in: in, file: f, nodes: map[*hdf5file.Object]*node{}}
-	n, err := d.object(root, "", 1)
+	d := decoder{in: in, file: f, nodes: map[*hdf5file.Object]*node{}, size: size}
+	n, err := d.object(root, new(node), 1)
 	if err != nil {
 		return nil, err
 	}
-	f.NameReferences(func(o *hdf5file.Object) (string, bool) {
-		if target := d.nodes[o]; target != nil {
-			return target.path, true
-		}
-		return "", false
-	})
+	if err := f.NameReferences(d.pathOf); err != nil {
+		return nil, err
+	}
 	tree := n.value.(*nested.Dict)
 	if n.metadata.Len() > 0 {
 		codec.SetMetadata(tree, Codec{}.Name(), n.metadata)
@@ -58,13 +63,44 @@ func decode(in *source.Source, input *storage.File, start, size int64) (*nested.
 	return tree, nil
 }
 
-func (d *decoder) object(o *hdf5file.Object, path string, depth int) (*node, error) {
-	if n := d.nodes[o]; n != nil {
-		return n, nil
+// pathOf returns the first path that led to o, if any did.
+func (d *decoder) pathOf(o *hdf5file.Object) (path string, ok bool, err error) {
+	n := d.nodes[o]
+	if n == nil {
+		return "", false, nil
 	}
-	n := &node{path: path, metadata: new(nested.Dict)}
+	if n.fullPath == "" {
+		var names []string
+		for at := n; at.parent != nil; at = at.parent {
+			names = append(names, at.name)
+		}
+		slices.Reverse(names)
+		n.fullPath, err = d.join(names...)
+	}
+	return n.fullPath, true, err
+}
+
+// join makes a dotted path, as long as all of those stay in proportion to the file.
+func (d *decoder) join(names ...string) (string, error) {
+	size := int64(64) // for the entry that holds it
+	for _, name := range names {
+		size += int64(len(name)) + 1
+	}
+	d.pathBytes += size
+	if err := cmp.Or(d.in.Scope().Limits.CheckCopies(d.pathBytes, d.size), d.file.Reserve(size)); err != nil {
+		return "", err
+	}
+	return strings.Join(names, "."), nil
+}
+
+// object fills n, which has only its place in the tree, unless o has a node already.
+func (d *decoder) object(o *hdf5file.Object, n *node, depth int) (*node, error) {
+	if known := d.nodes[o]; known != nil {
+		return known, nil
+	}
+	n.metadata = new(nested.Dict)
 	d.nodes[o] = n
-	if err := d.file.Reserve(int64(len(path))); err != nil {
+	if err := d.file.Reserve(int64(len(n.path))); err != nil {
 		return nil, err
 	}
 	attributes, err := o.Attributes()
@@ -79,7 +115,7 @@ func (d *decoder) object(o *hdf5file.Object, path string, depth int) (*node, err
 	case o.IsGroup():
 		err = d.group(o, n, depth)
 	case o.IsDatatype():
-		n.value = hdf5file.Inert("Datatype")
+		n.value, err = o.NamedDatatype()
 	default:
 		n.value, err = d.dataset(o, n)
 	}
@@ -100,11 +136,12 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 	n.open = true
 	defer func() { n.open = false }()
 	for _, link := range links {
-		path := link.Name
+		path := n.path
 		if depth > 1 {
-			path = n.path + "." + link.Name
+			path = hdf5file.ErrorPath(path, ".")
 		}
-		child, err := d.link(o, link, path, depth+1)
+		path = hdf5file.ErrorPath(path, link.Name)
+		child, err := d.link(o, link, &node{parent: n, name: link.Name, path: path}, depth+1)
 		if e, ok := errors.AsType[*fault.Error](err); ok && strings.HasPrefix(e.Key, path) {
 			return err // it has the path already
 		}
@@ -123,17 +160,16 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 }
 
 // link returns what a link leads to. What is not supported becomes a tensor that says so when it is read.
-func (d *decoder) link(group *hdf5file.Object, link hdf5file.Link, path string, depth int) (*node, error) {
-	n := new(node)
+func (d *decoder) link(group *hdf5file.Object, link hdf5file.Link, n *node, depth int) (*node, error) {
 	o, err := group.Follow(link)
 	switch {
 	case err == nil && o == nil:
 		n.value = hdf5file.Inert("SoftLink", link.Target)
 	case err == nil:
-		n, err = d.object(o, path, depth)
+		n, err = d.object(o, n, depth)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
-		n.value = d.in.TrackTensor(d.file.Unreadable(path, err))
+		n.value = d.in.TrackTensor(d.file.Unreadable(n.path, err))
 		return n, nil
 	}
 	return n, err
@@ -149,9 +185,8 @@ func (d *decoder) addMetadata(parent *nested.Dict, name string, child *nested.Di
 	}
 	// An attribute has the child's name. Dotted keys give the child's own the same paths.
 	for key, v := range child.All() {
-		const entryBytes = 64
-		dotted := name + "." + key.(string)
-		if err := d.file.Reserve(int64(entryBytes + len(dotted))); err != nil {
+		dotted, err := d.join(name, key.(string))
+		if err != nil {
 			return err
 		}
 		parent.Set(dotted, v)

@@ -3,6 +3,7 @@ package hdf5_test
 import (
 	"archive/zip"
 	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -94,6 +95,32 @@ func TestLinks(t *testing.T) {
 	})
 }
 
+func TestRegionReferences(t *testing.T) {
+	a := check.Must(hdf5.Load(fixtures + "references_a.h5"))
+	region := check.Must(nested.Find(a, "regions.0")).(*nested.Object)
+	check.Equal(t, region.Args[0], "grid")
+	check.Equal(t, check.Must(nested.Find(codec.Metadata(a), "region")), any(region))
+	check.Equal(t, spell(t, a)["regions.1"], "HDF5.Reference()")
+}
+
+func TestDeepGroupsWithLongNames(t *testing.T) {
+	unzipped := func(name string) []byte {
+		return check.Must(io.ReadAll(check.Must(gzip.NewReader(bytes.NewReader(contents(name))))))
+	}
+	data := unzipped("deep.mat.gz")
+	path := strings.Repeat(strings.Repeat("k", 5000)+".", 900) + "x"
+	for _, format := range []string{"hdf5", "matfile"} {
+		tree, err := registry.LoadBytes(data, codec.Format(format), codec.WithLimits(codec.Limits{Memory: 32 << 20}))
+		check.OK(t, err)
+		check.Equal(t, check.Must(tensor.Values[int](check.Must(nested.Find(tree, path)).(*tensor.Tensor))), []int{1})
+	}
+	reference := check.Must(nested.Find(check.Must(hdf5.LoadBytes(data)), "reference")).(*nested.Object)
+	check.Equal(t, len(reference.Args[0].(string)), len(path))
+
+	_, err := hdf5.LoadBytes(unzipped("bad_deep.mat.gz"))
+	check.Fails(t, err, codec.ErrLimit, "SharedValues")
+}
+
 func TestPaddedRecords(t *testing.T) {
 	f := check.Must(hdf5.Open(fixtures + "padded.h5"))
 	defer f.Close()
@@ -177,7 +204,8 @@ func TestUnsupportedDoesNotBlockItsNeighbours(t *testing.T) {
 	}
 	_, err := tensor.Values[float64](check.Must(nested.Find(codec.Metadata(f.Root()), "narrow")).(*tensor.Tensor))
 	check.Fails(t, err, errors.ErrUnsupported, path, "narrow", "12 bits")
-	check.Must(hdf5.Load(path))
+	_, err = hdf5.Load(path)
+	check.Fails(t, err, errors.ErrUnsupported, path, "blosc")
 	var good struct{ Good []int }
 	check.OK(t, record.Load(path, &good, record.AllowUnused()))
 	check.Equal(t, good.Good, []int{1})

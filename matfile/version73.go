@@ -70,7 +70,7 @@ func (r *reader73) members(group *hdf5file.Object, links []hdf5file.Link, prefix
 	d.Grow(len(links))
 	for _, link := range links {
 		o, err := group.Follow(link)
-		v, err := r.value(o, err, prefix+link.Name, depth)
+		v, err := r.value(o, err, hdf5file.ErrorPath(prefix, link.Name), depth)
 		if err != nil {
 			return nil, err
 		}
@@ -177,7 +177,9 @@ func (r *reader73) convert(n *node, path string, depth int) (any, error) {
 		return newInert(functionClass, contents), nil
 	}
 	// Its subsystem data has no form in version 5. Without that argument a save refuses the value.
-	return newInert(n.class, "MCOS", contents), nil
+	o := newInert(n.class, "MCOS", contents)
+	o.Opaque = true // the contents are only numbers that refer to the subsystem
+	return o, nil
 }
 
 func (r *reader73) plain(n *node, path string, depth int) (any, error) {
@@ -195,7 +197,7 @@ func (r *reader73) plain(n *node, path string, depth int) (any, error) {
 		return r.empty(n, d, depth)
 	case d.HoldsReferences():
 		g := grid(dimensionsOf(d))
-		items, err := r.referenced(d, depth+g.levels(), func(i int64) string { return path + "." + g.path(i) })
+		items, err := r.referenced(d, depth+g.levels(), func(i int64) string { return hdf5file.ErrorPath(path, "."+g.path(i)) })
 		if err != nil {
 			return nil, err
 		}

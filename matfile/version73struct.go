@@ -26,7 +26,7 @@ func (r *reader73) structure(n *node, path string, depth int) (any, error) {
 		return nil, err
 	}
 	if columns == nil {
-		return r.members(n.Object, links, path+".", depth+1)
+		return r.members(n.Object, links, hdf5file.ErrorPath(path, "."), depth+1)
 	}
 	g := grid(dimensionsOf(columns[0]))
 	var items []any
@@ -35,7 +35,7 @@ func (r *reader73) structure(n *node, path string, depth int) (any, error) {
 			return nil, fault.Damaged("the fields of a struct array have the shapes %v and %v", g, dimensionsOf(column))
 		}
 		name := links[k].Name
-		values, err := r.referenced(column, depth+1+g.levels(), func(i int64) string { return path + "." + g.path(i) + "." + name })
+		values, err := r.referenced(column, depth+1+g.levels(), func(i int64) string { return hdf5file.ErrorPath(path, "."+g.path(i)+"."+name) })
 		if err == nil && k == 0 {
 			items, err = r.emptyStructs(int64(len(values)))
 		}

@@ -53,6 +53,9 @@ type Object struct {
 	// rest, such as the columns of a pandas frame. A pickle does not store them.
 	// Those of a Dict's Origin are the dict's.
 	Extras *Dict
+	// Opaque says that the value is in a part of the file that was not decoded, as
+	// a MATLAB table's is. Two such objects may differ though their fields are equal.
+	Opaque bool
 
 	edited bool // record.Keep or record.Drop took something from it
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math/big"
 	"slices"
 
@@ -18,7 +19,7 @@ func (d *differ) findings(p pair) []finding {
 	if f.status != statusDifferent {
 		return []finding{f}
 	}
-	parts, err := partsOf(f, d.ignoreDType)
+	parts, err := d.partsOf(f)
 	if err != nil {
 		return []finding{{pair: p, status: statusError, err: err}}
 	}
@@ -37,10 +38,10 @@ func (d *differ) findings(p pair) []finding {
 }
 
 // partsOf returns the pairs inside two containers or two tensors of records. It is nil if they are to be reported whole.
-func partsOf(f finding, ignoreDType bool) (parts []pair, err error) {
+func (d *differ) partsOf(f finding) (parts []pair, err error) {
 	a, b, _ := asTensors(f.a, f.b)
 	if a != nil {
-		if f.comparison == nil || f.comparison.ShapeDiffers || a.DType() != b.DType() && !ignoreDType {
+		if f.comparison == nil || f.comparison.ShapeDiffers || a.DType() != b.DType() && !d.ignoreDType {
 			return nil, nil
 		}
 		return fieldsOf(f.path, a, b)
@@ -52,7 +53,7 @@ func partsOf(f finding, ignoreDType bool) (parts []pair, err error) {
 	if !needsParts {
 		return nil, nil
 	}
-	parts, err = unlistedPairs(f.path, f.a, f.b, f.likeness, nil)
+	parts, err = unlistedPairs(d.a, f.path, f.a, f.b, f.likeness, nil)
 	return append([]pair{}, parts...), err
 }
 
@@ -89,11 +90,16 @@ func (d *differ) compare(p pair) finding {
 	a, b, ignoreDType := asTensors(p.a, p.b)
 	formA, isForm := p.a.(form)
 	formB, _ := p.b.(form)
+	undecoded, isOpaque := p.a.(opaque)
 	switch {
 	case p.b == absent{}:
 		f.status = statusOnlyA
 	case p.a == absent{}:
 		f.status = statusOnlyB
+	case isOpaque:
+		f.status = statusError
+		f.err = fmt.Errorf("the value of this %s is not decoded, so it cannot be compared; leave it out with --drop", undecoded.class)
+		f.a, f.b = form{text: undecoded.class.String()}, form{text: p.b.(opaque).class.String()}
 	case isForm:
 		if formA.harmless && formB.harmless {
 			f.status = statusClose

@@ -35,34 +35,34 @@ func indexPairs(pairs []pair, remapped bool) *listedPairs {
 }
 
 // covers reports whether comparing the listed pairs compares all of a and b.
-func (l *listedPairs) covers(path string, a, b any) bool {
+func (l *listedPairs) covers(path []byte, a, b any) bool {
 	if l == nil {
 		return false
 	}
 	if isTensor(a) && isTensor(b) {
 		return l.tensors[[2]any{a, b}]
 	}
-	return slices.ContainsFunc(l.byPath[path], func(p pair) bool {
+	return slices.ContainsFunc(l.byPath[string(path)], func(p pair) bool {
 		return identity(p.a) == identity(a) && identity(p.b) == identity(b)
 	})
 }
 
 // explains reports whether a leaf is listed at or below path.
-func (l *listedPairs) explains(path string) bool {
+func (l *listedPairs) explains(path []byte) bool {
 	if l == nil {
 		return false
 	}
-	_, ok := l.below[path]
+	_, ok := l.below[string(path)]
 	return ok
 }
 
 // isUnmatched reports whether only one file lists a leaf at or below path.
-func (l *listedPairs) isUnmatched(path string) bool { return l != nil && l.below[path] }
+func (l *listedPairs) isUnmatched(path []byte) bool { return l != nil && l.below[string(path)] }
 
 func (l *listedPairs) isRemapped() bool { return l != nil && l.remapped }
 
 // mayBeRebuilt reports whether a remap may have made v, which then has lost its kind.
-func (l *listedPairs) mayBeRebuilt(path string, v any) bool {
+func (l *listedPairs) mayBeRebuilt(path []byte, v any) bool {
 	switch v.(type) {
 	case *nested.Dict, *nested.List:
 		return l.isRemapped() && l.explains(path)

@@ -4,22 +4,23 @@ import (
 	"cmp"
 	"math/big"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// numberList is a list of numbers converted to a tensor. Its dtype is not compared.
+// numberList is a list of numbers or strings converted to a tensor. Its dtype is not compared.
 type numberList struct{ *tensor.Tensor }
 
-// gatherLists turns a list of numbers into one leaf where the other file has a tensor,
+// gatherLists turns a list of numbers or strings into one leaf where the other file has a tensor,
 // so that an array in JSON can be compared with it.
 func gatherLists(leaves []leaf, tree any, others []leaf) []leaf {
 	lists := map[string]*tensor.Tensor{}
 	for _, other := range others {
 		if t, ok := other.value.(*tensor.Tensor); ok && len(t.Shape()) > 0 {
 			value, _ := nested.Lookup(tree, other.path)
-			if list := listAsTensor(value, t.Shape()); list != nil {
+			if list := listAsTensor(value, t); list != nil {
 				lists[other.path] = list
 			}
 		}
@@ -44,21 +45,41 @@ func gatherLists(leaves []leaf, tree any, others []leaf) []leaf {
 	return gathered
 }
 
-// listAsTensor returns nil unless v is nested lists of real numbers, of the given shape.
-func listAsTensor(v any, shape []int) *tensor.Tensor {
+// listAsTensor returns nil unless v is nested lists of real numbers or of strings, in the shape of other.
+func listAsTensor(v any, other *tensor.Tensor) *tensor.Tensor {
+	shape := other.Shape()
 	level := []any{v}
 	for _, length := range shape {
 		var next []any
 		for _, item := range level {
-			list, ok := item.(*nested.List)
-			if !ok || len(list.Items) != length {
+			items, ok := nested.Items(item)
+			if !ok || len(items) != length {
 				return nil
 			}
-			next = append(next, list.Items...)
+			next = append(next, items...)
 		}
 		level = next
 	}
+	if other.DType().Kind() == tensor.KindText {
+		return textOf(level, other)
+	}
 	return cmp.Or(tensorOf[int64](level, shape), tensorOf[float64](level, shape), tensorOf[bool](level, shape))
+}
+
+// textOf returns nil unless the items are strings that fit the dtype of other.
+// That bounds their padding, and a longer one differs in any case.
+func textOf(items []any, other *tensor.Tensor) *tensor.Tensor {
+	const charBytes = 4
+	values := make([]string, len(items))
+	for i, item := range items {
+		var ok bool
+		values[i], ok = item.(string)
+		if !ok || utf8.RuneCountInString(values[i]) > other.DType().Size()/charBytes {
+			return nil
+		}
+	}
+	t, _ := tensor.FromStrings(values, other.Shape()...) // nil for what NumPy's text cannot hold
+	return t
 }
 
 func tensorOf[T int64 | float64 | bool](items []any, shape []int) *tensor.Tensor {

@@ -26,6 +26,18 @@ type absent struct{}
 
 func (p pair) hasTensor() bool { return isTensor(p.a) || isTensor(p.b) }
 
+// holdsOnlyTensors reports whether a format has no key for an empty container.
+func holdsOnlyTensors(format string) bool { return format == "safetensors" || format == "gguf" }
+
+// isLoneEmptyContainer reports whether one file has an empty dict or list here, and the other nothing.
+func (p pair) isLoneEmptyContainer() bool {
+	isEmpty := func(leaf any) bool {
+		_, isObject := leaf.(*nested.Object)
+		return isContainer(leaf) && !isObject
+	}
+	return p.a == absent{} && isEmpty(p.b) || p.b == absent{} && isEmpty(p.a)
+}
+
 // size returns the bytes that the progress bar counts.
 func (p pair) size() int64 {
 	if t, ok := p.a.(*tensor.Tensor); ok && p.b != (absent{}) {
@@ -113,8 +125,11 @@ func (d *differ) pairTrees(section string, a, b any) ([]pair, error) {
 	alike := likenessOf(d.a, d.b)
 	remapped := d.remaps != nil && section != metadataSection
 	pairs := pairLeaves(gatherLists(as, a, bs), gatherLists(bs, b, as), alike)
+	if holdsOnlyTensors(d.a.Format()) || holdsOnlyTensors(d.b.Format()) {
+		pairs = slices.DeleteFunc(pairs, pair.isLoneEmptyContainer)
+	}
 	if a != (absent{}) && b != (absent{}) {
-		unlisted, err := unlistedPairs("", a, b, alike, indexPairs(pairs, remapped))
+		unlisted, err := unlistedPairs(d.a, "", a, b, alike, indexPairs(pairs, remapped))
 		if err != nil {
 			return nil, err
 		}

@@ -16,18 +16,35 @@ type structure struct {
 	visited  map[[2]any]bool
 	depth    int
 	pairs    []pair
+	kept     keptLeaves
 	err      error
 }
 
+// opaque stands in a pair for an object whose value was not decoded, or for its counterpart.
+type opaque struct{ class nested.Global }
+
 // unlistedPairs returns the pairs at and below path that listed lacks.
-func unlistedPairs(path string, a, b any, l likeness, listed *listedPairs) ([]pair, error) {
-	s := structure{likeness: l, listed: listed, visited: map[[2]any]bool{}}
-	s.values(path, a, b)
+func unlistedPairs(in *input, path string, a, b any, l likeness, listed *listedPairs) ([]pair, error) {
+	s := structure{likeness: l, listed: listed, visited: map[[2]any]bool{}, kept: keptLeaves{in: in}}
+	s.values([]byte(path), a, b)
 	return s.pairs, s.err
 }
 
-func (s *structure) add(path string, a, b any) {
-	s.pairs = append(s.pairs, pair{path: path, a: a, b: b, likeness: s.likeness, unlisted: true})
+func (s *structure) add(path []byte, a, b any) {
+	if s.err != nil {
+		return
+	}
+	s.err = s.kept.reserve(int64(len(path)))
+	s.pairs = append(s.pairs, pair{path: string(path), a: a, b: b, likeness: s.likeness, unlisted: true})
+}
+
+// extend is join in place. The walk is depth first, so its levels can share
+// one buffer; a string for each would take memory in the square of the depth.
+func extend(path []byte, segment string) []byte {
+	if len(path) > 0 {
+		path = append(path, '.')
+	}
+	return append(path, segment...)
 }
 
 // enter reports whether two containers are met for the first time.
@@ -42,7 +59,7 @@ func (s *structure) enter(a, b any) bool {
 	return !seen && s.err == nil
 }
 
-func (s *structure) values(path string, a, b any) {
+func (s *structure) values(path []byte, a, b any) {
 	if isTensor(a) && isTensor(b) && s.likeness != unlike {
 		s.tensorAttributes(path, a, b)
 	}
@@ -74,7 +91,7 @@ func (s *structure) values(path string, a, b any) {
 }
 
 // tensorAttributes pairs what Python code set on two tensors.
-func (s *structure) tensorAttributes(path string, a, b any) {
+func (s *structure) tensorAttributes(path []byte, a, b any) {
 	ownA, ownB := attributesOf(a), attributesOf(b)
 	if ownA.Len()+ownB.Len() == 0 || !s.enter(a, b) {
 		return
@@ -88,7 +105,7 @@ func (s *structure) tensorAttributes(path string, a, b any) {
 	}
 }
 
-func (s *structure) kinds(path string, a, b any) {
+func (s *structure) kinds(path []byte, a, b any) {
 	kindA, kindB := kindOf(a, s.likeness), kindOf(b, s.likeness)
 	if kindA != kindB {
 		s.add(path, form{kindA, isMapping(a)}, form{kindB, isMapping(b)})
@@ -105,7 +122,7 @@ func (s *structure) kinds(path string, a, b any) {
 	}
 }
 
-func (s *structure) objects(path string, a, b *nested.Object) {
+func (s *structure) objects(path []byte, a, b *nested.Object) {
 	// Only Python's formats have objects, and those keep all that is inside one.
 	defer func(outer likeness) { s.likeness = outer }(s.likeness)
 	if s.likeness == unlike {
@@ -114,47 +131,51 @@ func (s *structure) objects(path string, a, b *nested.Object) {
 	if classA, classB := kindOf(a, s.likeness), kindOf(b, s.likeness); classA != classB {
 		s.add(path, form{text: classA}, form{text: classB})
 	}
+	if a.Opaque || b.Opaque {
+		s.add(path, opaque{a.Class}, opaque{b.Class})
+		return
+	}
 	if a.Callee != nil || b.Callee != nil {
-		s.values(join(path, calleeSegment), orNil(a.Callee), orNil(b.Callee))
+		s.values(extend(path, calleeSegment), orNil(a.Callee), orNil(b.Callee))
 	}
 	s.arguments(path, a, b)
-	s.children(join(path, keywordsSegment), orEmpty(a.Keywords), orEmpty(b.Keywords), false)
+	s.children(extend(path, keywordsSegment), orEmpty(a.Keywords), orEmpty(b.Keywords), false)
 	ownA, slotsA, okA := attributes(a)
 	ownB, slotsB, okB := attributes(b)
 	if okA && okB {
 		s.children(path, ownA, ownB, a.IsModule() && b.IsModule())
 		s.children(path, slotsA, slotsB, false)
 	} else {
-		s.values(join(path, stateSegment), a.State, b.State)
+		s.values(extend(path, stateSegment), a.State, b.State)
 	}
 	s.children(path, orEmpty(a.DictItems), orEmpty(b.DictItems), false)
 	s.children(path, nested.Tuple(a.ListItems), nested.Tuple(b.ListItems), false)
 }
 
 // arguments pairs those of two objects, under the paths that ls has for them.
-func (s *structure) arguments(path string, a, b *nested.Object) {
+func (s *structure) arguments(path []byte, a, b *nested.Object) {
 	argsA, argsB := slices.Clone(a.Args), slices.Clone(b.Args)
 	alone := a.State == nil && b.State == nil && len(argsA) > 0 && len(argsB) > 0
 	switch {
 	case alone && a.IsModule() && b.IsModule():
 		// The first is the module that torch.compile wraps, or the attributes of one from torch.fx.
 		if isModule(argsA[0]) {
-			s.values(join(path, compiledSegment), argsA[0], argsB[0])
+			s.values(extend(path, compiledSegment), argsA[0], argsB[0])
 		} else {
 			s.children(path, argsA[0], argsB[0], true)
 		}
 		argsA[0] = nil
 		argsB[0] = nil
-	case alone && a.ListItems == nil && a.DictItems == nil && a.Class.Module != "torch.return_types" && s.listed.explains(join(path, "0")):
+	case alone && a.ListItems == nil && a.DictItems == nil && a.Class.Module != "torch.return_types" && s.listed.explains(extend(path, "0")):
 		s.children(path, argsA, argsB, false)
 		return
 	}
-	s.children(join(path, argsSegment), argsA, argsB, false)
+	s.children(extend(path, argsSegment), argsA, argsB, false)
 }
 
 // children pairs what two containers hold under the same keys. If they are the
 // attributes of modules, the dicts that make up a state_dict add nothing to a path.
-func (s *structure) children(path string, a, b any, ofModules bool) {
+func (s *structure) children(path []byte, a, b any, ofModules bool) {
 	as, bs := childrenOf(a), childrenOf(b)
 	matches, unmatched := match(as, bs, func(c child) string { return c.id })
 	for i, c := range as {
@@ -169,10 +190,10 @@ func (s *structure) children(path string, a, b any, ofModules bool) {
 				s.add(path, form{text: "the layers " + keysOf(c.value)}, form{text: "the layers " + keysOf(other.value)})
 			}
 		} else {
-			s.values(join(path, c.segment), c.value, other.value)
+			s.values(extend(path, c.segment), c.value, other.value)
 		}
 		if isContainer(c.key) {
-			s.values(join(path, c.segment), c.key, other.key)
+			s.values(extend(path, c.segment), c.key, other.key)
 		}
 	}
 	for _, i := range unmatched {
@@ -181,8 +202,8 @@ func (s *structure) children(path string, a, b any, ofModules bool) {
 }
 
 // alone handles a child whose key the other container lacks.
-func (s *structure) alone(parent string, c child, other any, inB bool) {
-	path := join(parent, c.segment)
+func (s *structure) alone(parent []byte, c child, other any, inB bool) {
+	path := extend(parent, c.segment)
 	inOrder := func(own, others any) (a, b any) {
 		if inB {
 			return others, own

@@ -11,6 +11,18 @@ func (f *File) globalObject(c *cursor, size int64) ([]byte, error) {
 	if c.short || size == 0 {
 		return nil, c.err()
 	}
+	object, err := f.heapObject(address, index)
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(object)) < size {
+		return nil, fault.Damaged("an item has %d bytes, but object %d of the global heap at address %d has %d", size, index, address, len(object))
+	}
+	return object[:size], f.Reserve(size)
+}
+
+// heapObject returns an object of the collection at address, or nil if it has none with that index.
+func (f *File) heapObject(address, index int64) ([]byte, error) {
 	if f.collections[address] == nil {
 		objects, err := f.readCollection(address)
 		if err != nil {
@@ -18,11 +30,7 @@ func (f *File) globalObject(c *cursor, size int64) ([]byte, error) {
 		}
 		f.collections[address] = objects
 	}
-	object := f.collections[address][index]
-	if int64(len(object)) < size {
-		return nil, fault.Damaged("an item has %d bytes, but object %d of the global heap at address %d has %d", size, index, address, len(object))
-	}
-	return object[:size], f.Reserve(size)
+	return f.collections[address][index], nil
 }
 
 func (f *File) readCollection(address int64) (collection, error) {

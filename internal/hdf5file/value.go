@@ -139,7 +139,7 @@ func only[T any](a *array.Array, t dtype.Type) (element T, err error) {
 
 // item returns one element that is a string, or has what a tensor cannot hold.
 func (f *File) item(t *Datatype, data []byte) (any, error) {
-	const variableString, objectReference = 1, 0
+	const variableString = 1
 	c := f.cursor("an element", data)
 	switch kind := t.flags & 0x0f; {
 	case t.class == stringClass:
@@ -148,12 +148,8 @@ func (f *File) item(t *Datatype, data []byte) (any, error) {
 		return string(bytes.TrimRight(data, "\x00")), nil
 	case t.class == compoundClass:
 		return f.record(t, data)
-	case t.class == referenceClass && kind == objectReference:
-		r := reference{value: Inert("Reference"), address: c.address()}
-		f.references = append(f.references, r)
-		return r.value, f.Reserve(tensorBytes)
 	case t.class == referenceClass:
-		return Inert("Reference", bytes.Clone(data)), f.Reserve(tensorBytes)
+		return f.reference(kind, data)
 	case kind == variableString:
 		text, err := f.globalObject(c, c.uint32())
 		return beforeNUL(text), err
@@ -181,19 +177,13 @@ func (f *File) record(t *Datatype, data []byte) (*nested.Dict, error) {
 	return fields, nil
 }
 
-// reference is a value that refers to an object.
-type reference struct {
-	value   *nested.Object
-	address int64
-}
-
-// NameReferences gives each reference to an object so far the path of that object, if it has one.
-func (f *File) NameReferences(pathOf func(*Object) (path string, ok bool)) {
-	for _, r := range f.references {
-		if path, ok := pathOf(f.objects[r.address]); ok {
-			r.value.Args = nested.Tuple{path}
-		}
+// NamedDatatype returns the value for an object that IsDatatype. It holds the type as the file encodes it.
+func (o *Object) NamedDatatype() (*nested.Object, error) {
+	c, err := o.require(datatypeMessage, "a datatype")
+	if err != nil {
+		return nil, err
 	}
+	return Inert("Datatype", bytes.Clone(bytes.TrimRight(c.rest, "\x00"))), nil // old headers pad their messages
 }
 
 // Release drops what only the parsing needs. The file's arrays can still be read.

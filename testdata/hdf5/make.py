@@ -1,5 +1,7 @@
 """Writes the HDF5 fixtures with h5py."""
 
+import gzip
+import io
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +96,37 @@ def write_vast(f: Any) -> None:
     f.create_dataset("vast", (2**30, 2**20), "u1", chunks=(1, 1), maxshape=(None, None), fillvalue=7)[5, 5] = 1
 
 
+def write_references(f: Any, rows: slice, dtype: str) -> None:
+    """Two such files differ only in where the references and the named datatype lead."""
+    f["grid"] = GRID
+    region = f["grid"].regionref[rows]
+    f.create_dataset("regions", (2,), h5py.regionref_dtype)[0] = region
+    f.attrs["region"] = region
+    f["type"] = np.dtype(dtype)
+    unnamed = f.create_dataset(None, data=[rows.start])
+    f["unnamed"] = unnamed.ref
+
+
+def deep_file(twin_attributes: bool) -> bytes:
+    """Returns 900 nested groups with long names, which are also the structs of a MAT-file."""
+    name = "k" * 5000
+    file = io.BytesIO()
+    with h5py.File(file, "w", userblock_size=512) as f:
+        group = f
+        for _ in range(900):
+            inner = f.create_group(None)
+            inner.attrs["MATLAB_class"] = np.bytes_("struct")
+            if twin_attributes:
+                group.attrs[name] = 1
+            group[name] = inner
+            group = inner
+        group["x"] = [1.0]
+        group["x"].attrs["MATLAB_class"] = np.bytes_("double")
+        f["reference"] = group["x"].ref
+    header = b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM"
+    return gzip.compress(header + file.getvalue()[len(header) :], mtime=0)
+
+
 if __name__ == "__main__":
     for version in ("earliest", "latest"):
         for write in (write_types, write_links, write_chunks):
@@ -109,3 +142,9 @@ if __name__ == "__main__":
         write_vast(file)
     with h5py.File(HERE / "bad_vast_text.h5", "w", libver="latest") as file:
         file.create_dataset("text", (2**26,), h5py.string_dtype(), chunks=(1,))
+    with h5py.File(HERE / "references_a.h5", "w", libver="latest") as file:
+        write_references(file, slice(0, 1), "i4")
+    with h5py.File(HERE / "references_b.h5", "w", libver="latest") as file:
+        write_references(file, slice(1, 2), "f4")
+    (HERE / "deep.mat.gz").write_bytes(deep_file(twin_attributes=False))
+    (HERE / "bad_deep.mat.gz").write_bytes(deep_file(twin_attributes=True))
