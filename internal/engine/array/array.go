@@ -34,6 +34,7 @@ type Array struct {
 	call    *scope.Scope // whose context governs reads; see Under
 	sparse  *Sparse
 	quant   *Quantization
+	fields  *fieldIndex // of a record
 	origin  any
 	tracker *Tracker // while its file is being decoded
 }
@@ -115,6 +116,7 @@ func New(s *storage.Storage, l Layout) (*Array, error) {
 	a := &Array{
 		dtype: l.DType, shape: l.Shape, count: count,
 		store: s, offset: l.Offset, strides: l.Strides, stored: l.DType, order: l.Order,
+		fields: newFieldIndex(l.DType),
 	}
 	if count == 0 {
 		a.offset, a.strides = 0, nil // they mean nothing, and may be anything
@@ -208,7 +210,7 @@ func Unreadable(t dtype.Type, shape []int, why error) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Array{dtype: t, stored: t, shape: shape, count: count, strides: make([]int64, len(shape)), err: why}, nil
+	return &Array{dtype: t, stored: t, shape: shape, count: count, strides: make([]int64, len(shape)), err: why, fields: newFieldIndex(t)}, nil
 }
 
 // Err returns why a cannot be read, if that is known without reading.

@@ -39,6 +39,7 @@ type derived struct {
 // derive returns the array that d computes. The caller has checked the shape.
 func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
 	a := &Array{dtype: t, stored: t, order: order, shape: shape, count: 1, strides: packedStrides(shape, t.Size(), false)}
+	a.fields = newFieldIndex(t)
 	for _, dim := range shape {
 		a.count *= int64(dim)
 	}

@@ -239,6 +239,7 @@ func (a *Array) Reinterpret(to dtype.Type) (*Array, error) {
 	}
 	v := a.view(a.shape, slices.Clone(a.strides), a.offset)
 	v.dtype, v.stored = to, to
+	v.fields = newFieldIndex(to)
 	v.order = order
 	v.quant = nil
 	return v, nil
@@ -250,29 +251,11 @@ func sameSwaps(a, b dtype.Type, order dtype.Order) bool {
 		fmt.Sprint(a.Swaps(order, dtype.LittleEndian)) == fmt.Sprint(b.Swaps(order, dtype.LittleEndian))
 }
 
-// Field returns one field of an array of records. A subarray adds its axes.
-func (a *Array) Field(name string) (*Array, error) {
-	if err := a.Broken(); err != nil {
-		return nil, err
-	}
-	var names []string
-	for i, f := range a.dtype.Fields() {
-		names = append(names, f.Name)
-		if f.Name != name {
-			continue
-		}
-		shape := slices.Concat(a.shape, f.Shape)
-		if _, err := Count(f.Type, shape); err != nil {
-			return nil, err
-		}
-		v := a.view(shape, slices.Concat(a.strides, packedStrides(f.Shape, f.Type.Size(), false)), a.offset+int64(f.Offset))
-		v.dtype, v.stored, v.order = f.Type, f.Type, a.order.Field(i)
-		return v, nil
-	}
-	if a.dtype.Kind() != dtype.Record {
-		return nil, fault.Type("%s has no fields", a.dtype)
-	}
-	return nil, fault.New(fault.ErrNotFound, "there is no field %q among %q", name, names)
+// Over returns a with its bytes taken from s, which must be a copy of its storage.
+func (a *Array) Over(s *storage.Storage) *Array {
+	v := a.clone()
+	v.store = s
+	return v
 }
 
 // Flat returns bytes from to to of a's storage as a vector of elements like

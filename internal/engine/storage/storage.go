@@ -86,7 +86,7 @@ func (s *Storage) Section(offset, n int64) (*Storage, error) {
 	}
 	switch b := s.backing.(type) {
 	case memory:
-		return InMemory(b[offset:offset+n:offset+n], s.scope), nil
+		return InMemory(b[offset:offset+n], s.scope), nil // mem.MarkView uses the capacity
 	case *stretch:
 		return New(&stretch{file: b.file, member: b.member, base: b.base + offset, size: n}, n, s.scope), nil
 	}
