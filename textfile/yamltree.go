@@ -83,6 +83,7 @@ func (b *builder) value(n *yaml.Node) (any, error) {
 	if err := b.scope.Limits.CheckDepth(b.depth); err != nil {
 		return nil, atNode(n, err)
 	}
+	splitEmptyValues(n)
 	if isPython {
 		return b.python(n, kind, name)
 	}
