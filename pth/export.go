@@ -15,6 +15,7 @@ import (
 	"github.com/tensorio/tensorio/internal/file/archive"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/file/zipfile"
+	"github.com/tensorio/tensorio/internal/npyfile"
 	"github.com/tensorio/tensorio/internal/python/pyjson"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -66,6 +67,9 @@ func readExport(in *source.Source, zip *zipfile.Archive) (any, error) {
 		}
 		programs.Set(program, weights)
 	}
+	if err := x.reportOtherPickles(); err != nil {
+		return nil, err
+	}
 	if programs.Len() == 0 {
 		return nil, fault.Unsupported("this .pt2 archive has no state dict, as when AOTInductor has compiled the weights into its code; use torch.export.save")
 	}
@@ -75,6 +79,31 @@ func readExport(in *source.Source, zip *zipfile.Archive) (any, error) {
 		}
 	}
 	return programs, nil
+}
+
+// reportOtherPickles shows OnGlobal the pickles that torch.export.load runs and a load does not.
+func (x *exported) reportOtherPickles() error {
+	if x.in.Scope().OnGlobal == nil {
+		return nil
+	}
+	for _, e := range x.Entries {
+		name := strings.TrimPrefix(e.Name, x.folder)
+		var err error
+		switch {
+		case strings.HasSuffix(name, "/"):
+		case strings.HasPrefix(name, "data/sample_inputs/") || name == "serialized_example_inputs.pt":
+			_, err = x.saved(name)
+		case strings.HasPrefix(name, "data/constants/opaque_obj_"):
+			var member *source.Source
+			if member, err = x.open(name); err == nil {
+				_, err = npyfile.DecodePickles(member)
+			}
+		}
+		if err != nil {
+			return fault.AtKey(err, name)
+		}
+	}
+	return nil
 }
 
 // programOf reports whether a member lists a program's weights, and names the one that lists its constants.
