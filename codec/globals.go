@@ -2,6 +2,7 @@ package codec
 
 import (
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -25,12 +26,18 @@ func OnGlobal(fn func(g nested.Global, understood bool) error) Option {
 
 // KnownGlobalsOnly refuses, with errors.ErrUnsupported, a file that names a
 // Python global that is not understood; see [OnGlobal]. No global is ever run
-// here, so this is for files that will go on to Python.
+// here, so this is for files that will go on to Python. A save that writes a
+// pickle cannot check this, and fails.
 func KnownGlobalsOnly() Option {
-	return OnGlobal(func(g nested.Global, understood bool) error {
+	refuse := OnGlobal(func(g nested.Global, understood bool) error {
 		if understood {
 			return nil
 		}
 		return fault.Unsupported("the file names the Python global %s, which codec.KnownGlobalsOnly refuses", fault.Quote(g.String()))
 	})
+	return func(o *settings) {
+		refuse(o)
+		o.KnownGlobalsOnly = !o.Optional && !o.LoadAndSave
+		o.Require(options.KnownGlobalsOnly, true)
+	}
 }

@@ -39,10 +39,14 @@ type addedMetadata []any
 // WithMetadata has a save write the entries of v, a map or a dict, over the
 // metadata that the tree came with. An entry whose value is nil is removed.
 func WithMetadata(v any) Option {
-	if value := reflect.ValueOf(v); v == nil || value.Kind() == reflect.Map && value.IsNil() {
-		return func(*settings) {} // whereas an empty map asks for empty metadata
+	add := func(added *addedMetadata) { *added = append(slices.Clip(*added), v) }
+	switch value := reflect.ValueOf(v); {
+	case v == nil || value.Kind() == reflect.Map && value.IsNil():
+		return func(*settings) {}
+	case value.Kind() == reflect.Map && value.Len() == 0: // empty metadata, which a format with none has already
+		return options.Set(add)
 	}
-	return NewOption(func(added *addedMetadata) { *added = append(slices.Clip(*added), v) })
+	return options.SetRequired(options.Rule{Name: "codec.WithMetadata", Where: "saves to a format that has metadata, such as safetensors or GGUF", For: options.Save}, add)
 }
 
 // Metadata returns what the named format is to write with tree: its

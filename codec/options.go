@@ -10,9 +10,9 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Option changes a load or a save. One that does not apply to a call or to a
-// format is ignored. Options given to an open also govern later reads of that
-// file's tensors.
+// Option changes a load or a save. One that would change the result either does
+// so or is an error that matches errors.ErrUnsupported, unless it is [Optional].
+// Options given to an open also govern later reads of that file's tensors.
 type Option func(*settings)
 
 type settings = options.Options
@@ -21,6 +21,32 @@ type settings = options.Options
 // and each such option edits it; [OptionValue] gives the result to your codec.
 // T should be a type that only your package uses.
 func NewOption[T any](edit func(*T)) Option { return options.Set(edit) }
+
+// Optional lets a call ignore those of opts that do not apply to it, so that
+// one list can serve files of several kinds. See [File.Ignored].
+func Optional(opts ...Option) Option {
+	return func(o *settings) {
+		outer := o.Optional
+		o.Optional = true
+		for _, apply := range opts {
+			if apply != nil {
+				apply(o)
+			}
+		}
+		o.Optional = outer
+	}
+}
+
+// Ignored names the [Optional] options that did not apply to f, such as "codec.Variant".
+func (f *File) Ignored() []string { return f.inner().Source().Scope().Unused(options.Load) }
+
+// required returns an option that sets a field, and that a call must act on.
+func required[T any](r options.Rule, value T, field func(*settings) *T) Option {
+	return func(o *settings) {
+		*field(o) = value
+		o.Require(r, value)
+	}
+}
 
 // OptionValue returns the T that the options from [NewOption] have made.
 func OptionValue[T any](o Options) T {
@@ -32,15 +58,23 @@ func OptionValue[T any](o Options) T {
 
 // Options holds the options that a codec has to act on itself. The library applies the others.
 type Options struct {
-	Workers  int   // the goroutines that it may use; at least 1
-	MaxGap   int64 // see MaxGap
-	Compress bool  // see Compress
+	Workers int   // the goroutines that it may use; at least 1
+	MaxGap  int64 // see MaxGap
 
 	all *settings
 }
 
 func optionsOf(sc *scope.Scope) Options {
-	return Options{Workers: sc.Parallelism(), MaxGap: sc.MaxGap, Compress: sc.Compress, all: &sc.Options}
+	return Options{Workers: sc.Parallelism(), MaxGap: sc.MaxGap, all: &sc.Options}
+}
+
+// Compress reports whether [Compress] was given. A save with it fails if the encoder never asks.
+func (o Options) Compress() bool {
+	if o.all == nil {
+		return false
+	}
+	o.all.Use(options.Compress)
+	return o.all.Compress
 }
 
 // Context ends a load, a read or a save with ctx's error once ctx is done. It
@@ -50,8 +84,10 @@ func optionsOf(sc *scope.Scope) Options {
 func Context(ctx context.Context) Option { return func(o *settings) { o.SetContext(ctx) } }
 
 // Format has package registry or textfile use the codec with this name, whatever
-// the file's name and content say.
-func Format(name string) Option { return func(o *settings) { o.Format = name } }
+// the file's name and content say. Elsewhere it must name the format in use.
+func Format(name string) Option {
+	return required(options.Format, name, func(o *settings) *string { return &o.Format })
+}
 
 // Workers bounds the cores that one call uses. The default is GOMAXPROCS.
 func Workers(n int) Option { return func(o *settings) { o.Workers = n } }
@@ -81,10 +117,14 @@ func FS(fsys fs.FS) Option { return func(o *settings) { o.FS = fsys } }
 
 // Member has package registry open this file or subfolder of a folder or an
 // archive, instead of looking for a model there. The name has slashes.
-func Member(name string) Option { return func(o *settings) { o.Member = name } }
+func Member(name string) Option {
+	return required(options.Member, name, func(o *settings) *string { return &o.Member })
+}
 
 // Variant has package registry open that variant of a folder's model: "fp16" for model.fp16.safetensors.
-func Variant(name string) Option { return func(o *settings) { o.Variant = name } }
+func Variant(name string) Option {
+	return required(options.Variant, name, func(o *settings) *string { return &o.Variant })
+}
 
 // Mmap has Open map the file, so that tensor.View can share its memory. Where
 // mapping is not possible, as in a browser or for a stream, it does nothing.
@@ -100,18 +140,25 @@ func MaxGap(bytes int64) Option { return func(o *settings) { o.MaxGap = max(byte
 func NoSync() Option { return func(o *settings) { o.NoSync = true } }
 
 // Compress has a save deflate an .npz or a .mat file.
-func Compress() Option { return func(o *settings) { o.Compress = true } }
+func Compress() Option {
+	return required(options.Compress, true, func(o *settings) *bool { return &o.Compress })
+}
 
 // CastFloats has a save convert every floating tensor to the floating dtype d.
-// For a GGUF file d may be Q4_0, Q4_1, Q5_0, Q5_1 or Q8_0, which leaves alone
-// vectors, and rows that are not whole blocks.
+// A GGUF file also takes Q4_0, Q4_1, Q5_0, Q5_1 and Q8_0. There, the tensors that
+// llama-quantize leaves alone, such as vectors, are cast only to float32 or float64.
 func CastFloats(d tensor.DType) Option {
-	return func(o *settings) { o.CastFloats = dtype.Type(d) }
+	return required(options.CastFloats, dtype.Type(d), func(o *settings) *dtype.Type { return &o.CastFloats })
 }
 
 // TensorsOnly has a save drop every value that is not a tensor. The tensors keep their paths.
-func TensorsOnly() Option { return func(o *settings) { o.TensorsOnly = true } }
+// It is an error if no tensor is left.
+func TensorsOnly() Option {
+	return required(options.TensorsOnly, true, func(o *settings) *bool { return &o.TensorsOnly })
+}
 
 // Densify has a save write sparse tensors in their dense form, and quantized
 // or block ones as the float32 values that they stand for.
-func Densify() Option { return func(o *settings) { o.Densify = true } }
+func Densify() Option {
+	return required(options.Densify, true, func(o *settings) *bool { return &o.Densify })
+}

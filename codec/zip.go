@@ -11,5 +11,5 @@ import (
 // that no tensor covers. Calls may be concurrent, and may come as late as a
 // tensor's first read. The bytes can be read until the file is closed.
 func OnZip(fn func(name string, zip *io.SectionReader)) Option {
-	return NewOption(func(on *options.OnZip) { *on = fn })
+	return options.Set(func(on *options.OnZip) { *on = fn })
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/compress/deflate"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/sink"
@@ -27,6 +28,7 @@ func encode(out *sink.Sink, tree any) error {
 	if err != nil {
 		return err
 	}
+	out.Scope().Use(options.Compress)
 	e := encoder{out: out}
 	head := make([]byte, headerSize)
 	copy(head, description+strings.Repeat(" ", subsystemAt-len(description)))

@@ -16,6 +16,7 @@ import (
 	"iter"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -73,7 +74,8 @@ type protocol struct {
 
 // Protocol has a save use a protocol from 2 to 5. The default is 4.
 func Protocol(n int) codec.Option {
-	return codec.NewOption(func(p *protocol) { *p = protocol{n, true} })
+	rule := options.Rule{Name: "pickle.Protocol", Where: "saves to a plain pickle", For: options.Save, Exempt: options.Load}
+	return options.SetRequired(rule, func(p *protocol) { *p = protocol{n, true} })
 }
 
 // Class makes class stand for Python's module.name in every format that holds a

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 )
@@ -24,7 +25,7 @@ func RegisterAdapter[T any](format string, adapt func(T) (any, error)) error {
 // for the same T and format.
 func Adapter[T any](format string, adapt func(T) (any, error)) codec.Option {
 	entry := dispatch.NewAdapter(format, adapt)
-	return codec.NewOption(func(own *dispatch.Adapters) { *own = own.With(entry) })
+	return options.Set(func(own *dispatch.Adapters) { *own = own.With(entry) })
 }
 
 // Adapt returns what a save in the format, an extension or a codec's name, would

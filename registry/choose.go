@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/compress"
@@ -25,9 +26,13 @@ func (r *Registry) decodeAsAsked(in *source.Source, member string) (any, error) 
 	named := r.routeOf(in.Name())
 	named.member = member
 	named.allShards = bool(options.Get[allShards](&in.Scope().Options))
+	if isOfVariant(filepath.ToSlash(in.Name()), in.Scope().Variant) && !archivePattern.MatchString(in.Name()) {
+		in.Scope().Use(options.Variant)
+	}
 	if in.Scope().Format == "" {
 		return r.decodeByContent(in, named)
 	}
+	in.Scope().Use(options.Format)
 	to, err := r.forced(in.Scope().Format)
 	if err != nil {
 		return nil, err
@@ -40,6 +45,10 @@ func (r *Registry) decodeAsAsked(in *source.Source, member string) (any, error) 
 
 // decodeByContent reads in as its content says or, failing that, as its name does.
 func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
+	others := surveyOf(in)
+	if others != nil {
+		others.note(in.Name())
+	}
 	if codec.TraitsOf(to.format).AnyContent && to.outer == nil && !to.index {
 		return decodeAs(to.format, in)
 	}
@@ -49,15 +58,20 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 	}
 	if format := r.recognize((*codec.Source)(in), to.format); format != nil {
 		if codec.TraitsOf(format).WeakSignature && !to.index && lacksSignature(to.format) {
-			return decodeEither(decoding(to.format), decoding(format), in)
+			return decodeEither(decoding(to.format), to.recognizedAs(format), in)
 		}
 		// One array or pickle beside a model gives their zip the signature of an .npz or a .pt.
 		if to.format == nil && archive.HasSignature(head) && !in.Streaming() {
-			if dir, err := archive.Open(in); err == nil && (&folder{Registry: r, dir: dir, member: to.member}).holdsModel() {
+			dir, err := archive.Open(in)
+			members := &folder{Registry: r, dir: dir, member: to.member}
+			if err == nil && members.holdsModel() {
 				return r.decodeFolder(dir, to.member)
 			}
+			if err == nil && others != nil {
+				members.visitMembers(others, format)
+			}
 		}
-		return decodeAs(format, in)
+		return to.recognizedAs(format)(in)
 	}
 	if err := source.CheckBadDownload(head); err != nil {
 		return nil, err
@@ -81,6 +95,18 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 		err = cmp.Or(checkUnreadFile("", head), err)
 	}
 	return tree, err
+}
+
+// recognizedAs decodes a file that has the signature of format. Unless the file's
+// name agrees, or the caller named its folder, it may open no other file.
+func (to route) recognizedAs(format codec.Codec) source.Decode {
+	named := to.format != nil && !to.index && to.format.Name() == format.Name()
+	return func(in *source.Source) (any, error) {
+		if !named && !to.inFolder {
+			in.Isolate()
+		}
+		return decodeAs(format, in)
+	}
 }
 
 // recognize returns the format whose signature src has, or nil. It asks the one

@@ -11,12 +11,24 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/file/archive"
 	"github.com/tensorio/tensorio/internal/file/source"
 )
 
-// models lists the names of a model's weights, in the order in which Hugging Face's libraries look for them.
-var models = []struct{ stem, extension, config string }{
+// model is a usual name of weights, and the name of their configuration.
+type model struct{ stem, extension, config string }
+
+// names returns the name of the variant's single file, and then those of its index.
+func (m model) names(variant string) []string {
+	if variant != "" {
+		variant = "." + variant
+	}
+	return slices.Insert(indexNames(m.stem, variant, m.extension), 0, m.stem+variant+m.extension)
+}
+
+// models is in the order in which Hugging Face's libraries look for weights.
+var models = []model{
 	{"model", ".safetensors", modelConfig},
 	{"pytorch_model", ".bin", modelConfig},
 	{"adapter_model", ".safetensors", adapterConfig},
@@ -28,9 +40,10 @@ var models = []struct{ stem, extension, config string }{
 // folder finds the file that a folder or an archive stands for.
 type folder struct {
 	*Registry
-	dir    *source.Source
-	member string // that is still to be found
-	denied error  // the first refusal that was taken for a missing file
+	dir     *source.Source
+	member  string // that is still to be found
+	denied  error  // the first refusal that was taken for a missing file
+	noModel bool   // it has no file of tensors, or several
 }
 
 func (r *Registry) decodeFolder(dir *source.Source, member string) (any, error) {
@@ -86,13 +99,8 @@ func (f *folder) lists(name string) bool {
 
 // findModel returns the weights that have a usual name, or nil, and the name of their configuration.
 func (f *folder) findModel() (weights *source.Source, config string, err error) {
-	variant := f.dir.Scope().Variant
-	if variant != "" {
-		variant = "." + variant
-	}
 	for _, model := range models {
-		single := model.stem + variant + model.extension
-		for _, name := range slices.Insert(indexNames(model.stem, variant, model.extension), 0, single) {
+		for _, name := range model.names(f.dir.Scope().Variant) {
 			in, err := f.find(name)
 			if err != nil || in != nil && !in.IsFolder() {
 				return in, model.config, err
@@ -104,14 +112,33 @@ func (f *folder) findModel() (weights *source.Source, config string, err error) 
 
 func (f *folder) decode() (any, error) {
 	if f.member != "" {
+		f.dir.Scope().Use(options.Member)
 		return f.decodeMember()
 	}
+	if s := surveyOf(f.dir); s != nil {
+		return f.decodeWithOthers(s)
+	}
+	return f.decodeModel()
+}
+
+// format returns the format that reads this whole folder, or nil.
+func (f *folder) format() codec.Codec {
+	for _, format := range f.Formats() {
+		recognizer, ok := format.(codec.Recognizer)
+		if ok && codec.TraitsOf(format).ReadsFolders && recognizer.Recognize((*codec.Source)(f.dir)) {
+			return format
+		}
+	}
+	return nil
+}
+
+func (f *folder) decodeModel() (any, error) {
+	f.dir.Scope().Use(options.Variant)
 	if err := f.enterSnapshot(); err != nil {
 		return nil, err
 	}
-	for _, format := range f.Formats() {
-		recognizer, ok := format.(codec.Recognizer)
-		if ok && f.dir.Scope().Variant == "" && codec.TraitsOf(format).ReadsFolders && recognizer.Recognize((*codec.Source)(f.dir)) {
+	if f.dir.Scope().Variant == "" {
+		if format := f.format(); format != nil {
 			return f.withConfig(decoding(format), f.dir, modelConfig)
 		}
 	}
@@ -119,6 +146,7 @@ func (f *folder) decode() (any, error) {
 	if in == nil && err == nil {
 		in, err = f.onlyFile()
 		if err != nil {
+			f.noModel = errors.Is(err, fault.ErrAmbiguous) || errors.Is(err, fault.ErrUnknownFormat)
 			return f.configAlone(err)
 		}
 	}
@@ -183,6 +211,7 @@ func (f *folder) enterSnapshot() error {
 func (f *folder) decodeFile(in *source.Source) (any, error) {
 	to := f.routeOf(in.Name())
 	to.allShards = true
+	to.inFolder = true
 	tree, err := f.decodeByContent(in, to)
 	return tree, fault.InFile(in.Explain(err, nil), in.Name())
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -21,6 +22,9 @@ var (
 	archivePattern = regexp.MustCompile(`(?i)\.(zip|nemo|tgz|tar(\.\w+)?)$`)
 )
 
+// trainingArguments has the settings of transformers' Trainer, and no tensors.
+const trainingArguments = "training_args.bin"
+
 // onlyFile opens the folder's one file of tensors.
 func (f *folder) onlyFile() (*source.Source, error) {
 	names, err := f.dir.List()
@@ -29,6 +33,11 @@ func (f *folder) onlyFile() (*source.Source, error) {
 	}
 	indexed, damage := f.indexed(names)
 	files := f.tensorFiles(names, indexed)
+	if len(files) == 0 && checkUnread(names...) == nil {
+		if files, err = f.recognizedFiles(names); err != nil {
+			return nil, err
+		}
+	}
 	if variant := f.dir.Scope().Variant; variant != "" {
 		files = slices.DeleteFunc(files, func(name string) bool { return !isOfVariant(name, variant) })
 		if len(files) == 0 {
@@ -91,10 +100,10 @@ func (f *folder) tensorFiles(names []string, indexed map[string]bool) []string {
 	for _, name := range names {
 		to := f.routeOf(name)
 		traits := codec.TraitsOf(to.format)
-		whole := partPattern.ReplaceAllString(name, "-of-$2.")
+		whole := partless(name)
 		switch {
 		case strings.HasPrefix(name, ".") || strings.HasSuffix(name, "/"):
-		case name == "training_args.bin": // the settings of transformers' Trainer
+		case name == trainingArguments:
 		case to.format == nil && archivePattern.MatchString(name):
 			archives = append(archives, name)
 		case to.format == nil || traits.Text:
@@ -109,6 +118,35 @@ func (f *folder) tensorFiles(names []string, indexed map[string]bool) []string {
 	}
 	return files
 }
+
+// recognizedFiles returns the files whose extension is unknown and whose content is
+// of a known format, such as AllenNLP's weights.th.
+func (f *folder) recognizedFiles(names []string) (files []string, err error) {
+	for _, name := range names {
+		if strings.HasPrefix(name, ".") || strings.HasSuffix(name, "/") || f.routeOf(name).format != nil || f.isSpecial(name) {
+			continue
+		}
+		_ = f.probe(name, func(in *source.Source) error { // a file that cannot be read has no known content
+			if !in.IsFolder() && f.recognize((*codec.Source)(in), nil) != nil {
+				files = append(files, name)
+			}
+			return nil
+		})
+	}
+	return files, f.dir.Scope().Canceled()
+}
+
+// isSpecial reports whether name is a pipe, a device or a socket, whose read may never end.
+func (f *folder) isSpecial(name string) bool {
+	if !f.dir.OnSystem() {
+		return false
+	}
+	info, err := os.Stat(f.dir.Name() + string(os.PathSeparator) + name)
+	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
+}
+
+// partless returns what the names of one split file's parts share.
+func partless(name string) string { return partPattern.ReplaceAllString(name, "-of-$2.") }
 
 // numberless returns what the names of one checkpoint's shards share, also with those that a killed save left.
 func numberless(name string) string { return numbersPattern.ReplaceAllString(name, "-N.") }

@@ -95,8 +95,12 @@ func TestBadFiles(t *testing.T) {
 func TestSubByteFloats(t *testing.T) {
 	data := file(`{"six":{"dtype":"F6_E3M2","shape":[4],"data_offsets":[0,3]},"four":{"dtype":"F4","shape":[2,1],"data_offsets":[3,4]}}`, 4)
 	data[len(data)-1] = 0x72
-	root := check.Must(safetensors.LoadBytes(data))
-	_, err := tensor.Bytes(check.Must(nested.Find(root, "six")).(*tensor.Tensor))
+	_, err := safetensors.LoadBytes(data)
+	check.Fails(t, err, errors.ErrUnsupported, "F6_E3M2")
+	f := check.Must(safetensors.OpenReaderAt(bytes.NewReader(data), int64(len(data))))
+	defer f.Close()
+	root := f.Root()
+	_, err = tensor.Bytes(check.Must(nested.Find(root, "six")).(*tensor.Tensor))
 	check.Fails(t, err, errors.ErrUnsupported, "F6_E3M2")
 	check.Equal(t, check.Must(tensor.Values[float32](check.Must(nested.Find(root, "four")).(*tensor.Tensor))), []float32{1, 6})
 }

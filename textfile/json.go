@@ -39,6 +39,7 @@ func (JSON) Encode(dst *codec.Sink, tree any) error {
 	if err != nil {
 		return err
 	}
+	p.indent = int(codec.OptionValue[indent](dst.Options()))
 	j := jsonPrinter{printer: p}
 	return j.finish(j.value(tree))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/compress/outer"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python/pyjson"
@@ -31,6 +32,7 @@ func (JSONLines) Extensions() []string { return []string{".jsonl", ".ndjson"} }
 // Decode implements [codec.Decoder].
 func (JSONLines) Decode(src *codec.Source) (any, error) {
 	in, list := (*source.Source)(src), new(nested.List)
+	in.Scope().Use(options.AllValues) // the tree is a list of them all anyway
 	err := parseLines(in, in.Scope, func(v any) bool {
 		list.Items = append(list.Items, v)
 		return true
@@ -47,7 +49,7 @@ func (JSONLines) Encode(dst *codec.Sink, tree any) error {
 	if err != nil {
 		return err
 	}
-	p.indent = 0
+	p.out.Scope().Use(options.AllValues) // each item is written in turn anyway
 	j := jsonPrinter{printer: p}
 	lines := func(v any) error {
 		s, ok := sequenceOf(v)
@@ -95,6 +97,12 @@ type lineYielder struct {
 
 // decodeAny takes an input that may be compressed.
 func (d *lineYielder) decodeAny(in *source.Source) (any, error) {
+	sc := in.Scope()
+	sc.Use(options.AllValues)
+	sc.UseFormat(JSONLines{}.Extensions()...)
+	if err := sc.Check(options.Load); err != nil { // before the first value
+		return nil, err
+	}
 	method, err := in.Compression()
 	if err != nil {
 		return nil, err

@@ -22,18 +22,19 @@ import (
 
 // printer is what the writers of JSON and YAML share.
 type printer struct {
-	style
-	format  string // for errors
-	out     *sink.Sink
-	text    []byte   // not yet written
-	errPath []string // the path of a failure, innermost key first
+	indent   int
+	sortKeys sortKeys
+	format   string // for errors
+	out      *sink.Sink
+	text     []byte   // not yet written
+	errPath  []string // the path of a failure, innermost key first
 
 	digits map[*big.Int]string // of long integers, which are slow to convert and may be shared
 }
 
 func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
 	out := (*sink.Sink)(dst)
-	p := printer{style: options.Get[style](&out.Scope().Options), format: format, out: out, digits: map[*big.Int]string{}}
+	p := printer{sortKeys: options.Get[sortKeys](&out.Scope().Options), format: format, out: out, digits: map[*big.Int]string{}}
 	if err := prepare.Finite(tree, out.Scope(), walk.Cost{}); err != nil {
 		return p, err
 	}

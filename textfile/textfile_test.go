@@ -177,7 +177,7 @@ func TestTensorsBecomeLists(t *testing.T) {
 			reads(t, format, check.Must(spell(format, map[string]any{"a": c.v, "b": []any{c.v}})), "{'a': "+c.want+", 'b': ["+c.want+"]}")
 		}
 	}
-	check.Equal(t, check.Must(spell("jsonl", [][]int{{1, 2}, {3, 4}}, textfile.Indent(2))), "[1, 2]\n[3, 4]\n")
+	check.Equal(t, check.Must(spell("jsonl", [][]int{{1, 2}, {3, 4}})), "[1, 2]\n[3, 4]\n")
 }
 
 // largest notes the size of the largest write.

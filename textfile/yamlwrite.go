@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"math"
@@ -23,7 +24,10 @@ func (YAML) Encode(dst *codec.Sink, tree any) error {
 	if err != nil {
 		return err
 	}
-	p.indent = max(p.indent, 2)
+	p.indent = cmp.Or(int(codec.OptionValue[indent](dst.Options())), 2)
+	if p.indent < 2 {
+		return fault.Unsupported("YAML needs an indentation of 2 spaces or more, so textfile.Indent cannot be %d", p.indent)
+	}
 	y := yamlPrinter{p}
 	err = y.value(tree, -y.indent, atStart)
 	y.put("\n")

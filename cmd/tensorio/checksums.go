@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"slices"
 	"sync"
@@ -29,13 +30,21 @@ func (z *zips) add(name string, bytes *io.SectionReader) {
 	z.all = append(z.all, namedZip{name, bytes})
 }
 
-// checkArchives checks the members of in's archives, and counts them. Reading
+// take returns the archives that were added since it was last called.
+func (z *zips) take() (added []namedZip) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	added, z.all = z.all, nil
+	return added
+}
+
+// checkArchives checks the members of archives, and counts them. Reading
 // tensors checks only the members that one tensor covers whole.
-func (a *app) checkArchives(in *input, archives []namedZip) (checked int64, err error) {
+func (a *app) checkArchives(archives []namedZip, limits codec.Limits) (checked int64, err error) {
 	for _, archive := range archives {
-		n, err := a.checkArchive(archive.bytes, in.Limits())
+		n, err := a.checkArchive(archive.bytes, limits)
 		checked += n
-		if err != nil {
+		if err != nil && !errors.Is(err, fs.ErrClosed) { // a folder's file that was opened, and then not checked
 			return checked, &codec.Error{File: archive.name, Offset: -1, Err: err}
 		}
 	}

@@ -149,7 +149,8 @@ var (
 	flagAdvice  = strings.NewReplacer(
 		"codec.CastFloats(tensor.Float32)", "--cast float32", "codec.CastFloats", "--cast",
 		"codec.TensorsOnly", "--tensors-only", "codec.Densify", "--densify", "nor does codec.Format", "nor does --to",
-		"codec.Member", "--member", "codec.Variant", "--variant",
+		"name the format with codec.Format", "name the format with --format",
+		"codec.Member", "--member", "codec.Variant", "--variant", "textfile.Indent", "--indent",
 		"; state another with tensor.Scalar", "", "lower it with codec.WithMetadata", "lower it with --metadata", "gguf.ShardSize", "--shard-size",
 		"put it in a map", "name it with --under", "put it in a dict or a map, under a name", "name it with --under",
 		", wrap it with tensor.Scalar, or move it to safetensors.WithMetadata", "",

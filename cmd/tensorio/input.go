@@ -82,6 +82,7 @@ type input struct {
 func (a *app) checkInputs(paths []string) error {
 	at := slices.Index(paths, standardStream)
 	a.piped = at >= 0
+	a.inputs = len(paths)
 	if a.piped && slices.Contains(paths[at+1:], standardStream) {
 		return usagef("standard input can be read only once")
 	}
@@ -93,13 +94,14 @@ func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
 	if isURL(a.member) {
 		return nil, usagef("--member cannot be a URL")
 	}
-	opts = append(opts, codec.WithLimits(a.limits), codec.Member(a.member), codec.Variant(a.variant), registry.AllShards())
+	flags := []codec.Option{codec.Member(a.member), codec.Variant(a.variant)}
 	if a.format != "" && (path == standardStream || !a.piped) {
-		opts = append(opts, codec.Format(a.format))
+		flags = append(flags, codec.Format(a.format))
 	}
 	if a.allValues {
-		opts = append(opts, codec.AllValues())
+		flags = append(flags, codec.AllValues())
 	}
+	opts = append(opts, codec.WithLimits(a.limits), registry.AllShards(), codec.Optional(flags...))
 	in = &input{name: shownName(path), path: path, opts: opts}
 	switch {
 	case path == standardStream:
@@ -110,11 +112,33 @@ func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
 	default:
 		in.File, err = registry.Open(path, opts...)
 	}
+	if err == nil {
+		err = a.checkIgnored(in)
+	}
 	if err != nil {
 		in.close()
 		return nil, in.wrapErr("", err)
 	}
 	return in, nil
+}
+
+// flagUses says what the flag for each of the library's options applies to.
+var flagUses = map[string]string{
+	"codec.Member":    "--member is for a folder, or an archive that is no format of its own",
+	"codec.Variant":   "--variant is for a model's folder or archive",
+	"codec.Format":    "--format is for a file; name one in the folder with --member",
+	"codec.AllValues": "--all-values is for pickles and .npy files",
+}
+
+// checkIgnored refuses a flag once every input has ignored it.
+func (a *app) checkIgnored(in *input) error {
+	for _, option := range in.Ignored() {
+		a.ignored[option]++
+		if a.ignored[option] >= a.inputs {
+			return usagef("%s: %s", in.name, flagUses[option])
+		}
+	}
+	return nil
 }
 
 // openWithProgress is open for a file whose reads move the progress bar.

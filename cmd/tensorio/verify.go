@@ -1,18 +1,15 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -22,18 +19,6 @@ type verifier struct {
 	knownOnly bool
 }
 
-// verdict is what verify found in one file.
-type verdict struct {
-	name      string
-	totals    totals
-	checksums int64
-	more      bool // values follow the first
-	errs      []error
-
-	mu      sync.Mutex
-	globals map[string]bool // whether each is understood
-}
-
 func (a *app) verifyCommand() *cobra.Command {
 	v := &verifier{app: a}
 	cmd := &cobra.Command{
@@ -41,6 +26,9 @@ func (a *app) verifyCommand() *cobra.Command {
 		Short: "Read everything, check checksums and list Python globals",
 		Long: `Read every tensor, check every checksum, and list the Python classes and
 functions that loading the file in Python would import or call.
+
+In a folder or an archive, every file that Python might load is checked,
+subfolders too. The rest, such as Python source, are listed as not checked.
 
 Nothing is run here. A global marked "unknown" is not one of those that make
 tensors and plain containers: read its name before you give the file to Python.`,
@@ -60,7 +48,11 @@ func (v *verifier) verify(paths []string) error {
 	}
 	for _, path := range paths {
 		found := &verdict{name: shownName(path), globals: map[string]bool{}}
-		found.addError(v.examine(path, found))
+		err := v.examine(path, found)
+		if errors.As(err, new(usageError)) {
+			return err
+		}
+		found.addError(err)
 		v.bar.End()
 		if n := found.countUnknown(); v.knownOnly && n > 0 {
 			found.addError(fmt.Errorf("%s: it names %s", found.name, display.Count(n, "unknown global")))
@@ -82,7 +74,14 @@ func (v *verifier) verify(paths []string) error {
 
 func (v *verifier) examine(path string, found *verdict) error {
 	var archives zips
-	in, err := v.openWithProgress(path, codec.OnGlobal(found.addGlobal), codec.OnZip(archives.add))
+	others := registry.OtherFiles(func(name string, f *codec.File, err error) {
+		other := &input{File: f, name: name}
+		if r, err := parseURL(path); err == nil && isURL(path) {
+			other.name, other.remote = r.shown(name), &r
+		}
+		v.examineOther(other, err, &archives, found)
+	})
+	in, err := v.openWithProgress(path, codec.OnGlobal(found.addGlobal), codec.OnZip(archives.add), others)
 	if err != nil {
 		return err
 	}
@@ -102,14 +101,46 @@ func (v *verifier) examine(path string, found *verdict) error {
 		}
 	}
 	v.bar.Begin("reading", found.totals.bytes)
+	v.check(in, tensors, &archives, found)
+	if len(tensors) == 0 { // as in a folder with no single model
+		found.totals = found.otherTotals
+	}
+	return nil
+}
+
+// examineOther checks a file that a folder or an archive has beside its model. err is that of its open.
+func (v *verifier) examineOther(in *input, err error, archives *zips, found *verdict) {
+	if in.File == nil && err == nil {
+		found.unchecked = append(found.unchecked, in.name)
+		return
+	}
+	found.others = append(found.others, in.name)
+	var tensors []leaf
+	before := found.otherTotals.bytes
+	if err == nil {
+		tensors, err = allTensors(in.File, &found.otherTotals)
+	}
+	if err != nil {
+		found.addError(in.wrapErr("", err))
+		return
+	}
+	v.bar.Begin("reading", found.otherTotals.bytes-before)
+	v.check(in, tensors, archives, found)
+}
+
+// check reads the tensors and the metadata of in, and the archives that have not been checked yet.
+func (v *verifier) check(in *input, tensors []leaf, archives *zips, found *verdict) {
+	before := len(found.errs)
 	for _, l := range tensors {
 		found.addError(in.wrapErr(l.path, v.read(l.value.(*tensor.Tensor))))
 	}
 	found.addError(v.checkMetadata(in))
-	if found.errs == nil {
-		found.checksums, err = v.checkArchives(in, archives.all)
+	pending := archives.take()
+	if len(found.errs) == before {
+		n, err := v.checkArchives(pending, in.Limits())
+		found.checksums += n
+		found.addError(in.wrapErr("", err))
 	}
-	return in.wrapErr("", err)
 }
 
 // read reads all that t consists of. Making a sparse tensor dense checks its indexes.
@@ -130,69 +161,4 @@ func (v *verifier) read(t *tensor.Tensor) error {
 		}
 	}
 	return nil
-}
-
-func (f *verdict) addGlobal(g nested.Global, understood bool) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	before, seen := f.globals[g.String()]
-	f.globals[g.String()] = understood && (before || !seen)
-	return nil
-}
-
-func (f *verdict) addError(err error) {
-	if err != nil {
-		f.errs = append(f.errs, err)
-	}
-}
-
-func (f *verdict) countUnknown() (n int64) {
-	for _, understood := range f.globals {
-		if !understood {
-			n++
-		}
-	}
-	return n
-}
-
-func (f *verdict) text() string {
-	var b strings.Builder
-	b.WriteString(display.Escape(f.name))
-	if f.errs != nil {
-		b.WriteString(": FAILED\n")
-	} else {
-		fmt.Fprintf(&b, ": ok, %s, %s, %s\n", f.totals.tensorCount(),
-			display.Bytes(f.totals.bytes), display.Count(f.checksums, "zip checksum"))
-	}
-	if f.more {
-		b.WriteString("  more values follow the first; --all-values counts them too\n")
-	}
-	for _, name := range slices.Sorted(maps.Keys(f.globals)) {
-		mark := "unknown"
-		if f.globals[name] {
-			mark = "known"
-		}
-		fmt.Fprintf(&b, "  %-7s  %s\n", mark, display.Escape(name))
-	}
-	return b.String()
-}
-
-func (f *verdict) object() display.Object {
-	var globals []display.Object
-	for _, name := range slices.Sorted(maps.Keys(f.globals)) {
-		globals = append(globals, display.Object{}.With("name", name).With("known", f.globals[name]))
-	}
-	var errs []string
-	for _, err := range f.errs {
-		errs = append(errs, explain(err))
-	}
-	o := display.Object{}.With("file", f.name).With("ok", errs == nil).With("tensors", f.totals.tensors).
-		With("bytes", f.totals.bytes).With("checksums", f.checksums).With("globals", globals).With("errors", errs)
-	if f.totals.tied > 0 {
-		o = o.With("tied", f.totals.tied)
-	}
-	if f.more {
-		o = o.With("more_values", true)
-	}
-	return o
 }

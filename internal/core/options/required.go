@@ -133,3 +133,6 @@ func (o *Options) Check(call Call) error {
 	}
 	return nil
 }
+
+// RequireNothing lets a call ignore any of these options.
+func (o *Options) RequireNothing() { o.required = nil }

@@ -86,6 +86,7 @@ func (sc *Scope) Detach() {
 	kept := options.Default()
 	kept.Limits = sc.Limits
 	kept.Workers = sc.Workers
+	kept.Origin = sc.Origin
 	sc.Options = kept
 	sc.Unverified = nil
 	sc.Budget = budget.New(&sc.Limits)

@@ -13,7 +13,6 @@ import (
 type joinedPass struct {
 	joined *joined
 	mode   readMode
-	access access // to each piece
 	mu     sync.Mutex
 	open   map[int64]*openPiece
 }
@@ -26,12 +25,7 @@ type openPiece struct {
 }
 
 func (j *joined) Open(r storage.Request) (storage.Pass, error) {
-	p := &joinedPass{joined: j, access: wholeConcurrent, open: map[int64]*openPiece{}}
-	p.mode = readMode{scope: r.Scope, order: dtype.Native, fetcher: r.Fetcher}
-	if r.InOrder {
-		p.access = wholeInOrder
-	}
-	return p, nil
+	return &joinedPass{joined: j, mode: readMode{scope: r.Scope, order: dtype.Native, fetcher: r.Fetcher}, open: map[int64]*openPiece{}}, nil
 }
 
 func (p *joinedPass) Fill(b []byte, offset int64) error {
@@ -101,11 +95,7 @@ func (p *joinedPass) acquire(piece Piece) *openPiece {
 		for k, n := range piece.Array.shape {
 			open.left *= int64(min(n, p.joined.shape[k]-piece.Start[k]))
 		}
-		open.reader.init(piece.Array, target{}, p.mode, p.access)
-		open.reader.isPiece = true
-		if piece.Array.heldOutOfOrder() < minStreamed {
-			open.reader.access = wholeConcurrent
-		}
+		open.reader.init(piece.Array, target{}, p.mode, wholeConcurrent)
 		open.begin = sync.OnceValue(func() error { return open.reader.begin(nil) })
 		p.open[piece.ID] = open
 	}
@@ -126,18 +116,8 @@ func (p *joinedPass) done(piece *openPiece, part part) bool {
 	return true
 }
 
-// Finish verifies the compressed pieces that were read in part. Any other
-// piece is verified when its last element is read.
-func (p *joinedPass) Finish() error {
-	for _, piece := range p.open {
-		if r := &piece.reader; r.pass != nil && r.inOrder() {
-			if err := r.pass.Finish(); err != nil {
-				return r.array.wrapErr(err)
-			}
-		}
-	}
-	return nil
-}
+// Finish has nothing to do: each piece is verified when its last element is read.
+func (p *joinedPass) Finish() error { return nil }
 
 func (p *joinedPass) Release() {
 	for _, piece := range p.open {

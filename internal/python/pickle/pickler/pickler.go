@@ -43,6 +43,9 @@ const frameSize = 64 << 10
 // New starts a pickle with a protocol from 2 to 5.
 func New(w io.Writer, protocol int, sc *scope.Scope, reduce Reducer) *Pickler {
 	p := &Pickler{w: w, protocol: protocol, scope: sc, reduce: reduce, memo: map[any]uint32{}}
+	if sc.KnownGlobalsOnly {
+		p.fail(fault.Unsupported("codec.KnownGlobalsOnly checks a load, and not the pickle that a save writes; give it to the load alone"))
+	}
 	p.write([]byte{opcode.Proto, byte(protocol)})
 	return p
 }

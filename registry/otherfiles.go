@@ -1,0 +1,179 @@
+package registry
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/pth"
+)
+
+// OtherFiles has the open of a folder or an archive also open each other file in it
+// that Python might load, subfolders too: one whose name or content is of a binary
+// format, a pickle under any name, and YAML that has a tag. So [codec.OnGlobal] sees
+// all their globals. A folder with such files and no single model opens as an empty dict.
+//
+// visit gets each file, which is closed afterwards, or the error of its open. It gets
+// neither for a file of another kind, or for a server's folder that cannot be listed.
+// With [codec.Member], only that member is looked at.
+func OtherFiles(visit func(name string, f *codec.File, err error)) codec.Option {
+	return options.Set(func(s **survey) { *s = &survey{visit: visit} })
+}
+
+// survey is the state of OtherFiles during one call.
+type survey struct {
+	visit   func(name string, f *codec.File, err error)
+	seen    sync.Map // the names of the files that were decoded, and the real paths of the folders
+	decoded int      // the calls of visit that had a file or an error
+}
+
+// surveyOf returns nil if the call has no OtherFiles.
+func surveyOf(in *source.Source) *survey { return options.Get[*survey](&in.Scope().Options) }
+
+// note records a name, and reports whether it is new.
+func (s *survey) note(name string) bool {
+	_, seen := s.seen.LoadOrStore(name, true)
+	return !seen
+}
+
+// Names that a survey skips, since it meets their contents in another way.
+var (
+	cacheBlobs      = regexp.MustCompile(`^blobs/$`) // the snapshots link to them
+	checkpointParts = regexp.MustCompile(`\.distcp$|^(__\d+)?\.metadata$`)
+	torchMembers    = regexp.MustCompile(`^(data\.pkl|constants\.pkl|data/|code/|\.data/|version|byteorder)$`)
+)
+
+// decodeWithOthers decodes the folder's model, and then visits its other files.
+func (f *folder) decodeWithOthers(s *survey) (any, error) {
+	top := *f
+	tree, err := f.decodeModel()
+	var skip *regexp.Regexp
+	if f.dir != top.dir { // it has entered a snapshot
+		skip = cacheBlobs
+	}
+	before := s.decoded
+	top.visitFiles(s, skip)
+	if f.noModel && s.decoded > before {
+		tree, err = new(nested.Dict), nil
+	}
+	return tree, cmp.Or(err, f.dir.Scope().Canceled())
+}
+
+// visitMembers is for an archive that has the signature of format and not its extension, perhaps through just one member.
+func (f *folder) visitMembers(s *survey, format codec.Codec) {
+	var skip *regexp.Regexp
+	if format.Name() == (pth.Codec{}).Name() {
+		if !archivePattern.MatchString(f.dir.Name()) { // such as weights.th
+			return
+		}
+		skip = torchMembers
+	}
+	f.visitFiles(s, skip)
+}
+
+// visitFiles visits the files of the folder and its subfolders that have not been decoded yet.
+func (f *folder) visitFiles(s *survey, skip *regexp.Regexp) {
+	if resolved, err := filepath.EvalSymlinks(f.dir.Name()); err == nil && f.dir.OnSystem() && !s.note(resolved+string(os.PathSeparator)) {
+		return // a link has led here again
+	}
+	names, err := f.dir.List()
+	if err != nil && f.dir.OnSystem() {
+		s.visit(f.dir.Name(), nil, fault.InFile(err, f.dir.Name()))
+	} else if err != nil {
+		s.visit(f.dir.Name(), nil, nil)
+		names = f.usualFiles()
+	}
+	if f.format() != nil {
+		names = slices.DeleteFunc(names, checkpointParts.MatchString)
+	}
+	// Indexes come first, so that their shards are decoded only once.
+	for _, index := range []bool{true, false} {
+		for _, name := range names {
+			skipped := name == ".git/" || skip != nil && skip.MatchString(name) || f.isLaterPart(name, names)
+			if f.routeOf(name).index == index && !skipped && f.dir.Scope().Canceled() == nil {
+				f.visitEntry(s, strings.TrimSuffix(name, "/"))
+			}
+		}
+	}
+}
+
+// usualFiles is for a folder that cannot be listed. It asks for the names that Hugging Face's libraries do.
+func (f *folder) usualFiles() []string {
+	names := []string{trainingArguments}
+	for _, m := range models {
+		names = slices.Concat(names, m.names(""), m.names(f.dir.Scope().Variant))
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		in, err := f.find(name)
+		return in == nil && err == nil
+	})
+}
+
+// isLaterPart reports whether name is part of a split file whose first part, which opens them all, is among names.
+func (f *folder) isLaterPart(name string, names []string) bool {
+	if codec.TraitsOf(f.routeOf(name).format).ShardOption == nil || !partPattern.MatchString(name) {
+		return false
+	}
+	return slices.ContainsFunc(names, func(other string) bool {
+		part := partPattern.FindStringSubmatch(other)
+		return part != nil && part[1] == "1" && other != name && partless(other) == partless(name)
+	})
+}
+
+// visitEntry visits a file, or all that is in a subfolder.
+func (f *folder) visitEntry(s *survey, name string) {
+	entry, err := f.dir.Subfolder(name)
+	if err != nil {
+		s.visit(name, nil, fault.InFile(err, f.dir.Name()))
+		return
+	}
+	if _, seen := s.seen.Load(entry.Name()); seen {
+		return
+	}
+	decode, isFolder := f.inspect(name)
+	if isFolder {
+		sub := &folder{Registry: f.Registry, dir: entry}
+		sub.visitFiles(s, nil)
+		format := sub.format()
+		if format == nil {
+			return
+		}
+		decode = decoding(format)
+	}
+	if decode == nil {
+		s.visit(entry.Name(), nil, nil)
+		return
+	}
+	// A load of its own frees each file's memory before the next.
+	opened, err := source.Open(f.dir.Entry(name), f.entryScope(), decode)
+	if errors.Is(err, fault.ErrUnknownFormat) && f.routeOf(name).format == nil { // as in an archive of images
+		s.visit(entry.Name(), nil, nil)
+		return
+	}
+	if err == nil {
+		defer opened.Close() // it is only read
+	}
+	s.decoded++
+	s.visit(entry.Name(), (*codec.File)(opened), err)
+}
+
+// entryScope returns the scope for a file that is opened beside the model, without the options that choose or change that.
+func (f *folder) entryScope() *scope.Scope {
+	sc := f.dir.Scope().Fresh()
+	sc.Variant = ""
+	sc.AllValues = false
+	sc.RequireNothing()
+	return sc
+}
