@@ -42,8 +42,11 @@ func EqualNaN() Option { return func(s *settings) { s.equalNaN = true } }
 func IgnoreDType() Option { return func(s *settings) { s.ignoreDType = true } }
 
 // Update makes [AssertFile] and [AssertTreeFile] first save got as the fixture, if
-// update is true. The file keeps its other values and its compression, also when
-// parallel tests update it. Pass it a flag of your own.
+// update is true. Pass it a flag of your own.
+//
+// The file keeps its version, compression, metadata and other values, also when
+// parallel tests update it, and a tensor keeps its dtype. If any of that would be
+// lost, as with MAT 7.3 or YAML with comments, the test fails and the file is untouched.
 func Update(update bool) Option { return func(s *settings) { s.update = update } }
 
 // With passes options to the reading and the writing of fixtures.

@@ -93,7 +93,7 @@ func AssertFile(t TB, got *tensor.Tensor, path, key string, opts ...Option) bool
 		if got == nil {
 			return passes(t, errNil)
 		}
-		if err := rewrite(path, key, got, isNumbers, s.codec); !passes(t, fault.InFile(err, path)) {
+		if err := rewrite(path, key, got, isNumbers, s); !passes(t, fault.InFile(err, path)) {
 			return false
 		}
 	}

@@ -10,7 +10,11 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/npyfile"
 	"github.com/tensorio/tensorio/internal/python/everyday"
+	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
@@ -32,7 +36,7 @@ func AssertTreeFile(t TB, got any, path, key string, opts ...Option) bool {
 	if s.update {
 		tree, err := record.Encode(got, record.With(codec.Format(filepath.Ext(path))))
 		if err == nil {
-			err = rewrite(path, key, tree, func(any) bool { return true }, s.codec)
+			err = rewrite(path, key, tree, func(any) bool { return true }, s)
 		}
 		if !passes(t, fault.InFile(err, path)) {
 			return false
@@ -73,6 +77,9 @@ func leavesOf(v any) (*leaves, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkDecoded(tree); err != nil {
+		return nil, err
+	}
 	l := &leaves{tree: tree, values: map[string]any{}}
 	return l, nested.WalkAll(tree, func(path string, leaf any, _ bool) error {
 		if _, twice := l.values[path]; twice {
@@ -82,6 +89,29 @@ func leavesOf(v any) (*leaves, error) {
 		l.values[path] = leaf
 		return nil
 	})
+}
+
+// checkDecoded refuses a tree with an opaque object, which may differ from one that looks the same.
+func checkDecoded(tree any) error {
+	seen := map[walk.ID]bool{}
+	for todo := []any{tree}; len(todo) > 0; todo = todo[1:] {
+		v := todo[0]
+		children, isContainer := nested.Children(v)
+		if !isContainer || seen[walk.IDOf(v)] {
+			continue
+		}
+		seen[walk.IDOf(v)] = true
+		if o, ok := v.(*nested.Object); ok && o.Opaque {
+			return fault.Unsupported("the value of a %s is not decoded, so it cannot be compared", o.Class)
+		}
+		for _, child := range children {
+			todo = append(todo, child)
+		}
+		for _, extra := range nested.Extras(v) {
+			todo = append(todo, extra)
+		}
+	}
+	return nil
 }
 
 // foldLists makes one leaf of each list that has the path of one of other's tensors.
@@ -157,8 +187,8 @@ func checkLeaves(got, want any, opts []Option) error {
 	if sameValue(got, want) {
 		return nil
 	}
-	a, aPlain := asTensor(got)
-	b, bPlain := asTensor(want)
+	a, aPlain := asTensor(got, want)
+	b, bPlain := asTensor(want, got)
 	if a == nil || b == nil || aPlain && bPlain && (a.DType() == tensor.Bool) != (b.DType() == tensor.Bool) {
 		return fmt.Errorf("got %s, want %s", nested.Describe(got), nested.Describe(want))
 	}
@@ -168,9 +198,18 @@ func checkLeaves(got, want any, opts []Option) error {
 	return check(a, b, opts)
 }
 
-func asTensor(v any) (t *tensor.Tensor, plain bool) {
+// asTensor returns v as a tensor to compare with other, or nil. A plain one had no dtype of its own.
+func asTensor(v, other any) (t *tensor.Tensor, plain bool) {
 	if t, ok := v.(*tensor.Tensor); ok {
 		return t, false
+	}
+	if text, ok := other.(*tensor.Tensor); ok && text.DType().Kind() == tensor.KindText {
+		if items, isList := nested.Items(v); isList {
+			v = nested.Tuple(items) // a MATLAB cell of strings counts too
+		}
+		if a, err := npyfile.ArrayOf(v, scope.Default.Fresh()); a != nil && err == nil {
+			return bridge.Tensor(a), true
+		}
 	}
 	return numbersAsTensor(v)
 }
