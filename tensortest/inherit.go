@@ -73,7 +73,10 @@ func (h heir) convert(got any, reference *tensor.Tensor) (any, error) {
 		return got, nil
 	}
 	from, to := t.DType(), reference.DType()
-	if from == to || isString(to) && from.Kind() == to.Kind() {
+	if isString(to) && from.Kind() == to.Kind() {
+		return got, nil
+	}
+	if from == to {
 		return t, nil
 	}
 	if !plain && !h.ignoreDType {

@@ -110,7 +110,7 @@ func mergeCheckpoint(v versions) ([]byte, error) {
 		return nil, err
 	}
 	folder, ours := old.folder(), after.folder()
-	if err := checkCheckpoint(old, before); err != nil {
+	if err := checkEncoding(old, before); err != nil {
 		return nil, err
 	}
 	var merged bytes.Buffer
@@ -137,15 +137,27 @@ func (a archive) folder() string {
 	return name + "/"
 }
 
-func checkCheckpoint(old, before archive) error {
-	folder, ours := old.folder(), before.folder()
-	theirPickle, ourPickle := old.contents[folder+pickleName], before.contents[ours+pickleName]
-	if _, script := old.contents[folder+"constants.pkl"]; script || theirPickle == nil {
-		return cannotKeep("TorchScript, an exported program or an archive with no folder")
+// checkLayout refuses a checkpoint that is not the zip file of torch.save.
+func checkLayout(data []byte) error {
+	if !zipfile.HasSignature(data) {
+		return cannotKeep("PyTorch's legacy layout")
 	}
-	if old.hasDeflated() || old.comment != "" {
+	old, err := unzip(data)
+	switch {
+	case err != nil:
+		return err
+	case old.contents[old.folder()+"constants.pkl"] != nil, old.contents[old.folder()+pickleName] == nil:
+		return cannotKeep("TorchScript, an exported program or an archive with no folder")
+	case old.hasDeflated(), old.comment != "":
 		return cannotKeep("the compression or the comment of a checkpoint that was zipped again")
 	}
+	return nil
+}
+
+// checkEncoding refuses a checkpoint whose values are not encoded as ours are.
+func checkEncoding(old, before archive) error {
+	folder, ours := old.folder(), before.folder()
+	theirPickle, ourPickle := old.contents[folder+pickleName], before.contents[ours+pickleName]
 	for _, name := range []string{"byteorder", ".storage_alignment"} {
 		if note, ok := old.contents[folder+name]; ok && !bytes.Equal(note, before.contents[ours+name]) {
 			return cannotKeep("this checkpoint's byte order or alignment")

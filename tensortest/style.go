@@ -11,7 +11,6 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
 	"github.com/tensorio/tensorio/pickle"
 	"github.com/tensorio/tensorio/textfile"
@@ -31,15 +30,11 @@ func cannotKeep(what string) error {
 }
 
 func styleOf(format string, data []byte) (style, error) {
-	whole := style{merge: func(v versions) ([]byte, error) { return v.after, nil }}
 	switch format {
 	case "npz":
 		return style{merge: mergeNPZ}, nil
 	case "pth":
-		if !zipfile.HasSignature(data) {
-			return style{}, cannotKeep("PyTorch's legacy layout")
-		}
-		return style{merge: mergeCheckpoint}, nil
+		return style{merge: mergeCheckpoint}, checkLayout(data)
 	case "matfile":
 		return style{merge: mergeMAT}, checkMATVersion(data)
 	case "npy", "gguf":
@@ -51,17 +46,35 @@ func styleOf(format string, data []byte) (style, error) {
 		merge := func(v versions) ([]byte, error) { return v.after, checkPickle(v) }
 		return style{[]codec.Option{pickle.Protocol(int(data[1]))}, merge}, nil
 	case "json", "jsonl", "yaml", "txt":
-		if !utf8.Valid(data) {
-			return style{}, cannotKeep("an encoding other than UTF-8")
-		}
-		if indent := firstIndent.FindSubmatch(data); indent != nil && (format == "json" || format == "yaml") {
-			whole.opts = append(whole.opts, textfile.Indent(len(indent[1])))
-		}
-		if format == "yaml" {
-			return whole, checkYAML(data)
-		}
+		return textStyle(format, data)
 	}
-	return whole, nil
+	return style{merge: func(v versions) ([]byte, error) { return v.after, nil }}, nil
+}
+
+func textStyle(format string, data []byte) (style, error) {
+	s := style{merge: sameLineEnds}
+	if !utf8.Valid(data) {
+		return s, cannotKeep("an encoding other than UTF-8")
+	}
+	if indent := firstIndent.FindSubmatch(data); indent != nil && (format == "json" || format == "yaml") {
+		s.opts = append(s.opts, textfile.Indent(len(indent[1])))
+	}
+	if format == "yaml" {
+		return s, checkYAML(data)
+	}
+	return s, nil
+}
+
+func sameLineEnds(v versions) ([]byte, error) {
+	const lf, crlf = "\n", "\r\n"
+	text := v.after
+	if bytes.HasSuffix(v.old, []byte(lf)) && !bytes.HasSuffix(v.before, []byte(lf)) {
+		text = append(text, lf...)
+	}
+	if bytes.Contains(v.old, []byte(crlf)) && !bytes.Contains(v.before, []byte(crlf)) {
+		text = bytes.ReplaceAll(text, []byte(lf), []byte(crlf))
+	}
+	return text, nil
 }
 
 var firstIndent = regexp.MustCompile(`\n( +)`)

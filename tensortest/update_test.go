@@ -45,7 +45,9 @@ func members(path string) map[string][2]uint32 {
 	defer archive.Close()
 	list := map[string][2]uint32{}
 	for _, f := range archive.File {
-		list[f.Name] = [2]uint32{uint32(f.Method), f.CRC32}
+		if !f.FileInfo().IsDir() {
+			list[f.Name] = [2]uint32{uint32(f.Method), f.CRC32}
+		}
 	}
 	return list
 }
