@@ -30,6 +30,9 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 	}
 	apart := map[*array.Array]*fill{}
 	for _, group := range groupByStorage(p.tensors) {
+		if pinned[group[0].Storage()] {
+			group[0].Storage().Share() // with a tree that another field takes
+		}
 		separate := !pinned[group[0].Storage()] && arePieces(group)
 		for _, a := range group {
 			plain := a.Sparse() == nil && a.Quantization() == nil && !a.DType().IsBlock()
@@ -47,6 +50,9 @@ func (p *planner) planOwnership() (whole []*array.Array, adopt func()) {
 			p.fills = append(p.fills, apart[h.array])
 		}
 		owners[apart[h.array]]++
+		if h.array.Storage() == nil { // it cannot be read, which Finish reports
+			whole = append(whole, h.array)
+		}
 	}
 	return whole, func() {
 		for _, f := range apart {

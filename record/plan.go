@@ -42,6 +42,7 @@ type plan struct {
 	fills    []*fill
 	tensors  []*assignment
 	kept     []any      // trees that go to the caller
+	trees    []*node    // those of them that a field takes as they are
 	late     []lateCall // run once the tensors are read; these may fail
 	sets     []func()   // assignments, which run last, inner values first
 }
@@ -104,7 +105,7 @@ func (p *planner) decode(n *node, s slot) {
 	case p.decodeAlias(n, s):
 	case isNone(n, t):
 		p.decodeNone(n, s)
-	case viewsMapping(s.v):
+	case p.wouldWriteToView(n, s.v):
 		p.decodeAnew(s, func(made slot) { p.decode(n, made) })
 	case p.decodeCustom(n, s), p.decodeObject(n, s):
 	case isTensorType(t):
@@ -253,6 +254,7 @@ func (p *planner) decodeTree(n *node, s slot) {
 		return
 	default:
 		p.kept = append(p.kept, tree)
+		p.trees = append(p.trees, n)
 		p.set(s, v)
 	}
 	p.markAllUsed(n, s, true)

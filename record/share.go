@@ -13,7 +13,8 @@ import (
 
 // Share has [Decode] make slices views of the tree's memory or mapping, wherever
 // the dtype, the order and the alignment allow, and copies elsewhere. The report
-// has a note for each, [Viewed] or [Copied]. No slice is filled in place.
+// has a note for each, [Viewed] or [Copied]. No slice is filled in place. A later
+// load replaces the views, and does not write through them.
 //
 // A view of a mapped file is read-only and dies with the file, as one from
 // tensor.View does, and no checksum is verified. [Load] closes its file, so
@@ -88,6 +89,7 @@ func (p *planner) makeViews() error {
 	}
 	for _, f := range views {
 		f.array.Storage().Share()
+		mem.MarkView(f.array.Storage().Memory()) // a mapping is marked when it is made
 		carve(f.made, f.shape, f.viewBacking)
 	}
 	p.fills = slices.DeleteFunc(p.fills, func(f *fill) bool { return f.view != nil })

@@ -43,10 +43,14 @@ func (p *planner) arrayAt(n *node) (*array.Array, error) {
 	if err != nil || v == nil {
 		return nil, err
 	}
-	if data, ok := v.([]byte); ok {
+	data, isBytes := v.([]byte)
+	if isBytes {
 		v = slices.Clone(data)
 	}
 	if a, ok, err := prepare.ArrayOf(reflect.ValueOf(v)); ok {
+		if err == nil && !isBytes && len(a.Shape()) > 0 {
+			a.Storage().Share() // it wraps a slice of the tree
+		}
 		return a, err
 	}
 	return arrayFromLists(v)

@@ -29,11 +29,21 @@ func Scalar[T Element](v T) *Tensor {
 }
 
 func newArray[T Element](data []T, shape []int) (*array.Array, error) {
-	a, err := array.Wrap(mem.Bytes(data), inMemory[T](), dtype.Native, shape)
+	memory := mem.Bytes(data[:cap(data)])[:len(mem.Bytes(data))] // mem.MarkView uses the capacity
+	a, err := wrapMemory(memory, inMemory[T](), dtype.Native, shape)
 	if err != nil {
 		return nil, err
 	}
 	return a.Convert(dtype.Type(DTypeOf[T]()))
+}
+
+// wrapMemory is array.Wrap for a caller's slice. If that is a view, the array does not own it.
+func wrapMemory(data []byte, t dtype.Type, order dtype.Order, shape []int) (*array.Array, error) {
+	a, err := array.Wrap(data, t, order, shape)
+	if err == nil && mem.IsView(mem.Address(data)) {
+		a.Storage().Share()
+	}
+	return a, err
 }
 
 // inMemory differs from DTypeOf where an int has 32 bits.
@@ -59,7 +69,7 @@ func FromBytes(d DType, data []byte, shape ...int) (*Tensor, error) {
 	if err := array.CheckUnquantized(t); err != nil {
 		return nil, err
 	}
-	return wrap(array.Wrap(data, t, dtype.LittleEndian, slices.Clone(shape)))
+	return wrap(wrapMemory(data, t, dtype.LittleEndian, slices.Clone(shape)))
 }
 
 // Values returns t's elements in row-major order, converted to T, in new memory.
@@ -116,7 +126,7 @@ var errStopped = errors.New("the loop has ended")
 //
 // A view of a mapped file is read-only and dies with the file: writing to it,
 // or using it after Close or after the file has shrunk, crashes the program.
-// No checksum is verified.
+// No checksum is verified. Package record never loads into a view, but replaces it.
 func View[T Element](t *Tensor) ([]T, error) {
 	a := t.array()
 	if err := a.Err(); err != nil {
@@ -136,6 +146,7 @@ func View[T Element](t *Tensor) ([]T, error) {
 	case a.DType() == dtype.Bool && slices.ContainsFunc(data, func(b byte) bool { return b > 1 }):
 		err = fault.Unsupported("it stores true as something other than 1")
 	default:
+		mem.MarkView(a.Storage().Memory()) // a mapping is marked when it is made
 		return mem.As[T](data), nil
 	}
 	if errors.Is(err, errors.ErrUnsupported) {

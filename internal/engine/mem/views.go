@@ -47,12 +47,16 @@ func MarkView(b []byte) {
 	}
 	shift := uintptr(bits.Len(uint(first ^ last)))
 	key := block{shift, first >> shift}
-	views.add(key, span{first, last, watch(&b[0], key)})
+	views.add(key, span{first, last, watch(lastOfCapacity(b), key)})
 	runtime.KeepAlive(b) // or the cleanup could run before the span is added
 }
 
 // IsView reports whether an address is in memory that MarkView was given.
 func IsView(address uintptr) bool { return views.covers(address, address) }
+
+// lastOfCapacity is one address for the many slices of a buffer. The runtime keeps
+// the weak pointers into an allocation in a list, which it searches for each new one.
+func lastOfCapacity(b []byte) *byte { return &b[:cap(b)][cap(b)-1] }
 
 // watch returns a weak pointer to p, and has the span under key removed once p is freed.
 // Outside Go's memory AddCleanup panics, and the result is zero.
