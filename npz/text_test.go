@@ -45,7 +45,7 @@ func TestStringsLoadBack(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.npz")
 	for _, v := range []any{
 		[]string{"a", "", "größe"}, []string{}, [2]label{"x", "y"}, [][]label{{"a"}, {"b"}}, [][]string{{"a"}, {}, {"b", "c"}},
-		[]netip.Addr{netip.IPv6Loopback()}, map[string][]string{"k": {"a"}},
+		[]netip.Addr{netip.IPv6Loopback()}, map[string][]string{"k": {"a"}}, []any{"a", "b"}, []*string{new("a")}, [][]any{{"a", "b"}, {"c", "d"}},
 	} {
 		holder := reflect.StructOf([]reflect.StructField{{Name: "Names", Type: reflect.TypeOf(v)}})
 		saved, loaded := reflect.New(holder), reflect.New(holder)

@@ -15,6 +15,7 @@ import (
 const (
 	visitBytes   = 160 // a slot's place, the note of its use and its assignment
 	problemBytes = 512 // in the plan and in the report, without its key
+	columnBytes  = 512 // the view of a record's field
 	numberBytes  = 16  // an item of a list that becomes a tensor
 )
 

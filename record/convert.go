@@ -7,6 +7,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
 // Unmarshaler is a type that decodes itself.
@@ -84,11 +85,14 @@ func newConverter[S, D any](convert func(S, D) error) (entry converter, err erro
 // Convert finds the converter for src and what dst points to, and calls it.
 // If there is none, the error lists what is registered.
 func Convert(src, dst any, opts ...Option) error {
-	s, err := newSettings(opts)
+	s, err := newSettings(convertCall, opts)
 	if err == nil {
 		err = checkDestination(dst)
 	}
 	if err != nil {
+		return err
+	}
+	if err := prepare.CheckLoad(src, s.scope); err != nil {
 		return err
 	}
 	m, err := s.converters.Find(reflect.TypeOf(src), fitFor(reflect.TypeOf(dst).Elem()))

@@ -12,12 +12,12 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// writeDebug writes the table of the Debug option.
-func (p *planner) writeDebug(uses []use) error {
-	if p.debug == nil {
+// writeDebug writes the table of the Debug option. Uses is nil for a call that fills no fields.
+func (s *settings) writeDebug(space *keyspace.Space, uses []use) error {
+	if s.debug == nil {
 		return nil
 	}
-	w := tabwriter.NewWriter(p.debug, 0, 0, 2, ' ', 0)
+	w := tabwriter.NewWriter(s.debug, 0, 0, 2, ' ', 0)
 	row := func(leaf *keyspace.Leaf, key, field string) {
 		dtype, shape := "-", "-"
 		if t, _ := leaf.Value.(*tensor.Tensor); t == nil {
@@ -38,9 +38,18 @@ func (p *planner) writeDebug(uses []use) error {
 		}
 	}
 	fmt.Fprintln(w, "IN THE FILE\tKEY\tDTYPE\tSHAPE\tFIELD")
-	for _, leaf := range slices.Concat(p.space.Leaves, p.space.Hidden) {
-		switch t := uses[leaf.Index]; {
-		case t.leaf == nil && leaf.Index >= len(p.space.Leaves) && !leaf.IsListedTensor():
+	for i, leaf := range slices.Concat(space.Leaves, space.Hidden) {
+		if err := s.scope.Poll(int64(i)); err != nil {
+			return err
+		}
+		var t use
+		if uses != nil {
+			t = uses[leaf.Index]
+		}
+		switch {
+		case t.leaf == nil && leaf.Index >= len(space.Leaves) && !leaf.IsListedTensor():
+		case uses == nil:
+			rows(leaf, "-")
 		case t.leaf == nil:
 			rows(leaf, "(unused)")
 		case t.at == nil:
@@ -49,7 +58,7 @@ func (p *planner) writeDebug(uses []use) error {
 			rows(leaf, t.at.String())
 		}
 	}
-	for _, drop := range p.space.Dropped {
+	for _, drop := range space.Dropped {
 		row(drop.Leaf, drop.Key, "(dropped)")
 	}
 	if err := w.Flush(); err != nil {

@@ -92,7 +92,7 @@ func (d *draft) tree(nests, root bool) (any, error) {
 	}
 	dict := new(nested.Dict)
 	if !nests && d.isStateDict(root) {
-		return dict, d.flatten(dict, "")
+		return dict, d.flatten(dict, nil)
 	}
 	items := make([]any, len(d.items))
 	for i, item := range d.items {
@@ -136,17 +136,18 @@ func nestDotted(dict *nested.Dict, name string, made map[*nested.Dict]bool) (*ne
 	}
 }
 
-func (d *draft) flatten(into *nested.Dict, prefix string) error {
+// flatten adds d's values under dotted keys. All levels append to one prefix, so a deep tree makes no string for each.
+func (d *draft) flatten(into *nested.Dict, prefix []byte) error {
 	for i, item := range d.items {
 		var err error
-		switch key := prefix + keySegment(d.keys[i]); {
+		switch key := append(prefix, keySegment(d.keys[i])...); {
 		case item.kind == valueDraft:
-			err = addEntry(into, key, item.value)
+			err = addEntry(into, string(key), item.value)
 		case len(item.items) > 0 || item.kind == structDraft:
-			err = item.flatten(into, key+".")
+			err = item.flatten(into, append(key, '.'))
 		default: // without a key, an empty list or map would not load again
 			empty, _ := item.tree(false, false)
-			err = addEntry(into, key, empty)
+			err = addEntry(into, string(key), empty)
 		}
 		if err != nil {
 			return err

@@ -28,7 +28,7 @@ func (p *planner) decodeElements(n *node, s slot) bool {
 	if err == nil {
 		each = p.elementReader(a.DType(), element)
 		if each == nil && !numeric {
-			return false
+			return rank > 0 && p.decodeTextAsList(n, s, a)
 		}
 		a, err = applyLayout(a, s.layout)
 	}

@@ -27,6 +27,7 @@ type encoder struct {
 
 	path   []string // not unwound after an error, so that it names the key
 	depth  int
+	steps  int64
 	drafts map[reference]*draft // nil while one is being made
 	alive  []any                // keeps the addresses in drafts from being reused
 }
@@ -64,6 +65,10 @@ func (e *encoder) encodeValue(v reflect.Value, layout *fields.Layout) (*draft, e
 	}
 	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return leafDraft(nil), nil
+	}
+	e.steps++
+	if err := e.scope.Poll(e.steps); err != nil {
+		return nil, err
 	}
 	e.depth++
 	defer func() { e.depth-- }()

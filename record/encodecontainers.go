@@ -43,6 +43,9 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 }
 
 func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, error) {
+	if t := prepare.EmptyText(v, e.saver.Codec); t != nil {
+		return leafDraft(t), nil
+	}
 	// Only an .npy has no keys to give to the items' fields.
 	if _, oneArray := e.saver.Codec.(npy.Codec); oneArray && len(e.path) == 0 {
 		if t, err := e.structured(v); t != nil || err != nil {

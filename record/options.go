@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"reflect"
@@ -13,8 +14,8 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Option changes a call. One that does not apply to the call is ignored, and
-// one that is wrong, such as a bad pattern, makes it fail. Options can be
+// Option changes a call. One that asks for something that the call does not do
+// makes it fail, as does one that is wrong, such as a bad pattern. Options can be
 // reused, also from many goroutines.
 type Option func(*settings)
 
@@ -34,7 +35,7 @@ type settings struct {
 	fromMetadata, share                    bool
 }
 
-func newSettings(opts []Option) (*settings, error) {
+func newSettings(c call, opts []Option) (*settings, error) {
 	s := &settings{converters: globalConverters.Table()}
 	for _, apply := range opts {
 		if apply != nil {
@@ -45,7 +46,7 @@ func newSettings(opts []Option) (*settings, error) {
 	if s.report != nil {
 		*s.report = Report{}
 	}
-	return s, s.err
+	return s, cmp.Or(s.err, s.checkOptions(c))
 }
 
 func (s *settings) fail(err error) { s.err = errors.Join(s.err, err) }
@@ -57,7 +58,7 @@ func With(opts ...codec.Option) Option {
 
 // FromMetadata takes the file's metadata in place of its tensors: a model
 // folder's config.json, a GGUF's keys; see codec.Metadata. No field has to take
-// any of it. A save ignores this option.
+// any of it.
 func FromMetadata() Option {
 	return func(s *settings) {
 		s.fromMetadata = true
@@ -78,7 +79,8 @@ func Remap(pattern, replacement string) Option {
 }
 
 // Keep ignores the keys in which neither this regular expression nor that of
-// another Keep finds a match. It sees the keys after [Remap].
+// another Keep finds a match. It sees the keys after [Remap]. One that matches
+// no key is an error.
 func Keep(pattern string) Option {
 	rule, err := keyspace.NewRule("Keep", pattern)
 	return func(s *settings) {
@@ -125,6 +127,6 @@ func CastFloats(d tensor.DType) Option {
 // ReportTo has the call fill in r, whether or not it succeeds.
 func ReportTo(r *Report) Option { return func(s *settings) { s.report = r } }
 
-// Debug has a load write a table to w, before it reads any tensor: each key in
-// the file, its name after the rules, its dtype and shape, and its field.
+// Debug has a call write a table to w, before it reads any tensor: each key, its
+// name after the rules, its dtype and shape and, in a load, its field.
 func Debug(w io.Writer) Option { return func(s *settings) { s.debug = w } }

@@ -100,10 +100,16 @@ func unused(leaf *keyspace.Leaf) problem {
 }
 
 func idleRules(space *keyspace.Space) (notes []Problem) {
-	for _, call := range space.Unmatched {
-		notes = append(notes, Problem{Kind: IdleRule, Err: fmt.Errorf("%s matches no key", call)})
+	for _, rule := range space.Idle {
+		if !rule.Required {
+			notes = append(notes, idle(rule))
+		}
 	}
 	return notes
+}
+
+func idle(rule keyspace.IdleRule) Problem {
+	return Problem{Kind: IdleRule, Err: fault.New(fault.ErrNotFound, "%s matches no key", rule.Call)}
 }
 
 // buildReport makes the report, if it is wanted or there is an error to hold it.

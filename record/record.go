@@ -40,7 +40,8 @@
 // A tensor goes into a *tensor.Tensor, a flat slice, nested slices or arrays of
 // its rank or, if it has one element, a scalar. It is converted as package tensor
 // describes. An array, a slice that has elements and a tensor that alone owns its
-// memory are filled in place, and must have the right shape.
+// memory are filled in place, and must have the right shape. A view, from [Share]
+// or tensor.View, is replaced instead.
 //
 // Other values go where encoding/json would put them, with their ranges checked.
 // An any takes the tree as it is; see package nested. For other types there are
@@ -57,6 +58,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 	"github.com/tensorio/tensorio/registry"
 )
@@ -67,14 +69,14 @@ import (
 // After an error in the data, such as a bad checksum, what was being filled in
 // place may be partly written. All else is unchanged.
 func Load(path string, dst any, opts ...Option) error {
-	s, err := newSettings(opts)
+	s, err := newSettings(loadCall, opts)
 	if err == nil {
 		err = checkDestination(dst)
 	}
 	if err != nil {
 		return err
 	}
-	wanted := codec.NewOption(func(only *options.MetadataOnly) { *only = options.MetadataOnly(s.fromMetadata) })
+	wanted := options.Set(func(only *options.MetadataOnly) { *only = options.MetadataOnly(s.fromMetadata) })
 	f, err := registry.Open(path, append(slices.Clip(s.codecOptions), registry.AllShards(), wanted)...)
 	if err != nil {
 		return err
@@ -95,12 +97,12 @@ func Load(path string, dst any, opts ...Option) error {
 //
 // A context or limits that are given here govern the call, in place of those of the open.
 func Decode(tree, dst any, opts ...Option) error {
-	s, err := newSettings(opts)
+	s, err := newSettings(decodeCall, opts)
 	if err == nil {
 		err = checkDestination(dst)
 	}
 	if err == nil {
-		tree, err = s.unwrap(tree)
+		tree, err = s.unwrapChecked(tree)
 	}
 	if err != nil {
 		return err
@@ -113,12 +115,12 @@ func Decode(tree, dst any, opts ...Option) error {
 // Containers that the rules leave alone are the tree's own; the others are new
 // dicts and lists, in which flat keys stay flat.
 func Select(tree any, opts ...Option) (any, error) {
-	s, err := newSettings(opts)
+	s, err := newSettings(selectCall, opts)
 	if err == nil {
 		err = s.scope.Canceled()
 	}
 	if err == nil {
-		tree, err = s.unwrap(tree)
+		tree, err = s.unwrapChecked(tree)
 	}
 	if err != nil {
 		return nil, err
@@ -127,12 +129,18 @@ func Select(tree any, opts ...Option) (any, error) {
 }
 
 func (s *settings) selectFrom(tree any) (any, error) {
-	tree, space, err := keyspace.Select(tree, &s.rules, s.scope)
+	selected, space, err := keyspace.Select(tree, &s.rules, s.scope)
+	if err == nil && space == nil && s.debug != nil {
+		space, err = keyspace.New(tree, &s.rules, s.scope)
+	}
 	if err != nil {
 		return nil, fault.InFile(err, s.file)
 	}
 	if space == nil {
-		return tree, nil
+		return selected, nil
+	}
+	if err := s.writeDebug(space, nil); err != nil {
+		return nil, err
 	}
 	r := Report{File: s.file, Problems: sorted(failedRules(space, nil)), Notes: idleRules(space)}
 	if s.report != nil {
@@ -141,7 +149,7 @@ func (s *settings) selectFrom(tree any) (any, error) {
 	if len(r.Problems) > 0 {
 		return nil, &Error{r}
 	}
-	return tree, nil
+	return selected, nil
 }
 
 // unwrap returns the root of a file, or its metadata. The file's name then applies, as do the limits that the call does not set.
@@ -153,6 +161,7 @@ func (s *settings) unwrap(tree any) (any, error) {
 		s.file = f.Name()
 		tree = f.Root()
 		s.scope = scope.New(append([]codec.Option{codec.WithLimits(f.Limits())}, s.codecOptions...))
+		s.scope.UseAsIn(&(*source.File)(f).Source().Scope().Options)
 	}
 	if s.report != nil {
 		s.report.File = s.file
@@ -161,6 +170,15 @@ func (s *settings) unwrap(tree any) (any, error) {
 		return codec.Metadata(tree), codec.MetadataErr(tree)
 	}
 	return tree, nil
+}
+
+// unwrapChecked is unwrap for a call that opens no file, and so must refuse the codec options that it ignores.
+func (s *settings) unwrapChecked(tree any) (any, error) {
+	tree, err := s.unwrap(tree)
+	if err != nil {
+		return nil, err
+	}
+	return tree, fault.InFile(prepare.CheckLoad(tree, s.scope), s.file)
 }
 
 func checkDestination(dst any) error {
@@ -189,11 +207,12 @@ func decode(tree, dst any, s *settings, owned *source.File) error {
 	if p.workLeft < 0 {
 		return fault.InFile(fault.Limit("SharedValues", limit, "the number of values that %T makes of these keys", dst), s.file)
 	}
+	p.checkCast()
 	p.placeTensors()
 	p.checkOverlaps()
 	uses := p.checkLeaves()
 	p.checkRules(uses)
-	err = cmp.Or(p.stop, p.writeDebug(uses))
+	err = cmp.Or(p.stop, p.writeDebug(space, uses))
 	if err == nil && len(p.problems) == 0 {
 		err = p.commit()
 	}

@@ -21,7 +21,7 @@ const (
 	WrongType  Kind = "wrong type"  // also a dtype, or a value out of range; codec.ErrType
 	Ambiguous  Kind = "ambiguous"   // two keys, variants or converters fit; codec.ErrAmbiguous
 	Failed     Kind = "failed"      // anything else, such as a shard that does not open
-	IdleRule   Kind = "idle rule"   // a rule matched no key; only ever a note
+	IdleRule   Kind = "idle rule"   // a rule matched no key; codec.ErrNotFound; only a note for Remap and Drop
 	Viewed     Kind = "viewed"      // with Share, a field is a view; only ever a note
 	Copied     Kind = "copied"      // with Share, a field is a copy, and Err says why; only ever a note
 )

@@ -14,7 +14,8 @@ import (
 //
 // The names in this and the other rules on tensors are endings of keys, in whole
 // segments. A rule applies under every prefix that has them, and a prefix with
-// only some of them is an error. Rules run with [Remap], in the order given, and
+// only some of them is an error. So is a rule that matches no key, unless another
+// that makes the same names does. Rules run with [Remap], in the order given, and
 // forwards in a save too. They read nothing: the pieces land straight in the field.
 func Concat(to string, axis int, from ...string) Option {
 	return withRule(keyspace.Concat(to, axis, from))
@@ -52,8 +53,14 @@ func withRule(rule keyspace.Rule, err error) Option {
 	}
 }
 
-// failedRules returns a problem for each tensor that a rule could not make. Uses may be nil.
+// failedRules returns a problem for each tensor that a rule could not make,
+// and for each rule that had to match a key and did not. Uses may be nil.
 func failedRules(space *keyspace.Space, uses []use) (problems []problem) {
+	for _, rule := range space.Idle {
+		if rule.Required {
+			problems = append(problems, problem{Problem: idle(rule)})
+		}
+	}
 	reported := map[string]bool{} // the parts of a split all fail alike
 	for _, f := range space.Failures {
 		if reported[f.Err.Error()] {

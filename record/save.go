@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // Save writes src to path, in the format that its name says, under the keys
@@ -26,22 +28,39 @@ import (
 // or else by their [Marshaler], encoding.TextMarshaler or json.Marshaler methods.
 // A slice of structs of scalars is saved to an .npy as a structured array.
 func Save(path string, src any, opts ...Option) error {
-	s, err := newSettings(opts)
+	s, err := newSettings(saveCall, opts)
 	if err != nil {
 		return err
 	}
-	late := dispatch.Late(func(saver *dispatch.Saver) (any, error) { return s.encode(src, saver) })
+	late := dispatch.Late(func(saver *dispatch.Saver) (any, error) {
+		if codec.TraitsOf(saver.Codec).ChoosesCasts { // the format leaves some tensors alone
+			s.castFloats = ""
+			s.scope.CastFloats = ""
+		}
+		return s.encode(src, saver)
+	})
+	if s.castFloats != "" {
+		s.codecOptions = append(s.codecOptions, codec.CastFloats(tensor.DType(s.castFloats)))
+	}
 	return registry.Save(path, late, s.codecOptions...)
 }
 
 // Encode returns the tree that [Save] would write, for the format that
 // codec.Format names, if any. Its tensors share src's memory.
 func Encode(src any, opts ...Option) (any, error) {
-	s, err := newSettings(opts)
+	s, err := newSettings(encodeCall, opts)
 	if err != nil {
 		return nil, err
 	}
-	return s.encode(src, dispatch.SaverFor(s.scope.Format, registry.Formats(), &s.scope.Options))
+	s.scope.Use(options.Format, options.CastFloats, options.Densify, options.TensorsOnly)
+	if err := s.scope.Check(options.Load); err != nil { // the result is a tree, as a load's is
+		return nil, err
+	}
+	tree, err := s.encode(src, dispatch.SaverFor(s.scope.Format, registry.Formats(), &s.scope.Options))
+	if err == nil && s.scope.TensorsOnly {
+		tree, _, err = prepare.Tree(tree, s.scope, prepare.Rules{})
+	}
+	return tree, err
 }
 
 func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {

@@ -57,6 +57,9 @@ func isRow(t reflect.Type) bool {
 func (p *planner) withColumns(n *node, s slot, a *array.Array, decode func(columns *node)) error {
 	dict := new(nested.Dict)
 	for _, f := range a.DType().Fields() {
+		if !p.reserve(columnBytes) {
+			return p.stop
+		}
 		column, err := a.Field(f.Name)
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
@@ -66,6 +67,23 @@ func cast(a *array.Array, to dtype.Type) (*array.Array, error) {
 	return array.NewSparse(*converted.Sparse(), a.Shape())
 }
 
+// checkCast refuses a CastFloats that converts nothing because all the floats
+// are inside trees, which a field takes as they are.
+func (p *planner) checkCast() {
+	if p.castFloats == "" || slices.ContainsFunc(p.tensors, func(h *assignment) bool { return h.cast }) {
+		return
+	}
+	for _, tree := range p.trees {
+		for leaf := range tree.All() {
+			if a, ok := tensorAt(leaf.Node); ok && a.DType().ReadsAsFloat() && a.DType() != p.castFloats {
+				p.reject(tree, slot{}, fault.Unsupported("record.CastFloats does not convert the tensors inside a tree; "+
+					"load into a map[string]*tensor.Tensor"))
+				return
+			}
+		}
+	}
+}
+
 // placeTensors turns into fills the assignments whose fields have memory of their own.
 func (p *planner) placeTensors() {
 	owners := map[*storage.Storage]int{}
@@ -116,7 +134,7 @@ func ownMemory(a *array.Array) ([]byte, bool) {
 		return nil, false
 	}
 	memory, err := a.Direct()
-	return memory, err == nil && int64(len(memory)) == s.Size() && writable(memory)
+	return memory, err == nil && int64(len(memory)) == s.Size()
 }
 
 // groupByStorage gives one array to the assignments that are the same view, and returns

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -75,7 +76,9 @@ func (l *lister) list(args []string) (err error) {
 		l.bar.Begin("hashing", total)
 	}
 	folded := layerGroups{kept: keptLeaves{in: l.in}}
+	keeps := l.newKeepCheck()
 	err = l.scope.walk(l.in, func(found leaf) error {
+		keeps.see(found.path)
 		if !l.scope.lists(found) || !l.takes(found.path) {
 			return nil
 		}
@@ -85,7 +88,7 @@ func (l *lister) list(args []string) (err error) {
 		}
 		return l.print(e)
 	})
-	if err != nil {
+	if err := cmp.Or(err, keeps.err()); err != nil {
 		return l.in.wrapErr("", err)
 	}
 	for e := range folded.lines {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record"
 )
@@ -52,6 +53,9 @@ func (f ruleFlag) Set(text string) error {
 	}
 	*f.rules = append(*f.rules, r)
 	_, err = record.Select(new(nested.Dict), r.option) // checks the arguments
+	if errors.Is(err, codec.ErrNotFound) {
+		return nil // an empty dict has no key for the rule
+	}
 	return err
 }
 

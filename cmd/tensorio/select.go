@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -44,6 +46,22 @@ func (s *selection) options() (opts []record.Option, source []string) {
 		add(record.Drop(pattern.String()), "record.Drop(%#q)", pattern)
 	}
 	return opts, source
+}
+
+// keepCheck finds the --keep patterns that match no path, for a command that filters by itself.
+type keepCheck struct{ unmatched patternsFlag }
+
+func (f *filter) newKeepCheck() *keepCheck { return &keepCheck{slices.Clone(f.keep)} }
+
+func (c *keepCheck) see(path string) {
+	c.unmatched = slices.DeleteFunc(c.unmatched, func(pattern *regexp.Regexp) bool { return pattern.MatchString(path) })
+}
+
+func (c *keepCheck) err() error {
+	if len(c.unmatched) == 0 {
+		return nil
+	}
+	return fmt.Errorf("--keep %#q matches no key", c.unmatched[0])
 }
 
 // apply returns the selected part of one of in's values, with its tensors still unread.

@@ -147,6 +147,9 @@ func (t Type) traits() (kind Kind, size, unit int) {
 	case Unknown:
 		return Opaque, 0, 1
 	}
+	if strings.HasPrefix(string(t), recordPrefix) { // a lookup would hash a name of megabytes
+		return t.parameterized()
+	}
 	if _, ok := blocks[t]; ok {
 		return Block, 0, 1
 	}

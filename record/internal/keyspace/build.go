@@ -13,14 +13,14 @@ import (
 
 // Space holds a tree's dotted keys, as a trie of their segments.
 type Space struct {
-	Root      *Node
-	Leaves    []*Leaf   // in the order of the file
-	Hidden    []*Leaf   // the extras that only a field's name finds; their indexes follow those of Leaves
-	Dropped   []Drop    // by the filters
-	Unmatched []string  // the rules that matched no key
-	Failures  []Failure // the tensors that the rules could not make
-	Size      int64     // about how many segments and packed items there are
-	Bytes     int64     // about the memory of the tree, without its tensors
+	Root     *Node
+	Leaves   []*Leaf    // in the order of the file
+	Hidden   []*Leaf    // the extras that only a field's name finds; their indexes follow those of Leaves
+	Dropped  []Drop     // by the filters
+	Idle     []IdleRule // the rules that matched no key
+	Failures []Failure  // the tensors that the rules could not make
+	Size     int64      // about how many segments and packed items there are
+	Bytes    int64      // about the memory of the tree, without its tensors
 
 	view   *walk.View
 	before map[*Node]*Node // for a node that only filters changed, what it was

@@ -147,7 +147,7 @@ func TestRulesApplyInOrder(t *testing.T) {
 		dropped = append(dropped, drop.Key)
 	}
 	check.Equal(t, dropped, []string{"layers.1.b", "head.w"})
-	check.Equal(t, s.Unmatched, []string{"Remap(`^conv`, \"c\")"})
+	check.Equal(t, s.Idle, []keyspace.IdleRule{{Call: "Remap(`^conv`, \"c\")"}})
 }
 
 func TestReplacementMustNameAGroup(t *testing.T) {

@@ -68,11 +68,7 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 			b.before[to] = from
 		}
 	}
-	for _, rule := range slices.Concat(r.Remaps, r.Keeps, r.Drops) {
-		if !matched[rule.call] {
-			b.Unmatched = append(b.Unmatched, rule.call)
-		}
-	}
+	b.Idle = r.idle(matched)
 	return b.Space, nil
 }
 

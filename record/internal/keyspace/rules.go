@@ -82,6 +82,48 @@ func (r Rule) checkGroups() error {
 
 func (r *Rules) rewrites() bool { return len(r.Remaps)+len(r.Keeps)+len(r.Drops) > 0 }
 
+// First returns the first remap, rule on tensors or filter as the user wrote it, or "".
+func (r *Rules) First() string {
+	for _, rules := range [][]Rule{r.Remaps, r.Keeps, r.Drops} {
+		if len(rules) > 0 {
+			return rules[0].call
+		}
+	}
+	return ""
+}
+
+// IdleRule is a rule that matched no key.
+type IdleRule struct {
+	Call     string // as the user wrote it
+	Required bool   // the caller asked for keys that are not there
+}
+
+// idle lists the rules that matched no key. A Keep is required to match, and so is a rule
+// on tensors, unless another one makes the same names from another layout of the file.
+func (r *Rules) idle(matched map[string]bool) (idle []IdleRule) {
+	add := func(rule Rule, required bool) {
+		if !matched[rule.call] {
+			idle = append(idle, IdleRule{rule.call, required})
+		}
+	}
+	made := map[string]bool{}
+	for _, rule := range r.Remaps {
+		if rule.tensors != nil && matched[rule.call] {
+			made[quoteAll(rule.tensors.to)] = true
+		}
+	}
+	for _, rule := range r.Remaps {
+		add(rule, rule.tensors != nil && !made[quoteAll(rule.tensors.to)])
+	}
+	for _, rule := range r.Keeps {
+		add(rule, true)
+	}
+	for _, rule := range r.Drops {
+		add(rule, false)
+	}
+	return idle
+}
+
 // Derives reports whether a rule runs the user's own code.
 func (r *Rules) Derives() bool {
 	return slices.ContainsFunc(r.Remaps, func(rule Rule) bool { return rule.tensors != nil && rule.tensors.derives })
@@ -100,8 +142,14 @@ func (r *Rules) remap(old *builder, matched map[string]bool) ([]item, error) {
 	}
 	for _, rule := range r.Remaps {
 		found := matched[rule.call]
+		if err := old.scope.Canceled(); err != nil {
+			return nil, err
+		}
 		if rule.tensors == nil {
 			for i, it := range items {
+				if err := old.scope.Poll(int64(i)); err != nil {
+					return nil, err
+				}
 				items[i].key = rule.pattern.ReplaceAllString(it.key, rule.replacement)
 				found = found || items[i].key != it.key || rule.pattern.MatchString(it.key)
 			}

@@ -20,7 +20,7 @@ type Combine func(from ...*tensor.Tensor) (*tensor.Tensor, error)
 
 // tensorRule replaces the tensors whose keys end in from, under each prefix.
 type tensorRule struct {
-	from []string
+	from, to []string
 	// replace returns what takes the place of one prefix's tensors.
 	replace func(*group) ([]item, error)
 	// derives is set if the rule runs the user's own code.
@@ -53,7 +53,7 @@ func joinRule(call, to string, from []string, f Combine, err error, derives bool
 	replace := func(g *group) ([]item, error) {
 		return []item{g.item(to, func() (*tensor.Tensor, error) { return g.combine(f) })}, nil
 	}
-	return newTensorRule(call, tensorRule{slices.Clone(from), replace, derives}, cmp.Or(err, checkNames(0, to)))
+	return newTensorRule(call, tensorRule{slices.Clone(from), []string{to}, replace, derives}, cmp.Or(err, checkNames(0, to)))
 }
 
 // Split returns the rule that cuts a tensor into equal parts.
@@ -115,7 +115,7 @@ func splitRule(call, from string, axis int, to []string, lengthsFor func(total i
 		err = errors.New("two parts have one name")
 	}
 	err = cmp.Or(err, checkAxis(axis), checkNames(0, from), checkNames(0, to...))
-	return newTensorRule(call, tensorRule{from: []string{from}, replace: replace}, err)
+	return newTensorRule(call, tensorRule{from: []string{from}, to: to, replace: replace}, err)
 }
 
 // Unstack returns the rule that makes a numbered tensor of each index of the first axis.
@@ -144,7 +144,7 @@ func Unstack(from, to string) (Rule, error) {
 		}
 		return layers, nil
 	}
-	rule := tensorRule{from: []string{from}, replace: replace}
+	rule := tensorRule{from: []string{from}, to: []string{to}, replace: replace}
 	return newTensorRule(fmt.Sprintf("Unstack(%q, %q)", from, to), rule, cmp.Or(checkNames(0, from), checkNames(1, to)))
 }
 
