@@ -26,8 +26,9 @@ func OnGlobal(fn func(g nested.Global, understood bool) error) Option {
 
 // KnownGlobalsOnly refuses, with errors.ErrUnsupported, a file that names a
 // Python global that is not understood; see [OnGlobal]. No global is ever run
-// here, so this is for files that will go on to Python. A save that writes a
-// pickle cannot check this, and fails.
+// here, so this is for files that will go on to Python. In a folder or an
+// archive it covers every file that Python might load; see registry.OtherFiles.
+// A save that writes a pickle cannot check it, and fails.
 func KnownGlobalsOnly() Option {
 	refuse := OnGlobal(func(g nested.Global, understood bool) error {
 		if understood {
@@ -37,7 +38,7 @@ func KnownGlobalsOnly() Option {
 	})
 	return func(o *settings) {
 		refuse(o)
-		o.KnownGlobalsOnly = !o.Optional && !o.LoadAndSave
+		o.KnownGlobalsOnly = true
 		o.Require(options.KnownGlobalsOnly, true)
 	}
 }

@@ -15,6 +15,9 @@ import (
 
 // decode reads in with the codec that the options, its content or its name choose.
 func (r *Registry) decode(in *source.Source) (any, error) {
+	if in.Scope().KnownGlobalsOnly && surveyOf(in) == nil {
+		return r.decodeGuarded(in)
+	}
 	if in.IsFolder() {
 		return r.decodeFolder(in, in.Scope().Member)
 	}

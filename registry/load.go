@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"sync"
@@ -12,6 +13,7 @@ import (
 )
 
 // Load reads the file at path. The tree is the caller's own, and nothing stays open.
+// A tensor that cannot be read is an error; [Open] lists it.
 func Load(path string, opts ...codec.Option) (any, error) { return standard().Load(path, opts...) }
 
 // LoadBytes is [Load] for a file's contents. A format with no signature needs [codec.Format].
@@ -34,7 +36,8 @@ func OpenReaderAt(r io.ReaderAt, size int64, opts ...codec.Option) (*codec.File,
 
 // Globals lists the Python classes and functions that the file at path names,
 // each once, in the order of the file. It loads no tensor. With an error come
-// the globals that were met before it.
+// the globals that were met before it. For a folder or an archive it covers
+// every file that Python might load; see [OtherFiles].
 func Globals(path string, opts ...codec.Option) ([]nested.Global, error) {
 	return standard().Globals(path, opts...)
 }
@@ -90,9 +93,11 @@ func (r *Registry) Globals(path string, opts ...codec.Option) ([]nested.Global, 
 		}
 		return nil
 	})
-	f, err := r.Open(path, append(slices.Clip(opts), collect)...)
+	var otherErr error
+	others := OtherFiles(func(_ string, _ *codec.File, err error) { otherErr = cmp.Or(otherErr, err) })
+	f, err := r.Open(path, slices.Concat([]codec.Option{others}, opts, []codec.Option{collect})...)
 	if err != nil {
 		return globals, err
 	}
-	return globals, f.Close()
+	return globals, cmp.Or(otherErr, f.Close())
 }

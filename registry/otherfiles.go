@@ -36,6 +36,17 @@ type survey struct {
 	visit   func(name string, f *codec.File, err error)
 	seen    sync.Map // the names of the files that were decoded, and the real paths of the folders
 	decoded int      // the calls of visit that had a file or an error
+	depth   int      // the other files that are being opened, one inside another
+	guards  bool     // it only looks for a reason to refuse the load
+}
+
+// decodeGuarded is decode for KnownGlobalsOnly. Any other file that fails to open may hide a global, so it fails the load.
+func (r *Registry) decodeGuarded(in *source.Source) (any, error) {
+	var refusal error
+	guard := &survey{guards: true, visit: func(_ string, _ *codec.File, err error) { refusal = cmp.Or(refusal, err) }}
+	options.Set(func(s **survey) { *s = guard })(&in.Scope().Options)
+	tree, err := r.decode(in)
+	return tree, cmp.Or(err, refusal)
 }
 
 // surveyOf returns nil if the call has no OtherFiles.
@@ -64,7 +75,7 @@ func (f *folder) decodeWithOthers(s *survey) (any, error) {
 	}
 	before := s.decoded
 	top.visitFiles(s, skip)
-	if f.noModel && s.decoded > before {
+	if f.noModel && s.decoded > before && (!s.guards || s.depth > 0) {
 		tree, err = new(nested.Dict), nil
 	}
 	return tree, cmp.Or(err, f.dir.Scope().Canceled())
@@ -157,7 +168,9 @@ func (f *folder) visitEntry(s *survey, name string) {
 		return
 	}
 	// A load of its own frees each file's memory before the next.
+	s.depth++
 	opened, err := source.Open(f.dir.Entry(name), f.entryScope(), decode)
+	s.depth--
 	if errors.Is(err, fault.ErrUnknownFormat) && f.routeOf(name).format == nil { // as in an archive of images
 		s.visit(entry.Name(), nil, nil)
 		return

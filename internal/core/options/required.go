@@ -70,6 +70,11 @@ func SetRequired[T any](r Rule, edit func(*T)) func(*Options) {
 	}
 }
 
+// Insists reports whether the option was given, and not as optional.
+func (o *Options) Insists(r Rule) bool {
+	return slices.ContainsFunc(o.required, func(q *requirement) bool { return q.key == r && !q.optional })
+}
+
 // Use notes that the call acts on these options, or that their effect already holds.
 func (o *Options) Use(rules ...Rule) {
 	for _, r := range rules {

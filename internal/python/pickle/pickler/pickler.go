@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
 	"github.com/tensorio/tensorio/nested"
@@ -43,7 +44,7 @@ const frameSize = 64 << 10
 // New starts a pickle with a protocol from 2 to 5.
 func New(w io.Writer, protocol int, sc *scope.Scope, reduce Reducer) *Pickler {
 	p := &Pickler{w: w, protocol: protocol, scope: sc, reduce: reduce, memo: map[any]uint32{}}
-	if sc.KnownGlobalsOnly {
+	if sc.Insists(options.KnownGlobalsOnly) && !sc.LoadAndSave {
 		p.fail(fault.Unsupported("codec.KnownGlobalsOnly checks a load, and not the pickle that a save writes; give it to the load alone"))
 	}
 	p.write([]byte{opcode.Proto, byte(protocol)})
