@@ -4,9 +4,9 @@ import (
 	"slices"
 	"sort"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
@@ -27,7 +27,6 @@ type chunked struct {
 
 	index   func() (*chunkIndex, error) // reads it once
 	filling func() (*storage.Storage, error)
-	held    atomic.Int64 // bytes of decoded chunks, of which a stream has many at once
 }
 
 // chunked returns the array of a chunked dataset, or of one that was never written.
@@ -106,13 +105,22 @@ func (c *chunked) WrapErr(err error) error {
 	return c.wrapErr(err)
 }
 
+// Held implements array.Pieces. A stream keeps one row of decoded chunks, and decodes the next beside it.
+func (c *chunked) Held() int64 {
+	if len(c.filters) == 0 || len(c.strides) == 0 {
+		return 0
+	}
+	return saturate.Mul(c.chunkSize, saturate.Add(c.strides[0], 1))
+}
+
 // Each implements array.Pieces.
-func (c *chunked) Each(_ *scope.Scope, from, to []int, visit func(array.Piece) error) error {
+func (c *chunked) Each(sc *scope.Scope, from, to []int, visit func(array.Piece) error) error {
 	index, err := c.index()
 	if err != nil {
 		return err
 	}
 	w := chunkWalk{chunked: c, chunks: index.chunks, from: from, to: to, visit: visit, start: make([]int, len(from))}
+	w.tight = c.Held() > sc.Limits.Memory/2
 	return w.walk(0, 0, len(w.chunks))
 }
 
@@ -124,6 +132,7 @@ type chunkWalk struct {
 	from, to []int
 	visit    func(array.Piece) error
 	start    []int // of the next piece
+	tight    bool  // the limit on memory matters more than speed
 }
 
 // walk goes through chunks[first:end], which are all those at w.start on the axes before axis.
@@ -181,7 +190,7 @@ func (w *chunkWalk) id(i, axis int) int64 { return 2 * (int64(i)*int64(len(w.gri
 func (w *chunkWalk) visitChunk(i int) (err error) {
 	var s *storage.Storage
 	if c := &w.chunks[i]; w.isFiltered(c) {
-		s = storage.New(filteredChunk{w.chunked, c}, w.chunkSize, w.file.scope)
+		s = storage.New(w.backing(c), w.chunkSize, w.file.scope)
 	} else {
 		s, err = w.stretch(c.address, w.chunkSize)
 	}
@@ -189,6 +198,16 @@ func (w *chunkWalk) visitChunk(i int) (err error) {
 		return err
 	}
 	return w.visitPiece(w.id(i, len(w.grid)), len(w.grid), s, w.Type.layout(w.chunkShape))
+}
+
+func (w *chunkWalk) backing(c *chunk) storage.Backing {
+	whole := filteredChunk{of: w.chunked, chunk: c, tight: w.tight}
+	if w.tight {
+		if streamed, ok := whole.streamed(); ok {
+			return streamed
+		}
+	}
+	return whole
 }
 
 func (c *chunked) isFiltered(stored *chunk) bool {

@@ -22,10 +22,11 @@ import (
 type filteredChunk struct {
 	of *chunked
 	*chunk
+	tight bool // see chunkWalk
 }
 
 func (c filteredChunk) Traits() storage.Traits {
-	return storage.Traits{Access: storage.Scattered, Stored: c.size}
+	return storage.Traits{Access: storage.Scattered, Stored: c.size, Held: c.of.chunkSize}
 }
 
 // Extent is all of the chunk, whichever of its bytes are wanted.
@@ -45,25 +46,26 @@ func (c filteredChunk) Open(r storage.Request) (storage.Pass, error) {
 	if err := cmp.Or(r.Scope.Limits.CheckExpansion(size, c.size), limit.CheckAddressable(size+c.size)); err != nil {
 		return nil, err
 	}
-	if err := r.Scope.CheckAlloc(c.of.held.Load() + size + c.size); err != nil {
+	// The read has reserved the decoded chunk. Decoding takes a second buffer.
+	second := max(size, c.size) // of one size, any buffer serves any stage
+	if c.tight && !slices.ContainsFunc(c.of.filters, func(f filter) bool { return f.id == shuffleFilter }) {
+		second = c.size
+	}
+	if err := r.Scope.CheckAlloc(second); err != nil {
 		return nil, err
 	}
-	// All buffers of a dataset are about one size, so that any serves any stage.
-	decoded := takeBuffer(max(size, c.size))
+	c.of.file.input.NoteRead(r.Scope)
+	decoded := takeBuffer(second)
 	decoded.bytes = decoded.bytes[:c.size]
 	if err := c.decode(decoded, r); err != nil {
 		decoded.release()
 		return nil, err
 	}
-	c.of.held.Add(size)
-	return decodedChunk{decoded, c.of}, nil
+	return decodedChunk{decoded}, nil
 }
 
 // decodedChunk is the pass that reads a filteredChunk.
-type decodedChunk struct {
-	*buffer
-	of *chunked
-}
+type decodedChunk struct{ *buffer }
 
 func (c decodedChunk) Fill(dst []byte, offset int64) error {
 	copy(dst, c.bytes[offset:])
@@ -74,10 +76,7 @@ func (c decodedChunk) Bytes() []byte { return c.bytes }
 
 func (c decodedChunk) Finish() error { return nil }
 
-func (c decodedChunk) Release() {
-	c.of.held.Add(-c.of.chunkSize)
-	c.release()
-}
+func (c decodedChunk) Release() { c.release() }
 
 // decode reads the chunk into b, and undoes its filters from the last to the first.
 func (c filteredChunk) decode(b *buffer, r storage.Request) error {

@@ -50,6 +50,9 @@ func (b *Budget) Reserve(bytes int64) error {
 // Release takes back a Reserve, whose buffer is no longer used.
 func (b *Budget) Release(bytes int64) { b.counts().memory.Add(-bytes) }
 
+// Used returns the bytes that are reserved.
+func (b *Budget) Used() int64 { return b.counts().memory.Load() }
+
 // CountIn has b add to what outer has used, and not start from nothing.
 func (b *Budget) CountIn(outer *Budget) { b.outer = outer.counts() }
 

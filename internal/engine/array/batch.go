@@ -70,7 +70,7 @@ func ReadAll(reads []Read, order dtype.Order) error {
 			sc = r.Array.store.Scope()
 		}
 	}
-	return batch{readMode{scope: sc.During(call), order: order, meter: sc.NewMeter(total)}}.splitAndRead(reads)
+	return batch{readMode{scope: forOneRead(sc.During(call)), order: order, meter: sc.NewMeter(total)}}.splitAndRead(reads)
 }
 
 // splitAndRead replaces the reads of joined arrays with those of their pieces.
@@ -115,12 +115,15 @@ func (b batch) read(reads []Read) error {
 		reads = slices.Clone(reads)
 		slices.SortStableFunc(reads, func(a, b Read) int { return extentOf(a.Array).Compare(extentOf(b.Array)) })
 	}
-	jobs, scratch := b.plan(reads, jobSize(total, sc.Parallelism()))
+	jobs, scratch, held := b.plan(reads, jobSize(total, sc.Parallelism()))
 	goroutines := sc.Parallelism()
 	if total >= minCold && extentOf(reads[len(reads)/2].Array).PrepareIfCold() && sc.Workers <= 0 {
 		goroutines = max(goroutines, diskInFlight) // most of them will be waiting
 	}
 	goroutines = withinScratch(goroutines, scratch)
+	if held > 0 {
+		goroutines = withRoomFor(sc, goroutines, total, whileOpening(held))
+	}
 	if total < storage.MaxWindow && len(reads) < maxGroup {
 		goroutines = 1
 	}
@@ -153,8 +156,8 @@ func isSmall(a *Array) bool {
 	return bytes <= storage.MaxWindow/4 && 4*bytes >= a.store.Size()
 }
 
-// plan returns jobs of about the given size, and the most scratch memory that one needs.
-func (b batch) plan(reads []Read, size int64) (jobs []job, scratch int64) {
+// plan returns jobs of about the given size, and the most memory that one needs for tiles and for its reader.
+func (b batch) plan(reads []Read, size int64) (jobs []job, scratch, held int64) {
 	var group *job // the last job, if more small reads may join it
 	for i, r := range reads {
 		s, bytes := r.Array.store, r.Array.Size()
@@ -172,6 +175,7 @@ func (b batch) plan(reads []Read, size int64) (jobs []job, scratch int64) {
 		t := new(task)
 		b.start(t, r)
 		scratch = max(scratch, t.tiling.scratch())
+		held = max(held, t.reader.holds())
 		group = nil
 		each := t.tiling.tilesPerJob(size)
 		for first := int64(0); first < t.tiling.tiles; first += each {
@@ -179,7 +183,7 @@ func (b batch) plan(reads []Read, size int64) (jobs []job, scratch int64) {
 			t.left.Add(1)
 		}
 	}
-	return jobs, scratch
+	return jobs, scratch, held
 }
 
 func (b batch) run(j *job) error {

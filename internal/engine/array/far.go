@@ -60,13 +60,6 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 	if inFlight == 1 && cores == 1 {
 		goroutines = 1
 	}
-	withRoomFor := func(each int64) int {
-		n := goroutines
-		for n > 1 && b.scope.CheckAlloc(saturate.Add(result, int64(n)*each)) != nil {
-			n /= 2
-		}
-		return n
-	}
 	b.fetcher = storage.NewFetcher(b.scope, inFlight, largest)
 	for i := range jobs {
 		if t := jobs[i].task; t != nil {
@@ -80,7 +73,7 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 	prefaults := cores > 1 && result > maxRequest && !far.BypassesCache()
 	stopPrefault := func() {}
 	defer func() { stopPrefault() }()
-	err := parallel.Do(withRoomFor(largest+scratch), len(groups), func(i int) error {
+	err := parallel.Do(withRoomFor(b.scope, goroutines, result, saturate.Add(largest, scratch)), len(groups), func(i int) error {
 		if prefaults && i == min(inFlight, len(groups))-1 { // the first requests are under way
 			stopPrefault = prefault(reads, slots)
 		}
@@ -90,7 +83,7 @@ func (b batch) readFar(reads []Read, far storage.Extent) error {
 		return err
 	}
 	b.fetcher = storage.NewFetcher(b.scope, inFlight, 0) // lets the buffers go, since a checksum reads ahead into its own
-	return b.verifyPieced(reads, withRoomFor(maxRequest))
+	return b.verifyPieced(reads, withRoomFor(b.scope, goroutines, result, maxRequest))
 }
 
 // evenRequests returns the size up to which neighbours are joined, so that the last round of requests is as full as the others.
@@ -116,10 +109,10 @@ func (b batch) planFar(reads []Read) (jobs []job, scratch int64) {
 		t := new(task)
 		b.readsGaps = r.Array.hasGaps() && wanted[r.Array.store] >= r.Array.store.Size()
 		b.start(t, r)
-		scratch = max(scratch, t.tiling.scratch())
-		if a := t.reader.array; a.store.Access() == storage.Sequential {
+		scratch = max(scratch, saturate.Add(t.tiling.scratch(), whileOpening(t.reader.holds())))
+		if t.reader.isOneJob() {
 			t.left.Store(1)
-			jobs = append(jobs, job{task: t, tiles: t.tiling.tiles, extent: a.wantedWhole()})
+			jobs = append(jobs, job{task: t, tiles: t.tiling.tiles, extent: t.reader.array.wantedWhole()})
 			continue
 		}
 		t.left.Store(t.tiling.tiles)
@@ -139,7 +132,7 @@ func (a *Array) hasGaps() bool {
 
 // wantedWhole returns the extent of a compressed array, unless a read of it stops early.
 func (a *Array) wantedWhole() storage.Extent {
-	if _, end := a.Span(); end < a.store.Size()/2 {
+	if _, end := a.Span(); end < a.store.Size()/2 && !a.store.IsComputed() {
 		return storage.Extent{}
 	}
 	return extentOf(a)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
@@ -25,6 +26,8 @@ type Pieces interface {
 	// Each visits the pieces that hold an element from index from up to, but not
 	// including, to. It may visit others too, and is called concurrently.
 	Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error
+	// Held returns about the most memory that the pieces keep at once in a row-major stream.
+	Held() int64
 }
 
 // joined is the backing of an array whose elements lie in pieces. Its bytes
@@ -152,6 +155,7 @@ type pieceList struct {
 	pieces  []Piece
 	axis    int // -1 if none is split
 	longest int // of the pieces, along that axis
+	held    int64
 }
 
 func newPieceList(pieces []Piece) *pieceList {
@@ -161,6 +165,7 @@ func newPieceList(pieces []Piece) *pieceList {
 		if k >= 0 && (l.axis < 0 || k < l.axis) {
 			l.axis = k
 		}
+		l.held = saturate.Add(l.held, p.Array.heldOutOfOrder())
 	}
 	if l.axis >= 0 {
 		slices.SortStableFunc(pieces, func(a, b Piece) int { return cmp.Compare(a.Start[l.axis], b.Start[l.axis]) })
@@ -183,6 +188,8 @@ func (l *pieceList) Each(_ *scope.Scope, from, to []int, visit func(Piece) error
 	}
 	return nil
 }
+
+func (l *pieceList) Held() int64 { return l.held }
 
 // firstFrom returns the number of pieces that start before index.
 func (l *pieceList) firstFrom(index int) int {

@@ -11,6 +11,7 @@ import (
 type LazyPiece struct {
 	Start, Shape []int
 	Stored       int64
+	Held         int64 // the memory that a read of it keeps
 	// Open returns an array of that shape. It is called at each read that touches the box.
 	Open func() (*Array, error)
 }
@@ -19,21 +20,25 @@ type LazyPiece struct {
 func JoinLazily(t dtype.Type, shape []int, pieces []LazyPiece, sc *scope.Scope) (*Array, error) {
 	nothing := storage.InMemory(nil, sc)
 	boxes := make([]Piece, len(pieces))
-	stored := int64(0)
+	stored, held := int64(0), int64(0)
 	for i, p := range pieces {
 		boxes[i] = Piece{ID: int64(i), Start: p.Start, Array: &Array{dtype: t, shape: p.Shape, store: nothing}}
 		stored = saturate.Add(stored, p.Stored)
+		held = saturate.Add(held, p.Held)
 	}
 	if err := checkPieces(t, shape, boxes); err != nil {
 		return nil, err
 	}
-	return Tiled(t, shape, lazyPieces{boxes: newPieceList(boxes), pieces: pieces}, stored, sc)
+	return Tiled(t, shape, lazyPieces{boxes: newPieceList(boxes), pieces: pieces, held: held}, stored, sc)
 }
 
 type lazyPieces struct {
 	boxes  *pieceList
 	pieces []LazyPiece
+	held   int64
 }
+
+func (l lazyPieces) Held() int64 { return l.held }
 
 func (l lazyPieces) Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error {
 	return l.boxes.Each(sc, from, to, func(p Piece) error {

@@ -13,6 +13,7 @@ import (
 type joinedPass struct {
 	joined *joined
 	mode   readMode
+	access access // to each piece
 	mu     sync.Mutex
 	open   map[int64]*openPiece
 }
@@ -25,7 +26,12 @@ type openPiece struct {
 }
 
 func (j *joined) Open(r storage.Request) (storage.Pass, error) {
-	return &joinedPass{joined: j, mode: readMode{scope: r.Scope, order: dtype.Native, fetcher: r.Fetcher}, open: map[int64]*openPiece{}}, nil
+	p := &joinedPass{joined: j, access: wholeConcurrent, open: map[int64]*openPiece{}}
+	p.mode = readMode{scope: r.Scope, order: dtype.Native, fetcher: r.Fetcher}
+	if r.InOrder {
+		p.access = wholeInOrder
+	}
+	return p, nil
 }
 
 func (p *joinedPass) Fill(b []byte, offset int64) error {
@@ -95,7 +101,11 @@ func (p *joinedPass) acquire(piece Piece) *openPiece {
 		for k, n := range piece.Array.shape {
 			open.left *= int64(min(n, p.joined.shape[k]-piece.Start[k]))
 		}
-		open.reader.init(piece.Array, target{}, p.mode, wholeConcurrent)
+		open.reader.init(piece.Array, target{}, p.mode, p.access)
+		open.reader.isPiece = true
+		if piece.Array.heldOutOfOrder() < minStreamed {
+			open.reader.access = wholeConcurrent
+		}
 		open.begin = sync.OnceValue(func() error { return open.reader.begin(nil) })
 		p.open[piece.ID] = open
 	}
@@ -116,8 +126,18 @@ func (p *joinedPass) done(piece *openPiece, part part) bool {
 	return true
 }
 
-// Finish has nothing to do: each piece is verified when its last element is read.
-func (p *joinedPass) Finish() error { return nil }
+// Finish verifies the compressed pieces that were read in part. Any other
+// piece is verified when its last element is read.
+func (p *joinedPass) Finish() error {
+	for _, piece := range p.open {
+		if r := &piece.reader; r.pass != nil && r.inOrder() {
+			if err := r.pass.Finish(); err != nil {
+				return r.array.wrapErr(err)
+			}
+		}
+	}
+	return nil
+}
 
 func (p *joinedPass) Release() {
 	for _, piece := range p.open {

@@ -50,6 +50,9 @@ type reader struct {
 	access access
 	pass   storage.Pass
 
+	isPiece  bool  // of a joined array, which may have many open
+	reserved int64 // bytes, in the scope
+
 	memory   []byte // the storage from memoryAt on, if it is at hand
 	memoryAt int64
 	room     [2]axis
@@ -66,7 +69,12 @@ func (r *reader) begin(window *storage.Window) error {
 	a, s := r.array, r.array.store
 	r.memory = s.Memory()
 	whole := r.access != partsConcurrent && a.Covers()
-	pass, err := s.Backing().Open(storage.Request{Scope: r.scope, Whole: whole, Window: window, Fetcher: r.fetcher})
+	if r.reserved = r.holds(); r.reserved > 0 {
+		if err := r.scope.Reserve(r.reserved); err != nil {
+			return err
+		}
+	}
+	pass, err := s.Backing().Open(storage.Request{Scope: r.scope, Whole: whole, InOrder: r.inOrder(), Window: window, Fetcher: r.fetcher})
 	if err != nil {
 		return err
 	}
@@ -74,10 +82,9 @@ func (r *reader) begin(window *storage.Window) error {
 	if holder, ok := pass.(storage.Holder); ok {
 		r.memory = holder.Bytes()
 	}
-	if s.Access() != storage.Sequential || r.movesForward() {
+	if !r.inflatesFirst() {
 		return nil
 	}
-	// A decompressor cannot step back, so all that the array spans is inflated first.
 	from, to := a.Span()
 	if err := checkAllocBytes(s.Scope(), to-from, s.Stored()); err != nil {
 		return err
@@ -89,9 +96,14 @@ func (r *reader) begin(window *storage.Window) error {
 	if err := pass.Finish(); err != nil {
 		return err
 	}
-	r.release()
+	pass.Release()
 	r.pass, err = storage.InMemory(r.memory, r.scope).Backing().Open(storage.Request{})
 	return err
+}
+
+// inflatesFirst reports whether all that the array spans must be in memory, since a decompressor cannot step back.
+func (r *reader) inflatesFirst() bool {
+	return r.array.store.Access() == storage.Sequential && !r.movesForward()
 }
 
 func (r *reader) movesForward() bool {
@@ -108,6 +120,10 @@ func (r *reader) release() {
 	if r.pass != nil {
 		r.pass.Release()
 		r.pass = nil
+	}
+	if r.reserved > 0 {
+		r.scope.Release(r.reserved)
+		r.reserved = 0
 	}
 }
 
@@ -149,8 +165,14 @@ func withinScratch(goroutines int, each int64) int {
 	return int(min(int64(goroutines), max(2, allScratch/max(each, 1))))
 }
 
+// isOneJob reports whether goroutines cannot share r, or would keep its buffer waiting for them.
+func (r *reader) isOneJob() bool {
+	traits := r.array.store.Backing().Traits()
+	return traits.Access == storage.Sequential || traits.Held > 0 && r.access == wholeAtOnce
+}
+
 func (t *tiling) tilesPerJob(bytes int64) int64 {
-	if t.reader.array.store.Access() == storage.Sequential {
+	if t.reader.isOneJob() {
 		return t.tiles
 	}
 	return max(1, bytes/max(t.bytes, 1))

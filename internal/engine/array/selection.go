@@ -131,6 +131,8 @@ type selected struct {
 
 func (s selected) Stored() int64 { return s.from.Traits().Stored }
 
+func (s selected) Held() int64 { return s.from.pieces.Held() }
+
 func (s selected) WrapErr(err error) error { return s.from.WrapErr(err) }
 
 func (s selected) Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error {

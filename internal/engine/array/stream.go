@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
@@ -16,7 +17,28 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 	if err := a.CheckExpansion(); err != nil {
 		return err
 	}
-	sc := a.readScope()
+	return a.stream(forOneRead(a.readScope()), order, emit)
+}
+
+// StreamForSave is Stream, but also verifies each member that a is only a part
+// of, since the saved file would hide its damage. The save's limit on memory applies too.
+func (a *Array) StreamForSave(save *scope.Scope, order dtype.Order, emit func(piece []byte) error) error {
+	if err := a.CheckExpansion(); err != nil {
+		return err
+	}
+	sc := forOneRead(a.readScope())
+	if save.Limits.Memory-save.Used() < sc.Limits.Memory-sc.Used() {
+		sc.Limits.Memory = save.Limits.Memory
+		sc.Release(sc.Used() - save.Used())
+	}
+	sc.Unverified = new(sync.Map)
+	if err := a.stream(sc, order, emit); err != nil {
+		return err
+	}
+	return storage.VerifyRead(sc)
+}
+
+func (a *Array) stream(sc *scope.Scope, order dtype.Order, emit func(piece []byte) error) error {
 	if a.dtype.IsBlock() {
 		blocks, err := a.untracked().Blocks()
 		if err != nil {
@@ -35,6 +57,9 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 	goroutines := sc.Parallelism()
 	if r.array.store.Access() != storage.Scattered { // each may have a request in flight
 		goroutines = min(goroutines, sc.InFlight())
+	}
+	if r.inOrder() {
+		goroutines = 1
 	}
 	var room []byte
 	if !asIs {

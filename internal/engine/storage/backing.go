@@ -16,6 +16,7 @@ type Traits struct {
 	Access      Access
 	Stored      int64 // the bytes that the backing works from, for the limit on expansion
 	Checksummed bool  // Finish verifies a whole pass
+	Held        int64 // the memory that a pass keeps until Release; Open may take twice as much again
 }
 
 // Access is the way in which a backing is best read.
@@ -32,8 +33,11 @@ const (
 type Request struct {
 	Scope   *scope.Scope
 	Whole   bool     // every byte will be read, so a checksum can be verified
+	InOrder bool     // one goroutine will fill from front to back, and no element twice
 	Window  *Window  // bytes of the file that are already at hand, or nil
 	Fetcher *Fetcher // of a batch of far reads, or nil
+
+	header bool // a parser reads, and may stop before the values
 }
 
 // Pass is one read of a backing, in any number of pieces. Release must end it.

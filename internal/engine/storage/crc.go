@@ -2,6 +2,7 @@ package storage
 
 import (
 	"hash/crc32"
+	"slices"
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/compress/checksum"
@@ -9,48 +10,87 @@ import (
 )
 
 // piecewiseCRC sums the pieces of a member, which come in any order and from
-// many goroutines. Moving a piece's CRC to its place in the whole is slow, so
-// a piece that starts where another ended continues that one's run.
+// many goroutines, and may overlap or leave gaps.
+//
+// A CRC is the XOR of its pieces' shares, so bytes that are added twice cancel,
+// and form a gap like those that were never added. Computing a share is slow,
+// so a piece that starts where another ended continues that one's CRC.
 type piecewiseCRC struct {
 	mu     sync.Mutex
-	runs   map[int64]uint32 // the CRC of each run, by the offset of its end
-	placed uint32           // the shares of the runs that are no longer kept
-	bytes  int64
+	edges  map[int64]uint32 // where summed bytes meet a gap, with the CRC of the run that ends there
+	atZero bool             // the first byte is summed
+	placed uint32           // the shares of the runs that cannot be continued
 }
 
-// maxRuns bounds the runs that wait to be continued.
-const maxRuns = 1 << 14
+// maxEdges bounds the memory. Past it, a piece that continues no other is left out.
+const maxEdges = 1 << 16
 
 // add sums b, which lies at offset in a member of the given size.
 func (c *piecewiseCRC) add(b []byte, offset, size int64) {
-	c.mu.Lock()
-	crc := c.runs[offset]
-	delete(c.runs, offset)
-	c.mu.Unlock()
-
-	crc = crc32.Update(crc, crc32.IEEETable, b)
-	end := offset + int64(len(b))
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.bytes += int64(len(b))
-	if end == size || len(c.runs) == maxRuns {
-		c.placed ^= checksum.Shift(crc, size-end)
+	if len(b) == 0 {
 		return
 	}
-	if c.runs == nil {
-		c.runs = map[int64]uint32{}
+	crc, ok := c.beginRun(offset)
+	if ok {
+		c.endRun(crc32.Update(crc, crc32.IEEETable, b), offset+int64(len(b)), size)
 	}
-	c.runs[end] ^= crc
 }
 
-// total returns the CRC of the member, once each of its bytes has been added.
-func (c *piecewiseCRC) total(size int64) uint32 {
-	crc := c.placed
-	for end, run := range c.runs {
-		crc ^= checksum.Shift(run, size-end)
+// beginRun returns the CRC that a piece at offset continues, or false if the piece is to be left out.
+func (c *piecewiseCRC) beginRun(offset int64) (uint32, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	crc, continues := c.edges[offset]
+	switch {
+	case offset == 0:
+		c.atZero = !c.atZero
+	case continues:
+		delete(c.edges, offset)
+	case len(c.edges) >= maxEdges:
+		return 0, false
+	default:
+		c.setEdge(offset, 0)
 	}
-	return crc
+	return crc, true
+}
+
+func (c *piecewiseCRC) endRun(crc uint32, end, size int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	other, meets := c.edges[end]
+	if !meets && end < size {
+		c.setEdge(end, crc)
+		return
+	}
+	delete(c.edges, end)
+	c.placed ^= checksum.Shift(crc^other, size-end)
+}
+
+func (c *piecewiseCRC) setEdge(at int64, crc uint32) {
+	if c.edges == nil {
+		c.edges = map[int64]uint32{}
+	}
+	c.edges[at] = crc
+}
+
+// total has fill add each gap, and returns the CRC of the member. No add may be running.
+func (c *piecewiseCRC) total(size int64, fill func(from, to int64) error) (uint32, error) {
+	var room [4]int64
+	edges := room[:0]
+	if !c.atZero {
+		edges = append(edges, 0)
+	}
+	for at := range c.edges {
+		edges = append(edges, at)
+	}
+	slices.Sort(edges)
+	edges = append(edges, size)
+	for ; len(edges) >= 2; edges = edges[2:] {
+		if err := fill(edges[0], edges[1]); err != nil {
+			return 0, err
+		}
+	}
+	return c.placed, nil
 }
 
 func compareChecksum(name string, got, want uint32) error {

@@ -2,13 +2,14 @@ package storage
 
 import (
 	"io"
+	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // AsFile returns a member of a file, which must not be compressed, as a file of
-// its own. That shares the outer file's mapping, and is closed with it. The
-// member's checksum is not verified.
+// its own. That shares the outer file's mapping, and is closed with it.
+// [VerifyRead] verifies the member's checksum.
 func (s *Storage) AsFile(name string) (*File, error) {
 	member := s.backing.(*stretch)
 	outer := member.file
@@ -18,8 +19,38 @@ func (s *Storage) AsFile(name string) (*File, error) {
 	}
 	start += member.base
 	// Each read of the inner file heeds its own context.
-	r := io.NewSectionReader(&input{file: outer, scope: scope.Default}, start, s.size)
-	inner := &File{name: name, size: s.size, scope: s.scope, local: outer.local, number: files.Add(1), r: r}
+	var r io.ReaderAt = io.NewSectionReader(&input{file: outer, scope: scope.Default}, start, s.size)
+	if member.member.HasCRC {
+		member.asFile = &summingReader{r: r, of: member}
+		r = member.asFile
+	}
+	inner := &File{name: name, size: s.size, scope: s.scope, local: outer.local, number: files.Add(1), r: r, within: member.checksummed()}
 	inner.mapping, err = outer.mapped(start, s.size)
 	return inner, err
+}
+
+// summingReader sums what is read of a member, so that verifying it reads only the rest.
+type summingReader struct {
+	r  io.ReaderAt
+	of *stretch
+
+	mu  sync.RWMutex // held for reading during an add
+	sum piecewiseCRC
+}
+
+func (r *summingReader) ReadAt(b []byte, offset int64) (int, error) {
+	n, err := r.r.ReadAt(b, offset)
+	if !r.of.verified.Load() {
+		r.mu.RLock()
+		defer r.mu.RUnlock()
+		r.sum.add(b[:n], r.of.base+offset, r.of.member.Size)
+	}
+	return n, err
+}
+
+func (r *summingReader) moveSumTo(dst *piecewiseCRC) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	dst.edges, dst.atZero, dst.placed = r.sum.edges, r.sum.atZero, r.sum.placed
+	r.sum = piecewiseCRC{}
 }

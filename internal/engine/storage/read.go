@@ -27,7 +27,7 @@ type Reader struct {
 
 // NewReader returns a reader of s, which must be closed.
 func (s *Storage) NewReader() (*Reader, error) {
-	pass, err := s.backing.Open(Request{Scope: s.scope, Whole: true})
+	pass, err := s.backing.Open(Request{Scope: s.scope, Whole: true, header: true})
 	if err != nil {
 		return nil, s.WrapErr(err)
 	}

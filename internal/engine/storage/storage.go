@@ -44,6 +44,9 @@ func (s *Storage) Access() Access { return s.backing.Traits().Access }
 // Checksummed reports whether a read of all of s verifies it.
 func (s *Storage) Checksummed() bool { return s.backing.Traits().Checksummed }
 
+// Held returns the memory that a pass of s keeps while it is open.
+func (s *Storage) Held() int64 { return s.backing.Traits().Held }
+
 // IsMemory reports whether s is ordinary memory.
 func (s *Storage) IsMemory() bool {
 	_, ok := s.backing.(memory)
@@ -85,10 +88,7 @@ func (s *Storage) Section(offset, n int64) (*Storage, error) {
 	case memory:
 		return InMemory(b[offset:offset+n], s.scope), nil // mem.MarkView uses the capacity
 	case *stretch:
-		section := *b
-		section.base += offset
-		section.size = n
-		return New(&section, n, s.scope), nil
+		return New(&stretch{file: b.file, member: b.member, base: b.base + offset, size: n}, n, s.scope), nil
 	}
 	return nil, fault.Unsupported("computed bytes have no sections")
 }
@@ -99,6 +99,7 @@ func (s *Storage) Direct() ([]byte, error) {
 	case memory:
 		return b, nil
 	case *stretch:
+		b.noteRead(s.scope)
 		return b.mapped()
 	}
 	return nil, fault.Unsupported("its elements are computed when they are read")

@@ -36,7 +36,7 @@ func summed(data []byte, crc uint32) *Storage {
 }
 
 func TestPiecesInAnyOrderAreVerified(t *testing.T) {
-	const piece, pieces = 3, 4 * maxRuns // more runs than are kept
+	const piece, pieces = 3, 4 * maxEdges // more edges than are kept
 	data := noise(piece * pieces)
 	read := func(s *Storage, order []int) error {
 		pass := check.Must(s.Backing().Open(Request{Scope: s.Scope(), Whole: true}))
@@ -49,6 +49,18 @@ func TestPiecesInAnyOrderAreVerified(t *testing.T) {
 	for _, order := range [][]int{rand.New(rand.NewPCG(1, 2)).Perm(pieces), {5, 5, 6}, nil} {
 		check.OK(t, read(summed(data, crc32.ChecksumIEEE(data)), order))
 		check.Fails(t, read(summed(data, 1), order), fault.ErrDamaged, "CRC-32")
+	}
+}
+
+func TestOverlappingPiecesAreVerified(t *testing.T) {
+	data, random := noise(40), rand.New(rand.NewPCG(3, 4))
+	for range 1000 {
+		pass := check.Must(summed(data, crc32.ChecksumIEEE(data)).Backing().Open(Request{Scope: scope.Default, Whole: true}))
+		for range random.IntN(8) {
+			from := random.IntN(len(data))
+			check.OK(t, pass.Fill(make([]byte, random.IntN(len(data)-from+1)), int64(from)))
+		}
+		check.OK(t, pass.Finish())
 	}
 }
 
@@ -76,7 +88,7 @@ func TestZlibMembers(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		check.Equal(t, s.Backing().Traits(), Traits{Access: Sequential, Stored: int64(packed.Len()), Checksummed: true})
+		check.Equal(t, s.Backing().Traits(), Traits{Access: Sequential, Stored: int64(packed.Len()), Checksummed: true, Held: inflaterBytes})
 		r := check.Must(s.NewReader())
 		defer r.Close()
 		return io.ReadAll(r)

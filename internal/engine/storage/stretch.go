@@ -1,10 +1,11 @@
 package storage
 
 import (
-	"errors"
 	"io"
+	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // Method is how a member's bytes are stored.
@@ -36,6 +37,8 @@ type Member struct {
 	End        int64
 }
 
+func (m *Member) hasChecksum() bool { return m.HasCRC || m.Method == Zlib }
+
 // Stretch returns n plain bytes of f, without reading them.
 func (f *File) Stretch(offset, n int64) (*Storage, error) {
 	return f.Member(Member{Offset: offset, Stored: n, Size: n})
@@ -65,14 +68,21 @@ type stretch struct {
 	member Member
 	base   int64 // where the section starts in the member
 	size   int64
+
+	verified atomic.Bool    // the member's checksum has been compared, and is right
+	asFile   *summingReader // set by AsFile
 }
 
 func (s *stretch) Traits() Traits {
-	t := Traits{Stored: s.size, Checksummed: s.member.HasCRC || s.member.Method == Zlib}
+	t := Traits{Stored: s.size, Checksummed: s.member.hasChecksum()}
 	switch {
 	case s.member.Method != Raw:
 		t.Access = Sequential
 		t.Stored = s.member.Stored
+		t.Held = inflaterBytes
+		if !s.file.local {
+			t.Held += min(s.member.Stored, maxRead) // which it reads ahead
+		}
 	case s.file.local && !s.file.bypass:
 		t.Access = Scattered
 	}
@@ -81,6 +91,9 @@ func (s *stretch) Traits() Traits {
 
 func (s *stretch) Open(r Request) (Pass, error) {
 	p := &rawPass{stretch: s, input: input{file: s.file, scope: r.Scope, window: r.Window, fetcher: r.Fetcher}, verifies: r.Whole && s.member.HasCRC}
+	if !r.header {
+		p.noteIn = r.Scope
+	}
 	var err error
 	p.start, err = s.dataOffset(&p.input)
 	if err != nil {
@@ -96,7 +109,7 @@ func (s *stretch) Open(r Request) (Pass, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &inflatePass{inflater: z, base: s.base, whole: r.Whole}, nil
+	return &inflatePass{inflater: z, stored: p, whole: r.Whole}, nil
 }
 
 // dataOffset returns where the member's stored bytes start.
@@ -138,6 +151,7 @@ type rawPass struct {
 	start    int64 // of the member in the file
 	verifies bool
 	sum      piecewiseCRC
+	noteIn   *scope.Scope // is told if the pass leaves the member unverified; may be nil
 }
 
 func (p *rawPass) Fill(b []byte, offset int64) error {
@@ -155,63 +169,62 @@ func (p *rawPass) Finish() error {
 	if !p.verifies {
 		return nil
 	}
-	if p.sum.bytes == p.stretch.size {
-		if err := p.verify(p.stretch.size); !errors.Is(err, fault.ErrDamaged) {
-			return err
-		}
-	}
-	// The pieces may not have tiled the section, since a read can repeat some and skip others.
-	p.sum = piecewiseCRC{}
-	return p.verify(0)
-}
-
-// verify compares the checksum, given that so many bytes of the section are summed.
-func (p *rawPass) verify(summed int64) error {
-	s := p.stretch
-	if err := p.skim(-s.base, 0); err != nil {
+	m := &p.stretch.member
+	crc, err := p.sum.total(m.Size, p.skim)
+	if err != nil {
 		return err
 	}
-	if err := p.skim(summed, s.member.Size-s.base); err != nil {
-		return err
-	}
-	return compareChecksum("CRC-32", p.sum.total(s.member.Size), s.member.CRC)
+	return p.stretch.conclude(compareChecksum("CRC-32", crc, m.CRC))
 }
 
-// skim reads from offset to end only for the checksum.
-func (p *rawPass) skim(offset, end int64) error {
+// conclude records the outcome of a comparison of the checksum, and returns it.
+func (s *stretch) conclude(err error) error {
+	s.verified.Store(err == nil)
+	return err
+}
+
+// skim reads some bytes of the member only for the checksum.
+func (p *rawPass) skim(from, to int64) error {
 	if !p.stretch.file.local {
-		p.input.aheadUpTo = p.start + p.stretch.base + end
+		p.input.aheadUpTo = p.start + to
 	}
-	buffer := make([]byte, min(end-offset, MaxWindow))
-	for ; offset < end; offset += MaxWindow {
-		if err := p.Fill(buffer[:min(end-offset, MaxWindow)], offset); err != nil {
+	buffer := make([]byte, min(to-from, MaxWindow))
+	for ; from < to; from += MaxWindow {
+		if err := p.Fill(buffer[:min(to-from, MaxWindow)], from-p.stretch.base); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *rawPass) Release() {}
+func (p *rawPass) Release() {
+	if p.noteIn != nil {
+		p.stretch.noteRead(p.noteIn)
+	}
+}
 
 // inflatePass reads a compressed member.
 type inflatePass struct {
 	inflater *inflater
-	base     int64
+	stored   *rawPass // has the input; it is not filled
 	whole    bool
 }
 
-func (p *inflatePass) Fill(b []byte, offset int64) error { return p.inflater.fill(b, p.base+offset) }
+func (p *inflatePass) Fill(b []byte, offset int64) error {
+	return p.inflater.fill(b, p.stored.stretch.base+offset)
+}
 
 func (p *inflatePass) Finish() error {
 	if !p.whole {
 		return nil
 	}
-	return p.inflater.finish()
+	return p.stored.stretch.conclude(p.inflater.finish())
 }
 
 func (p *inflatePass) Release() {
 	if p.inflater != nil {
 		p.inflater.release()
 		p.inflater = nil
+		p.stored.Release()
 	}
 }

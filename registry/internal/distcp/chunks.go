@@ -8,6 +8,7 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/compress/outer"
+	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
@@ -23,18 +24,21 @@ func (c *checkpoint) value(it *item) (any, error) {
 		if len(it.chunks) == 0 {
 			return nil, fault.Damaged("the metadata does not say where the value is stored")
 		}
-		return c.reader(it.chunks[0], true)()
+		file, err := c.dataFile(it.chunks[0])()
+		if err != nil {
+			return nil, err
+		}
+		v, err := decodeChunk(file, it.chunks[0], true)
+		return v, fault.InFile(err, file.Name())
 	}
 	sc := c.dir.Scope()
 	pieces := make([]array.LazyPiece, len(it.chunks))
 	for i, ch := range it.chunks {
-		read := c.reader(ch, false)
-		open := sync.OnceValues(func() (*array.Array, error) { return c.openChunk(it, ch, read) })
-		pieces[i] = array.LazyPiece{Start: ch.start, Shape: ch.shape, Stored: max(get[int64](ch.where, "length"), 0), Open: open}
+		pieces[i] = c.piece(it.dtype, ch)
 		if sc.OnGlobal == nil {
 			continue
 		}
-		if _, err := open(); err != nil { // OnGlobal must be called for every pickle before Open returns
+		if _, err := pieces[i].Open(); err != nil { // OnGlobal must be called for every pickle before Open returns
 			return nil, err
 		}
 	}
@@ -48,22 +52,46 @@ func (c *checkpoint) value(it *item) (any, error) {
 	return c.dir.TrackTensor(a), nil
 }
 
-func (c *checkpoint) openChunk(it *item, ch chunk, read func() (any, error)) (*array.Array, error) {
-	v, err := read()
-	if err != nil {
-		return nil, err
+// piece returns a chunk of a tensor, unopened.
+func (c *checkpoint) piece(t dtype.Type, ch chunk) array.LazyPiece {
+	p := array.LazyPiece{Start: ch.start, Shape: ch.shape, Stored: max(ch.length(), 0)}
+	layout := array.Layout{DType: t, Order: dtype.Native, Shape: ch.shape}
+	size, err := layout.Bytes()
+	small := err == nil && size < maxSmallChunk && ch.isZstd() && ch.length() > 0
+	if small {
+		p.Held = size
 	}
+	openFile := c.dataFile(ch)
+	p.Open = sync.OnceValues(func() (*array.Array, error) {
+		file, err := openFile()
+		if err != nil {
+			return nil, err
+		}
+		if small {
+			return openSmallChunk(file, ch, layout, size)
+		}
+		v, err := decodeChunk(file, ch, false)
+		if err != nil {
+			return nil, fault.InFile(err, file.Name())
+		}
+		a, err := chunkArray(v, layout, ch.start)
+		return a, fault.InFile(err, c.dir.Name())
+	})
+	return p
+}
+
+// chunkArray returns the decoded chunk v, if it is what the metadata says.
+func chunkArray(v any, want array.Layout, start []int) (*array.Array, error) {
 	t, _ := v.(*tensor.Tensor)
 	a := bridge.Array(t)
-	if a.DType() != it.dtype || !slices.Equal(a.Shape(), ch.shape) || a.Quantization() != nil {
-		err := fault.Damaged("the chunk at %v should be %s%v, but is %s", ch.start, it.dtype, ch.shape, nested.Describe(v))
-		return nil, fault.InFile(err, c.dir.Name())
+	if a.DType() != want.DType || !slices.Equal(a.Shape(), want.Shape) || a.Quantization() != nil {
+		return nil, fault.Damaged("the chunk at %v should be %s%v, but is %s", start, want.DType, want.Shape, nested.Describe(v))
 	}
 	return a, nil
 }
 
-// reader returns a function that decodes a chunk. Load reads its tensors only if it is a whole value.
-func (c *checkpoint) reader(ch chunk, whole bool) func() (any, error) {
+// dataFile returns a function that opens the file of a chunk, once.
+func (c *checkpoint) dataFile(ch chunk) func() (*source.Source, error) {
 	name := get[string](ch.where, "relative_path")
 	if c.files[name] == nil {
 		c.files[name] = sync.OnceValues(func() (*source.Source, error) {
@@ -74,36 +102,28 @@ func (c *checkpoint) reader(ch chunk, whole bool) func() (any, error) {
 			return file, err
 		})
 	}
-	open := c.files[name]
-	return func() (any, error) {
-		file, err := open()
-		if err != nil {
-			return nil, err
-		}
-		v, err := decodeChunk(file, ch.where, whole)
-		return v, fault.InFile(err, file.Name())
-	}
+	return c.files[name]
 }
 
-func decodeChunk(file *source.Source, where *nested.Dict, whole bool) (any, error) {
-	length := get[int64](where, "length")
-	if length == 0 {
+// decodeChunk leaves the chunk's tensors unread. Load reads them only if the chunk is a whole value.
+func decodeChunk(file *source.Source, ch chunk, whole bool) (any, error) {
+	if ch.length() == 0 {
 		return nil, fault.Unsupported("the checkpoint was saved as safetensors; join its files with PyTorch's consolidate_safetensors_files")
 	}
-	part, err := file.Part(get[int64](where, "offset"), length)
+	part, err := file.Part(ch.offset(), ch.length())
 	if err != nil {
 		return nil, err
 	}
 	if !whole {
 		part.Untrack()
 	}
-	decode := func(in *source.Source) (any, error) { return pth.Codec{}.Decode((*codec.Source)(in)) }
-	transforms, _ := nested.Items(get[any](where, "transform_descriptors"))
 	switch {
-	case len(transforms) == 0:
-		return decode(part)
-	case len(transforms) == 1 && transforms[0] == "stream.zstd/1":
-		return part.Decompress(compress.Zstd, outer.NewReader, decode)
+	case len(ch.transforms()) == 0:
+		return decodePth(part)
+	case ch.isZstd():
+		return part.Decompress(compress.Zstd, outer.NewReader, decodePth)
 	}
-	return nil, fault.Unsupported("the chunk went through the extensions %.200s, which are not known", nested.Repr(nested.Tuple(transforms)))
+	return nil, fault.Unsupported("the chunk went through the extensions %.200s, which are not known", nested.Repr(nested.Tuple(ch.transforms())))
 }
+
+func decodePth(in *source.Source) (any, error) { return pth.Codec{}.Decode((*codec.Source)(in)) }

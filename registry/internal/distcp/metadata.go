@@ -39,6 +39,20 @@ type chunk struct {
 	where        *nested.Dict // its _StorageInfo
 }
 
+func (ch chunk) offset() int64 { return get[int64](ch.where, "offset") }
+func (ch chunk) length() int64 { return get[int64](ch.where, "length") }
+
+// transforms returns the names of the extensions that the chunk went through.
+func (ch chunk) transforms() []any {
+	names, _ := nested.Items(get[any](ch.where, "transform_descriptors"))
+	return names
+}
+
+func (ch chunk) isZstd() bool {
+	names := ch.transforms()
+	return len(names) == 1 && names[0] == "stream.zstd/1"
+}
+
 // attributes returns the state of a dataclass, or nil.
 func attributes(v any) *nested.Dict {
 	o, _ := v.(*nested.Object)

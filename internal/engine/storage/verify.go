@@ -1,0 +1,74 @@
+package storage
+
+import (
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/parallel"
+)
+
+// A read of part of a member cannot verify its checksum, and must stay cheap.
+// So it only notes the member in its scope, and a load or a save verifies those at its end.
+
+// VerifyRead verifies each member that has been noted in sc.
+func VerifyRead(sc *scope.Scope) error {
+	if sc.Unverified == nil {
+		return nil
+	}
+	var members []*stretch
+	for member := range sc.Unverified.Range {
+		members = append(members, member.(*stretch))
+	}
+	slices.SortFunc(members, func(a, b *stretch) int { return a.Extent(0, 0).Compare(b.Extent(0, 0)) })
+	return parallel.Do(sc.Parallelism(), len(members), func(i int) error {
+		if err := members[i].verify(sc); err != nil {
+			return members[i].WrapErr(err)
+		}
+		sc.Unverified.Delete(members[i])
+		return nil
+	})
+}
+
+// NoteRead notes in sc that values are taken from s other than by a pass. s may be nil.
+func (s *Storage) NoteRead(sc *scope.Scope) {
+	if s == nil {
+		return
+	}
+	if member, ok := s.backing.(*stretch); ok {
+		member.noteRead(sc)
+	}
+}
+
+// NoteRead is [Storage.NoteRead] for a backing that reads f itself.
+func (f *File) NoteRead(sc *scope.Scope) { f.within.noteRead(sc) }
+
+// noteRead does nothing if s is nil.
+func (s *stretch) noteRead(sc *scope.Scope) {
+	if member := s.checksummed(); member != nil && !member.verified.Load() && sc.Unverified != nil {
+		sc.Unverified.LoadOrStore(member, nil)
+	}
+}
+
+// checksummed returns the innermost member whose checksum covers s, or nil.
+func (s *stretch) checksummed() *stretch {
+	if s == nil || s.member.hasChecksum() {
+		return s
+	}
+	return s.file.within
+}
+
+// verify compares the checksum, unless some read has done so.
+func (s *stretch) verify(sc *scope.Scope) error {
+	if s.verified.Load() {
+		return nil
+	}
+	pass, err := s.Open(Request{Scope: sc, Whole: true})
+	if err != nil {
+		return err
+	}
+	defer pass.Release()
+	if s.asFile != nil {
+		s.asFile.moveSumTo(&pass.(*rawPass).sum)
+	}
+	return pass.Finish()
+}
