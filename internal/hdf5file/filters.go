@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-	"sync"
 
 	"github.com/tensorio/tensorio/internal/compress/lzf"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -55,33 +54,33 @@ func (c filteredChunk) Open(r storage.Request) (storage.Pass, error) {
 		return nil, err
 	}
 	c.of.file.input.NoteRead(r.Scope)
-	decoded := takeBuffer(second)
-	decoded.bytes = decoded.bytes[:c.size]
+	decoded := mem.TakeBuffer(int(second))
+	decoded.Bytes = decoded.Bytes[:c.size]
 	if err := c.decode(decoded, r); err != nil {
-		decoded.release()
+		decoded.Release()
 		return nil, err
 	}
 	return decodedChunk{decoded}, nil
 }
 
 // decodedChunk is the pass that reads a filteredChunk.
-type decodedChunk struct{ *buffer }
+type decodedChunk struct{ buffer *mem.Buffer }
 
 func (c decodedChunk) Fill(dst []byte, offset int64) error {
-	copy(dst, c.bytes[offset:])
+	copy(dst, c.buffer.Bytes[offset:])
 	return nil
 }
 
-func (c decodedChunk) Bytes() []byte { return c.bytes }
+func (c decodedChunk) Bytes() []byte { return c.buffer.Bytes }
 
 func (c decodedChunk) Finish() error { return nil }
 
-func (c decodedChunk) Release() { c.release() }
+func (c decodedChunk) Release() { c.buffer.Release() }
 
 // decode reads the chunk into b, and undoes its filters from the last to the first.
-func (c filteredChunk) decode(b *buffer, r storage.Request) error {
+func (c filteredChunk) decode(b *mem.Buffer, r storage.Request) error {
 	sc, f := r.Scope, c.of.file
-	if err := f.input.FillFor(r, b.bytes, f.base+c.address); err != nil {
+	if err := f.input.FillFor(r, b.Bytes, f.base+c.address); err != nil {
 		return err
 	}
 	for i, filter := range slices.Backward(c.of.filters) {
@@ -89,20 +88,20 @@ func (c filteredChunk) decode(b *buffer, r storage.Request) error {
 		switch {
 		case c.skips(i):
 		case filter.id == fletcher32Filter:
-			b.bytes, err = checkFletcher32(b.bytes)
+			b.Bytes, err = checkFletcher32(b.Bytes)
 		case filter.id == shuffleFilter:
-			err = b.replace(int64(len(b.bytes)), func(dst, src []byte) error { return unshuffle(dst, src, filter.first) })
+			err = replace(b, int64(len(b.Bytes)), func(dst, src []byte) error { return unshuffle(dst, src, filter.first) })
 		case filter.id == lzfFilter:
-			err = b.replace(c.sizeBefore(i), lzf.Decode)
+			err = replace(b, c.sizeBefore(i), lzf.Decode)
 		default:
-			err = b.replace(c.sizeBefore(i), func(dst, src []byte) error { return inflate(dst, src, sc) })
+			err = replace(b, c.sizeBefore(i), func(dst, src []byte) error { return inflate(dst, src, sc) })
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if int64(len(b.bytes)) != c.of.chunkSize {
-		return fault.Damaged("a chunk has %d bytes, not %d", len(b.bytes), c.of.chunkSize)
+	if int64(len(b.Bytes)) != c.of.chunkSize {
+		return fault.Damaged("a chunk has %d bytes, not %d", len(b.Bytes), c.of.chunkSize)
 	}
 	return nil
 }
@@ -156,27 +155,10 @@ func inflate(dst, src []byte, sc *scope.Scope) error {
 	return s.ReadWhole(dst, storage.Request{Scope: sc})
 }
 
-// buffer holds a chunk at some stage of its decoding.
-type buffer struct{ bytes []byte }
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func takeBuffer(size int64) *buffer {
-	b := buffers.Get().(*buffer)
-	// A stream holds many chunks at once, so a small one must not get a large buffer.
-	if room := int64(cap(b.bytes)); room < size || room > 2*size+4096 {
-		b.bytes = mem.Unzeroed(int(size + min(size/16, 1024)))
-	}
-	b.bytes = b.bytes[:size]
-	return b
-}
-
 // replace has decode make size new bytes from b's.
-func (b *buffer) replace(size int64, decode func(dst, src []byte) error) error {
-	other := takeBuffer(size)
-	defer other.release()
-	b.bytes, other.bytes = other.bytes, b.bytes
-	return decode(b.bytes, other.bytes)
+func replace(b *mem.Buffer, size int64, decode func(dst, src []byte) error) error {
+	other := mem.TakeBuffer(int(size))
+	defer other.Release()
+	b.Bytes, other.Bytes = other.Bytes, b.Bytes
+	return decode(b.Bytes, other.Bytes)
 }
-
-func (b *buffer) release() { buffers.Put(b) }

@@ -55,6 +55,7 @@ type reader struct {
 
 	memory   []byte // the storage from memoryAt on, if it is at hand
 	memoryAt int64
+	inflated *mem.Buffer // behind memory, if inflatesFirst
 	room     [2]axis
 }
 
@@ -89,7 +90,8 @@ func (r *reader) begin(window *storage.Window) error {
 	if err := checkAllocBytes(s.Scope(), to-from, s.Stored()); err != nil {
 		return err
 	}
-	r.memory, r.memoryAt = mem.Unzeroed(int(to-from)), from
+	r.inflated = mem.TakeBuffer(int(to - from))
+	r.memory, r.memoryAt = r.inflated.Bytes, from
 	if err := pass.Fill(r.memory, from); err != nil {
 		return err
 	}
@@ -120,6 +122,10 @@ func (r *reader) release() {
 	if r.pass != nil {
 		r.pass.Release()
 		r.pass = nil
+	}
+	if r.inflated != nil {
+		r.inflated.Release()
+		r.inflated = nil
 	}
 	if r.reserved > 0 {
 		r.scope.Release(r.reserved)
