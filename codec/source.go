@@ -76,6 +76,7 @@ func (s *Source) DecodeWith(d Decoder) (any, error) {
 	tree, err := d.Decode(s)
 	if err == nil {
 		useFormat(s.inner().Scope(), d)
+		s.noteUnwritable(d, tree)
 		return tree, nil
 	}
 	undo()

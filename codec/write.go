@@ -12,6 +12,10 @@ import (
 // Save writes v to path, making its folders. The path holds the old file until
 // the new one is complete and synced. The same value gives the same bytes.
 //
+// Shards that were saved to the same path are removed. The save is refused,
+// with an error that matches fs.ErrExist, if other weights in the folder would
+// load instead, or if it would replace its own source and lose part of it.
+//
 // v is a tree (see package nested), in which Go's own values may stand: numbers
 // and strings; slices and arrays of numbers, which become tensors if their rows
 // are of one length; other slices, which become lists; and maps, which become
@@ -31,6 +35,7 @@ func save(e Encoder, path string, v any, sc *scope.Scope, create func() (*sink.S
 	useFormat(sc, e)
 	rules := prepare.RulesFor(e, path, TraitsOf(e).TypedScalars, sc)
 	rules.Text = TraitsOf(e).Text
+	rules.NoCast = TraitsOf(e).ChoosesCasts
 	tree, size, err := prepare.Tree(v, sc, rules)
 	if err != nil {
 		return err

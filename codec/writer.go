@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 
@@ -41,10 +42,12 @@ func NewWriter(e EntryEncoder, w io.Writer, opts ...Option) *Writer {
 
 func newWriter(e EntryEncoder, out *sink.Sink) *Writer {
 	useFormat(out.Scope(), e)
+	rules := prepare.RulesFor(e, out.Name(), TraitsOf(e).TypedScalars, out.Scope())
+	rules.NoCast = TraitsOf(e).ChoosesCasts
 	return &Writer{
 		out:     out,
 		entries: e.NewEntryWriter((*Sink)(out)),
-		rules:   prepare.RulesFor(e, out.Name(), TraitsOf(e).TypedScalars, out.Scope()),
+		rules:   rules,
 		names:   map[string]bool{},
 	}
 }
@@ -71,6 +74,12 @@ func (w *Writer) check() error {
 
 func (w *Writer) add(name string, v any) error {
 	tree, _, err := prepare.Tree(nested.NewDict(nested.Entry{Key: name, Value: v}), w.out.Scope(), w.rules)
+	if errors.Is(err, prepare.ErrNoTensors) { // a later value may have one
+		return nil
+	}
+	if err == nil {
+		err = w.out.CheckSources()
+	}
 	if err != nil {
 		return err
 	}
@@ -78,9 +87,6 @@ func (w *Writer) add(name string, v any) error {
 		return fault.AtKey(fault.New(ErrAmbiguous, "the file already has this name"), name)
 	}
 	entry, _ := tree.(*nested.Dict)
-	if entry.Len() == 0 { // TensorsOnly has dropped it
-		return nil
-	}
 	w.names[name] = true
 	return w.entries.Add(entry)
 }
@@ -91,6 +97,9 @@ func (w *Writer) Close() error {
 		return err
 	}
 	defer w.Abort()
+	if w.out.Scope().TensorsOnly && len(w.names) == 0 {
+		return fault.InFile(prepare.ErrNoTensors, w.out.Name())
+	}
 	err := w.entries.Finish()
 	if err == nil {
 		err = w.out.Scope().Check(options.Save)

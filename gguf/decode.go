@@ -43,6 +43,7 @@ func (c Codec) Decode(src *codec.Source) (any, error) {
 func (h *header) addTensors(root *nested.Dict, src *codec.Source) error {
 	root.Grow(len(h.entries))
 	extents := make([]extent, 0, len(h.entries))
+	end := int64(0)
 	for _, e := range h.entries {
 		if _, taken := root.Get(e.name); taken {
 			return codec.AtKey(codec.Errorf(codec.ErrDamaged, "two tensors have this name"), e.name)
@@ -57,7 +58,11 @@ func (h *header) addTensors(root *nested.Dict, src *codec.Source) error {
 		root.Set(e.name, t)
 		if size := sizeOf(t); size > 0 {
 			extents = append(extents, extent{e.name, e.offset, size})
+			end = max(end, e.offset+size)
 		}
+	}
+	if h.start+padded(end, h.alignment) < h.fileSize {
+		src.PassOver("the bytes after its last tensor")
 	}
 	return checkApart(extents)
 }

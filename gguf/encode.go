@@ -23,29 +23,35 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 	if _, container := nested.Children(tree); !container {
 		return codec.Errorf(codec.ErrType, "GGUF needs a name for each tensor, but got %s; put it in a map", nested.Describe(tree))
 	}
-	members, err := membersOf(dst, tree)
+	metadata, err := metadataOf(dst, tree)
 	if err != nil {
 		return err
 	}
-	return write(dst, members, tree)
+	members, err := membersOf(dst, tree, metadata)
+	if err != nil {
+		return err
+	}
+	return write(dst, members, metadata)
 }
 
 // member is a tensor to be written.
 type member struct {
 	name       string
 	shape      []int
+	elements   int64
 	typeNumber int
 	data       *tensor.Tensor // the tensor, or its blocks
 }
 
-func membersOf(dst *codec.Sink, tree any) ([]member, error) {
+func membersOf(dst *codec.Sink, tree any, metadata *nested.Dict) ([]member, error) {
 	leaves, err := dst.Flatten(tree)
 	if err != nil {
 		return nil, err
 	}
 	members := make([]member, len(leaves))
+	c := newCaster(dst, metadata)
 	for i, leaf := range leaves {
-		members[i], err = memberOf(leaf)
+		members[i], err = memberOf(leaf, c)
 		if err != nil {
 			return nil, codec.AtKey(err, leaf.Path)
 		}
@@ -53,14 +59,17 @@ func membersOf(dst *codec.Sink, tree any) ([]member, error) {
 	return members, nil
 }
 
-func memberOf(leaf codec.Leaf) (member, error) {
+func memberOf(leaf codec.Leaf, c caster) (member, error) {
 	t, ok := leaf.Value.(*tensor.Tensor)
 	if !ok {
 		return member{}, codec.Errorf(codec.ErrType, "GGUF holds only tensors, not %s; "+
 			"drop it with codec.TensorsOnly, or move it to codec.WithMetadata", nested.Describe(leaf.Value))
 	}
-	m := member{name: leaf.Path, shape: t.Shape(), typeNumber: slices.Index(tensorTypes[:], t.DType()), data: t}
-	var err error
+	t, err := c.cast(leaf.Path, t)
+	if err != nil {
+		return member{}, err
+	}
+	m := member{name: leaf.Path, shape: t.Shape(), elements: t.Len(), typeNumber: slices.Index(tensorTypes[:], t.DType()), data: t}
 	if t.DType().Kind() == tensor.KindBlock {
 		m.data, err = t.Blocks()
 	}
@@ -82,16 +91,17 @@ func memberOf(leaf codec.Leaf) (member, error) {
 	return m, err
 }
 
-// write writes the members, with the metadata of tree, which may be nil.
-func write(dst *codec.Sink, members []member, tree any) error {
+// metadataOf returns the keys to write with tree, which may be nil.
+func metadataOf(dst *codec.Sink, tree any) (*nested.Dict, error) {
 	given, err := dst.Metadata(tree, Codec{}.Name())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	metadata, err := typedMetadata(given)
-	if err != nil {
-		return err
-	}
+	return typedMetadata(given)
+}
+
+func write(dst *codec.Sink, members []member, metadata *nested.Dict) error {
+	newCaster(dst, metadata).relabel(metadata, members)
 	alignment, err := alignmentOf(metadata, codec.ErrType)
 	if err != nil {
 		return err
@@ -101,6 +111,9 @@ func write(dst *codec.Sink, members []member, tree any) error {
 	}
 	if size := codec.OptionValue[shardSize](dst.Options()); size > 0 {
 		return writeSplit(dst, members, metadata, alignment, int64(size))
+	}
+	if err := replaceOlder(dst, nil); err != nil {
+		return err
 	}
 	return writeFile(dst, members, metadata, alignment)
 }

@@ -27,6 +27,7 @@ func (Codec) Traits() codec.Traits {
 	return codec.Traits{
 		TypedScalars:     true,
 		NumbersAsTensors: true,
+		ChoosesCasts:     true,
 		ShardOption:      ShardSize,
 	}
 }

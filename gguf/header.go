@@ -1,6 +1,7 @@
 package gguf
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -75,14 +76,18 @@ func (s *scanner) metadata(n int64) *nested.Dict {
 	metadata, types := new(nested.Dict), new(nested.Dict)
 	for range n {
 		key := s.text()
-		if _, taken := metadata.Get(key); taken {
-			s.check(codec.Errorf(codec.ErrDamaged, "the metadata has this key twice"))
-		}
 		d := s.valueType()
 		value := s.value(d, 1)
+		first, repeated := metadata.Get(key)
+		if repeated && s.err == nil && !sameValue(first, value) {
+			s.check(codec.Errorf(codec.ErrDamaged, "the metadata has this key twice, with different values"))
+		}
 		if s.err != nil {
 			s.err = codec.AtKey(s.err, key)
 			return nil
+		}
+		if repeated {
+			continue
 		}
 		if t, ok := value.(*tensor.Tensor); ok {
 			d = t.DType()
@@ -92,6 +97,30 @@ func (s *scanner) metadata(n int64) *nested.Dict {
 	}
 	codec.SetMetadata(metadata, typeNotes, types)
 	return metadata
+}
+
+// sameValue compares two values of metadata. Floats are the same if their bits are.
+func sameValue(a, b any) bool {
+	switch a := a.(type) {
+	case float64:
+		b, ok := b.(float64)
+		return ok && math.Float64bits(a) == math.Float64bits(b)
+	case *big.Int:
+		b, ok := b.(*big.Int)
+		return ok && a.Cmp(b) == 0
+	case *nested.List:
+		b, ok := b.(*nested.List)
+		return ok && slices.EqualFunc(a.Items, b.Items, sameValue)
+	case *tensor.Tensor:
+		b, ok := b.(*tensor.Tensor)
+		if !ok || a.DType() != b.DType() {
+			return false
+		}
+		first, errA := tensor.Bytes(a)
+		second, errB := tensor.Bytes(b)
+		return errA == nil && errB == nil && bytes.Equal(first, second)
+	}
+	return a == b
 }
 
 func (s *scanner) valueType() tensor.DType {

@@ -167,11 +167,13 @@ func TestWhatCannotBeReadIsListed(t *testing.T) {
 		{withEntry(typeAt, 9), "unknown[2 256]", "q8_1"},
 		{contents("bad_big_endian_blocks.gguf"), "q8_0[2 256]", "ambiguous"},
 	} {
-		tree := check.Must(gguf.LoadBytes(c.data))
+		_, err := gguf.LoadBytes(c.data)
+		check.Fails(t, err, errors.ErrUnsupported, c.text, "q8_0")
+		tree := check.Must(gguf.OpenReaderAt(bytes.NewReader(c.data), int64(len(c.data)))).Root()
 		w := tensorAt(tree, "q8_0")
 		check.Equal(t, w.String(), c.listed)
 		check.Equal(t, len(floats(tensorAt(tree, "q8_0_decoded"))), 512)
-		_, err := tensor.Values[float32](w)
+		_, err = tensor.Values[float32](w)
 		check.Fails(t, err, errors.ErrUnsupported, c.text, "q8_0")
 		_, err = tensor.Bytes(w)
 		check.Fails(t, err, errors.ErrUnsupported, c.text)

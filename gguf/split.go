@@ -100,8 +100,8 @@ type shardSize int64
 
 // ShardSize has a save split the file, as llama.cpp does, into parts with at most
 // this many bytes of tensors, unless one is larger. For the path model.gguf it
-// writes model-00001-of-00003.gguf, which is the file to load, and so on, but no
-// model.gguf. registry.ShardSize does the same.
+// writes model-00001-of-00003.gguf, which is the file to load, and so on, and
+// removes an older model.gguf or its parts. registry.ShardSize does the same.
 func ShardSize(bytes int64) codec.Option {
 	return codec.NewOption(func(size *shardSize) { *size = shardSize(bytes) })
 }
@@ -130,12 +130,19 @@ func writeSplit(dst *codec.Sink, members []member, metadata *nested.Dict, alignm
 		return writeFile(dst, parts[part], metadata, alignment)
 	}
 	nameOf, _ := partNamer(dst.Name(), int64(len(parts)))
-	if err := dst.Rename(nameOf(0)); err != nil {
+	names := make([]string, len(parts))
+	for part := range names {
+		names[part] = nameOf(int64(part))
+	}
+	if err := replaceOlder(dst, names); err != nil {
+		return err
+	}
+	if err := dst.Rename(names[0]); err != nil {
 		return err
 	}
 	err := write(dst, 0, metadata)
 	for part := 1; part < len(parts) && err == nil; part++ {
-		err = dst.Sibling(nameOf(int64(part)), func(dst *codec.Sink) error { return write(dst, part, new(nested.Dict)) })
+		err = dst.Sibling(names[part], func(dst *codec.Sink) error { return write(dst, part, new(nested.Dict)) })
 	}
 	return err
 }

@@ -180,7 +180,7 @@ func TestAlignmentOfASave(t *testing.T) {
 func TestAnUnknownTypeIsNamedWhereverItIsUsed(t *testing.T) {
 	data := check.Must(written(map[string]any{"w": []int8{1}}))
 	data[bytes.IndexByte(data, 'w')+1+4+8] = 140 // past the name, the rank and the dimension
-	tree := check.Must(gguf.LoadBytes(data))
+	tree := check.Must(gguf.OpenReaderAt(bytes.NewReader(data), int64(len(data)))).Root()
 	for _, format := range []string{"gguf", "safetensors", "pth", "npz", "pkl", "mat", "json"} {
 		check.Fails(t, registry.Write(io.Discard, tree, codec.Format(format)), errors.ErrUnsupported, "type 140")
 	}

@@ -46,18 +46,24 @@ func (w *Writer) inner() *codec.Writer {
 
 // NewEntryWriter implements [codec.EntryEncoder].
 func (Codec) NewEntryWriter(dst *codec.Sink) codec.EntryWriter {
-	return &spooler{dst: dst, names: map[string]bool{}}
+	metadata, err := metadataOf(dst, nil)
+	return &spooler{dst: dst, metadata: metadata, err: err, names: map[string]bool{}}
 }
 
 // spooler spools the tensors until the header can be written.
 type spooler struct {
-	dst     *codec.Sink
-	members []member
-	names   map[string]bool
+	dst      *codec.Sink
+	metadata *nested.Dict
+	err      error // of the metadata
+	members  []member
+	names    map[string]bool
 }
 
 func (s *spooler) Add(entry *nested.Dict) error {
-	members, err := membersOf(s.dst, entry)
+	if s.err != nil {
+		return s.err
+	}
+	members, err := membersOf(s.dst, entry, s.metadata)
 	if err != nil {
 		return err
 	}
@@ -75,4 +81,9 @@ func (s *spooler) Add(entry *nested.Dict) error {
 	return nil
 }
 
-func (s *spooler) Finish() error { return write(s.dst, s.members, nil) }
+func (s *spooler) Finish() error {
+	if s.err != nil {
+		return s.err
+	}
+	return write(s.dst, s.members, s.metadata)
+}

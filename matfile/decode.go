@@ -50,6 +50,7 @@ func decode(in *source.Source) (any, error) {
 	}
 	d := &decoder{file: file, scope: in.Scope()}
 	if version, _ := versionOf(head); version == version73 && !isVersion4(head) {
+		in.Scope().Origin.PassOver("its version, 7.3, which cannot be written")
 		return d.version73(in)
 	}
 	read := d.version5

@@ -133,6 +133,7 @@ func (m *member) head() ([]byte, error) {
 
 func (m *member) value(in *source.Source) (any, error) {
 	if m.header == nil {
+		in.Scope().Origin.PassOver("the name and form of its member " + fault.Quote(m.key) + ", which is no array")
 		return array.Contents(m.storage)
 	}
 	return m.header.Open(in, m.storage)

@@ -52,7 +52,11 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	case zipfile.HasSignature(head):
 		root, err = readZip(l, in)
 	case torch.IsLegacy(head):
-		root, err = torch.ReadLegacy(l, l.FromFile(f, 0, f.Size()))
+		stream := l.FromFile(f, 0, f.Size())
+		root, err = torch.ReadLegacy(l, stream)
+		if stream.Offset() < f.Size() {
+			src.PassOver("what follows its first checkpoint")
+		}
 	case tarfile.HasSignature(head):
 		root, err = readTar(l, in, f)
 	default:

@@ -50,6 +50,7 @@ func readZip(l *unpickle.Loader, in *source.Source) (any, error) {
 		return nil, fault.Unsupported("this is an archive of torch.package, which is not read; " +
 			"in Python, load it with torch.package.PackageImporter and save its state_dict with torch.save")
 	case slices.ContainsFunc(archive.Entries, isExport):
+		in.Scope().Origin.PassOver("its exported graph")
 		return readExport(in, archive)
 	}
 	c := &checkpoint{Archive: archive, loader: l}
@@ -69,12 +70,32 @@ func readZip(l *unpickle.Loader, in *source.Source) (any, error) {
 		return nil, err
 	}
 	c.isScript = constants != nil
+	c.notePassedOver()
 	root, err := c.unpickle(c.Find(c.folder+pickleName), "data/")
 	if err != nil || !c.isScript {
 		return root, err
 	}
 	captured, err := c.unpickle(constants, "constants/")
 	return withConstants(root, captured), err
+}
+
+// ownMembers are those of torch.save's members that are neither the pickle nor a storage.
+var ownMembers = []string{orderName, "version", ".format_version", ".storage_alignment", ".data/version", ".data/serialization_id"}
+
+// notePassedOver notes the members that a save would not write again.
+func (c *checkpoint) notePassedOver() {
+	from := c.loader.Scope().Origin
+	if c.isScript {
+		from.PassOver("its TorchScript code")
+		return
+	}
+	for _, e := range c.Entries {
+		name, inside := strings.CutPrefix(e.Name, c.folder)
+		if !inside || name != pickleName && !strings.HasPrefix(name, "data/") && !slices.Contains(ownMembers, name) {
+			from.PassOver("its member " + fault.Quote(e.Name))
+			return
+		}
+	}
 }
 
 // findFolder returns the folder of the shallowest data.pkl, since zipping a checkpoint again can add a level or drop one.

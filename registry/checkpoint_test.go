@@ -111,19 +111,6 @@ func TestAReaderOutlastsAFlippedLink(t *testing.T) {
 	check.Equal(t, tensorsOf(f.Root()), version(1))
 }
 
-func TestShardsReplaceASingleFile(t *testing.T) {
-	skipOnWindows(t)
-	for name, want := range map[string]string{
-		"model.safetensors": firstShard + " " + secondShard + " " + indexName,
-		indexName:           firstShard + " " + secondShard + " model.safetensors " + indexName,
-	} {
-		folder := t.TempDir()
-		check.OK(t, registry.Save(filepath.Join(folder, "model.safetensors"), version(1)))
-		check.OK(t, saveShards(filepath.Join(folder, name), version(2)))
-		check.Equal(t, listing(folder), want)
-	}
-}
-
 func TestBothIndexesOfAVariantAreKeptCurrent(t *testing.T) {
 	folder := t.TempDir()
 	const theirs, single = "model.safetensors.index.fp16.json", "model.fp16.safetensors"
@@ -166,16 +153,6 @@ func TestADamagedIndexIsNotBlamedForOtherFiles(t *testing.T) {
 	check.OK(t, os.WriteFile(filepath.Join(folder, "x.safetensors.index.json"), []byte("{"), 0o600))
 	_, err := registry.Load(folder)
 	check.Fails(t, err, codec.ErrAmbiguous, "a.safetensors", "b.safetensors")
-}
-
-func TestASingleFileWinsOverOlderShards(t *testing.T) {
-	folder := t.TempDir()
-	path := filepath.Join(folder, "model.safetensors")
-	check.OK(t, saveShards(path, version(1)))
-	check.OK(t, registry.Save(path, version(2)))
-	for name, want := range map[string]float32{folder: 2, path: 2, path + ".index.json": 1} {
-		check.Equal(t, tensorsOf(check.Must(registry.Load(name))), version(want))
-	}
 }
 
 func TestNewShardsTakeTheOldMode(t *testing.T) {

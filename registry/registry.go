@@ -141,11 +141,18 @@ func (r *Registry) routeOf(name string) route {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	name = strings.ToLower(name)
-	to := r.longest(name)
+	to := r.routeOfFile(name)
 	if rest, _, ok := cutIndex(name); ok && len(to.extension) < len(indexExtension) {
-		to = r.longest(rest)
+		to = r.routeOfFile(rest)
 		to.index = true
-	} else if rest, method := compress.CutExtension(name); method != nil && to.format == nil {
+	}
+	return to
+}
+
+// routeOfFile is routeOf for a name in lower case that is no index.
+func (r *Registry) routeOfFile(name string) route {
+	to := r.longest(name)
+	if rest, method := compress.CutExtension(name); method != nil && to.format == nil {
 		to = r.longest(rest)
 		to.outer = method
 	}

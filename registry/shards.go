@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/atomicfile"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
@@ -31,7 +33,8 @@ const defaultShardSize = 5e9 // as in Hugging Face's libraries
 //
 // The old checkpoint stays whole until the index is replaced, so new shards
 // take other names if theirs are in use. The old shards are removed last, and so
-// is a single file at the path. Of several saves at once, the last to finish wins.
+// is a single file at the path; if the path names the index, such a file is an
+// error. Of several saves at once, the last to finish wins.
 //
 // A format that splits its own files, as GGUF does, is given the size
 // instead. Its parts have fixed names; see [codec.Sink.Sibling] for what that means.
@@ -54,7 +57,9 @@ func (p savePlan) saveShards(path string, v any) error {
 		return errShardsToStream
 	}
 	sc := scope.New(p.opts)
-	tree, _, err := prepare.Tree(v, sc, prepare.RulesFor(p.encoder, path, codec.TraitsOf(p.encoder).TypedScalars, sc))
+	rules := prepare.RulesFor(p.encoder, path, codec.TraitsOf(p.encoder).TypedScalars, sc)
+	rules.NoCast = codec.TraitsOf(p.encoder).ChoosesCasts
+	tree, _, err := prepare.Tree(v, sc, rules)
 	if err != nil {
 		return err
 	}
@@ -62,18 +67,23 @@ func (p savePlan) saveShards(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	files := shardFilesOf(path, p.encoder.Extensions())
+	files := checkpoint.NamesOf(path, p.encoder.Extensions())
+	replacement := &checkpoint.Replacement{Path: files.Folder + files.Index, Finders: []checkpoint.Finder{files.OlderThanShards}, Scope: sc}
+	mode, err := replacement.Check()
+	if err != nil {
+		return err
+	}
 	// A link is replaced, since the shards would not be beside the index that it leads to.
-	index, err := sink.CreateAt(files.folder+files.index, 0, sc)
+	index, err := sink.CreateAt(files.Folder+files.Index, mode, sc)
 	if err != nil {
 		return err
 	}
 	defer index.Abort()
 
-	shared, mode, meter := shardMetadata(p.encoder, tree), files.oldMode(), sc.NewMeter(total)
+	shared, meter := shardMetadata(p.encoder, tree), sc.NewMeter(total)
 	shards := make([]*sink.Sink, len(parts))
-	for i, name := range files.freeNames(len(parts), nil) {
-		shards[i], err = sink.CreateAt(files.folder+name, mode, sc)
+	for i, name := range files.FreeShards(len(parts)) {
+		shards[i], err = sink.CreateAt(files.Folder+name, mode, sc)
 		if err != nil {
 			return err
 		}
@@ -86,7 +96,7 @@ func (p savePlan) saveShards(path string, v any) error {
 			return fault.InFile(err, shards[i].Name())
 		}
 	}
-	return commitShards(files, shards, index, func(names []string) *nested.Dict {
+	contents := func(names []string) *nested.Dict {
 		weights := new(nested.Dict)
 		for i, part := range parts {
 			for key := range part.tensors.Keys() {
@@ -94,7 +104,8 @@ func (p savePlan) saveShards(path string, v any) error {
 			}
 		}
 		return newIndex(tree, weights, total)
-	})
+	}
+	return replacement.Commit(true, func() ([]string, error) { return installShards(files, shards, index, mode, contents) })
 }
 
 func (p savePlan) writeShard(shard *sink.Sink, tensors *nested.Dict) error {
@@ -105,22 +116,13 @@ func (p savePlan) writeShard(shard *sink.Sink, tensors *nested.Dict) error {
 	return shard.Finish()
 }
 
-// commitShards makes finished shards the checkpoint, while no other save in the
-// folder does. They take names that are free, the index is replaced, and only
-// then does the old checkpoint go.
-func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, contents func(names []string) *nested.Dict) (err error) {
+// installShards gives finished shards names that are free, replaces the index, and returns the names of all it wrote.
+func installShards(files checkpoint.Names, shards []*sink.Sink, index *sink.Sink, mode atomicfile.Mode,
+	contents func(names []string) *nested.Dict,
+) ([]string, error) {
 	sc := index.Scope()
-	unlock, err := atomicfile.Lock(sc.Context, files.folder+"shards")
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	twins := files.twins()
-	old := files.listedBy(append(twins, files.index)...)
-	names := files.freeNames(len(shards), old)
-	if err := writeIndex(index, contents(names)); err != nil {
-		return err
-	}
+	twins, names := files.Twins(), files.FreeShards(len(shards))
+	err := writeIndex(index, contents(names))
 	named := 0
 	for named < len(shards) && err == nil {
 		last := named == len(shards)-1 // one sync of the folder covers all the names
@@ -132,16 +134,16 @@ func commitShards(files shardFiles, shards []*sink.Sink, index *sink.Sink, conte
 	}
 	if err != nil {
 		for _, name := range names[:named] {
-			_ = os.Remove(files.folder + name) // no index lists it
+			_ = os.Remove(files.Folder + name) // no index lists it
 		}
-		return err
+		return nil, err
 	}
 	for _, twin := range twins { // a load may take either name, and transformers knows only one
-		if err := replaceTwin(files.folder+twin, contents(names), sc); err != nil {
-			return fmt.Errorf("the shards are saved, but their other index is not: %w", err)
+		if err := replaceTwin(files.Folder+twin, contents(names), mode, sc); err != nil {
+			return nil, fmt.Errorf("the shards are saved, but their other index is not: %w", err)
 		}
 	}
-	return files.removeReplaced(old)
+	return slices.Concat(names, twins, []string{files.Index}), nil
 }
 
 func writeIndex(index *sink.Sink, contents *nested.Dict) error {
@@ -152,10 +154,10 @@ func writeIndex(index *sink.Sink, contents *nested.Dict) error {
 	return err
 }
 
-func replaceTwin(path string, contents *nested.Dict, sc *scope.Scope) error {
+func replaceTwin(path string, contents *nested.Dict, mode atomicfile.Mode, sc *scope.Scope) error {
 	sc = sc.Fresh()
 	sc.SetContext(context.Background()) // the first index is in place, so it is too late to cancel
-	index, err := sink.CreateAt(path, 0, sc)
+	index, err := sink.CreateAt(path, mode, sc)
 	if err != nil {
 		return err
 	}

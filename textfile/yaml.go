@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -51,9 +52,16 @@ func (YAML) Decode(src *codec.Source) (any, error) {
 	if document == nil {
 		return nil, err
 	}
+	if hasComment(document) {
+		src.PassOver("its comments")
+	}
 	loader := python.NewLoader(in)
 	loader.CountInput(len(text))
-	return buildTree(document, masked, loader)
+	return buildTree(document.Content[0], masked, loader)
+}
+
+func hasComment(n *yaml.Node) bool {
+	return n.HeadComment != "" || n.LineComment != "" || n.FootComment != "" || slices.ContainsFunc(n.Content, hasComment)
 }
 
 // checkPrintable refuses control characters. So does yaml.v3, but with no line number.
@@ -90,12 +98,12 @@ func withoutVersion(text []byte) []byte {
 	return text
 }
 
-// parseYAML returns the root of the only document, or nil if there is none.
-func parseYAML(text []byte, sc *scope.Scope) (root *yaml.Node, err error) {
+// parseYAML returns the only document, or nil if there is none.
+func parseYAML(text []byte, sc *scope.Scope) (document *yaml.Node, err error) {
 	input := &meteredText{text: text, scope: sc}
 	defer func() {
 		if failure := recover(); failure != nil {
-			root, err = nil, fault.Damaged("the YAML parser failed: %v", failure)
+			document, err = nil, fault.Damaged("the YAML parser failed: %v", failure)
 		}
 	}()
 	decoder := yaml.NewDecoder(input)
@@ -111,7 +119,7 @@ func parseYAML(text []byte, sc *scope.Scope) (root *yaml.Node, err error) {
 	case input.err != nil:
 		return nil, input.err
 	case isEnd(err):
-		return first.Content[0], nil
+		return &first, nil
 	case err != nil:
 		return nil, syntaxError(err, &sc.Limits)
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -38,9 +40,10 @@ func (a *app) convertCommand() *cobra.Command {
 		Short: "Convert a file to another format",
 		Long: `Convert a file to the format that OUT's name says, in bounded memory.
 
-OUT appears only when it is complete, and may be IN itself. A value that the
-format cannot hold is an error, never a silent drop or cast. What is left
-out is counted on standard error. An OUT of "-" is standard output, and needs --to.`,
+OUT appears only when it is complete. It may be IN itself, unless part of IN
+would be lost that no flag leaves out. A value that the format cannot hold is
+an error, never a silent drop or cast. What is left out is counted on standard
+error. An OUT of "-" is standard output, and needs --to.`,
 		Example: `  tensorio convert model.pt model.safetensors --metadata format=pt
   tensorio convert last.ckpt out/model.safetensors --top-level-key state_dict \
       --remap '^module\.=' --cast bfloat16 --shard-size 5GB
@@ -91,11 +94,15 @@ func (c *converter) convert(args []string) error {
 	if err != nil {
 		return err
 	}
+	if lost := omitted.unasked(); lost != "" && out.is(in.path) {
+		return in.wrapErr("", fmt.Errorf("the save would replace its own source and lose %s; save under another name", lost))
+	}
 	tree := trees[0]
 	opts, err := c.saveOptions(tree, out.format)
 	if err != nil {
 		return err
 	}
+	opts = append(opts, codec.MadeFrom(cmp.Or(in.whole, in.File)))
 	if in.HasMore() {
 		tree = nested.NewList(trees...)
 	}
@@ -107,7 +114,6 @@ func (c *converter) convert(args []string) error {
 	}
 	c.bar.End()
 	c.noteOmissions(in, omitted)
-	c.noteOlderWeights(out)
 	return nil
 }
 

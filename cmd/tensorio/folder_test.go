@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/tensorio/tensorio/internal/test/check"
@@ -20,11 +21,13 @@ func TestADamagedConfig(t *testing.T) {
 	}
 }
 
-func TestMergingSaysThatTheShardsStay(t *testing.T) {
+func TestMergingInPlaceRemovesTheShards(t *testing.T) {
 	needCommand(t)
 	t.Chdir(t.TempDir())
 	for index, single := range map[string]string{"a.pt.index.json": "a.pt", "a.pt.index.fp16.json": "a.fp16.pt"} {
 		check.OK(t, registry.Save(index, map[string][]float32{"w": {1}}))
-		prints(t, 0, index+" and its shards stay", "convert", index, single)
+		prints(t, 0, "", "convert", index, single)
+		check.Equal(t, check.Must(filepath.Glob("*")), []string{single})
+		check.OK(t, os.Remove(single))
 	}
 }

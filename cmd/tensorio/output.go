@@ -25,6 +25,17 @@ type omissions struct {
 	config       string // the name of a folder's file
 }
 
+// unasked names something that is left out though no flag says so, or returns "".
+func (o omissions) unasked() string {
+	switch {
+	case o.extraTensors > 0:
+		return fmt.Sprintf("the tensors outside a module's state_dict, such as %q", o.firstExtra)
+	case o.metadata:
+		return "its metadata"
+	}
+	return ""
+}
+
 // omissionsOf counts what a save of the trees to out leaves out. It fails if --tensors-only leaves nothing.
 func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions, err error) {
 	format := out.format

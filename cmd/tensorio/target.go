@@ -63,25 +63,16 @@ func formatOf(name string) codec.Codec {
 	return nil
 }
 
-// noteOlderWeights warns of a single file beside the index that was written, or of an index beside the single file.
-func (c *converter) noteOlderWeights(out target) {
-	if _, err := os.Stat(out.single); err == nil {
-		c.note(out.path, "%s stays beside it, and a load of the folder takes that first; remove it to load the shards", filepath.Base(out.single))
-	}
-	if out.path == standardStream || c.shardSize > 0 {
-		return
-	}
-	entries, _ := os.ReadDir(filepath.Dir(out.path)) // without a listing there is nothing to say
-	for _, e := range entries {
-		if strings.HasSuffix(e.Name(), ".json") && targetOf(e.Name(), "").single == filepath.Base(out.path) {
-			c.note(out.path, "%s and its shards stay beside it, unchanged; a load by that name still reads them", e.Name())
-		}
-	}
-}
+// is reports whether t names the file at path.
+func (t target) is(path string) bool { return t.path != standardStream && sameFile(t.path, path) }
 
 // isIn reports whether t is written into the folder.
 func (t target) isIn(folder string) bool {
-	a, errA := os.Stat(filepath.Dir(t.path))
-	b, errB := os.Stat(folder)
-	return t.path != standardStream && errA == nil && errB == nil && os.SameFile(a, b)
+	return t.path != standardStream && sameFile(filepath.Dir(t.path), folder)
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }

@@ -49,8 +49,11 @@ func decodeSequence(in *source.Source, readFirst func(*sequence) (any, error)) (
 	if err != nil || in.SharesStream() {
 		return tree, err
 	}
-	if s.skipPadding() && startsValue(input.Peek(1)) {
-		in.NoteMore()
+	if s.skipPadding() {
+		in.Scope().Origin.PassOver("what follows its first value")
+		if startsValue(input.Peek(1)) {
+			in.NoteMore()
+		}
 	}
 	if err := input.Err(); err != nil && !in.Eager() { // HasMore would be a guess
 		return nil, err

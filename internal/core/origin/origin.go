@@ -16,7 +16,7 @@ type Origin struct {
 	mu         sync.Mutex
 	files      []fs.FileInfo
 	passedOver string // what the files hold and the tree does not
-	format     string // whose metadata the files have
+	format     string // whose metadata the load's files have, or that the save writes
 	loads      map[*Origin]bool
 }
 
@@ -37,8 +37,8 @@ func (o *Origin) PassOver(what string) {
 	o.passedOver = cmp.Or(o.passedOver, what)
 }
 
-// HasMetadata notes that the files have metadata, which only the named format writes.
-func (o *Origin) HasMetadata(format string) {
+// SetFormat names the format that a save writes, or whose metadata a load's files have. No other writes that.
+func (o *Origin) SetFormat(format string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.format = format
@@ -85,9 +85,9 @@ func (o *Origin) Perm() fs.FileMode {
 	return perm
 }
 
-// Loss reports whether file is a source of the save and, if so, what of it a
-// save in the given format would lose. That is "" if it would lose nothing.
-func (o *Origin) Loss(file fs.FileInfo, format string) (lost string, isSource bool) {
+// Loss reports whether file is a source of the save and, if so, what of it
+// the save would lose. That is "" if it would lose nothing.
+func (o *Origin) Loss(file fs.FileInfo) (lost string, isSource bool) {
 	// A new file may get the inode of a removed one, so the size and the time count too.
 	same := func(read fs.FileInfo) bool {
 		return os.SameFile(read, file) && read.Size() == file.Size() && read.ModTime().Equal(file.ModTime())
@@ -101,7 +101,7 @@ func (o *Origin) Loss(file fs.FileInfo, format string) (lost string, isSource bo
 		switch {
 		case load.passedOver != "":
 			lost = load.passedOver
-		case load.format != "" && load.format != format:
+		case load.format != "" && load.format != o.format:
 			lost = "its " + load.format + " metadata"
 		default:
 			whole = true

@@ -19,12 +19,13 @@ var Sync = (*os.File).Sync
 // File is the new contents. Finish and Replace, or Abort, must end it.
 type File struct {
 	*os.File
-	target  string   // "" if File is a device or a pipe, written directly
-	folders []string // that Create made, outermost first
+	target   string   // "" if File is a device or a pipe, written directly
+	replaces bool     // it has the mode of older files
+	folders  []string // that Create made, outermost first
 }
 
 // Create starts the new contents of path's [Target]. A descriptor, a device or a pipe is written directly.
-func Create(path string) (*File, error) {
+func Create(path string, m Mode) (*File, error) {
 	target, err := Target(path)
 	if err != nil {
 		return nil, err
@@ -33,30 +34,31 @@ func Create(path string) (*File, error) {
 		f, err := duplicate(descriptor, path)
 		return &File{File: f}, err
 	}
-	return CreateAt(target, 0)
+	return CreateAt(target, m)
 }
 
 // CreateAt is Create, but replaces a link at path instead of following it. It
-// makes the folders and a temporary file, whose mode is the given one or, for
-// 0, the old file's.
-func CreateAt(path string, mode fs.FileMode) (*File, error) {
+// makes the folders and a temporary file.
+func CreateAt(path string, m Mode) (*File, error) {
+	mode := m.Inherited
 	old, err := os.Stat(path)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, err
-	case err == nil && mode == 0 && !old.Mode().IsRegular():
+	case err == nil && !old.Mode().IsRegular():
 		device, err := os.OpenFile(path, os.O_WRONLY, 0)
 		return &File{File: device}, err
-	case err == nil && mode == 0:
+	case err == nil:
 		mode = old.Mode().Perm()
 	}
-	f := &File{target: path}
-	err = f.createTemporary(cmp.Or(mode, 0o666))
+	f := &File{target: path, replaces: mode != 0}
+	mode = cmp.Or(mode, 0o666) & m.allowed(f.replaces)
+	err = f.createTemporary(mode)
 	if errors.Is(err, fs.ErrNotExist) { // another save has failed, and removed the folder that it made
-		err = f.createTemporary(cmp.Or(mode, 0o666))
+		err = f.createTemporary(mode)
 	}
-	if err == nil && mode != 0 {
-		err = keepMode(f.File, mode)
+	if err == nil && f.replaces {
+		err = setMode(f.File, mode) // undoes the umask
 	}
 	if err != nil {
 		f.Abort()
@@ -77,16 +79,6 @@ func (f *File) createTemporary(mode fs.FileMode) error {
 
 // SetName changes the name that the file will have in its folder.
 func (f *File) SetName(name string) { f.target = folderOf(f.target) + name }
-
-// keepMode undoes the umask. Where the mode is right it asks for nothing, since
-// some file systems refuse any chmod.
-func keepMode(f *os.File, mode fs.FileMode) error {
-	info, err := f.Stat()
-	if err != nil || info.Mode().Perm() == mode {
-		return err
-	}
-	return f.Chmod(mode)
-}
 
 // Folder returns where the new contents are, or "" for a device or a pipe.
 func (f *File) Folder() string {
@@ -164,18 +156,4 @@ func (f *File) Abort() {
 		_ = os.Remove(folder) // fails, rightly, if another save has used it
 	}
 	f.File = nil
-}
-
-// HasOld reports whether Replace would overwrite a file.
-func (f *File) HasOld() bool {
-	_, err := os.Lstat(f.target)
-	return err == nil
-}
-
-// RemoveOld removes the file that Replace would overwrite, if there is one.
-func (f *File) RemoveOld() error {
-	if err := os.Remove(f.target); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

@@ -13,7 +13,7 @@ import (
 
 func start(t *testing.T, path string) *File {
 	t.Helper()
-	f, err := Create(path)
+	f, err := Create(path, Mode{Limit: os.ModePerm})
 	check.OK(t, err)
 	check.Must(f.WriteString("new"))
 	return f
@@ -68,7 +68,7 @@ func TestFoldersLastOnlyIfCommitted(t *testing.T) {
 	holds(t, path, "new")
 
 	for _, impossible := range []string{root, filepath.Join(path, "below")} {
-		_, err := Create(impossible)
+		_, err := Create(impossible, Mode{})
 		check.Fails(t, err, nil)
 	}
 }
@@ -113,6 +113,6 @@ func TestGoesThroughLinks(t *testing.T) {
 		holds(t, target, "new")
 		check.Must(os.Readlink(name))
 	}
-	_, err := Create(link("loop", "loop"))
+	_, err := Create(link("loop", "loop"), Mode{})
 	check.Fails(t, err, nil)
 }

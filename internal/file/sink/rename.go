@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/atomicfile"
 	"github.com/tensorio/tensorio/internal/file/source"
 )
 
@@ -18,7 +19,7 @@ func (s *Sink) Rename(name string) error {
 		return fault.Unsupported("the file cannot become %s once it is being written", fault.Quote(name))
 	}
 	folder, _ := filepath.Split(s.name)
-	renamed, err := Create(folder+filepath.FromSlash(name), s.scope)
+	renamed, err := create(folder+filepath.FromSlash(name), s.mode, s.scope, atomicfile.Create)
 	if err != nil {
 		return err
 	}

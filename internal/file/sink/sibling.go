@@ -3,7 +3,6 @@ package sink
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/atomicfile"
@@ -28,7 +27,7 @@ func (s *Sink) Sibling(name string, write func(*Sink) error) error {
 		return fault.Type("the name %s leads outside the file's folder", fault.Quote(name))
 	}
 	folder, _ := filepath.Split(s.name)
-	sibling, err := Create(folder+filepath.FromSlash(name), s.scope)
+	sibling, err := create(folder+filepath.FromSlash(name), s.mode, s.scope, atomicfile.Create)
 	if err != nil {
 		return err
 	}
@@ -43,33 +42,18 @@ func (s *Sink) Sibling(name string, write func(*Sink) error) error {
 	return err
 }
 
-// files returns the files of s and of its siblings, in the order in which to
-// put them in place. The one that names the others comes last.
-func (s *Sink) files() []*atomicfile.File {
-	var files []*atomicfile.File
+// all returns s and its siblings, in the order in which to put them in place.
+// The one that names the others comes last.
+func (s *Sink) all() (sinks []*Sink) {
 	for _, sibling := range s.siblings.sinks {
-		files = append(files, sibling.files()...)
+		sinks = append(sinks, sibling.all()...)
 	}
-	if s.file != nil {
-		files = append(files, s.file)
-	}
-	return files
+	return append(sinks, s)
 }
 
-// replaceTogether is replace for a file and its siblings, whose renames are not
-// atomic together. Other saves wait, and the old file goes before any sibling is
-// overwritten, so that a reader or a kill gives an error and never a mixture.
-func (s *Sink) replaceTogether() error {
-	unlock, err := atomicfile.Lock(s.scope.Context, s.Folder()+string(filepath.Separator)+"siblings")
-	if err != nil {
-		return fault.InFile(err, s.name)
+func (s *Sink) files() (files []*atomicfile.File) {
+	for _, each := range s.all() {
+		files = append(files, each.file)
 	}
-	defer unlock()
-	files := s.files()
-	if slices.ContainsFunc(files[:len(files)-1], (*atomicfile.File).HasOld) {
-		if err := s.file.RemoveOld(); err != nil {
-			return fault.InFile(err, s.name)
-		}
-	}
-	return s.replace(!s.scope.NoSync)
+	return files
 }

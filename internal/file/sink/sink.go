@@ -16,6 +16,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/atomicfile"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
 )
 
 // Sink is one output. After a write fails, every later one fails too, and so
@@ -30,6 +31,10 @@ type Sink struct {
 	outer    *Sink            // the sink that this one leads to, through a compressor
 	siblings *siblings
 	spool    *spool
+
+	replacement *checkpoint.Replacement // nil for a stream, and for one of a save's other files
+	mode        atomicfile.Mode
+	loads       int // that the save took values from, at the last check
 }
 
 const (
@@ -42,27 +47,39 @@ func New(w io.Writer, sc *scope.Scope) *Sink {
 	return &Sink{siblings: new(siblings), scope: sc, meter: sc.NewMeter(0), buffered: bufio.NewWriterSize(guarded{w, sc}, bufferSize)}
 }
 
-// Create returns a sink whose Commit replaces path. Commit or Abort must end it.
+// Create returns a sink whose Commit replaces path, and any shards that were
+// saved to that path before. Commit or Abort must end it.
 func Create(path string, sc *scope.Scope) (*Sink, error) {
-	return create(path, sc, func() (*atomicfile.File, error) { return atomicfile.Create(path) })
+	r := &checkpoint.Replacement{Path: path, Finders: []checkpoint.Finder{checkpoint.NamesOf(path, nil).OlderThanFile}, Scope: sc}
+	mode, err := r.Check()
+	if err != nil {
+		return nil, fault.InFile(err, path)
+	}
+	s, err := create(path, mode, sc, atomicfile.Create)
+	if err == nil && s.Folder() != "" {
+		s.replacement = r
+		s.loads = sc.Origin.Loads()
+	}
+	return s, err
 }
 
-// CreateAt is Create as atomicfile.CreateAt is.
-func CreateAt(path string, mode fs.FileMode, sc *scope.Scope) (*Sink, error) {
-	return create(path, sc, func() (*atomicfile.File, error) { return atomicfile.CreateAt(path, mode) })
+// CreateAt is Create for one file of a checkpoint that the caller replaces; see atomicfile.CreateAt.
+func CreateAt(path string, mode atomicfile.Mode, sc *scope.Scope) (*Sink, error) {
+	return create(path, mode, sc, atomicfile.CreateAt)
 }
 
-func create(path string, sc *scope.Scope, start func() (*atomicfile.File, error)) (*Sink, error) {
+func create(path string, mode atomicfile.Mode, sc *scope.Scope, start func(string, atomicfile.Mode) (*atomicfile.File, error)) (*Sink, error) {
 	if sc.FS != nil {
 		return nil, fault.InFile(errors.New("codec.FS is for reading only"), path)
 	}
-	f, err := start()
+	f, err := start(path, mode)
 	if err != nil {
 		return nil, fault.InFile(err, path)
 	}
 	s := New(f, sc)
 	s.name = path
 	s.file = f
+	s.mode = mode
 	return s, nil
 }
 
@@ -111,6 +128,9 @@ func (s *Sink) Offset() int64 { return s.offset }
 
 // SetMeter has Stream report to meter.
 func (s *Sink) SetMeter(meter *scope.Meter) { s.meter = meter }
+
+// Meter returns what Stream reports to.
+func (s *Sink) Meter() *scope.Meter { return s.meter }
 
 func (s *Sink) Write(b []byte) (int, error) {
 	if len(b) >= bufferSize {
@@ -171,10 +191,10 @@ func (s *Sink) Commit() error {
 	if err := s.scope.Canceled(); err != nil {
 		return fault.InFile(err, s.name)
 	}
-	if len(s.siblings.sinks) > 0 {
-		return s.replaceTogether()
+	if s.replacement == nil {
+		return s.replace(!s.scope.NoSync)
 	}
-	return s.replace(!s.scope.NoSync)
+	return fault.InFile(s.replacement.Commit(len(s.siblings.sinks) > 0, s.install), s.name)
 }
 
 // CommitAs puts a finished file in place under another name in its folder.
@@ -184,12 +204,7 @@ func (s *Sink) CommitAs(name string, syncFolder bool) error {
 }
 
 func (s *Sink) replace(syncFolder bool) error {
-	for _, f := range s.files() {
-		if err := f.Replace(syncFolder); err != nil {
-			return fault.InFile(err, s.name)
-		}
-	}
-	return nil
+	return fault.InFile(atomicfile.ReplaceTogether(s.files(), syncFolder), s.name)
 }
 
 // Abort leaves the path as it was. After Commit it does nothing.

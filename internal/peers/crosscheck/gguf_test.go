@@ -64,16 +64,7 @@ func llamaCpp(t *testing.T, program string, args ...string) {
 	}
 }
 
-// tinyLlama returns a model of one layer, and its keys.
-func tinyLlama() (map[string]any, codec.Option) {
-	const width, vocabulary = 256, 32
-	shapes := map[string][]int{
-		"token_embd": {vocabulary, width}, "output": {vocabulary, width},
-		"output_norm": {width}, "blk.0.attn_norm": {width}, "blk.0.ffn_norm": {width},
-	}
-	for name := range strings.FieldsSeq("attn_q attn_k attn_v attn_output ffn_gate ffn_up ffn_down") {
-		shapes["blk.0."+name] = []int{width, width}
-	}
+func randomWeights(shapes map[string][]int) map[string]any {
 	weights, random := map[string]any{}, rand.New(rand.NewPCG(1, 2))
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		count := 1
@@ -84,9 +75,22 @@ func tinyLlama() (map[string]any, codec.Option) {
 		for i := range values {
 			values[i] = float32(random.NormFloat64() / 16)
 		}
-		weights[name+".weight"] = check.Must(tensor.New(values, shapes[name]...))
+		weights[name] = check.Must(tensor.New(values, shapes[name]...))
 	}
-	return weights, codec.WithMetadata(map[string]any{
+	return weights
+}
+
+// tinyLlama returns a model of one layer, and its keys.
+func tinyLlama() (map[string]any, codec.Option) {
+	const width, vocabulary = 256, 32
+	shapes := map[string][]int{
+		"token_embd.weight": {vocabulary, width}, "output.weight": {vocabulary, width},
+		"output_norm.weight": {width}, "blk.0.attn_norm.weight": {width}, "blk.0.ffn_norm.weight": {width},
+	}
+	for name := range strings.FieldsSeq("attn_q attn_k attn_v attn_output ffn_gate ffn_up ffn_down") {
+		shapes["blk.0."+name+".weight"] = []int{width, width}
+	}
+	return randomWeights(shapes), codec.WithMetadata(map[string]any{
 		"general.architecture": "llama", "tokenizer.ggml.model": "none", "llama.vocab_size": vocabulary,
 		"llama.block_count": 1, "llama.context_length": 64, "llama.embedding_length": width, "llama.feed_forward_length": width,
 		"llama.attention.head_count": 4, "llama.attention.layer_norm_rms_epsilon": 1e-5,

@@ -43,6 +43,9 @@ func (p *preparer) goValue(v any, at seen) (any, error) {
 	} else if ok && (len(a.Shape()) > 0 || p.TypedScalars && value.Kind() != reflect.Int) {
 		return p.replace(at, bridge.Tensor(a))
 	}
+	if t := EmptyText(value, p.format); t != nil {
+		return p.replace(at, t)
+	}
 	switch value.Kind() {
 	case reflect.Pointer:
 		return p.replace(at, value.Elem().Interface())

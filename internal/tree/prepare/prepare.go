@@ -25,15 +25,21 @@ type Rules struct {
 	TypedScalars bool
 	// Text makes a dict of an object from which keys were selected.
 	Text bool
+	// NoCast leaves CastFloats to the encoder.
+	NoCast bool
 	// Final says that the tree goes to an encoder and no further, so its tensors may heed the context of the save.
 	Final bool
 	// Adapt, if set, offers a replacement for a Go value.
 	Adapt func(v any) (replacement any, ok bool, err error)
+
+	format dispatch.Codec // nil if it is not known
 }
 
 // RulesFor returns the rules of a save by c to path, with the adapters that apply to it.
+// It also notes the format in the save's origin.
 func RulesFor(c dispatch.Codec, path string, typedScalars bool, sc *scope.Scope) Rules {
-	return Rules{TypedScalars: typedScalars, Final: true, Adapt: dispatch.NewSaver(c, path, &sc.Options).AdaptForSave}
+	sc.Origin.SetFormat(c.Name())
+	return Rules{format: c, TypedScalars: typedScalars, Final: true, Adapt: dispatch.NewSaver(c, path, &sc.Options).AdaptForSave}
 }
 
 // Tree returns a copy of v as a tree, and the bytes in its tensors. The copy
@@ -45,6 +51,9 @@ func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error
 	if err != nil {
 		return nil, 0, fault.AtKey(err, strings.Join(p.path, "."))
 	}
+	if rules.Final {
+		noteSources(sc, p.arrays)
+	}
 	if sc.TensorsOnly {
 		tree, err = tensorsOnly(tree, sc)
 		if err != nil {
@@ -53,6 +62,17 @@ func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error
 	}
 	bytes, err = array.CheckTotal(&sc.Limits, 0, p.arrays)
 	return tree, bytes, err
+}
+
+// noteSources tells a save which loads its arrays come from.
+func noteSources(sc *scope.Scope, arrays []*array.Array) {
+	var last *scope.Scope
+	for _, s := range array.Sources(arrays...) {
+		if from := s.Scope(); from != last {
+			sc.Origin.AddLoad(from.Origin)
+			last = from
+		}
+	}
 }
 
 type preparer struct {
@@ -275,8 +295,10 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	} else if p.scope.Densify && (a.Quantization() != nil || a.DType().IsBlock()) {
 		a, err = a.Dequantize()
 	}
-	if err == nil && p.scope.CastFloats != "" {
-		a, err = castFloats(a, p.scope.CastFloats)
+	if err == nil && p.scope.CastFloats != "" && p.NoCast {
+		err = checkCast(p.scope.CastFloats)
+	} else if err == nil && p.scope.CastFloats != "" {
+		a, err = CastFloats(a, p.scope.CastFloats)
 	}
 	if err == nil {
 		err = p.scope.Reserve(a.Footprint() + tensorBytes)

@@ -25,8 +25,8 @@ func tensorsOnly(tree any, sc *scope.Scope) (any, error) {
 	}
 	k := keeper{children: view.Children(walk.Walked), scope: sc, size: size, ancestors: map[walk.ID]bool{}}
 	kept, _, err := k.keep(tree)
-	if kept == nil {
-		kept = new(nested.Dict)
+	if kept == nil && err == nil {
+		return nil, ErrNoTensors
 	}
 	return kept, err
 }
