@@ -41,6 +41,18 @@ type Size struct {
 	Stored   Amount // with nothing counted twice
 	Cyclic   bool
 	depth    int32
+	leaves   leafPaths
+}
+
+// leafPaths measures the paths that a walk makes, which are those of the leaves.
+type leafPaths struct{ count, bytes, longest int64 }
+
+// add counts the leaves below a key of the given size.
+func (p *leafPaths) add(below leafPaths, keyBytes int64) {
+	count := max(below.count, 1) // the child itself may be the leaf
+	p.count = saturate.Add(p.count, count)
+	p.bytes = saturate.Add(p.bytes, saturate.Add(below.bytes, saturate.Mul(count, keyBytes)))
+	p.longest = max(p.longest, below.longest+keyBytes)
 }
 
 // Check refuses work on the expanded tree whose memory is out of proportion to the stored one.
@@ -63,9 +75,15 @@ func (s Size) CheckRepeats(sc *scope.Scope) error {
 // checkWalk refuses to visit millions of values that come from a handful, as they
 // do from references that are shared level after level. A few levels are real, as
 // in Python's [[[0] * n] * n] * n, and only Measure bounds them.
+// It also refuses gigabytes of paths that repeat the same long keys, since callers keep paths.
 func (s Size) checkWalk(sc *scope.Scope) error {
-	const realDepth = 7
+	const realDepth, realPath = 7, 4 << 10
 	limits := &sc.Limits
+	if s.leaves.longest > realPath {
+		if err := limits.CheckCopies(s.leaves.bytes, s.Stored.Bytes()); err != nil {
+			return err
+		}
+	}
 	if s.depth > realDepth && s.Expanded.Values > limits.SharedValues/revisitCost && s.Expanded.Values/revisitCost/limits.ExpansionRatio > s.Stored.Values {
 		return fault.Limit("SharedValues", limits.SharedValues, "visiting the %d values that shared references or aliases make of %d, which counts as %d,",
 			s.Expanded.Values, s.Stored.Values, saturate.Mul(s.Expanded.Values, revisitCost))
@@ -92,12 +110,13 @@ func Measure(tree any, children Children, sc *scope.Scope) (Size, error) {
 	case total.Values > limits.SharedValues && total.Values/limits.ExpansionRatio > m.stored.Values:
 		return Size{}, m.tooManyValues()
 	}
-	return Size{total.Amount, m.stored, total.cyclic, total.depth}, limits.CheckExpansion(total.Bytes(), m.stored.Bytes())
+	return Size{total.Amount, m.stored, total.cyclic, total.depth, total.leaves}, limits.CheckExpansion(total.Bytes(), m.stored.Bytes())
 }
 
 // extent is the size of a value with every shared reference expanded.
 type extent struct {
 	Amount
+	leaves leafPaths
 	depth  int32
 	cyclic bool
 }
@@ -173,7 +192,9 @@ func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
 		if err != nil {
 			return e, err
 		}
-		e.Paths = saturate.Add(e.Paths, saturate.Mul(e.Values, m.keyBytes(key, !again)))
+		keyBytes := m.keyBytes(key, !again)
+		e.Paths = saturate.Add(e.Paths, saturate.Mul(e.Values, keyBytes))
+		total.leaves.add(e.leaves, keyBytes)
 		total.add(e.Amount)
 		total.depth = max(total.depth, e.depth+1)
 		total.cyclic = total.cyclic || e.cyclic
