@@ -16,7 +16,7 @@
 //
 // No name in an HDF5 file opens another file. An external link, external storage,
 // a virtual dataset or an unknown filter is a tensor whose reads fail with
-// errors.ErrUnsupported, and the rest of the file can be read.
+// errors.ErrUnsupported. So does a Load, but Open reads the rest of the file.
 package hdf5
 
 import (

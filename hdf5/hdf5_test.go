@@ -107,7 +107,7 @@ func TestDeepGroupsWithLongNames(t *testing.T) {
 	unzipped := func(name string) []byte {
 		return check.Must(io.ReadAll(check.Must(gzip.NewReader(bytes.NewReader(contents(name))))))
 	}
-	data := unzipped("deep.mat.gz")
+	data := unzipped("bad_deep.mat.gz")
 	path := strings.Repeat(strings.Repeat("k", 5000)+".", 900) + "x"
 	for _, format := range []string{"hdf5", "matfile"} {
 		tree, err := registry.LoadBytes(data, codec.Format(format), codec.WithLimits(codec.Limits{Memory: 32 << 20}))
@@ -117,7 +117,7 @@ func TestDeepGroupsWithLongNames(t *testing.T) {
 	reference := check.Must(nested.Find(check.Must(hdf5.LoadBytes(data)), "reference")).(*nested.Object)
 	check.Equal(t, len(reference.Args[0].(string)), len(path))
 
-	_, err := hdf5.LoadBytes(unzipped("bad_deep.mat.gz"))
+	_, err := hdf5.LoadBytes(unzipped("bad_deep_attributes.mat.gz"))
 	check.Fails(t, err, codec.ErrLimit, "SharedValues")
 }
 

@@ -38,9 +38,10 @@ func mergeMAT(v versions) ([]byte, error) {
 		last = len(merged)
 		same := slices.IndexFunc(before, func(b []byte) bool { return bytes.Equal(b, variable) })
 		switch {
+		case isCompressed(variable): // codec.Compress was given
 		case same >= 0:
 			variable = old[same]
-		case len(old) > 0 && isCompressed(old[min(i, len(old)-1)]) && !isCompressed(variable):
+		case len(old) > 0 && isCompressed(old[min(i, len(old)-1)]):
 			variable = compressVariable(variable)
 		}
 		merged = append(merged, variable...)

@@ -75,10 +75,17 @@ func mergeNPZ(v versions) ([]byte, error) {
 		name := strings.TrimSuffix(m.name, ".npy") + ".npy"
 		was, loaded := before.contents[name]
 		now, stays := after.contents[name]
+		unchanged := !loaded || bytes.Equal(was, now)
+		compress := after.hasDeflated() && m.Method != zip.Deflate // codec.Compress was given
+		if compress {
+			m.Method = zip.Deflate
+		}
 		switch {
 		case m.FileInfo().IsDir(): // Copy refuses one that is deflated
 			err = errors.Join(err, add(m.FileHeader, nil))
-		case !loaded || bytes.Equal(was, now):
+		case unchanged && compress:
+			err = errors.Join(err, add(m.FileHeader, old.contents[m.name]))
+		case unchanged:
 			err = errors.Join(err, w.Copy(m.File))
 		case stays:
 			err = errors.Join(err, add(m.FileHeader, now))

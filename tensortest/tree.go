@@ -57,12 +57,33 @@ func AssertTreeFile(t TB, got any, path, key string, opts ...Option) bool {
 // AssertFiles is [AssertTreeFile] for the values of two whole files, of any formats.
 func AssertFiles(t TB, got, want string, opts ...Option) bool {
 	t.Helper()
-	f, err := registry.Open(got, newSettings(opts).codec...)
+	optional := codec.Optional(newSettings(opts).codec...) // an option may suit just one of the files
+	a, err := registry.Open(got, optional)
 	if err != nil {
 		return passes(t, err)
 	}
+	defer a.Close()
+	if ignored := a.Ignored(); len(ignored) > 0 {
+		if err := checkApplies(ignored, want, optional); err != nil {
+			return passes(t, err)
+		}
+	}
+	return AssertTreeFile(t, a.Root(), want, "", append(slices.Clip(opts), func(s *settings) { s.codec = []codec.Option{optional} })...)
+}
+
+// checkApplies returns an error if the file at path also ignores one of the named options.
+func checkApplies(names []string, path string, optional codec.Option) error {
+	f, err := registry.Open(path, optional)
+	if err != nil {
+		return err
+	}
 	defer f.Close()
-	return AssertTreeFile(t, f.Root(), want, "", opts...)
+	for _, name := range f.Ignored() {
+		if slices.Contains(names, name) {
+			return fault.Unsupported("%s applies to neither file", name)
+		}
+	}
+	return nil
 }
 
 // leaves are a tree's values by their paths.

@@ -177,3 +177,23 @@ func TestWhatCannotBeComparedIsNotEqual(t *testing.T) {
 	tensortest.AssertTreeFile(t, check.Must(nested.Find(tree, "regions")), a, "regions")
 	check.Fails(t, failure(t, func(t tensortest.TB) { tensortest.AssertFiles(t, objects, objects) }), nil, "cannot be compared")
 }
+
+func TestUpdateCompressesWhenAsked(t *testing.T) {
+	const zeros = 1 << 14
+	for _, name := range []string{"a.npz", "a.mat"} {
+		path := savedAs(t, name, map[string]any{"big": make([]float32, zeros)})
+		tensortest.AssertFile(t, tensortest.New(t, []int{1}, 1, 1), path, "y", update, tensortest.With(codec.Compress()))
+		check.Equal(t, tensortest.Values[float32](t, path, "big"), make([]float32, zeros))
+		if size := len(read(path)); size > zeros {
+			t.Errorf("%s has %d bytes, want at most %d", name, size, zeros)
+		}
+	}
+}
+
+func TestAnOptionMustSuitOneOfTwoFiles(t *testing.T) {
+	pickled, text := savedAs(t, "a.pkl", 1), jsonFile(t, "[1]")
+	all := tensortest.With(codec.AllValues())
+	tensortest.AssertFiles(t, text, pickled, all)
+	tensortest.AssertFiles(t, pickled, text, all)
+	check.Fails(t, failure(t, func(t tensortest.TB) { tensortest.AssertFiles(t, text, text, all) }), nil, "neither file")
+}

@@ -37,7 +37,8 @@ are not tensors.
 
 Objects are compared whole: classes, arguments and states. So are all the values
 of a file that has several. Between files of one format, the metadata and the
-kinds of containers count too.
+kinds of containers count too. A value that cannot be read or decoded is never
+equal.
 
 --top-level-key and --remap apply to A, so that it takes the names of B.
 --keep and --drop apply to both.`,

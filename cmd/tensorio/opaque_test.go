@@ -19,6 +19,7 @@ func TestDiffNeverCallsEqualWhatItCannotCompare(t *testing.T) {
 	prints(t, 1, "type", "diff", a, b, "--keep", "type")
 	prints(t, 1, "cannot be compared", "diff", a, b, "--keep", "unnamed")
 	prints(t, 0, "equal", "diff", a, a, "--drop", "unnamed")
+	prints(t, 1, "matches no key", "diff", a, a, "--keep", "grid", "--keep", "mistyped")
 	objects, unsupported := fixtures+"/matfile/objects_v73.mat", fixtures+"/hdf5/bad_unsupported.h5"
 	prints(t, 1, "cannot be compared", "diff", objects, objects)
 	prints(t, 1, `"status":"error"`, "diff", objects, objects, "--json")

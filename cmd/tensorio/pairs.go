@@ -67,12 +67,16 @@ func (d *differ) pairs() ([]pair, error) {
 		}
 		pairs = append(pairs, metadata...)
 	}
+	keeps := d.newKeepCheck()
+	for _, p := range pairs {
+		keeps.see(p.path)
+	}
 	all := len(pairs)
 	pairs = slices.DeleteFunc(pairs, func(p pair) bool { return !d.takes(p.path) })
 	if len(pairs) == 0 && all > 0 { // a mistyped pattern must not look like equal files
 		return nil, errors.New("the filters leave nothing to compare")
 	}
-	return pairs, nil
+	return pairs, keeps.err()
 }
 
 func orAbsent(metadata *nested.Dict) any {

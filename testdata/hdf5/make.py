@@ -146,5 +146,5 @@ if __name__ == "__main__":
         write_references(file, slice(0, 1), "i4")
     with h5py.File(HERE / "references_b.h5", "w", libver="latest") as file:
         write_references(file, slice(1, 2), "f4")
-    (HERE / "deep.mat.gz").write_bytes(deep_file(twin_attributes=False))
-    (HERE / "bad_deep.mat.gz").write_bytes(deep_file(twin_attributes=True))
+    (HERE / "bad_deep.mat.gz").write_bytes(deep_file(twin_attributes=False))
+    (HERE / "bad_deep_attributes.mat.gz").write_bytes(deep_file(twin_attributes=True))
