@@ -3,6 +3,7 @@ package codec
 import (
 	"context"
 	"io/fs"
+	"reflect"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/options"
@@ -19,8 +20,12 @@ type settings = options.Options
 
 // NewOption returns an option of your own. A call starts with T's zero value,
 // and each such option edits it; [OptionValue] gives the result to your codec.
-// T should be a type that only your package uses.
-func NewOption[T any](edit func(*T)) Option { return options.Set(edit) }
+// T should be a type that only your package uses. If the result is not zero
+// and no Decode or Encode asks for it, the call fails.
+func NewOption[T any](edit func(*T)) Option {
+	name := "the option " + reflect.TypeFor[T]().String()
+	return options.SetRequired(options.Rule{Name: name, Where: "another format, or another kind of call"}, edit)
+}
 
 // Optional lets a call ignore those of opts that do not apply to it, so that
 // one list can serve files of several kinds. See [File.Ignored].
