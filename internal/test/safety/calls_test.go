@@ -30,7 +30,7 @@ func TestALaterContextGovernsItsCall(t *testing.T) {
 		"a.npz": dense, "a.gguf": dense, "a.mat": dense, "a.safetensors.index.json": dense, "sparse.pt": check.Must(tensor.NewSparse(sparse, 2)),
 	} {
 		path := filepath.Join(t.TempDir(), name)
-		check.OK(t, registry.Save(path, map[string]any{"w": w}, codec.NoSync(), codec.Compress()))
+		check.OK(t, registry.Save(path, map[string]any{"w": w}, codec.NoSync(), codec.Optional(codec.Compress())))
 		for call, do := range map[string]func(*codec.File, codec.Option) error{
 			"decode": func(f *codec.File, opt codec.Option) error {
 				return record.Decode(f, new(struct{ W []float32 }), record.With(opt))

@@ -60,7 +60,7 @@ func TestReadersMeetClose(t *testing.T) {
 		path := filepath.Join(folder, "x"+extension)
 		opts := []codec.Option{codec.NoSync(), codec.Workers(4), codec.Mmap()}
 		if i >= len(lazyFormats) {
-			opts[2] = codec.Compress()
+			opts[2] = codec.Optional(codec.Compress())
 		}
 		check.OK(t, registry.Save(path, tree, opts...))
 		f := check.Must(registry.Open(path, opts...))
@@ -96,7 +96,7 @@ func TestFailuresHoldNothing(t *testing.T) {
 	folder := leavesNothing(t)
 	for _, extension := range append(lazyFormats, ".pkl.gz", ".json") {
 		path := filepath.Join(folder, "x"+extension)
-		check.OK(t, registry.Save(path, weights(1<<16, 0), codec.NoSync(), codec.Compress()))
+		check.OK(t, registry.Save(path, weights(1<<16, 0), codec.NoSync(), codec.Optional(codec.Compress())))
 		check.Must(registry.Load(path))
 		check.Fails(t, registry.Save(path, map[string]any{"a": weights(1<<16, 0), "z": func() {}}), codec.ErrType)
 		check.OK(t, os.Truncate(path, check.Must(os.Stat(path)).Size()-9))

@@ -31,6 +31,9 @@ func eachBinaryFixture(t *testing.T, test func(t *testing.T, f fixture, as codec
 			t.Run(f.name, func(t *testing.T) {
 				t.Parallel()
 				as := codec.Format(format)
+				if strings.HasSuffix(f.name, ".mat.gz") {
+					as = codec.Format("mat.gz")
+				}
 				test(t, f, as, check.Must(openAndList(f.data, false, as)))
 			})
 		}

@@ -93,7 +93,7 @@ func TestEachLimitHoldsInEachFormat(t *testing.T) {
 	} {
 		for format := range strings.FieldsSeq(c.formats) {
 			t.Run(c.field+" "+format, func(t *testing.T) {
-				data := check.Must(written(tree, codec.Format(format), codec.Compress()))
+				data := check.Must(written(tree, codec.Format(format), codec.Optional(codec.Compress())))
 				_, err := registry.LoadBytes(data, codec.Format(format), codec.WithLimits(c.limits))
 				check.Fails(t, err, codec.ErrLimit, "raise codec.Limits."+c.field)
 			})
