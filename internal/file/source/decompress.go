@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"io/fs"
 
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -96,7 +97,11 @@ func (d *decompressor) reserveWindow(bytes int64) error {
 	return d.source.Scope().Reserve(more)
 }
 
-func (d *decompressor) release() { d.source.Scope().Release(d.window) }
+func (d *decompressor) release() {
+	d.source.Scope().Release(d.window)
+	d.r = nil // the inner scope keeps d alive, and would keep the window with it
+	d.err = cmp.Or(d.err, fs.ErrClosed)
+}
 
 // measure checks a file that starts like a decompression bomb, and is long enough
 // to be one. Since no size is declared, it expands all of it and keeps nothing.

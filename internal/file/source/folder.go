@@ -78,6 +78,7 @@ func (s *Source) AsFolder(archive Archive, name string) (*Source, error) {
 	if at.depth > maxDepth {
 		return nil, fault.Unsupported("archives are nested more than %d deep; unpack them first", maxDepth)
 	}
+	s.scope.Origin.PassOver("the archive's other contents")
 	folder := s.related(s.name)
 	folder.becomeFolder(at)
 	return folder, nil
@@ -112,8 +113,12 @@ func (s *Source) Part(offset, size int64) (*Source, error) {
 	return part, part.useStorage(bytes)
 }
 
+// NoteRead says that values are taken from s. If s is a member of an archive, a load then verifies its checksum.
+func (s *Source) NoteRead() { s.member.NoteRead(s.scope) }
+
 // useStorage makes a member of a file the input: a stream if it is compressed.
 func (s *Source) useStorage(member *storage.Storage) error {
+	s.member = member
 	if member.Access() != storage.Sequential {
 		var err error
 		s.file, err = member.AsFile(s.name)

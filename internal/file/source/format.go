@@ -18,6 +18,7 @@ func (f *File) HasMore() bool {
 // NoteFormat names the codec that is about to decode s. A load's format is the
 // first one noted, so a codec's siblings do not change it. Call undo if it fails.
 func (s *Source) NoteFormat(name string) (undo func()) {
+	s.NoteRead()
 	l := s.load
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/tensor"
@@ -51,6 +52,7 @@ func Load(in Input, sc *scope.Scope, decode Decode) (any, error) {
 func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	s := &Source{scope: sc, load: &load{eager: eager}}
 	s.tracker = &s.load.tracker
+	sc.Unverified = new(sync.Map)
 	f := &File{source: s}
 	sc.Use(options.KnownGlobalsOnly) // every decoder that meets a global reports it
 	err := sc.Canceled()
@@ -63,7 +65,9 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	if err == nil {
 		err = cmp.Or(sc.CheckAlloc(0), prepare.CheckLoad(f.root, sc))
 	}
-	s.load.tracker.Stop()
+	if arrays := s.load.tracker.Stop(); err == nil && !slices.ContainsFunc(arrays, isUnread) {
+		err = f.VerifyRead() // the tree already has all its values
+	}
 	if err != nil {
 		err = s.Explain(err, nil)
 		_ = s.load.close() // err says more
@@ -71,6 +75,8 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	}
 	return f, nil
 }
+
+func isUnread(a *array.Array) bool { return a.Storage() != nil && !a.Storage().IsMemory() }
 
 // Empty returns a file with no input and no tree.
 func Empty() *File { return &File{source: &Source{scope: scope.Default, load: new(load)}} }
@@ -92,6 +98,9 @@ func (f *File) Finish(arrays []*array.Array, others ...array.Read) error {
 	if err := array.Load(arrays, others...); err != nil {
 		return err
 	}
+	if err := f.VerifyRead(); err != nil {
+		return err
+	}
 	sc := f.source.scope
 	for _, inner := range f.source.load.innerScopes {
 		inner.Options = sc.Options
@@ -99,6 +108,11 @@ func (f *File) Finish(arrays []*array.Array, others ...array.Read) error {
 	}
 	sc.Detach()
 	return nil
+}
+
+// VerifyRead verifies each member that values were taken from by reads that did not verify it.
+func (f *File) VerifyRead() error {
+	return fault.InFile(storage.VerifyRead(f.source.scope), f.source.name)
 }
 
 // Close closes all that the load opened. A second call does nothing.

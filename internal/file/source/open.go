@@ -77,6 +77,7 @@ func (s *Source) open(at place, isSibling bool) error {
 		return f.Close()
 	}
 	s.version = info
+	s.scope.Origin.AddFile(info)
 	_, isDescriptor := f.(*os.File)
 	if isSibling && isDescriptor && hasSize(info) && !s.load.keepDescriptor() {
 		defer f.Close() // it is only read

@@ -50,6 +50,9 @@ func (s *Source) SiblingsUnder() func(name string, sc *scope.Scope) (*Source, er
 		if err != nil {
 			return nil, fault.InFile(err, sibling.name)
 		}
+		if !s.isFolder {
+			sibling.member = nil // a shard gives only tensors, whose reads note it
+		}
 		return sibling, nil
 	}
 }

@@ -29,7 +29,8 @@ type Source struct {
 	load         *load
 	file         *storage.File // nil for a stream that is not buffered
 	stream       *stream
-	bufferErr    error // is kept, since a stream cannot be read again
+	member       *storage.Storage // that s is, if its header may hold values; see NoteRead
+	bufferErr    error            // is kept, since a stream cannot be read again
 	head         []byte
 	memo         any
 }
