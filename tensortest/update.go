@@ -143,7 +143,8 @@ func (f *fixture) write(data []byte) error {
 		}
 	}
 	compressed := options.Set(func(c *sink.Compressor) { *c = sink.Compressor(compressor) })
-	out, err := sink.Create(f.path, scope.New(append(slices.Clip(f.opts), compressed)))
+	given := codec.Optional(f.opts...) // the encoding has checked them
+	out, err := sink.Create(f.path, scope.New([]codec.Option{given, compressed}))
 	if err != nil {
 		return err
 	}
