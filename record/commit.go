@@ -31,6 +31,9 @@ func (p *planner) commit() error {
 		return p.rejectMisfit(err)
 	}
 	for _, late := range p.late {
+		if err := p.scope.Canceled(); err != nil {
+			return err
+		}
 		if err := late.call(); err != nil {
 			p.reject(late.node, slot{at: late.at}, err)
 		}
@@ -74,7 +77,11 @@ func (p *planner) read() error {
 			return err
 		}
 	}
-	if err := p.checkAlloc(); err != nil {
+	reserved, err := p.checkAlloc()
+	if err != nil {
+		return err
+	}
+	if err := p.bufferRecords(reserved); err != nil {
 		return err
 	}
 	if p.owned == nil {
@@ -86,7 +93,10 @@ func (p *planner) read() error {
 		return err
 	}
 	reads := make([]array.Read, 0, len(p.fills))
-	for _, f := range p.fills {
+	for i, f := range p.fills {
+		if err := p.scope.Poll(int64(i)); err != nil {
+			return err
+		}
 		if len(f.rows) > 1 {
 			// Rows that lie anywhere are streamed, which takes no memory of the tensor's size.
 			if err := f.array.Stream(dtype.Native, scatter(f.rows)); err != nil {
@@ -138,8 +148,8 @@ func scatter(rows [][]byte) func([]byte) error {
 	}
 }
 
-// checkAlloc checks all the new memory at once, the headers of rows included.
-func (p *planner) checkAlloc() error {
+// checkAlloc checks all the new memory at once, the headers of rows included, and returns its size.
+func (p *planner) checkAlloc() (int64, error) {
 	arrays, extra := make([]*array.Array, 0, len(p.fills)), int64(0)
 	for _, f := range p.fills {
 		if f.rows == nil {
@@ -150,9 +160,9 @@ func (p *planner) checkAlloc() error {
 		}
 	}
 	if err := array.CheckAlloc(extra, arrays...); err != nil {
-		return err
+		return 0, err
 	}
 	// That was under the limits of the file. The call may have others.
 	bytes, err := array.CheckTotal(&p.scope.Limits, extra, arrays)
-	return cmp.Or(err, p.scope.CheckAlloc(bytes))
+	return bytes, cmp.Or(err, p.scope.CheckAlloc(bytes))
 }

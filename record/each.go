@@ -98,7 +98,12 @@ func (p *planner) planEach(n *node, s slot, a *array.Array, each elementReader) 
 			return err
 		}
 		allocate(made, shape, false)
-		return eachElement(made, len(shape), new(int), put)
+		return eachElement(made, len(shape), new(int), func(i int, dst reflect.Value) error {
+			if err := p.scope.Poll(int64(i)); err != nil {
+				return err
+			}
+			return put(i, dst)
+		})
 	}})
 	if inPlace {
 		p.sets = append(p.sets, func() { copyInto(s.v, made, len(shape)) })

@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
@@ -29,7 +30,8 @@ type planner struct {
 	chosen          map[visit]choice
 	bestFits        map[reflect.Type]converterFit
 	arrays          map[arrayID]*tensor.Tensor
-	jsonBytes       int // given to UnmarshalJSON methods so far
+	records         map[*storage.Storage]bool // of the structured arrays whose columns are taken
+	jsonBytes       int                       // given to UnmarshalJSON methods so far
 }
 
 // plan only grows, so that a copy of it can undo a trial.

@@ -74,6 +74,9 @@ func (p *planner) checkLeaves() []use {
 		}
 	}
 	for i, leaf := range p.space.Leaves {
+		if p.stop != nil {
+			break
+		}
 		if first := leaf.Node.Leaf; first.Duplicate != nil && p.duplicateMatters(first, uses) {
 			if leaf == first {
 				p.problems = append(p.problems, problem{Problem: Problem{
@@ -118,7 +121,11 @@ func (p *planner) buildReport(uses []use) error {
 		return nil
 	}
 	for i, leaf := range p.space.Leaves {
-		if uses[i].leaf == nil && (p.allowUnused || !mustBeUsed(leaf)) {
+		switch {
+		case uses[i].leaf != nil || !p.allowUnused && mustBeUsed(leaf):
+		case p.stop != nil: // a limit or the context cuts the notes short
+			p.unlisted++
+		default:
 			p.addProblem(&p.notes, unused(leaf))
 		}
 	}

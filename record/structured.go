@@ -1,11 +1,14 @@
 package record
 
 import (
+	"cmp"
 	"reflect"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
@@ -74,6 +77,7 @@ func (p *planner) withColumns(n *node, s slot, a *array.Array, decode func(colum
 		// A column is only part of what the checksum covers.
 		p.late = append(p.late, lateCall{n, s.at, func() error { return a.Under(p.scope).Stream(dtype.Native, func([]byte) error { return nil }) }})
 	}
+	put(&p.records, a.Storage(), true)
 	before := len(p.taken)
 	decode(columns)
 	used := map[*node]bool{}
@@ -81,8 +85,41 @@ func (p *planner) withColumns(n *node, s slot, a *array.Array, decode func(colum
 		used[u.leaf.Node] = true
 	}
 	for leaf := range columns.All() {
-		if !used[leaf.Node] && leaf.Index >= 0 {
-			p.notes = append(p.notes, unused(leaf))
+		if !used[leaf.Node] && leaf.Index >= 0 && p.stop == nil {
+			p.addProblem(&p.notes, unused(leaf))
+		}
+	}
+	return nil
+}
+
+// bufferRecords reads into memory the records of which many columns are wanted, since
+// each column takes a pass over all of them. The fills need reserved bytes besides.
+func (p *planner) bufferRecords(reserved int64) error {
+	const maxPasses = 32
+	columns := map[*storage.Storage][]*fill{}
+	for _, f := range p.fills {
+		if s := f.array.Storage(); s != nil && p.records[s] && !s.IsMemory() {
+			columns[s] = append(columns[s], f)
+		}
+	}
+	for s, fills := range columns {
+		spanned := int64(0)
+		for _, f := range fills {
+			from, to := f.array.Span()
+			spanned = saturate.Add(spanned, to-from)
+		}
+		whole, err := array.BytesOf(s)
+		if err != nil || spanned/maxPasses <= s.Size() || cmp.Or(array.CheckAlloc(reserved, whole), p.scope.CheckAlloc(reserved+s.Size())) != nil {
+			continue // the passes are few, or the limits leave no room for a copy
+		}
+		data, err := whole.Under(p.scope).Bytes(dtype.Native)
+		if err != nil {
+			return err
+		}
+		reserved += s.Size()
+		buffer := storage.InMemory(data, s.Scope())
+		for _, f := range fills {
+			f.array = f.array.Over(buffer)
 		}
 	}
 	return nil

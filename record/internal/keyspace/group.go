@@ -14,9 +14,10 @@ import (
 type group struct {
 	*tensorRule
 	call      string
-	prefix    string // empty, or ends in a dot
-	pieces    []item // in the rule's order
-	err       error  // why the pieces are not all there
+	prefix    string  // empty, or ends in a dot
+	pieces    []item  // in the rule's order
+	sources   []*Leaf // of the pieces
+	err       error   // why the pieces are not all there
 	countWork func(nodes int) error
 
 	found map[string]item // by the rule's name, with its index filled in
@@ -124,17 +125,30 @@ func (m *MissingPiece) Unwrap() error { return m.Err }
 
 // item returns the item that has the given name under g's prefix, and whose tensor build makes.
 func (g *group) item(name string, build func() (*tensor.Tensor, error)) item {
-	var sources []*Leaf
+	if g.sources == nil {
+		g.sources = sourcesOf(g.pieces)
+	}
+	return item{key: g.prefix + name, leaf: g.sources[0], made: newRecipe(g.sources, build)}
+}
+
+// sourcesOf returns the leaves that the items are made of, each once.
+func sourcesOf(items []item) (sources []*Leaf) {
 	seen := map[*Leaf]bool{}
-	for _, piece := range g.pieces {
-		for _, l := range piece.sources() {
+	seenLists := map[**Leaf]bool{} // the parts of one tensor share their list
+	for _, it := range items {
+		list := it.sources()
+		if seenLists[&list[0]] {
+			continue
+		}
+		seenLists[&list[0]] = true
+		for _, l := range list {
 			if !seen[l] {
 				seen[l] = true
 				sources = append(sources, l)
 			}
 		}
 	}
-	return item{key: g.prefix + name, leaf: sources[0], made: newRecipe(sources, build)}
+	return sources
 }
 
 // part is item for part number i of g's one tensor.

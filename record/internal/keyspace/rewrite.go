@@ -86,17 +86,9 @@ func (b *builder) drop(it item) {
 
 // loseSources notes that the tensors of which the rules made others are gone.
 func (b *builder) loseSources(items []item) {
-	gone := map[*Leaf]bool{}
-	for _, it := range items {
-		if it.made == nil {
-			continue
-		}
-		for _, l := range it.made.sources {
-			if !gone[l] {
-				gone[l] = true
-				b.lose(l)
-			}
-		}
+	made := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return it.made == nil })
+	for _, l := range sourcesOf(made) {
+		b.lose(l)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -14,11 +15,12 @@ import (
 // hidden extras, and an object that only lost keys keeps its class.
 type selector struct {
 	*Space
+	scope   *scope.Scope
 	rebuilt map[walk.ID]any // what became of the containers that lost keys
 }
 
-func (s *Space) selected() (any, error) {
-	x := selector{s, map[walk.ID]any{}}
+func (s *Space) selected(sc *scope.Scope) (any, error) {
+	x := selector{s, sc, map[walk.ID]any{}}
 	tree, err := x.value(s.Root)
 	if err != nil || len(s.lost) == 0 {
 		return tree, err
@@ -27,6 +29,9 @@ func (s *Space) selected() (any, error) {
 }
 
 func (x selector) value(n *Node) (v any, err error) {
+	if err := x.scope.Canceled(); err != nil {
+		return nil, err
+	}
 	switch o, _ := n.container.(*nested.Object); {
 	case n.Intact() || n.Leaf != nil && n.Leaf.alias != nil:
 		return n.Value()

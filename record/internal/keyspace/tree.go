@@ -28,7 +28,7 @@ func Select(tree any, rules *Rules, sc *scope.Scope) (any, *Space, error) {
 	if len(s.Failures) > 0 {
 		return nil, s, nil
 	}
-	tree, err = s.selected()
+	tree, err = s.selected(sc)
 	return tree, s, err
 }
 
