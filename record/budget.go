@@ -5,10 +5,8 @@ import (
 	"math/big"
 
 	"github.com/tensorio/tensorio/internal/core/saturate"
-	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
-	"github.com/tensorio/tensorio/tensor"
 )
 
 // The memory that a plan takes, about.
@@ -48,7 +46,11 @@ func (p *planner) visit(n *node) bool {
 	p.workLeft--
 	bytes := int64(visitBytes)
 	if n.Leaf != nil && n.Leaf.IsTensor() {
-		bytes += (*array.Array)(n.Leaf.Value.(*tensor.Tensor)).ResolveDuring(p.scope).Footprint()
+		a, err := n.Leaf.Resolve(p.scope)
+		if err != nil {
+			return p.proceed(err)
+		}
+		bytes += a.Footprint()
 	}
 	return p.workLeft >= 0 && p.reserve(bytes)
 }

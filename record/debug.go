@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,7 +40,8 @@ func (s *settings) writeDebug(space *keyspace.Space, uses []use) error {
 	}
 	fmt.Fprintln(w, "IN THE FILE\tKEY\tDTYPE\tSHAPE\tFIELD")
 	for i, leaf := range slices.Concat(space.Leaves, space.Hidden) {
-		if err := s.scope.Poll(int64(i)); err != nil {
+		_, err := leaf.Resolve(s.scope)
+		if err := cmp.Or(err, s.scope.Poll(int64(i))); err != nil {
 			return err
 		}
 		var t use
@@ -59,6 +61,9 @@ func (s *settings) writeDebug(space *keyspace.Space, uses []use) error {
 		}
 	}
 	for _, drop := range space.Dropped {
+		if _, err := drop.Leaf.Resolve(s.scope); err != nil {
+			return err
+		}
 		row(drop.Leaf, drop.Key, "(dropped)")
 	}
 	if err := w.Flush(); err != nil {

@@ -75,7 +75,11 @@ func (p *planner) checkCast() {
 	}
 	for _, tree := range p.trees {
 		for leaf := range tree.All() {
-			if a, ok := tensorAt(leaf.Node); ok && a.DType().ReadsAsFloat() && a.DType() != p.castFloats {
+			a, err := leaf.Resolve(p.scope)
+			if !p.proceed(err) {
+				return
+			}
+			if a != nil && a.DType().ReadsAsFloat() && a.DType() != p.castFloats {
 				p.reject(tree, slot{}, fault.Unsupported("record.CastFloats does not convert the tensors inside a tree; "+
 					"load into a map[string]*tensor.Tensor"))
 				return

@@ -1,12 +1,9 @@
 package record_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"sync/atomic"
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
@@ -47,28 +44,23 @@ func TestWideRecord(t *testing.T) {
 	})
 }
 
-type countingReader struct {
-	io.ReaderAt
-	bytes atomic.Int64
-}
-
-func (r *countingReader) ReadAt(b []byte, offset int64) (int, error) {
-	r.bytes.Add(int64(len(b)))
-	return r.ReaderAt.ReadAt(b, offset)
+// bytesReadSoFar returns Linux's count for this process.
+func bytesReadSoFar(t *testing.T) (count int64) {
+	text, err := os.ReadFile("/proc/self/io")
+	if err != nil {
+		t.Skip("this system does not count reads:", err)
+	}
+	check.Must(fmt.Sscanf(string(text), "rchar: %d", &count))
+	return count
 }
 
 func TestManyColumnsAreReadOnce(t *testing.T) {
 	const rows, columns = 500, 200
-	var file bytes.Buffer
-	check.OK(t, registry.Write(&file, dict("t", table(rows, columns)), codec.Format("npz"), codec.Compress()))
-	size := int64(file.Len())
-	r := &countingReader{ReaderAt: bytes.NewReader(file.Bytes())}
-	f := check.Must(registry.OpenReaderAt(r, size))
-	defer f.Close()
-	r.bytes.Store(0)
-	m := decoded[struct{ T map[string][]float32 }](t, f)
-	check.Equal(t, m.T["f5"][rows-1], (rows-1)*columns+5)
-	if got := r.bytes.Load(); got > 4*size {
+	path := saved(t, "wide.npy", table(rows, columns))
+	size := check.Must(os.Stat(path)).Size()
+	before := bytesReadSoFar(t)
+	check.Equal(t, loaded[map[string][]float32](t, path)["f5"][rows-1], (rows-1)*columns+5)
+	if got := bytesReadSoFar(t) - before; got > 4*size {
 		t.Errorf("it reads %d bytes of a file of %d", got, size)
 	}
 }

@@ -13,18 +13,18 @@ import (
 // group is what a rule on tensors found under one prefix.
 type group struct {
 	*tensorRule
-	call      string
-	prefix    string  // empty, or ends in a dot
-	pieces    []item  // in the rule's order
-	sources   []*Leaf // of the pieces
-	err       error   // why the pieces are not all there
-	countWork func(nodes int) error
+	call    string
+	prefix  string   // empty, or ends in a dot
+	pieces  []item   // in the rule's order
+	sources []*Leaf  // of the pieces
+	err     error    // why the pieces are not all there
+	old     *builder // of the space that the pieces are in
 
 	found map[string]item // by the rule's name, with its index filled in
 }
 
 // apply replaces each group of items, at the place of its first. It reports whether there was any.
-func (r *tensorRule) apply(call string, items []item, countWork func(int) error) ([]item, bool, error) {
+func (r *tensorRule) apply(call string, items []item, old *builder) ([]item, bool, error) {
 	groups := map[string]*group{}
 	groupOf := make([]*group, len(items))
 	for i, it := range items {
@@ -34,7 +34,7 @@ func (r *tensorRule) apply(call string, items []item, countWork func(int) error)
 		}
 		prefix := it.key[:len(it.key)-len(name)]
 		if groups[prefix] == nil {
-			groups[prefix] = &group{tensorRule: r, call: call, prefix: prefix, countWork: countWork, found: map[string]item{}}
+			groups[prefix] = &group{tensorRule: r, call: call, prefix: prefix, old: old, found: map[string]item{}}
 		}
 		groupOf[i] = groups[prefix]
 		groupOf[i].add(name, it)
@@ -166,7 +166,7 @@ func (g *group) combine(f Combine) (*tensor.Tensor, error) {
 	ts := make([]*tensor.Tensor, len(g.pieces))
 	for i, piece := range g.pieces {
 		var err error
-		ts[i], err = piece.tensor(g.call)
+		ts[i], err = piece.tensor(g.call, g.old.scope)
 		if err != nil {
 			return nil, err
 		}

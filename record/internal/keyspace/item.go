@@ -41,12 +41,15 @@ func (it item) sources() []*Leaf {
 func (it item) fileKeys() string { return joinFileKeys(it.sources()) }
 
 // tensor returns the item as a piece for the named rule.
-func (it item) tensor(call string) (*tensor.Tensor, error) {
+func (it item) tensor(call string, sc *scope.Scope) (*tensor.Tensor, error) {
 	if it.made != nil {
 		return it.made.build()
 	}
 	if !it.leaf.IsTensor() {
 		return nil, fault.Type("%s takes tensors, but %s is %s", call, fault.Quote(it.fileKeys()), nested.Describe(it.leaf.Value))
+	}
+	if _, err := it.leaf.Resolve(sc); err != nil {
+		return nil, err
 	}
 	t := it.leaf.Value.(*tensor.Tensor)
 	if err := t.Err(); err != nil {
@@ -74,6 +77,19 @@ func (b *builder) madeLeaf(at position, made *recipe) {
 	if err != nil {
 		b.Failures = append(b.Failures, Failure{l, l.Node.Key(), err})
 	}
+}
+
+// Resolve returns the array of l's tensor, if it has one. It opens the shard under sc's context,
+// which the tensor's own methods would not use. It returns an error only if that context has ended.
+func (l *Leaf) Resolve(sc *scope.Scope) (*array.Array, error) {
+	if !l.IsTensor() {
+		return nil, nil
+	}
+	a := (*array.Array)(l.Value.(*tensor.Tensor)).ResolveDuring(sc)
+	if a.Err() != nil {
+		return a, sc.Canceled()
+	}
+	return a, nil
 }
 
 // Sources returns the file's leaves that a rule made l of, or else l.

@@ -37,6 +37,9 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 		}
 		if it.made != nil {
 			b.madeLeaf(at, it.made)
+			if err := b.scope.Canceled(); err != nil {
+				return nil, err
+			}
 			inheritPrefix(l.Node, at.node, len(b.Leaves)-1)
 			continue
 		}

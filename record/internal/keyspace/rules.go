@@ -154,7 +154,7 @@ func (r *Rules) remap(old *builder, matched map[string]bool) ([]item, error) {
 				found = found || items[i].key != it.key || rule.pattern.MatchString(it.key)
 			}
 		} else {
-			made, applies, err := rule.tensors.apply(rule.call, items, old.countWork)
+			made, applies, err := rule.tensors.apply(rule.call, items, old)
 			if err != nil {
 				return nil, err
 			}

@@ -136,7 +136,7 @@ func Unstack(from, to string) (Rule, error) {
 		if err != nil {
 			return []item{g.item(withIndex(to, 0), func() (*tensor.Tensor, error) { return nil, err })}, nil //nolint:nilerr // the item has it
 		}
-		if err := g.countWork(count); err != nil { // the length is only the file's claim
+		if err := g.old.countWork(count); err != nil { // the length is only the file's claim
 			return nil, fault.AtKey(err, g.pieces[0].fileKeys())
 		}
 		for i := range count {
