@@ -91,3 +91,7 @@ func (f *File) walk(all bool, visit func(path string, leaf any, extra bool) erro
 // match fs.ErrClosed, and slices that tensor.View gave for a mapped file must
 // not be used again. A second Close does nothing.
 func (f *File) Close() error { return cmp.Or(f.check(), f.inner().Close()) }
+
+// VerifyChecksums verifies each member of an archive of which the open, or a read
+// since, has taken only a part. It reads the rest of those members. A load does so by itself.
+func (f *File) VerifyChecksums() error { return cmp.Or(f.check(), f.inner().VerifyRead()) }

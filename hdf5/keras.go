@@ -46,27 +46,19 @@ func decodeMember(in *source.Source, archive *zipfile.Archive, e *zipfile.Entry)
 	if err != nil {
 		return nil, err
 	}
-	offset, stored, err := archive.DataOffset(e)
-	if err != nil {
-		return nil, err
-	}
-	if !stored {
+	if member.Access() == storage.Sequential {
 		data, err := array.Contents(member)
 		if err != nil {
 			return nil, err
 		}
 		return decode(in, storage.NewFile(in.Name(), bytes.NewReader(data), e.Size, in.Scope()), 0, e.Size)
 	}
-	if in.Eager() { // no one tensor covers the member, so no read of one verifies its checksum
-		if err := member.ReadWhole(nil, storage.Request{Scope: in.Scope()}); err != nil {
-			return nil, err
-		}
-	}
-	file, err := in.File()
+	file, err := member.AsFile(in.Name())
 	if err != nil {
 		return nil, err
 	}
-	return decode(in, file, offset, e.Size)
+	member.NoteRead(in.Scope())
+	return decode(in, file, 0, e.Size)
 }
 
 func readConfig(in *source.Source, archive *zipfile.Archive, e *zipfile.Entry) (*nested.Dict, error) {

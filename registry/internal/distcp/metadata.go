@@ -81,6 +81,7 @@ func (c *checkpoint) readMetadata(name string) error {
 		return err
 	}
 	in.Untrack()
+	in.NoteRead()
 	tree, err := pickle.Codec{}.Decode((*codec.Source)(in))
 	if err == nil {
 		err = c.addItems(attributes(tree))
