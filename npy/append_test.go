@@ -106,7 +106,9 @@ func TestAnEmptyBatchFixesNoWidth(t *testing.T) {
 
 func TestAppendText(t *testing.T) {
 	path := put(t, nil)
+	check.OK(t, npy.Append(path, []string{}))
 	check.OK(t, npy.Append(path, []string{"ab", "c"}))
+	check.OK(t, npy.Append(path, []string{}))
 	check.OK(t, npy.Append(path, []string{"日本"}))
 	check.Equal(t, check.Must(os.ReadFile(path)), written([]string{"ab", "c", "日本"}))
 }
