@@ -35,6 +35,7 @@ func save(e Encoder, path string, v any, sc *scope.Scope, create func() (*sink.S
 	useFormat(sc, e)
 	rules := prepare.RulesFor(e, path, TraitsOf(e).TypedScalars, sc)
 	rules.Text = TraitsOf(e).Text
+	rules.Flat = TraitsOf(e).NumbersAsTensors
 	rules.NoCast = TraitsOf(e).ChoosesCasts
 	tree, size, err := prepare.Tree(v, sc, rules)
 	if err != nil {

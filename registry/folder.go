@@ -13,29 +13,9 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/file/archive"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
 )
-
-// model is a usual name of weights, and the name of their configuration.
-type model struct{ stem, extension, config string }
-
-// names returns the name of the variant's single file, and then those of its index.
-func (m model) names(variant string) []string {
-	if variant != "" {
-		variant = "." + variant
-	}
-	return slices.Insert(indexNames(m.stem, variant, m.extension), 0, m.stem+variant+m.extension)
-}
-
-// models is in the order in which Hugging Face's libraries look for weights.
-var models = []model{
-	{"model", ".safetensors", modelConfig},
-	{"pytorch_model", ".bin", modelConfig},
-	{"adapter_model", ".safetensors", adapterConfig},
-	{"adapter_model", ".bin", adapterConfig},
-	{"diffusion_pytorch_model", ".safetensors", modelConfig},
-	{"diffusion_pytorch_model", ".bin", modelConfig},
-}
 
 // folder finds the file that a folder or an archive stands for.
 type folder struct {
@@ -99,11 +79,11 @@ func (f *folder) lists(name string) bool {
 
 // findModel returns the weights that have a usual name, or nil, and the name of their configuration.
 func (f *folder) findModel() (weights *source.Source, config string, err error) {
-	for _, model := range models {
-		for _, name := range model.names(f.dir.Scope().Variant) {
+	for _, model := range checkpoint.Models {
+		for _, name := range model.Files(f.dir.Scope().Variant) {
 			in, err := f.find(name)
 			if err != nil || in != nil && !in.IsFolder() {
-				return in, model.config, err
+				return in, model.Config, err
 			}
 		}
 	}

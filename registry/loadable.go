@@ -11,6 +11,7 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/file/archive"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/pickle"
 	"github.com/tensorio/tensorio/textfile"
@@ -85,8 +86,8 @@ func (f *folder) hasShards(name string) bool {
 }
 
 func isUsualName(name string) bool {
-	return name == trainingArguments || slices.ContainsFunc(models, func(m model) bool {
-		return strings.HasPrefix(name, m.stem) && strings.HasSuffix(name, m.extension)
+	return name == trainingArguments || slices.ContainsFunc(checkpoint.Models, func(m checkpoint.Model) bool {
+		return strings.HasPrefix(name, m.Stem) && strings.HasSuffix(name, m.Extension)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/pth"
@@ -122,8 +123,8 @@ func (f *folder) visitFiles(s *survey, skip *regexp.Regexp) {
 // usualFiles is for a folder that cannot be listed. It asks for the names that Hugging Face's libraries do.
 func (f *folder) usualFiles() []string {
 	names := []string{trainingArguments}
-	for _, m := range models {
-		names = slices.Concat(names, m.names(""), m.names(f.dir.Scope().Variant))
+	for _, m := range checkpoint.Models {
+		names = slices.Concat(names, m.Files(""), m.Files(f.dir.Scope().Variant))
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {

@@ -20,6 +20,7 @@ import (
 	"github.com/tensorio/tensorio/hdf5"
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/matfile"
 	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/npz"
@@ -142,7 +143,7 @@ func (r *Registry) routeOf(name string) route {
 	defer r.mu.RUnlock()
 	name = strings.ToLower(name)
 	to := r.routeOfFile(name)
-	if rest, _, ok := cutIndex(name); ok && len(to.extension) < len(indexExtension) {
+	if rest, _, ok := checkpoint.CutIndex(name); ok && len(to.extension) < len(indexExtension) {
 		to = r.routeOfFile(rest)
 		to.index = true
 	}

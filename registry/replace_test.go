@@ -136,3 +136,51 @@ func TestASaveRemovesNothingThatMayBeAnothers(t *testing.T) {
 		refused(t, func() error { return save("x.npz", version(2)) }, `"rows.npz"`)
 	}
 }
+
+func TestASaveIsNoMoreOpenThanWhatItReplacesOrComesFrom(t *testing.T) {
+	skipOnWindows(t)
+	each := func(folder string, do func(path string)) {
+		for _, name := range strings.Fields(listing(folder)) {
+			do(filepath.Join(folder, name))
+		}
+	}
+	private := func(folder string) {
+		t.Helper()
+		each(folder, func(path string) {
+			if mode := check.Must(os.Stat(path)).Mode(); mode != 0o600 {
+				t.Errorf("%s has the mode %v, want 0600", path, mode)
+			}
+		})
+	}
+	for _, name := range []string{"model.safetensors", "model.gguf"} {
+		for _, saveOld := range layouts {
+			for _, save := range layouts {
+				folder, other := t.TempDir(), t.TempDir()
+				check.OK(t, saveOld(filepath.Join(folder, name), version(1)))
+				each(folder, func(path string) {
+					if filepath.Ext(path) != ".json" {
+						check.OK(t, os.Chmod(path, 0o600))
+					}
+				})
+				check.OK(t, save(filepath.Join(other, name), check.Must(registry.Load(folder))))
+				private(other)
+				check.OK(t, save(filepath.Join(folder, name), version(2)))
+				private(folder)
+			}
+		}
+	}
+
+	t.Chdir(t.TempDir())
+	check.OK(t, registry.Save("a.npz", version(1)))
+	check.OK(t, os.Chmod("a.npz", 0o400))
+	w := check.Must(safetensors.Create("b/b.safetensors"))
+	check.OK(t, w.Add("all", check.Must(registry.Load("a.npz"))))
+	check.OK(t, w.Close())
+	private("b")
+
+	// A source that all may read takes nothing from a shared file.
+	check.OK(t, os.Chmod("a.npz", 0o444))
+	check.OK(t, os.Chmod("b/b.safetensors", 0o664))
+	check.OK(t, registry.Save("b/b.safetensors", check.Must(registry.Load("a.npz"))))
+	check.Equal(t, check.Must(os.Stat("b/b.safetensors")).Mode(), 0o664)
+}

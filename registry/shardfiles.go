@@ -3,13 +3,7 @@ package registry
 import (
 	"path/filepath"
 
-	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
-)
-
-var (
-	indexNames = checkpoint.IndexNames
-	cutIndex   = checkpoint.CutIndex
 )
 
 // shardNames returns the shard of each tensor of an index.

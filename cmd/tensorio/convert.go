@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -94,8 +93,8 @@ func (c *converter) convert(args []string) error {
 	if err != nil {
 		return err
 	}
-	if lost := omitted.unasked(); lost != "" && out.is(in.path) {
-		return in.wrapErr("", fmt.Errorf("the save would replace its own source and lose %s; save under another name", lost))
+	if omitted.metadata && out.is(in.path) {
+		return in.wrapErr("", errors.New("the save would replace its own source and lose its metadata; save under another name"))
 	}
 	tree := trees[0]
 	opts, err := c.saveOptions(tree, out.format)

@@ -20,20 +20,10 @@ type omissions struct {
 	others       int64 // values that --tensors-only drops
 	extraTensors int64 // of modules, outside their state_dict
 	firstExtra   string
+	empty        int64 // containers, for which a format of only tensors has no place
 	uncast       int64 // block tensors, which --cast leaves as they are
 	metadata     bool
 	config       string // the name of a folder's file
-}
-
-// unasked names something that is left out though no flag says so, or returns "".
-func (o omissions) unasked() string {
-	switch {
-	case o.extraTensors > 0:
-		return fmt.Sprintf("the tensors outside a module's state_dict, such as %q", o.firstExtra)
-	case o.metadata:
-		return "its metadata"
-	}
-	return ""
 }
 
 // omissionsOf counts what a save of the trees to out leaves out. It fails if --tensors-only leaves nothing.
@@ -62,6 +52,9 @@ func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions
 	if c.cast == "" || c.densify {
 		o.uncast = 0
 	}
+	if c.tensorsOnly || !sharded && format != "safetensors" && format != "gguf" {
+		o.empty = 0
+	}
 	if !c.tensorsOnly {
 		o.others = 0
 		return o, nil
@@ -88,6 +81,9 @@ func (o *omissions) count(tree any, in *input) (tensors int, err error) {
 			}
 		case !l.extra:
 			o.others++
+			if _, isContainer := nested.Children(l.value); isContainer {
+				o.empty++
+			}
 		}
 		return nil
 	})
@@ -100,6 +96,9 @@ func (a *app) noteOmissions(in *input, o omissions) {
 	}
 	if o.extraTensors > 0 {
 		a.note(in.name, "left out %s outside a module's state_dict, such as %q", display.Count(o.extraTensors, "tensor"), o.firstExtra)
+	}
+	if o.empty > 0 {
+		a.note(in.name, "left out %s", display.Count(o.empty, "empty group"))
 	}
 	if o.uncast > 0 {
 		a.note(in.name, "--cast left %s alone; add --densify to cast those too", display.Count(o.uncast, "block tensor"))

@@ -15,7 +15,7 @@ import (
 type Origin struct {
 	mu         sync.Mutex
 	files      []fs.FileInfo
-	passedOver string // what the files hold and the tree does not
+	passedOver string // what the files hold and the tree does not, or what the save leaves out
 	format     string // whose metadata the load's files have, or that the save writes
 	loads      map[*Origin]bool
 }
@@ -30,7 +30,8 @@ func (o *Origin) AddFile(info fs.FileInfo) {
 	o.files = append(o.files, info)
 }
 
-// PassOver notes that the files hold something that the tree does not, such as "its code".
+// PassOver notes that the files hold something that the tree does not, such as
+// "its code". For a save, it notes what that leaves out of the tree.
 func (o *Origin) PassOver(what string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -99,8 +100,8 @@ func (o *Origin) Loss(file fs.FileInfo) (lost string, isSource bool) {
 		}
 		isSource = true
 		switch {
-		case load.passedOver != "":
-			lost = load.passedOver
+		case load.passedOver != "" || o.passedOver != "":
+			lost = cmp.Or(load.passedOver, o.passedOver)
 		case load.format != "" && load.format != o.format:
 			lost = "its " + load.format + " metadata"
 		default:

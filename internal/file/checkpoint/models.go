@@ -1,6 +1,9 @@
 package checkpoint
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Model is a usual name of a model's weights, and that of its configuration.
 type Model struct{ Stem, Extension, Config string }
@@ -18,15 +21,18 @@ var Models = []Model{
 // diffusers is the only stem that the library of that name looks for.
 const diffusers = "diffusion_pytorch_model"
 
-// Files returns the names that the model may have, in the order of a search. A variant has its dot.
+// Files returns the names that the model may have, in the order of a search. The variant may be empty.
 func (m Model) Files(variant string) []string {
-	return slices.Insert(IndexNames(m.Stem, variant, m.Extension), 0, m.Stem+variant+m.Extension)
+	if variant != "" {
+		variant = "." + variant
+	}
+	return slices.Insert(indexNames(m.Stem, variant, m.Extension), 0, m.Stem+variant+m.Extension)
 }
 
 // model returns the checkpoint's place in Models, or -1, and its variant.
 func (n Names) model() (rank int, variant string) {
 	stem, variant := n.cutVariant()
-	return slices.IndexFunc(Models, func(m Model) bool { return m.Stem == stem && m.Extension == n.extension }), variant
+	return slices.IndexFunc(Models, func(m Model) bool { return m.Stem == stem && m.Extension == n.extension }), strings.TrimPrefix(variant, ".")
 }
 
 // rivals returns the files of other checkpoints that a load of the folder would take in place of this one.

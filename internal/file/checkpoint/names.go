@@ -60,9 +60,9 @@ func (n Names) cutVariant() (model, variant string) {
 	return strings.TrimSuffix(n.stem, variant), variant
 }
 
-// IndexNames returns what the index of stem+variant+extension may be called: as
+// indexNames returns what the index of stem+variant+extension may be called: as
 // transformers has it, and as a save to that path does. A variant has its dot.
-func IndexNames(stem, variant, extension string) []string {
+func indexNames(stem, variant, extension string) []string {
 	return slices.Compact([]string{stem + extension + ".index" + variant + ".json", stem + variant + extension + ".index.json"})
 }
 

@@ -105,7 +105,7 @@ func (n Names) indexes() []string {
 // that lists files of another name belongs to another checkpoint.
 func (n Names) Twins() []string {
 	model, variant := n.cutVariant()
-	return slices.DeleteFunc(IndexNames(model, variant, n.extension), func(index string) bool {
+	return slices.DeleteFunc(indexNames(model, variant, n.extension), func(index string) bool {
 		if strings.EqualFold(index, n.Index) {
 			return true
 		}

@@ -158,7 +158,7 @@ func (s *Sink) Preallocate(n int64) {
 // Stream writes a's elements in row-major order to w, which is s or leads to
 // it, in bounded pieces, and counts them as progress.
 func (s *Sink) Stream(w io.Writer, a *array.Array, order dtype.Order) error {
-	return a.Stream(order, func(piece []byte) error {
+	return a.StreamForSave(s.scope, order, func(piece []byte) error {
 		if err := s.scope.Canceled(); err != nil {
 			return err
 		}

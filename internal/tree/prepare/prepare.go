@@ -25,6 +25,8 @@ type Rules struct {
 	TypedScalars bool
 	// Text makes a dict of an object from which keys were selected.
 	Text bool
+	// Flat says that only the tensors of an object will be written.
+	Flat bool
 	// NoCast leaves CastFloats to the encoder.
 	NoCast bool
 	// Final says that the tree goes to an encoder and no further, so its tensors may heed the context of the save.
@@ -173,6 +175,9 @@ func (p *preparer) container(v any, at seen) (any, error) {
 			d := Entries(v)
 			p.alive = append(p.alive, d)
 			return p.container(d, at)
+		}
+		if p.Flat && v.IsModule() {
+			p.scope.Origin.PassOver("all of a module but its state_dict")
 		}
 		o := new(*v)
 		copied, fill = o, func() error { return p.fillObject(o, v) }
