@@ -108,6 +108,9 @@ func (c *converter) convert(args []string) error {
 	if _, isList := tree.(*nested.List); isList && several && (in.HasMore() || c.allValues && c.topLevelKey == "" && holdsSeveral(in.Format())) {
 		opts = append(opts, codec.AllValues())
 	}
+	if err := in.VerifyChecksums(); err != nil { // the save verifies only the members of tensors
+		return err
+	}
 	if err := c.save(out.path, tree, opts); err != nil {
 		return err
 	}
