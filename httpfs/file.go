@@ -2,6 +2,7 @@ package httpfs
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,16 +26,16 @@ type file struct {
 	target  atomic.Pointer[url.URL] // where url last redirected to, or nil
 	version version
 	head    []byte
-	reader  *bufio.Reader // nil until the first Read
+	reader  io.Reader // nil until the first Read
 
 	ctx   context.Context // ends at Close
 	close context.CancelFunc
 }
 
-func (s *fileSystem) openFile(name string) (*file, error) {
+func (s *fileSystem) openFile(ctx context.Context, name string) (*file, error) {
 	f := &file{fsys: s, name: name, url: s.urlOf(name)}
 	f.ctx, f.close = context.WithCancel(context.Background())
-	err := s.timing.retry(f.ctx, func() error { return f.get(0, headSize, f.readHead) })
+	err := s.timing.retry(ctx, func() error { return f.get(ctx, 0, headSize, f.readHead) })
 	if err != nil {
 		f.close()
 		return nil, err
@@ -76,6 +77,11 @@ func (f *file) readHead(reply *http.Response) error {
 
 // ReadAt implements [io.ReaderAt].
 func (f *file) ReadAt(b []byte, offset int64) (int, error) {
+	return f.ReadAtContext(context.Background(), b, offset)
+}
+
+// ReadAtContext is ReadAt that gives up when ctx ends.
+func (f *file) ReadAtContext(ctx context.Context, b []byte, offset int64) (int, error) {
 	switch {
 	case f.ctx.Err() != nil:
 		return 0, f.readError(fs.ErrClosed)
@@ -86,10 +92,13 @@ func (f *file) ReadAt(b []byte, offset int64) (int, error) {
 	}
 	want := int(min(int64(len(b)), f.version.size-offset))
 	n := copy(b[:want], f.head[min(offset, int64(len(f.head))):])
-	err := f.fsys.timing.retry(f.ctx, func() error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(f.ctx, cancel)()
+	err := f.fsys.timing.retry(ctx, func() error {
 		for n < want { // a server may send less than was asked for, and a retry keeps what has come
 			at := offset + int64(n)
-			err := f.get(at, int64(want-n), func(reply *http.Response) error {
+			err := f.get(ctx, at, int64(want-n), func(reply *http.Response) error {
 				got, err := f.readPart(reply, b[n:want], at)
 				n += got
 				return err
@@ -136,10 +145,10 @@ func (f *file) readPart(reply *http.Response, b []byte, offset int64) (int, erro
 
 // get requests length bytes at offset, and gives the reply to read. It goes
 // straight to the last redirect's target for as long as that works.
-func (f *file) get(offset, length int64, read func(*http.Response) error) error {
+func (f *file) get(ctx context.Context, offset, length int64, read func(*http.Response) error) error {
 	r := request{fsys: f.fsys, byteRange: fmt.Sprintf("bytes=%d-%d", offset, offset+length-1), read: read}
 	if target := f.target.Load(); target != nil {
-		_, err := r.follow(f.ctx, target)
+		_, err := r.follow(ctx, target)
 		if err == nil {
 			return nil
 		}
@@ -149,7 +158,7 @@ func (f *file) get(offset, length int64, read func(*http.Response) error) error 
 			return err
 		}
 	}
-	target, err := r.follow(f.ctx, f.url)
+	target, err := r.follow(ctx, f.url)
 	if err == nil && target != f.url {
 		f.target.Store(target)
 	}
@@ -170,7 +179,8 @@ func (f *file) Read(b []byte) (int, error) {
 	}
 	if f.reader == nil {
 		size := f.version.size
-		f.reader = bufio.NewReaderSize(io.NewSectionReader(f, 0, size), int(min(size, readAhead)))
+		rest := io.NewSectionReader(f, int64(len(f.head)), size-int64(len(f.head)))
+		f.reader = io.MultiReader(bytes.NewReader(f.head), bufio.NewReaderSize(rest, int(min(rest.Size(), readAhead))))
 	}
 	return f.reader.Read(b)
 }
@@ -178,7 +188,7 @@ func (f *file) Read(b []byte) (int, error) {
 // Stat implements [fs.File].
 func (f *file) Stat() (fs.FileInfo, error) {
 	modified, _ := http.ParseTime(f.version.modified) // zero if the server does not say
-	return info{name: f.name, size: f.version.size, mode: 0o444, modified: modified}, nil
+	return info{name: f.name, size: f.version.size, mode: 0o444, modified: modified, etag: f.version.etag}, nil
 }
 
 // Close ends the reads in progress, and makes later ones fail.

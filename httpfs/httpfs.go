@@ -22,6 +22,7 @@
 package httpfs
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"net/http"
@@ -59,13 +60,18 @@ type fileSystem struct {
 
 // Open implements [fs.FS], with one range request and its redirects.
 func (s *fileSystem) Open(name string) (fs.File, error) {
+	return s.OpenContext(context.Background(), name)
+}
+
+// OpenContext is Open that gives up when ctx ends. The file does not keep ctx.
+func (s *fileSystem) OpenContext(ctx context.Context, name string) (fs.File, error) {
 	if !fs.ValidPath(name) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
 	}
 	if name == "." {
 		return folder(name), nil
 	}
-	f, err := s.openFile(name)
+	f, err := s.openFile(ctx, name)
 	switch {
 	case errors.Is(err, errIsFolder):
 		return folder(name), nil
@@ -73,6 +79,18 @@ func (s *fileSystem) Open(name string) (fs.File, error) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
 	return f, nil
+}
+
+// Sub implements [fs.SubFS]. The wrapper of [fs.Sub] would hide OpenContext.
+func (s *fileSystem) Sub(dir string) (fs.FS, error) {
+	if !fs.ValidPath(dir) {
+		return nil, &fs.PathError{Op: "sub", Path: dir, Err: fs.ErrInvalid}
+	}
+	sub := *s
+	if dir != "." {
+		sub.base = s.urlOf(dir)
+	}
+	return &sub, nil
 }
 
 // urlOf escapes all that it can in a name: S3 takes a bare + for a space.

@@ -14,6 +14,7 @@ type info struct {
 	size     int64
 	mode     fs.FileMode
 	modified time.Time
+	etag     string
 }
 
 func (i info) Name() string       { return path.Base(i.name) }
@@ -22,6 +23,9 @@ func (i info) Mode() fs.FileMode  { return i.mode }
 func (i info) ModTime() time.Time { return i.modified }
 func (i info) IsDir() bool        { return i.mode.IsDir() }
 func (i info) Sys() any           { return nil }
+
+// ETag lets a load tell whether a file was replaced. It is empty if the server sends none.
+func (i info) ETag() string { return i.etag }
 
 var errIsFolder = errors.New("this is a folder")
 

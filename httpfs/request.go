@@ -67,6 +67,9 @@ func (r request) send(ctx context.Context, u *url.URL) (next *url.URL, err error
 		defer time.AfterFunc(limit, timeOut).Stop()
 	}
 	reply, err := r.fsys.roundTrip(r.to(ctx, u))
+	if withURL, ok := errors.AsType[*url.Error](err); ok { // from a RoundTripper that wraps an http.Client
+		err = withURL.Err
+	}
 	if err != nil {
 		return nil, broken(withCause(ctx, err))
 	}

@@ -108,7 +108,7 @@ func TestExternalData(t *testing.T) {
 	folder := countedFS{os.DirFS(testdata), map[string]int{}}
 	tree := check.Must(onnx.Load("external.onnx", codec.FS(folder)))
 	check.Equal(t, listing(t, tree), []string{"fc.weight float32[2 3] [0 1 2 3 4 5]", "fc.bias float32[2] [1 2]", "+scale float32[1] [0.5]"})
-	check.Equal(t, folder.opens, map[string]int{"external.onnx": 1, "external.onnx.data": 1})
+	check.Equal(t, folder.opens, map[string]int{"external.onnx": 2, "external.onnx.data": 1}) // once more, to check its version
 
 	_, err := onnx.LoadBytes(check.Must(os.ReadFile(testdata + "external.onnx")))
 	check.Fails(t, err, errors.ErrUnsupported, "external.onnx.data", "by its path")

@@ -38,12 +38,12 @@ func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
 	if err := sc.Limits.CheckMembers(int64(weights.Len())); err != nil {
 		return nil, err
 	}
-	shardOf, shards, err := r.shardsOf(in, weights)
+	// OnGlobal must be called for every shard before Open returns, and one call at a time.
+	strict := in.Eager() || sc.OnGlobal != nil
+	shardOf, shards, err := r.shardsOf(in, weights, openAll || strict)
 	if err != nil {
 		return nil, err
 	}
-	// OnGlobal must be called for every shard before Open returns, and one call at a time.
-	strict := in.Eager() || sc.OnGlobal != nil
 	if (openAll || strict) && sc.OnGlobal == nil {
 		openSideBySide(shards, in)
 	}
@@ -72,23 +72,27 @@ func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
 }
 
 // shardsOf returns the shards that an index names: by their names, and in order.
-func (r *Registry) shardsOf(in *source.Source, weights *nested.Dict) (byName map[any]*shard, shards []*shard, err error) {
+func (r *Registry) shardsOf(in *source.Source, weights *nested.Dict, unlisted bool) (byName map[any]*shard, shards []*shard, err error) {
 	byName = map[any]*shard{}
-	open := in.SiblingsUnder()
+	files := in.SiblingSet()
 	for key, value := range weights.All() {
 		name, _ := key.(string)
 		file, ok := value.(string)
 		if !ok {
 			return nil, nil, fault.AtKey(fault.Damaged("expected the name of a shard, found %s", nested.Describe(value)), name)
 		}
-		if byName[file] != nil {
+		if s := byName[file]; s != nil {
+			s.listed++
 			continue
 		}
 		if err := source.CheckSibling(file); err != nil {
 			return nil, nil, fault.AtKey(err, name)
 		}
-		byName[file] = &shard{registry: r, index: in, name: file, open: open}
-		shards = append(shards, byName[file])
+		files.Pin(file)
+		s := &shard{registry: r, index: in, name: file, files: files, listed: 1, unlisted: unlisted}
+		s.root = source.Lazy(in.Scope(), s.decode)
+		byName[file] = s
+		shards = append(shards, s)
 	}
 	return byName, shards, nil
 }

@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"sync"
-
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -17,34 +15,16 @@ type shard struct {
 	registry *Registry
 	index    *source.Source
 	name     string
-	open     func(string, *scope.Scope) (*source.Source, error)
+	files    *source.SiblingSet
+	listed   int  // how many keys the index gives it
+	unlisted bool // the tree also gets its other tensors
 
-	mu     sync.Mutex
-	opened bool
-	tree   any
-	err    error
-}
-
-// root returns the shard's tree, under the context of a later call if there is
-// one. Any error is kept but that of a context, since the next call may have another.
-func (s *shard) root(call *scope.Scope) (any, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.opened {
-		return s.tree, s.err
-	}
-	sc, end := s.index.Scope().Borrow(call)
-	defer end()
-	if err := sc.Canceled(); err != nil {
-		return nil, err
-	}
-	s.tree, s.err = s.decode(sc)
-	s.opened = s.err == nil || sc.Canceled() == nil
-	return s.tree, s.err
+	// root returns the shard's tree, under the context of a later call if there is one.
+	root func(call *scope.Scope) (any, error)
 }
 
 func (s *shard) decode(sc *scope.Scope) (any, error) {
-	in, err := s.open(s.name, sc)
+	in, err := s.files.Open(s.name, sc)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +33,9 @@ func (s *shard) decode(sc *scope.Scope) (any, error) {
 		return nil, fault.Damaged("the shard %s is itself an index", fault.Quote(s.name))
 	}
 	root, err := s.registry.decodeByContent(in, to)
+	if d, ok := root.(*nested.Dict); ok && !s.unlisted && d.Len() > s.listed {
+		sc.Origin.PassOver("the tensors that its index omits (registry.AllShards lists them)")
+	}
 	return root, fault.InFile(in.Explain(err, nil), in.Name())
 }
 

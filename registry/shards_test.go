@@ -66,7 +66,7 @@ func TestOpensShardsWhenNeeded(t *testing.T) {
 	check.Equal(t, files.opened, []string{indexName})
 	check.Must(f.Tensor("embed.weight"))
 	check.Must(f.Tensor("norm.bias"))
-	check.Equal(t, files.opened, []string{indexName, firstShard})
+	check.Equal(t, files.opened, []string{indexName, firstShard, indexName}) // the index again, to check its version
 	_, err := f.Tensor("head.weight")
 	check.Fails(t, err, fs.ErrNotExist, secondShard)
 	check.Fails(t, registry.Write(io.Discard, f.Root(), codec.Format("npz")), fs.ErrNotExist, secondShard)

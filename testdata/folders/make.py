@@ -57,6 +57,13 @@ def export() -> None:
     torch.export.save(program, "net.pt2")
 
 
+def steps() -> None:
+    """Two versions of one checkpoint, with a file for each tensor."""
+    for step in (1, 2):
+        writer = dcp.FileSystemWriter(f"step{step}", single_file_per_rank=False)
+        dcp.save({name: torch.tensor([float(step)]) for name in "ab"}, storage_writer=writer, no_dist=True)
+
+
 def tars() -> None:
     """Each format spells a long name in its own way."""
     weights = io.BytesIO()
@@ -75,11 +82,12 @@ def tars() -> None:
 
 if __name__ == "__main__":
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    for old in ("ranks", "uncoordinated", "zstd"):
+    for old in ("ranks", "uncoordinated", "zstd", "step1", "step2"):
         shutil.rmtree(old, ignore_errors=True)
     with tempfile.TemporaryDirectory() as scratch:
         torch.multiprocessing.spawn(save_as_rank, (str(Path(scratch) / "store"),), nprocs=RANKS)
     dcp.save({"w": ramp(2, 3).T}, storage_writer=dcp.FileSystemWriter("zstd", _extensions=[ZStandard()]), no_dist=True)
+    steps()
     export()
     with torch.package.PackageExporter("package.pt") as package:
         package.extern("**")

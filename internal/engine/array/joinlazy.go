@@ -12,8 +12,8 @@ type LazyPiece struct {
 	Start, Shape []int
 	Stored       int64
 	Held         int64 // the memory that a read of it keeps
-	// Open returns an array of that shape. It is called at each read that touches the box.
-	Open func() (*Array, error)
+	// Open returns an array of that shape. It is called at each read that touches the box, with that read's scope.
+	Open func(*scope.Scope) (*Array, error)
 }
 
 // JoinLazily is Join for pieces that are opened only when they are read.
@@ -48,7 +48,7 @@ func (l lazyPieces) Each(sc *scope.Scope, from, to []int, visit func(Piece) erro
 			}
 		}
 		var err error
-		p.Array, err = l.pieces[p.ID].Open()
+		p.Array, err = l.pieces[p.ID].Open(sc)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,8 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -26,6 +28,7 @@ type File struct {
 	number int64                  // gives files an order
 	header atomic.Pointer[Window] // see Prefetch
 	within *stretch               // the nearest member around the file that has a checksum, or nil
+	check  func() error           // see CheckAfterReads
 
 	mu      sync.RWMutex // held for reading while r or mapping is in use
 	r       io.ReaderAt  // nil once closed
@@ -37,23 +40,27 @@ var files atomic.Int64
 
 // NewFile wraps r. Closing r remains the caller's job.
 func NewFile(name string, r io.ReaderAt, size int64, sc *scope.Scope) *File {
-	f := &File{name: name, size: size, scope: sc, r: r, local: isLocal(r), number: files.Add(1)}
+	f := &File{name: name, size: size, scope: sc, r: r, local: IsLocal(r), number: files.Add(1)}
 	if _, ok := r.(*os.File); ok {
 		f.bypass = sc.BypassCache && canBypassCache
 	}
 	return f
 }
 
-func isLocal(r io.ReaderAt) bool {
+// IsLocal reports whether a read of r costs a system call at most.
+func IsLocal(r io.ReaderAt) bool {
 	switch r := r.(type) {
 	case *os.File, *bytes.Reader, *strings.Reader:
 		return true
 	case *io.SectionReader:
 		outer, _, _ := r.Outer()
-		return isLocal(outer)
+		return IsLocal(outer)
 	}
 	return false
 }
+
+// CheckAfterReads has each read fail if check does. Call it before f is shared.
+func (f *File) CheckAfterReads(check func() error) { f.check = check }
 
 // Size returns the size that the file had when it was opened.
 func (f *File) Size() int64 { return f.size }
@@ -87,6 +94,10 @@ const maxRead = 8<<20 + 64<<10
 func (f *File) Fill(b []byte, offset int64) error { return f.fill(b, offset, f.scope) }
 
 func (f *File) fill(b []byte, offset int64, sc *scope.Scope) error {
+	return f.fillContext(sc.Context, b, offset)
+}
+
+func (f *File) fillContext(ctx context.Context, b []byte, offset int64) error {
 	if err := f.Check(offset, int64(len(b))); err != nil {
 		return err
 	}
@@ -96,14 +107,22 @@ func (f *File) fill(b []byte, offset int64, sc *scope.Scope) error {
 		return errClosed
 	}
 	if f.header.Load().copyTo(b, f, offset) {
-		return sc.Canceled()
+		return ctx.Err()
 	}
+	err := f.readFull(ctx, b, offset)
+	if f.check != nil {
+		return cmp.Or(f.check(), err)
+	}
+	return err
+}
+
+func (f *File) readFull(ctx context.Context, b []byte, offset int64) error {
 	for len(b) > 0 {
-		if err := sc.Canceled(); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 		want := min(len(b), maxRead)
-		n, err := f.readAt(b[:want], offset)
+		n, err := f.readAt(ctx, b[:want], offset)
 		switch {
 		case n == want || n > 0 && err == nil:
 			b = b[n:]
@@ -123,16 +142,21 @@ const (
 	minDirect  = 128 << 10
 )
 
-func (f *File) readAt(b []byte, offset int64) (int, error) {
-	if f.bypass && len(b) >= minDirect && readDirectly(f.r.(*os.File), b, offset) {
+func (f *File) readAt(ctx context.Context, b []byte, offset int64) (int, error) {
+	if file, ok := f.r.(*os.File); ok && f.bypass && len(b) >= minDirect && readDirectly(file, b, offset) {
 		return len(b), nil
+	}
+	if !f.local {
+		if r := WithContext(f.r); r != nil {
+			return r.ReadAtContext(ctx, b, offset)
+		}
 	}
 	return f.r.ReadAt(b, offset)
 }
 
 var errClosed = fault.New(fs.ErrClosed, "the file is closed; read tensors before Close, or use Load")
 
-// Map maps the file into memory, where the system and the kind of file allow.
+// Map maps the file into memory, where the system and the kind of file allow. Call it before f is shared.
 func (f *File) Map() error {
 	file, ok := f.r.(*os.File)
 	if !ok || f.size == 0 {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"io"
 
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -69,4 +70,12 @@ func (in *input) ReadAt(b []byte, offset int64) (int, error) {
 		return n, io.EOF
 	}
 	return n, nil
+}
+
+// ReadAtContext is ReadAt under ctx, for a file inside this one.
+func (in *input) ReadAtContext(ctx context.Context, b []byte, offset int64) (int, error) {
+	if err := in.file.fillContext(ctx, b, offset); err != nil {
+		return 0, err
+	}
+	return len(b), nil
 }

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"io"
 	"sync"
 
@@ -13,7 +14,7 @@ import (
 func (s *Storage) AsFile(name string) (*File, error) {
 	member := s.backing.(*stretch)
 	outer := member.file
-	start, err := member.dataOffset(outer)
+	start, err := member.dataOffset(&input{file: outer, scope: s.scope})
 	if err != nil {
 		return nil, s.WrapErr(err)
 	}
@@ -21,17 +22,19 @@ func (s *Storage) AsFile(name string) (*File, error) {
 	// Each read of the inner file heeds its own context.
 	var r io.ReaderAt = io.NewSectionReader(&input{file: outer, scope: scope.Default}, start, s.size)
 	if member.member.HasCRC {
-		member.asFile = &summingReader{r: r, of: member}
+		member.asFile = &summingReader{r: WithContext(r), of: member}
 		r = member.asFile
 	}
 	inner := &File{name: name, size: s.size, scope: s.scope, local: outer.local, number: files.Add(1), r: r, within: member.checksummed()}
-	inner.mapping, err = outer.mapped(start, s.size)
+	if outer.local { // a remote file has no mapping, and asking would cost a request
+		inner.mapping, err = outer.mapped(start, s.size)
+	}
 	return inner, err
 }
 
 // summingReader sums what is read of a member, so that verifying it reads only the rest.
 type summingReader struct {
-	r  io.ReaderAt
+	r  ContextReaderAt
 	of *stretch
 
 	mu  sync.RWMutex // held for reading during an add
@@ -39,7 +42,11 @@ type summingReader struct {
 }
 
 func (r *summingReader) ReadAt(b []byte, offset int64) (int, error) {
-	n, err := r.r.ReadAt(b, offset)
+	return r.ReadAtContext(context.Background(), b, offset)
+}
+
+func (r *summingReader) ReadAtContext(ctx context.Context, b []byte, offset int64) (int, error) {
+	n, err := r.r.ReadAtContext(ctx, b, offset)
 	if !r.of.verified.Load() {
 		r.mu.RLock()
 		defer r.mu.RUnlock()

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -30,12 +31,12 @@ func (l *load) keepDescriptor() bool {
 
 // reopener reads a file that is not kept open, by opening it for each read.
 type reopener struct {
-	open    func() (fs.File, error)
-	version fs.FileInfo
+	at   place
+	info fs.FileInfo
 }
 
 func (r reopener) ReadAt(b []byte, offset int64) (int, error) {
-	f, err := r.open()
+	f, err := openIn(r.at.fileSystem(), r.at.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, errChanged
 	}
@@ -43,13 +44,10 @@ func (r reopener) ReadAt(b []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	defer f.Close() // it is only read
-	current, err := f.Stat()
-	if err != nil {
-		return 0, err
-	}
-	at, ok := f.(io.ReaderAt)
-	if !ok || !sameVersion(r.version, current) {
+	at, ok := f.File.(io.ReaderAt)
+	if !ok || !sameVersion(r.info, f.info) {
 		return 0, errChanged
 	}
-	return at.ReadAt(b, offset)
+	n, err := at.ReadAt(b, offset)
+	return n, cmp.Or(f.checkUnwritten(), err)
 }

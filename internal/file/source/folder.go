@@ -5,12 +5,13 @@ import (
 	"io/fs"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 var errFolder = errors.New("this is a folder; open it with package registry or record, or name a file in it")
 
-// IsFolder reports whether s is a folder, which has no bytes. Its files are its [Source.Siblings].
+// IsFolder reports whether s is a folder, which has no bytes. Its files are its siblings.
 func (s *Source) IsFolder() bool { return s.isFolder }
 
 // OnSystem reports whether s has a path on this machine, and not in an fs.FS or an archive.
@@ -65,7 +66,7 @@ func (s *Source) List() ([]string, error) {
 	if s.absent != nil {
 		return nil, s.absent
 	}
-	return s.at.list()
+	return s.at.list(s.scope.Context, s.load)
 }
 
 // AsFolder returns the named folder of the archive that s is.
@@ -97,8 +98,8 @@ func (s *Source) openMember(at place) error {
 	return s.useStorage(member)
 }
 
-// Part returns a source for some bytes of s, which are a file of their own.
-func (s *Source) Part(offset, size int64) (*Source, error) {
+// Part returns a source for some bytes of s, which are a file of their own, under sc.
+func (s *Source) Part(offset, size int64, sc *scope.Scope) (*Source, error) {
 	f, err := s.File()
 	if err != nil {
 		return nil, err
@@ -108,9 +109,10 @@ func (s *Source) Part(offset, size int64) (*Source, error) {
 		return nil, err
 	}
 	part := s.related(s.name)
+	part.scope = sc
 	part.at = s.at
 	part.isolated = s.isolated
-	return part, part.useStorage(bytes)
+	return part, part.useStorage(storage.New(bytes.Backing(), size, sc))
 }
 
 // NoteRead says that values are taken from s. If s is a member of an archive, a load then verifies its checksum.

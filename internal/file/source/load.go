@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -50,7 +51,7 @@ func Load(in Input, sc *scope.Scope, decode Decode) (any, error) {
 }
 
 func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
-	s := &Source{scope: sc, load: &load{eager: eager}}
+	s := &Source{scope: sc, load: newLoad(eager)}
 	s.tracker = &s.load.tracker
 	sc.Unverified = new(sync.Map)
 	f := &File{source: s}
@@ -61,6 +62,7 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	}
 	if err == nil {
 		f.root, err = decode(s)
+		err = s.load.checkVersions(sc, err)
 	}
 	if err == nil {
 		err = cmp.Or(sc.CheckAlloc(0), prepare.CheckLoad(f.root, sc))
@@ -79,7 +81,7 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 func isUnread(a *array.Array) bool { return a.Storage() != nil && !a.Storage().IsMemory() }
 
 // Empty returns a file with no input and no tree.
-func Empty() *File { return &File{source: &Source{scope: scope.Default, load: new(load)}} }
+func Empty() *File { return &File{source: &Source{scope: scope.Default, load: newLoad(false)}} }
 
 // Root returns the tree.
 func (f *File) Root() any { return f.root }
@@ -147,6 +149,8 @@ func (f *File) ArraysOf(values []any) []*array.Array {
 type load struct {
 	eager   bool
 	tracker array.Tracker
+	ctx     context.Context // ends, with errClosed as its cause, when closing begins
+	cancel  context.CancelCauseFunc
 
 	mu          sync.Mutex
 	format      string
@@ -155,7 +159,14 @@ type load struct {
 	lent        []*array.Array
 	innerScopes []*scope.Scope
 	closers     []io.Closer
-	closed      bool
+	decoded     bool
+	unchecked   []*version // to be checked when the decoding ends
+}
+
+func newLoad(eager bool) *load {
+	l := &load{eager: eager}
+	l.ctx, l.cancel = context.WithCancelCause(context.Background())
+	return l
 }
 
 // TrackTensor returns a finished array as a tensor for the tree. Every tensor
@@ -214,25 +225,32 @@ func (s *Source) LendTensor(a *array.Array) *tensor.Tensor {
 	return s.TrackTensor(a)
 }
 
-// closeLater has the end of the load close c.
-func (l *load) closeLater(c io.Closer) error {
+var errClosed = fault.New(fs.ErrClosed, "the file is closed; read tensors before Close, or use Load")
+
+// closeLater has the end of the load close the closers, the last first. If the load has ended, it closes them itself.
+func (l *load) closeLater(closers ...io.Closer) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed {
-		return errors.Join(fault.New(fs.ErrClosed, "the file is closed"), c.Close())
+	if l.ctx.Err() != nil {
+		return errors.Join(errClosed, closeAll(closers))
 	}
-	l.closers = append(l.closers, c)
+	l.closers = append(l.closers, closers...)
 	return nil
 }
 
 func (l *load) close() error {
+	l.cancel(errClosed) // ends the remote reads, for which the closers wait
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	closers := l.closers
+	l.closers = nil
+	return closeAll(closers)
+}
+
+func closeAll(closers []io.Closer) error {
 	var errs []error
-	for _, c := range slices.Backward(l.closers) {
+	for _, c := range slices.Backward(closers) {
 		errs = append(errs, c.Close())
 	}
-	l.closers = nil
-	l.closed = true
 	return errors.Join(errs...)
 }

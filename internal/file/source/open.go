@@ -2,10 +2,12 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"sync"
 	"syscall"
 
@@ -20,9 +22,16 @@ type Input func(*Source) error
 func Path(name string) Input {
 	return func(s *Source) error {
 		s.name = name
-		return s.open(place{fsys: s.scope.FS, path: name}, false)
+		err := s.open(place{fsys: s.scope.FS, path: name}, false)
+		if err != nil {
+			s.name = urlSecrets.ReplaceAllString(name, "$1$2")
+		}
+		return err
 	}
 }
+
+// urlSecrets matches a URL that was given for a path. Its groups leave out the user, the password and the query.
+var urlSecrets = regexp.MustCompile(`(?s)(\w\w://)(?:[^?#]*@|[^/]*@)?([^?#]*).*`)
 
 // Bytes is a file's contents.
 func Bytes(data []byte) Input { return ReaderAt(bytes.NewReader(data), int64(len(data))) }
@@ -35,6 +44,9 @@ func ReaderAt(r io.ReaderAt, size int64) Input {
 		}
 		if size < 0 {
 			return errors.New("the size of the input is negative")
+		}
+		if !storage.IsLocal(r) {
+			r = remoteReader{ReaderAt: r, load: s.load}
 		}
 		s.file = storage.NewFile(s.name, r, size, s.scope)
 		return s.load.closeLater(s.file)
@@ -60,37 +72,52 @@ func (s *Source) open(at place, isSibling bool) error {
 	if at.archive != nil {
 		return s.openMember(at)
 	}
-	f, err := at.open()
+	f, err := at.open(s.scope.Context, s.load)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // the name is added once, by the caller
 	}
 	if err != nil {
 		return err
 	}
-	info, err := f.Stat()
-	if err != nil {
-		_ = f.Close() // err says more
-		return err
-	}
-	if info.IsDir() {
+	if f.info.IsDir() {
 		s.becomeFolder(at)
 		return f.Close()
 	}
-	s.version = info
-	s.scope.Origin.AddFile(info)
-	_, isDescriptor := f.(*os.File)
-	if isSibling && isDescriptor && hasSize(info) && !s.load.keepDescriptor() {
-		defer f.Close() // it is only read
-		if err := s.useFile(f, info); err != nil {
-			return err
-		}
-		s.file.SwapReader(reopener{open: at.open, version: info})
-		return nil
+	s.scope.Origin.AddFile(f.info)
+	system, isSystem := f.File.(*os.File)
+	switch {
+	case isSystem && hasSize(f.info):
+		s.version = &version{at: at, info: f.info}
+		return s.useSystemFile(system, f.info, isSibling)
+	case isSystem:
+		return cmp.Or(s.load.closeLater(system), Stream(system)(s))
 	}
-	if err := s.load.closeLater(f); err != nil {
+	if err := s.load.closeRemoteLater(f); err != nil {
 		return err
 	}
-	return s.useFile(f, info)
+	if !hasSize(f.info) {
+		return Stream(remoteStream{file: f, source: s})(s)
+	}
+	return s.useRemoteFile(f, isSibling)
+}
+
+// useSystemFile gives the file to the load only when it is ready, since the load may be closed at any time.
+func (s *Source) useSystemFile(f *os.File, info fs.FileInfo, isSibling bool) error {
+	s.file = storage.NewFile(s.name, f, info.Size(), s.scope)
+	if s.scope.Mmap && !s.Eager() {
+		if err := s.file.Map(); err != nil {
+			return errors.Join(err, f.Close())
+		}
+	}
+	if isSibling && !s.load.keepDescriptor() {
+		defer f.Close() // it is only read
+		s.file.SwapReader(reopener{at: *s.at, info: info})
+		return s.load.closeLater(s.file)
+	}
+	if isSibling {
+		s.file.CheckAfterReads(openFile{File: f, info: info}.checkUnwritten)
+	}
+	return s.load.closeLater(f, s.file)
 }
 
 // hasSize reports whether a file is one that may have random access. Object
@@ -100,34 +127,34 @@ func hasSize(info fs.FileInfo) bool {
 	return info.Mode().Type()&^fs.ModeIrregular == 0 && info.Size() > 0
 }
 
-func (s *Source) useFile(f fs.File, info fs.FileInfo) error {
-	if !hasSize(info) {
-		return Stream(f)(s)
-	}
-	if system, ok := f.(*os.File); ok {
-		if err := ReaderAt(system, info.Size())(s); err != nil || !s.scope.Mmap || s.Eager() {
-			return err
-		}
-		return s.file.Map()
-	}
+// useRemoteFile reads a file of an fs.FS at offsets if it can, and otherwise as a stream.
+func (s *Source) useRemoteFile(f openFile, isSibling bool) error {
 	var ways []io.ReaderAt
-	if r, ok := f.(io.ReaderAt); ok {
+	if r, ok := f.File.(io.ReaderAt); ok {
 		ways = append(ways, r)
 	}
-	if r, ok := f.(io.ReadSeeker); ok {
+	if r, ok := f.File.(io.ReadSeeker); ok {
 		ways = append(ways, &seeker{r: r})
 	}
 	// A wrapper may have a method that what it wraps does not, so each is tried on the first bytes.
 	for _, r := range ways {
-		if err := ReaderAt(r, info.Size())(s); err != nil {
+		if err := ReaderAt(r, f.info.Size())(s); err != nil {
 			return err
 		}
+		if isSibling && hasIdentity(f.info) {
+			s.file.CheckAfterReads(f.checkUnwritten)
+		}
 		if _, err := s.Head(); !isUnsupported(err) {
+			s.version = &version{at: *s.at, info: f.info, file: s.file}
 			return err
 		}
 		s.file = nil
 	}
-	return Stream(f)(s)
+	s.stream = &stream{r: remoteStream{file: f, source: s}, scope: s.scope}
+	head, err := s.Head()
+	start := storage.NewFile(s.name, bytes.NewReader(head), int64(len(head)), s.scope)
+	s.version = &version{at: *s.at, info: f.info, file: start}
+	return err
 }
 
 func isUnsupported(err error) bool {

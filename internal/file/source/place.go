@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -78,45 +79,64 @@ func isRelative(name string) bool {
 	return filepath.VolumeName(name) == "" && !strings.HasPrefix(filepath.ToSlash(name), "/")
 }
 
-// open is not for a place in an archive.
-func (p place) open() (fs.File, error) {
+// openFile is a file with its description.
+type openFile struct {
+	fs.File
+	info fs.FileInfo
+}
+
+// systemFS opens the system's paths as they are.
+type systemFS struct{}
+
+func (systemFS) Open(name string) (fs.File, error)     { return os.Open(name) }
+func (systemFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
+
+func openIn(fsys fs.FS, name string) (openFile, error) {
+	f, err := fsys.Open(name)
+	if err != nil {
+		return openFile{}, err
+	}
+	info, err := f.Stat()
+	if err != nil {
+		_ = f.Close() // err says more
+	}
+	return openFile{File: f, info: info}, err
+}
+
+// fileSystem is not for a place in an archive.
+func (p place) fileSystem() fs.FS {
 	if p.fsys != nil {
-		return p.fsys.Open(p.path)
+		return p.fsys
 	}
-	return os.Open(p.path)
+	return systemFS{}
 }
 
-// replaced reports whether p no longer holds the file that was opened there.
-// An fs.FS is asked only if it can say so without opening the file again.
-func (p place) replaced(opened fs.FileInfo) bool {
-	stat := os.Stat
-	if fsys, ok := p.fsys.(fs.StatFS); ok {
-		stat = fsys.Stat
-	} else if !p.onSystem() {
-		return false
+// open is not for a place in an archive.
+func (p place) open(ctx context.Context, l *load) (openFile, error) {
+	open := func(fsys fs.FS) (openFile, error) { return openIn(fsys, p.path) }
+	if p.onSystem() {
+		return open(systemFS{})
 	}
-	if opened == nil || !hasSize(opened) {
-		return false
-	}
-	current, err := stat(p.path)
-	return errors.Is(err, fs.ErrNotExist) || err == nil && !sameVersion(opened, current)
+	return ask(ctx, l, p.fsys, open)
 }
 
-// sameVersion compares two looks at a file.
-func sameVersion(a, b fs.FileInfo) bool {
-	hasIdentity := os.SameFile(a, a)
-	return a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && (!hasIdentity || os.SameFile(a, b))
+// stat is for a place on a disk.
+func (p place) stat() (fs.FileInfo, error) {
+	if fsys, ok := p.fileSystem().(fs.StatFS); ok {
+		return fsys.Stat(p.path)
+	}
+	return nil, errors.ErrUnsupported
 }
 
 // list returns what is directly in a folder, with a slash after each folder.
-func (p place) list() ([]string, error) {
+func (p place) list(ctx context.Context, l *load) ([]string, error) {
 	var entries []fs.DirEntry
 	var err error
 	switch {
 	case p.archive != nil:
 		return p.archive.List(p.path), nil
 	case p.fsys != nil:
-		entries, err = fs.ReadDir(p.fsys, p.path)
+		entries, err = ask(ctx, l, p.fsys, func(fsys fs.FS) ([]fs.DirEntry, error) { return fs.ReadDir(fsys, p.path) })
 	default:
 		entries, err = os.ReadDir(p.path)
 	}

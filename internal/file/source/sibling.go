@@ -1,73 +1,141 @@
 package source
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
-// Siblings returns a function that opens a file beside s or, if s is a folder,
-// in it, as part of the same load. It is safe for concurrent use.
+// SiblingSet opens the files beside a source or, if that is a folder, in it, as part
+// of the same load. It is safe for concurrent use.
 //
-// A sibling belongs to the version of s that was opened, or is an error: the
-// folder is fixed now, and s must still be in it after each sibling has been opened.
-func (s *Source) Siblings() func(name string) (*Source, error) {
-	open := s.SiblingsUnder()
-	return func(name string) (*Source, error) { return open(name, s.scope) }
+// The files of a set are of one version of their folder, or the error is ErrChanged:
+// once a file is open, those that were opened before it must still be in place.
+type SiblingSet struct {
+	owner       *Source
+	folder      place
+	shownFolder string
+	pinned      map[string]fs.FileInfo
+
+	mu     sync.Mutex
+	opened []*version // the first two and the latest
 }
 
-// SiblingsUnder is Siblings with a scope for each.
-func (s *Source) SiblingsUnder() func(name string, sc *scope.Scope) (*Source, error) {
-	if s.at == nil {
-		return refusing("%s cannot be found from a stream; open the file by its path, with codec.FS if need be")
+// SiblingSet starts a set, and fixes its folder.
+func (s *Source) SiblingSet() *SiblingSet {
+	set := &SiblingSet{owner: s, shownFolder: s.name}
+	switch {
+	case s.at == nil:
+	case s.isFolder:
+		set.folder = *s.at
+	default:
+		folder, own := s.at.parent()
+		set.folder = folder.fixed()
+		set.shownFolder, _ = filepath.Split(s.name)
+		if s.version != nil {
+			set.opened = []*version{{at: set.folder.child(own), info: s.version.info, file: s.version.file}}
+		}
 	}
-	if s.isolated {
-		return refusing("it names the file %s, which is not opened, since the format is known only from the content; " +
-			"give the file its format's extension, or name the format with codec.Format")
+	return set
+}
+
+// Siblings returns the Open of a new set, under the scope of s.
+func (s *Source) Siblings() func(name string) (*Source, error) {
+	set := s.SiblingSet()
+	return func(name string) (*Source, error) { return set.Open(name, s.scope) }
+}
+
+// Pin notes the version of a file that will be opened after the load has been decoded.
+// It does so only on a disk, where that costs no request. Call it before the set is shared.
+func (set *SiblingSet) Pin(name string) {
+	if len(set.opened) == 0 || !hasIdentity(set.opened[0].info) || CheckSibling(name) != nil {
+		return
 	}
-	folder, own, shownFolder := *s.at, "", s.name
+	if info, err := set.folder.child(name).stat(); err == nil { // or else Open has the error
+		if set.pinned == nil {
+			set.pinned = map[string]fs.FileInfo{}
+		}
+		set.pinned[name] = info
+	}
+}
+
+// Open opens the named file under sc.
+func (set *SiblingSet) Open(name string, sc *scope.Scope) (*Source, error) {
+	s := set.owner
+	if err := s.mayOpen(name); err != nil {
+		return nil, err
+	}
+	sibling := s.related(set.folder.shown(set.shownFolder, name))
+	sibling.scope = sc
+	err := sibling.open(set.folder.child(name), true)
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		if err := set.check(name, sibling.version, sc); err != nil {
+			return nil, fault.InFile(err, s.name)
+		}
+	}
+	if err != nil {
+		return nil, fault.InFile(err, sibling.name)
+	}
 	if !s.isFolder {
-		folder, own = folder.parent()
-		folder = folder.fixed()
-		shownFolder, _ = filepath.Split(s.name)
+		sibling.member = nil // a shard gives only tensors, whose reads note it
 	}
-	return func(name string, sc *scope.Scope) (*Source, error) {
-		if err := CheckSibling(name); err != nil {
-			return nil, err
-		}
-		sibling := s.related(folder.shown(shownFolder, name))
-		sibling.scope = sc
-		err := sibling.open(folder.child(name), true)
-		if !s.isFolder && !errors.Is(err, fs.ErrClosed) && folder.child(own).replaced(s.version) {
-			return nil, fault.InFile(errChanged, s.name)
-		}
-		if err != nil {
-			return nil, fault.InFile(err, sibling.name)
-		}
-		if !s.isFolder {
-			sibling.member = nil // a shard gives only tensors, whose reads note it
-		}
-		return sibling, nil
+	return sibling, nil
+}
+
+// check returns an error unless a file is of the set's version. For one that could not be opened, v is nil.
+func (set *SiblingSet) check(name string, v *version, sc *scope.Scope) error {
+	l := set.owner.load
+	earlier := set.add(v)
+	if l.checkLater(earlier[:min(len(earlier), 2)]) {
+		return nil
 	}
+	if pinned := set.pinned[name]; pinned != nil {
+		if v == nil || !sameVersion(pinned, v.info) {
+			return errChanged
+		}
+		earlier = earlier[:1] // a shard that has been read may be deleted
+	}
+	return l.check(sc, earlier)
+}
+
+// add returns the versions that were opened before v. To keep them all would cost a request for each pair of files.
+func (set *SiblingSet) add(v *version) (earlier []*version) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	earlier = set.opened
+	if v != nil {
+		set.opened = append(slices.Clip(earlier[:min(len(earlier), 2)]), v)
+	}
+	return earlier
+}
+
+// mayOpen returns an error unless s may open a sibling of that name.
+func (s *Source) mayOpen(name string) error {
+	if err := CheckSibling(name); err != nil {
+		return err
+	}
+	switch {
+	case s.at == nil:
+		return fault.Unsupported("%s cannot be found from a stream; open the file by its path, with codec.FS if need be", fault.Quote(name))
+	case s.isolated:
+		return fault.Unsupported("it names the file %s, which is not opened, since the format is known only from the content; "+
+			"give the file its format's extension, or name the format with codec.Format", fault.Quote(name))
+	}
+	return context.Cause(s.load.ctx)
 }
 
 // Isolate keeps s from opening its siblings. It is for a file whose format only its
 // content tells: an upload must not choose a format that reads the files beside it.
 // The members of an archive came together, so they may still name each other.
 func (s *Source) Isolate() { s.isolated = s.at == nil || s.at.archive == nil }
-
-// refusing opens no sibling. The message has a %s for the sibling's name.
-func refusing(message string) func(string, *scope.Scope) (*Source, error) {
-	return func(name string, _ *scope.Scope) (*Source, error) {
-		return nil, cmp.Or(CheckSibling(name), fault.Unsupported(message, fault.Quote(name)))
-	}
-}
 
 // shown returns the name that errors give a file in the folder p, which they call folder.
 func (p place) shown(folder, name string) string {
@@ -76,8 +144,6 @@ func (p place) shown(folder, name string) string {
 	}
 	return joinUncleaned(folder, name)
 }
-
-var errChanged = fault.New(fault.ErrChanged, "the checkpoint changed while it was open; open it again")
 
 // CheckSibling refuses a name from a file that leads out of that file's folder.
 // Symbolic links are the user's own and are followed: model caches consist of them.

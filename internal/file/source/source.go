@@ -6,7 +6,6 @@ package source
 
 import (
 	"io"
-	"io/fs"
 
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -16,8 +15,8 @@ import (
 // Source is one input. TrackTensor is safe for concurrent use.
 type Source struct {
 	name         string
-	at           *place      // nil if it has no path
-	version      fs.FileInfo // of its file, when that was opened
+	at           *place   // nil if it has no path
+	version      *version // nil unless it is a file that can be opened again
 	tracker      *array.Tracker
 	isFolder     bool
 	absent       error // why the fs.FS could not open what is taken for a folder

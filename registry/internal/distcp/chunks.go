@@ -3,13 +3,13 @@ package distcp
 import (
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/compress/outer"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
@@ -24,11 +24,11 @@ func (c *checkpoint) value(it *item) (any, error) {
 		if len(it.chunks) == 0 {
 			return nil, fault.Damaged("the metadata does not say where the value is stored")
 		}
-		file, err := c.dataFile(it.chunks[0])()
+		file, err := c.dataFile(it.chunks[0])(nil)
 		if err != nil {
 			return nil, err
 		}
-		v, err := decodeChunk(file, it.chunks[0], true)
+		v, err := decodeChunk(file, it.chunks[0], true, c.dir.Scope())
 		return v, fault.InFile(err, file.Name())
 	}
 	sc := c.dir.Scope()
@@ -38,7 +38,7 @@ func (c *checkpoint) value(it *item) (any, error) {
 		if sc.OnGlobal == nil {
 			continue
 		}
-		if _, err := pieces[i].Open(); err != nil { // OnGlobal must be called for every pickle before Open returns
+		if _, err := pieces[i].Open(nil); err != nil { // OnGlobal must be called for every pickle before Open returns
 			return nil, err
 		}
 	}
@@ -62,15 +62,15 @@ func (c *checkpoint) piece(t dtype.Type, ch chunk) array.LazyPiece {
 		p.Held = size
 	}
 	openFile := c.dataFile(ch)
-	p.Open = sync.OnceValues(func() (*array.Array, error) {
-		file, err := openFile()
+	p.Open = source.Lazy(c.dir.Scope(), func(sc *scope.Scope) (*array.Array, error) {
+		file, err := openFile(sc)
 		if err != nil {
 			return nil, err
 		}
 		if small {
 			return openSmallChunk(file, ch, layout, size)
 		}
-		v, err := decodeChunk(file, ch, false)
+		v, err := decodeChunk(file, ch, false, sc)
 		if err != nil {
 			return nil, fault.InFile(err, file.Name())
 		}
@@ -90,12 +90,13 @@ func chunkArray(v any, want array.Layout, start []int) (*array.Array, error) {
 	return a, nil
 }
 
-// dataFile returns a function that opens the file of a chunk, once.
-func (c *checkpoint) dataFile(ch chunk) func() (*source.Source, error) {
+// dataFile returns the file of a chunk.
+func (c *checkpoint) dataFile(ch chunk) lazyFile {
 	name := get[string](ch.where, "relative_path")
 	if c.files[name] == nil {
-		c.files[name] = sync.OnceValues(func() (*source.Source, error) {
-			file, err := c.open(name)
+		c.siblings.Pin(name)
+		c.files[name] = source.Lazy(c.dir.Scope(), func(sc *scope.Scope) (*source.Source, error) {
+			file, err := c.siblings.Open(name, sc)
 			if err == nil {
 				_, err = file.File() // a stream is buffered here, once
 			}
@@ -106,11 +107,11 @@ func (c *checkpoint) dataFile(ch chunk) func() (*source.Source, error) {
 }
 
 // decodeChunk leaves the chunk's tensors unread. Load reads them only if the chunk is a whole value.
-func decodeChunk(file *source.Source, ch chunk, whole bool) (any, error) {
+func decodeChunk(file *source.Source, ch chunk, whole bool, sc *scope.Scope) (any, error) {
 	if ch.length() == 0 {
 		return nil, fault.Unsupported("the checkpoint was saved as safetensors; join its files with PyTorch's consolidate_safetensors_files")
 	}
-	part, err := file.Part(ch.offset(), ch.length())
+	part, err := file.Part(ch.offset(), ch.length(), sc)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
@@ -16,11 +17,19 @@ import (
 
 // checkpoint is a folder being read.
 type checkpoint struct {
-	dir    *source.Source
-	open   func(name string) (*source.Source, error)
-	files  map[string]func() (*source.Source, error) // each is opened once, when it is needed
-	items  []*item
-	byName map[string]*item
+	dir      *source.Source
+	siblings *source.SiblingSet
+	files    map[string]lazyFile
+	items    []*item
+	byName   map[string]*item
+}
+
+// lazyFile opens a file at its first use.
+type lazyFile func(call *scope.Scope) (*source.Source, error)
+
+// open opens one of the checkpoint's files during its decoding.
+func (c *checkpoint) open(name string) (*source.Source, error) {
+	return c.siblings.Open(name, c.dir.Scope())
 }
 
 // item is one value of the saved state.
