@@ -157,7 +157,7 @@ func (a *app) openURL(in *input) error {
 	}
 	in.remote = &r
 	in.path = r.name
-	in.opts = append(in.opts, codec.FS(folder))
+	in.opts = append(in.opts, codec.FS(folder), codec.Context(interrupted))
 	in.File, err = registry.Open(in.path, in.opts...)
 	return err
 }

@@ -5,21 +5,14 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 
 	"github.com/tensorio/tensorio/httpfs"
 )
 
-// secretStart begins a URL, of any scheme, since any may have a secret.
-const secretStart = `\w[\w+.-]+://`
-
 var (
 	urlPattern    = regexp.MustCompile(`(?i)^https?://`)
-	secretPattern = regexp.MustCompile(`^` + secretStart)
-	urlInText     = regexp.MustCompile(`"` + secretStart + `(\\.|[^"\\])*|` + secretStart + `\S*[^\s:]`)
-	shownPattern  = regexp.MustCompile(`^` + secretStart + `[^/@]+/\.\.\./[^?#]*$`)
 	folderPattern = regexp.MustCompile(`(?i)^.*(/|%2F)`)
 	headerPattern = regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):[ \t]*([^\x00-\x1f\x7f]*)$`)
 )
@@ -55,33 +48,6 @@ func (r remote) shown(name string) string {
 		name = ""
 	}
 	return r.folder.Scheme + "://" + r.folder.Host + "/.../" + name
-}
-
-// shownName returns what is printed for a FILE argument.
-func shownName(path string) string {
-	if !secretPattern.MatchString(path) || shownPattern.MatchString(path) {
-		return path
-	}
-	r, err := parseURL(path)
-	if err != nil {
-		return "a URL"
-	}
-	return r.shown(r.name)
-}
-
-// hideURLs is for messages, which may quote any argument.
-func hideURLs(text string) string {
-	for _, arg := range os.Args[1:] { // with a space in it, only the argument tells where a URL ends
-		if strings.Contains(arg, " ") {
-			text = strings.ReplaceAll(text, arg, shownName(arg))
-		}
-	}
-	return urlInText.ReplaceAllStringFunc(text, func(match string) string {
-		if inside, quoted := strings.CutPrefix(match, `"`); quoted {
-			return `"` + shownName(inside)
-		}
-		return shownName(match)
-	})
 }
 
 // checkServers refuses to send one server's headers to another.
