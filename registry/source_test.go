@@ -114,4 +114,10 @@ func TestASaveOverShardsNeedsAllOfThem(t *testing.T) {
 	t.Chdir(t.TempDir())
 	check.OK(t, saveShards("model.safetensors", version(1)))
 	refused(t, func() error { return registry.Save("model.safetensors", check.Must(registry.Load(firstShard))) }, secondShard)
+
+	check.OK(t, registry.Save(firstShard, map[string][]float32{"a": {1}, "unlisted": {1}}))
+	f := check.Must(registry.Open(indexName))
+	defer f.Close()
+	refused(t, func() error { return saveShards(indexName, f.Root()) }, "index omits")
+	check.OK(t, registry.Save("model.safetensors", check.Must(registry.Load(indexName))))
 }
