@@ -19,6 +19,7 @@ import (
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 const (
@@ -38,7 +39,7 @@ var works = []string{
 // TestPeaks loads each input at a size that is past the limit, and then does all
 // the works on about the largest that opens. It logs each peak.
 func TestPeaks(t *testing.T) {
-	command := buildCommand(t)
+	command, wanted := buildCommand(t), readOutcomes(t)
 	for _, input := range costlyInputs {
 		t.Run(input.name, func(t *testing.T) {
 			t.Parallel()
@@ -46,7 +47,7 @@ func TestPeaks(t *testing.T) {
 			for n := input.n; ; n /= 2 {
 				check.OK(t, os.WriteFile(path, []byte(input.make(n)), 0o600))
 				if n == input.n {
-					checkPeak(t, command, "load", path, memoryLimit, allowedPeak)
+					wanted.check(t, input.name, "load at full size", checkPeak(t, command, "load", path, memoryLimit, allowedPeak))
 				}
 				f, err := registry.Open(path, codec.WithLimits(codec.Limits{Memory: memoryLimit}))
 				if err == nil {
@@ -59,14 +60,16 @@ func TestPeaks(t *testing.T) {
 				}
 			}
 			for _, work := range works {
-				t.Run(work, func(t *testing.T) { checkPeak(t, command, work, path, memoryLimit, allowedPeak) })
+				t.Run(work, func(t *testing.T) {
+					wanted.check(t, input.name, work, checkPeak(t, command, work, path, memoryLimit, allowedPeak))
+				})
 			}
 		})
 	}
 }
 
 func TestPeaksWithTheDefaultLimits(t *testing.T) {
-	command := buildCommand(t)
+	command, wanted := buildCommand(t), readOutcomes(t)
 	worksOf := map[string][]string{
 		"rank64.pt":          {"load"},
 		"keymerge.yaml":      {"load"},
@@ -86,9 +89,51 @@ func TestPeaksWithTheDefaultLimits(t *testing.T) {
 			t.Run(input.name+" "+work, func(t *testing.T) {
 				path := filepath.Join(t.TempDir(), input.name)
 				check.OK(t, os.WriteFile(path, []byte(input.make(input.n)), 0o600))
-				checkPeak(t, command, work, path, 0, 1<<30)
+				wanted.check(t, input.name+" with the default limits", work, checkPeak(t, command, work, path, 0, 1<<30))
 			})
 		}
+	}
+}
+
+// TestPeaksOfLargeCompressedParts has inputs whose members or chunks are large, or too many to keep.
+func TestPeaksOfLargeCompressedParts(t *testing.T) {
+	const limit, allowed = 64 << 20, 2*64<<20 + 64<<20
+	const exceeds = "exceeds Memory"
+	const diff, verify, convert = "tensorio diff FILE FILE", "tensorio verify FILE", "tensorio convert FILE FILE.safetensors"
+	const concat = convert + " --concat all=a,b,c,d,e,f,g,h,i,j,k,l"
+	command := buildCommand(t)
+	member := saved(check.Must(tensor.New(make([]float32, 8<<20), 2048, 4096)), "npy")
+	paths := map[string]string{
+		"rows.npz":    onDisk(t, "rows.npz", deflatedMembers(12, func(int) string { return member })),
+		"fortran.npz": onDisk(t, "fortran.npz", deflatedMembers(12, func(int) string { return inFortranOrder(member) })),
+	}
+	for _, c := range []struct {
+		input, work string
+		limit       int64
+		want        string
+	}{
+		{"rows.npz", concat + "@1", limit, succeeds},
+		{"rows.npz", concat + "@1", 0, succeeds},
+		{"fortran.npz", concat + "@0", limit, succeeds},
+		{"fortran.npz", concat + "@1", limit, exceeds}, // each row of the result needs all the members whole
+		{"deflated.h5", diff, limit, succeeds},
+		{"deflated.h5", convert, limit, succeeds},
+		{"shuffled.h5", diff, limit, succeeds},
+		{"shuffled.h5", verify, limit, succeeds},
+		{"lzf.h5", diff, limit, succeeds},
+		{"lzf_columns.h5", diff, limit, exceeds}, // LZF is decoded a whole chunk at a time
+		{"zstd.tar", convert, limit, succeeds},
+		{"zstd.tar", convert, 0, succeeds},
+		{"zstd.tar", verify, limit, succeeds},
+		{"zstd.tar", diff, limit, succeeds},
+		{"zstd.tar", "load", limit, exceeds},
+	} {
+		if paths[c.input] == "" {
+			paths[c.input] = unpacked(t, c.input)
+		}
+		t.Run(fmt.Sprint(c.input, " ", c.work, " ", c.limit>>20), func(t *testing.T) {
+			check.Equal(t, checkPeak(t, command, c.work, paths[c.input], c.limit, allowed), c.want)
+		})
 	}
 }
 
@@ -106,8 +151,8 @@ func buildCommand(t *testing.T) string {
 
 var peakLine = regexp.MustCompile(`peak (\d+): (.*)`)
 
-// checkPeak does a work in a new process. The work may fail, but not crash.
-func checkPeak(t *testing.T, command, work, path string, limit, allowed int64) {
+// checkPeak does a work in a new process, and returns its outcome.
+func checkPeak(t *testing.T, command, work, path string, limit, allowed int64) string {
 	t.Helper()
 	child := exec.Command(os.Args[0], "-test.run=^TestWork$")
 	child.Env = append(os.Environ(), "GOGC=100", "GOMEMLIMIT=off", fmt.Sprintf("%s=%s\n%s\n%s\n%d", workVariable, command, work, path, limit))
@@ -121,6 +166,7 @@ func checkPeak(t *testing.T, command, work, path string, limit, allowed int64) {
 	if peak > allowed {
 		t.Errorf("%s: the peak is %d MiB, more than %d", work, peak>>20, allowed>>20)
 	}
+	return outcomeOf(check.Must(strconv.Unquote(string(found[2]))))
 }
 
 // TestWork is the child of checkPeak.
@@ -138,7 +184,11 @@ func TestWork(t *testing.T) {
 	} else {
 		peak, err = runCall(words, path, codec.WithLimits(codec.Limits{Memory: limit}))
 	}
-	fmt.Printf("peak %d: %.400q\n", peak, strings.ReplaceAll(fmt.Sprint(err), path, ""))
+	message := ""
+	if err != nil {
+		message = strings.ReplaceAll(err.Error(), path, "")
+	}
+	fmt.Printf("peak %d: %.4000q\n", peak, message)
 }
 
 // runCommand is called in a small process, since Linux starts a child's peak at its parent's.
@@ -152,10 +202,14 @@ func runCommand(command string, args []string, path string, limit int64) (int64,
 	var messages strings.Builder
 	cmd := exec.Command(command, args...)
 	cmd.Stderr = &messages
-	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() != 1 {
-		panic(fmt.Sprint(err, messages.String()))
+	err := cmd.Run()
+	if err != nil {
+		err = fmt.Errorf("%w: %s", err, messages.String())
 	}
-	return int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10, errors.New(messages.String()) //nolint:unconvert // it has 32 bits on some machines
+	if err != nil && cmd.ProcessState.ExitCode() != 1 {
+		panic(err)
+	}
+	return int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10, err //nolint:unconvert // it has 32 bits on some machines
 }
 
 func runCall(words []string, path string, limits codec.Option) (peak int64, err error) {
