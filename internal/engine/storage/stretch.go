@@ -211,14 +211,23 @@ type inflatePass struct {
 }
 
 func (p *inflatePass) Fill(b []byte, offset int64) error {
-	return p.inflater.fill(b, p.stored.stretch.base+offset)
+	return p.report(p.inflater.fill(b, p.stored.stretch.base+offset))
+}
+
+// report keeps a failed pass from being noted. It gave no values, and a
+// decoder may go on from its error, as with the wrong sizes that Octave declares.
+func (p *inflatePass) report(err error) error {
+	if err != nil {
+		p.stored.noteIn = nil
+	}
+	return err
 }
 
 func (p *inflatePass) Finish() error {
 	if !p.whole {
 		return nil
 	}
-	return p.stored.stretch.conclude(p.inflater.finish())
+	return p.report(p.stored.stretch.conclude(p.inflater.finish()))
 }
 
 func (p *inflatePass) Release() {
