@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -57,7 +58,7 @@ func leavesNothing(t *testing.T) string {
 func TestReadersMeetClose(t *testing.T) {
 	folder, tree := leavesNothing(t), weights(1<<18, 1)
 	for i, extension := range append(slices.Repeat(lazyFormats, 2), ".safetensors.index.json") {
-		path := filepath.Join(folder, "x"+extension)
+		path := filepath.Join(folder, fmt.Sprint("x", i, extension))
 		opts := []codec.Option{codec.NoSync(), codec.Workers(4), codec.Mmap()}
 		if i >= len(lazyFormats) {
 			opts[2] = codec.Optional(codec.Compress())
