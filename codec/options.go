@@ -118,6 +118,12 @@ func Progress(report func(done, total int64)) Option {
 
 // FS has paths read from fsys, such as an embed.FS or an object store's client.
 // Its files are read in parts if they are an io.ReaderAt or an io.Seeker.
+//
+// A call that outlasts its [Context] is left to finish by itself. To have it
+// canceled instead, as httpfs does, give fsys and its files these methods:
+//
+//	OpenContext(ctx context.Context, name string) (fs.File, error)
+//	ReadAtContext(ctx context.Context, b []byte, offset int64) (int, error)
 func FS(fsys fs.FS) Option { return func(o *settings) { o.FS = fsys } }
 
 // Member has package registry open this file or subfolder of a folder or an

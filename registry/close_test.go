@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/test/check"
@@ -18,22 +19,23 @@ import (
 func TestCloseDuringTheFirstReadOfAMappedShard(t *testing.T) {
 	folder := t.TempDir()
 	path := filepath.Join(folder, indexName)
-	check.OK(t, saveShards(path, version(1)))
-	for round := range 1000 {
+	model := layers(30, 1) // a shard for each
+	check.OK(t, saveShards(path, model))
+	for round := range 300 {
 		f := check.Must(registry.Open(path, codec.Mmap()))
 		var reader sync.WaitGroup
 		reader.Go(func() {
-			a, err := f.Tensor("a")
-			if err == nil {
-				_, err = tensor.Values[float32](a)
-			}
-			if err != nil && !errors.Is(err, fs.ErrClosed) {
-				t.Errorf("got %v, want no error or ErrClosed", err)
+			for name := range model {
+				w, err := f.Tensor(name)
+				if err == nil {
+					_, err = tensor.Values[float32](w)
+				}
+				if err != nil && !errors.Is(err, fs.ErrClosed) {
+					t.Errorf("got %v, want no error or ErrClosed", err)
+				}
 			}
 		})
-		for range round % 40 { // so that Close meets each step of the read
-			_, _ = os.Stat(path)
-		}
+		time.Sleep(time.Duration(round) * time.Microsecond) // so that Close meets each step of a read
 		check.OK(t, f.Close())
 		reader.Wait()
 	}

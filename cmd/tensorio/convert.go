@@ -147,7 +147,7 @@ func (c *converter) save(out string, tree any, opts []codec.Option) error {
 	if out == standardStream {
 		return registry.Write(c.out, tree, opts...)
 	}
-	return interruptible(func(ctx codec.Option) error { return registry.Save(out, tree, append(opts, ctx)...) })
+	return interruptible(out, func(ctx codec.Option) error { return registry.Save(out, tree, append(opts, ctx)...) })
 }
 
 func (c *converter) checkUsage(out target) error {

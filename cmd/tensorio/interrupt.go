@@ -15,18 +15,12 @@ var errInterrupted = errors.New("interrupted; nothing was written")
 // interrupted ends at Ctrl-C during a save. The inputs that are URLs heed it too.
 var interrupted, interrupt = context.WithCancel(context.Background())
 
-// interruptibleAt is interruptible for a save to path. A pipe or a device has no
-// temporary file, and a write to it may block for ever, so there the signal just ends the process.
-func interruptibleAt(path string, save func(codec.Option) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-		return save(codec.Context(interrupted))
-	}
-	return interruptible(save)
-}
-
-// interruptible runs a save that Ctrl-C cancels, so that it removes its temporary files.
+// interruptible runs a save to path that Ctrl-C cancels, so that it removes its temporary files.
 // A second Ctrl-C waits for that too. At any other time the signal just ends the process.
-func interruptible(save func(codec.Option) error) error {
+func interruptible(path string, save func(codec.Option) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return save(nil) // a pipe has no temporary file, and a write to it may block for ever
+	}
 	signals := []os.Signal{syscall.SIGTERM}
 	for _, s := range []os.Signal{os.Interrupt, hangup} {
 		if !signal.Ignored(s) { // as under nohup

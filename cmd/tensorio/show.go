@@ -229,7 +229,7 @@ func (s *shower) draw(v *view) error {
 		return err
 	}
 	v.notes = append(v.notes, display.Escape(s.png)+": "+legend)
-	return interruptibleAt(s.png, func(ctx codec.Option) error { return codec.Save(pngFormat{picture}, s.png, nil, ctx) })
+	return interruptible(s.png, func(ctx codec.Option) error { return codec.Save(pngFormat{picture}, s.png, nil, ctx) })
 }
 
 // pngFormat is a codec for one picture, so that codec.Save writes it atomically.
