@@ -110,7 +110,7 @@ func (l *load) checkLater(versions []*version) bool {
 		return false
 	}
 	for _, v := range versions {
-		if !slices.Contains(l.unchecked, v) {
+		if !slices.ContainsFunc(l.unchecked, func(u *version) bool { return u.at.path == v.at.path }) {
 			l.unchecked = append(l.unchecked, v)
 		}
 	}
