@@ -50,14 +50,16 @@ type Object struct {
 	DictItems    *Dict // set with obj[key] = value
 	ListItems    []any // added with obj.append
 	// Extras, if not nil, are its extras instead: what a reader worked out from the
-	// rest, such as the columns of a pandas frame. A pickle does not store them.
+	// rest, such as the columns of a pandas frame. A pickle does not store them, so
+	// a save to one fails if they were edited after the load.
 	// Those of a Dict's Origin are the dict's.
 	Extras *Dict
 	// Opaque says that the value is in a part of the file that was not decoded, as
 	// a MATLAB table's is. Two such objects may differ though their fields are equal.
 	Opaque bool
 
-	edited bool // record.Keep or record.Drop took something from it
+	edited    bool       // record.Keep or record.Drop took something from it
+	snapshots []snapshot // of Extras, and of the containers that the reader made inside them
 }
 
 // String returns [Repr] of o.

@@ -17,6 +17,8 @@ func init() {
 	walk.Tree.Extras = extras
 	walk.Tree.Edit = edit
 	walk.Tree.Edited = isEdited
+	walk.Tree.SnapshotExtras = snapshotExtras
+	walk.Tree.ExtrasEdited = extrasEdited
 }
 
 // Walk calls visit for each leaf of tree, in the order of the file, and stops

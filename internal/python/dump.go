@@ -11,12 +11,19 @@ import (
 	"github.com/tensorio/tensorio/internal/python/classes/torch"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // DefaultProtocol is the oldest that holds values of any size, and what numpy.save uses.
 const DefaultProtocol = 4
+
+// Protocol is the setting of pickle.Protocol.
+type Protocol struct {
+	Number int
+	Chosen bool
+}
 
 // Dumper pickles prepared trees. A tensor is written as a PyTorch tensor in a
 // checkpoint and as a NumPy array in a plain pickle. One that was loaded from
@@ -69,6 +76,10 @@ func (d *Dumper) reduce(v any) (any, error) {
 			return nil, fault.Type("neither PyTorch nor NumPy has %s; convert or reinterpret the tensor", t)
 		}
 	case *nested.Object:
+		if walk.Tree.ExtrasEdited(v) {
+			return nil, fault.Type("this %s has edited Extras, such as a frame's columns, and a pickle cannot store those; "+
+				"save the dict Extras in the object's place", v.Class.Name)
+		}
 		if replacement, err := d.Torch.Object(v); replacement != nil || err != nil {
 			return replacement, err
 		}

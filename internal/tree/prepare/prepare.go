@@ -33,6 +33,8 @@ type Rules struct {
 	Final bool
 	// Adapt, if set, offers a replacement for a Go value.
 	Adapt func(v any) (replacement any, ok bool, err error)
+	// Tensor, if set, replaces each tensor, and the options do not apply to it.
+	Tensor func(*tensor.Tensor) *tensor.Tensor
 
 	format dispatch.Codec // nil if it is not known
 }
@@ -288,11 +290,23 @@ func (p *preparer) fillObject(dst, src *nested.Object) error {
 		func() error { return into(p, &dst.Keywords, src.Keywords) },
 		func() error { return into(p, &dst.State, src.State) },
 		func() error { return into(p, &dst.DictItems, src.DictItems) },
-		func() error { return into(p, &dst.Extras, src.Extras) },
+		func() error { return p.fillExtras(dst, src) },
 		func() error { return p.fill(dst.ListItems, src.ListItems) })
 }
 
+// fillExtras gives the copy a snapshot of its own, unless that would hide an edit.
+func (p *preparer) fillExtras(dst, src *nested.Object) error {
+	err := into(p, &dst.Extras, src.Extras)
+	if dst.Extras != nil && !walk.Tree.ExtrasEdited(src) {
+		walk.Tree.SnapshotExtras(dst)
+	}
+	return err
+}
+
 func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
+	if p.Tensor != nil {
+		return p.Tensor(t), p.scope.Reserve(tensorBytes)
+	}
 	a := (*array.Array)(t).ResolveDuring(p.scope)
 	err := a.Broken()
 	if p.scope.Densify && a.Sparse() != nil {

@@ -106,8 +106,8 @@ func (r reader) backing(o *nested.Object) (class string, elementType, data any) 
 	return g.Name, state[0], r.Built(state[1])
 }
 
-func pair(firstKey string, first any, secondKey string, second any) *nested.Dict {
-	return nested.NewDict(nested.Entry{Key: firstKey, Value: first}, nested.Entry{Key: secondKey, Value: second})
+func (r reader) pair(firstKey string, first any, secondKey string, second any) any {
+	return r.note(nested.NewDict(nested.Entry{Key: firstKey, Value: first}, nested.Entry{Key: secondKey, Value: second}))
 }
 
 // masked returns the data alone only if none is missing, since the values under the mask mean nothing.
@@ -121,7 +121,7 @@ func (r reader) masked(o *nested.Object, data, mask any) (any, error) {
 	}
 	missing, err := a.Bytes(dtype.Native)
 	if slices.ContainsFunc(missing, func(b byte) bool { return b != 0 }) {
-		return pair("data", data, "mask", mask), err
+		return r.pair("data", data, "mask", mask), err
 	}
 	return data, err
 }
@@ -148,14 +148,14 @@ func (r reader) categorical(o *nested.Object, elementType, codes any, depth int)
 	}
 	items, ok := nested.Items(categories)
 	if !ok || slices.ContainsFunc(rows, func(code int64) bool { return code < -1 || code >= int64(len(items)) }) {
-		return pair("codes", codes, "categories", categories), nil
+		return r.pair("codes", codes, "categories", categories), nil
 	}
 	byCode := slices.Concat([]any{math.NaN()}, items)
 	list := make([]any, len(rows))
 	for i, code := range rows {
 		list[i] = byCode[code+1]
 	}
-	return nested.NewList(list...), r.CountWork(int64(len(items)))
+	return r.note(nested.NewList(list...)), r.CountWork(int64(len(items)))
 }
 
 func (r reader) gather(a *array.Array, rows []int64) (any, error) {

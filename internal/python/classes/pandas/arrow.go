@@ -94,5 +94,5 @@ func (r reader) strings(s arrowStrings, first, length int64) (any, error) {
 			items[i] = s.text[from:to]
 		}
 	}
-	return nested.NewList(items...), nil
+	return r.note(nested.NewList(items...)), nil
 }

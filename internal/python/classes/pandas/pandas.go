@@ -12,7 +12,15 @@ import (
 
 // reader looks into one file's objects. Its methods return unpickle.ErrInert for
 // a form that they do not know, which leaves an object the paths that any other has.
-type reader struct{ *unpickle.Loader }
+type reader struct {
+	*unpickle.Loader
+	made *[]any // the dicts and lists of one object's columns that the pickle does not have
+}
+
+func (r reader) note(container any) any {
+	*r.made = append(*r.made, container)
+	return container
+}
 
 const indexKey = "@index"
 
@@ -20,7 +28,7 @@ const indexKey = "@index"
 func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	return func(g nested.Global) *unpickle.Class {
 		if isPandas(g) && (g.Name == "DataFrame" || g.Name == "Series") {
-			return &unpickle.Class{Build: reader{l}.build, Foreign: true}
+			return &unpickle.Class{Build: reader{Loader: l}.build, Foreign: true}
 		}
 		return nil
 	}
@@ -49,6 +57,7 @@ func (r reader) build(o *nested.Object, state any) (any, error) {
 	if manager == nil {
 		return nil, unpickle.ErrInert
 	}
+	r.made = new([]any)
 	axes, blocks, err := r.parts(manager)
 	extras := new(nested.Dict)
 	switch {
@@ -70,7 +79,7 @@ func (r reader) build(o *nested.Object, state any) (any, error) {
 	}
 	o.Extras = extras
 	manager.Extras = new(nested.Dict) // its arrays would be listed twice
-	r.Hold(nested.Tuple{extras})
+	r.HoldExtras(o, *r.made...)
 	return nil, unpickle.ErrInert
 }
 

@@ -25,7 +25,7 @@ func (r reader) quantizedConv(o *nested.Object, state any) (any, error) {
 				o.Extras.Set(name, part)
 			}
 		}
-		r.Hold(nested.Tuple{o.Extras})
+		r.HoldExtras(o)
 	}
 	return nil, unpickle.ErrInert
 }
@@ -41,7 +41,7 @@ func (r reader) scriptObject(o *nested.Object, state any) (any, error) {
 		for i, part := range parts {
 			o.Extras.Set(strconv.Itoa(i), part)
 		}
-		r.Hold(nested.Tuple{o.Extras})
+		r.HoldExtras(o)
 	}
 	return nil, unpickle.ErrInert
 }

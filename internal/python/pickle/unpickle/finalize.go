@@ -23,6 +23,15 @@ func (l *Loader) Hold(values nested.Tuple) {
 	l.unfinalized = true
 }
 
+// HoldExtras is Hold for o's Extras, and lets a save see later edits to them.
+// inside has the dicts and lists that the reader made for them.
+func (l *Loader) HoldExtras(o *nested.Object, inside ...any) {
+	l.Hold(nested.Tuple{o.Extras})
+	for _, members := range walk.Tree.SnapshotExtras(o, inside...) {
+		l.Hold(members)
+	}
+}
+
 // Tensor returns an array that was read beside the pickles, for a tree that will be finalized.
 func (l *Loader) Tensor(a *array.Array) *tensor.Tensor {
 	l.unfinalized = true

@@ -87,8 +87,8 @@ func (m *machine) step(op byte, n uint64) {
 	case opcode.Pop:
 		if len(m.stack) == m.floor {
 			m.marked()
-		} else {
-			m.pop()
+		} else if _, isCall := m.pop().value.(*nested.Object); isCall {
+			m.loader.scope.Origin.PassOver("a call whose result its pickle discards")
 		}
 	case opcode.Dup:
 		s := m.top()
