@@ -4,11 +4,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/test/check"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/pth"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/safetensors"
@@ -183,4 +185,17 @@ func TestASaveIsNoMoreOpenThanWhatItReplacesOrComesFrom(t *testing.T) {
 	check.OK(t, os.Chmod("b/b.safetensors", 0o664))
 	check.OK(t, registry.Save("b/b.safetensors", check.Must(registry.Load("a.npz"))))
 	check.Equal(t, check.Must(os.Stat("b/b.safetensors")).Mode(), 0o664)
+}
+
+func TestASaveThroughALinkToAnOldPartKeepsWhatItWrote(t *testing.T) {
+	for path, part := range map[string]string{"m.gguf": "m-00001-of-00002.gguf", "m.safetensors": "m-00001-of-00002.safetensors"} {
+		t.Chdir(t.TempDir())
+		check.OK(t, registry.Save(path, map[string][]float32{"a": {1}, "b": {2}}, registry.ShardSize(4)))
+		if err := os.Symlink(part, path); err != nil {
+			t.Skip(err)
+		}
+		check.OK(t, registry.Save(path, map[string][]float32{"c": {3}}))
+		check.Equal(t, listing("."), part+" "+path)
+		check.Equal(t, slices.Collect(check.Must(registry.Load(path)).(*nested.Dict).Keys()), []any{"c"})
+	}
 }

@@ -104,7 +104,7 @@ func (r *Replacement) Commit(several bool, install func() (names []string, err e
 		return err
 	}
 	for _, name := range old {
-		if slices.Contains(written, name) {
+		if slices.Contains(written, name) || leadsTo(r.folder()+written[len(written)-1], r.folder()+name) {
 			continue
 		}
 		if err := os.Remove(r.folder() + name); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -112,4 +112,11 @@ func (r *Replacement) Commit(several bool, install func() (names []string, err e
 		}
 	}
 	return nil
+}
+
+// leadsTo reports whether path is a link to file. A save goes through a link, so file then has the new contents.
+func leadsTo(path, file string) bool {
+	target, _ := os.Stat(path)
+	info, _ := os.Lstat(file)
+	return os.SameFile(target, info) // false if either is missing
 }
