@@ -63,23 +63,16 @@ func OptionValue[T any](o Options) T {
 
 // Options holds the options that a codec has to act on itself. The library applies the others.
 type Options struct {
-	Workers int   // the goroutines that it may use; at least 1
-	MaxGap  int64 // see MaxGap
+	Workers  int   // the goroutines that it may use; at least 1
+	MaxGap   int64 // see MaxGap
+	Compress bool  // see Compress
 
 	all *settings
 }
 
 func optionsOf(sc *scope.Scope) Options {
-	return Options{Workers: sc.Parallelism(), MaxGap: sc.MaxGap, all: &sc.Options}
-}
-
-// Compress reports whether [Compress] was given. A save with it fails if the encoder never asks.
-func (o Options) Compress() bool {
-	if o.all == nil {
-		return false
-	}
-	o.all.Use(options.Compress)
-	return o.all.Compress
+	sc.Use(options.Compress) // the codec may act on it; one that cannot calls Sink.CheckOptions
+	return Options{Workers: sc.Parallelism(), MaxGap: sc.MaxGap, Compress: sc.Compress, all: &sc.Options}
 }
 
 // Context ends a load, a read or a save with ctx's error once ctx is done. It

@@ -76,6 +76,11 @@ func (s *Sink) Sibling(name string, write func(sibling *Sink) error) error {
 // was asked for. It must come before any write, and is for a format that numbers its parts.
 func (s *Sink) Rename(name string) error { return s.inner().Rename(name) }
 
+// CheckOptions fails if the save has an option that the encoder has not asked for, or
+// has [Compress]. A format that never compresses calls it before it writes, so that
+// such a save fails at once and not at its end.
+func (s *Sink) CheckOptions() error { return s.inner().CheckOptions() }
+
 // Leaf is a value of a tree, under its dotted path.
 type Leaf struct {
 	Path  string

@@ -2,8 +2,12 @@ package codec
 
 import (
 	"io"
+	"slices"
+	"strings"
 
+	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
@@ -11,6 +15,7 @@ import (
 
 // Save writes v to path, making its folders. The path holds the old file until
 // the new one is complete and synced. The same value gives the same bytes.
+// Only package registry compresses, so here a name such as x.npy.gz is refused.
 //
 // Shards that were saved to the same path are removed. The save is refused,
 // with an error that matches fs.ErrExist, if other weights in the folder would
@@ -22,7 +27,7 @@ import (
 // dicts in key order. Lazy tensors are streamed, not loaded.
 func Save(e Encoder, path string, v any, opts ...Option) error {
 	sc := scope.New(opts)
-	return fault.InFile(save(e, path, v, sc, func() (*sink.Sink, error) { return sink.Create(path, sc) }), path)
+	return fault.InFile(save(e, path, v, sc, func() (*sink.Sink, error) { return createFile(e, path, sc) }), path)
 }
 
 // Write is [Save] to a stream. After an error, part of a file may have been written.
@@ -32,12 +37,7 @@ func Write(e Encoder, w io.Writer, v any, opts ...Option) error {
 }
 
 func save(e Encoder, path string, v any, sc *scope.Scope, create func() (*sink.Sink, error)) error {
-	useFormat(sc, e)
-	rules := prepare.RulesFor(e, path, TraitsOf(e).TypedScalars, sc)
-	rules.Text = TraitsOf(e).Text
-	rules.Flat = TraitsOf(e).NumbersAsTensors
-	rules.NoCast = TraitsOf(e).ChoosesCasts
-	tree, size, err := prepare.Tree(v, sc, rules)
+	tree, size, err := prepare.Tree(v, sc, rulesFor(e, path, sc))
 	if err != nil {
 		return err
 	}
@@ -54,4 +54,30 @@ func save(e Encoder, path string, v any, sc *scope.Scope, create func() (*sink.S
 	}
 	meter.Finish()
 	return dst.Commit()
+}
+
+func rulesFor(e Encoder, path string, sc *scope.Scope) prepare.Rules {
+	useFormat(sc, e)
+	traits := TraitsOf(e)
+	rules := prepare.RulesFor(e, path, traits.TypedScalars, sc)
+	rules.Text = traits.Text
+	rules.Flat = traits.NumbersAsTensors
+	rules.NoCast = traits.ChoosesCasts
+	if rules.Flat { // tensors are found by name, so their order means nothing
+		sc.Use(options.SortKeys)
+	}
+	return rules
+}
+
+// createFile refuses to put plain bytes under a compressed name, unless that is the format's own, as .nii.gz may be.
+func createFile(e Encoder, path string, sc *scope.Scope) (*sink.Sink, error) {
+	_, method := compress.CutExtension(path)
+	isOwn := func(extension string) bool {
+		return strings.HasSuffix(strings.ToLower(path), strings.ToLower(extension))
+	}
+	if method != nil && options.Get[sink.Compressor](&sc.Options) == nil && !slices.ContainsFunc(e.Extensions(), isOwn) {
+		err := fault.Unsupported("the name says %s, but this call does not compress; use registry.Save, or drop %s from the name", method.Name, method.Extension)
+		return nil, fault.InFile(err, path)
+	}
+	return sink.Create(path, sc)
 }

@@ -25,10 +25,9 @@ type Writer struct {
 
 var errWriterClosed = fault.New(fs.ErrClosed, "the writer is closed")
 
-// Create starts a file that Close will put at path. As in Save, the path's
-// extension changes nothing; only package registry compresses by it.
+// Create starts a file that Close will put at path. As in [Save], a name such as x.npz.gz is refused.
 func Create(e EntryEncoder, path string, opts ...Option) (*Writer, error) {
-	out, err := sink.Create(path, scope.New(opts))
+	out, err := createFile(e, path, scope.New(opts))
 	if err != nil {
 		return nil, err
 	}
@@ -41,9 +40,7 @@ func NewWriter(e EntryEncoder, w io.Writer, opts ...Option) *Writer {
 }
 
 func newWriter(e EntryEncoder, out *sink.Sink) *Writer {
-	useFormat(out.Scope(), e)
-	rules := prepare.RulesFor(e, out.Name(), TraitsOf(e).TypedScalars, out.Scope())
-	rules.NoCast = TraitsOf(e).ChoosesCasts
+	rules := rulesFor(e, out.Name(), out.Scope()) // first, since the entry writer may check the options
 	return &Writer{
 		out:     out,
 		entries: e.NewEntryWriter((*Sink)(out)),

@@ -25,6 +25,7 @@ func (c Codec) Decode(src *codec.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	codec.OptionValue[shardSize](src.Options()) // allowed, since a load joins the parts of any size
 	root := new(nested.Dict)
 	codec.SetMetadata(root, c.Name(), h.metadata)
 	if err := h.addTensors(root, src); err != nil {

@@ -1,6 +1,7 @@
 package gguf
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -91,10 +92,11 @@ func memberOf(leaf codec.Leaf, c caster) (member, error) {
 	return m, err
 }
 
-// metadataOf returns the keys to write with tree, which may be nil.
+// metadataOf returns the keys to write with tree, which may be nil. It also checks the save's options.
 func metadataOf(dst *codec.Sink, tree any) (*nested.Dict, error) {
 	given, err := dst.Metadata(tree, Codec{}.Name())
-	if err != nil {
+	codec.OptionValue[shardSize](dst.Options()) // write acts on it
+	if err := cmp.Or(err, dst.CheckOptions()); err != nil {
 		return nil, err
 	}
 	return typedMetadata(given)

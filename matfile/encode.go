@@ -29,6 +29,9 @@ func encode(out *sink.Sink, tree any) error {
 		return err
 	}
 	out.Scope().Use(options.Compress)
+	if err := out.Scope().Check(options.Save); err != nil {
+		return err
+	}
 	e := encoder{out: out}
 	head := make([]byte, headerSize)
 	copy(head, description+strings.Repeat(" ", subsystemAt-len(description)))

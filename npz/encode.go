@@ -47,6 +47,9 @@ func (e encoder) Finish() error { return e.zip.Close() }
 // add writes the leaves of tree, once it knows that the format can hold them all.
 func (e encoder) add(tree any) error {
 	sc := e.out.Scope()
+	if err := sc.Check(options.Save); err != nil {
+		return err
+	}
 	size, err := walk.Measure(tree, nested.Children, sc)
 	if err == nil {
 		err = size.Check(walk.Cost{Value: 16, TextByte: 4}, sc) // every string becomes an array of UTF-32

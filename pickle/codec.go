@@ -36,14 +36,14 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 // Encode implements [codec.Encoder].
 func (Codec) Encode(dst *codec.Sink, tree any) error {
 	out := (*sink.Sink)(dst)
-	p := codec.OptionValue[protocol](dst.Options())
-	if !p.chosen {
-		p.number = python.DefaultProtocol
+	p := codec.OptionValue[python.Protocol](dst.Options())
+	if !p.Chosen {
+		p.Number = python.DefaultProtocol
 	}
-	if p.number < 2 || p.number > opcode.HighestProtocol {
-		return fault.Unsupported("pickle protocol %d is not written; choose one from 2 to %d", p.number, opcode.HighestProtocol)
+	if p.Number < 2 || p.Number > opcode.HighestProtocol {
+		return fault.Unsupported("pickle protocol %d is not written; choose one from 2 to %d", p.Number, opcode.HighestProtocol)
 	}
 	return npyfile.EncodeEach(out, tree, func(value any) error {
-		return python.NewDumper(out, false).Pickler(out, p.number).Dump(value)
+		return python.NewDumper(out, false).Pickler(out, p.Number).Dump(value)
 	})
 }

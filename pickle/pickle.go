@@ -17,6 +17,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/python"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -67,15 +68,10 @@ func Write(w io.Writer, v any, opts ...codec.Option) error {
 	return codec.Write(Codec{}, w, v, opts...)
 }
 
-type protocol struct {
-	number int
-	chosen bool
-}
-
 // Protocol has a save use a protocol from 2 to 5. The default is 4.
 func Protocol(n int) codec.Option {
-	rule := options.Rule{Name: "pickle.Protocol", Where: "saves to a plain pickle", For: options.Save, Exempt: options.Load}
-	return options.SetRequired(rule, func(p *protocol) { *p = protocol{n, true} })
+	rule := options.Rule{Name: "pickle.Protocol", Where: "saves to a plain pickle; a PyTorch file always has protocol 2", For: options.Save, Exempt: options.Load}
+	return options.SetRequired(rule, func(p *python.Protocol) { *p = python.Protocol{Number: n, Chosen: true} })
 }
 
 // Class makes class stand for Python's module.name in every format that holds a

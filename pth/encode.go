@@ -19,12 +19,14 @@ const (
 
 // archiveWriter is a checkpoint being written.
 type archiveWriter struct {
+	out    *sink.Sink
 	zip    *zipfile.Writer
 	dumper *python.Dumper
 }
 
 func newArchiveWriter(out *sink.Sink) archiveWriter {
-	return archiveWriter{zipfile.NewWriter(out, zipfile.Torch), python.NewDumper(out, true)}
+	out.Scope().UseIf(python.Protocol{Number: protocol, Chosen: true})
+	return archiveWriter{out, zipfile.NewWriter(out, zipfile.Torch), python.NewDumper(out, true)}
 }
 
 // Encode implements [codec.Encoder].
@@ -58,6 +60,9 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 
 // plan finds the storages of tree's tensors, and returns an upper bound on the size of its pickle.
 func (a archiveWriter) plan(tree any) (int64, error) {
+	if err := a.out.CheckOptions(); err != nil {
+		return 0, err
+	}
 	var size counter
 	a.dumper.CountOnly, a.dumper.Counted = true, 0
 	err := a.dumper.Pickler(&size, protocol).Dump(tree)

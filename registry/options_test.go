@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/npz"
 	"github.com/tensorio/tensorio/pickle"
+	"github.com/tensorio/tensorio/pth"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/safetensors"
@@ -78,14 +80,16 @@ func TestASaveActsOnAnOptionOrFails(t *testing.T) {
 		{"x.safetensors.index.json", codec.Compress(), "codec.Compress"},
 		{"x.gguf", codec.Compress(), "codec.Compress"},
 		{"x.pkl", codec.Compress(), "codec.Compress"},
-		{"x.greeting", codec.Compress(), "codec.Compress"},
+		{"x.pt", codec.Compress(), "codec.Compress"},
+		{"x.json", codec.Compress(), "codec.Compress"},
+		{"x.txt", codec.Compress(), "codec.Compress"},
 		{"x.safetensors", codec.Variant("fp16"), "codec.Variant"},
 		{"x.npz", codec.Member("w"), "codec.Member"},
 		{"x.json", codec.AllValues(), "codec.AllValues"},
 		{"x.jsonl", textfile.Indent(2), "textfile.Indent"},
 		{"x.txt", textfile.Indent(2), "textfile.Indent"},
 		{"x.yaml", textfile.Indent(1), "textfile.Indent"},
-		{"x.npz", textfile.SortKeys(), "textfile.SortKeys"},
+		{"x.pkl", textfile.SortKeys(), "textfile.SortKeys"},
 		{"x.pt", pickle.Protocol(5), "pickle.Protocol"},
 		{"x.pt", codec.KnownGlobalsOnly(), "codec.KnownGlobalsOnly"},
 		{"x.safetensors", gguf.ShardSize(1), "gguf."},
@@ -97,6 +101,10 @@ func TestASaveActsOnAnOptionOrFails(t *testing.T) {
 		{"x.npz", codec.WithMetadata(map[string]string{}), ""},
 		{"x.safetensors.gz", codec.Compress(), ""},
 		{"x.mat", codec.Compress(), ""},
+		{"x.greeting", codec.Compress(), ""}, // it has read its options, and may have acted on it
+		{"x.pt", pickle.Protocol(2), ""},
+		{"x.npz", textfile.SortKeys(), ""},
+		{"x.safetensors.index.json", textfile.SortKeys(), ""},
 		{"x.jsonl", codec.AllValues(), ""},
 		{"x.jsonl", textfile.SortKeys(), ""},
 		{"x.gguf", registry.ShardSize(1), ""},
@@ -119,7 +127,7 @@ func TestASaveActsOnAnOptionOrFails(t *testing.T) {
 func TestALoadActsOnAnOptionOrFails(t *testing.T) {
 	formats := check.Must(registry.New(append(registry.Formats(), greeting{})...))
 	fsys := codec.FS(files{
-		"x.npz": 1, "x.pkl": 1, "x.json": 1, "x.jsonl": "1", "x.greeting": "?", "x.greeting.index.json": indexOf("x.greeting"),
+		"x.npz": 1, "x.gguf": 1, "x.pkl": 1, "x.json": 1, "x.jsonl": "1", "x.greeting": "?", "x.greeting.index.json": indexOf("x.greeting"),
 		"m/model.safetensors": 1, "m/pytorch_model.bin": 2, "m/model.fp16.safetensors": 3,
 	}.fs())
 	for _, c := range []optionCase{
@@ -130,7 +138,6 @@ func TestALoadActsOnAnOptionOrFails(t *testing.T) {
 		{"m", codec.Format("pth"), "codec.Format"},
 		{"x.npz", codec.CastFloats(tensor.Float16), "codec.CastFloats"},
 		{"x.json", codec.TensorsOnly(), "codec.TensorsOnly"},
-		{"x.json", textfile.SortKeys(), "textfile.SortKeys"},
 		{"m", codec.WithMetadata(map[string]string{"a": "b"}), "codec.WithMetadata"},
 		{"x.npz", inLanguage("fr"), "language"},
 
@@ -145,6 +152,8 @@ func TestALoadActsOnAnOptionOrFails(t *testing.T) {
 		{"x.npz", codec.Densify(), ""},
 		{"x.npz", codec.Compress(), ""},
 		{"x.json", textfile.Indent(2), ""},
+		{"x.json", textfile.SortKeys(), ""},
+		{"x.gguf", gguf.ShardSize(1), ""},
 		{"x.npz", codec.KnownGlobalsOnly(), ""},
 		{"x.npz", pickle.Class("a", "b", nil), ""},
 		{"m", registry.AllShards(), ""},
@@ -203,4 +212,35 @@ func TestDecodeTakesTheOptionsOfItsOpen(t *testing.T) {
 	var loaded struct{ W []float32 }
 	check.OK(t, record.Decode(f, &loaded, record.With(opts...)))
 	check.Fails(t, record.Decode(f, &loaded, record.With(codec.Variant("bf16"))), errors.ErrUnsupported, "codec.Variant")
+}
+
+func TestASaveRefusesAnOptionBeforeItWrites(t *testing.T) {
+	large := make([]float32, 1<<16)
+	for _, format := range []string{"npy", "npz", "mat", "pt", "pkl", "safetensors", "gguf", "json", "jsonl", "yaml"} {
+		var v any = map[string]any{"w": large}
+		if format == "npy" || format == "jsonl" {
+			v = large
+		}
+		var out bytes.Buffer
+		check.Fails(t, registry.Write(&out, v, codec.Format(format), inLanguage("fr")), errors.ErrUnsupported, "language")
+		check.Equal(t, out.Len(), 0)
+	}
+	for _, e := range []codec.EntryEncoder{npz.Codec{}, pth.Codec{}, safetensors.Codec{}, gguf.Codec{}} {
+		check.Fails(t, codec.NewWriter(e, io.Discard, inLanguage("fr")).Add("w", large), errors.ErrUnsupported, "language")
+	}
+}
+
+// zippedGreeting has a compressor's extension as part of its own.
+type zippedGreeting struct{ greeting }
+
+func (zippedGreeting) Extensions() []string { return []string{".greeting.gz"} }
+
+func TestAFormatsOwnSaveRefusesACompressedName(t *testing.T) {
+	t.Chdir(t.TempDir())
+	check.Fails(t, npy.Save("x.npy.gz", []float32{1}), errors.ErrUnsupported, "x.npy.gz", "registry.Save")
+	check.Fails(t, safetensors.Save("x.ZST", valueFor("x")), errors.ErrUnsupported, "zstd")
+	_, err := npz.Create("x.npz.xz")
+	check.Fails(t, err, errors.ErrUnsupported, "x.npz.xz")
+	check.Equal(t, listing("."), "")
+	check.OK(t, codec.Save(zippedGreeting{}, "x.greeting.gz", nil))
 }

@@ -58,6 +58,7 @@ func (p savePlan) saveShards(path string, v any) error {
 	}
 	sc := scope.New(p.opts)
 	rules := prepare.RulesFor(p.encoder, path, codec.TraitsOf(p.encoder).TypedScalars, sc)
+	sc.Use(options.SortKeys) // tensors are found by name
 	rules.Flat = true
 	rules.NoCast = codec.TraitsOf(p.encoder).ChoosesCasts
 	tree, _, err := prepare.Tree(v, sc, rules)

@@ -77,7 +77,7 @@ func memberOf(leaf codec.Leaf) (member, error) {
 func write(dst *codec.Sink, members []member, tree any) error {
 	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.element, b.element), cmp.Compare(a.name, b.name)) })
 	metadata, err := dst.Metadata(tree, Codec{}.Name())
-	if err != nil {
+	if err := cmp.Or(err, dst.CheckOptions()); err != nil {
 		return err
 	}
 	header, err := appendMetadata(append(make([]byte, lengthSize), '{'), metadata)

@@ -1,6 +1,7 @@
 package safetensors
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
@@ -46,19 +47,21 @@ func (w *Writer) inner() *codec.Writer {
 
 // NewEntryWriter implements [codec.EntryEncoder].
 func (Codec) NewEntryWriter(dst *codec.Sink) codec.EntryWriter {
-	return &spooler{dst: dst, names: map[string]bool{}}
+	_, err := dst.Metadata(nil, Codec{}.Name())
+	return &spooler{dst: dst, err: cmp.Or(err, dst.CheckOptions()), names: map[string]bool{}}
 }
 
 // spooler spools the tensors until the header can be written.
 type spooler struct {
 	dst     *codec.Sink
+	err     error // of the options
 	members []member
 	names   map[string]bool
 }
 
 func (s *spooler) Add(entry *nested.Dict) error {
 	members, err := membersOf(s.dst, entry)
-	if err != nil {
+	if err := cmp.Or(s.err, err); err != nil {
 		return err
 	}
 	for _, m := range members {

@@ -35,11 +35,12 @@ func (JSON) Decode(src *codec.Source) (any, error) {
 
 // Encode implements [codec.Encoder]. It writes the bytes that json.dump would.
 func (JSON) Encode(dst *codec.Sink, tree any) error {
+	spaces := int(codec.OptionValue[indent](dst.Options()))
 	p, err := newPrinter(dst, tree, "JSON")
 	if err != nil {
 		return err
 	}
-	p.indent = int(codec.OptionValue[indent](dst.Options()))
+	p.indent = spaces
 	j := jsonPrinter{printer: p}
 	return j.finish(j.value(tree))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python/pyjson"
 	"github.com/tensorio/tensorio/nested"
@@ -45,11 +46,11 @@ func (JSONLines) Decode(src *codec.Source) (any, error) {
 
 // Encode implements [codec.Encoder]. The tree must be a list, a tuple, or a tensor, whose rows become the lines.
 func (JSONLines) Encode(dst *codec.Sink, tree any) error {
+	(*sink.Sink)(dst).Scope().Use(options.AllValues) // each item is written in turn anyway
 	p, err := newPrinter(dst, tree, "JSON Lines")
 	if err != nil {
 		return err
 	}
-	p.out.Scope().Use(options.AllValues) // each item is written in turn anyway
 	j := jsonPrinter{printer: p}
 	lines := func(v any) error {
 		s, ok := sequenceOf(v)

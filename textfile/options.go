@@ -21,6 +21,8 @@ func Indent(spaces int) codec.Option {
 // SortKeys makes a save write each dict in the order of its keys, not in its own:
 // numbers, then strings by code point. Go maps are always sorted.
 func SortKeys() codec.Option {
-	rule := options.Rule{Name: "textfile.SortKeys", Where: "saves to JSON, JSON Lines and YAML", For: options.Save}
-	return options.SetRequired(rule, func(sorted *sortKeys) { *sorted = true })
+	return func(o *options.Options) {
+		options.Set(func(sorted *sortKeys) { *sorted = true })(o)
+		o.Require(options.SortKeys, true)
+	}
 }

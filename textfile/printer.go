@@ -35,6 +35,10 @@ type printer struct {
 func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
 	out := (*sink.Sink)(dst)
 	p := printer{sortKeys: options.Get[sortKeys](&out.Scope().Options), format: format, out: out, digits: map[*big.Int]string{}}
+	out.Scope().Use(options.SortKeys)
+	if err := out.CheckOptions(); err != nil {
+		return p, err
+	}
 	if err := prepare.Finite(tree, out.Scope(), walk.Cost{}); err != nil {
 		return p, err
 	}

@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
@@ -36,7 +37,7 @@ func (Text) Encode(dst *codec.Sink, tree any) error {
 	if !ok {
 		return fault.Type("a text file holds a string, not %s; save as .json or .yaml", nested.Describe(tree))
 	}
-	if err := checkText(s, "a text file"); err != nil {
+	if err := cmp.Or(dst.CheckOptions(), checkText(s, "a text file")); err != nil {
 		return err
 	}
 	// A load drops the mark. Without it, the start of s would pass for one.

@@ -20,11 +20,12 @@ import (
 // a tensor on one line. A shared value is spelled out each time.
 func (YAML) Encode(dst *codec.Sink, tree any) error {
 	// yaml.v3's writer would need all the nodes in memory, at 150 bytes for each element of a tensor.
+	spaces := int(codec.OptionValue[indent](dst.Options()))
 	p, err := newPrinter(dst, tree, "YAML")
 	if err != nil {
 		return err
 	}
-	p.indent = cmp.Or(int(codec.OptionValue[indent](dst.Options())), 2)
+	p.indent = cmp.Or(spaces, 2)
 	if p.indent < 2 {
 		return fault.Unsupported("YAML needs an indentation of 2 spaces or more, so textfile.Indent cannot be %d", p.indent)
 	}

@@ -152,6 +152,9 @@ func (s *sequence) array() (any, error) {
 // EncodeEach calls encode for the tree or, if the options ask for several values, for each of its items.
 func EncodeEach(out *sink.Sink, tree any, encode func(value any) error) error {
 	out.Scope().Use(options.AllValues)
+	if err := out.CheckOptions(); err != nil {
+		return err
+	}
 	if !out.Scope().AllValues {
 		return encode(tree)
 	}

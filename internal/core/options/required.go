@@ -29,7 +29,7 @@ type Rule struct {
 	Exempt Call   // the calls that need no Use: they always act on it, or it cannot change their result
 }
 
-// The rules of the options that are fields of Options.
+// The rules of the options that several packages act on.
 var (
 	Format           = Rule{Name: "codec.Format", Where: "a file that package registry opens or saves, or else must name the format in use", For: Load | Save}
 	AllValues        = Rule{Name: "codec.AllValues", Where: "pickles, .npy files and JSON Lines", For: Load | Save}
@@ -40,7 +40,13 @@ var (
 	CastFloats       = Rule{Name: "codec.CastFloats", Where: "saves; to convert on loading, use record.CastFloats or Tensor.Convert", For: Save, Exempt: Save}
 	TensorsOnly      = Rule{Name: "codec.TensorsOnly", Where: "saves", For: Save, Exempt: Save}
 	Densify          = Rule{Name: "codec.Densify", Where: "saves", For: Save, Exempt: Save}
+	SortKeys         = Rule{Name: "textfile.SortKeys", Where: "saves to JSON, JSON Lines and YAML", For: Save, Exempt: Load}
 )
+
+// Refusal returns the error of a call that does not act on the option.
+func (r Rule) Refusal() error {
+	return fault.Unsupported("%s does not apply here: it is for %s", r.Name, r.Where)
+}
 
 // requirement is an option that was given. The copies of a call's Options share it.
 type requirement struct {
@@ -90,6 +96,13 @@ func (o *Options) use(key any) {
 	}
 }
 
+// UseIf is Use of the setting of value's type, if it has that value.
+func (o *Options) UseIf(value any) {
+	if key := reflect.TypeOf(value); o.byType[key] == value {
+		o.use(key)
+	}
+}
+
 // UseFormat is Use of Format, if that is one of these names or extensions.
 func (o *Options) UseFormat(names ...string) {
 	for _, name := range names {
@@ -133,7 +146,7 @@ func (o *Options) Unused(call Call) (names []string) {
 func (o *Options) Check(call Call) error {
 	for _, q := range o.unused(call) {
 		if !q.optional {
-			return fault.Unsupported("%s does not apply here: it is for %s", q.Name, q.Where)
+			return q.Refusal()
 		}
 	}
 	return nil

@@ -17,6 +17,14 @@ func (s *Sink) Encode(encode func(*Sink) error) error {
 	return s.scope.Check(options.Save)
 }
 
+// CheckOptions is codec.Sink.CheckOptions.
+func (s *Sink) CheckOptions() error {
+	if s.outer == nil && s.scope.Insists(options.Compress) {
+		return options.Compress.Refusal()
+	}
+	return s.scope.Check(options.Save)
+}
+
 func (s *Sink) encodeThrough(encode func(*Sink) error) error {
 	newWriter := options.Get[Compressor](&s.scope.Options)
 	if newWriter == nil {
