@@ -11,30 +11,30 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// heir gives new values the dtypes and the metadata of those that they replace.
-type heir struct {
+// replacer gives new values the dtypes and the metadata of those that they replace.
+type replacer struct {
 	old         any // the fixture's tree
 	ignoreDType bool
 	seen        map[any]bool // the new containers, which may form a cycle
 }
 
 // inherit returns what to put at path for got, whose containers it edits.
-func (h heir) inherit(path string, got any) (any, error) {
-	old, _ := nested.Lookup(h.old, path)
+func (r replacer) inherit(path string, got any) (any, error) {
+	old, _ := nested.Lookup(r.old, path)
 	if reference, ok := old.(*tensor.Tensor); ok {
-		converted, err := h.convert(got, reference)
+		converted, err := r.convert(got, reference)
 		return converted, fault.AtKey(err, path)
 	}
 	var err error
 	below := func(key string, v any) any {
 		if err == nil {
-			v, err = h.inherit(strings.TrimPrefix(path+"."+key, "."), v)
+			v, err = r.inherit(strings.TrimPrefix(path+"."+key, "."), v)
 		}
 		return v
 	}
 	switch got := got.(type) {
 	case *nested.Dict:
-		if !h.enter(got) {
+		if !r.enter(got) {
 			break
 		}
 		if old, ok := old.(*nested.Dict); ok && got.Origin == nil {
@@ -49,7 +49,7 @@ func (h heir) inherit(path string, got any) (any, error) {
 			got.Set(key, below(name, v))
 		}
 	case *nested.List:
-		if !h.enter(got) {
+		if !r.enter(got) {
 			break
 		}
 		for i, v := range got.Items {
@@ -60,14 +60,14 @@ func (h heir) inherit(path string, got any) (any, error) {
 }
 
 // enter reports whether a container is met for the first time.
-func (h heir) enter(container any) bool {
-	first := !h.seen[container]
-	h.seen[container] = true
+func (r replacer) enter(container any) bool {
+	first := !r.seen[container]
+	r.seen[container] = true
 	return first
 }
 
 // convert returns got in the dtype of reference, if it is numbers. Text takes the width that it needs.
-func (h heir) convert(got any, reference *tensor.Tensor) (any, error) {
+func (r replacer) convert(got any, reference *tensor.Tensor) (any, error) {
 	t, plain := asTensor(got, reference)
 	if t == nil {
 		return got, nil
@@ -79,7 +79,7 @@ func (h heir) convert(got any, reference *tensor.Tensor) (any, error) {
 	if from == to {
 		return t, nil
 	}
-	if !plain && !h.ignoreDType {
+	if !plain && !r.ignoreDType {
 		return nil, fault.Type("got %s, but an update keeps the fixture's dtype, %s; "+
 			"to convert, give tensortest.IgnoreDType, and to change it, delete the fixture first", from, to)
 	}

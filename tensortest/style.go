@@ -1,123 +1,90 @@
 package tensortest
 
 import (
+	"archive/zip"
+	"bufio"
 	"bytes"
-	"errors"
+	"io"
+	"math"
 	"regexp"
 	"slices"
-	"unicode/utf8"
-
-	"gopkg.in/yaml.v3"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/compress"
+	"github.com/tensorio/tensorio/internal/compress/outer"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
 	"github.com/tensorio/tensorio/pickle"
 	"github.com/tensorio/tensorio/textfile"
 )
 
-// versions is a fixture as it is, and as this library encodes it before and after an update.
-type versions struct{ old, before, after []byte }
+// styleOf returns the options that save a file with the format, version, compression and indentation of data.
+func styleOf(format string, data []byte) ([]codec.Option, error) {
+	name := format
+	if method := compress.Detect(data); method != nil {
+		// The file has loaded, so after an error here it has the signature by chance.
+		if inside, err := decompress(method, data); err == nil {
+			name += method.Extension
+			data = inside
+		}
+	}
+	style, err := plainStyleOf(format, data)
+	return append(style, codec.Format(name)), err
+}
 
-// style is how to write a fixture so that it stays the kind of file that it is.
-type style struct {
-	opts  []codec.Option // of the encoding
-	merge func(versions) ([]byte, error)
+func decompress(method *compress.Method, data []byte) ([]byte, error) {
+	r, err := outer.NewReader(method, compress.Input{
+		Reader:        bufio.NewReader(bytes.NewReader(data)),
+		Memory:        math.MaxInt64,
+		ReserveWindow: func(int64) error { return nil },
+	})
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
+}
+
+// A little-endian MAT-file of version 5 has matVersion at matVersionAt, and then the type of its first variable.
+const (
+	matVersionAt  = 124
+	matVersion    = "\x00\x01IM"
+	matCompressed = "\x0f"
+)
+
+var firstIndent = regexp.MustCompile(`\n( +)`)
+
+func plainStyleOf(format string, data []byte) ([]codec.Option, error) {
+	has := func(at int, mark string) bool { return bytes.HasPrefix(data[min(at, len(data)):], []byte(mark)) }
+	switch {
+	case format == "matfile" && !has(matVersionAt, matVersion):
+		return nil, cannotKeep("a MAT-file of version 4 or 7.3, or a big-endian one")
+	case format == "gguf" && !has(0, "GGUF\x03"):
+		return nil, cannotKeep("a GGUF version other than 3, or a big-endian file")
+	case format == "pth" && !has(0, "PK"):
+		return nil, cannotKeep("PyTorch's legacy layout")
+	case format == "pth" && isDeflated(data):
+		return nil, cannotKeep("TorchScript, or the compression of a checkpoint that was zipped again")
+	case format == "pickle" && data[0] != opcode.Proto:
+		return nil, cannotKeep("a pickle protocol below 2")
+	case format == "pickle" && bytes.Contains(data, []byte("NumpyArrayWrapper")):
+		return nil, cannotKeep("joblib's layout")
+	case format == "pickle":
+		return []codec.Option{pickle.Protocol(int(data[1]))}, nil
+	case format == "matfile" && has(matVersionAt, matVersion+matCompressed), format == "npz" && isDeflated(data):
+		return []codec.Option{codec.Compress()}, nil
+	case format == "json", format == "yaml":
+		if indent := firstIndent.FindSubmatch(data); indent != nil {
+			return []codec.Option{textfile.Indent(len(indent[1]))}, nil
+		}
+	}
+	return nil, nil
 }
 
 func cannotKeep(what string) error {
 	return fault.Unsupported("an update cannot keep %s, so the file is unchanged; write it again with the tool that made it", what)
 }
 
-func styleOf(format string, data []byte) (style, error) {
-	switch format {
-	case "npz":
-		return style{merge: mergeNPZ}, nil
-	case "pth":
-		return style{merge: mergeCheckpoint}, checkLayout(data)
-	case "matfile":
-		return style{merge: mergeMAT}, checkMATVersion(data)
-	case "npy", "gguf":
-		return style{merge: sameVersion}, nil
-	case "pickle":
-		if len(data) < 2 || data[0] != opcode.Proto {
-			return style{}, cannotKeep("a pickle protocol below 2")
-		}
-		merge := func(v versions) ([]byte, error) { return v.after, checkPickle(v) }
-		return style{[]codec.Option{pickle.Protocol(int(data[1]))}, merge}, nil
-	case "json", "jsonl", "yaml", "txt":
-		return textStyle(format, data)
-	}
-	return style{merge: func(v versions) ([]byte, error) { return v.after, nil }}, nil
-}
-
-func textStyle(format string, data []byte) (style, error) {
-	s := style{merge: sameLineEnds}
-	if !utf8.Valid(data) {
-		return s, cannotKeep("an encoding other than UTF-8")
-	}
-	if indent := firstIndent.FindSubmatch(data); indent != nil && (format == "json" || format == "yaml") {
-		s.opts = append(s.opts, textfile.Indent(len(indent[1])))
-	}
-	if format == "yaml" {
-		return s, checkYAML(data)
-	}
-	return s, nil
-}
-
-func sameLineEnds(v versions) ([]byte, error) {
-	const lf, crlf = "\n", "\r\n"
-	text := v.after
-	if bytes.HasSuffix(v.old, []byte(lf)) && !bytes.HasSuffix(v.before, []byte(lf)) {
-		text = append(text, lf...)
-	}
-	if bytes.Contains(v.old, []byte(crlf)) && !bytes.Contains(v.before, []byte(crlf)) {
-		text = bytes.ReplaceAll(text, []byte(lf), []byte(crlf))
-	}
-	return text, nil
-}
-
-var firstIndent = regexp.MustCompile(`\n( +)`)
-
-// sameVersion is the merge for a format whose first bytes are its signature and version.
-func sameVersion(v versions) ([]byte, error) {
-	const size = 8
-	if !bytes.HasPrefix(v.old, v.before[:size]) {
-		return nil, cannotKeep("this version or byte order of the format")
-	}
-	return v.after, nil
-}
-
-// lostInPickles lists what a load and a save change in a pickle, with the bytes that show it.
-var lostInPickles = []struct{ what, mark string }{
-	{"joblib's layout", "NumpyArrayWrapper"},
-	{"the dtypes of NumPy's scalars", "multiarray\nscalar\n"},
-	{"the dtypes of NumPy's scalars", "\x8c\x06scalar"},
-	{"nested tensors", "_rebuild_nested_tensor"},
-	{"the devices of tensors", "cuda:"},
-}
-
-func checkPickle(v versions) error {
-	for _, lost := range lostInPickles {
-		if bytes.Count(v.old, []byte(lost.mark)) > bytes.Count(v.before, []byte(lost.mark)) {
-			return cannotKeep(lost.what)
-		}
-	}
-	return nil
-}
-
-func checkYAML(data []byte) error {
-	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil {
-		return errors.Join(cannotKeep("this YAML's syntax"), err)
-	}
-	if isAnnotated(&document) {
-		return cannotKeep("YAML's comments, anchors or tags")
-	}
-	return nil
-}
-
-func isAnnotated(n *yaml.Node) bool {
-	return n.HeadComment+n.LineComment+n.FootComment+n.Anchor != "" || n.Style&yaml.TaggedStyle != 0 ||
-		slices.ContainsFunc(n.Content, isAnnotated)
+func isDeflated(data []byte) bool {
+	r, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	return err == nil && slices.ContainsFunc(r.File, func(f *zip.File) bool { return f.Method == zip.Deflate })
 }

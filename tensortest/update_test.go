@@ -54,7 +54,7 @@ func members(path string) map[string][2]uint32 {
 
 func TestUpdateKeepsTheOtherMembers(t *testing.T) {
 	for fixture, key := range map[string]string{
-		"npz/mixed.npz": "bare", "npz/deflated.npz": "w", "npz/macos.npz": "w", "npz/windows.npz": "w", "npz/objects.npz": "w", "pth/linear.pt": "bias",
+		"npz/mixed.npz": "bare", "npz/deflated.npz": "w", "npz/macos.npz": "w", "npz/windows.npz": "w", "npz/objects.npz": "w",
 	} {
 		path := copyOf(t, fixture)
 		want := members(path)
@@ -63,7 +63,7 @@ func TestUpdateKeepsTheOtherMembers(t *testing.T) {
 		tensortest.AssertFile(t, got, path, key, update)
 		now := members(path)
 		for name, m := range want {
-			if strings.TrimSuffix(name, ".npy") == key || strings.Contains(name, "/data") {
+			if strings.TrimSuffix(name, ".npy") == key {
 				want[name] = [2]uint32{m[0], now[name][1]}
 			}
 		}
@@ -71,16 +71,19 @@ func TestUpdateKeepsTheOtherMembers(t *testing.T) {
 	}
 }
 
-func TestUpdateKeepsTheOtherVariables(t *testing.T) {
-	for _, fixture := range []string{"matfile/octave_v6.mat", "matfile/octave_v7.mat", "matfile/scipy_compressed.mat"} {
+func TestUpdateKeepsTheOtherValues(t *testing.T) {
+	for _, fixture := range []string{"matfile/octave_v6.mat", "matfile/octave_v7.mat", "matfile/scipy_compressed.mat", "pth/linear.pt"} {
 		path := copyOf(t, fixture)
 		old := read(path)
-		for _, value := range []float64{1, 2} {
-			tensortest.AssertFile(t, tensortest.New(t, []float64{value}, 1, 1), path, "added", update)
-			check.Equal(t, read(path)[:len(old)], old)
-			check.Equal(t, read(path)[len(old)], old[128]) // the type of the first variable says whether it is compressed
+		tensortest.AssertFile(t, tensortest.New(t, []float64{1}, 1, 1), path, "added", update)
+		now := check.Must(registry.Load(path)).(*nested.Dict)
+		now.Delete("added")
+		tensortest.AssertTreeFile(t, now, "../testdata/"+fixture, "", tensortest.EqualNaN())
+		if strings.HasSuffix(fixture, ".mat") {
+			check.Equal(t, read(path)[128], old[128]) // the type of the first variable says whether it is compressed
 		}
 	}
+	tensortest.AssertTreeFile(t, 1, copyOf(t, "pth/devices.pt"), "0", update)
 }
 
 func TestUpdateKeepsTheDType(t *testing.T) {
@@ -119,12 +122,7 @@ func TestUpdateKeepsTheStyle(t *testing.T) {
 	tensortest.AssertFile(t, vector(2), path, "y", update)
 	check.Equal(t, check.Must(io.ReadAll(check.Must(gzip.NewReader(bytes.NewReader(read(path))))))[:2], []byte{0x80, 2})
 
-	const note = `{"unit": "m"}`
-	path = fileOf(t, "a.npy", append(read(savedAs(t, "a.npy", []int{1})), note...))
-	tensortest.AssertFile(t, vector(2), path, "", update)
-	check.Equal(t, string(read(path)), string(read(savedAs(t, "a.npy", []int{2})))+note)
-
-	for name, text := range map[string]string{"a.json": "{\n    \"y\": 1\n}\n", "a.yaml": "z:\n    x: a#b\n'y': 1\n", "a.jsonl": "{\"y\": 1}\n"} {
+	for name, text := range map[string]string{"a.json": "{\n    \"y\": 1\n}", "a.yaml": "z:\n    x: a#b\n'y': 1\n", "a.jsonl": "{\"y\": 1}\n"} {
 		path = fileOf(t, name, []byte(text))
 		tensortest.AssertFile(t, tensor.Scalar(2), path, map[bool]string{false: "y", true: "0.y"}[name == "a.jsonl"], update)
 		check.Equal(t, string(read(path)), strings.Replace(text, "1", "2", 1))
@@ -134,6 +132,7 @@ func TestUpdateKeepsTheStyle(t *testing.T) {
 func TestUpdateRefusesWhatItCannotKeep(t *testing.T) {
 	version2 := read(savedAs(t, "a.gguf", map[string]any{"y": []float32{1}}))
 	version2[4] = 2
+	noted := append(read(savedAs(t, "a.npy", map[string]any{"y": 1})), `{"unit": "m"}`...)
 	for path, cause := range map[string]string{
 		copyOf(t, "matfile/twin_v73.mat"):                                      "7.3",
 		copyOf(t, "matfile/scipy_v4.mat"):                                      "version 4",
@@ -141,12 +140,12 @@ func TestUpdateRefusesWhatItCannotKeep(t *testing.T) {
 		copyOf(t, "pth/legacy_module.pt"):                                      "legacy",
 		copyOf(t, "pth/script.pt"):                                             "TorchScript",
 		copyOf(t, "pth/deflated.pt"):                                           "compression",
-		copyOf(t, "pth/devices.pt"):                                            "devices",
 		copyOf(t, "hdf5/model.keras"):                                          "not written",
 		fileOf(t, "a.gguf", version2):                                          "version",
 		fileOf(t, "a.yaml", []byte("x: 1 # metres\n")):                         "comments",
 		fileOf(t, "a.pkl", []byte("(dp0\n.")):                                  "protocol",
 		savedAs(t, "a.safetensors.index.json", map[string]any{"x": []int8{1}}): "one file",
+		fileOf(t, "a.npy", noted):                                              "follows",
 	} {
 		old := read(path)
 		err := failure(t, func(t tensortest.TB) { tensortest.AssertFile(t, vector[float32](2), path, "added", update) })
