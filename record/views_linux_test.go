@@ -11,7 +11,16 @@ import (
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/tensor"
 )
+
+func TestViewOfTheCallersOwnMapping(t *testing.T) {
+	memory := check.Must(unix.Mmap(-1, 0, 8, unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_ANON))
+	defer func() { check.OK(t, unix.Munmap(memory)) }()
+	m := decoded[weight](t, dict("weight", check.Must(tensor.FromBytes(tensor.Float32, memory, 2))), record.Share())
+	check.OK(t, record.Decode(dict("weight", vector(3, 4)), &m))
+	check.Equal(t, m.Weight, []float32{3, 4})
+}
 
 func TestLoadSparesWhatTookAMappingsAddress(t *testing.T) {
 	next := saved(t, "new.safetensors", dict("weight", vector(3, 4)))

@@ -34,24 +34,35 @@ func (s span) covers(first, last uintptr) bool {
 // isLive is false as soon as Go may reuse the memory, which is before the cleanup runs.
 func (s span) isLive() bool { return s.object == weak.Pointer[byte]{} || s.object.Value() != nil }
 
-// MarkView notes that a caller has a view of b. The mark lasts until Go frees b. On a
-// mapping it lasts for ever, since a caller's slice may still point there after munmap.
+// MarkView notes that a caller has a view of b. The mark lasts until Go frees b.
 func MarkView(b []byte) {
 	if len(b) == 0 {
 		return
 	}
-	first := Address(b)
-	last := first + uintptr(len(b)) - 1
-	if views.covers(first, last) {
+	key, s := spanOf(b)
+	if views.covers(s.first, s.last) {
 		return
 	}
-	shift := uintptr(bits.Len(uint(first ^ last)))
-	key := block{shift, first >> shift}
-	views.add(key, span{first, last, watch(lastOfCapacity(b), key)})
+	s.object = watch(lastOfCapacity(b), key)
+	views.add(key, s)
 	runtime.KeepAlive(b) // or the cleanup could run before the span is added
 }
 
-// IsView reports whether an address is in memory that MarkView was given.
+// MarkMapping marks a mapped file for ever, since a caller's slice may still point there after munmap.
+func MarkMapping(b []byte) {
+	if len(b) > 0 {
+		views.add(spanOf(b))
+	}
+}
+
+func spanOf(b []byte) (block, span) {
+	first := Address(b)
+	last := first + uintptr(len(b)) - 1
+	shift := uintptr(bits.Len(uint(first ^ last)))
+	return block{shift, first >> shift}, span{first: first, last: last}
+}
+
+// IsView reports whether an address is in memory that MarkView or MarkMapping was given.
 func IsView(address uintptr) bool { return views.covers(address, address) }
 
 // lastOfCapacity is one address for the many slices of a buffer. The runtime keeps
@@ -59,7 +70,8 @@ func IsView(address uintptr) bool { return views.covers(address, address) }
 func lastOfCapacity(b []byte) *byte { return &b[:cap(b)][cap(b)-1] }
 
 // watch returns a weak pointer to p, and has the span under key removed once p is freed.
-// Outside Go's memory AddCleanup panics, and the result is zero.
+// For memory that the caller got from C or mapped itself, AddCleanup panics and the result
+// is zero. Go has no other test for such memory, and weak.Make would end the program.
 func watch(p *byte, key block) weak.Pointer[byte] {
 	defer func() { _ = recover() }()
 	runtime.AddCleanup(p, views.removeIfFreed, key)

@@ -167,7 +167,7 @@ func (f *File) Map() error {
 	}
 	var err error
 	f.mapping, err = mapFile(file, int(f.size))
-	mem.MarkView(f.mapping) // so that no load fills a slice that points here, even after Close
+	mem.MarkMapping(f.mapping) // so that no load fills a slice that points here, even after Close
 	return err
 }
 
