@@ -222,6 +222,33 @@ func TestUnmarshalJSON(t *testing.T) {
 	check.Equal(t, decoded[map[string]json.RawMessage](t, dict("a", dict("b", true))), map[string]json.RawMessage{"a": []byte(`{"b": true}`)})
 }
 
+// port and activation have methods that check their values.
+type (
+	port       int
+	activation string
+)
+
+func (p *port) UnmarshalJSON(text []byte) error {
+	if err := json.Unmarshal(text, (*int)(p)); err != nil || *p > 0 {
+		return err
+	}
+	return errors.New("a port is positive")
+}
+
+func (a *activation) UnmarshalJSON(text []byte) error {
+	if string(text) != `"relu"` {
+		return errors.New("no such activation")
+	}
+	*a = "relu"
+	return nil
+}
+
+func TestARefusalByUnmarshalJSONStands(t *testing.T) {
+	check.Equal(t, decoded[port](t, int64(80)), 80)
+	check.Fails(t, failure[port](int64(-1)), codec.ErrType, "a port is positive")
+	check.Fails(t, failure[map[string]activation](dict("act", "rleu")), codec.ErrType, "act", "no such activation")
+}
+
 // hinted returns the options that the hint of err names.
 func hinted(t *testing.T, err error) (opts []record.Option) {
 	t.Helper()

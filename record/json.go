@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 
 	"github.com/tensorio/tensorio/codec"
@@ -26,8 +27,8 @@ func hasJSONMethod(t reflect.Type) bool {
 	return true
 }
 
-// decodeJSON gives what is at n, as JSON, to the method of s. If that fails, the
-// built-in rules get a try, since they read what a save by those rules wrote.
+// decodeJSON gives what is at n, as JSON, to the method of s. If the value is in a
+// form that the method does not read, the built-in rules get a try: a save by them writes such forms.
 func (p *planner) decodeJSON(n *node, s slot) {
 	text := jsonBuffer{planner: p}
 	unmarshal := func(_ any, dst reflect.Value) error {
@@ -41,8 +42,11 @@ func (p *planner) decodeJSON(n *node, s slot) {
 		err = codec.Write(textfile.JSON{}, &text, tree, codec.WithLimits(codec.Limits(p.scope.Limits)), codec.Context(p.scope.Context))
 	}
 	made := reflect.New(s.v.Type()).Elem()
+	refused := false
 	if err == nil {
-		err = typeError(keepLines(unmarshal(nil, made)))
+		err = unmarshal(nil, made)
+		refused = err != nil && json.Valid(text.data) && !isWrongForm(err) && !isSavedInAnotherForm(s.v.Type())
+		err = typeError(keepLines(err))
 	}
 	switch {
 	case err == nil && !s.v.IsZero(): // the method may keep some of what is there
@@ -50,9 +54,26 @@ func (p *planner) decodeJSON(n *node, s slot) {
 	case err == nil:
 		p.markAllUsed(n, s, true)
 		p.set(s, made)
-	case len(p.attempt(func() { p.decodeBuiltIn(n, s) })) > 0:
+	case refused || len(p.attempt(func() { p.decodeBuiltIn(n, s) })) > 0:
 		p.reject(n, s, err)
 	}
+}
+
+// isWrongForm reports whether a method wanted another kind of JSON value, such as a string for a number.
+func isWrongForm(err error) bool {
+	_, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	return ok
+}
+
+// isSavedInAnotherForm reports whether t's method reads strings, while a save writes
+// a number or a container, as for an enum that has names but no MarshalJSON.
+func isSavedInAnotherForm(t reflect.Type) bool {
+	v := reflect.New(t)
+	if _, savesItself := v.Interface().(json.Marshaler); savesItself || t.Kind() == reflect.String {
+		return false
+	}
+	self, ok := hook[json.Unmarshaler](v.Elem())
+	return !ok || !isWrongForm(self.UnmarshalJSON([]byte(`""`)))
 }
 
 // jsonBuffer bounds all the JSON of a load, which shared strings could make of any size.
