@@ -2,6 +2,7 @@ package record
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -47,6 +48,12 @@ func (d *draft) add(key any, item *draft) {
 	d.size = saturate.Add(d.size, saturate.Add(item.size, 1))
 	d.tensors = d.tensors || item.tensors
 	d.others = d.others || item.others
+}
+
+// isEmpty reports whether d is a list or a map that holds nothing but empty ones.
+func (d *draft) isEmpty() bool {
+	isContainer := d.kind == listDraft || d.kind == mapDraft
+	return isContainer && !slices.ContainsFunc(d.items, func(item *draft) bool { return !item.isEmpty() })
 }
 
 // promoteNumbers makes tensors of the fields that PyTorch would have as

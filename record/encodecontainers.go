@@ -31,6 +31,9 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 			continue
 		}
 		child, err := e.child(f.Saved, field, f.Layout)
+		if err == nil && !f.Optional && !e.allowMissing {
+			err = e.checkGetsKey(f.Saved, child)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -40,6 +43,20 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 		d.promoteNumbers()
 	}
 	return d, checkNoLayout(layout, d.tensors)
+}
+
+// checkGetsKey refuses a field or an item that the format would leave out, and a load would then miss.
+func (e *encoder) checkGetsKey(key string, d *draft) error {
+	filtered := e.scope.TensorsOnly || len(e.rules.Keeps)+len(e.rules.Drops) > 0 // the caller leaves keys out anyway
+	if !e.tensorsOnly || filtered || !d.isEmpty() {
+		return nil
+	}
+	format := e.saver.Codec.Name()
+	if format == "npy" || format == "npz" { // these have object arrays
+		return nil
+	}
+	e.path = append(e.path, key)
+	return fault.Type("%s has no key for an empty list or map, so it would not load again; tag a field optional to leave it out", format)
 }
 
 func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, error) {
@@ -60,6 +77,9 @@ func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, er
 	}
 	for i := range v.Len() {
 		child, err := e.child(strconv.Itoa(i), v.Index(i), layout)
+		if err == nil && v.Type().Elem().Kind() != reflect.Interface {
+			err = e.checkGetsKey(strconv.Itoa(i), child)
+		}
 		if err != nil {
 			return nil, err
 		}
