@@ -114,7 +114,8 @@ func AllowUnused() Option { return func(s *settings) { s.allowUnused = true } }
 func ExactDTypes() Option { return func(s *settings) { s.exactDTypes = true } }
 
 // CastFloats converts to the floating dtype d each floating tensor that goes
-// into a *tensor.Tensor field, or that is saved. A load decodes block dtypes too.
+// into a *tensor.Tensor field or into the tree of an any field, or that is saved.
+// A load decodes block dtypes too.
 func CastFloats(d tensor.DType) Option {
 	return func(s *settings) {
 		s.castFloats = dtype.Type(d)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/test/check"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -105,15 +106,48 @@ func TestDebugOfASave(t *testing.T) {
 }
 
 func TestCastFloatsOfAWholeTree(t *testing.T) {
-	tree := dict("weight", ramp(2), "state", dict("mean", ramp(2)))
+	tied := vector(1, 2)
+	tree := dict("weight", tied, "state", dict("mean", tied, "var", vector(3), "count", tensor.Scalar(int64(7)), "name", "a"))
+	const state = "{'mean': float16[2], 'var': float16[1], 'count': int64[], 'name': 'a'}"
 	half := record.CastFloats(tensor.Float16)
-	check.Fails(t, failure[any](tree, half), errors.ErrUnsupported, "CastFloats", "map[string]*tensor.Tensor")
-	check.Fails(t, record.Load(saved(t, "m.pt", tree), new(any), half), errors.ErrUnsupported, "CastFloats", "m.pt")
-	check.OK(t, failure[any](tree, record.CastFloats(tensor.Float32)))
-	check.Equal(t, decoded[map[string]*tensor.Tensor](t, tree, half)["state.mean"].DType(), tensor.Float16)
-	m := decoded[struct {
+	path := saved(t, "m.pt", tree)
+	type model struct {
 		Weight *tensor.Tensor
 		State  any
-	}](t, tree, half)
-	check.Equal(t, m.Weight.DType(), tensor.Float16)
+	}
+	for _, m := range []model{decoded[model](t, tree, half), loaded[model](t, path, half)} {
+		check.Equal(t, m.Weight.DType(), tensor.Float16)
+		check.Equal(t, nested.Repr(m.State), state)
+		for key, want := range map[string][]float32{"mean": {1, 2}, "var": {3}, "count": {7}} {
+			check.Equal(t, floats(check.Must(nested.Find(m.State, key)).(*tensor.Tensor)), want)
+		}
+	}
+	check.Equal(t, nested.Repr(loaded[any](t, path, half)), "{'weight': float16[2], 'state': "+state+"}")
+	check.Equal(t, nested.Repr(check.Must(nested.Find(tree, "state.var"))), "float32[1]")
+}
+
+func TestAnEmptyListIsSavedOnlyWhereItLoadsAgain(t *testing.T) {
+	type required struct {
+		Weight []float32
+		Layers []weight
+	}
+	type optional struct {
+		Weight []float32
+		Layers []weight `tensor:",optional"`
+	}
+	w := []float32{1}
+	for _, name := range []string{"m.safetensors", "m.gguf", "m.safetensors.index.json"} {
+		path := filepath.Join(t.TempDir(), name)
+		check.Fails(t, record.Save(path, required{Weight: w}), codec.ErrType, name, `"layers"`, "optional")
+		check.Fails(t, record.Save(path, map[string]any{"rows": [][]weight{{}, {{w}}}}), codec.ErrType, `"rows.0"`)
+		check.OK(t, record.Save(path, required{Weight: w}, record.Drop("layers")))
+		check.OK(t, record.Save(path, map[string]any{"weight": w, "vars": map[string]any{}}))
+		check.OK(t, record.Save(path, optional{w, []weight{}}))
+		check.Equal(t, loaded[optional](t, path), optional{Weight: w})
+	}
+	for _, name := range []string{"m.npz", "m.pt"} {
+		path := filepath.Join(t.TempDir(), name)
+		check.OK(t, record.Save(path, required{Weight: w}))
+		check.Equal(t, loaded[required](t, path), required{w, []weight{}})
+	}
 }

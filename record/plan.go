@@ -44,7 +44,6 @@ type plan struct {
 	fills    []*fill
 	tensors  []*assignment
 	kept     []any      // trees that go to the caller
-	trees    []*node    // those of them that a field takes as they are
 	late     []lateCall // run once the tensors are read; these may fail
 	sets     []func()   // assignments, which run last, inner values first
 }
@@ -235,9 +234,12 @@ func holdsStruct(v reflect.Value) bool {
 		!isTreeType(v.Type()) && v.Type() != tensorType && v.Type().Elem() != bigIntType
 }
 
-// decodeTree assigns the tree's own value, without copying it.
+// decodeTree assigns the tree's own value. Only CastFloats makes it copy the containers.
 func (p *planner) decodeTree(n *node, s slot) {
 	tree, err := n.Value()
+	if _, isTensor := tree.(*tensor.Tensor); err == nil && p.castFloats != "" && n.Tensors > 0 && !isTensor {
+		tree, err = p.castTree(tree, n, s)
+	}
 	v := reflect.ValueOf(tree)
 	if v.Kind() == reflect.Pointer && v.Type().Elem() == s.v.Type() {
 		v = v.Elem()
@@ -256,7 +258,6 @@ func (p *planner) decodeTree(n *node, s slot) {
 		return
 	default:
 		p.kept = append(p.kept, tree)
-		p.trees = append(p.trees, n)
 		p.set(s, v)
 	}
 	p.markAllUsed(n, s, true)

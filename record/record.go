@@ -207,7 +207,6 @@ func decode(tree, dst any, s *settings, owned *source.File) error {
 	if p.workLeft < 0 {
 		return fault.InFile(fault.Limit("SharedValues", limit, "the number of values that %T makes of these keys", dst), s.file)
 	}
-	p.checkCast()
 	p.placeTensors()
 	p.checkOverlaps()
 	uses := p.checkLeaves()

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -27,17 +27,28 @@ func (p *planner) decodeTensor(n *node, s slot) {
 		p.mismatch(n, s)
 		return
 	}
-	h := &assignment{node: n, at: s.at}
 	if err == nil {
 		a, err = applyLayout(a, s.layout)
 	}
-	h.cast = err == nil && p.castFloats != "" && a.DType().ReadsAsFloat()
-	if h.cast {
-		a, err = cast(a, p.castFloats)
+	if err == nil {
+		err = p.assign(a, n, s)
 	}
 	if err != nil {
 		p.reject(n, s, err)
 		return
+	}
+	p.markAllUsed(n, s, false)
+}
+
+// assign plans to put a, which is at or below n, into s.
+func (p *planner) assign(a *array.Array, n *node, s slot) (err error) {
+	h := &assignment{node: n, at: s.at}
+	h.cast = p.castFloats != "" && a.DType().ReadsAsFloat()
+	if h.cast {
+		a, err = cast(a, p.castFloats)
+	}
+	if err != nil {
+		return err
 	}
 	dst := s.v
 	h.array = a
@@ -47,7 +58,6 @@ func (p *planner) decodeTensor(n *node, s slot) {
 	case dst.Kind() == reflect.Pointer && !dst.IsNil():
 		h.old = bridge.Array(dst.Interface().(*tensor.Tensor))
 	}
-	p.markAllUsed(n, s, false)
 	p.tensors = append(p.tensors, h)
 	p.sets = append(p.sets, func() {
 		if v := reflect.ValueOf(bridge.Tensor(h.array)); h.array != nil && dst.Kind() == reflect.Struct {
@@ -56,6 +66,7 @@ func (p *planner) decodeTensor(n *node, s slot) {
 			dst.Set(v)
 		}
 	})
+	return nil
 }
 
 // cast rebuilds a sparse array, so that its dense form is made of the values that get loaded.
@@ -67,25 +78,23 @@ func cast(a *array.Array, to dtype.Type) (*array.Array, error) {
 	return array.NewSparse(*converted.Sparse(), a.Shape())
 }
 
-// checkCast refuses a CastFloats that converts nothing because all the floats
-// are inside trees, which a field takes as they are.
-func (p *planner) checkCast() {
-	if p.castFloats == "" || slices.ContainsFunc(p.tensors, func(h *assignment) bool { return h.cast }) {
-		return
-	}
-	for _, tree := range p.trees {
-		for leaf := range tree.All() {
-			a, err := leaf.Resolve(p.scope)
-			if !p.proceed(err) {
-				return
-			}
-			if a != nil && a.DType().ReadsAsFloat() && a.DType() != p.castFloats {
-				p.reject(tree, slot{}, fault.Unsupported("record.CastFloats does not convert the tensors inside a tree; "+
-					"load into a map[string]*tensor.Tensor"))
-				return
-			}
+// castTree returns a copy of the tree at n whose floating tensors the commit will convert.
+func (p *planner) castTree(tree any, n *node, s slot) (any, error) {
+	replace := func(t *tensor.Tensor) *tensor.Tensor {
+		a := (*array.Array)(t).ResolveDuring(p.scope)
+		if !a.DType().ReadsAsFloat() {
+			return t
 		}
+		var converted *tensor.Tensor
+		if err := p.assign(a, n, slot{v: reflect.ValueOf(&converted).Elem(), at: s.at}); err != nil {
+			p.reject(n, s, err)
+		}
+		placeholder := tensor.Scalar(false)
+		p.sets = append(p.sets, func() { reflect.ValueOf(placeholder).Elem().Set(reflect.ValueOf(converted).Elem()) })
+		return placeholder
 	}
+	tree, _, err := prepare.Tree(tree, p.scope, prepare.Rules{Tensor: replace})
+	return tree, err
 }
 
 // placeTensors turns into fills the assignments whose fields have memory of their own.
