@@ -1,8 +1,13 @@
 package nested
 
-import "slices"
+import (
+	"hash/crc32"
+	"slices"
 
-// snapshot is what a dict or a list held when a reader made it.
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// snapshot is what a dict, a list or a tensor held when a reader made it.
 type snapshot struct {
 	container any
 	members   []any
@@ -13,7 +18,7 @@ func snapshotExtras(object any, inside ...any) (members [][]any) {
 	o := object.(*Object)
 	o.snapshots = nil
 	for _, container := range append([]any{o.Extras}, inside...) {
-		s := snapshot{container, keysAndValues(container)}
+		s := snapshot{container, contentsOf(container)}
 		o.snapshots = append(o.snapshots, s)
 		members = append(members, s.members)
 	}
@@ -27,16 +32,22 @@ func extrasEdited(object any) bool {
 		return false
 	}
 	return o.snapshots[0].container != o.Extras || slices.ContainsFunc(o.snapshots, func(s snapshot) bool {
-		return !slices.EqualFunc(s.members, keysAndValues(s.container), same)
+		return !slices.EqualFunc(s.members, contentsOf(s.container), same)
 	})
 }
 
-func keysAndValues(container any) (members []any) {
-	if list, ok := container.(*List); ok {
-		return slices.Clone(list.Items)
-	}
-	for key, value := range container.(*Dict).All() {
-		members = append(members, key, value)
+func contentsOf(container any) (members []any) {
+	switch c := container.(type) {
+	case *List:
+		return slices.Clone(c.Items)
+	case *tensor.Tensor: // tensor.View lets a caller write to it
+		sum := crc32.NewIEEE()
+		_, _ = c.WriteTo(sum) // the reader made it in memory
+		return []any{int64(sum.Sum32())}
+	case *Dict:
+		for key, value := range c.All() {
+			members = append(members, key, value)
+		}
 	}
 	return members
 }

@@ -27,6 +27,7 @@ func TestASaveKeepsOrRefusesAnEditToAFrame(t *testing.T) {
 			func(frame *nested.Object) { frame.Extras.Delete("float") },
 			func(frame *nested.Object) { frame.Extras = new(nested.Dict) },
 			func(*nested.Object) { at("frame.kind").(*nested.List).Items[0] = "w" },
+			func(*nested.Object) { check.Must(tensor.View[int64](at("frame.size").(*tensor.Tensor)))[0] = 5 },
 			func(*nested.Object) { at("frame.gaps").(*nested.Dict).Delete("mask") },
 		} {
 			tree = check.Must(pickle.Load("../testdata/objects/" + name))

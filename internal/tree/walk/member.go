@@ -43,7 +43,7 @@ var Tree struct {
 	Edit func(object any, changes map[string]Change) any
 	// Edited reports whether v is an object that Edit made.
 	Edited func(v any) bool
-	// SnapshotExtras records what an object's Extras hold, and the dicts and lists
+	// SnapshotExtras records what an object's Extras hold, and the dicts, lists and tensors
 	// that a reader made inside them. It returns the recorded members of each.
 	SnapshotExtras func(object any, inside ...any) [][]any
 	// ExtrasEdited reports whether an object's Extras differ from their snapshot.

@@ -176,5 +176,8 @@ func (r reader) gather(a *array.Array, rows []int64) (any, error) {
 		copy(data[i*size:][:size], from[int(code)*size:])
 	}
 	gathered, err := array.Wrap(data, a.DType(), dtype.Native, []int{len(rows)})
-	return bridge.Tensor(gathered), err
+	if err != nil {
+		return nil, err
+	}
+	return r.note(bridge.Tensor(gathered)), nil
 }

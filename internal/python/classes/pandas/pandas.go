@@ -14,7 +14,7 @@ import (
 // a form that they do not know, which leaves an object the paths that any other has.
 type reader struct {
 	*unpickle.Loader
-	made *[]any // the dicts and lists of one object's columns that the pickle does not have
+	made *[]any // the values in one object's columns that the pickle does not have
 }
 
 func (r reader) note(container any) any {

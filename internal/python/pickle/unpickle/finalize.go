@@ -24,7 +24,7 @@ func (l *Loader) Hold(values nested.Tuple) {
 }
 
 // HoldExtras is Hold for o's Extras, and lets a save see later edits to them.
-// inside has the dicts and lists that the reader made for them.
+// inside has the dicts, lists and tensors that the reader made for them.
 func (l *Loader) HoldExtras(o *nested.Object, inside ...any) {
 	l.Hold(nested.Tuple{o.Extras})
 	for _, members := range walk.Tree.SnapshotExtras(o, inside...) {
