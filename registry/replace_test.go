@@ -199,3 +199,13 @@ func TestASaveThroughALinkToAnOldPartKeepsWhatItWrote(t *testing.T) {
 		check.Equal(t, slices.Collect(check.Must(registry.Load(path)).(*nested.Dict).Keys()), []any{"c"})
 	}
 }
+
+func TestAnIndexMayBeSavedBesideAFileThatNoLoadPrefers(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, path := range []string{"x.safetensors", "x.safetensors.index.json", "x.safetensors.index.json"} {
+		check.OK(t, registry.Save(path, map[string][]float32{path: {1}}))
+	}
+	for _, path := range []string{"x.safetensors", "x.safetensors.index.json"} {
+		check.Equal(t, slices.Collect(check.Must(registry.Load(path)).(*nested.Dict).Keys()), []any{path})
+	}
+}

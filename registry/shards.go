@@ -33,8 +33,8 @@ const defaultShardSize = 5e9 // as in Hugging Face's libraries
 //
 // The old checkpoint stays whole until the index is replaced, so new shards
 // take other names if theirs are in use. The old shards are removed last, and so
-// is a single file at the path; if the path names the index, such a file is an
-// error. Of several saves at once, the last to finish wins.
+// is a single file at the path; if the path names the index, such a file stays, and is an
+// error if a load of the folder would prefer it. Of several saves at once, the last to finish wins.
 //
 // A format that splits its own files, as GGUF does, is given the size
 // instead. Its parts have fixed names; see [codec.Sink.Sibling] for what that means.

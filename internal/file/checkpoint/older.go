@@ -37,7 +37,10 @@ func (n Names) OlderThanShards(from *origin.Origin) ([]string, error) {
 	rivals, indexes := n.rivals(), n.indexes()
 	hasSingle := n.hasFile(n.single)
 	if hasSingle && (n.byIndex && !n.listedBy(indexes...)[n.single] || n.listedBy(n.otherIndexes(indexes)...)[n.single]) {
-		rivals = append(rivals, n.single)
+		hasSingle = false                                  // it is another checkpoint, or part of one
+		if rank, _ := n.model(); rank >= 0 || !n.byIndex { // only a usual name is preferred to its index
+			rivals = append(rivals, n.single)
+		}
 	}
 	if len(rivals) > 0 {
 		return nil, errRivals(rivals)
