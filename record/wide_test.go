@@ -28,7 +28,7 @@ func table(rows, columns int) *tensor.Tensor {
 func checkLinear(t *testing.T, count int, f func()) {
 	t.Helper()
 	const most = 16 << 10
-	if got := int(allocatedBy(f)) / count; got > most {
+	if got := allocatedBy(f) / count; got > most {
 		t.Errorf("it allocates %d bytes for each item, want at most %d", got, most)
 	}
 }
