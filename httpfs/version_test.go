@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -138,4 +139,96 @@ func TestACheckpointThatIsReplacedDuringItsLoad(t *testing.T) {
 	})
 	_, err := registry.Load(c.open, codec.FS(newFS(s.URL, nil)), codec.Requests(1))
 	check.Fails(t, err, codec.ErrChanged, c.open)
+}
+
+// manyShards serves a checkpoint with a shard for each tensor. After update, its odd tensors hold 2 and not 1.
+// The index and the other shards keep their bytes, as when some layers are frozen.
+type manyShards struct {
+	codec.Option
+	updated  atomic.Bool
+	updateAt atomic.Int64 // the request from which on it is updated, if not 0
+	requests atomic.Int64
+}
+
+const shardCount = 40
+
+func shardKey(i int) string { return fmt.Sprintf("t%02d", i) }
+
+func serveManyShards(t *testing.T, tag string) *manyShards {
+	folders := map[bool]string{false: t.TempDir(), true: t.TempDir()}
+	for updated, folder := range folders {
+		model := map[string][]float32{}
+		for i := range shardCount {
+			model[shardKey(i)] = []float32{1}
+			if updated && i%2 == 1 {
+				model[shardKey(i)] = []float32{2}
+			}
+		}
+		check.OK(t, registry.Save(filepath.Join(folder, "model.safetensors"), model, registry.ShardSize(1), codec.NoSync()))
+	}
+	m := new(manyShards)
+	s := newServer(t, func(w http.ResponseWriter, r *http.Request) {
+		if m.requests.Add(1) == m.updateAt.Load() {
+			m.updated.Store(true)
+		}
+		folder := folders[m.updated.Load()]
+		data := check.Must(os.ReadFile(filepath.Join(folder, r.URL.Path)))
+		switch tag {
+		case "content":
+			w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(data)))
+		case "time":
+			w.Header().Set("ETag", fmt.Sprintf(`"%s"`, filepath.Base(folder)))
+		}
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
+	})
+	m.Option = codec.FS(newFS(s.URL, nil))
+	return m
+}
+
+func TestANewSaveThatKeepsTheIndexAndSomeShards(t *testing.T) {
+	const index = "model.safetensors.index.json"
+	for _, tag := range []string{"content", "time", "none"} {
+		m := serveManyShards(t, tag)
+		for _, read := range []int{3, 5, 11} { // the first and the last of these shards stay the same
+			t.Run(fmt.Sprint(tag, "/after ", read), func(t *testing.T) {
+				m.updated.Store(false)
+				f := check.Must(registry.Open(index, m.Option))
+				defer f.Close()
+				for i := range read {
+					check.Equal(t, check.Must(valuesOf(f, shardKey(i))), []float32{1})
+				}
+				m.updated.Store(true)
+				_, err := valuesOf(f, shardKey(read))
+				check.Fails(t, err, codec.ErrChanged, index)
+			})
+		}
+		t.Run(tag+"/during a load", func(t *testing.T) {
+			m.updated.Store(false)
+			m.updateAt.Store(m.requests.Load() + shardCount/2)
+			_, err := registry.Load(index, m.Option, codec.Requests(1))
+			check.Fails(t, err, codec.ErrChanged, index)
+		})
+	}
+}
+
+func TestChecksOfVersionsGrowOnlyWithTheShards(t *testing.T) {
+	const index = "model.safetensors.index.json"
+	m := serveManyShards(t, "content")
+	expect := func(what string, most int64) {
+		got := m.requests.Swap(0)
+		t.Logf("%s: %d requests", what, got)
+		if got > most {
+			t.Errorf("%s took %d requests, want at most %d", what, got, most)
+		}
+	}
+	check.Must(registry.Load(index, m.Option))
+	expect("a load", 2*(shardCount+1))
+	f := check.Must(registry.Open(index, m.Option))
+	defer f.Close()
+	check.Must(valuesOf(f, shardKey(0)))
+	expect("one tensor", 3)
+	for i := range shardCount {
+		check.Must(valuesOf(f, shardKey(i)))
+	}
+	expect("the other tensors", 3*shardCount+15)
 }

@@ -48,6 +48,9 @@ func headerOf(in *source.Source) (*npyfile.Header, *storage.Storage, error) {
 		return nil, nil, err
 	}
 	h, err := npyfile.HeaderOf(whole, head)
+	if err == nil && !h.Pickled() && (h.Size == f.Size()-h.Start || h.Appending()) {
+		in.AllowAppends(h.Start, h.Start+h.Size, h.IsAppendingIn)
+	}
 	return h, whole, err
 }
 

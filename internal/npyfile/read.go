@@ -53,6 +53,13 @@ func (h *Header) Array(s *storage.Storage) (*array.Array, error) {
 	return array.New(data, h.Layout)
 }
 
+// IsAppendingIn reports whether h's file has the mark of an append at this moment.
+func (h *Header) IsAppendingIn(file io.ReaderAt) bool {
+	var mark [1]byte
+	_, err := file.ReadAt(mark[:], h.Start-int64(markFromEnd))
+	return err == nil && mark[0] == '\t'
+}
+
 var errPickled = fault.Type("the array holds Python objects, not elements of one dtype")
 
 func (h *Header) unpickle(in *source.Source, s *storage.Storage) (any, error) {

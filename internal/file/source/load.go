@@ -63,6 +63,7 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	if err == nil {
 		f.root, err = decode(s)
 		err = s.load.checkVersions(sc, err)
+		s.armGuard()
 	}
 	if err == nil {
 		err = cmp.Or(sc.CheckAlloc(0), prepare.CheckLoad(f.root, sc))
@@ -101,6 +102,9 @@ func (f *File) Finish(arrays []*array.Array, others ...array.Read) error {
 		return err
 	}
 	if err := f.VerifyRead(); err != nil {
+		return err
+	}
+	if err := f.source.guard.check(); err != nil {
 		return err
 	}
 	sc := f.source.scope
@@ -160,7 +164,7 @@ type load struct {
 	innerScopes []*scope.Scope
 	closers     []io.Closer
 	decoded     bool
-	unchecked   []*version // to be checked when the decoding ends
+	unchecked   map[string]*version // by path, to be checked when the decoding ends
 }
 
 func newLoad(eager bool) *load {

@@ -116,6 +116,8 @@ func (s *Source) useSystemFile(f *os.File, info fs.FileInfo, isSibling bool) err
 	}
 	if isSibling {
 		s.file.CheckAfterReads(openFile{File: f, info: info}.checkUnwritten)
+	} else {
+		s.guard = &overwriteGuard{file: f, info: info, end: info.Size()}
 	}
 	return s.load.closeLater(f, s.file)
 }

@@ -1,9 +1,11 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -12,26 +14,35 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/parallel"
 )
 
 // SiblingSet opens the files beside a source or, if that is a folder, in it, as part
 // of the same load. It is safe for concurrent use.
 //
-// The files of a set are of one version of their folder, or the error is ErrChanged:
-// once a file is open, those that were opened before it must still be in place.
+// The files of a set are of one version of their folder, or the error is ErrChanged: once a file
+// is open, all that were opened before it must still be in place. No sample of them would do,
+// since a new save may leave an index and some shards as they were.
 type SiblingSet struct {
 	owner       *Source
 	folder      place
 	shownFolder string
-	pinned      map[string]fs.FileInfo
+	names       []string            // that Pin was given, off a disk
+	pinned      map[string]*version // on a disk
+
+	turn     chan struct{}       // a mutex for snapshot, whose wait a context can end
+	snapshot map[string]*version // of names; see pinAll
 
 	mu     sync.Mutex
-	opened []*version // the first two and the latest
+	opened []*version
 }
+
+// maxRechecked is the most files that an open checks one by one, which costs a request for each pair.
+const maxRechecked = 4
 
 // SiblingSet starts a set, and fixes its folder.
 func (s *Source) SiblingSet() *SiblingSet {
-	set := &SiblingSet{owner: s, shownFolder: s.name}
+	set := &SiblingSet{owner: s, shownFolder: s.name, turn: make(chan struct{}, 1)}
 	switch {
 	case s.at == nil:
 	case s.isFolder:
@@ -53,17 +64,21 @@ func (s *Source) Siblings() func(name string) (*Source, error) {
 	return func(name string) (*Source, error) { return set.Open(name, s.scope) }
 }
 
-// Pin notes the version of a file that will be opened after the load has been decoded.
-// It does so only on a disk, where that costs no request. Call it before the set is shared.
+// Pin names a file that may be opened after the load has been decoded. Its version is
+// noted at once only on a disk, where that costs no request. Call it before the set is shared.
 func (set *SiblingSet) Pin(name string) {
-	if len(set.opened) == 0 || !hasIdentity(set.opened[0].info) || CheckSibling(name) != nil {
+	if len(set.opened) == 0 || CheckSibling(name) != nil {
+		return
+	}
+	if !hasIdentity(set.opened[0].info) {
+		set.names = append(set.names, name)
 		return
 	}
 	if info, err := set.folder.child(name).stat(); err == nil { // or else Open has the error
 		if set.pinned == nil {
-			set.pinned = map[string]fs.FileInfo{}
+			set.pinned = map[string]*version{}
 		}
-		set.pinned[name] = info
+		set.pinned[name] = &version{info: info}
 	}
 }
 
@@ -75,9 +90,10 @@ func (set *SiblingSet) Open(name string, sc *scope.Scope) (*Source, error) {
 	}
 	sibling := s.related(set.folder.shown(set.shownFolder, name))
 	sibling.scope = sc
+	before := len(set.add(nil))
 	err := sibling.open(set.folder.child(name), true)
 	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		if err := set.check(name, sibling.version, sc); err != nil {
+		if err := set.check(name, sibling.version, before, sc); err != nil {
 			return nil, fault.InFile(err, s.name)
 		}
 	}
@@ -90,29 +106,72 @@ func (set *SiblingSet) Open(name string, sc *scope.Scope) (*Source, error) {
 	return sibling, nil
 }
 
-// check returns an error unless a file is of the set's version. For one that could not be opened, v is nil.
-func (set *SiblingSet) check(name string, v *version, sc *scope.Scope) error {
+// check returns an error unless a file is of the set's version. For one that could not
+// be opened, v is nil. When its open began, the set had before files.
+func (set *SiblingSet) check(name string, v *version, before int, sc *scope.Scope) error {
 	l := set.owner.load
 	earlier := set.add(v)
-	if l.checkLater(earlier[:min(len(earlier), 2)]) {
+	if v != nil && len(earlier) > before { // another file may have been opened later than v
+		earlier = append(earlier, v)
+	}
+	if l.checkLater(earlier[max(0, len(earlier)-2):]) { // the others have been noted
 		return nil
 	}
 	if pinned := set.pinned[name]; pinned != nil {
-		if v == nil || !sameVersion(pinned, v.info) {
-			return errChanged
+		return cmp.Or(pinned.compare(v, sc), l.check(sc, earlier[:1])) // a shard that has been read may be deleted
+	}
+	if len(earlier) > maxRechecked && len(set.names) > 0 {
+		snapshot, err := set.pinAll(sc)
+		if err != nil {
+			return err
 		}
-		earlier = earlier[:1] // a shard that has been read may be deleted
+		if pinned := snapshot[name]; pinned != nil {
+			return pinned.compare(v, sc)
+		}
 	}
 	return l.check(sc, earlier)
 }
 
-// add returns the versions that were opened before v. To keep them all would cost a request for each pair of files.
+// pinAll returns the versions of all the files that Pin named, which it asks for once.
+func (set *SiblingSet) pinAll(sc *scope.Scope) (map[string]*version, error) {
+	select {
+	case set.turn <- struct{}{}:
+		defer func() { <-set.turn }()
+	case <-sc.Context.Done():
+		return nil, sc.Canceled()
+	}
+	if set.snapshot != nil {
+		return set.snapshot, nil
+	}
+	l := set.owner.load
+	versions := make([]*version, len(set.names))
+	_ = parallel.Do(sc.InFlight(), len(versions), func(i int) error {
+		if v, err := set.folder.child(set.names[i]).version(l, sc); err == nil { // or else Open has the error
+			versions[i] = v
+		}
+		return nil
+	})
+	snapshot := map[string]*version{}
+	for i, v := range versions {
+		if v != nil {
+			snapshot[set.names[i]] = v
+		}
+	}
+	// The folder may have been replaced before those requests, or between them.
+	if err := l.check(sc, slices.AppendSeq(set.add(nil), maps.Values(snapshot))); err != nil {
+		return nil, err
+	}
+	set.snapshot = snapshot
+	return snapshot, nil
+}
+
+// add notes v, unless it is nil, and returns the versions that were noted before it.
 func (set *SiblingSet) add(v *version) (earlier []*version) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	earlier = set.opened
+	earlier = slices.Clip(set.opened)
 	if v != nil {
-		set.opened = append(slices.Clip(earlier[:min(len(earlier), 2)]), v)
+		set.opened = append(set.opened, v)
 	}
 	return earlier
 }

@@ -15,8 +15,9 @@ import (
 // Source is one input. TrackTensor is safe for concurrent use.
 type Source struct {
 	name         string
-	at           *place   // nil if it has no path
-	version      *version // nil unless it is a file that can be opened again
+	at           *place          // nil if it has no path
+	version      *version        // nil unless it is a file that can be opened again
+	guard        *overwriteGuard // nil unless it is the file of the load, on a disk
 	tracker      *array.Tracker
 	isFolder     bool
 	absent       error // why the fs.FS could not open what is taken for a folder

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 
@@ -29,41 +30,57 @@ const maxCompared = 64 << 10
 
 // check returns errChanged unless the file is still at its place.
 func (v *version) check(l *load, sc *scope.Scope) error {
-	same, err := v.isCurrent(l, sc)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !same {
+	current, err := v.at.version(l, sc)
+	if errors.Is(err, fs.ErrNotExist) {
 		return errChanged
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return v.compare(current, sc)
 }
 
-func (v *version) isCurrent(l *load, sc *scope.Scope) (bool, error) {
-	if v.at.onSystem() {
-		info, err := os.Stat(v.at.path)
-		return err == nil && sameVersion(v.info, info), err
+// compare returns errChanged unless other, which may be nil, is the same version.
+func (v *version) compare(other *version, sc *scope.Scope) error {
+	if other == nil || !sameVersion(v.info, other.info) {
+		return errChanged
 	}
-	var start []byte
-	if v.file != nil && isVague(v.info) {
-		start = make([]byte, min(v.file.Size(), maxCompared))
-		if err := v.file.FillFor(storage.Request{Scope: sc}, start, 0); err != nil {
-			return false, err
-		}
+	if !isVague(v.info) || v.file == nil || other.file == nil {
+		return nil
 	}
-	return ask(sc.Context, l, v.at.fsys, func(fsys fs.FS) (bool, error) {
-		if fsys, ok := fsys.(fs.StatFS); ok && start == nil {
-			info, err := fsys.Stat(v.at.path)
-			return err == nil && sameVersion(v.info, info), err
+	n := min(v.file.Size(), other.file.Size(), maxCompared)
+	a, b := make([]byte, n), make([]byte, n)
+	r := storage.Request{Scope: sc}
+	if err := cmp.Or(v.file.FillFor(r, a, 0), other.file.FillFor(r, b, 0)); err != nil || bytes.Equal(a, b) {
+		return err
+	}
+	return errChanged
+}
+
+// version returns the version of the file that is at p, and leaves nothing open.
+func (p place) version(l *load, sc *scope.Scope) (*version, error) {
+	if p.onSystem() {
+		info, err := os.Stat(p.path)
+		return &version{at: p, info: info}, err
+	}
+	return ask(sc.Context, l, p.fsys, func(fsys fs.FS) (*version, error) {
+		if fsys, ok := fsys.(fs.StatFS); ok {
+			if info, err := fsys.Stat(p.path); err != nil || !isVague(info) {
+				return &version{at: p, info: info}, err
+			}
 		}
-		f, err := openIn(fsys, v.at.path)
+		f, err := openIn(fsys, p.path)
 		if err != nil {
-			return false, err
+			return nil, err
 		}
 		defer f.Close() // it is only read
-		if !sameVersion(v.info, f.info) {
-			return false, nil
+		v := &version{at: p, info: f.info}
+		if isVague(f.info) {
+			var start []byte
+			start, err = io.ReadAll(io.LimitReader(f.File, min(f.info.Size(), maxCompared)))
+			v.file = storage.NewFile(p.path, bytes.NewReader(start), int64(len(start)), sc)
 		}
-		current := make([]byte, len(start))
-		_, err = io.ReadFull(f.File, current)
-		return bytes.Equal(start, current), err
+		return v, err
 	})
 }
 
@@ -109,10 +126,11 @@ func (l *load) checkLater(versions []*version) bool {
 	if l.decoded {
 		return false
 	}
+	if l.unchecked == nil {
+		l.unchecked = map[string]*version{}
+	}
 	for _, v := range versions {
-		if !slices.ContainsFunc(l.unchecked, func(u *version) bool { return u.at.path == v.at.path }) {
-			l.unchecked = append(l.unchecked, v)
-		}
+		l.unchecked[v.at.path] = cmp.Or(l.unchecked[v.at.path], v)
 	}
 	return true
 }
@@ -120,7 +138,7 @@ func (l *load) checkLater(versions []*version) bool {
 // checkVersions ends the opening of a load, whose decoder has returned err. A change explains a missing or unfit file.
 func (l *load) checkVersions(sc *scope.Scope, err error) error {
 	l.mu.Lock()
-	versions := l.unchecked
+	versions := slices.Collect(maps.Values(l.unchecked))
 	l.unchecked = nil
 	l.decoded = true
 	l.mu.Unlock()

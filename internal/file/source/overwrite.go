@@ -1,0 +1,72 @@
+package source
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+)
+
+var errOverwritten = fault.New(fault.ErrChanged, "the file was overwritten while it was open; open it again")
+
+// overwriteGuard notices that the file of a load is written in place, as by np.save or torch.save.
+// It allows an append: the file has grown, and its data still ends in the same bytes.
+type overwriteGuard struct {
+	file       *os.File
+	info       fs.FileInfo
+	start, end int64                  // of the data
+	appending  func(io.ReaderAt) bool // may be nil
+	tail       []byte
+}
+
+const tailSize = 1 << 10
+
+// AllowAppends is for a format whose appends also change the header. The data lies from
+// start to end, and appending reports whether the file is marked for an append.
+func (s *Source) AllowAppends(start, end int64, appending func(io.ReaderAt) bool) {
+	if g := s.guard; g != nil {
+		g.start, g.end, g.appending = start, end, appending
+	}
+}
+
+// armGuard is called after the decoding, so that the small reads of a header need no check each.
+func (s *Source) armGuard() {
+	if s.guard == nil {
+		return
+	}
+	s.guard.tail = s.guard.readTail()
+	if !s.Eager() { // a load checks once, at its end
+		s.file.CheckAfterReads(s.guard.check)
+	}
+}
+
+// readTail returns the last bytes of the data, or those of them that can be read.
+func (g *overwriteGuard) readTail() []byte {
+	tail := make([]byte, min(tailSize, g.end-g.start))
+	n, _ := g.file.ReadAt(tail, g.end-int64(len(tail)))
+	return tail[:n]
+}
+
+// check does nothing if g is nil.
+func (g *overwriteGuard) check() error {
+	if g == nil {
+		return nil
+	}
+	current, err := g.file.Stat()
+	if err != nil || sameVersion(g.info, current) {
+		return err
+	}
+	// An append takes its mark off after the file has grown, so the size is asked for last.
+	marked := g.appending != nil && g.appending(g.file)
+	current, err = g.file.Stat()
+	if err != nil || (marked || current.Size() > g.end) && bytes.Equal(g.readTail(), g.tail) {
+		return err
+	}
+	if current.Size() < g.end {
+		return fmt.Errorf("%w: %w", errOverwritten, fault.Truncated("it had %d bytes, and has %d", g.info.Size(), current.Size()))
+	}
+	return errOverwritten
+}
