@@ -30,6 +30,11 @@ type Kind string
 
 func (k Kind) Error() string { return string(k) }
 
+// Cure is the option that an error tells the caller to use or change. Package codec documents it.
+type Cure string
+
+func (c Cure) Error() string { return string(c) }
+
 // Error says where a failure happened.
 type Error struct {
 	File   string // empty for a stream with no name
@@ -87,8 +92,8 @@ func Shape(format string, args ...any) error { return New(ErrShape, format, args
 
 // Limit reports a breach of the field of codec.Limits with the given name.
 func Limit(field string, limit int64, format string, args ...any) error {
-	return New(ErrLimit, "%s exceeds the limit of %d; to allow it, raise codec.Limits.%s",
-		fmt.Sprintf(format, args...), limit, field)
+	return New(ErrLimit, "%s exceeds the limit of %d; to allow it, raise %w",
+		fmt.Sprintf(format, args...), limit, Cure("codec.Limits."+field))
 }
 
 // EOF turns an early end of input into a Truncated error about what was being
