@@ -90,6 +90,14 @@ type Traits struct {
 	// ChoosesCasts leaves [CastFloats] to Encode, for a format in which some
 	// tensors must keep their dtype. It calls [Sink.Cast] for the others.
 	ChoosesCasts bool
+	// OnlyTensors says that a file is a flat list of named tensors, with no place for an empty dict or list.
+	OnlyTensors bool
+	// PythonObjects says that a file keeps Python's classes, and the kinds of its containers.
+	PythonObjects bool
+	// SeveralValues says that whole files may follow each other in one; see [AllValues].
+	SeveralValues bool
+	// TypedMetadata says that metadata holds numbers and bools as well as strings.
+	TypedMetadata bool
 
 	// WeakSignature says that other files may match Recognize by chance. Such a
 	// signature yields to any other, and to the extension of a binary format

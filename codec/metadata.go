@@ -12,24 +12,36 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// Metadata returns the metadata of a root from Load or Open: a tree beside the
-// tensors, such as safetensors' __metadata__. It is empty if there is none, or if
-// [MetadataErr] is not nil.
-func Metadata(tree any) *nested.Dict {
-	return cmp.Or(metadata.Last(tree), new(nested.Dict))
+// Metadata returns the tree that a file has beside its values, such as
+// safetensors' __metadata__ or a folder's config.json. It is empty if there is
+// none, and after an error: a folder whose config.json is damaged still opens.
+func (f *File) Metadata() (*nested.Dict, error) {
+	table := f.inner().Metadata()
+	return table.Last(), cmp.Or(f.check(), table.Err())
 }
 
-// MetadataErr returns why a root's metadata could not be read, or nil. A folder
-// whose config.json is damaged or refused still gives its weights.
-func MetadataErr(tree any) error { return metadata.Err(tree) }
+// FormatMetadata returns the metadata that the named format gave the file, or nil.
+// A folder has its config.json under "config", beside that of its weights' format.
+func (f *File) FormatMetadata(format string) *nested.Dict { return f.inner().Metadata().Get(format) }
 
-// FormatMetadata returns the metadata that the named format gave a root. Unlike
-// [Metadata] it returns nil for none, since a file can also have empty metadata.
-func FormatMetadata(tree any, format string) *nested.Dict { return metadata.Get(tree, format) }
+// Metadata is [File.Metadata] for a root from Load or Open. Only a root that is
+// a dict carries its file's metadata, and takes it along into a save.
+func Metadata(tree any) *nested.Dict { return metadata.Of(tree).Last() }
 
-// SetMetadata is how a decoder gives metadata to the root that it returns. A
-// root can have that of several formats, as when one holds another; [Metadata]
-// returns the last that was added.
+// MetadataErr returns the error of [File.Metadata] for a root that is a dict.
+func MetadataErr(tree any) error { return metadata.Of(tree).Err() }
+
+// FormatMetadata is [File.FormatMetadata] for a root that is a dict.
+func FormatMetadata(tree any, format string) *nested.Dict { return metadata.Of(tree).Get(format) }
+
+// SetMetadata gives metadata to the file that is being decoded, whatever its root
+// is. A file can have that of several formats, as when one holds another;
+// [File.Metadata] returns the last that was added.
+func (s *Source) SetMetadata(format string, entries *nested.Dict) {
+	s.inner().Metadata().Set(format, entries)
+}
+
+// SetMetadata is [Source.SetMetadata] by way of the dict that a decoder returns, or that is to be saved.
 func SetMetadata(root *nested.Dict, format string, entries *nested.Dict) {
 	metadata.Set(root, format, entries)
 }

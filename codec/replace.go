@@ -17,7 +17,7 @@ func (s *Source) PassOver(what string) { s.inner().Scope().Origin.PassOver(what)
 func (s *Source) noteUnwritable(d Decoder, tree any) {
 	if _, writes := d.(Encoder); !writes {
 		s.PassOver("what only the format " + d.Name() + " holds, which cannot be written")
-	} else if FormatMetadata(tree, d.Name()).Len() > 0 {
+	} else if FormatMetadata(tree, d.Name()).Len()+s.inner().Metadata().Get(d.Name()).Len() > 0 {
 		s.inner().Scope().Origin.SetFormat(d.Name())
 	}
 }

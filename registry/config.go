@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/tensorio/tensorio/textfile"
 )
 
-// configFormat is the name under which a folder's root has its configuration as metadata.
+// configFormat is the name under which a folder has its configuration as metadata.
 const configFormat = "config"
 
 const (
@@ -21,30 +22,23 @@ const (
 	adapterConfig = "adapter_config.json"
 )
 
-// withConfig decodes in, and gives its root the named file as metadata, if the
-// folder has that. An error of that file waits until the metadata is asked for.
-func (f *folder) withConfig(decode source.Decode, in *source.Source, name string) (any, error) {
+// withConfig decodes in, and makes the named file the metadata, if the folder
+// has it. An error of that file is kept until the metadata is asked for.
+func (f *folder) withConfig(decode source.Decode, in *source.Source, name string) (tree any, err error) {
 	config, configErr := f.object(name)
-	if config != nil && f.metadataOnly() {
-		return rootWith(config), nil
+	tree = new(nested.Dict)
+	if config == nil || !f.metadataOnly() {
+		tree, err = decode(in)
 	}
-	tree, err := decode(in)
-	if err != nil {
-		return nil, err
+	if config != nil {
+		f.dir.Metadata().Set(configFormat, config)
+	} else if configErr != nil {
+		f.dir.Metadata().Set(configFormat, metadata.Failure{Err: configErr})
 	}
-	root, isDict := tree.(*nested.Dict)
-	switch {
-	case isDict && config != nil:
-		codec.SetMetadata(root, configFormat, config)
-	case isDict && configErr != nil:
-		metadata.Set(root, configFormat, metadata.Failure{Err: configErr})
-	case configErr != nil && f.metadataOnly():
-		return nil, configErr
-	}
-	return tree, f.dir.Scope().Canceled()
+	return tree, cmp.Or(err, f.dir.Scope().Canceled())
 }
 
-// configAlone is for a folder with no weights to open, which is an error unless only its configuration is wanted.
+// configAlone is for a folder with no weights, which is an error unless only its configuration is wanted.
 func (f *folder) configAlone(noWeights error) (any, error) {
 	if !f.metadataOnly() {
 		return nil, noWeights
@@ -52,7 +46,8 @@ func (f *folder) configAlone(noWeights error) (any, error) {
 	for _, name := range []string{modelConfig, adapterConfig} {
 		switch config, err := f.object(name); {
 		case config != nil:
-			return rootWith(config), nil
+			f.dir.Metadata().Set(configFormat, config)
+			return new(nested.Dict), nil
 		case err != nil && !f.mayHideAbsence(err, name):
 			return nil, err
 		}
@@ -62,12 +57,6 @@ func (f *folder) configAlone(noWeights error) (any, error) {
 
 func (f *folder) metadataOnly() bool {
 	return bool(options.Get[options.MetadataOnly](&f.dir.Scope().Options))
-}
-
-func rootWith(config *nested.Dict) *nested.Dict {
-	root := new(nested.Dict)
-	codec.SetMetadata(root, configFormat, config)
-	return root
 }
 
 // object reads the named JSON file. It returns neither a dict nor an error only if that is surely missing.

@@ -135,7 +135,7 @@ func (r *Registry) setMetadata(root, index *nested.Dict, shards []*shard, opened
 		var each []*nested.Dict
 		for _, s := range shards {
 			tree, _ := s.root(nil) // its tensors have the error
-			each = append(each, metadata.Get(tree, format.Name()))
+			each = append(each, metadata.Of(tree).Get(format.Name()))
 		}
 		return mergeMetadata(each, index)
 	}))

@@ -33,6 +33,7 @@ func (s *shard) decode(sc *scope.Scope) (any, error) {
 		return nil, fault.Damaged("the shard %s is itself an index", fault.Quote(s.name))
 	}
 	root, err := s.registry.decodeByContent(in, to)
+	in.Metadata().Attach(root)
 	if d, ok := root.(*nested.Dict); ok && !s.unlisted && d.Len() > s.listed {
 		sc.Origin.PassOver("the tensors that its index omits (registry.AllShards lists them)")
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -24,8 +25,9 @@ type Decode func(*Source) (any, error)
 
 // File is an input that has been decoded and is still open. It is the inside of codec.File.
 type File struct {
-	root   any
-	source *Source
+	root     any
+	metadata metadata.Table
+	source   *Source
 }
 
 // Open decodes an input, and leaves it open.
@@ -51,7 +53,7 @@ func Load(in Input, sc *scope.Scope, decode Decode) (any, error) {
 }
 
 func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
-	s := &Source{scope: sc, load: newLoad(eager)}
+	s := &Source{scope: sc, load: newLoad(eager), metadata: new(metadata.Table)}
 	s.tracker = &s.load.tracker
 	sc.Unverified = new(sync.Map)
 	f := &File{source: s}
@@ -63,6 +65,7 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	if err == nil {
 		f.root, err = decode(s)
 		err = s.load.checkVersions(sc, err)
+		f.metadata = s.metadata.Attach(f.root)
 		s.armGuard()
 	}
 	if err == nil {
@@ -86,6 +89,9 @@ func Empty() *File { return &File{source: &Source{scope: scope.Default, load: ne
 
 // Root returns the tree.
 func (f *File) Root() any { return f.root }
+
+// Metadata returns the file's metadata.
+func (f *File) Metadata() metadata.Table { return f.metadata }
 
 // Source returns the input.
 func (f *File) Source() *Source { return f.source }
@@ -194,14 +200,15 @@ func (s *Source) NoteClass() {
 	s.load.usesClasses = true
 }
 
-// Try calls decode and, if that fails, forgets the tensors that it made.
+// Try calls decode and, if that fails, forgets the tensors and the metadata that it made.
 func (s *Source) Try(decode Decode) (any, error) {
-	outer := s.tracker
+	outer, before := s.tracker, *s.metadata
 	s.tracker = new(array.Tracker)
 	tree, err := decode(s)
 	made := s.tracker.Stop()
 	s.tracker = outer
 	if err != nil {
+		*s.metadata = before
 		return nil, err
 	}
 	for _, a := range made {
@@ -212,7 +219,7 @@ func (s *Source) Try(decode Decode) (any, error) {
 
 // related returns a source with no input yet, in the same load as s.
 func (s *Source) related(name string) *Source {
-	return &Source{name: name, scope: s.scope, load: s.load, tracker: s.tracker}
+	return &Source{name: name, scope: s.scope, load: s.load, tracker: s.tracker, metadata: s.metadata}
 }
 
 // Untrack has Load leave the tensors of s unread, since they only lead up to others.

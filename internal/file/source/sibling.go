@@ -15,6 +15,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/parallel"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
 )
 
 // SiblingSet opens the files beside a source or, if that is a folder, in it, as part
@@ -102,6 +103,7 @@ func (set *SiblingSet) Open(name string, sc *scope.Scope) (*Source, error) {
 	}
 	if !s.isFolder {
 		sibling.member = nil // a shard gives only tensors, whose reads note it
+		sibling.metadata = new(metadata.Table)
 	}
 	return sibling, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
 )
 
 // Source is one input. TrackTensor is safe for concurrent use.
@@ -19,6 +20,7 @@ type Source struct {
 	version      *version        // nil unless it is a file that can be opened again
 	guard        *overwriteGuard // nil unless it is the file of the load, on a disk
 	tracker      *array.Tracker
+	metadata     *metadata.Table
 	isFolder     bool
 	absent       error // why the fs.FS could not open what is taken for a folder
 	isolated     bool  // see Isolate
@@ -38,7 +40,7 @@ type Source struct {
 // Inner returns a source for what s wraps, such as the contents of a compressed file.
 // It has limits of its own, and adds to the same budget.
 func (s *Source) Inner(r io.Reader) *Source {
-	inner := &Source{name: s.name, at: s.at, version: s.version, isolated: s.isolated, inner: true, scope: s.scope.Fresh(), load: s.load, tracker: s.tracker}
+	inner := &Source{name: s.name, at: s.at, version: s.version, isolated: s.isolated, inner: true, scope: s.scope.Fresh(), load: s.load, tracker: s.tracker, metadata: s.metadata}
 	inner.scope.CountIn(&s.scope.Budget)
 	inner.stream = &stream{r: r, scope: inner.scope}
 	s.load.mu.Lock()
@@ -52,6 +54,9 @@ func (s *Source) Name() string { return s.name }
 
 // Scope returns the scope of the load.
 func (s *Source) Scope() *scope.Scope { return s.scope }
+
+// Metadata returns the metadata of the file that s is, or is the model of. Only its decoder may use it.
+func (s *Source) Metadata() *metadata.Table { return s.metadata }
 
 // Eager reports whether all tensors will be read before the load returns.
 func (s *Source) Eager() bool { return s.load.eager }

@@ -1,8 +1,12 @@
-// Package metadata keeps a file's metadata with the root of its tree: in the
-// DictItems of that dict's Origin, by the name of the format.
+// Package metadata holds the metadata of an open file. So that it can go from a
+// load to a save, a root that is a dict carries a copy, in its Origin's DictItems.
 package metadata
 
-import "github.com/tensorio/tensorio/nested"
+import (
+	"cmp"
+
+	"github.com/tensorio/tensorio/nested"
+)
 
 // note is the class of the Origin that a plain dict is given.
 var note = nested.Global{Module: "tensorio", Name: "metadata"}
@@ -13,45 +17,68 @@ type Lazy func() *nested.Dict
 // Failure stands for metadata that could not be read.
 type Failure struct{ Err error }
 
-// Set gives root the metadata of a format.
-func Set[M *nested.Dict | Lazy | Failure](root *nested.Dict, format string, entries M) {
-	origin := nested.Object{Class: note, Construction: nested.Named}
-	if root.Origin != nil {
-		origin = *root.Origin // another dict may have the same one
+// Table has a dict, a Lazy or a Failure for each format. The zero value is
+// empty. A copy of a table does not see later changes.
+type Table struct{ byFormat *nested.Dict }
+
+// Of returns the table that a root carries.
+func Of(tree any) Table {
+	if root, _ := tree.(*nested.Dict); root != nil && root.Origin != nil {
+		return Table{root.Origin.DictItems}
 	}
-	origin.DictItems = Copy(origin.DictItems)
-	origin.DictItems.Set(format, entries)
-	root.Origin = &origin
+	return Table{}
+}
+
+// Set adds or replaces the metadata of a format.
+func (t *Table) Set(format string, entries any) {
+	t.byFormat = Copy(t.byFormat)
+	t.byFormat.Set(format, entries)
 }
 
 // Get returns the metadata of a format, or nil.
-func Get(tree any, format string) *nested.Dict {
-	v, _ := byFormat(tree).Get(format)
+func (t Table) Get(format string) *nested.Dict {
+	v, _ := t.byFormat.Get(format)
 	return resolve(v)
 }
 
-// Last returns the metadata that was added last, or nil.
-func Last(tree any) *nested.Dict { return resolve(last(tree)) }
+// Last returns the metadata that was added last, or else an empty dict.
+func (t Table) Last() *nested.Dict { return cmp.Or(resolve(t.last()), new(nested.Dict)) }
 
-// Err returns the error of the metadata that was added last, if that is a Failure.
-func Err(tree any) error {
-	failure, _ := last(tree).(Failure)
+// Err returns why the metadata that was added last could not be read, or nil.
+func (t Table) Err() error {
+	failure, _ := t.last().(Failure)
 	return failure.Err
 }
 
-func last(tree any) (entries any) {
-	for _, v := range byFormat(tree).All() {
+func (t Table) last() (entries any) {
+	for _, v := range t.byFormat.All() {
 		entries = v
 	}
 	return entries
 }
 
-func byFormat(tree any) *nested.Dict {
+// Attach adds t to the table of a root, if that is a dict, and returns all the metadata of the two.
+func (t Table) Attach(tree any) Table {
 	root, _ := tree.(*nested.Dict)
-	if root == nil || root.Origin == nil {
-		return nil
+	if root == nil {
+		return t
 	}
-	return root.Origin.DictItems
+	for format, entries := range t.byFormat.All() {
+		Set(root, format.(string), entries)
+	}
+	return Of(root)
+}
+
+// Set is Table.Set for the table that root carries.
+func Set(root *nested.Dict, format string, entries any) {
+	table := Of(root)
+	table.Set(format, entries)
+	origin := nested.Object{Class: note, Construction: nested.Named}
+	if root.Origin != nil {
+		origin = *root.Origin // another dict may have the same one
+	}
+	origin.DictItems = table.byFormat
+	root.Origin = &origin
 }
 
 func resolve(v any) *nested.Dict {
@@ -81,9 +108,9 @@ func AddNotes(d, from *nested.Dict) {
 		d.Origin = from.Origin
 		return
 	}
-	for key, added := range byFormat(from).All() {
+	for key, added := range Of(from).byFormat.All() {
 		name, _ := key.(string)
-		notes := Copy(Get(d, name))
+		notes := Copy(Of(d).Get(name))
 		for key, note := range resolve(added).All() {
 			notes.Set(key, note)
 		}
