@@ -8,13 +8,12 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 func (b *builder) tensor(name string, t *tensor.Tensor) error {
-	if a := bridge.Array(t); a.Sparse() != nil {
+	if a := (*array.Array)(t).Resolve(); a.Sparse() != nil {
 		return b.sparse(name, a)
 	}
 	a, err := prepare.Dense(t, "a MAT-file")

@@ -8,7 +8,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -221,5 +220,5 @@ func (r *reader) keep(a *array.Array, err error) (any, error) {
 	}
 	r.arrays = append(r.arrays, a)
 	const overhead = 512 // an array and its storage take more memory than a small matrix does in the file
-	return bridge.Tensor(a), r.scope.Reserve(overhead)
+	return (*tensor.Tensor)(a), r.scope.Reserve(overhead)
 }

@@ -14,6 +14,7 @@ import (
 func init() {
 	walk.Tree.Children = Children
 	walk.Tree.Items = Items
+	walk.Tree.EachPart = eachPart
 	walk.Tree.Extras = extras
 	walk.Tree.Edit = edit
 	walk.Tree.Edited = isEdited
@@ -96,6 +97,39 @@ func sorted[V any](m map[string]V) iter.Seq2[string, any] {
 		for _, key := range slices.Sorted(maps.Keys(m)) {
 			if !yield(key, m[key]) {
 				return
+			}
+		}
+	}
+}
+
+func eachPart(v any, visit func(any)) {
+	items, _ := Items(v)
+	for _, item := range items {
+		visit(item)
+	}
+	switch v := v.(type) {
+	case Tuple, []any:
+	case *List:
+		visit(v.Origin)
+	case *Dict:
+		for _, e := range v.entries {
+			visit(e.Key)
+			visit(e.Value)
+		}
+		visit(v.Origin)
+	case *Object:
+		for _, part := range [...]any{v.Callee, v.Args, v.Keywords, v.State, v.DictItems, v.Extras, v.ListItems} {
+			visit(part)
+		}
+	case *tensor.Tensor:
+		attributes, _ := extras(v)
+		for _, m := range attributes {
+			visit(m.Value)
+		}
+	default:
+		if children, ok := Children(v); ok {
+			for _, child := range children {
+				visit(child)
 			}
 		}
 	}

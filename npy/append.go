@@ -21,9 +21,9 @@ import (
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // Append adds rows to the array at path, along its first axis, or saves them
@@ -48,7 +48,7 @@ func Append(path string, rows any, opts ...codec.Option) error {
 		return fault.InFile(err, path)
 	}
 	if sc.FS != nil {
-		return Save(path, bridge.Tensor(a), opts...) // which says why not
+		return Save(path, (*tensor.Tensor)(a), opts...) // which says why not
 	}
 	target, unlock, err := lock(sc.Context, path)
 	if err != nil {
@@ -57,7 +57,7 @@ func Append(path string, rows any, opts ...codec.Option) error {
 	defer unlock()
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 {
-		return Save(path, bridge.Tensor(a), opts...)
+		return Save(path, (*tensor.Tensor)(a), opts...)
 	}
 	_, notLink := os.Readlink(target)
 	f, err := os.OpenFile(path, os.O_RDWR, 0)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -72,7 +71,7 @@ func tensorOf(tree any, sc *scope.Scope) (*tensor.Tensor, error) {
 		return nil, nil
 	}
 	t, _ = t.Reshape(shape...) // the shape was counted from the items
-	return t, sc.Reserve(bridge.Array(t).Footprint())
+	return t, sc.Reserve((*array.Array)(t).Resolve().Footprint())
 }
 
 // itemCost is for an item in the flat list, and as an element.

@@ -7,7 +7,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -17,7 +16,7 @@ type Converting bool
 // Into reads a into dst, if a has dst's dtype and the given shape. A nil shape
 // stands for any that fills dst.
 func Into[T tensor.Element](dst []T, shape []int, a *array.Array, sc *scope.Scope) error {
-	t, want := bridge.Tensor(a), tensor.DTypeOf[T]()
+	t, want := (*tensor.Tensor)(a), tensor.DTypeOf[T]()
 	switch {
 	case shape != nil && !slices.Equal(shape, a.Shape()):
 		return fault.Shape("the array has the shape %v, but %v is expected", a.Shape(), shape)

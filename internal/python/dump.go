@@ -10,7 +10,6 @@ import (
 	"github.com/tensorio/tensorio/internal/python/classes/numpy"
 	"github.com/tensorio/tensorio/internal/python/classes/torch"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -63,7 +62,7 @@ func (d *Dumper) Pickler(w io.Writer, protocol int) *pickler.Pickler {
 func (d *Dumper) reduce(v any) (any, error) {
 	switch v := v.(type) {
 	case *tensor.Tensor:
-		a := bridge.Array(v)
+		a := (*array.Array)(v).Resolve()
 		staysNumPy := numpy.CameFrom(a, d.checkpoint) && numpy.CanWrite(a)
 		switch t := a.DType(); {
 		case torch.HasDType(t) && (d.checkpoint && !staysNumPy || torch.CameFrom(a, d.checkpoint)):

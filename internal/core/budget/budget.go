@@ -13,20 +13,14 @@ type Budget struct {
 	limits *limit.Limits
 	values atomic.Int64
 	memory atomic.Int64
-	outer  *Budget // which does the counting, if it is set
+	outer  *Budget // if set, it holds the counts instead
 
-	compressed  int64         // the size of the file that the input is inflated from
-	outerLimits *limit.Limits // that file's, or nil if there is none
+	compressed  int64         // the size of the compressed file that holds the input
+	outerLimits *limit.Limits // the limits of that file, or nil if the input is not compressed
 }
 
 // New returns a budget of which nothing is used.
 func New(limits *limit.Limits) Budget { return Budget{limits: limits} }
-
-// valueBytes is about what one value of a tree takes, with its place in a container.
-const valueBytes = 64
-
-// ContainerBytes is what a dict, a list or a set takes besides.
-const ContainerBytes = 64
 
 // CountValues records that the call is about to make n more tree values.
 func (b *Budget) CountValues(n int64) error {
@@ -36,7 +30,7 @@ func (b *Budget) CountValues(n int64) error {
 	if err := b.limits.CheckValues(add(&b.counts().values, n)); err != nil {
 		return err
 	}
-	return b.Reserve(saturate.Mul(n, valueBytes))
+	return b.Reserve(saturate.Mul(n, Value))
 }
 
 // Reserve records that the call is about to allocate a buffer of the given size.
@@ -47,13 +41,13 @@ func (b *Budget) Reserve(bytes int64) error {
 	return b.limits.CheckMemory(add(&b.counts().memory, bytes))
 }
 
-// Release takes back a Reserve, whose buffer is no longer used.
+// Release undoes a Reserve, once the buffer is no longer used.
 func (b *Budget) Release(bytes int64) { b.counts().memory.Add(-bytes) }
 
 // Used returns the bytes that are reserved.
 func (b *Budget) Used() int64 { return b.counts().memory.Load() }
 
-// CountIn has b add to what outer has used, and not start from nothing.
+// CountIn makes b share outer's counts.
 func (b *Budget) CountIn(outer *Budget) { b.outer = outer.counts() }
 
 func (b *Budget) counts() *Budget {
@@ -63,19 +57,19 @@ func (b *Budget) counts() *Budget {
 	return b
 }
 
-// CheckAlloc is Reserve without the record. It is for the result of a read,
-// which adds to what opening the file took but not to the other reads.
+// CheckAlloc checks that the bytes would fit, but does not record them. It is for the
+// result of a read, which counts on top of the open file but not on top of other reads.
 func (b *Budget) CheckAlloc(bytes int64) error {
 	return b.limits.CheckMemory(saturate.Add(b.counts().memory.Load(), bytes))
 }
 
-// InflatedFrom says that the input is what a compressed file of the given size holds.
+// InflatedFrom records that the input comes from a compressed file of the given size.
 func (b *Budget) InflatedFrom(size int64, limits *limit.Limits) {
 	b.compressed, b.outerLimits = size, limits
 }
 
-// CheckClaim refuses a declared length that the input could only reach by
-// inflating past the limits, before it has been inflated that far.
+// CheckClaim refuses a declared length that the compressed file could reach only by
+// expanding past the limits. This saves inflating that far to find out.
 func (b *Budget) CheckClaim(bytes int64) error {
 	if b.outerLimits == nil {
 		return nil

@@ -3,8 +3,8 @@ package everyday
 import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // machineTypes are the types of the array module's format codes from 2 to 17.
@@ -39,5 +39,5 @@ func arrayItems(o *nested.Object) (any, bool) {
 	if err != nil {
 		return nil, false
 	}
-	return bridge.Tensor(a), true
+	return (*tensor.Tensor)(a), true
 }

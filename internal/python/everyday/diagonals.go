@@ -7,7 +7,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -20,7 +19,7 @@ func fromDiagonals(parts *nested.Dict, shape []int, sc *scope.Scope) (*tensor.Te
 		return nil, fault.Damaged("a SciPy matrix in the format dia lacks its data, or an offset for each row of that")
 	}
 	const indexBytes = 16
-	if err := cmp.Or(sc.CountValues(stored.Len()), array.CheckAlloc(saturate.Mul(data.Len(), indexBytes), bridge.Array(data))); err != nil {
+	if err := cmp.Or(sc.CountValues(stored.Len()), array.CheckAlloc(saturate.Mul(data.Len(), indexBytes), (*array.Array)(data).Resolve())); err != nil {
 		return nil, err
 	}
 	offsets, err := tensor.Values[int64](stored)
@@ -28,7 +27,7 @@ func fromDiagonals(parts *nested.Dict, shape []int, sc *scope.Scope) (*tensor.Te
 		return nil, err
 	}
 	width := data.Shape()[1]
-	flat, err := bridge.Array(data).Reshape([]int{-1})
+	flat, err := (*array.Array)(data).Resolve().Reshape([]int{-1})
 	if err != nil {
 		return nil, err
 	}
@@ -58,5 +57,5 @@ func fromDiagonals(parts *nested.Dict, shape []int, sc *scope.Scope) (*tensor.Te
 	if err != nil {
 		return nil, err
 	}
-	return tensor.NewSparse(tensor.Sparse{Layout: tensor.COO, Indices: indices, Values: bridge.Tensor(values)}, shape...)
+	return tensor.NewSparse(tensor.Sparse{Layout: tensor.COO, Indices: indices, Values: (*tensor.Tensor)(values)}, shape...)
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -122,7 +121,7 @@ func coordinates(parts *nested.Dict, sc *scope.Scope) (*tensor.Tensor, error) {
 		if t == nil {
 			return nil, nil
 		}
-		row, err := bridge.Array(t).Reshape([]int{1, -1})
+		row, err := (*array.Array)(t).Resolve().Reshape([]int{1, -1})
 		if err != nil {
 			return nil, err
 		}
@@ -133,5 +132,5 @@ func coordinates(parts *nested.Dict, sc *scope.Scope) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bridge.Tensor(joined), nil
+	return (*tensor.Tensor)(joined), nil
 }

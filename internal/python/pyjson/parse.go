@@ -100,7 +100,7 @@ func (p *Parser) value(depth int) (any, error) {
 			return nil, p.wrapErr(err)
 		}
 		p.at++
-		p.bytes += budget.ContainerBytes
+		p.bytes += budget.Container
 		if b == '[' {
 			return p.list(depth + 1)
 		}

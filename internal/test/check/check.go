@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"strings"
@@ -24,11 +25,63 @@ func OK(t testing.TB, err error) {
 	}
 }
 
-// Equal compares deeply.
+// Equal compares deeply. For long slices it shows only where they first differ.
 func Equal[T any](t testing.TB, got, want T) {
 	t.Helper()
-	if !reflect.DeepEqual(got, want) {
+	if reflect.DeepEqual(got, want) {
+		return
+	}
+	const long = 100
+	g, w := reflect.ValueOf(got), reflect.ValueOf(want)
+	if g.Kind() != reflect.Slice || w.Kind() != reflect.Slice || max(g.Len(), w.Len()) < long {
 		t.Errorf("got %v, want %v", got, want)
+		return
+	}
+	i := 0
+	for i < min(g.Len(), w.Len()) && reflect.DeepEqual(g.Index(i).Interface(), w.Index(i).Interface()) {
+		i++
+	}
+	t.Errorf("got %d items, want %d; from item %d on, got %v, want %v",
+		g.Len(), w.Len(), i, g.Slice(i, min(i+8, g.Len())), w.Slice(i, min(i+8, w.Len())))
+}
+
+// Same compares with ==, so two pointers must have one address.
+func Same(t testing.TB, got, want any) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got %.200v, want the very same %T as %.200v", got, want, want)
+	}
+}
+
+// AtMost wants got <= most.
+func AtMost[T cmp.Ordered](t testing.TB, got, most T) {
+	t.Helper()
+	if !(got <= most) { // so that NaN fails
+		t.Errorf("got %v, want at most %v", got, most)
+	}
+}
+
+// AtLeast wants got >= least.
+func AtLeast[T cmp.Ordered](t testing.TB, got, least T) {
+	t.Helper()
+	if !(got >= least) {
+		t.Errorf("got %v, want at least %v", got, least)
+	}
+}
+
+// Contains wants part to be in text.
+func Contains[T string | []byte](t testing.TB, text T, part string) {
+	t.Helper()
+	if !strings.Contains(string(text), part) {
+		t.Errorf("got %.2000q, want it to contain %q", text, part)
+	}
+}
+
+// Lacks wants part not to be in text.
+func Lacks[T string | []byte](t testing.TB, text T, part string) {
+	t.Helper()
+	if at := strings.Index(string(text), part); at >= 0 {
+		t.Errorf("got %.200q at byte %d, want no %q", text[at:], at, part)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -95,12 +94,12 @@ func Finite(tree any, sc *scope.Scope, cost walk.Cost) error {
 	seen := map[*tensor.Tensor]bool{}
 	err = walk.Keys(tree, false, sc, walk.Cost{}, func(_ []string, leaf any, _ bool) error {
 		switch t, ok := leaf.(*tensor.Tensor); {
-		case !ok || bridge.Array(t).Sparse() != nil || bridge.Array(t).Storage() == nil:
+		case !ok || (*array.Array)(t).Resolve().Sparse() != nil || (*array.Array)(t).Resolve().Storage() == nil:
 		case seen[t]:
-			repeated = saturate.Add(repeated, bridge.Array(t).Size())
+			repeated = saturate.Add(repeated, (*array.Array)(t).Resolve().Size())
 		default:
 			seen[t] = true
-			arrays = append(arrays, bridge.Array(t))
+			arrays = append(arrays, (*array.Array)(t).Resolve())
 		}
 		return nil
 	})
@@ -113,7 +112,7 @@ func Finite(tree any, sc *scope.Scope, cost walk.Cost) error {
 // Dense returns t's array if it is plain elements, and otherwise says what the
 // named format lacks and what to do.
 func Dense(t *tensor.Tensor, format string) (*array.Array, error) {
-	a := bridge.Array(t)
+	a := (*array.Array)(t).Resolve()
 	switch {
 	case a.Sparse() != nil:
 		return nil, fault.Type("%s cannot hold a sparse tensor; save its parts, or its dense form with codec.Densify", format)

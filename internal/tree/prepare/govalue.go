@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -41,7 +40,7 @@ func (p *preparer) goValue(v any, at seen) (any, error) {
 	if a, ok, err := ArrayOf(value); err != nil {
 		return nil, err
 	} else if ok && (len(a.Shape()) > 0 || p.TypedScalars && value.Kind() != reflect.Int) {
-		return p.replace(at, bridge.Tensor(a))
+		return p.replace(at, (*tensor.Tensor)(a))
 	}
 	if t := EmptyText(value, p.format); t != nil {
 		return p.replace(at, t)

@@ -4,7 +4,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -29,7 +29,7 @@ func useSatisfied(tree any, sc *scope.Scope) {
 			hasOther = true
 			return nil
 		}
-		a := bridge.Array(t)
+		a := (*array.Array)(t).Resolve()
 		encoded := a.Quantization() != nil || a.DType().IsBlock()
 		hasTensor = true
 		needsDensify = needsDensify || encoded || a.Sparse() != nil

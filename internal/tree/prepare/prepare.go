@@ -11,7 +11,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -333,5 +332,5 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	} else {
 		p.arrays = append(p.arrays, a)
 	}
-	return bridge.Tensor(a), nil
+	return (*tensor.Tensor)(a), nil
 }

@@ -37,6 +37,8 @@ type Change struct {
 var Tree struct {
 	Children Children
 	Items    func(v any) ([]any, bool)
+	// EachPart calls visit for all that v holds directly, whether it has a path or not.
+	EachPart func(v any, visit func(any))
 	// Extras returns v's extras. With ifTensor, they are listed only if one holds a tensor.
 	Extras func(v any) (extras []Member, ifTensor bool)
 	// Edit returns a copy of an object with the changes, by key, or nil if it has no place for them.

@@ -7,8 +7,8 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // Both NumPy 1 and 2 load the first without a warning. What came with the second
@@ -104,5 +104,5 @@ func canonicalName(g nested.Global) string {
 func (r *reader) tensor(a *array.Array, class nested.Global) any {
 	fortran := !a.Contiguous() && inOrder(a, true).Contiguous()
 	a.SetOrigin(&origin{checkpoint: r.Checkpoint, class: class, dtype: a.DType(), fortran: fortran, numpy2: r.numpy2})
-	return bridge.Tensor(a)
+	return (*tensor.Tensor)(a)
 }

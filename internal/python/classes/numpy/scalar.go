@@ -10,7 +10,6 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/kernel"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -50,7 +49,7 @@ func (r *reader) scalar(args nested.Tuple) (any, error) {
 		data, err := a.Bytes(dtype.Native)
 		return bytes.TrimRight(data, "\x00"), err
 	case dtype.Text:
-		texts, err := tensor.Strings(bridge.Tensor(a))
+		texts, err := tensor.Strings((*tensor.Tensor)(a))
 		if err != nil {
 			return nil, err
 		}

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -50,7 +50,7 @@ func (r *reader) wrapped(function nested.Global, args nested.Tuple) (any, error)
 	} else if !isTensor {
 		return nil, unpickle.ErrInert // a list has no place for the class
 	}
-	o := bridge.Array(t).Origin().(*origin)
+	o := (*array.Array)(t).Resolve().Origin().(*origin)
 	o.wrapper = pickler.Call(function.Module, function.Name, slices.Clone(args)...)
 	o.wrapper.Args[stateAt] = nil
 	r.Hold(o.wrapper.Args)

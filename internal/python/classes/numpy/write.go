@@ -9,7 +9,6 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy/descr"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -129,7 +128,7 @@ func (w *Writer) masked(o *nested.Object) (any, error) {
 		t, _ := v.(*tensor.Tensor)
 		return t
 	}
-	mask := bridge.Array(part("mask"))
+	mask := (*array.Array)(part("mask")).Resolve()
 	data, pickledType, err := w.dense(part("data"))
 	if err != nil {
 		return nil, err

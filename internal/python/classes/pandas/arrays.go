@@ -10,7 +10,6 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -30,7 +29,7 @@ func (r reader) countItems(n int64) error {
 // vector returns v's array if it is plain elements along one axis.
 func vector(v any) (*array.Array, bool) {
 	t, _ := v.(*tensor.Tensor)
-	a := bridge.Array(t)
+	a := (*array.Array)(t).Resolve()
 	return a, t != nil && a.Err() == nil && len(a.Shape()) == 1 && a.Sparse() == nil && a.Quantization() == nil
 }
 
@@ -179,5 +178,5 @@ func (r reader) gather(a *array.Array, rows []int64) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.note(bridge.Tensor(gathered)), nil
+	return r.note((*tensor.Tensor)(gathered)), nil
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // nestedTensor stands for one of PyTorch's nested tensors, which becomes a list.
@@ -127,7 +127,7 @@ func (r reader) jaggedNested(args nested.Tuple) (any, error) {
 			if err != nil {
 				return nil, err
 			}
-			list.Items = append(list.Items, bridge.Tensor(part))
+			list.Items = append(list.Items, (*tensor.Tensor)(part))
 		}
 		return list, nil
 	})}, nil

@@ -11,7 +11,6 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -100,9 +99,9 @@ func (r reader) quantization(given nested.Tuple) (q array.Quantization, err erro
 func (r reader) numbers(v any) (*array.Array, error) {
 	switch n := v.(type) {
 	case int64:
-		return bridge.Array(tensor.Scalar(n)), nil
+		return (*array.Array)(tensor.Scalar(n)).Resolve(), nil
 	case float64:
-		return bridge.Array(tensor.Scalar(n)), nil
+		return (*array.Array)(tensor.Scalar(n)).Resolve(), nil
 	}
 	if a, ok := plainArray(v); ok {
 		return a, nil
@@ -113,7 +112,7 @@ func (r reader) numbers(v any) (*array.Array, error) {
 	}
 	if ints, err := unpickle.Ints(v); err == nil {
 		t, err := tensor.New(ints)
-		return bridge.Array(t), err
+		return (*array.Array)(t).Resolve(), err
 	}
 	floats := make([]float64, len(items))
 	ok := len(items) > 0
@@ -124,7 +123,7 @@ func (r reader) numbers(v any) (*array.Array, error) {
 		return nil, unpickle.ErrArguments
 	}
 	t, err := tensor.New(floats)
-	return bridge.Array(t), err
+	return (*array.Array)(t).Resolve(), err
 }
 
 func (w *Writer) quantized(a *array.Array) (*nested.Object, error) {

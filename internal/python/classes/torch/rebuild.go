@@ -6,7 +6,6 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -19,7 +18,7 @@ func (r reader) tensor(a *array.Array, requiresGrad any) any {
 	} else {
 		a.SetOrigin(defaultOrigin(r.Checkpoint))
 	}
-	return bridge.Tensor(a)
+	return (*tensor.Tensor)(a)
 }
 
 // viewSpec is the first four arguments of most rebuilding functions.
@@ -130,10 +129,10 @@ const maxConversions = 4
 func (r reader) onDevice(args nested.Tuple) (any, error) {
 	data, isTensor := args[0].(*tensor.Tensor)
 	t, ok := typeOf(args[1])
-	if !ok || !isTensor || bridge.Array(data).Steps() >= maxConversions {
+	if !ok || !isTensor || (*array.Array)(data).Resolve().Steps() >= maxConversions {
 		return nil, unpickle.ErrArguments
 	}
-	a, err := bridge.Array(data).Convert(t)
+	a, err := (*array.Array)(data).Resolve().Convert(t)
 	if err != nil {
 		return nil, fault.AsDamaged(err)
 	}
@@ -147,14 +146,14 @@ func (r reader) withOrigin(v any, edit func(*origin)) any {
 	if !ok {
 		return v
 	}
-	a := *bridge.Array(t)
+	a := *(*array.Array)(t).Resolve()
 	orig := origin{checkpoint: r.Checkpoint}
 	if earlier, ok := a.Origin().(*origin); ok {
 		orig = *earlier
 	}
 	edit(&orig)
 	a.SetOrigin(&orig)
-	return bridge.Tensor(&a)
+	return (*tensor.Tensor)(&a)
 }
 
 // parameter takes (tensor, requires_grad, hooks[, state]).

@@ -9,7 +9,6 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -33,7 +32,7 @@ func layoutOf(v any) (array.SparseLayout, bool) {
 // quantized. Allowing those as parts would let a file nest them without limit.
 func plainArray(v any) (*array.Array, bool) {
 	t, ok := v.(*tensor.Tensor)
-	a := bridge.Array(t)
+	a := (*array.Array)(t).Resolve()
 	return a, ok && a.Sparse() == nil && a.Quantization() == nil
 }
 
@@ -81,7 +80,7 @@ func (r reader) sparse(args nested.Tuple) (any, error) {
 		orig.coalesced = coalesced
 	}
 	a.SetOrigin(orig)
-	return bridge.Tensor(a), nil
+	return (*tensor.Tensor)(a), nil
 }
 
 func (w *Writer) sparse(a *array.Array, orig origin) (*nested.Object, error) {

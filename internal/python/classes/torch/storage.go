@@ -7,7 +7,6 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -74,7 +73,7 @@ func (s *Storage) Finalize() (any, error) {
 		return nil, err
 	}
 	a.SetOrigin(&origin{checkpoint: s.checkpoint, storage: true, untyped: s.untyped})
-	s.vector = bridge.Tensor(a)
+	s.vector = (*tensor.Tensor)(a)
 	return s.vector, nil
 }
 
@@ -111,5 +110,5 @@ func (s *Storage) Tensor(offset int64, shape []int, strides []int64) (*tensor.Te
 		return nil, err
 	}
 	a.SetOrigin(defaultOrigin(s.checkpoint))
-	return bridge.Tensor(a), nil
+	return (*tensor.Tensor)(a), nil
 }

@@ -3,7 +3,7 @@ package unpickle
 import (
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -35,7 +35,7 @@ func (m *machine) pushResult(v any, depth int, err error) {
 func (m *machine) countResult(v any) {
 	const objectBytes = 192
 	if t, ok := v.(*tensor.Tensor); ok {
-		m.heapBytes += bridge.Array(t).Footprint()
+		m.heapBytes += (*array.Array)(t).Resolve().Footprint()
 	} else {
 		m.heapBytes += objectBytes
 	}

@@ -88,7 +88,7 @@ func (m *machine) extended(items []any, values []slot) []any {
 
 // collect pushes a container of the marked values.
 func (m *machine) collect(container any, fill func(values []slot, target *slot)) {
-	m.heapBytes += budget.ContainerBytes
+	m.heapBytes += budget.Container
 	s := slot{container, 1}
 	fill(m.marked(), &s)
 	m.push(s.value, s.depth)
@@ -161,7 +161,7 @@ const unindexed, indexBytes = 8, 320
 
 // pushContainer pushes an empty dict, list or set.
 func (m *machine) pushContainer(container any) {
-	m.heapBytes += budget.ContainerBytes
+	m.heapBytes += budget.Container
 	m.push(container, 1)
 }
 

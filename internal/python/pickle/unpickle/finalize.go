@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -35,10 +34,10 @@ func (l *Loader) HoldExtras(o *nested.Object, inside ...any) {
 // Tensor returns an array that was read beside the pickles, for a tree that will be finalized.
 func (l *Loader) Tensor(a *array.Array) *tensor.Tensor {
 	l.unfinalized = true
-	return bridge.Tensor(a)
+	return (*tensor.Tensor)(a)
 }
 
-func originOf(t *tensor.Tensor) any { return bridge.Array(t).Origin() }
+func originOf(t *tensor.Tensor) any { return (*array.Array)(t).Resolve().Origin() }
 
 // Finalize finishes what Run returned. It replaces the placeholders, and the
 // instances that were referred to before they had their state, and hands the
@@ -84,7 +83,7 @@ func (s *finalizer) visit(v any) (final any, changed bool) {
 	}
 	switch t := v.(type) {
 	case *tensor.Tensor:
-		s.loader.source.TrackTensor(bridge.Array(t))
+		s.loader.source.TrackTensor((*array.Array)(t).Resolve())
 	case nested.Tuple:
 		if len(t) > 0 {
 			return s.enqueue(v), true

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nlpodyssey/gopickle/types"
 
-	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -56,7 +56,7 @@ func (t *translator) value(v any) any {
 		finalized, t.err = v.Finalize()
 		return t.value(finalized)
 	case *tensor.Tensor:
-		return l.source.LendTensor(bridge.Array(v))
+		return l.source.LendTensor((*array.Array)(v).Resolve())
 	case *nested.Dict, *nested.List, nested.Tuple, *nested.Set, *nested.Object:
 		if translated, ok := t.done[walk.IDOf(v)]; ok {
 			return translated
