@@ -1,3 +1,3 @@
-// Package manual has no code. Its tests check that the README and docs/ have
-// only Go snippets that compile, and only links that lead somewhere.
+// Package manual has no code. Its tests check the README and docs/: that each Go
+// snippet compiles, each command prints what is shown, and each link leads somewhere.
 package manual

@@ -15,7 +15,10 @@ const root = "../../../"
 
 func pages() []string { return append(check.Must(filepath.Glob(root+"docs/*.md")), root+"README.md") }
 
-func read(path string) string { return string(check.Must(os.ReadFile(path))) }
+// read drops the carriage returns of a checkout on Windows.
+func read(path string) string {
+	return strings.ReplaceAll(string(check.Must(os.ReadFile(path))), "\r", "")
+}
 
 // words ignores indentation and alignment.
 func words(code string) string { return strings.Join(strings.Fields(code), " ") }
@@ -34,7 +37,7 @@ func TestSnippetsAreCompiled(t *testing.T) {
 	}))
 	snippets := 0
 	for _, page := range pages() {
-		for _, match := range regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(read(page), -1) {
+		for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(page), -1) {
 			snippets++
 			if !strings.Contains(compiled.String(), words(match[1])) {
 				t.Errorf("%s has a snippet that is in no Go file:\n%s", page, match[1])

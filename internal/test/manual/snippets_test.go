@@ -1,21 +1,33 @@
 package manual_test
 
 import (
-	"encoding/binary"
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/gguf"
+	"github.com/tensorio/tensorio/httpfs"
 	"github.com/tensorio/tensorio/internal/test/check"
+	"github.com/tensorio/tensorio/npy"
+	"github.com/tensorio/tensorio/pth"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // These are the snippets that belong to no package's examples.
+
+// listing returns the keys, dtypes and shapes of a file.
+func listing(path string) string { return fmt.Sprint(check.Must(registry.Load(path))) }
 
 func TestStructOfTheREADME(t *testing.T) {
 	t.Chdir(root)
@@ -29,7 +41,7 @@ func TestStructOfTheREADME(t *testing.T) {
 		}
 	}
 
-	const folder = "examples/llama/model" // as Hugging Face lays it out: shards, an index, config.json
+	const folder = "examples/llama/model" // a Hugging Face model: shards, an index, config.json
 	err := errors.Join(
 		record.Load(folder, &config, record.FromMetadata()),
 		record.Load(folder, &m, record.TopLevelKey("model"), record.Keep(`embed|mlp`)))
@@ -41,35 +53,36 @@ func TestStructOfTheREADME(t *testing.T) {
 }
 
 func convert() error {
-	tree, err := registry.Load("features.npz") // any format, read now, nothing to close
+	f, err := registry.Open("features.npz")
 	if err != nil {
 		return err
 	}
-	return registry.Save("out/features.pt", tree) // any format; Python opens it
+	defer f.Close()
+	return registry.Save("out/features.pt", f.Root(), codec.CastFloats(tensor.BF16))
 }
 
 func TestConvert(t *testing.T) {
 	t.Chdir(t.TempDir())
-	check.OK(t, registry.Save("features.npz", map[string][]int8{"x": {1}}))
+	check.OK(t, registry.Save("features.npz", map[string][]float32{"x": {1}}))
 	check.OK(t, convert())
-	check.Equal(t, fmt.Sprint(check.Must(registry.Load("out/features.pt"))), "{'x': int8[1]}")
+	check.Equal(t, listing("out/features.pt"), "{'x': bfloat16[1]}")
 }
 
 func someRows() ([]float32, error) {
-	f, err := registry.Open("model.safetensors.index.json", codec.Mmap()) // reads only the index
+	f, err := registry.Open("model.safetensors.index.json")
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	t, err := f.Tensor("lm_head.weight")
+	t, err := f.Tensor("lm_head.weight") // opens only its shard
 	if err != nil {
 		return nil, err
 	}
-	rows, err := t.Slice(0, 1000, 2000) // still nothing read
+	rows, err := t.Slice(0, 1000, 2000) // reads nothing
 	if err != nil {
 		return nil, err
 	}
-	return tensor.Values[float32](rows) // reads just those rows, bfloat16 to float32
+	return tensor.Values[float32](rows) // reads those rows, and converts them
 }
 
 func TestSomeRows(t *testing.T) {
@@ -80,42 +93,88 @@ func TestSomeRows(t *testing.T) {
 	check.Equal(t, check.Must(someRows())[:3], []float32{0, 1.5, 0})
 }
 
-type Vector struct{}
-
-func (Vector) Name() string         { return "vector" }
-func (Vector) Extensions() []string { return []string{".vec"} }
-
-func (Vector) Decode(src *codec.Source) (any, error) {
-	var length uint16
-	if err := binary.Read(src.Reader(), binary.LittleEndian, &length); err != nil {
-		return nil, fmt.Errorf("%w: no length", codec.ErrTruncated)
+func openOverHTTP(folderURL string) (*codec.File, error) {
+	folder, err := httpfs.New(folderURL, nil) // https://HOST/ORG/MODEL/resolve/main
+	if err != nil {
+		return nil, err
 	}
-	return src.Tensor(2, tensor.Float32, int(length)) // checks the length against the file
+	return registry.Open("model.safetensors", codec.FS(folder))
 }
 
-func TestVector(t *testing.T) {
-	path, formats := filepath.Join(t.TempDir(), "x.vec"), check.Must(registry.New(Vector{}))
-	check.OK(t, os.WriteFile(path, []byte{1, 0, 0, 0, 0xc0, 0x3f}, 0o600))
-	check.Equal(t, check.Must(tensor.Values[float32](check.Must(formats.Load(path)).(*tensor.Tensor))), []float32{1.5})
-	check.OK(t, os.Truncate(path, 5))
-	_, err := formats.Load(path)
-	check.Fails(t, err, codec.ErrTruncated, "x.vec")
+func TestSafetensorsOverHTTP(t *testing.T) {
+	t.Chdir(t.TempDir())
+	weights := map[string]any{"fc.weight": [][]float32{{1, 2}, {3, 4}}, "fc.bias": []float32{0, 1}}
+	err := safetensors.Save("model.safetensors", weights, safetensors.WithMetadata(map[string]string{"format": "pt"}))
+	check.OK(t, err)
+
+	server := httptest.NewServer(http.FileServer(http.Dir(".")))
+	defer server.Close()
+	f := check.Must(openOverHTTP(server.URL))
+	defer f.Close()
+	check.Equal(t, check.Must(tensor.Values[float32](check.Must(f.Tensor("fc.bias")))), []float32{0, 1})
 }
 
-func Example_globals() {
-	path := root + "testdata/pickle/array.pkl"
-	globals, err := registry.Globals(path) // loads no tensor
-	fmt.Println(globals, err)
-	_, err = registry.Load(path, codec.KnownGlobalsOnly())
-	fmt.Println(err)
-	// Output:
-	// [array._array_reconstructor array.array] <nil>
-	// ../../../testdata/pickle/array.pkl: at byte 42: the file names the Python global "array._array_reconstructor", which codec.KnownGlobalsOnly refuses
+func readUpload(ctx context.Context, upload io.Reader) (any, error) {
+	formats, err := registry.New(safetensors.Codec{}, pth.Codec{})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return formats.Read(upload, codec.Context(ctx), codec.WithLimits(codec.Limits{Memory: 1 << 30}))
 }
 
-func Example_limits() {
-	path := root + "testdata/pickle/arrays5.pkl"
-	_, err := registry.Load(path, codec.WithLimits(codec.Limits{Memory: 1 << 10, Depth: 50}))
-	fmt.Println(errors.Is(err, codec.ErrLimit))
-	// Output: true
+func TestUploads(t *testing.T) {
+	upload := func(format string) (any, error) {
+		var file bytes.Buffer
+		check.OK(t, registry.Write(&file, map[string][]float32{"x": {1}}, codec.Format(format)))
+		return readUpload(t.Context(), &file)
+	}
+	check.Equal(t, fmt.Sprint(check.Must(upload("pth"))), "{'x': float32[1]}")
+	_, err := upload("gguf")
+	check.Fails(t, err, codec.ErrUnknownFormat)
+}
+
+func TestAppend(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "rows.npy")
+	for range 2 {
+		err := npy.Append(path, [][]float32{{1, 2, 3, 4}, {5, 6, 7, 8}})
+		check.OK(t, err)
+	}
+	check.Equal(t, listing(path), "float32[4 4]")
+}
+
+func TestQuantize(t *testing.T) {
+	t.Chdir(t.TempDir())
+	weights := map[string]any{"output.weight": [4][64]float32{}, "output_norm.weight": make([]float32, 64)}
+	keys := map[string]any{"general.architecture": "llama", "llama.context_length": 4096}
+	err := gguf.Save("model.gguf", weights, codec.WithMetadata(keys), codec.CastFloats(tensor.Q8_0))
+	check.OK(t, err)
+	check.Equal(t, listing("model.gguf"), "{'output.weight': q8_0[4 64], 'output_norm.weight': float32[64]}")
+}
+
+func TestKeras(t *testing.T) {
+	t.Chdir(root)
+	type Dense struct {
+		Kernel [][]float32 `tensor:"vars.0"`
+		Bias   []float32   `tensor:"vars.1"`
+	}
+	var model struct {
+		Hidden Dense `tensor:"dense"`
+		Output Dense `tensor:"dense_1"`
+	}
+	err := record.Load("testdata/hdf5/model.keras", &model, record.TopLevelKey("layers"))
+	check.OK(t, err)
+	check.Equal(t, len(model.Output.Kernel), len(model.Hidden.Bias))
+}
+
+func TestConverter(t *testing.T) {
+	type Vector struct{ data []float64 }
+	toVector := record.Converter(func(t *tensor.Tensor, v *Vector) (err error) {
+		v.data, err = tensor.Values[float64](t)
+		return err
+	})
+	var v Vector
+	check.OK(t, record.Decode(check.Must(tensor.New([]float32{1, 2})), &v, toVector))
+	check.Equal(t, v.data, []float64{1, 2})
 }
