@@ -2,7 +2,7 @@ package codec
 
 import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -16,11 +16,11 @@ func (s *Sink) Casts() (to tensor.DType, densify bool) {
 // Cast converts t as [CastFloats] of that dtype does, and corrects the total
 // of the progress. It is for a format with the trait ChoosesCasts.
 func (s *Sink) Cast(t *tensor.Tensor, to tensor.DType) (*tensor.Tensor, error) {
-	before := bridge.Array(t)
+	before := (*array.Array)(t).Resolve()
 	after, err := prepare.CastFloats(before, dtype.Type(to))
 	if err != nil {
 		return nil, err
 	}
 	s.inner().Meter().Resize(after.Size() - before.Size())
-	return bridge.Tensor(after.Under(s.inner().Scope())), nil
+	return (*tensor.Tensor)(after.Under(s.inner().Scope())), nil
 }

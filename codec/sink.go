@@ -6,8 +6,8 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/sink"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -48,7 +48,7 @@ func (s *Sink) Preallocate(n int64) { s.inner().Preallocate(n) }
 //	dst.WriteTensor(dst, t, binary.LittleEndian)
 func (s *Sink) WriteTensor(w io.Writer, t *tensor.Tensor, order binary.ByteOrder) error {
 	big := order.Uint16([]byte{0, 1}) == 1
-	return s.inner().Stream(w, bridge.Array(t), dtype.Order{Big: big})
+	return s.inner().Stream(w, (*array.Array)(t).Resolve(), dtype.Order{Big: big})
 }
 
 // Spool copies t to a temporary file and returns the copy, which lasts until
@@ -57,11 +57,11 @@ func (s *Sink) Spool(t *tensor.Tensor) (*tensor.Tensor, error) {
 	if err := CheckDense(t, "a spool"); err != nil {
 		return nil, err
 	}
-	a, err := s.inner().Spool(bridge.Array(t))
+	a, err := s.inner().Spool((*array.Array)(t).Resolve())
 	if err != nil {
 		return nil, err
 	}
-	return bridge.Tensor(a), nil
+	return (*tensor.Tensor)(a), nil
 }
 
 // Sibling has write fill another file, whose name is relative to s's folder. If

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/compress"
@@ -59,7 +60,7 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if format := r.recognize((*codec.Source)(in), to.format); format != nil {
+	if format := r.recognize(in, to); format != nil {
 		if codec.TraitsOf(format).WeakSignature && !to.index && lacksSignature(to.format) {
 			return decodeEither(decoding(to.format), to.recognizedAs(format), in)
 		}
@@ -91,7 +92,7 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 		}
 		return decodeEither(decoding(to.format), asFolder, in)
 	case to.format == nil:
-		return nil, cmp.Or(checkUnreadFile(in.Name(), head), r.unknown("neither the name nor the content is of a known format"))
+		return nil, cmp.Or(checkUnreadFile(in.Name(), head), r.unknown(errors.New("neither the name nor the content is of a known format")))
 	}
 	tree, err := decodeAs(to.format, in)
 	if errors.Is(err, fault.ErrDamaged) {
@@ -112,13 +113,16 @@ func (to route) recognizedAs(format codec.Codec) source.Decode {
 	}
 }
 
-// recognize returns the format whose signature src has, or nil. It asks the one
-// that the name suggests first, and prefers any signature to a weak one.
-func (r *Registry) recognize(src *codec.Source, suggested codec.Codec) codec.Codec {
+// recognize returns the format whose signature in has, or nil. It asks the format
+// of the name first, and prefers any signature to a weak one.
+func (r *Registry) recognize(in *source.Source, to route) codec.Codec {
 	var weak codec.Codec
-	for _, format := range append([]codec.Codec{suggested}, r.Formats()...) {
+	for i, format := range append([]codec.Codec{to.format}, r.Formats()...) {
 		recognizer, ok := format.(codec.Recognizer)
-		if !ok || !recognizer.Recognize(src) {
+		if !ok || !recognizer.Recognize((*codec.Source)(in)) {
+			continue
+		}
+		if i > 0 && slices.Contains(format.Extensions(), to.extension) { // the program's own format has taken it
 			continue
 		}
 		if !codec.TraitsOf(format).WeakSignature {

@@ -52,10 +52,10 @@ func (f *folder) onlyFile() (*source.Source, error) {
 		return f.dir.Siblings()(files[0])
 	case 0:
 		none := fault.New(fault.ErrUnknownFormat, "there is no model and no file of tensors in this folder, which has %s; "+
-			"for a folder inside it or another file, give codec.Member", quoteSome(names))
+			"for a folder inside it or another file, give %w", quoteSome(names), fault.Cure("codec.Member"))
 		return nil, cmp.Or(checkUnread(names...), none)
 	}
-	several := fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with codec.Member", quoteSome(files))
+	several := fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with %w", quoteSome(files), fault.Cure("codec.Member"))
 	if damage != nil && slices.ContainsFunc(files, numbersPattern.MatchString) { // they may be the damaged index's shards
 		return nil, damage
 	}
@@ -72,7 +72,7 @@ func (f *folder) unlisted(err error) error {
 	case f.denied != nil:
 		return fmt.Errorf("%s: %w", none, f.denied)
 	case errors.Is(err, errors.ErrUnsupported):
-		return fault.New(errors.Join(fault.ErrUnknownFormat, fs.ErrNotExist), "%s, and the folder cannot be listed; name its file, or give codec.Member", none)
+		return fault.New(errors.Join(fault.ErrUnknownFormat, fs.ErrNotExist), "%s, and the folder cannot be listed; name its file, or give %w", none, fault.Cure("codec.Member"))
 	case f.dir.Scope().Variant != "":
 		return fmt.Errorf("%s: %w", none, err)
 	}
@@ -90,7 +90,7 @@ func (f *folder) checkWhole(name string) error {
 		return nil
 	}
 	return fault.New(fault.ErrNotFound, "%s is one of %s shards, and the others and their index are missing; "+
-		"to read it alone, give codec.Member", fault.Quote(name), part[2])
+		"to read it alone, give %w", fault.Quote(name), part[2], fault.Cure("codec.Member"))
 }
 
 // tensorFiles counts a sharded checkpoint as its index, and a split file as its first part.
@@ -127,7 +127,7 @@ func (f *folder) recognizedFiles(names []string) (files []string, err error) {
 			continue
 		}
 		_ = f.probe(name, func(in *source.Source) error { // a file that cannot be read has no known content
-			if !in.IsFolder() && f.recognize((*codec.Source)(in), nil) != nil {
+			if !in.IsFolder() && f.recognize(in, route{}) != nil {
 				files = append(files, name)
 			}
 			return nil

@@ -59,7 +59,7 @@ func (f *folder) judge(in *source.Source, name string, to route) (_ route, loada
 		return to, false, err
 	}
 	method := compress.Detect(head)
-	signed := f.recognize((*codec.Source)(in), to.format) != nil || archive.HasSignature(head) || method != nil && !method.Weak
+	signed := f.recognize(in, to) != nil || archive.HasSignature(head) || method != nil && !method.Weak
 	switch {
 	case signed && to.isBinary() && !to.index:
 		return to, true, nil

@@ -11,6 +11,8 @@ package registry
 import (
 	"fmt"
 	"maps"
+	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -40,15 +42,24 @@ type Registry struct {
 	byExtension map[string]codec.Codec
 }
 
-// standard is the registry of the package's functions.
-var standard = sync.OnceValue(func() *Registry {
-	r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, gguf.Codec{}, pickle.Codec{},
-		onnx.Codec{}, hdf5.Codec{}, distcp.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
-	if err != nil {
-		panic(err) // two built-in formats clash
-	}
-	return r
-})
+var (
+	standardOnce     sync.Once
+	standardRegistry *Registry
+)
+
+// standard returns the registry of the package's functions. It is not a variable,
+// whose initializer would link every format into any program that imports this package.
+func standard() *Registry {
+	standardOnce.Do(func() {
+		r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, gguf.Codec{}, pickle.Codec{},
+			onnx.Codec{}, hdf5.Codec{}, distcp.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
+		if err != nil {
+			panic(err) // two built-in formats clash
+		}
+		standardRegistry = r
+	})
+	return standardRegistry
+}
 
 // New returns a registry of the given formats. New(Formats()...) copies the standard one.
 func New(formats ...codec.Codec) (*Registry, error) {
@@ -67,9 +78,9 @@ func Register(format codec.Codec) error { return standard().Register(format) }
 // Formats returns the formats of the standard registry.
 func Formats() []codec.Codec { return standard().Formats() }
 
-// Register adds a format, which must be a [codec.Decoder], a [codec.Encoder]
-// or both. It refuses a name or an extension that is taken, but the formats
-// gguf, hdf5, onnx and distcp, their extensions, and .joblib give way to yours.
+// Register adds a format, which must be a [codec.Decoder], a [codec.Encoder] or
+// both. A format of your own takes its name and its extensions from a built-in
+// one, which keeps its other extensions. Any other clash is an error.
 func (r *Registry) Register(format codec.Codec) error {
 	_, reads := format.(codec.Decoder)
 	if _, writes := format.(codec.Encoder); !reads && !writes {
@@ -77,36 +88,41 @@ func (r *Registry) Register(format codec.Codec) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	displaced := map[string]bool{} // by name
-	if owner := r.named(format.Name()); owner != nil && givesWay(owner, format, format.Name()) {
-		displaced[owner.Name()] = true
-	} else if owner != nil || format.Name() == "" {
+	clashes := func(other codec.Codec) bool { return other != nil && isBuiltIn(other) == isBuiltIn(format) }
+	sameName := func(other codec.Codec) bool { return strings.EqualFold(other.Name(), format.Name()) }
+	if format.Name() == "" || slices.ContainsFunc(r.formats, func(f codec.Codec) bool { return sameName(f) && clashes(f) }) {
 		return fmt.Errorf("cannot register %T: the name %q is empty or taken", format, format.Name())
 	}
 	extended := map[string]codec.Codec{}
 	maps.Copy(extended, r.byExtension)
 	for _, extension := range format.Extensions() {
 		extension = strings.ToLower(extension)
-		if len(extension) < 2 || extension[0] != '.' {
+		switch owner := extended[extension]; {
+		case len(extension) < 2 || extension[0] != '.':
 			return fmt.Errorf("cannot register %s: the extension %q is not a dot and a name", format.Name(), extension)
+		case clashes(owner):
+			return fmt.Errorf("cannot register %s: %s belongs to %s", format.Name(), extension, owner.Name())
+		case owner == nil || isBuiltIn(owner):
+			extended[extension] = format
 		}
-		if owner := extended[extension]; owner != nil {
-			if !givesWay(owner, format, extension) {
-				return fmt.Errorf("cannot register %s: %s belongs to %s", format.Name(), extension, owner.Name())
-			}
-			// Otherwise its signature would still take the files.
-			displaced[owner.Name()] = givesWay(owner, format, owner.Name())
-		}
-		extended[extension] = format
 	}
-	gone := func(old codec.Codec) bool { return isBuiltIn(old) && displaced[old.Name()] }
-	maps.DeleteFunc(extended, func(_ string, old codec.Codec) bool { return gone(old) })
-	r.formats = append(slices.DeleteFunc(r.formats, gone), format)
+	at := slices.IndexFunc(r.formats, sameName) // the first of a name is the one that is found
+	if at < 0 || isBuiltIn(format) {
+		at = len(r.formats)
+	}
+	r.formats = slices.Insert(r.formats, at, format)
 	r.byExtension = extended
 	return nil
 }
 
-// Formats returns r's formats, in the order in which they were added.
+// isBuiltIn goes by the package of format's type, since a list of the formats would link them all.
+func isBuiltIn(format codec.Codec) bool {
+	module := path.Dir(reflect.TypeFor[Registry]().PkgPath())
+	folder, name := path.Split(reflect.TypeOf(format).PkgPath())
+	return (folder == module+"/" || folder == module+"/registry/internal/") && !strings.HasSuffix(name, "_test")
+}
+
+// Formats returns r's formats, in the order in which their signatures are tried.
 func (r *Registry) Formats() []codec.Codec {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -185,14 +201,14 @@ func (r *Registry) forced(name string) (route, error) {
 		to = r.routeOf("." + name)
 	}
 	if to.format == nil && !to.index {
-		return to, r.unknown("there is no format " + fault.Quote(name))
+		return to, r.unknown(fmt.Errorf("there is no format %s", fault.Quote(name)))
 	}
 	return to, nil
 }
 
-func (r *Registry) unknown(why string) error {
+func (r *Registry) unknown(why error) error {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return fault.New(fault.ErrUnknownFormat, "%s; the known extensions are %s (also with %s) and %s",
+	return fault.New(fault.ErrUnknownFormat, "%w; the known extensions are %s (also with %s) and %s",
 		why, strings.Join(slices.Sorted(maps.Keys(r.byExtension)), " "), compressorExtensions(), indexExtension)
 }

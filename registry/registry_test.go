@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -232,14 +234,39 @@ func TestOwnFormats(t *testing.T) {
 func TestRefusedRegistrations(t *testing.T) {
 	before := len(registry.Formats())
 	for _, format := range []codec.Codec{
-		nil, label{"inert", nil}, reader{label{"", nil}}, reader{label{"NPY", nil}},
-		reader{label{"new", []string{".new", ".NPY"}}}, reader{label{"new", []string{"new"}}},
+		nil, label{"inert", nil}, reader{label{"", nil}}, npy.Codec{}, reader{label{"new", []string{".new", "new"}}},
 	} {
 		check.Fails(t, registry.Register(format), nil, "cannot register")
 	}
 	check.Equal(t, len(registry.Formats()), before)
 	_, err := registry.Load(named("x.new", []byte("1")))
 	check.Fails(t, err, codec.ErrUnknownFormat)
+}
+
+func TestAnOwnFormatTakesOnlyWhatItNames(t *testing.T) {
+	hdf5File := string(check.Must(os.ReadFile("../testdata/hdf5/model.weights.h5")))
+	archive := string(zipped(files{"model.weights.h5": hdf5File, "config.json": "{}"}.fs(), zip.Store))
+	pickled, npyFile := string(encoded(t, "pkl", weights)), string(encoded(t, "npy", weights["w"]))
+	for _, c := range []struct{ name, extension, contents, other, otherContents, builtIn string }{
+		{"mine", ".keras", archive, "x.h5", hdf5File, "hdf5"},
+		{"HDF5", ".h5", hdf5File, "x.hdf5", hdf5File, "hdf5"},
+		{"mine", ".pkl", pickled, "x.pickle", pickled, "pickle"},
+		{"mine", ".NPY", npyFile, "x", npyFile, "npy"},
+		{"mine", ".yaml", "a: 1", "x.yml", "a: 1", "yaml"},
+	} {
+		own := reader{label{c.name, []string{c.extension}}}
+		after := check.Must(registry.New(append(registry.Formats(), own)...))
+		before := check.Must(registry.New(append([]codec.Codec{own}, registry.Formats()...)...))
+		for _, r := range []*registry.Registry{after, before, check.Must(registry.New(after.Formats()...))} {
+			check.Equal(t, check.Must(r.Load(named("x"+c.extension, []byte(c.contents)))), any(c.name+":"+c.contents))
+			check.Equal(t, check.Must(r.LoadBytes([]byte("1"), codec.Format(c.name))), any(c.name+":1"))
+			f := check.Must(r.Open(named(c.other, []byte(c.otherContents))))
+			check.Equal(t, f.Format(), c.builtIn)
+			check.OK(t, f.Close())
+			check.Fails(t, r.Register(reader{label{"second", []string{c.extension}}}), nil, "belongs to "+c.name)
+			check.Fails(t, r.Register(reader{label{c.name, nil}}), nil, "taken")
+		}
+	}
 }
 
 func TestRegistersConcurrently(t *testing.T) {

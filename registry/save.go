@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"slices"
 
@@ -75,7 +76,7 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 		}
 	}
 	if to.format == nil {
-		return savePlan{}, r.unknown("the name does not say what to write, nor does codec.Format")
+		return savePlan{}, r.unknown(fmt.Errorf("the name does not say what to write, nor does %w", fault.Cure("codec.Format")))
 	}
 	encoder, ok := to.format.(codec.Encoder)
 	if !ok {

@@ -5,7 +5,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -54,12 +53,13 @@ func (s *shard) value(key string, call *scope.Scope) (any, error) {
 }
 
 func (s *shard) deferred(key string) *tensor.Tensor {
-	return bridge.Tensor(array.Deferred(func(call *scope.Scope) (*array.Array, error) {
+	return (*tensor.Tensor)(array.Deferred(func(call *scope.Scope) (*array.Array, error) {
 		v, err := s.value(key, call)
 		t, ok := v.(*tensor.Tensor)
 		if !ok && err == nil {
 			err = fault.InFile(fault.AtKey(fault.Type("expected a tensor, found %s; Load reads it", nested.Describe(v)), key), s.index.Name())
 		}
-		return bridge.Array(t), err
+		return (*array.Array)(t).Resolve(), err
 	}))
+
 }

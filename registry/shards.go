@@ -10,10 +10,10 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/atomicfile"
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/sink"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -179,10 +179,10 @@ func split(tree any, size int64, sc *scope.Scope) (parts []part, total int64, er
 	for _, leaf := range leaves {
 		t, ok := leaf.Value.(*tensor.Tensor)
 		if !ok {
-			err := fault.Type("a sharded checkpoint holds only tensors, not %s; drop it with codec.TensorsOnly", nested.Describe(leaf.Value))
+			err := fault.Type("a sharded checkpoint holds only tensors, not %s; drop it with %w", nested.Describe(leaf.Value), fault.Cure("codec.TensorsOnly"))
 			return nil, 0, fault.AtKey(err, leaf.Path)
 		}
-		bytes := bridge.Array(t).Size()
+		bytes := (*array.Array)(t).Resolve().Size()
 		if len(parts) == 0 || parts[len(parts)-1].bytes+bytes > size {
 			parts = append(parts, part{tensors: new(nested.Dict)})
 		}

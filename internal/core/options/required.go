@@ -45,7 +45,7 @@ var (
 
 // Refusal returns the error of a call that does not act on the option.
 func (r Rule) Refusal() error {
-	return fault.Unsupported("%s does not apply here: it is for %s", r.Name, r.Where)
+	return fault.Unsupported("%w does not apply here: it is for %s", fault.Cure(r.Name), r.Where)
 }
 
 // requirement is an option that was given. The copies of a call's Options share it.

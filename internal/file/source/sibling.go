@@ -188,7 +188,7 @@ func (s *Source) mayOpen(name string) error {
 		return fault.Unsupported("%s cannot be found from a stream; open the file by its path, with codec.FS if need be", fault.Quote(name))
 	case s.isolated:
 		return fault.Unsupported("it names the file %s, which is not opened, since the format is known only from the content; "+
-			"give the file its format's extension, or name the format with codec.Format", fault.Quote(name))
+			"give the file its format's extension, or name the format with %w", fault.Quote(name), fault.Cure("codec.Format"))
 	}
 	return context.Cause(s.load.ctx)
 }

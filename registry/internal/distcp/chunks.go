@@ -12,7 +12,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/pth"
 	"github.com/tensorio/tensorio/tensor"
@@ -83,7 +82,7 @@ func (c *checkpoint) piece(t dtype.Type, ch chunk) array.LazyPiece {
 // chunkArray returns the decoded chunk v, if it is what the metadata says.
 func chunkArray(v any, want array.Layout, start []int) (*array.Array, error) {
 	t, _ := v.(*tensor.Tensor)
-	a := bridge.Array(t)
+	a := (*array.Array)(t).Resolve()
 	if a.DType() != want.DType || !slices.Equal(a.Shape(), want.Shape) || a.Quantization() != nil {
 		return nil, fault.Damaged("the chunk at %v should be %s%v, but is %s", start, want.DType, want.Shape, nested.Describe(v))
 	}
