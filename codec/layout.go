@@ -7,6 +7,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/tensor"
@@ -97,19 +98,24 @@ func (s *Source) TensorOfPieces(d tensor.DType, shape []int, pieces []Piece) (*t
 
 // Unreadable returns a tensor that can be listed, and whose reads fail with
 // why. It keeps what the decoder cannot read from blocking the rest of a file.
+// With the dtype "" not even the shape is known, and the tensor's Err is why.
 func (s *Source) Unreadable(d tensor.DType, shape []int, why error) (*tensor.Tensor, error) {
+	why = fault.InFile(cmp.Or(why, errors.ErrUnsupported), s.Name())
+	if d == "" {
+		return s.inner().TrackTensor(array.Deferred(func(*scope.Scope) (*array.Array, error) { return nil, why }).Resolve()), nil
+	}
 	t, err := plainDType(d)
 	if err != nil {
 		return nil, err
 	}
-	a, err := array.Unreadable(t, slices.Clone(shape), fault.InFile(cmp.Or(why, errors.ErrUnsupported), s.Name()))
+	a, err := array.Unreadable(t, slices.Clone(shape), why)
 	if err != nil {
 		return nil, err
 	}
 	return s.inner().TrackTensor(a), nil
 }
 
-// plainDType refuses a dtype that its elements alone do not make a tensor of.
+// plainDType refuses a quantized dtype, which needs scales too.
 func plainDType(d tensor.DType) (dtype.Type, error) {
 	t, err := dtype.Parse(string(d))
 	if err != nil {

@@ -7,22 +7,18 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/engine/storage"
-	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/hdf5file"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // decoder turns the objects of one file into two trees: of values, and of attributes.
 type decoder struct {
-	in    *source.Source
+	src   *codec.Source
 	file  *hdf5file.File
 	nodes map[*hdf5file.Object]*node
 	keras bool // the file is a legacy Keras model
 
-	size      int64 // of the file
 	pathBytes int64 // in the full paths made so far
 }
 
@@ -37,9 +33,11 @@ type node struct {
 	open     bool         // its links are being followed
 }
 
-// decode reads the HDF5 file that is size bytes of input, from start on.
-func decode(in *source.Source, input *storage.File, start, size int64) (*nested.Dict, error) {
-	f, err := hdf5file.Open(input, in.Name(), start, size)
+// plain is the format of one HDF5 file, whatever it starts with: a member of a .keras archive, or a shard.
+type plain struct{ Codec }
+
+func (plain) Decode(src *codec.Source) (any, error) {
+	f, err := hdf5file.Open(src)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +46,7 @@ func decode(in *source.Source, input *storage.File, start, size int64) (*nested.
 	if err != nil {
 		return nil, err
 	}
-	d := decoder{in: in, file: f, nodes: map[*hdf5file.Object]*node{}, size: size}
+	d := decoder{src: src, file: f, nodes: map[*hdf5file.Object]*node{}}
 	n, err := d.object(root, new(node), 1)
 	if err != nil {
 		return nil, err
@@ -80,14 +78,14 @@ func (d *decoder) pathOf(o *hdf5file.Object) (path string, ok bool, err error) {
 	return n.fullPath, true, err
 }
 
-// join makes a dotted path, as long as all of those stay in proportion to the file.
+// join makes a dotted path. Together, such paths must stay in proportion to the file.
 func (d *decoder) join(names ...string) (string, error) {
 	size := int64(64) // for the entry that holds it
 	for _, name := range names {
 		size += int64(len(name)) + 1
 	}
 	d.pathBytes += size
-	if err := cmp.Or(d.in.Scope().Limits.CheckCopies(d.pathBytes, d.size), d.file.Reserve(size)); err != nil {
+	if err := cmp.Or(d.src.Budget().CheckCopies(d.pathBytes, d.file.Size()), d.file.Reserve(size)); err != nil {
 		return "", err
 	}
 	return strings.Join(names, "."), nil
@@ -123,7 +121,7 @@ func (d *decoder) object(o *hdf5file.Object, n *node, depth int) (*node, error) 
 }
 
 func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
-	if err := d.in.Scope().Limits.CheckDepth(depth); err != nil {
+	if err := d.src.Budget().CheckDepth(depth); err != nil {
 		return err
 	}
 	links, err := o.Links()
@@ -142,11 +140,11 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 		}
 		path = hdf5file.ErrorPath(path, link.Name)
 		child, err := d.link(o, link, &node{parent: n, name: link.Name, path: path}, depth+1)
-		if e, ok := errors.AsType[*fault.Error](err); ok && strings.HasPrefix(e.Key, path) {
+		if e, ok := errors.AsType[*codec.Error](err); ok && strings.HasPrefix(e.Key, path) {
 			return err // it has the path already
 		}
 		if err != nil {
-			return fault.AtKey(err, path)
+			return codec.AtKey(err, path)
 		}
 		children.Set(link.Name, child.value)
 		if child.open { // a link back up, to attributes that have their paths already
@@ -169,7 +167,7 @@ func (d *decoder) link(group *hdf5file.Object, link hdf5file.Link, n *node, dept
 		n, err = d.object(o, n, depth)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
-		n.value = d.in.TrackTensor(d.file.Unreadable(n.path, err))
+		n.value = d.src.Track(d.file.Unreadable(n.path, err))
 		return n, nil
 	}
 	return n, err
@@ -183,7 +181,7 @@ func (d *decoder) addMetadata(parent *nested.Dict, name string, child *nested.Di
 		parent.Set(name, child)
 		return nil
 	}
-	// An attribute has the child's name. Dotted keys give the child's own the same paths.
+	// An attribute has the child's name. Dotted keys keep the paths of the child's attributes.
 	for key, v := range child.All() {
 		dotted, err := d.join(name, key.(string))
 		if err != nil {
@@ -204,11 +202,11 @@ func (d *decoder) dataset(o *hdf5file.Object, n *node) (any, error) {
 	}
 	// Keras stores bfloat16 as opaque bytes, and its legacy format does not say so.
 	if stated, _ := n.metadata.Get("dtype"); dataset.Type.IsOpaque(2) && (stated == "bfloat16" || stated == nil && d.keras) {
-		dataset.Type.DType = dtype.BFloat16
+		dataset.Type.DType = tensor.BF16
 	}
-	a, err := dataset.Array()
+	t, err := dataset.Tensor()
 	if err != nil {
 		return nil, err
 	}
-	return d.in.TrackTensor(a), nil
+	return d.src.Track(t), nil
 }

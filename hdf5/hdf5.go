@@ -24,8 +24,6 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/hdf5file"
 )
 
@@ -41,24 +39,22 @@ func (Codec) Extensions() []string { return []string{".h5", ".hdf5", ".keras"} }
 // Recognize reports whether src is a .keras archive, or has HDF5's signature
 // and is no MAT-file. Only a local file is searched for one after a user block.
 func (Codec) Recognize(src *codec.Source) bool {
-	in := (*source.Source)(src)
-	head, err := in.Head()
+	head, err := src.Head()
 	switch {
 	case err != nil:
 		return false
 	case bytes.HasPrefix(head, []byte(hdf5file.Signature)):
 		return true
-	case zipfile.HasSignature(head):
-		archive, err := zipfile.Read(in)
-		return err == nil && archive.Find(kerasWeights) != nil && archive.Find(kerasConfig) != nil
-	case in.Streaming() || wrapsHDF5(head):
+	case isZip(head):
+		_, _, err := kerasMembers(src)
+		return err == nil
+	case !src.IsLocal() || wrapsHDF5(head):
 		return false
 	}
-	file, err := in.File()
-	if err != nil || !file.Local() {
-		return false
+	input, err := src.Section()
+	if err == nil {
+		_, err = hdf5file.FindSuperblock(input)
 	}
-	_, err = hdf5file.FindSuperblock(file, 0, file.Size())
 	return err == nil
 }
 
@@ -72,21 +68,16 @@ func wrapsHDF5(head []byte) bool {
 // Decode returns the dict of the root group. It also takes a .keras archive,
 // and the x.weights.json that lists the shards of a Keras model.
 func (Codec) Decode(src *codec.Source) (any, error) {
-	in := (*source.Source)(src)
-	file, err := in.File()
-	if err != nil {
-		return nil, err
-	}
-	head, err := in.Head()
+	head, err := src.Head()
 	switch {
 	case err != nil:
 		return nil, err
-	case zipfile.HasSignature(head):
-		return decodeKeras(in)
-	case isShardList(in.Name(), head):
+	case isZip(head):
+		return decodeKeras(src)
+	case isShardList(src.Name(), head):
 		return decodeShards(src)
 	}
-	return decode(in, file, 0, file.Size())
+	return plain{}.Decode(src)
 }
 
 // Load reads the file at path into memory.

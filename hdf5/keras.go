@@ -2,14 +2,10 @@ package hdf5
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/engine/storage"
-	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/internal/file/zipfile"
-	"github.com/tensorio/tensorio/internal/python/pyjson"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -19,64 +15,38 @@ const (
 	kerasConfig  = "config.json"
 )
 
-func decodeKeras(in *source.Source) (any, error) {
-	archive, err := zipfile.Read(in)
-	if err != nil {
-		return nil, err
-	}
-	weights, config := archive.Find(kerasWeights), archive.Find(kerasConfig)
-	if weights == nil || config == nil {
-		return nil, fault.Unsupported("this zip archive is no Keras model with HDF5 weights, which has %s and %s", kerasWeights, kerasConfig)
-	}
-	root, err := decodeMember(in, archive, weights)
-	if err != nil {
-		return nil, err
-	}
-	metadata, err := readConfig(in, archive, config)
-	if err != nil {
-		return nil, fault.AtKey(err, kerasConfig)
-	}
-	codec.SetMetadata(root, "keras", metadata)
-	return root, nil
+func isZip(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("PK\x03\x04")) || bytes.HasPrefix(head, []byte("PK\x05\x06"))
 }
 
-// decodeMember leaves the tensors of a stored member in the archive. A compressed one it inflates into memory.
-func decodeMember(in *source.Source, archive *zipfile.Archive, e *zipfile.Entry) (*nested.Dict, error) {
-	member, err := archive.Storage(e)
-	if err != nil {
-		return nil, err
+func kerasMembers(src *codec.Source) (weights, config *codec.Source, err error) {
+	weights, err = src.ZipMember(kerasWeights)
+	if err == nil {
+		config, err = src.ZipMember(kerasConfig)
 	}
-	if member.Access() == storage.Sequential {
-		data, err := array.Contents(member)
-		if err != nil {
-			return nil, err
-		}
-		return decode(in, storage.NewFile(in.Name(), bytes.NewReader(data), e.Size, in.Scope()), 0, e.Size)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = codec.Errorf(errors.ErrUnsupported, "this zip archive is not a Keras model with HDF5 weights, which has %s and %s", kerasWeights, kerasConfig)
 	}
-	file, err := member.AsFile(in.Name())
-	if err != nil {
-		return nil, err
-	}
-	member.NoteRead(in.Scope())
-	return decode(in, file, 0, e.Size)
+	return weights, config, err
 }
 
-func readConfig(in *source.Source, archive *zipfile.Archive, e *zipfile.Entry) (*nested.Dict, error) {
-	if err := in.Scope().Limits.CheckHeader(e.Size); err != nil {
-		return nil, err
-	}
-	member, err := archive.Storage(e)
+func decodeKeras(src *codec.Source) (any, error) {
+	weights, config, err := kerasMembers(src)
 	if err != nil {
 		return nil, err
 	}
-	text, err := array.Contents(member)
+	root, err := weights.DecodeWith(plain{})
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := pyjson.Parse(text, in.Scope())
-	config, ok := parsed.(*nested.Dict)
+	parsed, err := config.ReadJSON()
+	metadata, ok := parsed.(*nested.Dict)
 	if err == nil && !ok {
-		err = fault.Damaged("expected an object, found %s", nested.Describe(parsed))
+		err = codec.Errorf(codec.ErrDamaged, "expected an object, found %s", nested.Describe(parsed))
 	}
-	return config, err
+	if err != nil {
+		return nil, codec.AtKey(err, kerasConfig)
+	}
+	codec.SetMetadata(root.(*nested.Dict), "keras", metadata)
+	return root, nil
 }

@@ -2,11 +2,10 @@ package hdf5
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -32,18 +31,14 @@ func decodeShards(src *codec.Source) (any, error) {
 
 // shardNames returns the files of the weight_map, which gives one or a list for each group.
 func shardNames(src *codec.Source) (names []string, err error) {
-	text, err := (*source.Source)(src).All()
-	if err != nil {
-		return nil, err
-	}
-	index, err := src.ParseJSON(text)
+	index, err := src.ReadJSON()
 	if err != nil {
 		return nil, err
 	}
 	found, _ := nested.Lookup(index, "weight_map")
 	groups, ok := found.(*nested.Dict)
 	if !ok {
-		return nil, fault.Damaged("this JSON is no list of Keras shards: it has no weight_map")
+		return nil, codec.Errorf(codec.ErrDamaged, "this JSON is not a list of Keras shards: it has no weight_map")
 	}
 	seen := map[string]bool{}
 	for _, files := range groups.All() {
@@ -54,7 +49,7 @@ func shardNames(src *codec.Source) (names []string, err error) {
 		for _, item := range items {
 			name, ok := item.(string)
 			if !ok {
-				return nil, fault.Damaged("expected the name of a shard, found %s", nested.Describe(item))
+				return nil, codec.Errorf(codec.ErrDamaged, "expected the name of a shard, found %s", nested.Describe(item))
 			}
 			if !seen[name] {
 				seen[name] = true
@@ -70,25 +65,21 @@ func addShard(src *codec.Source, name string, root, metadata *nested.Dict) error
 	if err != nil {
 		return err
 	}
-	in := (*source.Source)(sibling)
-	file, err := in.File()
+	shard, err := sibling.DecodeWith(plain{})
 	if err != nil {
-		return fault.InFile(err, in.Name())
+		return err
 	}
-	shard, err := decode(in, file, 0, file.Size())
-	if err != nil {
-		return fault.InFile(in.Explain(err, nil), in.Name())
+	err = merge(root, shard.(*nested.Dict), map[*nested.Dict]bool{}, true)
+	if err = cmp.Or(err, merge(metadata, codec.Metadata(shard), map[*nested.Dict]bool{}, false)); err != nil {
+		return &codec.Error{File: sibling.Name(), Offset: -1, Err: err}
 	}
-	if err := merge(root, shard, map[*nested.Dict]bool{}, true); err != nil {
-		return fault.InFile(err, in.Name())
-	}
-	return fault.InFile(merge(metadata, codec.Metadata(shard), map[*nested.Dict]bool{}, false), in.Name())
+	return nil
 }
 
-// merge adds the leaves of from to into. Where both have one, that is an error if they must be unique.
+// merge adds the leaves of from to into. If unique is set, a key that both have is an error.
 func merge(into, from *nested.Dict, seen map[*nested.Dict]bool, unique bool) error {
 	if seen[from] {
-		return fault.Damaged("a shard has several links to one group")
+		return codec.Errorf(codec.ErrDamaged, "a shard has several links to one group")
 	}
 	seen[from] = true
 	for key, v := range from.All() {
@@ -107,7 +98,7 @@ func merge(into, from *nested.Dict, seen map[*nested.Dict]bool, unique bool) err
 		case !taken:
 			into.Set(key, v)
 		case unique:
-			return fault.New(fault.ErrAmbiguous, "two shards have %s in the same group", nested.Repr(key))
+			return codec.Errorf(codec.ErrAmbiguous, "two shards have %s in the same group", nested.Repr(key))
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/hdf5file"
@@ -47,7 +48,7 @@ func (d *decoder) version73(in *source.Source) (any, error) {
 	if d.file.Size() <= hdf5file.MinUserBlock {
 		return nil, fault.Truncated("this MAT-file of version 7.3 ends before its HDF5 data starts")
 	}
-	f, err := hdf5file.Open(d.file, in.Name(), 0, d.file.Size())
+	f, err := hdf5file.Open((*codec.Source)(in))
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func (r *reader73) value(o *hdf5file.Object, err error, path string, depth int) 
 		v, err = r.shared(o, path, depth)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
-		return r.in.TrackTensor(r.hdf5.Unreadable(path, err)), nil
+		return (*codec.Source)(r.in).Track(r.hdf5.Unreadable(path, err)), nil
 	}
 	if e, ok := errors.AsType[*fault.Error](err); ok && e.Key != "" {
 		return nil, err // a value further down has failed

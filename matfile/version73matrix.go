@@ -11,6 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/hdf5file"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // classType returns the dtype of a numeric class, or "".
@@ -32,10 +33,11 @@ func numbersOf(d *hdf5file.Dataset, class string) (*array.Array, error) {
 		return nil, fault.Damaged("expected numbers, found references or nothing")
 	}
 	d.Type.UseComplex("real", "imag")
-	if class == "logical" && d.Type.DType == dtype.Uint8 {
-		d.Type.DType = dtype.Bool
+	if class == "logical" && d.Type.DType == tensor.Uint8 {
+		d.Type.DType = tensor.Bool
 	}
-	a, err := d.Array()
+	t, err := d.Tensor()
+	a := (*array.Array)(t)
 	if err != nil || a.DType().Kind() != dtype.Record || classType(class) == "" {
 		return a, err
 	}

@@ -139,6 +139,16 @@ func (d DType) Fields() []Field {
 	return fields
 }
 
+// RecordOf returns the dtype of records of size bytes that have the given fields.
+func RecordOf(size int, fields []Field) (DType, error) {
+	inner := make([]dtype.Field, len(fields))
+	for i, f := range fields {
+		inner[i] = dtype.Field{Name: f.Name, Type: dtype.Type(f.DType), Shape: f.Shape, Offset: f.Offset}
+	}
+	t, err := dtype.RecordOf(size, inner)
+	return DType(t), err
+}
+
 // Element lists the Go types that a tensor's elements can be read as. An int
 // or a uint is stored as 64 bits.
 type Element interface {

@@ -128,8 +128,8 @@ var errStopped = errors.New("the loop has ended")
 // or using it after Close or after the file has shrunk, crashes the program.
 // No checksum is verified. Package record never loads into a view, but replaces it.
 func View[T Element](t *Tensor) ([]T, error) {
-	a := t.array()
-	if err := a.Err(); err != nil {
+	a, err := t.array().Unspilled()
+	if err != nil {
 		return nil, err
 	}
 	if a.DType().IsBlock() {

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 )
 
 // Attribute is a small, named value of an object.
@@ -28,9 +25,9 @@ func (o *Object) Attributes() ([]Attribute, error) {
 		case a.Name == "":
 			return err
 		case errors.Is(err, errors.ErrUnsupported):
-			a.Value = bridge.Tensor(o.file.Unreadable(a.Name, err))
+			a.Value = o.file.Unreadable(a.Name, err)
 		default:
-			return fmt.Errorf("the attribute %s: %w", fault.Quote(a.Name), err)
+			return fmt.Errorf("the attribute %.200q: %w", a.Name, err)
 		}
 		if o.ordered {
 			a.order = m.order
@@ -51,9 +48,9 @@ func (o *Object) eachAttribute(visit func(message) error) error {
 			}
 		}
 	}
-	c, err := o.open(attributeInfoMessage, "an attribute info message")
-	if c == nil || err != nil {
-		return err
+	c := o.open(attributeInfoMessage, "an attribute info message")
+	if c == nil {
+		return nil
 	}
 	c.skip(1) // the version
 	if c.byte()&tracksOrder != 0 {
@@ -76,10 +73,7 @@ func (o *Object) eachAttribute(visit func(message) error) error {
 
 func (f *File) parseAttribute(m message) (a Attribute, err error) {
 	const sharedType, sharedSpace = 0x01, 0x02
-	c, err := f.open(m, "an attribute message")
-	if err != nil {
-		return a, err
-	}
+	c := f.open(m, "an attribute message")
 	version, flags := c.byte(), c.byte()
 	nameSize, typeSize, spaceSize := c.number(2), c.number(2), c.number(2)
 	align := int64(1)
@@ -93,37 +87,28 @@ func (f *File) parseAttribute(m message) (a Attribute, err error) {
 	default:
 		return a, c.unknownVersion(version)
 	}
-	a.Name = beforeNUL(c.take(roundUp(nameSize, align)))
+	a.Name = string(untilNUL(c.take(roundUp(nameSize, align))))
 	typ := message{typ: datatypeMessage, shared: flags&sharedType != 0, body: c.take(roundUp(typeSize, align))}
 	space := message{typ: dataspaceMessage, shared: flags&sharedSpace != 0, body: c.take(roundUp(spaceSize, align))}
-	if c.short {
-		return a, c.err()
+	if c.err != nil {
+		return a, c.err
 	}
 	t, s, err := f.parseTypeAndSpace(typ, space)
 	if err != nil || s.Null {
 		return a, err
 	}
-	data := c.take(byteCount(t, s.Shape))
-	if c.short {
-		return a, c.err()
+	data := c.take(t.bytesOf(s.Shape))
+	if c.err != nil {
+		return a, c.err
 	}
 	a.Value, err = f.value(t, s.Shape, data, asScalars)
 	return a, err
 }
 
 func (f *File) parseTypeAndSpace(typ, space message) (t *Datatype, s Dataspace, err error) {
-	c, err := f.open(typ, "a datatype")
-	if err != nil {
-		return nil, s, err
+	t, err = parseDatatype(f.open(typ, "a datatype"), 0)
+	if err == nil {
+		s, err = parseDataspace(f.open(space, "a dataspace"))
 	}
-	t, err = parseDatatype(c, 0)
-	if err != nil {
-		return nil, s, err
-	}
-	c, err = f.open(space, "a dataspace")
-	if err != nil {
-		return nil, s, err
-	}
-	s, err = parseDataspace(c)
 	return t, s, err
 }

@@ -18,36 +18,23 @@ type btree1 struct {
 const anyLevel = -1
 
 func (t btree1) walk(address int64, level int) error {
-	const what, signature = "a version 1 B-tree node", "TREE"
 	f := t.file
-	prefix := 8 + 2*f.offsetSize
-	c, err := f.peek(what, address, int64(prefix))
-	if err != nil {
-		return err
-	}
-	if err := c.expect(signature); err != nil {
-		return err
-	}
+	prefix := int64(8 + 2*f.offsetSize)
+	c := f.peek("a version 1 B-tree node", "TREE", address, prefix)
 	kind, own, count := c.byte(), c.byte(), c.uint16()
 	if kind != t.kind || level != anyLevel && own != level {
 		return c.damaged("of type %d and level %d does not fit its tree", kind, own)
 	}
-	c, err = f.read(what, address, int64(prefix)+int64(count)*int64(t.keySize+f.offsetSize))
-	if err != nil {
-		return err
-	}
-	c.skip(prefix)
-	key := *c
-	for range count {
+	c.skip(2 * f.offsetSize) // its siblings
+	c = c.extend(prefix + int64(count)*int64(t.keySize+f.offsetSize))
+	key, err := *c, c.err
+	for i := 0; i < count && err == nil; i++ {
 		key.rest = c.take(int64(t.keySize))
 		if own > 0 {
 			err = t.walk(c.address(), own-1)
 		} else {
 			err = t.visit(&key, c.address())
 		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return err
 }

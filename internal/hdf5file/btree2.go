@@ -1,6 +1,6 @@
 package hdf5file
 
-import "github.com/tensorio/tensorio/internal/core/saturate"
+import "cmp"
 
 // The kinds of version 2 B-tree that are read.
 const (
@@ -25,10 +25,7 @@ type btree2 struct {
 func (f *File) walkBTree2(address int64, kind byte, visit func(record *cursor) error) error {
 	const nodeOverhead, maxDepth = 10, 64
 	t := btree2{file: f, kind: kind, visit: visit, totalSizes: []int{0}}
-	c, err := f.readChecked("a version 2 B-tree header", t.signature("BTHD"), address, int64(18+f.offsetSize+f.lengthSize))
-	if err != nil {
-		return err
-	}
+	c := f.readChecked("a version 2 B-tree header", t.signature("BTHD"), address, int64(18+f.offsetSize+f.lengthSize))
 	room := c.uint32() - nodeOverhead
 	t.recordSize = c.number(2)
 	depth := c.uint16()
@@ -43,7 +40,7 @@ func (f *File) walkBTree2(address int64, kind byte, visit func(record *cursor) e
 	for below := range depth {
 		pointer := t.pointerSize(below)
 		most := max(0, room-pointer) / (t.recordSize + pointer)
-		total = saturate.Add(saturate.Mul(most+1, total), most)
+		total = plus(times(most+1, total), most)
 		t.totalSizes = append(t.totalSizes, bytesFor(total))
 	}
 	if root == undefined {
@@ -66,9 +63,9 @@ func (t *btree2) walk(address int64, depth int, count int64) error {
 		signature = t.signature("BTIN")
 		size += (count + 1) * t.pointerSize(depth-1)
 	}
-	c, err := t.file.readChecked("a version 2 B-tree node", signature, address, size)
-	if err != nil {
-		return err
+	c := t.file.readChecked("a version 2 B-tree node", signature, address, size)
+	if c.err != nil {
+		return c.err
 	}
 	pointers, record := *c, *c
 	pointers.take(count * t.recordSize)
@@ -83,11 +80,8 @@ func (t *btree2) walk(address int64, depth int, count int64) error {
 			return nil
 		}
 		record.rest = c.take(t.recordSize)
-		if err := t.visit(&record); err != nil {
-			return err
-		}
-		if record.short {
-			return record.err()
+		if err := t.visit(&record); err != nil || record.err != nil {
+			return cmp.Or(err, record.err)
 		}
 	}
 }

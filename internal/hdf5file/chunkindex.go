@@ -4,130 +4,113 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/saturate"
 )
 
-// chunk is one that has been written.
-type chunk struct {
-	number        int64 // in the dataset's grid, row-major
-	address, size int64
-	skipped       uint32 // a bit for each filter that was not applied
-}
-
-// chunkIndex is what each of the six kinds of index is read into.
-type chunkIndex struct {
-	*chunked
-	chunks []chunk // by number
-	stored int64
-	place  []int64 // in the grid, of the chunk that is being added
-}
-
-func (c *chunked) readIndex() (*chunkIndex, error) {
-	x := &chunkIndex{chunked: c, place: make([]int64, len(c.grid))}
-	if err := x.read(c.layout.address); err != nil {
-		return nil, err
+// readIndex reads any of the six kinds of index into the list of chunks.
+func (c *chunked) readIndex() error {
+	c.place = make([]int64, len(c.grid))
+	if err := cmp.Or(c.file.Reserve(c.Type.size), c.read(c.layout.address)); err != nil { // the first is for the fill value
+		return err
 	}
-	slices.SortFunc(x.chunks, func(a, b chunk) int { return cmp.Compare(a.number, b.number) })
-	for i := 1; i < len(x.chunks); i++ {
-		if x.chunks[i].number == x.chunks[i-1].number {
-			return nil, fault.Damaged("the chunk index has two chunks for one place")
+	slices.SortFunc(c.chunks, func(a, b chunk) int { return cmp.Compare(a.number, b.number) })
+	for i := 1; i < len(c.chunks); i++ {
+		if c.chunks[i].number == c.chunks[i-1].number {
+			return damaged("the chunk index has two chunks for one place")
 		}
 	}
-	return x, nil
+	return nil
 }
 
-func (x *chunkIndex) read(address int64) error {
+func (c *chunked) read(address int64) error {
 	if address == undefined {
 		return nil
 	}
-	f := x.file
-	switch x.layout.index {
+	f := c.file
+	switch c.layout.index {
 	case btree1Index:
-		return btree1{file: f, kind: chunkNodes, keySize: 16 + 8*len(x.grid), visit: x.addKey}.walk(address, anyLevel)
+		return btree1{file: f, kind: chunkNodes, keySize: 16 + 8*len(c.grid), visit: c.addKey}.walk(address, anyLevel)
 	case singleChunkIndex:
-		if slices.ContainsFunc(x.grid, func(n int64) bool { return n > 1 }) {
-			return fault.Damaged("a single chunk of the shape %v does not fill the shape %v", x.chunkShape, x.Shape)
+		if slices.ContainsFunc(c.grid, func(n int64) bool { return n > 1 }) {
+			return damaged("a single chunk of the shape %v does not fill the shape %v", c.chunkShape, c.Shape)
 		}
-		return x.add(chunk{address: address, size: x.layout.size, skipped: x.layout.skipped})
+		return c.add(chunk{address: address, size: c.layout.size, skipped: c.layout.skipped})
 	case implicitIndex:
-		return x.readImplicit(address)
+		return c.readImplicit(address)
 	case fixedArrayIndex:
-		return f.walkFixedArray(address, x.addElement)
+		return f.walkFixedArray(address, c.addElement)
 	case extensibleArrayIndex:
-		return f.walkExtensibleArray(address, x.addElement)
+		return f.walkExtensibleArray(address, c.addElement)
 	}
-	if len(x.filters) > 0 {
-		return f.walkBTree2(address, filteredChunkRecords, x.addRecord)
+	if len(c.filters) > 0 {
+		return f.walkBTree2(address, filteredChunkRecords, c.addRecord)
 	}
-	return f.walkBTree2(address, chunkRecords, x.addRecord)
+	return f.walkBTree2(address, chunkRecords, c.addRecord)
 }
 
 // addKey adds a chunk of a version 1 B-tree.
-func (x *chunkIndex) addKey(key *cursor, address int64) error {
-	c := chunk{address: address, size: key.uint32(), skipped: uint32(key.uint32())}
-	for k, length := range x.chunkShape {
+func (c *chunked) addKey(key *cursor, address int64) error {
+	found := chunk{address: address, size: key.uint32(), skipped: uint32(key.uint32())}
+	for k, length := range c.chunkShape {
 		start := key.number(8)
 		if start%int64(length) != 0 {
 			return key.damaged("has a chunk that starts at %d, which is no multiple of its length %d", start, length)
 		}
-		x.place[k] = start / int64(length)
+		c.place[k] = start / int64(length)
 	}
-	return x.add(c)
+	return c.add(found)
 }
 
 // addRecord adds a chunk of a version 2 B-tree.
-func (x *chunkIndex) addRecord(record *cursor) error {
-	c := x.parseChunk(record, 8*len(x.place))
-	for k := range x.place {
-		x.place[k] = record.number(8)
+func (c *chunked) addRecord(record *cursor) error {
+	found := c.parseChunk(record, 8*len(c.place))
+	for k := range c.place {
+		c.place[k] = record.number(8)
 	}
-	if record.short {
-		return record.err()
+	if record.err != nil {
+		return record.err
 	}
-	return x.add(c)
+	return c.add(found)
 }
 
 // addElement adds the chunk that is element i of a fixed or an extensible array.
-func (x *chunkIndex) addElement(i int64, element *cursor) error {
-	c := x.parseChunk(element, 0)
-	if element.short || c.address == undefined {
-		return element.err()
+func (c *chunked) addElement(i int64, element *cursor) error {
+	found := c.parseChunk(element, 0)
+	if element.err != nil || found.address == undefined {
+		return element.err
 	}
-	x.locate(i)
-	return x.add(c)
+	c.locate(i)
+	return c.add(found)
 }
 
 // parseChunk parses an entry of the newer indexes, less its last bytes. A filtered
 // chunk's size takes what the other fields leave, which differs between layouts 4 and 5.
-func (x *chunkIndex) parseChunk(entry *cursor, after int) chunk {
-	c := chunk{address: entry.address(), size: undefined}
-	if len(x.filters) > 0 {
-		c.size = entry.number(len(entry.rest) - 4 - after)
-		c.skipped = uint32(entry.uint32())
+func (c *chunked) parseChunk(entry *cursor, after int) chunk {
+	found := chunk{address: entry.address(), size: undefined}
+	if len(c.filters) > 0 {
+		found.size = entry.number(len(entry.rest) - 4 - after)
+		found.skipped = uint32(entry.uint32())
 	}
-	return c
+	return found
 }
 
 // readImplicit adds chunks that follow each other in the file, with no index.
-func (x *chunkIndex) readImplicit(address int64) error {
+func (c *chunked) readImplicit(address int64) error {
 	const what = "the data of a dataset"
 	count, used := int64(1), int64(1)
-	for k, n := range x.grid {
-		count = saturate.Mul(count, x.maxGrid(k))
+	for k, n := range c.grid {
+		count = times(count, c.maxGrid(k))
 		used *= n
 	}
-	if err := x.file.check(what, address, saturate.Mul(count, x.chunkSize)); err != nil {
+	if err := c.file.check(what, address, times(count, c.chunkSize)); err != nil {
 		return err
 	}
-	// The room to grow into is the dataset's too. Otherwise every dataset could loop over the whole file.
-	if err := x.file.claim(what, address, (count-used)*x.chunkSize); err != nil {
+	// Claim the unused chunks too, or every dataset could loop over the whole file.
+	if err := c.file.claim(what, address, (count-used)*c.chunkSize); err != nil {
 		return err
 	}
 	for i := range count {
-		x.locate(i)
-		if err := cmp.Or(x.file.scope.Canceled(), x.add(chunk{address: address + i*x.chunkSize, size: undefined})); err != nil {
+		c.locate(i)
+		if err := cmp.Or(c.file.src.Context().Err(), c.add(chunk{address: address + i*c.chunkSize, size: undefined})); err != nil {
 			return err
 		}
 	}
@@ -135,53 +118,52 @@ func (x *chunkIndex) readImplicit(address int64) error {
 }
 
 // maxGrid returns the most chunks that the dataset can grow to along an axis.
-func (x *chunkIndex) maxGrid(axis int) int64 {
-	if x.maxShape[axis] == undefined {
+func (c *chunked) maxGrid(axis int) int64 {
+	if c.maxShape[axis] == undefined {
 		return math.MaxInt64
 	}
-	return ceilDiv(x.maxShape[axis], int64(x.chunkShape[axis]))
+	return ceilDiv(c.maxShape[axis], int64(c.chunkShape[axis]))
 }
 
 // locate sets the place of the chunk that is number i in an array. Those are
 // row-major in the grid of the maximum shape, with an unlimited axis outermost.
-func (x *chunkIndex) locate(i int64) {
-	outermost := max(0, slices.Index(x.maxShape, undefined))
-	for k := range slices.Backward(x.place) {
+func (c *chunked) locate(i int64) {
+	outermost := max(0, slices.Index(c.maxShape, undefined))
+	for k := range slices.Backward(c.place) {
 		if k != outermost {
-			x.place[k] = i % x.maxGrid(k)
-			i /= x.maxGrid(k)
+			c.place[k] = i % c.maxGrid(k)
+			i /= c.maxGrid(k)
 		}
 	}
-	if len(x.place) > 0 {
-		x.place[outermost] = i
+	if len(c.place) > 0 {
+		c.place[outermost] = i
 	}
 }
 
-// add adds the chunk at x.place.
-func (x *chunkIndex) add(c chunk) error {
-	for k, place := range x.place {
-		if place >= x.grid[k] {
-			if place >= x.maxGrid(k) {
-				return fault.Damaged("a chunk lies outside the largest shape that its dataset can have")
+// add adds the chunk at c.place.
+func (c *chunked) add(found chunk) error {
+	for k, place := range c.place {
+		if place >= c.grid[k] {
+			if place >= c.maxGrid(k) {
+				return damaged("a chunk lies outside the largest shape that its dataset can have")
 			}
 			return nil // the dataset has shrunk, or a writer has yet to record that it grew
 		}
-		c.number += place * x.strides[k]
-		if x.layout.unfilteredEdges && (place+1)*int64(x.chunkShape[k]) > int64(x.Shape[k]) {
-			c.skipped = math.MaxUint32
+		found.number = found.number*c.grid[k] + place
+		if c.layout.unfilteredEdges && (place+1)*int64(c.chunkShape[k]) > int64(c.Shape[k]) {
+			found.skipped = math.MaxUint32
 		}
 	}
-	if c.size == undefined {
-		c.size = x.chunkSize
+	if found.size == undefined {
+		found.size = c.chunkSize
 	}
-	if c.size != x.chunkSize && !x.isFiltered(&c) {
-		return fault.Damaged("a chunk has %d bytes, not %d", c.size, x.chunkSize)
+	if found.size != c.chunkSize && len(c.filtersOf(found)) == 0 {
+		return damaged("a chunk has %d bytes, not %d", found.size, c.chunkSize)
 	}
-	const entryBytes = 32
-	if err := cmp.Or(x.file.claim("a chunk", c.address, c.size), x.file.scope.Reserve(entryBytes)); err != nil {
+	if err := cmp.Or(c.file.claim("a chunk", found.address, found.size), c.file.budget.Reserve(chunkEntryBytes)); err != nil {
 		return err
 	}
-	x.chunks = append(x.chunks, c)
-	x.stored += c.size
+	c.chunks = append(c.chunks, found)
+	c.stored += found.size
 	return nil
 }

@@ -2,50 +2,59 @@ package hdf5file
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
+	"fmt"
+	"math"
 	"math/bits"
 
-	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/codec"
 )
 
-// cursor takes the fields of one structure in turn. Past the end it gives
-// zeros, and err reports that.
+// cursor takes the fields of one structure in turn. It keeps its first error,
+// from reading the structure or from passing its end, and gives zeros after that.
 type cursor struct {
 	file   *File
 	what   string // the structure, for errors
 	offset int64  // of the structure in the input, or -1
 	all    []byte
 	rest   []byte
-	short  bool
+	err    error
 }
 
 func (f *File) cursor(what string, b []byte) *cursor {
 	return &cursor{file: f, what: what, offset: -1, all: b, rest: b}
 }
 
-func (c *cursor) damaged(format string, args ...any) error {
-	return fault.AtOffset(fault.Damaged(c.what+" "+format, args...), c.offset)
-}
+func (f *File) failed(err error) *cursor { return &cursor{file: f, err: err} }
 
-func (c *cursor) err() error {
-	if c.short {
-		return c.damaged("is too short for its fields")
+// damaged fails c, and returns its first error.
+func (c *cursor) damaged(format string, args ...any) error {
+	if c.err == nil {
+		c.err = &codec.Error{Offset: c.offset, Err: damaged("%s %s", c.what, fmt.Sprintf(format, args...))}
+		c.rest = nil
 	}
-	return nil
+	return c.err
 }
 
 func (c *cursor) unknownVersion(version int) error {
-	if c.short {
-		return c.err()
+	return cmp.Or(c.err, unsupported("%s has the unknown version %d", c.what, version))
+}
+
+// extend reads all n bytes of a structure that was peeked at, and returns a cursor at c's place.
+func (c *cursor) extend(n int64) *cursor {
+	if c.err != nil {
+		return c
 	}
-	return fault.Unsupported("%s has the unknown version %d", c.what, version)
+	whole := c.file.read(c.what, "", c.offset-c.file.base, n)
+	whole.skip(len(c.all) - len(c.rest))
+	return whole
 }
 
 // take returns the next n bytes, or none if there are fewer.
 func (c *cursor) take(n int64) []byte {
 	if n < 0 || n > int64(len(c.rest)) {
-		c.short = true
-		c.rest = nil
+		_ = c.damaged("is too short for its fields")
 		return nil
 	}
 	b := c.rest[:n:n]
@@ -70,11 +79,18 @@ func (c *cursor) number(size int) int64 {
 	return n
 }
 
-func (c *cursor) byte() int     { return int(c.number(1)) }
-func (c *cursor) uint16() int   { return int(c.number(2)) }
-func (c *cursor) uint32() int64 { return c.number(4) }
-func (c *cursor) length() int64 { return c.number(c.file.lengthSize) }
+func (c *cursor) numbers(count, size int) []int64 {
+	numbers := make([]int64, count)
+	for i := range numbers {
+		numbers[i] = c.number(size)
+	}
+	return numbers
+}
 
+func (c *cursor) byte() int      { return int(c.number(1)) }
+func (c *cursor) uint16() int    { return int(c.number(2)) }
+func (c *cursor) uint32() int64  { return c.number(4) }
+func (c *cursor) length() int64  { return c.number(c.file.lengthSize) }
 func (c *cursor) address() int64 { return c.optional(c.file.offsetSize) }
 
 // optional is number for a field in which all ones mean undefined.
@@ -88,7 +104,7 @@ func (c *cursor) optional(size int) int64 {
 
 // text takes a string and its NUL, padded to a multiple of align bytes.
 func (c *cursor) text(align int64) string {
-	return beforeNUL(c.take(roundUp(int64(len(untilNUL(c.rest)))+1, align)))
+	return string(untilNUL(c.take(roundUp(int64(len(untilNUL(c.rest)))+1, align))))
 }
 
 func untilNUL(b []byte) []byte {
@@ -96,30 +112,49 @@ func untilNUL(b []byte) []byte {
 	return b
 }
 
-func beforeNUL(b []byte) string { return string(untilNUL(b)) }
-
-func (c *cursor) expect(signature string) error {
+func (c *cursor) expect(signature string) {
 	if found := c.take(int64(len(signature))); string(found) != signature {
-		return c.damaged("starts with %q, not %q", found, signature)
+		_ = c.damaged("starts with %q, not %q", found, signature)
 	}
-	return nil
 }
 
-// verify compares the checksum at the structure's end, and drops it.
-func (c *cursor) verify() error {
+// verify compares the checksum at the structure's end, drops it, and returns c.
+func (c *cursor) verify() *cursor {
 	if len(c.rest) < checksumSize {
-		return c.damaged("has no room for its checksum")
+		_ = c.damaged("has no room for its checksum")
+		return c
 	}
 	end := len(c.all) - checksumSize
 	c.rest = c.rest[:len(c.rest)-checksumSize]
-	return c.compare(lookup3(c.all[:end]), binary.LittleEndian.Uint32(c.all[end:]))
+	c.compare(lookup3(c.all[:end]), binary.LittleEndian.Uint32(c.all[end:]))
+	return c
 }
 
-func (c *cursor) compare(computed, stored uint32) error {
+func (c *cursor) compare(computed, stored uint32) {
 	if computed != stored {
-		return c.damaged("has the checksum %08x, but %08x is stored", computed, stored)
+		_ = c.damaged("has the checksum %08x, but %08x is stored", computed, stored)
 	}
-	return nil
+}
+
+// plus and times are for sizes from the file. An overflow gives the largest int64, which every check refuses.
+func plus(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
+
+func times(a, b int64) int64 {
+	if high, low := bits.Mul64(uint64(a), uint64(b)); high != 0 || low > math.MaxInt64 {
+		return math.MaxInt64
+	}
+	return a * b
+}
+
+func toInts(lengths ...int64) ([]int, error) {
+	ints := make([]int, len(lengths))
+	for i, n := range lengths {
+		if n > math.MaxInt {
+			return nil, codec.Errorf(codec.ErrLimit, "the dimension %d is too large for this machine's int", n)
+		}
+		ints[i] = int(n)
+	}
+	return ints, nil
 }
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }

@@ -1,6 +1,6 @@
 package hdf5file
 
-import "github.com/tensorio/tensorio/internal/core/fault"
+import "cmp"
 
 // The classes of layout.
 const (
@@ -47,10 +47,7 @@ func parseDataLayout(c *cursor) (l dataLayout, err error) {
 	if l.class > virtualLayout {
 		return l, c.damaged("has the unknown class %d", l.class)
 	}
-	if err != nil {
-		return l, err
-	}
-	return l, c.err()
+	return l, cmp.Or(c.err, err)
 }
 
 func (l *dataLayout) parseOld(c *cursor) {
@@ -60,7 +57,7 @@ func (l *dataLayout) parseOld(c *cursor) {
 	if l.class != compactLayout {
 		l.address = c.address()
 	}
-	l.chunkShape = c.lengths(rank, 4)
+	l.chunkShape = c.numbers(rank, 4)
 	if l.class == compactLayout {
 		l.data = c.take(c.uint32())
 	}
@@ -77,7 +74,7 @@ func (l *dataLayout) parse(c *cursor, version int) error {
 	case l.class == chunkedLayout && version == 3:
 		rank := c.byte()
 		l.address = c.address()
-		l.chunkShape = c.lengths(rank, 4)
+		l.chunkShape = c.numbers(rank, 4)
 	case l.class == chunkedLayout:
 		return l.parseIndexed(c)
 	}
@@ -88,7 +85,7 @@ func (l *dataLayout) parseIndexed(c *cursor) error {
 	const unfilteredEdges, filteredSingleChunk = 0x01, 0x02
 	flags, rank, size := c.byte(), c.byte(), c.byte()
 	l.unfilteredEdges = flags&unfilteredEdges != 0
-	l.chunkShape = c.lengths(rank, size)
+	l.chunkShape = c.numbers(rank, size)
 	l.index = c.byte()
 	// The header of each index repeats the parameters that are skipped here.
 	switch l.index {
@@ -105,7 +102,7 @@ func (l *dataLayout) parseIndexed(c *cursor) error {
 	case btree2Index:
 		c.skip(6)
 	default:
-		return fault.Unsupported("the chunk index has the unknown type %d", l.index)
+		return unsupported("the chunk index has the unknown type %d", l.index)
 	}
 	l.address = c.address()
 	return nil

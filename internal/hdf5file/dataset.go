@@ -3,11 +3,8 @@ package hdf5file
 import (
 	"errors"
 
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // Dataset is an array of elements. Call one of its methods that read, once.
@@ -15,39 +12,38 @@ type Dataset struct {
 	Dataspace
 	Type *Datatype
 
+	file   *File
 	object *Object
 	path   string // for errors
 }
 
 // Dataset returns the dataset that o is, which has the given path in the tree.
 func (o *Object) Dataset(path string) (*Dataset, error) {
-	typ, space := o.find(datatypeMessage), o.find(dataspaceMessage)
+	typ, space := o.first[datatypeMessage], o.first[dataspaceMessage]
 	if typ == nil || space == nil {
-		return nil, fault.Damaged("an object is neither a group nor a dataset")
+		return nil, damaged("an object is neither a group nor a dataset")
 	}
 	t, s, err := o.file.parseTypeAndSpace(*typ, *space)
-	return &Dataset{Dataspace: s, Type: t, object: o, path: path}, err
+	return &Dataset{Dataspace: s, Type: t, file: o.file, object: o, path: path}, err
 }
 
 // IsTensor reports whether d has elements, and a tensor can hold them.
 func (d *Dataset) IsTensor() bool { return !d.Null && !d.Type.indirect }
 
-// Array returns the elements of a dataset that IsTensor, unread. If they are
+// Tensor returns the elements of a dataset that IsTensor, unread. If they are
 // stored in a way that is not supported, that is the error of its reads.
-func (d *Dataset) Array() (*array.Array, error) {
-	a, err := d.stored()
-	switch {
-	case errors.Is(err, errors.ErrUnsupported):
-		a, err = array.Unreadable(d.Type.DType, d.Type.layout(d.Shape).Shape, d.wrapErr(err))
-	case err == nil && d.Type.padded && !a.Storage().IsMemory():
-		a = a.Edited(d.Type.clearPadding)
+func (d *Dataset) Tensor() (*tensor.Tensor, error) {
+	t, err := d.elements()
+	if errors.Is(err, errors.ErrUnsupported) {
+		t, err = d.file.src.Unreadable(d.Type.DType, d.Type.withAxes(d.Shape), codec.AtKey(err, d.path))
 	}
-	return a, fault.AsDamaged(err)
+	return t, asDamaged(err)
 }
 
-// Unreadable returns an array with no shape and no dtype, for a path at which is what cannot be read.
-func (f *File) Unreadable(path string, why error) *array.Array {
-	return array.Deferred(func(*scope.Scope) (*array.Array, error) { return nil, fault.InFile(fault.AtKey(why, path), f.name) }).Resolve()
+// Unreadable returns a tensor with no shape and no dtype, whose every use fails with why.
+func (f *File) Unreadable(path string, why error) *tensor.Tensor {
+	t, _ := f.src.Unreadable("", nil, codec.AtKey(why, path)) // only a dtype or a shape can be refused
+	return t
 }
 
 // Value reads a dataset that is no tensor. Its axes become lists.
@@ -59,7 +55,7 @@ func (d *Dataset) Value() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.object.file.value(d.Type, d.Shape, data, asTensors)
+	return d.file.value(d.Type, d.Shape, data, asTensors)
 }
 
 // HoldsReferences reports whether the elements are references to objects.
@@ -73,9 +69,9 @@ func (d *Dataset) References() ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := d.object.file
+	f := d.file
 	if d.Type.size < int64(f.offsetSize) {
-		return nil, fault.Damaged("a reference has only %d bytes", d.Type.size)
+		return nil, damaged("a reference has only %d bytes", d.Type.size)
 	}
 	addresses := make([]int64, int64(len(data))/d.Type.size)
 	for i := range addresses {
@@ -86,37 +82,29 @@ func (d *Dataset) References() ([]int64, error) {
 
 // contents reads the elements as they are stored.
 func (d *Dataset) contents() ([]byte, error) {
-	if err := d.object.file.Reserve(byteCount(d.Type, d.Shape)); err != nil {
+	if err := d.file.Reserve(d.Type.bytesOf(d.Shape)); err != nil {
 		return nil, err
 	}
-	a, err := d.stored()
+	t, err := d.elements()
 	if err != nil {
-		return nil, fault.AsDamaged(err)
+		return nil, asDamaged(err)
 	}
-	return a.Bytes(d.Type.order)
+	return tensor.Bytes(t)
 }
 
-func (d *Dataset) stored() (*array.Array, error) {
-	o, f := d.object, d.object.file
-	c, err := o.require(dataLayoutMessage, "a data layout message")
-	if err != nil {
-		return nil, err
-	}
-	l, err := parseDataLayout(c)
-	if err != nil {
-		return nil, err
-	}
-	whole := d.Type.layout(d.Shape)
-	size, err := whole.Bytes()
+func (d *Dataset) elements() (*tensor.Tensor, error) {
+	o, f := d.object, d.file
+	l, err := parseDataLayout(o.require(dataLayoutMessage, "a data layout message"))
+	size := d.Type.bytesOf(d.Shape)
 	switch {
 	case err != nil:
 		return nil, err
 	case d.Type.unsupported != nil:
 		return nil, d.Type.unsupported
 	case l.class == virtualLayout:
-		return nil, fault.Unsupported("it is a virtual dataset, whose sources are not opened")
-	case o.find(externalFilesMessage) != nil:
-		return nil, fault.Unsupported("it has external storage: its data is in other files, which are not opened")
+		return nil, unsupported("it is a virtual dataset, whose sources are not opened")
+	case o.first[externalFilesMessage] != nil:
+		return nil, unsupported("it has external storage: its data is in other files, which are not opened")
 	case size == 0:
 		return f.inMemory(d.Type, d.Shape, nil)
 	case l.class == compactLayout && int64(len(l.data)) != size:
@@ -124,34 +112,18 @@ func (d *Dataset) stored() (*array.Array, error) {
 	case l.class == compactLayout:
 		return f.inMemory(d.Type, d.Shape, l.data)
 	case l.class == chunkedLayout || l.address == undefined:
-		return d.chunked(l)
+		return d.Type.tidied(d.chunked(l))
 	case l.size != undefined && l.size < size:
 		return nil, d.wrongSize(l.size)
 	}
 	if err := f.claim("the data of a dataset", l.address, size); err != nil {
 		return nil, err
 	}
-	s, err := d.stretch(l.address, size)
-	if err != nil {
-		return nil, err
-	}
-	return array.New(s, whole)
+	return d.Type.tidied(f.src.TensorAt(codec.Layout{
+		DType: d.Type.DType, Shape: d.Type.withAxes(d.Shape), Offset: f.base + l.address, BigEndian: d.Type.bigEndian, Name: d.path,
+	}))
 }
 
 func (d *Dataset) wrongSize(size int64) error {
-	return fault.Damaged("a dataset of %s and the shape %v has %d bytes", d.Type.DType, d.Shape, size)
-}
-
-func (d *Dataset) stretch(address, size int64) (*storage.Storage, error) {
-	f := d.object.file
-	return f.input.Member(storage.Member{Name: d.path, Offset: f.base + address, Stored: size, Size: size})
-}
-
-func (d *Dataset) wrapErr(err error) error {
-	return fault.InFile(fault.AtKey(err, d.path), d.object.file.name)
-}
-
-// IsOpaque reports whether the file does not say what the elements, of the given size, mean.
-func (t *Datatype) IsOpaque(size int64) bool {
-	return t.class == opaqueClass && t.size == size && t.DType.Kind() == dtype.Opaque
+	return damaged("a dataset of %s and the shape %v has %d bytes", d.Type.DType, d.Shape, size)
 }

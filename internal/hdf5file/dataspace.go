@@ -1,7 +1,5 @@
 package hdf5file
 
-import "github.com/tensorio/tensorio/internal/engine/array"
-
 // Dataspace is the shape of a dataset or an attribute.
 type Dataspace struct {
 	Shape []int // empty for a scalar
@@ -21,17 +19,12 @@ func parseDataspace(c *cursor) (s Dataspace, err error) {
 	default:
 		return s, c.unknownVersion(version)
 	}
-	if err := c.file.scope.Limits.CheckRank(rank); err != nil {
+	if err := c.file.budget.CheckRank(rank); err != nil {
 		return s, err
 	}
-	s.Shape = make([]int, rank)
-	s.maxShape = make([]int64, rank)
-	for k := range rank {
-		s.maxShape[k] = c.length()
-		s.Shape[k], err = array.Dim(s.maxShape[k])
-		if err != nil {
-			return s, err
-		}
+	s.maxShape = c.numbers(rank, c.file.lengthSize)
+	if s.Shape, err = toInts(s.maxShape...); err != nil {
+		return s, err
 	}
 	for k := 0; k < rank && flags&hasMaxShape != 0; k++ {
 		s.maxShape[k] = c.optional(c.file.lengthSize)
@@ -39,5 +32,5 @@ func parseDataspace(c *cursor) (s Dataspace, err error) {
 			return s, c.damaged("has the shape %v, which exceeds its own maximum", s.Shape)
 		}
 	}
-	return s, c.err()
+	return s, c.err
 }

@@ -1,15 +1,13 @@
 package hdf5file
 
 import (
-	"bytes"
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // The classes of datatype.
@@ -32,9 +30,9 @@ const (
 type Datatype struct {
 	// DType is what a tensor holds them as, and plain bytes if none can. A
 	// caller that knows better may change it to another of the same size.
-	DType dtype.Type
-	order dtype.Order
-	axes  []int // that an array type adds to the shape
+	DType     tensor.DType
+	bigEndian bool  // never set for a record, whose members have their own order
+	axes      []int // that an array type adds to the shape
 
 	class   int
 	flags   int64 // the class bit field
@@ -43,8 +41,27 @@ type Datatype struct {
 	members []member
 
 	indirect    bool  // it has references or variable-length items, so its values are no tensor
-	padded      bool  // it has strings whose padding need not be zeros
+	untidy      bool  // it has strings whose padding need not be zeros, or big-endian members; see tidy
 	unsupported error // why its bytes have no meaning here
+}
+
+// maxTypeSize is the size of the largest element that a tensor can have.
+const maxTypeSize = math.MaxInt32
+
+// IsOpaque reports whether the file does not say what the elements, of the given size, mean.
+func (t *Datatype) IsOpaque(size int64) bool {
+	return t.class == opaqueClass && t.size == size && t.DType.Kind() == tensor.KindOpaque
+}
+
+// withAxes returns the shape of the tensor that holds elements of t in the given shape.
+func (t *Datatype) withAxes(shape []int) []int { return slices.Concat(shape, t.axes) }
+
+func (t *Datatype) bytesOf(shape []int) int64 {
+	size := t.size
+	for _, n := range shape {
+		size = times(size, int64(n))
+	}
+	return size
 }
 
 // parseDatatype parses a type that is inside depth others.
@@ -56,12 +73,12 @@ func parseDatatype(c *cursor, depth int) (*Datatype, error) {
 	switch {
 	case version < 1 || version > 5:
 		return nil, c.unknownVersion(version)
-	case t.size == 0 || t.size > dtype.MaxSize:
+	case t.size == 0 || t.size > maxTypeSize:
 		return nil, c.damaged("has a size of %d bytes", t.size)
 	case depth > maxDepth:
-		return nil, fault.Unsupported("datatypes are nested more than %d deep", maxDepth)
+		return nil, unsupported("datatypes are nested more than %d deep", maxDepth)
 	}
-	t.DType = dtype.Type("V" + strconv.FormatInt(t.size, 10))
+	t.DType = tensor.DType("V" + strconv.FormatInt(t.size, 10))
 	var err error
 	switch t.class {
 	case fixedPointClass, bitFieldClass:
@@ -70,12 +87,12 @@ func parseDatatype(c *cursor, depth int) (*Datatype, error) {
 		t.parseFloatingPoint(c)
 	case timeClass:
 		c.skip(2)
-		t.unsupported = fault.Unsupported("HDF5's time datatype is not supported")
+		t.unsupported = unsupported("HDF5's time datatype is not supported")
 	case stringClass:
 		t.DType = "S" + t.DType[1:]
-		t.padded = t.flags&0x0f != nullPadded
+		t.untidy = t.flags&0x0f != nullPadded
 	case opaqueClass:
-		t.useTag(beforeNUL(c.take(t.flags & 0xff)))
+		t.useTag(string(untilNUL(c.take(t.flags & 0xff))))
 	case compoundClass:
 		err = t.parseCompound(c, version, depth)
 	case referenceClass:
@@ -90,16 +107,16 @@ func parseDatatype(c *cursor, depth int) (*Datatype, error) {
 	case complexClass:
 		err = t.parseComplex(c, depth)
 	default:
-		err = fault.Unsupported("a datatype has the unknown class %d", t.class)
+		err = unsupported("a datatype has the unknown class %d", t.class)
 	}
-	return t, cmp.Or(c.err(), err)
+	return t, cmp.Or(c.err, err)
 }
 
 // useTag understands the tag with which h5py stores NumPy's dates and time spans, such as NUMPY:<M8[s].
 func (t *Datatype) useTag(tag string) {
 	for code, name := range map[string]string{"NUMPY:<M8": "datetime64", "NUMPY:<m8": "timedelta64"} {
-		if unit, ok := strings.CutPrefix(tag, code); ok && int64(dtype.Type(name+unit).Size()) == t.size {
-			t.DType = dtype.Type(name + unit)
+		if unit, ok := strings.CutPrefix(tag, code); ok && int64(tensor.DType(name+unit).Size()) == t.size {
+			t.DType = tensor.DType(name + unit)
 		}
 	}
 }
@@ -122,13 +139,13 @@ func (t *Datatype) parseEnumeration(c *cursor, version, depth int) error {
 		return c.damaged("is an enumeration of %d bytes over %s", t.size, base.DType)
 	}
 	var names []string
-	for i := int64(0); i < t.flags&0xffff && !c.short; i++ {
+	for i := int64(0); i < t.flags&0xffff && c.err == nil; i++ {
 		names = append(names, c.text(nameAlignment(version)))
 	}
 	values := c.take(int64(len(names)) * t.size)
 	*t = *base
 	if slices.Equal(names, []string{"FALSE", "TRUE"}) && string(values) == "\x00\x01" {
-		t.DType = dtype.Bool
+		t.DType = tensor.Bool
 	}
 	return nil
 }
@@ -138,7 +155,7 @@ func (t *Datatype) parseArray(c *cursor, version, depth int) error {
 	if version < 3 {
 		c.skip(3)
 	}
-	lengths := c.lengths(rank, 4)
+	lengths := c.numbers(rank, 4)
 	if version < 3 {
 		c.skip(4 * rank) // a permutation, which was never used
 	}
@@ -157,23 +174,15 @@ func (t *Datatype) parseArray(c *cursor, version, depth int) error {
 	return nil
 }
 
-func (c *cursor) lengths(count, size int) []int64 {
-	lengths := make([]int64, count)
-	for i := range lengths {
-		lengths[i] = c.number(size)
-	}
-	return lengths
-}
-
 func arrayOf(base *Datatype, lengths []int64) (*Datatype, error) {
 	t := *base
 	t.class = arrayClass
 	t.base = base.element()
 	t.axes = nil
 	for _, n := range lengths {
-		t.size = saturate.Mul(t.size, n)
-		if t.size == 0 || t.size > dtype.MaxSize {
-			return nil, fault.Damaged("an array datatype has the impossible shape %v", lengths)
+		t.size = times(t.size, n)
+		if t.size == 0 || t.size > maxTypeSize {
+			return nil, damaged("an array datatype has the impossible shape %v", lengths)
 		}
 		t.axes = append(t.axes, int(n))
 	}
@@ -187,30 +196,4 @@ func (t *Datatype) element() *Datatype {
 		return t.base
 	}
 	return t
-}
-
-// The ways in which a string of fixed length is padded.
-const (
-	nullPadded  = 1
-	spacePadded = 2
-)
-
-// clearPadding turns the padding of the strings in some elements into zeros, as NumPy has it.
-func (t *Datatype) clearPadding(elements []byte) {
-	if !t.padded {
-		return
-	}
-	t = t.element()
-	for b := range slices.Chunk(elements, int(t.size)) {
-		switch {
-		case t.class == compoundClass:
-			for _, m := range t.members {
-				m.typ.clearPadding(b[m.offset:][:m.typ.size])
-			}
-		case t.flags&0x0f == spacePadded:
-			clear(b[len(bytes.TrimRight(b, " ")):])
-		default:
-			clear(b[len(untilNUL(b)):])
-		}
-	}
 }

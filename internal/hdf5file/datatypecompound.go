@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // member is a field of a compound.
@@ -16,18 +15,17 @@ type member struct {
 }
 
 func (t *Datatype) parseCompound(c *cursor, version, depth int) error {
-	var fields []dtype.Field
+	var fields []tensor.Field
 	for range t.flags & 0xffff {
 		m, err := t.parseMember(c, version, depth)
 		if err != nil {
 			return err
 		}
 		t.members = append(t.members, m)
-		t.order.Fields = append(t.order.Fields, m.typ.order)
 		t.indirect = t.indirect || m.typ.indirect
-		t.padded = t.padded || m.typ.padded
+		t.untidy = t.untidy || m.typ.untidy || m.typ.bigEndian
 		t.unsupported = cmp.Or(t.unsupported, m.typ.unsupported)
-		fields = append(fields, dtype.Field{Name: m.name, Type: m.typ.DType, Shape: m.typ.axes, Offset: int(m.offset)})
+		fields = append(fields, tensor.Field{Name: m.name, DType: m.typ.DType, Shape: m.typ.axes, Offset: int(m.offset)})
 	}
 	end := int64(0)
 	for _, m := range slices.SortedFunc(slices.Values(t.members), func(a, b member) int { return cmp.Compare(a.offset, b.offset) }) {
@@ -36,13 +34,10 @@ func (t *Datatype) parseCompound(c *cursor, version, depth int) error {
 		}
 		end = m.offset + m.typ.size
 	}
-	if !slices.ContainsFunc(t.order.Fields, func(o dtype.Order) bool { return o.Big || o.Fields != nil }) {
-		t.order = dtype.LittleEndian
-	}
 	var err error
-	t.DType, err = dtype.RecordOf(int(t.size), fields)
+	t.DType, err = tensor.RecordOf(int(t.size), fields)
 	t.UseComplex("r", "i") // h5py's names
-	return fault.AsDamaged(err)
+	return asDamaged(err)
 }
 
 func (t *Datatype) parseMember(c *cursor, version, depth int) (m member, err error) {
@@ -57,14 +52,14 @@ func (t *Datatype) parseMember(c *cursor, version, depth int) (m member, err err
 	if version == 1 { // it had no array types
 		rank := c.byte()
 		c.skip(11)
-		lengths = c.lengths(oldMaxRank, 4)[:min(rank, oldMaxRank)]
+		lengths = c.numbers(oldMaxRank, 4)[:min(rank, oldMaxRank)]
 	}
 	m.typ, err = parseDatatype(c, depth+1)
 	if err == nil && len(lengths) > 0 {
 		m.typ, err = arrayOf(m.typ, lengths)
 	}
 	if err == nil && m.offset+m.typ.size > t.size {
-		err = c.damaged("has %d bytes, and no room for its member %s", t.size, fault.Quote(m.name))
+		err = c.damaged("has %d bytes, and no room for its member %.200q", t.size, m.name)
 	}
 	return m, err
 }
@@ -75,7 +70,7 @@ func (t *Datatype) UseComplex(realName, imaginaryName string) {
 		return
 	}
 	re, im := t.members[0], t.members[1]
-	alike := re.typ.DType == im.typ.DType && re.typ.order.Big == im.typ.order.Big
+	alike := re.typ.DType == im.typ.DType && re.typ.bigEndian == im.typ.bigEndian
 	if alike && re.name == realName && im.name == imaginaryName && re.offset == 0 {
 		t.usePairOf(re.typ)
 	}

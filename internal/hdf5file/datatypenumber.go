@@ -3,8 +3,7 @@ package hdf5file
 import (
 	"strconv"
 
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 const bigEndianFlag = 0x01
@@ -13,29 +12,29 @@ func (t *Datatype) parseFixedPoint(c *cursor) {
 	const signedFlag = 0x08
 	offset, precision := c.number(2), c.number(2)
 	if offset != 0 || precision != 8*t.size || !isPowerOfTwo(t.size) || t.size > 8 {
-		t.unsupported = fault.Unsupported("integers of %d bits in %d bytes are not supported", precision, t.size)
+		t.unsupported = unsupported("integers of %d bits in %d bytes are not supported", precision, t.size)
 		return
 	}
-	t.DType = dtype.Type("int" + strconv.FormatInt(precision, 10))
+	t.DType = tensor.DType("int" + strconv.FormatInt(precision, 10))
 	if t.class == bitFieldClass || t.flags&signedFlag == 0 {
 		t.DType = "u" + t.DType
 	}
-	t.order.Big = t.flags&bigEndianFlag != 0
+	t.bigEndian = t.flags&bigEndianFlag != 0
 }
 
 // floatLayout is a float whose mantissa, exponent and sign follow each other from bit 0 on.
 type floatLayout struct{ size, exponentBits, mantissaBits, bias int64 }
 
-var floatTypes = map[floatLayout]dtype.Type{
-	{1, 4, 3, 7}:         dtype.Float8E4M3FN,
-	{1, 5, 2, 15}:        dtype.Float8E5M2,
-	{2, 5, 10, 15}:       dtype.Float16,
-	{2, 8, 7, 127}:       dtype.BFloat16,
-	{4, 8, 23, 127}:      dtype.Float32,
-	{8, 11, 52, 1023}:    dtype.Float64,
-	{12, 15, 64, 16383}:  dtype.Float96, // x86's long double, under NumPy's names for it
-	{16, 15, 64, 16383}:  dtype.Float128,
-	{16, 15, 112, 16383}: dtype.Binary128,
+var floatTypes = map[floatLayout]tensor.DType{
+	{1, 4, 3, 7}:         tensor.Float8E4M3FN,
+	{1, 5, 2, 15}:        tensor.Float8E5M2,
+	{2, 5, 10, 15}:       tensor.Float16,
+	{2, 8, 7, 127}:       tensor.BF16,
+	{4, 8, 23, 127}:      tensor.Float32,
+	{8, 11, 52, 1023}:    tensor.Float64,
+	{12, 15, 64, 16383}:  tensor.Float96, // x86's long double, under NumPy's names for it
+	{16, 15, 64, 16383}:  tensor.Float128,
+	{16, 15, 112, 16383}: tensor.Binary128,
 }
 
 func (t *Datatype) parseFloatingPoint(c *cursor) {
@@ -48,17 +47,17 @@ func (t *Datatype) parseFloatingPoint(c *cursor) {
 	found, known := floatTypes[floatLayout{t.size, exponentBits, mantissaBits, c.uint32()}]
 	packed := offset == 0 && mantissaAt == 0 && exponentAt == mantissaBits && signAt == exponentAt+exponentBits
 	if !known || !packed || t.flags&vaxFlag != 0 || normalization != impliedOne && mantissaBits != 64 {
-		t.unsupported = fault.Unsupported("floats of %d bytes with this layout, %d bits of exponent and %d of mantissa, are not supported",
+		t.unsupported = unsupported("floats of %d bytes with this layout, %d bits of exponent and %d of mantissa, are not supported",
 			t.size, exponentBits, mantissaBits)
 		return
 	}
 	t.DType = found
-	t.order.Big = t.flags&bigEndianFlag != 0
+	t.bigEndian = t.flags&bigEndianFlag != 0
 }
 
-var complexTypes = map[dtype.Type]dtype.Type{
-	dtype.Float16: dtype.Complex32, dtype.Float32: dtype.Complex64, dtype.Float64: dtype.Complex128,
-	dtype.Float96: dtype.Complex192, dtype.Float128: dtype.Complex256,
+var complexTypes = map[tensor.DType]tensor.DType{
+	tensor.Float16: tensor.Complex32, tensor.Float32: tensor.Complex64, tensor.Float64: tensor.Complex128,
+	tensor.Float96: tensor.Complex192, tensor.Float128: tensor.Complex256,
 }
 
 // parseComplex parses the complex numbers of HDF5 2.0. Before it they were compounds.
@@ -66,7 +65,7 @@ func (t *Datatype) parseComplex(c *cursor, depth int) error {
 	const rectangular = 0x01 // with both parts of one type
 	part, err := parseDatatype(c, depth+1)
 	if err == nil && (t.flags != rectangular || !t.usePairOf(part)) {
-		t.unsupported = fault.Unsupported("complex numbers of %s in this form are not supported", part.DType)
+		t.unsupported = unsupported("complex numbers of %s in this form are not supported", part.DType)
 	}
 	return err
 }
@@ -78,6 +77,7 @@ func (t *Datatype) usePairOf(part *Datatype) bool {
 		return false
 	}
 	t.DType = pair
-	t.order = part.order
+	t.bigEndian = part.bigEndian
+	t.untidy = false
 	return true
 }

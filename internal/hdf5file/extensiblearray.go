@@ -1,7 +1,5 @@
 package hdf5file
 
-import "github.com/tensorio/tensorio/internal/core/saturate"
-
 // extensibleArray has a few elements in its index block, and the rest in data
 // blocks. Those come in groups, each twice as large as the one before. The index
 // block points to the data blocks of the first groups, and to a secondary block for each later one.
@@ -12,10 +10,7 @@ type extensibleArray struct {
 
 // walkExtensibleArray visits the elements that have been written.
 func (f *File) walkExtensibleArray(address int64, visit func(i int64, element *cursor) error) error {
-	c, err := f.readChecked("an extensible array header", "EAHD\x00", address, int64(12+6*f.lengthSize+f.offsetSize))
-	if err != nil {
-		return err
-	}
+	c := f.readChecked("an extensible array header", "EAHD\x00", address, int64(12+6*f.lengthSize+f.offsetSize))
 	c.skip(1) // whether the chunks are filtered
 	a := extensibleArray{elements: elements{file: f, size: c.number(1), visit: visit}}
 	indexBits, inline, minElements, minPointers, pageBits := c.byte(), c.number(1), c.number(1), c.number(1), c.byte()
@@ -32,11 +27,8 @@ func (f *File) walkExtensibleArray(address int64, visit func(i int64, element *c
 	a.perPage = 1 << pageBits
 	a.offsetSize = (indexBits + 7) / 8
 	pointers := 2*(minPointers-1) + int64(groups-directGroups)
-	c, err = a.readBlock("an extensible array index block", "EAIB\x00", index, inline*a.size+pointers*int64(f.offsetSize))
-	if err != nil {
-		return err
-	}
-	err = a.visitAll(c, 0, inline)
+	c = a.readBlock("an extensible array index block", "EAIB\x00", index, inline*a.size+pointers*int64(f.offsetSize))
+	err := a.visitAll(c, 0, inline)
 	g := blockGroup{first: inline}
 	for i := 0; i < groups && err == nil; i++ {
 		g = blockGroup{first: g.first + g.blocks*g.each, blocks: 1 << (i / 2), each: minElements << ((i + 1) / 2)}
@@ -61,10 +53,7 @@ func (a extensibleArray) readSecondaryBlock(address int64, g blockGroup) error {
 	}
 	bitmapSize := g.blocks * ceilDiv(a.pages(g.each), 8)
 	size := int64(a.offsetSize) + bitmapSize + g.blocks*int64(a.file.offsetSize)
-	c, err := a.readBlock("an extensible array secondary block", "EASB\x00", address, size)
-	if err != nil {
-		return err
-	}
+	c := a.readBlock("an extensible array secondary block", "EASB\x00", address, size)
 	c.skip(a.offsetSize)
 	return a.readDataBlocks(c, g, c.take(bitmapSize))
 }
@@ -74,27 +63,22 @@ func (a extensibleArray) readDataBlocks(pointers *cursor, g blockGroup, bitmap [
 	pages := a.pages(g.each)
 	size := int64(a.offsetSize)
 	if pages == 0 {
-		size += saturate.Mul(g.each, a.size)
+		size += times(g.each, a.size)
 	}
-	for block := range g.blocks {
+	err := pointers.err
+	for block := int64(0); block < g.blocks && err == nil; block++ {
 		address, first := pointers.address(), g.first+block*g.each
 		if address == undefined {
 			continue
 		}
-		c, err := a.readBlock("an extensible array data block", "EADB\x00", address, size)
-		if err != nil {
-			return err
-		}
+		c := a.readBlock("an extensible array data block", "EADB\x00", address, size)
 		c.skip(a.offsetSize)
 		if pages == 0 {
 			err = a.visitAll(c, first, g.each)
 		} else {
 			written := func(page int64) bool { return bitmap == nil || bitSet(bitmap, block*pages+page) }
-			err = a.readPages(address+int64(len(c.all)), first, g.each, written)
-		}
-		if err != nil {
-			return err
+			err = a.readPages(c, first, g.each, written)
 		}
 	}
-	return nil
+	return err
 }

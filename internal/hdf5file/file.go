@@ -1,6 +1,7 @@
 // Package hdf5file reads the structures of an HDF5 file: the inside of package
 // hdf5, and of MAT-files of version 7.3. Each source file is named after the
 // structure that it parses, as the HDF5 File Format Specification names it.
+// It uses only the public API, and its tensors are untracked; see codec.Source.Track.
 //
 // A file is a graph of addresses, which may have loops and overlaps. Two rules
 // bound the work on it. No two structures share a byte, so together they are no
@@ -9,20 +10,19 @@
 package hdf5file
 
 import (
+	"cmp"
+	"io"
 	"sync"
 	"sync/atomic"
 
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/saturate"
-	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/codec"
 )
 
-// File is an HDF5 file. One goroutine parses it, and any may read its arrays.
+// File is an HDF5 file. One goroutine parses it, and any may read its tensors.
 type File struct {
-	input *storage.File
-	name  string // for errors
-	scope *scope.Scope
+	src    *codec.Source
+	input  *io.SectionReader
+	budget codec.Budget
 
 	base, size             int64 // where address 0 is in the input, and the bytes from there on
 	offsetSize, lengthSize int
@@ -34,33 +34,52 @@ type File struct {
 	references  []reference
 	reserved    atomic.Int64
 
-	mu      sync.Mutex // for what the chunk indexes, which are read later, also use
+	mu      sync.Mutex // chunk indexes are read later, and concurrently
 	claimed int64
-	starts  map[int64]bool // of the structures that have been read
+	starts  map[int64]bool // the addresses of the structures that have been read
 	pages   [16]page
 }
 
 // undefined is the address of what has not been written, and the length of what has no limit.
 const undefined = -1
 
-// Open reads the superblock of the file that is size bytes of input, from start on.
-func Open(input *storage.File, name string, start, size int64) (*File, error) {
-	at, err := FindSuperblock(input, start, size)
+// About the memory that each of these takes, for the budget.
+const (
+	valueBytes      = 64
+	tensorBytes     = 512
+	objectBytes     = 512
+	chunkEntryBytes = 32
+	perSharedByte   = 16 // what a shared message is parsed into, for each object that uses it
+)
+
+// Open reads the superblock.
+func Open(src *codec.Source) (*File, error) {
+	input, err := src.Section()
+	if err != nil {
+		return nil, err
+	}
+	base, err := FindSuperblock(input)
 	if err != nil {
 		return nil, err
 	}
 	f := &File{
-		input: input, name: name, scope: input.Scope(), base: start + at, size: size - at,
+		src: src.Untracked(), input: input, budget: src.Budget(), base: base, size: input.Size() - base,
 		objects: map[int64]*Object{}, collections: map[int64]collection{}, starts: map[int64]bool{},
 	}
 	return f, f.readSuperblock()
 }
 
+// Release drops what only the parsing needs. The file's tensors can still be read.
+func (f *File) Release() { f.objects, f.collections, f.shared, f.references = nil, nil, nil, nil }
+
+// Size returns the number of bytes after any user block.
+func (f *File) Size() int64 { return f.size }
+
 // Root returns the root group.
 func (f *File) Root() (*Object, error) {
 	root, err := f.Object(f.root)
 	if err == nil && !root.IsGroup() {
-		err = fault.Damaged("the root object is no group")
+		err = damaged("the root object is not a group")
 	}
 	return root, err
 }
@@ -69,9 +88,9 @@ func (f *File) Root() (*Object, error) {
 func (f *File) check(what string, address, n int64) error {
 	switch {
 	case address < 0:
-		return fault.Damaged("%s has no address", what)
+		return damaged("%s has no address", what)
 	case n < 0 || n > f.size-address:
-		return fault.Damaged("%s of %d bytes at address %d is outside the file, which ends at %d", what, n, address, f.size)
+		return damaged("%s of %d bytes at address %d is outside the file, which ends at %d", what, n, address, f.size)
 	}
 	return nil
 }
@@ -84,76 +103,63 @@ func (f *File) claim(what string, address, n int64) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if n > f.size-f.claimed {
-		return fault.Damaged("the parts of the file overlap: with %s at address %d they exceed its %d bytes", what, address, f.size)
+		return damaged("the parts of the file overlap: with %s at address %d they exceed its %d bytes", what, address, f.size)
 	}
 	f.claimed += n
 	return nil
 }
 
-// minReserve is the memory that a file of any size may ask for.
-const minReserve = 64 << 20
-
-// Reserve accounts for memory that is about to be built from the file. Many
-// values can refer to the same bytes, or to none.
+// Reserve counts memory that is about to be built from the file. That needs a
+// bound of its own, since many values can refer to the same bytes, or to none.
 func (f *File) Reserve(bytes int64) error {
-	ratio := f.scope.Limits.ExpansionRatio
-	most := max(min(minReserve, f.scope.Limits.ExpandedBytes), saturate.Mul(f.size, ratio))
+	const alwaysAllowed = 64 << 20
+	limits := f.src.Limits()
+	most := max(min(alwaysAllowed, limits.ExpandedBytes), times(f.size, limits.ExpansionRatio))
 	if bytes > most || f.reserved.Add(bytes) > most {
-		return fault.Limit("ExpansionRatio", ratio, "making over %d bytes of values from a file of %d bytes", most, f.size)
+		return codec.Errorf(codec.ErrLimit, "making over %d bytes of values from a file of %d bytes exceeds the limit of %d; "+
+			"to allow it, raise codec.Limits.ExpansionRatio", most, f.size, limits.ExpansionRatio)
 	}
-	return f.scope.Reserve(bytes)
+	return f.budget.Reserve(bytes)
 }
 
-// read returns a structure that has no signature. Each is read only once.
-func (f *File) read(what string, address, n int64) (*cursor, error) {
+// read returns a structure of n bytes, after its signature, which may be empty. Each is read only once.
+func (f *File) read(what, signature string, address, n int64) *cursor {
 	f.mu.Lock()
 	again := f.starts[address]
 	f.starts[address] = true
 	f.mu.Unlock()
 	if again && address != undefined && n > 0 {
-		return nil, fault.Damaged("%s at address %d is reached twice: the file has a loop or an overlap", what, address)
+		return f.failed(damaged("%s at address %d is reached twice: the file has a loop or an overlap", what, address))
 	}
 	if err := f.claim(what, address, n); err != nil {
-		return nil, err
+		return f.failed(err)
 	}
-	if err := f.scope.Limits.CheckHeader(n); err != nil {
-		return nil, err
+	if err := cmp.Or(f.budget.CheckHeader(n), f.budget.Reserve(n)); err != nil {
+		return f.failed(err)
 	}
-	if err := f.scope.Reserve(n); err != nil {
-		return nil, err
-	}
-	return f.peek(what, address, n)
+	return f.peek(what, signature, address, n)
 }
 
-// readSigned is read for a structure that starts with a signature, which it steps over.
-func (f *File) readSigned(what, signature string, address, n int64) (*cursor, error) {
-	c, err := f.read(what, address, n)
-	if err != nil {
-		return nil, err
-	}
-	return c, c.expect(signature)
+// readChecked is read for a structure of n bytes and then their checksum.
+func (f *File) readChecked(what, signature string, address, n int64) *cursor {
+	return f.read(what, signature, address, plus(n, checksumSize)).verify()
 }
 
-// readChecked is readSigned for a structure of n bytes and then their checksum.
-func (f *File) readChecked(what, signature string, address, n int64) (*cursor, error) {
-	c, err := f.readSigned(what, signature, address, saturate.Add(n, checksumSize))
-	if err != nil {
-		return nil, err
-	}
-	return c, c.verify()
-}
-
-// peek returns the start of a structure, from which its size follows.
-func (f *File) peek(what string, address, n int64) (*cursor, error) {
+// peek is read for the start of a structure that gives its own size; see [cursor.extend].
+func (f *File) peek(what, signature string, address, n int64) *cursor {
 	if err := f.check(what, address, n); err != nil {
-		return nil, err
+		return f.failed(err)
 	}
 	c := f.cursor(what, make([]byte, n))
 	c.offset = f.base + address
-	return c, f.fill(c.all, address)
+	if err := f.fill(c.all, address); err != nil {
+		return f.failed(err)
+	}
+	c.expect(signature)
+	return c
 }
 
-// page is part of the file. Structures are small and often neighbours, so one read serves many.
+// page is a cached part of the file. Structures are small and often neighbours, so one read serves many.
 type page struct {
 	number int64
 	bytes  []byte
@@ -161,11 +167,12 @@ type page struct {
 
 func (f *File) fill(b []byte, address int64) error {
 	pageSize := int64(4 << 10)
-	if !f.input.Local() {
+	if !f.src.IsLocal() {
 		pageSize = 64 << 10
 	}
 	if int64(len(b)) > pageSize {
-		return f.input.Fill(b, f.base+address)
+		_, err := f.input.ReadAt(b, f.base+address)
+		return err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -175,7 +182,7 @@ func (f *File) fill(b []byte, address int64) error {
 		if p.bytes == nil || p.number != number {
 			bytes := append(p.bytes[:0], make([]byte, min(pageSize, f.size-number*pageSize))...)
 			p.bytes = nil
-			if err := f.input.Fill(bytes, f.base+number*pageSize); err != nil {
+			if _, err := f.input.ReadAt(bytes, f.base+number*pageSize); err != nil {
 				return err
 			}
 			*p = page{number, bytes}
@@ -184,5 +191,5 @@ func (f *File) fill(b []byte, address int64) error {
 		b = b[n:]
 		address += int64(n)
 	}
-	return f.scope.Canceled()
+	return f.src.Context().Err()
 }

@@ -1,19 +1,15 @@
 package hdf5file
 
 // fillValue returns the element that stands where no data was written. Nil means zeros.
-func (o *Object) fillValue() ([]byte, error) {
+func (d *Dataset) fillValue() ([]byte, error) {
 	const never, definedFlag = 1, 0x20
-	c, err := o.open(fillValueMessage, "a fill value message")
-	if err != nil {
-		return nil, err
-	}
+	c := d.object.open(fillValueMessage, "a fill value message")
 	if c == nil {
-		c, err = o.open(oldFillValueMessage, "an old fill value message")
-		if c == nil || err != nil {
-			return nil, err
+		if c = d.object.open(oldFillValueMessage, "an old fill value message"); c == nil {
+			return nil, nil
 		}
 		value := c.take(c.uint32())
-		return value, c.err()
+		return value, c.err
 	}
 	var when int
 	var defined bool
@@ -30,8 +26,8 @@ func (o *Object) fillValue() ([]byte, error) {
 		return nil, c.unknownVersion(version)
 	}
 	if !defined || when == never {
-		return nil, c.err()
+		return nil, c.err
 	}
 	value := c.take(max(0, c.optional(4)))
-	return value, c.err()
+	return value, c.err
 }

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/test/check"
 )
 
@@ -22,7 +23,7 @@ func TestUnshuffle(t *testing.T) {
 				want[i] = src[i%size*(n/size)+i/size]
 			}
 			got := make([]byte, n)
-			check.OK(t, unshuffle(got, src[:n], int64(size)))
+			check.Must(codec.ShuffleFilter(size).Decode(got, src[:n]))
 			check.Equal(t, got, want)
 		}
 	}

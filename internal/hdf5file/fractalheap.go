@@ -1,10 +1,6 @@
 package hdf5file
 
-import (
-	"sort"
-
-	"github.com/tensorio/tensorio/internal/core/fault"
-)
+import "sort"
 
 // fractalHeap holds the links or the attributes of an object that has many.
 // All of them will be needed, so all its blocks are read at once.
@@ -28,23 +24,13 @@ type directBlock struct {
 }
 
 func (f *File) readFractalHeap(address int64) (*fractalHeap, error) {
-	const what, signature, checksumsFlag = "a fractal heap", "FRHP\x00", 0x02
-	c, err := f.peek(what, address, 9)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.expect(signature); err != nil {
-		return nil, err
-	}
+	const checksumsFlag = 0x02
+	c := f.peek("a fractal heap", "FRHP\x00", address, 9)
 	h := &fractalHeap{file: f, idSize: c.uint16(), huge: map[int64][]byte{}}
 	if c.uint16() != 0 {
-		return nil, fault.Unsupported("the group's links are in a compressed heap")
+		return nil, unsupported("the group's links are in a compressed heap")
 	}
-	c, err = f.readChecked(what, signature, address, int64(22+12*f.lengthSize+3*f.offsetSize))
-	if err != nil {
-		return nil, err
-	}
-	c.skip(4)
+	c = c.extend(int64(22 + 12*f.lengthSize + 3*f.offsetSize + checksumSize)).verify()
 	h.checksummed = c.byte()&checksumsFlag != 0
 	maxObjectSize := c.uint32()
 	c.skip(f.lengthSize) // the next ID
@@ -57,6 +43,7 @@ func (f *File) readFractalHeap(address int64) (*fractalHeap, error) {
 	h.lengthSize = min((log2(h.maxDirectSize)+7)/8, bytesFor(maxObjectSize))
 	c.skip(2) // the rows to start with
 	root, rows := c.address(), c.uint16()
+	var err error
 	switch {
 	case !isPowerOfTwo(h.width) || !isPowerOfTwo(h.startSize) || h.maxDirectSize < h.startSize || h.offsetSize > 8,
 		log2(h.width)+log2(h.startSize)+rows > log2(maxNumber):
@@ -74,22 +61,16 @@ func (f *File) readFractalHeap(address int64) (*fractalHeap, error) {
 }
 
 func (h *fractalHeap) readDirect(address, offset, size int64) error {
-	c, err := h.file.readSigned("a direct block of a fractal heap", "FHDB\x00", address, size)
-	if err != nil {
-		return err
-	}
+	c := h.file.read("a direct block of a fractal heap", "FHDB\x00", address, size)
 	h.blocks = append(h.blocks, directBlock{offset, c.all})
-	if !h.checksummed {
-		return nil
+	if h.checksummed {
+		c.skip(h.file.offsetSize + h.offsetSize)
+		field := c.take(checksumSize)
+		stored := h.file.cursor("a checksum", field).uint32()
+		clear(field) // the sum is of the whole block, with zeros in its own place
+		c.compare(lookup3(c.all), uint32(stored))
 	}
-	c.skip(h.file.offsetSize + h.offsetSize)
-	field := c.rest
-	stored := uint32(c.uint32())
-	if c.short {
-		return c.err()
-	}
-	clear(field[:checksumSize]) // the sum is of the whole block, with zeros in its own place
-	return c.compare(lookup3(c.all), stored)
+	return c.err
 }
 
 func (h *fractalHeap) readIndirect(address, offset int64, rows int) error {
@@ -97,14 +78,12 @@ func (h *fractalHeap) readIndirect(address, offset int64, rows int) error {
 	f := h.file
 	prefix := f.offsetSize + h.offsetSize
 	size := int64(len(signature)+prefix) + int64(rows)*h.width*int64(f.offsetSize)
-	c, err := f.readChecked("an indirect block of a fractal heap", signature, address, size)
-	if err != nil {
-		return err
-	}
+	c := f.readChecked("an indirect block of a fractal heap", signature, address, size)
 	c.skip(prefix)
+	err := c.err
 	for row := range rows {
 		blockSize := h.startSize << max(0, row-1)
-		for range h.width {
+		for i := int64(0); i < h.width && err == nil; i++ {
 			switch child := c.address(); {
 			case child == undefined:
 			case blockSize <= h.maxDirectSize:
@@ -112,23 +91,17 @@ func (h *fractalHeap) readIndirect(address, offset int64, rows int) error {
 			default:
 				err = h.readIndirect(child, offset, max(0, row-log2(h.width)))
 			}
-			if err != nil {
-				return err
-			}
 			offset += blockSize
 		}
 	}
-	return nil
+	return err
 }
 
 // readHuge reads an object that is too large for a block.
 func (h *fractalHeap) readHuge(record *cursor) error {
-	c, err := h.file.read("a huge object of a fractal heap", record.address(), record.length())
-	if err != nil {
-		return err
-	}
+	c := h.file.read("a huge object of a fractal heap", "", record.address(), record.length())
 	h.huge[record.length()] = c.all
-	return nil
+	return c.err
 }
 
 func (h *fractalHeap) object(id []byte) ([]byte, error) {
@@ -143,7 +116,7 @@ func (h *fractalHeap) object(id []byte) ([]byte, error) {
 	case tiny:
 		object = c.take(int64(first&0x0f) + 1)
 	}
-	if object == nil || c.short {
+	if object == nil || c.err != nil {
 		return nil, c.damaged("leads to nothing")
 	}
 	return object, h.file.Reserve(int64(len(object)))
@@ -165,8 +138,8 @@ func (h *fractalHeap) managed(offset, size int64) []byte {
 // walkDense visits the B-tree of names, with its heap, that ends a link info or attribute info message.
 func (f *File) walkDense(info *cursor, kind byte, visit func(heap *fractalHeap, record *cursor) error) error {
 	address, names := info.address(), info.address()
-	if info.short || address == undefined {
-		return info.err()
+	if info.err != nil || address == undefined {
+		return info.err
 	}
 	heap, err := f.readFractalHeap(address)
 	if err != nil {

@@ -1,22 +1,20 @@
 package hdf5file
 
-import "github.com/tensorio/tensorio/internal/core/fault"
-
 // collection is one part of the global heap, which holds variable-length items, by index.
 type collection map[int64][]byte
 
 // globalObject returns the first size bytes of the object whose ID is next in c.
 func (f *File) globalObject(c *cursor, size int64) ([]byte, error) {
 	address, index := c.address(), c.uint32()
-	if c.short || size == 0 {
-		return nil, c.err()
+	if c.err != nil || size == 0 {
+		return nil, c.err
 	}
 	object, err := f.heapObject(address, index)
 	if err != nil {
 		return nil, err
 	}
 	if int64(len(object)) < size {
-		return nil, fault.Damaged("an item has %d bytes, but object %d of the global heap at address %d has %d", size, index, address, len(object))
+		return nil, damaged("an item has %d bytes, but object %d of the global heap at address %d has %d", size, index, address, len(object))
 	}
 	return object[:size], f.Reserve(size)
 }
@@ -34,21 +32,11 @@ func (f *File) heapObject(address, index int64) ([]byte, error) {
 }
 
 func (f *File) readCollection(address int64) (collection, error) {
-	const what, signature = "a global heap collection", "GCOL\x01"
 	const headerSize = 16 // of the collection and of each object, with padding
-	c, err := f.peek(what, address, headerSize)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.expect(signature); err != nil {
-		return nil, err
-	}
+	c := f.peek("a global heap collection", "GCOL\x01", address, headerSize)
 	c.skip(3)
-	c, err = f.read(what, address, c.length())
-	if err != nil {
-		return nil, err
-	}
-	c.skip(headerSize)
+	c = c.extend(c.length())
+	c.skip(8 - f.lengthSize)
 	objects := collection{}
 	for len(c.rest) >= headerSize {
 		index := c.number(2)
@@ -61,5 +49,5 @@ func (f *File) readCollection(address int64) (collection, error) {
 		objects[index] = c.take(size)
 		c.skip(min(int(-size&7), len(c.rest)))
 	}
-	return objects, c.err()
+	return objects, c.err
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
 // Link is a name in a group.
@@ -27,7 +25,7 @@ const (
 )
 
 // Links returns a group's links in the order of their creation, if it tracks
-// that, and otherwise by name. So does h5py.
+// that, and otherwise by name. That is h5py's order.
 func (o *Object) Links() ([]Link, error) {
 	if o.byName != nil {
 		return o.links, nil
@@ -41,7 +39,7 @@ func (o *Object) Links() ([]Link, error) {
 	for i, link := range o.links {
 		byName[link.Name] = i
 		if len(byName) == i {
-			return nil, fault.Damaged("a group has two links named %s", fault.Quote(link.Name))
+			return nil, damaged("a group has two links named %.200q", link.Name)
 		}
 	}
 	o.byName = byName
@@ -51,7 +49,7 @@ func (o *Object) Links() ([]Link, error) {
 func (o *Object) readLinks() error {
 	const tracksOrder = 0x01
 	f := o.file
-	if m := o.find(symbolTableMessage); m != nil {
+	if m := o.first[symbolTableMessage]; m != nil {
 		return o.readSymbolTable(f.cursor("a symbol table message", m.body))
 	}
 	for _, m := range o.messages {
@@ -61,9 +59,9 @@ func (o *Object) readLinks() error {
 			}
 		}
 	}
-	c, err := o.open(linkInfoMessage, "a link info message")
-	if c == nil || err != nil {
-		return err
+	c := o.open(linkInfoMessage, "a link info message")
+	if c == nil {
+		return nil
 	}
 	c.skip(1) // the version
 	if c.byte()&tracksOrder != 0 {
@@ -107,18 +105,12 @@ func (o *Object) parseLink(body []byte) error {
 		link.file = c.text(1)
 		link.Target = c.text(1)
 	}
-	if c.short {
-		return c.err()
-	}
-	return o.addLink(link)
+	return cmp.Or(c.err, o.addLink(link))
 }
 
 func (o *Object) addLink(link Link) error {
 	o.links = append(o.links, link)
-	if err := o.file.scope.Limits.CheckMembers(int64(len(o.links))); err != nil {
-		return err
-	}
-	return o.file.scope.CountValues(1)
+	return cmp.Or(o.file.budget.CheckMembers(int64(len(o.links))), o.file.budget.CountValues(1))
 }
 
 // Follow returns the object that one of o's links leads to. That is nil for a soft link
@@ -141,9 +133,9 @@ func (o *Object) follow(link Link, hops *int) (*Object, error) {
 		*hops--
 		return o.resolve(link.Target, hops)
 	case externalLink:
-		return nil, fault.Unsupported("it is an external link to %s in the file %s, which is not opened", fault.Quote(link.Target), fault.Quote(link.file))
+		return nil, unsupported("it is an external link to %.200q in the file %.200q, which is not opened", link.Target, link.file)
 	}
-	return nil, fault.Unsupported("it is a user-defined link of type %d", link.kind)
+	return nil, unsupported("it is a user-defined link of type %d", link.kind)
 }
 
 func (o *Object) resolve(path string, hops *int) (at *Object, err error) {

@@ -1,6 +1,6 @@
 package hdf5file
 
-import "github.com/tensorio/tensorio/internal/core/fault"
+import "cmp"
 
 // localHeap holds the names of an old-style group's links.
 type localHeap struct {
@@ -9,28 +9,22 @@ type localHeap struct {
 }
 
 func (f *File) readLocalHeap(address int64) (*localHeap, error) {
-	c, err := f.readSigned("a local heap", "HEAP\x00", address, int64(8+2*f.lengthSize+f.offsetSize))
-	if err != nil {
-		return nil, err
-	}
+	c := f.read("a local heap", "HEAP\x00", address, int64(8+2*f.lengthSize+f.offsetSize))
 	c.skip(3)
 	size := c.length()
 	c.skip(f.lengthSize) // the free list
-	c, err = f.read("the data of a local heap", c.address(), size)
-	if err != nil {
-		return nil, err
-	}
-	return &localHeap{data: c.all}, nil
+	data := f.read("the data of a local heap", "", c.address(), size)
+	return &localHeap{data: data.all}, cmp.Or(c.err, data.err)
 }
 
 func (h *localHeap) text(offset int64) (string, error) {
 	if offset >= int64(len(h.data)) {
-		return "", fault.Damaged("a name at byte %d is outside its local heap of %d bytes", offset, len(h.data))
+		return "", damaged("a name at byte %d is outside its local heap of %d bytes", offset, len(h.data))
 	}
 	text := untilNUL(h.data[offset:])
 	h.used += len(text)
 	if h.used > len(h.data) {
-		return "", fault.Damaged("the names in a local heap overlap")
+		return "", damaged("the names in a local heap overlap")
 	}
 	return string(text), nil
 }

@@ -1,16 +1,16 @@
 package hdf5file
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
-
-	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
 // Object is a group, a dataset or a named datatype. Each has one *Object.
 type Object struct {
 	file     *File
 	messages []message
-	first    [attributeInfoMessage + 1]*message // by type; many links may lead to a header with many messages
+	first    [attributeInfoMessage + 1]*message // by type, so that no lookup searches a long header
 	ordered  bool                               // its attributes have a creation order
 
 	links  []Link // nil until they are read
@@ -50,11 +50,7 @@ func (f *File) Object(address int64) (*Object, error) {
 	if o := f.objects[address]; o != nil {
 		return o, nil
 	}
-	if err := f.scope.Limits.CheckMembers(int64(len(f.objects)) + 1); err != nil {
-		return nil, err
-	}
-	const overhead = 1024 // of the object, its array and its storage
-	if err := f.scope.Reserve(overhead); err != nil {
+	if err := cmp.Or(f.budget.CheckMembers(int64(len(f.objects))+1), f.budget.Reserve(objectBytes)); err != nil {
 		return nil, err
 	}
 	o := &Object{file: f}
@@ -70,11 +66,9 @@ func (f *File) Object(address int64) (*Object, error) {
 	return o, nil
 }
 
-const objectHeader = "an object header"
-
 func (o *Object) readHeader(address int64) error {
-	c, version, err := o.firstBlock(address)
-	for next := 0; err == nil; next++ {
+	c, version := o.firstBlock(address)
+	for next := 0; ; next++ {
 		if err := o.readMessages(c, version); err != nil {
 			return err
 		}
@@ -83,32 +77,22 @@ func (o *Object) readHeader(address int64) error {
 			return nil
 		}
 		next += found
-		c, err = o.file.continuation(o.messages[next].body, version)
+		c = o.file.continuation(o.messages[next].body, version)
 	}
-	return err
 }
 
 // firstBlock returns the messages that follow the header's prefix.
-func (o *Object) firstBlock(address int64) (c *cursor, version int, err error) {
+func (o *Object) firstBlock(address int64) (c *cursor, version int) {
 	const oldPrefix, maxPrefix = 16, 34
 	const hasOrder, hasThresholds, hasTimes = 0x04, 0x10, 0x20
-	f := o.file
-	c, err = f.peek(objectHeader, address, max(1, min(maxPrefix, f.size-address)))
-	if err != nil {
-		return nil, 0, err
-	}
-	if c.rest[0] == 1 {
+	c = o.file.peek("an object header", "", address, max(1, min(maxPrefix, o.file.size-address)))
+	if bytes.HasPrefix(c.rest, []byte{1}) {
 		c.skip(8) // the version, and the counts of messages and of links
-		c, err = f.read(objectHeader, address, oldPrefix+c.uint32())
-		if err != nil {
-			return nil, 0, err
-		}
-		c.skip(oldPrefix)
-		return c, 1, nil
+		c = c.extend(oldPrefix + c.uint32())
+		c.skip(4) // padding
+		return c, 1
 	}
-	if err := c.expect("OHDR\x02"); err != nil {
-		return nil, 0, err
-	}
+	c.expect("OHDR\x02")
 	flags := c.byte()
 	o.ordered = flags&hasOrder != 0
 	if flags&hasTimes != 0 {
@@ -118,26 +102,20 @@ func (o *Object) firstBlock(address int64) (c *cursor, version int, err error) {
 		c.skip(4)
 	}
 	size := c.number(1 << (flags & 3))
-	prefix := len(c.all) - len(c.rest)
-	c, err = f.readChecked(objectHeader, "", address, int64(prefix)+size)
-	if err != nil {
-		return nil, 0, err
-	}
-	c.skip(prefix)
-	return c, 2, nil
+	return c.extend(int64(len(c.all)-len(c.rest)) + size + checksumSize).verify(), 2
 }
 
-func (f *File) continuation(body []byte, version int) (*cursor, error) {
+func (f *File) continuation(body []byte, version int) *cursor {
 	const what = "the continuation of an object header"
 	c := f.cursor(what, body)
 	address, size := c.address(), c.length()
 	switch {
-	case c.short || size < checksumSize:
-		return nil, fault.Damaged("%s is empty", what)
+	case size < checksumSize:
+		return f.failed(damaged("%s is empty", what))
 	case version == 1:
-		return f.read(what, address, size)
+		return f.read(what, "", address, size)
 	}
-	return f.readChecked(what, "OCHK", address, size-checksumSize)
+	return f.read(what, "OCHK", address, size).verify()
 }
 
 func (o *Object) readMessages(c *cursor, version int) error {
@@ -158,34 +136,31 @@ func (o *Object) readMessages(c *cursor, version int) error {
 			o.messages = append(o.messages, m)
 		}
 	}
-	return c.err()
+	return c.err
 }
 
-func (o *Object) find(typ messageType) *message { return o.first[typ] }
-
 // open returns a cursor on the first message of a type, or nil if there is none.
-func (o *Object) open(typ messageType, what string) (*cursor, error) {
-	m := o.find(typ)
-	if m == nil {
-		return nil, nil
+func (o *Object) open(typ messageType, what string) *cursor {
+	if o.first[typ] == nil {
+		return nil
 	}
-	return o.file.open(*m, what)
+	return o.file.open(*o.first[typ], what)
 }
 
 // require is open for a message that must be there.
-func (o *Object) require(typ messageType, what string) (*cursor, error) {
-	if o.find(typ) == nil {
-		return nil, fault.Damaged("an object lacks %s", what)
+func (o *Object) require(typ messageType, what string) *cursor {
+	if o.first[typ] == nil {
+		return o.file.failed(damaged("an object lacks %s", what))
 	}
 	return o.open(typ, what)
 }
 
 // IsGroup reports whether o has links.
 func (o *Object) IsGroup() bool {
-	return o.find(symbolTableMessage) != nil || o.find(linkInfoMessage) != nil
+	return o.first[symbolTableMessage] != nil || o.first[linkInfoMessage] != nil
 }
 
-// IsDatatype reports whether o is a named datatype. What is neither that nor a group is a dataset.
+// IsDatatype reports whether o is a named datatype. Any other object but a group is a dataset.
 func (o *Object) IsDatatype() bool {
-	return o.find(datatypeMessage) != nil && o.find(dataspaceMessage) == nil && o.find(dataLayoutMessage) == nil
+	return o.first[datatypeMessage] != nil && o.first[dataspaceMessage] == nil && o.first[dataLayoutMessage] == nil
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -31,7 +31,7 @@ func (f *File) reference(kind int64, data []byte) (*nested.Object, error) {
 	case kind == objectReference:
 		f.references = append(f.references, reference{value, c.address()})
 	case kind == regionReference:
-		if err := f.readRegion(value, c); err != nil && !errors.Is(err, fault.ErrDamaged) {
+		if err := f.readRegion(value, c); err != nil && !errors.Is(err, codec.ErrDamaged) {
 			return nil, err
 		}
 	}
@@ -49,8 +49,8 @@ func (f *File) readRegion(value *nested.Object, c *cursor) error {
 	}
 	c = f.cursor("a region reference", region)
 	address := c.address()
-	if c.short {
-		return c.err()
+	if c.err != nil {
+		return c.err
 	}
 	value.Args = nested.Tuple{bytes.Clone(c.rest)}
 	f.references = append(f.references, reference{value, address})

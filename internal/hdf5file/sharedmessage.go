@@ -1,18 +1,17 @@
 package hdf5file
 
-import "github.com/tensorio/tensorio/internal/core/fault"
+import "cmp"
 
 // open returns a cursor on the body of m, wherever that is stored.
-func (f *File) open(m message, what string) (*cursor, error) {
+func (f *File) open(m message, what string) *cursor {
 	if !m.shared {
-		return f.cursor(what, m.body), nil
+		return f.cursor(what, m.body)
 	}
 	body, err := f.sharedBody(m)
-	if err != nil {
-		return nil, err
+	if err := cmp.Or(err, f.Reserve(perSharedByte*int64(len(body)))); err != nil {
+		return f.failed(err)
 	}
-	const perByte = 16 // what it is parsed into, once for each object that shares it
-	return f.cursor(what, body), f.Reserve(perByte * int64(len(body)))
+	return f.cursor(what, body)
 }
 
 func (f *File) sharedBody(m message) ([]byte, error) {
@@ -30,7 +29,7 @@ func (f *File) sharedBody(m message) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := owner.find(m.typ)
+	found := owner.first[m.typ]
 	if found == nil || found.shared {
 		return nil, c.damaged("refers to an object that lacks it")
 	}
@@ -57,7 +56,7 @@ func (f *File) sharedInHeap(typ messageType, id []byte) ([]byte, error) {
 			return index.heap.object(id)
 		}
 	}
-	return nil, fault.Damaged("the file has no table for shared messages of type %d", typ)
+	return nil, damaged("the file has no table for shared messages of type %d", typ)
 }
 
 func (f *File) readSharedTable() error {
@@ -66,22 +65,19 @@ func (f *File) readSharedTable() error {
 	if err != nil {
 		return err
 	}
-	m := extension.find(sharedTableMessage)
+	m := extension.first[sharedTableMessage]
 	if m == nil {
-		return fault.Damaged("the file lacks %s", what)
+		return damaged("the file lacks %s", what)
 	}
 	c := f.cursor(what, m.body)
 	c.skip(1) // the version
 	address, count := c.address(), c.byte()
-	c, err = f.readChecked(what, "SMTB", address, int64(4+count*(14+2*f.offsetSize)))
-	if err != nil {
-		return err
-	}
+	c = f.readChecked(what, "SMTB", address, int64(4+count*(14+2*f.offsetSize)))
 	for range count {
 		c.skip(2) // the version and the kind of index
 		index := sharedIndex{types: c.uint16()}
 		c.skip(10 + f.offsetSize) // the index, which only a writer needs
-		if address := c.address(); address != undefined {
+		if address := c.address(); address != undefined && c.err == nil {
 			index.heap, err = f.readFractalHeap(address)
 			if err != nil {
 				return err
@@ -89,5 +85,5 @@ func (f *File) readSharedTable() error {
 			f.shared = append(f.shared, index)
 		}
 	}
-	return nil
+	return c.err
 }

@@ -1,5 +1,7 @@
 package hdf5file
 
+import "cmp"
+
 // readSymbolTable reads the links of an old-style group.
 func (o *Object) readSymbolTable(c *cursor) error {
 	f := o.file
@@ -13,43 +15,26 @@ func (o *Object) readSymbolTable(c *cursor) error {
 }
 
 func (o *Object) readSymbolNode(address int64, heap *localHeap) error {
-	const what, signature, prefix, cachesSoftLink = "a symbol table node", "SNOD\x01", 8, 2
+	const prefix, cachesSoftLink = 8, 2
 	f := o.file
-	c, err := f.peek(what, address, prefix)
-	if err != nil {
-		return err
-	}
-	if err := c.expect(signature); err != nil {
-		return err
-	}
+	c := f.peek("a symbol table node", "SNOD\x01", address, prefix)
 	c.skip(1)
 	count := c.uint16()
-	c, err = f.read(what, address, int64(prefix+count*(f.lengthSize+f.offsetSize+24)))
-	if err != nil {
-		return err
-	}
-	c.skip(prefix)
-	for range count {
+	c = c.extend(int64(prefix + count*(f.lengthSize+f.offsetSize+24)))
+	err := c.err
+	for i := 0; i < count && err == nil; i++ {
 		var link Link
 		link.Name, err = heap.text(c.length())
-		if err != nil {
-			return err
-		}
 		link.address = c.address()
 		cached := c.uint32()
 		c.skip(4)
 		target := c.uint32()
 		c.skip(12)
-		if cached == cachesSoftLink {
+		if cached == cachesSoftLink && err == nil {
 			link.kind = softLink
 			link.Target, err = heap.text(target)
-			if err != nil {
-				return err
-			}
 		}
-		if err := o.addLink(link); err != nil {
-			return err
-		}
+		err = cmp.Or(err, o.addLink(link))
 	}
-	return nil
+	return err
 }

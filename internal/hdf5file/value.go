@@ -2,18 +2,12 @@ package hdf5file
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"math/big"
-	"slices"
 
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/saturate"
-	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/engine/mem"
-	"github.com/tensorio/tensorio/internal/engine/storage"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // Inert returns a value of the tree for what is only described, such as a reference.
@@ -29,35 +23,15 @@ const (
 	asScalars style = true
 )
 
-// About the memory that a value of the tree takes.
-const (
-	valueBytes  = 64
-	tensorBytes = 512
-)
-
-func byteCount(t *Datatype, shape []int) int64 {
-	size := t.size
-	for _, n := range shape {
-		size = saturate.Mul(size, int64(n))
-	}
-	return size
-}
-
 // value returns the tree's value for elements that are in memory.
 func (f *File) value(t *Datatype, shape []int, data []byte, how style) (any, error) {
 	if t.unsupported != nil {
 		return nil, t.unsupported
 	}
 	if t.class == arrayClass {
-		return f.value(t.base, slices.Concat(shape, t.axes), data, how)
+		return f.value(t.base, t.withAxes(shape), data, how)
 	}
-	if err := f.scope.Limits.CheckRank(len(shape)); err != nil {
-		return nil, err
-	}
-	if err := f.Reserve(valueBytes); err != nil {
-		return nil, err
-	}
-	if err := f.scope.CountValues(1); err != nil {
+	if err := cmp.Or(f.budget.CheckRank(len(shape)), f.Reserve(valueBytes), f.budget.CountValues(1)); err != nil {
 		return nil, err
 	}
 	switch {
@@ -66,7 +40,7 @@ func (f *File) value(t *Datatype, shape []int, data []byte, how style) (any, err
 	case len(shape) == 0:
 		return f.item(t, data)
 	}
-	if err := f.scope.Canceled(); err != nil {
+	if err := f.src.Context().Err(); err != nil {
 		return nil, err
 	}
 	items := make([]any, 0, min(shape[0], len(data)))
@@ -81,56 +55,55 @@ func (f *File) value(t *Datatype, shape []int, data []byte, how style) (any, err
 	return nested.NewList(items...), nil
 }
 
-// inMemory returns an array of a copy of data.
-func (f *File) inMemory(t *Datatype, shape []int, data []byte) (*array.Array, error) {
+// inMemory returns a tensor of a copy of data. That is tidied, unless its items have yet to be parsed.
+func (f *File) inMemory(t *Datatype, shape []int, data []byte) (*tensor.Tensor, error) {
 	if err := f.Reserve(tensorBytes + int64(len(data))); err != nil {
 		return nil, err
 	}
-	own := mem.Alloc(len(data))
-	copy(own, data)
-	t.clearPadding(own)
-	a, err := array.New(storage.InMemory(own, f.scope), t.layout(shape))
-	return a, fault.AsDamaged(err)
-}
-
-func (t *Datatype) layout(shape []int) array.Layout {
-	return array.Layout{DType: t.DType, Order: t.order, Shape: slices.Concat(shape, t.axes)}
+	data = append(make([]byte, 0, roundUp(int64(len(data)), 8)), data...) // which aligns it for any element
+	if !t.indirect {
+		t.tidy(data)
+	}
+	x, err := tensor.FromBytes(t.DType, data, t.withAxes(shape)...)
+	if err != nil {
+		return nil, asDamaged(err)
+	}
+	return x, nil
 }
 
 func (f *File) tensor(t *Datatype, shape []int, data []byte, how style) (any, error) {
-	a, err := f.inMemory(t, shape, data)
+	x, err := f.inMemory(t, shape, data)
 	if err != nil {
 		return nil, err
 	}
-	if len(shape) == 0 && how == asScalars && a.DType().IsNumber() && t.DType != dtype.Binary128 {
-		return number(a)
+	if len(shape) > 0 || how == asTensors || t.DType == tensor.Binary128 {
+		return f.src.Track(x), nil
 	}
-	if a.DType().Swaps(t.order, dtype.Native) != nil {
-		err = array.Load([]*array.Array{a})
+	switch t.DType.Kind() {
+	case tensor.KindBool:
+		return only[bool](x)
+	case tensor.KindInt:
+		return only[int64](x)
+	case tensor.KindFloat:
+		return only[float64](x)
+	case tensor.KindComplex:
+		return only[complex128](x)
+	case tensor.KindUint:
+		return unsigned(x)
 	}
-	return bridge.Tensor(a), err
+	return f.src.Track(x), nil
 }
 
-func number(a *array.Array) (any, error) {
-	switch a.DType().Kind() {
-	case dtype.Boolean:
-		return only[bool](a, dtype.Bool)
-	case dtype.Signed:
-		return only[int64](a, dtype.Int64)
-	case dtype.Float:
-		return only[float64](a, dtype.Float64)
-	case dtype.Complex:
-		return only[complex128](a, dtype.Complex128)
-	}
-	n, err := only[uint64](a, dtype.Uint64)
+func unsigned(x *tensor.Tensor) (any, error) {
+	n, err := only[uint64](x)
 	if n > math.MaxInt64 {
 		return new(big.Int).SetUint64(n), err
 	}
 	return int64(n), err
 }
 
-func only[T any](a *array.Array, t dtype.Type) (element T, err error) {
-	elements, err := array.Elements[T](a, t)
+func only[T tensor.Element](x *tensor.Tensor) (element T, err error) {
+	elements, err := tensor.Values[T](x)
 	if err != nil {
 		return element, err
 	}
@@ -144,7 +117,7 @@ func (f *File) item(t *Datatype, data []byte) (any, error) {
 	switch kind := t.flags & 0x0f; {
 	case t.class == stringClass:
 		data = bytes.Clone(data)
-		t.clearPadding(data)
+		t.tidy(data)
 		return string(bytes.TrimRight(data, "\x00")), nil
 	case t.class == compoundClass:
 		return f.record(t, data)
@@ -152,17 +125,17 @@ func (f *File) item(t *Datatype, data []byte) (any, error) {
 		return f.reference(kind, data)
 	case kind == variableString:
 		text, err := f.globalObject(c, c.uint32())
-		return beforeNUL(text), err
+		return string(untilNUL(text)), err
 	}
-	count, err := array.Dim(c.uint32())
+	shape, err := toInts(c.uint32())
 	if err != nil {
 		return nil, err
 	}
-	items, err := f.globalObject(c, int64(count)*t.base.size)
+	items, err := f.globalObject(c, t.base.bytesOf(shape))
 	if err != nil {
 		return nil, err
 	}
-	return f.value(t.base, []int{count}, items, asTensors)
+	return f.value(t.base, shape, items, asTensors)
 }
 
 func (f *File) record(t *Datatype, data []byte) (*nested.Dict, error) {
@@ -179,17 +152,6 @@ func (f *File) record(t *Datatype, data []byte) (*nested.Dict, error) {
 
 // NamedDatatype returns the value for an object that IsDatatype. It holds the type as the file encodes it.
 func (o *Object) NamedDatatype() (*nested.Object, error) {
-	c, err := o.require(datatypeMessage, "a datatype")
-	if err != nil {
-		return nil, err
-	}
-	return Inert("Datatype", bytes.Clone(bytes.TrimRight(c.rest, "\x00"))), nil // old headers pad their messages
-}
-
-// Release drops what only the parsing needs. The file's arrays can still be read.
-func (f *File) Release() {
-	f.objects = nil
-	f.collections = nil
-	f.shared = nil
-	f.references = nil
+	c := o.require(datatypeMessage, "a datatype")
+	return Inert("Datatype", bytes.Clone(bytes.TrimRight(c.rest, "\x00"))), c.err // old headers pad their messages
 }

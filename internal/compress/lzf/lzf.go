@@ -3,8 +3,8 @@ package lzf
 
 import "github.com/tensorio/tensorio/internal/core/fault"
 
-// Decode fills dst from src, which must hold just that many bytes.
-func Decode(dst, src []byte) error {
+// Decode decompresses src into dst, and returns the part of dst that it filled.
+func Decode(dst, src []byte) ([]byte, error) {
 	const maxLiterals, longMatch = 32, 7
 	in, out := 0, 0
 	for in+1 < len(src) {
@@ -13,7 +13,7 @@ func Decode(dst, src []byte) error {
 		if control < maxLiterals {
 			n := control + 1
 			if n > len(src)-in || n > len(dst)-out {
-				return damaged(in)
+				return nil, damaged(in)
 			}
 			out += copy(dst[out:], src[in:in+n])
 			in += n
@@ -28,16 +28,16 @@ func Decode(dst, src []byte) error {
 		from := out - (control&0x1f<<8 | int(src[in])) - 1
 		in++
 		if from < 0 || n > len(dst)-out {
-			return damaged(in)
+			return nil, damaged(in)
 		}
 		for end := out + n; out < end; { // a match may overlap itself
 			out += copy(dst[out:end], dst[from:out])
 		}
 	}
-	if in != len(src) || out != len(dst) {
-		return damaged(in)
+	if in != len(src) {
+		return nil, damaged(in)
 	}
-	return nil
+	return dst[:out], nil
 }
 
 func damaged(at int) error { return fault.Damaged("the LZF data is damaged near its byte %d", at) }

@@ -34,6 +34,8 @@ type derived struct {
 	blockBytes int64
 	// gathers is set if the elements are some of those of inputs[0].
 	gathers bool
+	// smallTiles is set if the elements are best computed while the inputs are in the cache.
+	smallTiles bool
 }
 
 // derive returns the array that d computes. The caller has checked the shape.
@@ -43,22 +45,30 @@ func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
 	for _, dim := range shape {
 		a.count *= int64(dim)
 	}
+	sc := scope.Default // that of the first input that has a file
 	for _, input := range d.inputs {
 		a.err = input.Err()
 		if a.err != nil {
 			return a
 		}
 		d.stored = saturate.Add(d.stored, input.store.Stored())
+		if sc == scope.Default {
+			sc = input.store.Scope()
+		}
 	}
 	d.size = cmp.Or(d.size, t.Size())
-	a.store = storage.New(d, a.Size(), d.inputs[0].store.Scope())
+	if len(d.inputs) == 0 {
+		d.stored = a.Size() // no file has made this claim
+	}
+	a.store = storage.New(d, a.Size(), sc)
 	return a
 }
 
 func (d *derived) Traits() storage.Traits {
 	t := storage.Traits{Stored: d.stored}
-	if d.blockBytes > 0 && d.inputs[0].store.Access() == storage.Scattered {
-		t.Access = storage.Scattered // so that blocks are decoded while they are in the cache
+	costly := func(a *Array) bool { return a.store.Access() != storage.Scattered }
+	if (d.smallTiles || d.blockBytes > 0) && !slices.ContainsFunc(d.inputs, costly) {
+		t.Access = storage.Scattered
 	}
 	return t
 }
@@ -112,6 +122,18 @@ func fillBytes(b []byte, offset, size int64, fill filler) error {
 	head := offset % size
 	if head == 0 && int64(len(b))%size == 0 {
 		return fill(b, offset/size)
+	}
+	// Most of a long run goes straight into b, and only its ends are copied.
+	const minDirect = 32 << 10
+	skip := (size - head) % size
+	if middle := (int64(len(b)) - skip) / size * size; middle >= minDirect {
+		if err := fillBytes(b[:skip], offset, size, fill); err != nil {
+			return err
+		}
+		if err := fill(b[skip:skip+middle], (offset+skip)/size); err != nil {
+			return err
+		}
+		return fillBytes(b[skip+middle:], offset+skip+middle, size, fill)
 	}
 	// A field of a record starts and ends inside elements, and a slice inside blocks.
 	room := spares.Get().(*buffer)

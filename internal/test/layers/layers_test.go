@@ -37,8 +37,9 @@ var layers = [][]string{
 	{"internal/test/..."},
 }
 
-// publicOnly lists the packages that show what a user can write with the public API.
-var publicOnly = []string{"safetensors", "gguf", "onnx", "httpfs", "cmd/...", "examples/..."}
+// publicOnly lists the packages that show what a user can write with the public API. They may
+// import each other, and the decompressors, which are plain functions from bytes to bytes.
+var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "internal/hdf5file", "httpfs", "cmd/...", "examples/..."}
 
 func TestImportsPointDown(t *testing.T) {
 	for file, imports := range sourceFiles(t) {
@@ -57,15 +58,19 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestPublicOnly(t *testing.T) {
 	for file, imports := range sourceFiles(t) {
-		if !slices.ContainsFunc(publicOnly, func(pattern string) bool { return matches(pattern, path.Dir(file)) }) {
+		if !isPublicOnly(path.Dir(file)) {
 			continue
 		}
 		for _, imported := range imports {
-			if matches("internal/...", imported) {
+			if matches("internal/...", imported) && !isPublicOnly(imported) && !matches("internal/compress/...", imported) {
 				t.Errorf("%s imports %s, but may use only the public API", file, imported)
 			}
 		}
 	}
+}
+
+func isPublicOnly(pkg string) bool {
+	return slices.ContainsFunc(publicOnly, func(pattern string) bool { return matches(pattern, pkg) })
 }
 
 func TestInternalHasFewFolders(t *testing.T) {

@@ -1,9 +1,6 @@
-package hdf5file
+package storage
 
-import (
-	"github.com/tensorio/tensorio/internal/engine/simd"
-	"github.com/tensorio/tensorio/internal/engine/storage"
-)
+import "github.com/tensorio/tensorio/internal/engine/simd"
 
 // streamedChunk is the backing of a deflated chunk that is too large to be held
 // under Limits.Memory. It is inflated as it is read, from front to back.
@@ -11,45 +8,38 @@ import (
 // The shuffle filter stores the first byte of every element, then the second,
 // and so on. Each such plane gets an inflater of its own.
 type streamedChunk struct {
-	filteredChunk
-	deflated *storage.Storage
+	*filteredChunk
+	deflated *Storage
 	planes   int64
 }
 
 // streamBlock is the bytes of a plane that are inflated at a time.
 const streamBlock = 32 << 10
 
-// streamed returns c as a streamedChunk, if its filters allow that and it saves memory.
-func (c filteredChunk) streamed() (streamedChunk, bool) {
+// streamed returns c as a streamedChunk, if memory is tight, its filters allow that and it saves memory.
+func (c *filteredChunk) streamed() (streamedChunk, bool) {
 	const maxPlanes, minPlane = 16, 1 << 20
-	var applied []filter
-	for i, f := range c.of.filters {
-		if !c.skips(i) {
-			applied = append(applied, f)
-		}
+	planes, filters := int64(1), c.Filters
+	if size, ok := filters[len(filters)-1].(Shuffle); ok {
+		planes, filters = int64(size), filters[:len(filters)-1]
 	}
-	planes, size := int64(1), c.of.chunkSize
-	if len(applied) == 2 && applied[0].id == shuffleFilter {
-		planes, applied = applied[0].first, applied[1:]
-	}
-	if len(applied) != 1 || applied[0].id != deflateFilter || planes < 1 || planes > maxPlanes || size%planes != 0 || size/planes < minPlane {
+	if !c.Tight || len(filters) != 1 || filters[0] != (Inflate{}) || planes < 1 || planes > maxPlanes || c.Size%planes != 0 || c.Size/planes < minPlane {
 		return streamedChunk{}, false
 	}
-	f := c.of.file
-	deflated, err := f.input.Member(storage.Member{Offset: f.base + c.address, Stored: c.size, Size: size, Method: storage.Zlib})
+	deflated, err := c.file.Member(Member{Offset: c.Offset, Stored: c.Stored, Size: c.Size, Method: Zlib})
 	return streamedChunk{c, deflated, planes}, err == nil // a filteredChunk reports the damage
 }
 
-func (c streamedChunk) Traits() storage.Traits {
-	return storage.Traits{Access: storage.Sequential, Stored: c.size, Held: c.planes * (c.deflated.Held() + 2*streamBlock)}
+func (c streamedChunk) Traits() Traits {
+	return Traits{Access: Sequential, Stored: c.Stored, Held: c.planes * (c.deflated.Held() + 2*streamBlock)}
 }
 
-func (c streamedChunk) Open(r storage.Request) (storage.Pass, error) {
-	if err := r.Scope.Limits.CheckExpansion(c.of.chunkSize, c.size); err != nil {
+func (c streamedChunk) Open(r Request) (Pass, error) {
+	if err := r.Scope.Limits.CheckExpansion(c.Size, c.Stored); err != nil {
 		return nil, err
 	}
 	p := &streamedPass{
-		planeSize: c.of.chunkSize / c.planes,
+		planeSize: c.Size / c.planes,
 		shuffled:  make([]byte, c.planes*streamBlock),
 		block:     make([]byte, 0, c.planes*streamBlock),
 	}
@@ -67,7 +57,7 @@ func (c streamedChunk) Open(r storage.Request) (storage.Pass, error) {
 
 // streamedPass reads a streamedChunk.
 type streamedPass struct {
-	planes    []storage.Pass
+	planes    []Pass
 	planeSize int64
 	shuffled  []byte
 	block     []byte // the elements that were inflated last

@@ -1,0 +1,77 @@
+package array
+
+import (
+	"context"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+)
+
+// Computation is a caller's recipe for a derived array. Package tensor documents it.
+type Computation struct {
+	DType  dtype.Type
+	Order  dtype.Order // of the bytes that a fill makes
+	Shape  []int
+	Unit   int // elements that are made together
+	Inputs []*Array
+	Start  func(*Pass) (fill func(dst []byte, first int64) error, err error)
+}
+
+// Computed checks c, and returns the array that it computes. It keeps c's slices.
+func Computed(c Computation) (*Array, error) {
+	count, err := Count(c.DType, c.Shape)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.DType.IsBlock() || c.DType.Kind() == dtype.Quantized:
+		return nil, fault.Type("a tensor of %s cannot be computed; compute floats or integers, and convert those", c.DType)
+	case count > 0 && (c.Unit < 1 || count%int64(c.Unit) != 0):
+		return nil, fault.Shape("the %d elements of the shape %v do not divide into units of %d", count, c.Shape, c.Unit)
+	}
+	start := func(sc *scope.Scope, open opener) (filler, error) {
+		p := &Pass{scope: sc, open: open}
+		fill, err := c.Start(p)
+		p.open = nil
+		return func(dst []byte, unit int64) error {
+			if err := sc.Canceled(); err != nil {
+				return err
+			}
+			return fill(dst, unit*int64(c.Unit))
+		}, err
+	}
+	d := &derived{size: c.Unit * c.DType.Size(), inputs: c.Inputs, start: start, smallTiles: true}
+	return derive(c.DType, c.Order, c.Shape, d).trackedWith(c.Inputs...), nil
+}
+
+// Pass is one read of a computed array.
+type Pass struct {
+	scope *scope.Scope
+	open  opener // nil once Start has returned
+}
+
+// Context returns the context of the read.
+func (p *Pass) Context() context.Context { return p.scope.Context }
+
+// CheckAlloc checks new memory against the limits of the read.
+func (p *Pass) CheckAlloc(bytes int64) error { return p.scope.CheckAlloc(bytes) }
+
+// Open returns what reads runs of a's elements, in row-major order, until the pass ends.
+func (p *Pass) Open(a *Array, order dtype.Order) (func(dst []byte, first int64) error, error) {
+	switch {
+	case a.Err() != nil:
+		return nil, a.Err()
+	case p.open == nil:
+		return nil, fault.Unsupported("an input of a computed tensor can be opened only in its start function")
+	case a.dtype.IsBlock():
+		return nil, fault.Type("the elements of %s have no bytes of their own; read them as numbers, or read its Blocks", a.dtype)
+	}
+	fill, err := p.open(a.untracked(), order)
+	size := int64(max(a.dtype.Size(), 1))
+	return func(dst []byte, first int64) error {
+		if n := int64(len(dst)); n%size != 0 || first < 0 || n/size > a.count-first {
+			return fault.Shape("cannot read %d bytes from element %d of a tensor of %s and the shape %v", n, first, a.dtype, a.shape)
+		}
+		return fill(dst, first)
+	}, err
+}

@@ -1,0 +1,132 @@
+package storage
+
+import (
+	"cmp"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/limit"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+)
+
+// Chunk is a range of a file that filters decode.
+type Chunk struct {
+	Name           string // for errors; may be empty
+	Offset, Stored int64  // its place in the file
+	Size           int64  // once it is decoded
+	Filters        []Filter
+	Tight          bool // the limit on memory matters more than speed
+}
+
+// Chunk returns the decoded bytes of c, without reading them.
+func (f *File) Chunk(c Chunk) (*Storage, error) {
+	if len(c.Filters) == 0 {
+		return f.Member(Member{Name: c.Name, Offset: c.Offset, Stored: c.Stored, Size: c.Size})
+	}
+	whole := &filteredChunk{Chunk: c, file: f}
+	if err := f.Check(c.Offset, c.Stored); err != nil {
+		return nil, whole.WrapErr(err)
+	}
+	if streamed, ok := whole.streamed(); ok {
+		return New(streamed, c.Size, f.scope), nil
+	}
+	return New(whole, c.Size, f.scope), nil
+}
+
+// filteredChunk is the backing of a chunk with filters. Any read decodes all
+// of it, and so verifies its checksums.
+type filteredChunk struct {
+	Chunk
+	file *File
+}
+
+func (c *filteredChunk) Traits() Traits {
+	return Traits{Access: Scattered, Stored: c.Stored, Held: c.Size}
+}
+
+// Extent is all of the chunk, whichever of its bytes are wanted.
+func (c *filteredChunk) Extent(_, _ int64) Extent { return c.file.Extent(c.Offset, c.Stored) }
+
+func (c *filteredChunk) WrapErr(err error) error {
+	return fault.InFile(fault.AtKey(fault.AtOffset(err, c.Offset), c.Name), c.file.name)
+}
+
+// filterSlack is room for the checksums and headers that lie between two filters.
+const filterSlack = 256
+
+func (c *filteredChunk) Open(r Request) (Pass, error) {
+	if err := cmp.Or(r.Scope.Limits.CheckExpansion(c.Size, c.Stored), limit.CheckAddressable(c.Size+c.Stored+filterSlack)); err != nil {
+		return nil, err
+	}
+	c.file.NoteRead(r.Scope)
+	d := new(decodedChunk)
+	if err := c.decode(d, r); err != nil {
+		d.Release()
+		return nil, err
+	}
+	return d, nil
+}
+
+// decode passes the chunk back and forth between two buffers. The read has reserved one of them.
+func (c *filteredChunk) decode(d *decodedChunk, r Request) error {
+	room := max(c.Size, c.Stored) + filterSlack
+	first := room // so that it can take the output of a second filter
+	if c.Tight {
+		first = c.Stored
+	}
+	if err := r.Scope.CheckAlloc(first); err != nil {
+		return err
+	}
+	d.buffer = mem.TakeBuffer(int(first))
+	d.bytes = d.buffer.Bytes[:c.Stored]
+	if err := c.file.FillFor(r, d.bytes, c.Offset); err != nil {
+		return err
+	}
+	for _, filter := range c.Filters {
+		if err := r.Scope.CheckAlloc(int64(len(d.bytes))); err != nil {
+			return err
+		}
+		if err := d.apply(filter, int(room), r); err != nil {
+			return err
+		}
+	}
+	if int64(len(d.bytes)) != c.Size {
+		return fault.Damaged("a chunk has %d bytes, not %d", len(d.bytes), c.Size)
+	}
+	return nil
+}
+
+// decodedChunk is the pass that reads a filteredChunk.
+type decodedChunk struct {
+	bytes  []byte
+	buffer *mem.Buffer // behind bytes
+}
+
+// apply runs one filter, and keeps the buffer that has its result.
+func (d *decodedChunk) apply(filter Filter, room int, r Request) (err error) {
+	other := mem.TakeBuffer(room)
+	if _, ok := filter.(Inflate); ok { // a large chunk takes long enough to heed the context
+		d.bytes, err = inflateAll(other.Bytes, d.bytes, r.Scope)
+	} else {
+		d.bytes, err = filter.Decode(other.Bytes, d.bytes)
+	}
+	if mem.Overlap(d.bytes, other.Bytes) {
+		d.buffer, other = other, d.buffer
+	}
+	other.Release()
+	return err
+}
+
+func (d *decodedChunk) Fill(dst []byte, offset int64) error {
+	copy(dst, d.bytes[offset:])
+	return nil
+}
+
+func (d *decodedChunk) Bytes() []byte { return d.bytes }
+
+func (d *decodedChunk) Finish() error { return nil }
+
+func (d *decodedChunk) Release() {
+	if d.buffer != nil {
+		d.buffer.Release()
+	}
+}
