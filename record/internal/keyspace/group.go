@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -19,12 +20,13 @@ type group struct {
 	sources []*Leaf  // of the pieces
 	err     error    // why the pieces are not all there
 	old     *builder // of the space that the pieces are in
+	spiller *array.Spiller
 
 	found map[string]item // by the rule's name, with its index filled in
 }
 
 // apply replaces each group of items, at the place of its first. It reports whether there was any.
-func (r *tensorRule) apply(call string, items []item, old *builder) ([]item, bool, error) {
+func (r *tensorRule) apply(call string, items []item, old *builder, spiller *array.Spiller) ([]item, bool, error) {
 	groups := map[string]*group{}
 	groupOf := make([]*group, len(items))
 	for i, it := range items {
@@ -34,7 +36,7 @@ func (r *tensorRule) apply(call string, items []item, old *builder) ([]item, boo
 		}
 		prefix := it.key[:len(it.key)-len(name)]
 		if groups[prefix] == nil {
-			groups[prefix] = &group{tensorRule: r, call: call, prefix: prefix, old: old, found: map[string]item{}}
+			groups[prefix] = &group{tensorRule: r, call: call, prefix: prefix, old: old, spiller: spiller, found: map[string]item{}}
 		}
 		groupOf[i] = groups[prefix]
 		groupOf[i].add(name, it)
@@ -177,6 +179,13 @@ func (g *group) combine(f Combine) (*tensor.Tensor, error) {
 	}
 	if err == nil {
 		err = t.Err()
+	}
+	if err == nil && g.derives {
+		inputs := make([]*array.Array, len(ts))
+		for i, input := range ts {
+			inputs[i] = (*array.Array)(input).Resolve()
+		}
+		t = (*tensor.Tensor)(g.spiller.Keep((*array.Array)(t).Resolve(), inputs))
 	}
 	if err == nil {
 		return t, nil

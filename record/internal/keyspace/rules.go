@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -19,6 +20,8 @@ type Rules struct {
 	Keeps       []Rule
 	Drops       []Rule
 	Compact     bool
+	// Spiller, if set, moves large results of Derive out of memory.
+	Spiller *array.Spiller
 }
 
 // Rule is a pattern and, for a remap, its replacement; or else a rule on tensors.
@@ -154,7 +157,7 @@ func (r *Rules) remap(old *builder, matched map[string]bool) ([]item, error) {
 				found = found || items[i].key != it.key || rule.pattern.MatchString(it.key)
 			}
 		} else {
-			made, applies, err := rule.tensors.apply(rule.call, items, old)
+			made, applies, err := rule.tensors.apply(rule.call, items, old, r.Spiller)
 			if err != nil {
 				return nil, err
 			}
