@@ -3,9 +3,41 @@ package record
 import (
 	"reflect"
 
+	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
+
+// destination returns the memory that a fill of at most one row reads into.
+func (f *fill) destination() []byte {
+	switch {
+	case f.made.IsValid():
+		return allocateNumbers(f.made, f.shape)
+	case f.rows == nil:
+		f.rows = [][]byte{mem.Unzeroed(int(f.array.Size()))}
+	}
+	return f.rows[0]
+}
+
+// result returns what a fill has read into its new buffer.
+func (f *fill) result(sc *scope.Scope) *array.Array {
+	layout := array.Layout{DType: f.array.DType(), Order: dtype.Native, Shape: f.array.Shape()}
+	a, _ := array.New(storage.InMemory(f.rows[0], sc.Detached()), layout) // the buffer has exactly that size
+	a.SetOrigin(f.array.Origin())
+	return a
+}
+
+// headerBytes returns the memory that a fill's new slices take besides their elements.
+func (f *fill) headerBytes() int64 {
+	if !f.made.IsValid() {
+		return 0
+	}
+	return max(0, allocSize(f.made.Type(), f.shape)-f.array.Size())
+}
 
 // allocSize returns the bytes that allocate takes for a t.
 func allocSize(t reflect.Type, shape []int) (bytes int64) {
@@ -20,15 +52,34 @@ func allocSize(t reflect.Type, shape []int) (bytes int64) {
 	return bytes
 }
 
-// allocate gives the slices in v, which is zero, the lengths in shape. Each
-// level has one backing array. If the elements are numbers, it returns their
-// memory, which the caller must fill.
-func allocate(v reflect.Value, shape []int, numbers bool) []byte {
-	backing := carve(v, shape, func(t reflect.Type, count int) reflect.Value { return makeSlice(t, count, numbers) })
-	switch {
-	case !numbers:
-		return nil
-	case !backing.IsValid():
+// allocate gives the slices in v, which is zero, the lengths in shape. Each level is cut
+// from one slice that makeSlice returns. It returns that of the last level, if there is one.
+func allocate(v reflect.Value, shape []int, makeSlice func(t reflect.Type, length, capacity int) reflect.Value) (backing reflect.Value) {
+	count := 1
+	t := v.Type()
+	for axis, dim := range shape {
+		if t.Kind() == reflect.Slice {
+			backing = makeSlice(t, count*dim, count*dim)
+			for i := range count {
+				elementAt(v, shape[:axis], i).Set(backing.Slice3(i*dim, (i+1)*dim, (i+1)*dim))
+			}
+		}
+		count *= dim
+		t = t.Elem()
+	}
+	return backing
+}
+
+// allocateNumbers is allocate for numbers. It returns their memory, which the caller must fill.
+func allocateNumbers(v reflect.Value, shape []int) []byte {
+	const large = 1 << 16
+	backing := allocate(v, shape, func(t reflect.Type, count, _ int) reflect.Value {
+		if count < large || isListType(t.Elem()) {
+			return reflect.MakeSlice(t, count, count)
+		}
+		return sliceOver(t, count, mem.Unzeroed(count*int(t.Elem().Size())))
+	})
+	if !backing.IsValid() {
 		return memoryOf(v)
 	}
 	data := mem.At(backing.UnsafePointer(), backing.Len()*int(backing.Type().Elem().Size()))
@@ -36,48 +87,28 @@ func allocate(v reflect.Value, shape []int, numbers bool) []byte {
 	return data
 }
 
-// carve gives the slices in v the lengths in shape, each level out of one slice
-// from backingFor. It returns that of the last level, if there is any.
-func carve(v reflect.Value, shape []int, backingFor func(t reflect.Type, count int) reflect.Value) reflect.Value {
-	level := v // what holds the slices of the next level
-	count := 1
-	depth := 0 // of arrays between those and the slices
-	var backing reflect.Value
-	t := v.Type()
-	for _, dim := range shape {
-		count *= dim
-		depth++
-		if t.Kind() == reflect.Slice {
-			backing = backingFor(t, count)
-			next := 0
-			forEachAtDepth(level, depth-1, func(row reflect.Value) {
-				row.Set(backing.Slice3(next, next+dim, next+dim))
-				next += dim
-			})
-			level = backing
-			depth = 1
+// allocateOver is allocate for numbers that are in data already. Only the headers of rows are new.
+func allocateOver(v reflect.Value, shape []int, data []byte) {
+	allocate(v, shape, func(t reflect.Type, count, _ int) reflect.Value {
+		if _, rank := prepare.Element(t); hasSlice(t.Elem(), rank-1) {
+			return reflect.MakeSlice(t, count, count)
 		}
-		t = t.Elem()
-	}
-	return backing
+		return sliceOver(t, count, data)
+	})
 }
 
-func makeSlice(t reflect.Type, count int, numbers bool) reflect.Value {
-	const large = 1 << 16
-	if element := t.Elem(); numbers && count >= large && element.Kind() != reflect.Slice && element.Kind() != reflect.Array {
-		data := mem.Unzeroed(count * int(element.Size()))
-		return reflect.SliceAt(element, reflect.ValueOf(data).UnsafePointer(), count).Convert(t)
-	}
-	return reflect.MakeSlice(t, count, count)
+func sliceOver(t reflect.Type, count int, data []byte) reflect.Value {
+	return reflect.SliceAt(t.Elem(), reflect.ValueOf(data).UnsafePointer(), count).Convert(t)
 }
 
-// forEachAtDepth calls fn for each value that lies depth levels inside v.
-func forEachAtDepth(v reflect.Value, depth int, fn func(reflect.Value)) {
-	if depth == 0 {
-		fn(v)
-		return
+// elementAt returns element i, in row-major order, of slices and arrays that have the given shape.
+func elementAt(v reflect.Value, shape []int, i int) reflect.Value {
+	if len(shape) == 0 {
+		return v
 	}
-	for i := range v.Len() {
-		forEachAtDepth(v.Index(i), depth-1, fn)
-	}
+	last := len(shape) - 1
+	return elementAt(v, shape[:last], i/shape[last]).Index(i % shape[last])
 }
+
+// memoryOf returns the bytes of an addressable value that holds no pointer.
+func memoryOf(v reflect.Value) []byte { return mem.At(v.Addr().UnsafePointer(), int(v.Type().Size())) }

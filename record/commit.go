@@ -3,6 +3,8 @@ package record
 import (
 	"cmp"
 	"errors"
+	"reflect"
+	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -11,129 +13,214 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/tensor"
 )
 
-// lateCall is work that needs the tensors, such as a user's converter.
-type lateCall struct {
-	node *node
-	at   *place
-	call func() error
+// committer is the third part of a load. It reads all that a plan asks for in
+// one batch, and then sets the fields. It knows nothing of keys or tags.
+type committer struct {
+	plan
+	scope      *scope.Scope
+	file       *source.File // set if it will be closed, so that the caller's tensors must be in memory
+	castFloats dtype.Type
 }
 
-// commit reads all that the plan asks for in one batch, and then sets the
-// fields. A value that does not fit is a problem; any other failure is the error.
-func (p *planner) commit() error {
-	err := p.scope.Canceled()
+// commit returns a failure for each value that does not fit its field, and an error for anything else.
+func (c *committer) commit() (failures []failure, err error) {
+	if err := c.read(); err != nil {
+		return c.blameField(err)
+	}
+	for _, call := range c.calls {
+		if err := c.scope.Canceled(); err != nil {
+			return nil, err
+		}
+		if err := call.run(); err != nil {
+			failures = append(failures, failure{call.site, err})
+		}
+	}
+	if len(failures) > 0 {
+		return failures, nil
+	}
+	for _, to := range c.tensors {
+		v := reflect.ValueOf((*tensor.Tensor)(to.array))
+		if to.dst.Kind() == reflect.Struct {
+			v = v.Elem()
+		}
+		to.dst.Set(v)
+	}
+	for _, set := range c.sets {
+		set()
+	}
+	return nil, nil
+}
+
+// blameField makes a failure of a read's error if that is about an element that does not fit.
+func (c *committer) blameField(err error) ([]failure, error) {
+	if located, ok := errors.AsType[*fault.Error](err); ok && errors.Is(err, fault.ErrType) {
+		for _, f := range c.fills {
+			if f.node.FileKey() == located.Key {
+				return []failure{{f.site, located.Err}}, nil
+			}
+		}
+	}
+	return nil, err
+}
+
+func (c *committer) read() error {
+	if err := cmp.Or(c.scope.Canceled(), c.makeViews()); err != nil {
+		return err
+	}
+	if c.file != nil {
+		return c.readAndOwn()
+	}
+	// The fields and the tree will hold the same tensors. A later load into those fields must not overwrite the tree.
+	for _, to := range c.tensors {
+		if s := to.array.Storage(); s != nil && to.node.Tensors > 0 {
+			s.Share()
+		}
+	}
+	reads, err := c.batch()
+	if err != nil {
+		return err
+	}
+	return array.ReadAll(reads, dtype.Native)
+}
+
+// batch allocates the fills' memory, and returns their reads. A fill of several
+// rows is streamed at once instead, which takes no buffer of the tensor's size.
+func (c *committer) batch() ([]array.Read, error) {
+	reserved, err := c.checkAlloc()
 	if err == nil {
-		err = p.read()
+		err = c.bufferRecords(reserved)
+	}
+	if err == nil && c.file == nil {
+		err = c.isolateSources()
 	}
 	if err != nil {
-		return p.rejectMisfit(err)
+		return nil, err
 	}
-	for _, late := range p.late {
-		if err := p.scope.Canceled(); err != nil {
+	reads := make([]array.Read, 0, len(c.fills))
+	for i, f := range c.fills {
+		if err := c.scope.Poll(int64(i)); err != nil {
+			return nil, err
+		}
+		if len(f.rows) <= 1 {
+			reads = append(reads, array.Read{Array: f.array, Dst: f.destination(), Key: f.node.FileKey()})
+		} else if err := f.array.Stream(dtype.Native, scatter(f.rows)); err != nil {
+			return nil, fault.AtKey(err, f.node.FileKey())
+		}
+	}
+	return reads, nil
+}
+
+// checkAlloc checks all the new memory at once, the headers of rows included, and returns its size.
+func (c *committer) checkAlloc() (int64, error) {
+	arrays, headers := make([]*array.Array, 0, len(c.fills)), int64(0)
+	for _, f := range c.fills {
+		if f.rows == nil {
+			arrays = append(arrays, f.array)
+		}
+		headers = saturate.Add(headers, f.headerBytes())
+	}
+	if err := array.CheckAlloc(headers, arrays...); err != nil {
+		return 0, err
+	}
+	// Those were the limits of the file. The call may have its own.
+	size, err := array.CheckTotal(&c.scope.Limits, headers, arrays)
+	return size, cmp.Or(err, c.scope.CheckAlloc(size))
+}
+
+// makeViews carries out the fills that are views, and removes them from the plan.
+func (c *committer) makeViews() error {
+	var views []*fill
+	var arrays []*array.Array
+	headers := int64(0)
+	for _, f := range c.fills {
+		if f.view != nil {
+			views = append(views, f)
+			arrays = append(arrays, f.array)
+			headers = saturate.Add(headers, f.headerBytes())
+		}
+	}
+	if views == nil {
+		return nil
+	}
+	if err := cmp.Or(c.scope.Limits.CheckExpansion(headers, array.Stored(arrays...)), c.scope.CheckAlloc(headers)); err != nil {
+		return err
+	}
+	for _, f := range views {
+		f.array.Storage().Share()
+		mem.MarkView(f.array.Storage().Memory()) // a mapping is marked when it is made
+		allocateOver(f.made, f.shape, f.view)
+	}
+	c.fills = slices.DeleteFunc(c.fills, func(f *fill) bool { return f.view != nil })
+	return nil
+}
+
+// bufferRecords reads into memory the structured arrays of which many columns are wanted,
+// since each column takes a pass over all the records. The fills need reserved bytes besides.
+func (c *committer) bufferRecords(reserved int64) error {
+	const maxPasses = 32
+	columns := map[*storage.Storage][]*fill{}
+	for _, f := range c.fills {
+		if s := f.array.Storage(); s != nil && c.records[s] && !s.IsMemory() {
+			columns[s] = append(columns[s], f)
+		}
+	}
+	for s, fills := range columns {
+		spanned := int64(0)
+		for _, f := range fills {
+			from, to := f.array.Span()
+			spanned = saturate.Add(spanned, to-from)
+		}
+		whole, err := array.BytesOf(s)
+		if err != nil || spanned/maxPasses <= s.Size() || cmp.Or(array.CheckAlloc(reserved, whole), c.scope.CheckAlloc(reserved+s.Size())) != nil {
+			continue // the passes are few, or the limits leave no room for a copy
+		}
+		data, err := whole.Under(c.scope).Bytes(dtype.Native)
+		if err != nil {
 			return err
 		}
-		if err := late.call(); err != nil {
-			p.reject(late.node, slot{at: late.at}, err)
-		}
-	}
-	if len(p.problems) == 0 {
-		for _, set := range p.sets {
-			set()
+		reserved += s.Size()
+		buffer := storage.InMemory(data, s.Scope())
+		for _, f := range fills {
+			f.array = f.array.Over(buffer)
 		}
 	}
 	return nil
 }
 
-// rejectMisfit makes a problem of an element that does not fit its field.
-func (p *planner) rejectMisfit(err error) error {
-	located, ok := errors.AsType[*fault.Error](err)
-	if !ok || !errors.Is(err, fault.ErrType) {
-		return err
-	}
-	for _, f := range p.fills {
-		if fileKey(f.node) == located.Key {
-			p.reject(f.node, slot{at: f.at}, located.Err)
-			return nil
-		}
-	}
-	return err
-}
-
-func (p *planner) read() error {
-	if err := p.makeViews(); err != nil {
-		return err
-	}
-	var whole []*array.Array
-	var adopt func()
-	if p.owned != nil {
-		whole, adopt = p.planOwnership()
-	} else {
-		p.markShared()
-	}
-	for _, a := range whole {
-		if err := a.Broken(); err != nil {
-			return err
-		}
-	}
-	reserved, err := p.checkAlloc()
-	if err != nil {
-		return err
-	}
-	if err := p.bufferRecords(reserved); err != nil {
-		return err
-	}
-	if p.owned == nil {
-		for _, f := range p.fills {
-			f.array = f.array.Under(p.scope)
-		}
-	}
-	if err := p.copyOverlapping(); err != nil {
-		return err
-	}
-	reads := make([]array.Read, 0, len(p.fills))
-	for i, f := range p.fills {
-		if err := p.scope.Poll(int64(i)); err != nil {
-			return err
-		}
-		if len(f.rows) > 1 {
-			// Rows that lie anywhere are streamed, which takes no memory of the tensor's size.
-			if err := f.array.Stream(dtype.Native, scatter(f.rows)); err != nil {
-				return fault.AtKey(err, fileKey(f.node))
-			}
+// isolateSources prepares to read from a caller's tree. Each read takes this call's context,
+// and a tensor is copied first if it lies in memory that a fill will overwrite.
+func (c *committer) isolateSources() error {
+	spans := c.spans()
+	for _, f := range c.fills {
+		f.array = f.array.Under(c.scope)
+		if len(spans) == 0 || !slices.ContainsFunc(array.Sources(f.array), func(s *storage.Storage) bool { return mayOverlap(s, spans) }) {
 			continue
 		}
-		reads = append(reads, array.Read{Array: f.array, Dst: f.destination(), Key: fileKey(f.node)})
+		data, err := f.array.Bytes(dtype.Native)
+		if err == nil {
+			f.array, err = array.Wrap(data, f.array.DType(), dtype.Native, f.array.Shape())
+		}
+		if err != nil {
+			return fault.AtKey(err, f.node.FileKey())
+		}
 	}
-	if p.owned == nil {
-		return array.ReadAll(reads, dtype.Native)
-	}
-	if err := p.owned.Finish(whole, reads...); err != nil {
-		return err
-	}
-	adopt()
 	return nil
 }
 
-func (f *fill) destination() []byte {
-	switch {
-	case f.made.IsValid():
-		return allocate(f.made, f.shape, true)
-	case f.rows == nil:
-		f.rows = [][]byte{mem.Unzeroed(int(f.array.Size()))}
+func mayOverlap(s *storage.Storage, spans []span) bool {
+	if !s.IsMemory() {
+		return s.IsComputed()
 	}
-	return f.rows[0]
+	from := mem.Address(s.Memory())
+	i, _ := slices.BinarySearchFunc(spans, from+1, func(s span, at uintptr) int { return cmp.Compare(s.to, at) })
+	return i < len(spans) && spans[i].from < from+uintptr(s.Size())
 }
 
-// result returns what a fill with no destination has read.
-func (f *fill) result(sc *scope.Scope) *array.Array {
-	layout := array.Layout{DType: f.array.DType(), Order: dtype.Native, Shape: f.array.Shape()}
-	a, _ := array.New(storage.InMemory(f.rows[0], sc.Detached()), layout) // the memory has just its size
-	a.SetOrigin(f.array.Origin())
-	return a
-}
-
+// scatter returns a function that copies a stream of bytes into the rows.
 func scatter(rows [][]byte) func([]byte) error {
 	var row []byte
 	return func(piece []byte) error {
@@ -146,23 +233,4 @@ func scatter(rows [][]byte) func([]byte) error {
 		}
 		return nil
 	}
-}
-
-// checkAlloc checks all the new memory at once, the headers of rows included, and returns its size.
-func (p *planner) checkAlloc() (int64, error) {
-	arrays, extra := make([]*array.Array, 0, len(p.fills)), int64(0)
-	for _, f := range p.fills {
-		if f.rows == nil {
-			arrays = append(arrays, f.array)
-		}
-		if f.made.IsValid() {
-			extra = saturate.Add(extra, max(0, allocSize(f.made.Type(), f.shape)-f.array.Size()))
-		}
-	}
-	if err := array.CheckAlloc(extra, arrays...); err != nil {
-		return 0, err
-	}
-	// That was under the limits of the file. The call may have others.
-	bytes, err := array.CheckTotal(&p.scope.Limits, extra, arrays)
-	return bytes, cmp.Or(err, p.scope.CheckAlloc(bytes))
 }

@@ -1,9 +1,10 @@
 package record
 
 import (
-	"encoding"
+	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
@@ -25,20 +26,14 @@ type Marshaler interface {
 }
 
 type (
-	convertFunc  = func(src, dst any) error
-	converter    = dispatch.Entry[reflect.Type, convertFunc]
-	converters   = dispatch.Table[reflect.Type, convertFunc]
-	converterFit = dispatch.Fit
+	convertFunc = func(src, dst any) error
+	converter   = dispatch.Entry[reflect.Type, convertFunc]
 )
 
-// customFit is the least fit with which a converter goes before what is built in.
+// customFit is the lowest fit at which a converter takes precedence over the built-in rules.
 const customFit = dispatch.General
 
-var (
-	globalConverters    dispatch.Global[reflect.Type, convertFunc]
-	unmarshalerType     = reflect.TypeFor[Unmarshaler]()
-	textUnmarshalerType = reflect.TypeFor[encoding.TextUnmarshaler]()
-)
+var globalConverters dispatch.Global[reflect.Type, convertFunc]
 
 // RegisterConverter has every load call convert when an S meets a field that
 // dst can point to. S is a type of the tree, such as *tensor.Tensor or
@@ -68,7 +63,7 @@ func RegisterConverter[S, D any](convert func(src S, dst D) error) error {
 func Converter[S, D any](convert func(src S, dst D) error) Option {
 	entry, err := newConverter(convert)
 	return func(s *settings) {
-		s.converters = s.converters.With(entry)
+		s.custom.converters = s.custom.converters.With(entry)
 		s.fail(err)
 	}
 }
@@ -86,20 +81,18 @@ func newConverter[S, D any](convert func(S, D) error) (entry converter, err erro
 // If there is none, the error lists what is registered.
 func Convert(src, dst any, opts ...Option) error {
 	s, err := newSettings(convertCall, opts)
-	if err == nil {
-		err = checkDestination(dst)
-	}
-	if err != nil {
+	if err := cmp.Or(err, checkDestination(dst)); err != nil {
 		return err
 	}
 	if err := prepare.CheckLoad(src, s.scope); err != nil {
 		return err
 	}
-	m, err := s.converters.Find(reflect.TypeOf(src), fitFor(reflect.TypeOf(dst).Elem()))
+	m, err := s.custom.converter(reflect.TypeOf(src), reflect.TypeOf(dst).Elem())
 	if err != nil {
 		return err
-	} else if m.Fit == dispatch.None {
-		return fault.Type("there is no converter from %T to %T%s", src, dst, s.registered())
+	}
+	if m.Fit == dispatch.None {
+		return fault.Type("there is no converter from %T to %T%s", src, dst, s.custom.registered())
 	}
 	src, err = m.Argument(src)
 	if err != nil {
@@ -108,11 +101,34 @@ func Convert(src, dst any, opts ...Option) error {
 	return m.Func(src, dst)
 }
 
-func (s *settings) registered() string { return fmt.Sprintf(" (registered: %v)", s.converters) }
+// Variants names, by a value of each, the types that a field of the interface
+// type I may hold. The field gets a new value of the type whose keys are there,
+// and that leaves none of them unused if one does. None, or more than one, is an error.
+func Variants[I any](examples ...I) Option {
+	t := reflect.TypeFor[I]()
+	types := make([]reflect.Type, len(examples))
+	for i, example := range examples {
+		types[i] = reflect.TypeOf(example)
+	}
+	return func(s *settings) {
+		if t.Kind() != reflect.Interface || len(types) == 0 || slices.Contains(types, nil) {
+			s.fail(fault.Type("Variants[%v] takes an interface type, and a value of each type that it may hold", t))
+		}
+		put(&s.custom.variants, t, slices.Concat(s.custom.variants[t], types))
+	}
+}
 
-func fitFor(field reflect.Type) func(reflect.Type) converterFit {
+// customTypes is the converters and the variants that apply to one call.
+type customTypes struct {
+	converters dispatch.Table[reflect.Type, convertFunc]
+	variants   map[reflect.Type][]reflect.Type
+	bestFits   map[reflect.Type]dispatch.Fit // a cache
+}
+
+// fitFor returns a function that rates a converter's target for a field's type.
+func fitFor(field reflect.Type) func(reflect.Type) dispatch.Fit {
 	target := reflect.PointerTo(field)
-	return func(key reflect.Type) converterFit {
+	return func(key reflect.Type) dispatch.Fit {
 		switch {
 		case key == target:
 			return dispatch.Exact
@@ -125,15 +141,43 @@ func fitFor(field reflect.Type) func(reflect.Type) converterFit {
 	}
 }
 
+func (c *customTypes) converter(from, field reflect.Type) (dispatch.Match[convertFunc], error) {
+	return c.converters.Find(from, fitFor(field))
+}
+
 // bestFit returns the best fit of any converter, from any source, to a field's type.
-func (p *planner) bestFit(field reflect.Type) converterFit {
-	best, known := p.bestFits[field]
-	if !known && len(p.converters) > 0 {
+func (c *customTypes) bestFit(field reflect.Type) dispatch.Fit {
+	best, known := c.bestFits[field]
+	if !known && len(c.converters) > 0 {
 		fit := fitFor(field)
-		for _, entry := range p.converters {
+		for _, entry := range c.converters {
 			best = max(best, fit(entry.Key))
 		}
-		put(&p.bestFits, field, best)
+		put(&c.bestFits, field, best)
 	}
 	return best
+}
+
+// converts reports whether some converter may take precedence over the built-in rules for a field's type.
+func (c *customTypes) converts(field reflect.Type) bool { return c.bestFit(field) >= customFit }
+
+// takesTensor reports whether a tensor can go into a field's type, directly or through a converter.
+func (c *customTypes) takesTensor(field reflect.Type) bool {
+	_, numeric := numericRank(field)
+	found, _ := c.converter(tensorType, field)
+	return numeric || isTensorType(field) || found.Fit >= customFit
+}
+
+func (c *customTypes) registered() string { return fmt.Sprintf(" (registered: %v)", c.converters) }
+
+// mismatchError says that no rule or converter puts the value at n into a field of type t.
+func (c *customTypes) mismatchError(n *node, t reflect.Type) error {
+	advice := ""
+	switch element, _ := prepare.Element(t); {
+	case t.Kind() == reflect.Interface:
+		advice = "; name its types with record.Variants, or give a record.Converter" + c.registered()
+	case element.PkgPath() != "" && n.Tensors > 0 && n.Scalar() || len(c.converters) > 0:
+		advice = "; it needs a record.Converter" + c.registered()
+	}
+	return fault.Type("%s does not go into %v%s", describe(n), t, advice)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -66,7 +65,7 @@ func (d *draft) promoteNumbers() {
 			key := d.keys[i].(string)
 			if key[strings.LastIndexByte(key, '.')+1:] == batchCount || d.tensors && t.Kind() == dtype.Float && t != dtype.Float64 {
 				if a, ok, err := prepare.ArrayOf(item.number); ok && err == nil {
-					d.items[i] = leafDraft(bridge.Tensor(a))
+					d.items[i] = leafDraft((*tensor.Tensor)(a))
 					d.tensors = true
 				}
 			}

@@ -8,14 +8,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/record/internal/fields"
 	"github.com/tensorio/tensorio/tensor"
+	"github.com/tensorio/tensorio/textfile"
 )
 
 // encoder turns Go values into drafts, which say what a value holds before it
@@ -97,7 +98,7 @@ func (e *encoder) encodeNew(v reflect.Value, layout *fields.Layout) (*draft, err
 	t := v.Type()
 	switch {
 	case t == tensorType:
-		return tensorDraft(bridge.Array(v.Interface().(*tensor.Tensor)), layout, false)
+		return tensorDraft((*array.Array)(v.Interface().(*tensor.Tensor)).Resolve(), layout, false)
 	case isTensorType(t), t == bigIntType, isTreeType(t) && t.Kind() == reflect.Struct:
 		return e.encodeValue(addressOf(v), layout)
 	case isTreeType(t), t == reflect.PointerTo(bigIntType):
@@ -196,10 +197,21 @@ func (e *encoder) adaptsElements(v reflect.Value) bool {
 	return element.PkgPath() != "" && (e.saver.Has(element) || e.saver.Has(pointer) || pointer.Implements(marshalerType))
 }
 
-var (
-	marshalerType     = reflect.TypeFor[Marshaler]()
-	textMarshalerType = reflect.TypeFor[encoding.TextMarshaler]()
-)
+// encodeJSON saves by MarshalJSON what a load will give to UnmarshalJSON: a value with no tensor in the file.
+func (e *encoder) encodeJSON(v reflect.Value, self json.Marshaler) (*draft, error) {
+	depth := len(e.path)
+	d, err := e.encodeBuiltIn(v, nil)
+	if err == nil && d.tensors && !e.text {
+		return d, nil
+	}
+	e.path = e.path[:depth]
+	text, err := self.MarshalJSON()
+	if err != nil || len(text) == 0 {
+		return leafDraft(nil), err
+	}
+	tree, err := codec.LoadBytes(textfile.JSON{}, text)
+	return treeDraft(tree), err
+}
 
 // tensorDraft reverses a tag's permutation. A flat slice first gets the tag's shape.
 func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, err error) {
@@ -207,7 +219,7 @@ func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, er
 		return nil, err
 	}
 	if layout == nil {
-		return leafDraft(bridge.Tensor(a)), nil
+		return leafDraft((*tensor.Tensor)(a)), nil
 	}
 	if flat && layout.Shape != nil && len(layout.Shape) != 1 {
 		if i := slices.Index(layout.Shape, fields.Any); i >= 0 && slices.Contains(layout.Shape[i+1:], fields.Any) {
@@ -227,5 +239,5 @@ func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, er
 	default:
 		a, err = a.Permute(layout.InverseAxes())
 	}
-	return leafDraft(bridge.Tensor(a)), err
+	return leafDraft((*tensor.Tensor)(a)), err
 }

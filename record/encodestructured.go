@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/record/internal/fields"
 	"github.com/tensorio/tensorio/tensor"
@@ -84,7 +83,7 @@ func (e *encoder) column(rows reflect.Value, f fields.Field) (*tensor.Tensor, er
 	if !ok || err != nil {
 		return nil, err
 	}
-	return bridge.Tensor(a), nil
+	return (*tensor.Tensor)(a), nil
 }
 
 // isCustom reports whether an adapter or a method saves the values of t.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"reflect"
+	"slices"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -14,17 +14,15 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Option changes a call. One that asks for something that the call does not do
-// makes it fail, as does one that is wrong, such as a bad pattern. Options can be
-// reused, also from many goroutines.
+// Option changes a call. The call fails if an option does not apply to it, or is
+// invalid, such as a bad pattern. Options can be reused, also from many goroutines.
 type Option func(*settings)
 
 type settings struct {
 	rules        keyspace.Rules
 	codecOptions []codec.Option
-	scope        *scope.Scope // what codecOptions add up to
-	converters   converters
-	variants     map[reflect.Type][]reflect.Type
+	scope        *scope.Scope // made of codecOptions
+	custom       customTypes
 	castFloats   dtype.Type
 	report       *Report
 	debug        io.Writer
@@ -36,7 +34,7 @@ type settings struct {
 }
 
 func newSettings(c call, opts []Option) (*settings, error) {
-	s := &settings{converters: globalConverters.Table()}
+	s := &settings{custom: customTypes{converters: globalConverters.Table()}}
 	for _, apply := range opts {
 		if apply != nil {
 			apply(s)
@@ -50,6 +48,43 @@ func newSettings(c call, opts []Option) (*settings, error) {
 }
 
 func (s *settings) fail(err error) { s.err = errors.Join(s.err, err) }
+
+// call is the name of a function that takes options.
+type call string
+
+const (
+	loadCall    call = "Load"
+	decodeCall  call = "Decode"
+	selectCall  call = "Select"
+	saveCall    call = "Save"
+	encodeCall  call = "Encode"
+	convertCall call = "Convert"
+)
+
+// checkOptions refuses an option that asks for something that c does not do.
+// Options that only permit or describe something, such as AllowUnused, suit every call.
+func (s *settings) checkOptions(c call) error {
+	keys := &s.rules
+	for _, option := range []struct {
+		name      string
+		given     bool
+		refusedBy []call
+	}{
+		{"FromMetadata", s.fromMetadata, []call{saveCall, encodeCall, convertCall}},
+		{"Share", s.share, []call{saveCall, convertCall}},
+		{"ExactDTypes", s.exactDTypes, []call{selectCall, saveCall, encodeCall, convertCall}},
+		{"Debug", s.debug != nil, []call{convertCall}},
+		{"CastFloats", s.castFloats != "", []call{selectCall, convertCall}},
+		{"TopLevelKey", keys.TopLevelKey != "", []call{convertCall}},
+		{"CompactIndexes", keys.Compact, []call{convertCall}},
+		{keys.First(), keys.First() != "", []call{convertCall}},
+	} {
+		if option.given && slices.Contains(option.refusedBy, c) {
+			return fault.Unsupported("record.%s does not apply to record.%s", option.name, c)
+		}
+	}
+	return nil
+}
 
 // With passes options to the file's codec, such as codec.FS or codec.Context.
 func With(opts ...codec.Option) Option {
@@ -78,9 +113,8 @@ func Remap(pattern, replacement string) Option {
 	return withRule(keyspace.NewRule("Remap", pattern, replacement))
 }
 
-// Keep ignores the keys in which neither this regular expression nor that of
-// another Keep finds a match. It sees the keys after [Remap]. One that matches
-// no key is an error.
+// Keep ignores all keys but those that match this regular expression, or that of
+// another Keep. It sees the keys after [Remap]. A Keep that matches no key is an error.
 func Keep(pattern string) Option {
 	rule, err := keyspace.NewRule("Keep", pattern)
 	return func(s *settings) {
@@ -89,8 +123,8 @@ func Keep(pattern string) Option {
 	}
 }
 
-// Drop ignores the keys in which a regular expression finds a match, even those
-// that [Keep] keeps. It sees the keys after [Remap].
+// Drop ignores the keys that match a regular expression, even those that [Keep]
+// keeps. It sees the keys after [Remap].
 func Drop(pattern string) Option {
 	rule, err := keyspace.NewRule("Drop", pattern)
 	return func(s *settings) {
@@ -124,6 +158,16 @@ func CastFloats(d tensor.DType) Option {
 		}
 	}
 }
+
+// Share has [Decode] make slices views of the tree's memory or mapping, wherever
+// the dtype, the order and the alignment allow, and copies elsewhere. The report
+// has a note for each, [Viewed] or [Copied]. No slice is filled in place. A later
+// load replaces the views, and does not write through them.
+//
+// A view of a mapped file is read-only and invalid once the file is closed, like
+// one from tensor.View, and no checksum is verified. [Load] closes its
+// file, so there every slice is a copy.
+func Share() Option { return func(s *settings) { s.share = true } }
 
 // ReportTo has the call fill in r, whether or not it succeeds.
 func ReportTo(r *Report) Option { return func(s *settings) { s.report = r } }

@@ -70,10 +70,7 @@ import (
 // place may be partly written. All else is unchanged.
 func Load(path string, dst any, opts ...Option) error {
 	s, err := newSettings(loadCall, opts)
-	if err == nil {
-		err = checkDestination(dst)
-	}
-	if err != nil {
+	if err := cmp.Or(err, checkDestination(dst)); err != nil {
 		return err
 	}
 	wanted := options.Set(func(only *options.MetadataOnly) { *only = options.MetadataOnly(s.fromMetadata) })
@@ -98,10 +95,7 @@ func Load(path string, dst any, opts ...Option) error {
 // A context or limits that are given here govern the call, in place of those of the open.
 func Decode(tree, dst any, opts ...Option) error {
 	s, err := newSettings(decodeCall, opts)
-	if err == nil {
-		err = checkDestination(dst)
-	}
-	if err == nil {
+	if err = cmp.Or(err, checkDestination(dst)); err == nil {
 		tree, err = s.unwrapChecked(tree)
 	}
 	if err != nil {
@@ -116,10 +110,7 @@ func Decode(tree, dst any, opts ...Option) error {
 // dicts and lists, in which flat keys stay flat.
 func Select(tree any, opts ...Option) (any, error) {
 	s, err := newSettings(selectCall, opts)
-	if err == nil {
-		err = s.scope.Canceled()
-	}
-	if err == nil {
+	if err = cmp.Or(err, s.scope.Canceled()); err == nil {
 		tree, err = s.unwrapChecked(tree)
 	}
 	if err != nil {
@@ -142,34 +133,36 @@ func (s *settings) selectFrom(tree any) (any, error) {
 	if err := s.writeDebug(space, nil); err != nil {
 		return nil, err
 	}
-	r := Report{File: s.file, Problems: sorted(failedRules(space, nil)), Notes: idleRules(space)}
-	if s.report != nil {
-		*s.report = r
-	}
-	if len(r.Problems) > 0 {
-		return nil, &Error{r}
+	problems := problemList{file: s.file}
+	problems.checkRules(space, nil)
+	if err := problems.report(s.report, nil); err != nil {
+		return nil, err
 	}
 	return selected, nil
 }
 
-// unwrap returns the root of a file, or its metadata. The file's name then applies, as do the limits that the call does not set.
+// unwrap returns the root of a tree or an open file or, with FromMetadata, its metadata.
+// A file gives the call its name, and the limits that the call does not set.
 func (s *settings) unwrap(tree any) (any, error) {
-	if f, ok := tree.(*codec.File); ok {
-		if f == nil || (*source.File)(f).Source() == nil {
-			return nil, f.Close() // which says that it was never opened
-		}
-		s.file = f.Name()
-		tree = f.Root()
-		s.scope = scope.New(append([]codec.Option{codec.WithLimits(f.Limits())}, s.codecOptions...))
-		s.scope.UseAsIn(&(*source.File)(f).Source().Scope().Options)
+	f, isFile := tree.(*codec.File)
+	switch {
+	case !isFile && s.fromMetadata:
+		return codec.Metadata(tree), codec.MetadataErr(tree)
+	case !isFile:
+		return tree, nil
+	case f == nil || (*source.File)(f).Source() == nil:
+		return nil, f.Close() // whose error says that it was never opened
 	}
+	s.file = f.Name()
+	s.scope = scope.New(append([]codec.Option{codec.WithLimits(f.Limits())}, s.codecOptions...))
+	s.scope.UseAsIn(&(*source.File)(f).Source().Scope().Options)
 	if s.report != nil {
 		s.report.File = s.file
 	}
 	if s.fromMetadata {
-		return codec.Metadata(tree), codec.MetadataErr(tree)
+		return f.Metadata()
 	}
-	return tree, nil
+	return f.Root(), nil
 }
 
 // unwrapChecked is unwrap for a call that opens no file, and so must refuse the codec options that it ignores.
@@ -190,33 +183,49 @@ func checkDestination(dst any) error {
 	return nil
 }
 
-// decode is given the file of the tree only if that is about to be closed.
-func decode(tree, dst any, s *settings, owned *source.File) error {
+// decode runs the three parts of a load: match, place and commit. Closing is
+// the tree's file if that will be closed afterwards, and otherwise nil.
+func decode(tree, dst any, s *settings, closing *source.File) error {
 	space, err := keyspace.New(tree, &s.rules, s.scope)
 	if err != nil {
 		return fault.InFile(err, s.file)
 	}
-	const visits = 64 // of each key, by different fields and variants
-	limit := s.scope.Limits.SharedValues
-	p := &planner{settings: s, space: space, owned: owned, workLeft: limit/visits + visits*space.Size}
-	p.taken, p.sets = make([]use, 0, len(space.Leaves)), make([]func(), 0, space.Root.Tensors)
-	p.decode(space.Root, slot{v: reflect.ValueOf(dst).Elem()})
-	if p.stop != nil {
-		return fault.InFile(p.stop, s.file)
+	meter := newMeter(space, s.scope)
+	problems := &problemList{file: s.file, meter: meter}
+	find := &finder{root: space.Root, meter: meter, custom: &s.custom}
+	place := &placer{meter: meter, custom: &s.custom, castFloats: s.castFloats, exactDTypes: s.exactDTypes, share: s.share, closes: closing != nil}
+	m := matcher{
+		find: find, place: place, problems: problems, meter: meter, custom: &s.custom,
+		allowMissing: s.allowMissing, allowUnused: s.allowUnused, compact: s.rules.Compact,
+		uses: usage{meter, make([]use, 0, len(space.Leaves))},
 	}
-	if p.workLeft < 0 {
-		return fault.InFile(fault.Limit("SharedValues", limit, "the number of values that %T makes of these keys", dst), s.file)
+
+	m.match(space.Root, slot{v: reflect.ValueOf(dst).Elem()})
+	if meter.workLeft < 0 {
+		_ = meter.fail(fault.Limit("SharedValues", s.scope.Limits.SharedValues, "the number of values that %T makes of these keys", dst))
 	}
-	p.placeTensors()
-	p.checkOverlaps()
-	uses := p.checkLeaves()
-	p.checkRules(uses)
-	err = cmp.Or(p.stop, p.writeDebug(space, uses))
-	if err == nil && len(p.problems) == 0 {
-		err = p.commit()
+	if meter.err != nil {
+		return fault.InFile(meter.err, s.file)
 	}
-	if err != nil {
+	problems.reject(place.fillTensorsInPlace()...)
+	problems.reject(place.overlaps()...)
+	uses := m.uses.byLeaf(space)
+	problems.checkLeaves(space, uses, s.allowUnused)
+	problems.checkRules(space, uses)
+	if s.report != nil {
+		problems.noteViews(place.fills)
+	}
+
+	err = cmp.Or(meter.err, s.writeDebug(space, uses))
+	if err == nil && len(problems.problems) == 0 {
+		var failures []failure
+		failures, err = (&committer{place.plan, s.scope, closing, s.castFloats}).commit()
+		problems.reject(failures...)
+	}
+	if err != nil || len(problems.problems) == 0 && s.report == nil {
 		return fault.InFile(err, s.file)
 	}
-	return p.buildReport(uses)
+
+	problems.noteUnused(space, uses, place.kept, s.allowUnused)
+	return problems.report(s.report, newAdviser(space, uses, find, meter).advise(problems.problems, problems.notes))
 }

@@ -2,8 +2,12 @@ package record
 
 import (
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
 // ErrUnused is matched, with errors.Is, by a tensor that no field takes. The
@@ -55,7 +59,7 @@ type Problem struct {
 type Report struct {
 	File     string    // empty for a tree
 	Problems []Problem // what made the load fail
-	Notes    []Problem // what did not: optional fields, extras, values that are not tensors, what an option allows
+	Notes    []Problem // what was allowed: optional fields, extras, values that are not tensors, what an option allows
 	Hints    []string  // options that would fix the problems
 }
 
@@ -80,3 +84,132 @@ func (e *Error) Unwrap() []error {
 
 // String returns the problems, the notes and the hints, in a few lines.
 func (r Report) String() string { return r.text(true) }
+
+const (
+	maxLines     = 6 // for each kind of problem
+	maxLineBytes = 600
+)
+
+// text gives a single problem in one line. Several get a count, and then a line each.
+func (r *Report) text(withNotes bool) string {
+	var lines []string
+	switch {
+	case len(r.Problems) == 0:
+		lines = []string{"no problems"}
+	case len(r.Problems) == 1:
+		lines = r.Problems[0].lines("")
+	default:
+		lines = append([]string{countByKind(r.Problems)}, summarize(r.Problems, "  ")...)
+	}
+	if r.File != "" {
+		lines[0] = r.File + ": " + lines[0]
+	}
+	// A rule that matches nothing is often the cause.
+	notes := slices.DeleteFunc(slices.Clone(r.Notes), func(p Problem) bool { return !withNotes && p.Kind != IdleRule })
+	lines = append(lines, summarize(notes, "  note: ")...)
+	for _, hint := range r.Hints {
+		lines = append(lines, "  hint: "+hint)
+	}
+	for i, line := range lines {
+		lines[i] = fault.Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func countByKind(problems []Problem) string {
+	counts := map[Kind]int{}
+	for _, p := range problems {
+		counts[p.Kind]++
+	}
+	var parts []string
+	for _, kind := range kinds {
+		if counts[kind] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[kind], kind))
+		}
+	}
+	return fmt.Sprintf("%d problems (%s)", len(problems), strings.Join(parts, ", "))
+}
+
+// summarize gives a few lines for each kind. Problems that differ only in their indexes share one.
+func summarize(problems []Problem, indent string) (lines []string) {
+	for len(problems) > 0 {
+		kind := problems[0].Kind
+		var firsts []Problem
+		var patterns []string
+		var alike [maxLines]int
+		more := 0
+		for ; len(problems) > 0 && problems[0].Kind == kind; problems = problems[1:] {
+			p := problems[0]
+			pattern := withoutIndexes(p.Key)
+			if kind != Missing && kind != Unused && p.Err != nil {
+				pattern += p.Err.Error()
+			}
+			if i := slices.Index(patterns, pattern); i >= 0 {
+				alike[i]++
+			} else if len(firsts) < maxLines {
+				firsts = append(firsts, p)
+				patterns = append(patterns, pattern)
+			} else {
+				more++
+			}
+		}
+		for i, p := range firsts {
+			first := len(lines)
+			lines = append(lines, p.lines(indent)...)
+			if alike[i] > 0 {
+				lines[first] += fmt.Sprintf(" (and %d more with other indexes)", alike[i])
+			}
+		}
+		if more > 0 {
+			lines = append(lines, fmt.Sprintf("%s... and %d more %s", indent, more, kind))
+		}
+	}
+	return lines
+}
+
+func withoutIndexes(key string) string {
+	segments := strings.Split(key, ".")
+	for i, segment := range segments {
+		if keyspace.IsIndex(segment) {
+			segments[i] = "*"
+		}
+	}
+	return strings.Join(segments, ".")
+}
+
+// lines is String, but keeps the line breaks of an error from a user's own code.
+func (p Problem) lines(indent string) []string {
+	const maxKept = 64
+	kept, ok := errors.AsType[linesError](p.Err)
+	if !ok {
+		return []string{indent + p.String()}
+	}
+	lines := strings.SplitN(kept.Error(), "\n", maxKept)
+	p.Err = errors.New(lines[0])
+	lines[0] = indent + p.String()
+	for i := 1; i < len(lines); i++ {
+		lines[i] = fmt.Sprintf("%*s  %.*s", len(indent), "", maxLineBytes, lines[i])
+	}
+	return lines
+}
+
+// String returns the problem in one line.
+func (p Problem) String() string {
+	text := string(p.Kind)
+	if p.Key != "" || p.Kind == Missing || p.Kind == Unused {
+		text += " " + fault.Quote(p.Key)
+	}
+	if p.FileKey != p.Key && p.Kind != Missing {
+		text += " (" + fault.Quote(p.FileKey) + " in the file)"
+	}
+	if p.Field != "" {
+		text += fmt.Sprintf(" for field %.200s", p.Field)
+	}
+	switch {
+	case p.Near != "":
+		text += "; did you mean " + fault.Quote(p.Near) + "?"
+	case p.Kind != Unused && p.Err != nil && !errors.Is(p.Err, errMissing):
+		text += fmt.Sprintf(": %.*v", maxLineBytes, p.Err)
+	}
+	return fault.Printable(text)
+}

@@ -1,9 +1,6 @@
 package record
 
 import (
-	"errors"
-	"slices"
-
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -51,40 +48,4 @@ func withRule(rule keyspace.Rule, err error) Option {
 		s.rules.Remaps = append(s.rules.Remaps, rule)
 		s.fail(err)
 	}
-}
-
-// failedRules returns a problem for each tensor that a rule could not make,
-// and for each rule that had to match a key and did not. Uses may be nil.
-func failedRules(space *keyspace.Space, uses []use) (problems []problem) {
-	for _, rule := range space.Idle {
-		if rule.Required {
-			problems = append(problems, problem{Problem: idle(rule)})
-		}
-	}
-	reported := map[string]bool{} // the parts of a split all fail alike
-	for _, f := range space.Failures {
-		if reported[f.Err.Error()] {
-			continue
-		}
-		reported[f.Err.Error()] = true
-		found := Problem{Kind: kindOf(f.Err), FileKey: f.Leaf.FileKeys(), Key: f.Key, Err: f.Err}
-		if missing, ok := errors.AsType[*keyspace.MissingPiece](f.Err); ok {
-			found = Problem{Kind: Missing, Key: missing.Key, Err: missing.Err}
-		}
-		if uses != nil && f.Leaf.Node != nil {
-			found.Field = uses[f.Leaf.Index].at.String()
-		}
-		problems = append(problems, problem{Problem: found})
-	}
-	return problems
-}
-
-// checkRules reports the rules that failed, in place of what followed from that for their keys.
-func (p *planner) checkRules(uses []use) {
-	failed := map[string]bool{}
-	for _, f := range p.space.Failures {
-		failed[f.Key] = true
-	}
-	p.problems = slices.DeleteFunc(p.problems, func(found problem) bool { return failed[found.Key] })
-	p.problems = append(p.problems, failedRules(p.space, uses)...)
 }

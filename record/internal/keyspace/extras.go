@@ -145,8 +145,8 @@ func (n *Node) Container() any { return n.container }
 // IsListedTensor reports whether l is a tensor, and not just another name for one.
 func (l *Leaf) IsListedTensor() bool { return l.IsTensor() && l.alias == nil }
 
-// NamesItself reports whether n has an extra with this name that leads back to n, as a wrapper of a module does.
-func (n *Node) NamesItself(matches func(name string) bool) bool {
+// RefersToItself reports whether n has an extra of a matching name that leads back to n, as the wrapper of a module does.
+func (n *Node) RefersToItself(matches func(name string) bool) bool {
 	if !isModule(n.container) {
 		return false
 	}
@@ -154,11 +154,14 @@ func (n *Node) NamesItself(matches func(name string) bool) bool {
 	return slices.ContainsFunc(extras, func(m walk.Member) bool { return m.Alias && matches(m.Key) })
 }
 
+// IsAlias reports whether n stands for a container that is listed under another key.
+func (n *Node) IsAlias() bool { return n.Leaf != nil && n.Leaf.alias != nil && n.container != nil }
+
 // Expanded returns n or, if n stands for a container that is listed elsewhere, a
 // node outside the space that has the container's keys. Making them for every
 // such node would multiply the space, so they are made for the few that fields take.
 func (n *Node) Expanded() (*Node, error) {
-	if n.Leaf == nil || n.Leaf.alias == nil || n.container == nil {
+	if !n.IsAlias() {
 		return n, nil
 	}
 	b := n.Leaf.alias

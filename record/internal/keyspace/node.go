@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -105,6 +106,33 @@ func (n *Node) KeyBelow(ancestor *Node) string {
 	}
 	slices.Reverse(names)
 	return strings.Join(names, ".")
+}
+
+// FileKey returns the path in the file of a node's leaf or, as far as that can
+// be told from its first leaf, of a group of keys.
+func (n *Node) FileKey() string {
+	for leaf := range n.All() {
+		if leaf.Node == n {
+			return leaf.FileKeys()
+		}
+		key := leaf.FileKey()
+		for below := leaf.Node; below != n && below != nil; below = below.Parent {
+			key = key[:max(0, strings.LastIndexByte(key, '.'))]
+		}
+		return key
+	}
+	return n.Key()
+}
+
+// IsTensor reports whether n's own leaf is a tensor.
+func (n *Node) IsTensor() bool { return n.Leaf != nil && n.Leaf.IsTensor() }
+
+// Array returns the inside of n's tensor, or nil if n has none.
+func (n *Node) Array() *array.Array {
+	if !n.IsTensor() {
+		return nil
+	}
+	return (*array.Array)(n.Leaf.Value.(*tensor.Tensor)).Resolve()
 }
 
 // IsContainer reports whether the tree had a container at exactly this path.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/record/internal/fields"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
@@ -15,11 +16,14 @@ import (
 // adviser suggests fixes for missing keys by searching the unused ones, in time
 // that is linear in their number.
 type adviser struct {
-	*planner
-	unused map[*node]bool // has an unused leaf at or below it
-	order  []*node        // those nodes, in the file's order
-	near   map[misspelling]*node
-	budget int // name comparisons that are left
+	space *keyspace.Space
+	find  *finder
+	meter *meter
+
+	unused          map[*node]bool // the nodes that have an unused leaf at or below them
+	order           []*node        // those nodes, in the file's order
+	near            map[misspelling]*node
+	comparisonsLeft int // of names
 	// matched is set if some key found its field, which a suggested fix must not break.
 	matched bool
 }
@@ -29,9 +33,9 @@ type misspelling struct {
 	name  string
 }
 
-func newAdviser(p *planner, uses []use) *adviser {
-	a := &adviser{planner: p, unused: map[*node]bool{}, near: map[misspelling]*node{}, budget: 50_000 + 16*len(uses)}
-	for i, leaf := range p.space.Leaves {
+func newAdviser(space *keyspace.Space, uses []use, find *finder, meter *meter) *adviser {
+	a := &adviser{space: space, find: find, meter: meter, unused: map[*node]bool{}, comparisonsLeft: 50_000 + 16*len(uses)}
+	for i, leaf := range space.Leaves {
 		a.matched = a.matched || uses[i].leaf != nil && leaf.Node.Parent != nil
 		for n := leaf.Node; uses[i].leaf == nil && n != nil && !a.unused[n]; n = n.Parent {
 			a.unused[n] = true
@@ -42,23 +46,23 @@ func newAdviser(p *planner, uses []use) *adviser {
 }
 
 // advise sets Near for the missing keys, and returns the hints.
-func (a *adviser) advise() (hints []string) {
+func (a *adviser) advise(problems, notes []problem) (hints []string) {
 	var missing []*problem
 	var sample [][]string
-	for _, list := range [][]problem{a.problems, a.notes} {
+	for _, list := range [][]problem{problems, notes} {
 		for i := range list {
-			if list[i].Kind == Missing && list[i].under != nil { // a rule's piece has no field
+			if list[i].missingKey.under != nil {
 				missing = append(missing, &list[i])
 			}
 		}
 		if sample == nil {
-			sample = sampleKeys(missing) // of the optional keys only if there are no others
+			sample = sampleKeys(missing) // optional keys are sampled only if no required one is missing
 		}
 	}
 	has := func(kind Kind) bool {
-		return slices.ContainsFunc(a.problems, func(p problem) bool { return p.Kind == kind })
+		return slices.ContainsFunc(problems, func(p problem) bool { return p.Kind == kind })
 	}
-	if hint := a.wrapperHint(); hint != "" {
+	if hint := wrapperHint(a.space.Root, problems); hint != "" {
 		return []string{hint}
 	}
 	if has(Missing) || len(missing) > 0 && !a.matched {
@@ -86,11 +90,6 @@ func sampleKeys(missing []*problem) (sample [][]string) {
 		sample = append(sample, strings.Split(missing[i*len(missing)/count].Key, "."))
 	}
 	return sample
-}
-
-func fold(name string) string {
-	var buf [64]byte
-	return string(fields.Fold(buf[:0], name))
 }
 
 // extraPrefix looks for a node under which most of the missing keys are.
@@ -132,7 +131,7 @@ func (a *adviser) extraPrefix(sample [][]string) string {
 	}
 	var fixes []string
 	if container.Parent != nil {
-		fixes = append(fixes, fmt.Sprintf("record.TopLevelKey(%s)", fault.Quote(fileKey(container))))
+		fixes = append(fixes, fmt.Sprintf("record.TopLevelKey(%s)", fault.Quote(container.FileKey())))
 	}
 	if container != best {
 		fixes = append(fixes, fmt.Sprintf("record.Remap(%#.200q, \"\")", "^"+regexp.QuoteMeta(best.KeyBelow(container)+".")))
@@ -140,13 +139,12 @@ func (a *adviser) extraPrefix(sample [][]string) string {
 	return fmt.Sprintf("the keys are under %s; use %s", fault.Quote(best.Key()), strings.Join(fixes, " and "))
 }
 
-// missingPrefix looks for segments that most of the missing keys start with,
-// and without which they are there.
+// missingPrefix looks for a prefix that most of the missing keys have, and the file's keys lack.
 func (a *adviser) missingPrefix(sample [][]string) string {
 	votes := map[string]int{}
 	for _, path := range sample {
 		for i := 1; i < len(path); i++ {
-			found := a.find(a.space.Root, path[i:])
+			found := a.find.path(a.space.Root, path[i:]...)
 			if len(found) != 1 || !a.unused[found[0]] {
 				continue
 			}
@@ -154,7 +152,8 @@ func (a *adviser) missingPrefix(sample [][]string) string {
 			votes[prefix]++
 			if 2*votes[prefix] <= len(sample) {
 				continue
-			} else if a.matched {
+			}
+			if a.matched {
 				return fmt.Sprintf("keys such as %s lack the prefix %s; add it with record.Remap", fault.Quote(found[0].Key()), fault.Quote(prefix))
 			}
 			return fmt.Sprintf("the file's keys lack the prefix %s; use record.Remap(`^`, %[1]s)", fault.Quote(prefix))
@@ -183,20 +182,20 @@ func (a *adviser) suggestNames(missing []*problem) (all bool) {
 	joined := func(key string) string { return fold(strings.ReplaceAll(key, ".", "")) }
 	undotted := map[string]*node{}
 	for _, n := range a.order {
-		if n.Leaf != nil && a.reserve(visitBytes) {
+		if n.Leaf != nil && a.meter.reserve(budget.Placement) == nil {
 			undotted[joined(n.Key())] = n
 		}
 	}
 	all = true
 	for _, p := range missing {
-		if !a.reserve(0) { // a limit or the context cuts the advice short, and the problems stand
+		if a.meter.reserve(0) != nil { // a limit or the context ends the search; the problems are still reported
 			return false
 		}
 		n := undotted[joined(p.Key)]
-		if n == nil {
-			n = a.closestSibling(misspelling{p.under, p.rest[0]})
-			if n != nil && len(p.rest) > 1 {
-				found := a.find(n, p.rest[1:])
+		if key := p.missingKey; n == nil {
+			n = a.closestSibling(misspelling{key.under, key.rest[0]})
+			if n != nil && len(key.rest) > 1 {
+				found := a.find.path(n, key.rest[1:]...)
 				n = nil
 				if len(found) == 1 {
 					n = found[0]
@@ -221,10 +220,11 @@ func (a *adviser) closestSibling(m misspelling) *node {
 	name := fold(m.name)
 	least := len(name)/3 + 2
 	for _, child := range m.under.Children {
-		a.budget--
-		if a.budget < 0 {
+		a.comparisonsLeft--
+		if a.comparisonsLeft < 0 {
 			return nil
-		} else if !a.unused[child] || len(child.Name) > maxCompared || len(name) > maxCompared {
+		}
+		if !a.unused[child] || len(child.Name) > maxCompared || len(name) > maxCompared {
 			continue
 		}
 		other := fold(child.Name)
@@ -239,10 +239,11 @@ func (a *adviser) closestSibling(m misspelling) *node {
 			best = child
 		}
 	}
-	a.near[m] = best
+	put(&a.near, m, best)
 	return best
 }
 
+// maxCompared is the length of the longest names whose spelling is compared.
 const maxCompared = 64
 
 // editDistance counts the bytes to add, remove, change or swap with a neighbour.
@@ -265,4 +266,34 @@ func editDistance(a, b string) int {
 		}
 	}
 	return rows[len(a)%3][len(b)]
+}
+
+const (
+	compiledHint  = "torch.compile put _orig_mod into the keys; use record.Remap(`_orig_mod\\.`, \"\")"
+	omegaConfHint = "OmegaConf keeps its values under _content and _val; use record.Remap(`\\b_content\\.|\\._val$`, \"\"), " +
+		"and for a map also record.Drop(`\\b_(metadata|parent)\\b`)"
+)
+
+// wrapperHint looks along each problem's key for the segments that a Python library inserts.
+func wrapperHint(root *node, problems []problem) string {
+	for _, p := range problems {
+		if p.Kind != Missing && p.Kind != WrongType {
+			continue
+		}
+		segments := strings.Split(p.Key, ".")
+		for n := root; n != nil; {
+			switch {
+			case n.Child("_content") != nil && n.Child("_metadata") != nil:
+				return omegaConfHint
+			case n.Child("_orig_mod") != nil && n.Parent != nil && (len(segments) == 0 || segments[0] != "_orig_mod"):
+				return compiledHint // at the root it is a prefix like any other
+			case len(segments) == 0:
+				n = nil
+			default:
+				n = n.Child(segments[0])
+				segments = segments[1:]
+			}
+		}
+	}
+	return ""
 }

@@ -1,0 +1,265 @@
+package record
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/budget"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/dispatch"
+	"github.com/tensorio/tensorio/internal/tree/walk"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
+)
+
+// matcher is the first part of a load. It walks the destination's type beside the
+// keys, notes which keys are used, and hands each value and its field to the placer.
+type matcher struct {
+	find     *finder
+	place    *placer
+	problems *problemList
+	meter    *meter
+	custom   *customTypes
+
+	allowMissing, allowUnused, compact bool
+
+	uses      usage
+	arrays    sharedArrays
+	fallbacks map[visit]bool   // those being followed, which a recursive type would follow for ever
+	chosen    map[visit]choice // without it, variants inside variants take exponential time
+}
+
+// visit is a key matched with a type.
+type visit struct {
+	n *node
+	t reflect.Type
+}
+
+// errMismatch says that a rule does not apply to a value and a type, so the
+// next rule is tried. The user never sees it.
+var errMismatch = errors.New("no rule applies")
+
+func isMismatch(err error) bool { return errors.Is(err, errMismatch) }
+
+// match plans to put the value at n into s, or reports why it cannot.
+func (m *matcher) match(n *node, s slot) {
+	if m.meter.visit(n) {
+		m.settle(n, s, m.dispatch(n, s))
+	}
+}
+
+// settle takes the outcome of a rule. A mismatch goes to the default converter, if there is one.
+// An error becomes a problem, and its keys count as used, so that one mistake is not reported twice.
+func (m *matcher) settle(n *node, s slot, err error) {
+	if isMismatch(err) {
+		err = m.uses.whole(n, s, m.place.convert(n, s, dispatch.Default))
+	}
+	if isMismatch(err) {
+		err = m.custom.mismatchError(n, s.v.Type())
+	}
+	if err != nil {
+		m.problems.reject(failure{site{n, s.at}, err})
+		m.uses.addAll(n, s, errors.Is(err, fault.ErrAmbiguous))
+	}
+}
+
+// dispatch tries the rules in their order of precedence.
+func (m *matcher) dispatch(n *node, s slot) error {
+	t := s.v.Type()
+	switch {
+	case s.hops > maxHops:
+		return errEndlessType(t)
+	case n.IsAlias():
+		expanded, err := n.Expanded()
+		if err == nil {
+			m.uses.add(n, s)
+			m.match(expanded, s)
+		}
+		return err
+	case isNone(n, t):
+		return m.uses.whole(n, s, m.place.none(n, s, m.allowMissing))
+	case m.place.wouldWriteToView(n, s.v):
+		m.place.replace(s, func(made slot) { m.match(n, made) })
+		return nil
+	}
+	if err := m.uses.whole(n, s, m.place.byUser(n, s)); !isMismatch(err) {
+		return err
+	}
+	if err := m.matchObject(n, s); !isMismatch(err) {
+		return err
+	}
+	switch kind := t.Kind(); {
+	case isTensorType(t):
+		return m.uses.each(n, s, m.place.tensor(n, s))
+	case kind == reflect.Interface && m.custom.variants[t] != nil:
+		return m.matchVariant(n, s)
+	case kind == reflect.Interface && holdsStruct(s.v.Elem()):
+		m.match(n, m.place.deref(slot{v: s.v.Elem(), at: s.at, layout: s.layout, hops: s.hops}))
+	case kind == reflect.Interface, isTreeType(t):
+		return m.uses.whole(n, s, m.place.tree(n, s))
+	case kind == reflect.Pointer:
+		m.match(n, m.place.deref(s))
+	case n.Tensors == 0 && s.layout == nil && hasJSONMethod(t):
+		// A save by the built-in rules may have written a form that the method does not read.
+		refused, err := m.place.json(n, s)
+		if err == nil || refused || len(m.attempt(n, s, m.matchBuiltIn)) > 0 {
+			return m.uses.whole(n, s, err)
+		}
+	default:
+		return m.matchBuiltIn(n, s)
+	}
+	return nil
+}
+
+// matchBuiltIn fills a struct, a map, a slice, an array or a scalar.
+func (m *matcher) matchBuiltIn(n *node, s slot) error {
+	t := s.v.Type()
+	if takesColumns(n, t) {
+		return m.attemptOrDefault(n, s, m.matchStructured)
+	}
+	if err := m.uses.each(n, s, m.place.elements(n, s)); !isMismatch(err) {
+		return err
+	}
+	switch {
+	case takesTextAsLists(n, t):
+		return m.attemptOrDefault(n, s, m.matchTextAsLists)
+	case isOpaqueObject(n):
+		return errMismatch
+	case t.Kind() == reflect.Struct && t != bigIntType:
+		return m.matchStruct(n, s)
+	case t.Kind() != reflect.Map && !isListType(t):
+		return m.uses.each(n, s, m.place.scalar(n, s))
+	case !m.enter(n, s):
+		return errMismatch
+	case t.Kind() == reflect.Map:
+		return m.matchMap(n, s)
+	}
+	return m.matchList(n, s)
+}
+
+// enter reports whether n has keys or items to match. An empty or a packed container counts as used.
+func (m *matcher) enter(n *node, s slot) bool {
+	if n.Scalar() {
+		return len(n.Children) > 0
+	}
+	m.uses.add(n, s)
+	return true
+}
+
+// trial runs match, and returns the problems and the uses that it added.
+// Undo takes those back, and all that it planned.
+func (m *matcher) trial(match func()) (problems []problem, uses []use, undo func()) {
+	plan, list, used := m.place.plan, *m.problems, m.uses
+	match()
+	undo = func() { m.place.plan, *m.problems, m.uses = plan, list, used }
+	return m.problems.problems[len(list.problems):], m.uses.list[len(used.list):], undo
+}
+
+// attempt runs a rule. If that finds problems, it undoes the rule and returns them.
+func (m *matcher) attempt(n *node, s slot, rule func(*node, slot) error) []problem {
+	problems, _, undo := m.trial(func() { m.settle(n, s, rule(n, s)) })
+	if len(problems) > 0 {
+		undo()
+	}
+	return slices.Clone(problems)
+}
+
+// attemptOrDefault runs a rule, whose problems are reported only if no default converter takes n.
+func (m *matcher) attemptOrDefault(n *node, s slot, rule func(*node, slot) error) error {
+	problems := m.attempt(n, s, rule)
+	if len(problems) == 0 {
+		return nil
+	}
+	if err := m.place.convert(n, s, dispatch.Default); !isMismatch(err) {
+		return m.uses.whole(n, s, err)
+	}
+	m.problems.problems = append(m.problems.problems, problems...)
+	return m.uses.each(n, s, nil)
+}
+
+func errEndlessType(t reflect.Type) error {
+	return fault.Type("the type %v refers only to itself, so it can hold no value", t)
+}
+
+// isNone reports whether a field of type t gets None from n. If n is also a prefix
+// of other keys, a struct, map, slice or array gets those instead.
+func isNone(n *node, t reflect.Type) bool {
+	if !n.Scalar() || n.Leaf.Value != nil && !walk.IsNilPointer(n.Leaf.Value) {
+		return false
+	}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	takesKeys := t.Kind() == reflect.Struct || t.Kind() == reflect.Map || isListType(t)
+	return len(n.Children) == 0 || !takesKeys || isTensorType(t) || isTreeType(t)
+}
+
+// holdsStruct reports whether v points to one of the caller's own structs.
+func holdsStruct(v reflect.Value) bool {
+	return v.Kind() == reflect.Pointer && v.Elem().Kind() == reflect.Struct &&
+		!isTreeType(v.Type()) && v.Type() != tensorType && v.Type().Elem() != bigIntType
+}
+
+// use records that a field took a leaf, perhaps as part of a whole container.
+type use struct {
+	leaf  *keyspace.Leaf
+	at    *fieldPath
+	whole bool
+}
+
+// usage lists the leaves that fields have taken.
+type usage struct {
+	meter *meter
+	list  []use
+}
+
+// add marks n's own leaf as used.
+func (u *usage) add(n *node, s slot) {
+	if n.Leaf != nil && n.Leaf.Index >= 0 {
+		u.list = append(u.list, use{n.Leaf, s.at, false})
+	}
+}
+
+// addAll marks as used every leaf of n's value.
+func (u *usage) addAll(n *node, s slot, whole bool) {
+	if n.Scalar() {
+		u.add(n, s)
+		return
+	}
+	u.meter.workLeft -= int64(n.Leaves)
+	if u.meter.reserve(budget.KeyUse*int64(n.Leaves)) != nil {
+		return
+	}
+	for leaf := range n.All() {
+		if leaf.Index >= 0 {
+			u.list = append(u.list, use{leaf, s.at, whole})
+		}
+	}
+}
+
+// each takes the outcome of placing n's leaves in s, and marks them as used if that worked.
+func (u *usage) each(n *node, s slot, err error) error {
+	if err == nil {
+		u.addAll(n, s, false)
+	}
+	return err
+}
+
+// whole is each for a field that takes n as one value, inside which duplicate keys do no harm.
+func (u *usage) whole(n *node, s slot, err error) error {
+	if err == nil {
+		u.addAll(n, s, true)
+	}
+	return err
+}
+
+// byLeaf returns the use of each leaf of the space. It is zero for an unused leaf.
+func (u *usage) byLeaf(space *keyspace.Space) []use {
+	uses := make([]use, len(space.Leaves)+len(space.Hidden))
+	for _, next := range u.list {
+		if first := &uses[next.leaf.Index]; first.leaf == nil || first.whole && !next.whole {
+			*first = next
+		}
+	}
+	return uses
+}
