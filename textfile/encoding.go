@@ -3,13 +3,13 @@ package textfile
 import (
 	"bufio"
 	"bytes"
-	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"unicode/utf16"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -17,77 +17,85 @@ import (
 	"github.com/tensorio/tensorio/internal/python/pyrepr"
 )
 
-const byteOrderMark = "\ufeff"
+const (
+	byteOrderMark = "\ufeff"
+	headSize      = 4 // bytes that show the encoding
+)
 
-// maxMarkSize is the length of the longest byte-order mark.
-const maxMarkSize = 4
-
-// wideEncodings has UTF-32 first, since one of its marks starts with one of UTF-16's.
-var wideEncodings = []struct {
-	mark     string
-	encoding encoding.Encoding
-}{
-	{"\xff\xfe\x00\x00", utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)},
-	{"\x00\x00\xfe\xff", utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
-	{"\xff\xfe", unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)},
-	{"\xfe\xff", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)},
+// asUTF8 returns a reader of the text in r, which starts with head. It drops a byte-order
+// mark, and converts UTF-16. Other bytes pass unchanged, so the caller checks the UTF-8.
+func asUTF8(r io.Reader, head []byte, allowsNUL bool) (io.Reader, error) {
+	head = head[:min(len(head), headSize)]
+	wide := slices.Contains(head, 0xfe) && slices.Contains(head, 0xff) // the mark of UTF-16 or UTF-32
+	switch {
+	case wide && bytes.Contains(head, []byte{0, 0}):
+		return nil, fault.Unsupported("the text is UTF-32, which is not read; convert the file to UTF-8")
+	case !wide && !allowsNUL && slices.Contains(head, 0):
+		return nil, fault.Damaged("line 1: the text starts with zero bytes; if it is UTF-32, or UTF-16 " +
+			"with no byte-order mark, convert the file to UTF-8")
+	}
+	decoder := unicode.BOMOverride(transform.Nop)
+	if wide {
+		decoder = &noReplacement{Transformer: decoder, at: 2}
+	}
+	return transform.NewReader(r, decoder), nil
 }
 
-// readMark returns the size of the byte-order mark that head starts with, and
-// a decoder for what follows, which is nil for UTF-8.
-func readMark(head []byte, allowsNUL bool) (size int, decoder transform.Transformer, err error) {
-	if bytes.HasPrefix(head, []byte(byteOrderMark)) {
-		return len(byteOrderMark), nil, nil
-	}
-	for _, e := range wideEncodings {
-		if bytes.HasPrefix(head, []byte(e.mark)) {
-			return len(e.mark), &strictDecoder{Transformer: e.encoding.NewDecoder(), encoding: e.encoding, unitSize: len(e.mark)}, nil
-		}
-	}
-	// No JSON or YAML has a NUL, but ASCII in a wide encoding does.
-	if !allowsNUL && bytes.Contains(head[:min(len(head), maxMarkSize)], []byte{0}) {
-		return 0, nil, fault.Damaged("line 1: the text starts with zero bytes; if it is UTF-16 or UTF-32 " +
-			"with no byte-order mark, add one or convert the file to UTF-8")
-	}
-	return 0, nil, nil
-}
-
-// readText returns all of in as UTF-8, without a byte-order mark.
+// readText returns all of in as UTF-8.
 func readText(in *source.Source, allowsNUL bool) ([]byte, error) {
-	text, err := in.All()
+	stored, err := in.All()
 	if err != nil {
 		return nil, err
 	}
-	markSize, decoder, err := readMark(text, allowsNUL)
+	r, err := asUTF8(bytes.NewReader(stored), stored, allowsNUL)
 	if err != nil {
 		return nil, err
 	}
-	text = text[markSize:]
-	if decoder == nil {
-		return text, checkUTF8(text, 1)
+	if len(stored) == 0 || stored[0] < utf8.RuneSelf { // there is no mark, so the copy can be saved
+		return stored, checkUTF8(stored, 1)
 	}
-	if err := in.Scope().Reserve(int64(len(text))); err != nil {
+	if err := in.Scope().Reserve(int64(len(stored))); err != nil {
 		return nil, err
 	}
-	return io.ReadAll(transform.NewReader(bytes.NewReader(text), decoder))
+	text, err := io.ReadAll(r)
+	if err != nil {
+		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text, []byte("\n")), err)
+	}
+	return text, checkUTF8(text, 1)
 }
 
 // streamText is readText in bounded memory. The caller checks the UTF-8.
 func streamText(in *source.Source) (*bufio.Reader, error) {
 	const bufferSize = 64 << 10
-	r := bufio.NewReaderSize(in.Reader(), bufferSize)
-	head, err := r.Peek(maxMarkSize)
+	stored := bufio.NewReaderSize(in.Reader(), bufferSize)
+	head, err := stored.Peek(headSize)
 	if err != nil && !isEnd(err) {
 		return nil, err
 	}
-	markSize, decoder, err := readMark(head, false)
-	if err != nil {
-		return nil, err
+	r, err := asUTF8(stored, head, false)
+	return bufio.NewReaderSize(r, bufferSize), err
+}
+
+// noReplacement makes broken UTF-16 an error. By itself, x/text would write U+FFFD for it.
+type noReplacement struct {
+	transform.Transformer
+	at int // the offset in the next src of the first character
+}
+
+func (t *noReplacement) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	nDst, nSrc, err = t.Transformer.Transform(dst, src, atEOF)
+	for i, r := range string(dst[:nDst]) {
+		switch unit := string(src[min(t.at, nSrc):min(t.at+2, nSrc)]); {
+		case r != utf8.RuneError, unit == "\xfd\xff", unit == "\xff\xfd": // the file really has this character
+			t.at += 2 * utf16.RuneLen(r)
+		case atEOF && len(src)-t.at < 4:
+			return i, nSrc, fault.Truncated("the text ends inside a UTF-16 character")
+		default:
+			return i, nSrc, fault.Damaged("the bytes % x are not valid UTF-16", unit)
+		}
 	}
-	if _, err := r.Discard(markSize); err != nil || decoder == nil {
-		return r, err
-	}
-	return bufio.NewReaderSize(transform.NewReader(r, decoder), bufferSize), nil
+	t.at = max(t.at-nSrc, 0)
+	return nDst, nSrc, err
 }
 
 func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a failure
@@ -113,44 +121,4 @@ func checkUTF8(text []byte, line int) error {
 		at += size
 	}
 	return nil
-}
-
-// strictDecoder fails on broken input, for which x/text would write U+FFFD.
-type strictDecoder struct {
-	transform.Transformer
-	encoding encoding.Encoding
-	unitSize int
-	lines    int // decoded so far
-}
-
-func (d *strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
-	// Told of the end, the decoder would replace an incomplete character too.
-	nDst, nSrc, err = d.Transformer.Transform(dst, src, false)
-	valid := d.validPrefix(src[:nSrc], dst[:nDst])
-	broken := valid < nSrc
-	if broken {
-		nDst, nSrc, err = d.Transformer.Transform(dst, src[:valid], false)
-	}
-	d.lines += bytes.Count(dst[:nDst], []byte("\n"))
-	switch {
-	case broken:
-		err = fault.Damaged("line %d: the bytes % x are not valid UTF-%d", d.lines+1, src[valid:][:d.unitSize], 8*d.unitSize)
-	case atEOF && errors.Is(err, transform.ErrShortSrc):
-		err = fault.Truncated("line %d: the text ends inside a UTF-%d character", d.lines+1, 8*d.unitSize)
-	}
-	return nDst, nSrc, err
-}
-
-// validPrefix returns how many bytes of src were decoded with no replacement.
-// A U+FFFD that the file really holds encodes back to the same bytes.
-func (d *strictDecoder) validPrefix(src, decoded []byte) int {
-	if !bytes.Contains(decoded, []byte("\ufffd")) {
-		return len(src)
-	}
-	encoded, _ := d.encoding.NewEncoder().Bytes(decoded) // these encodings have every character
-	n := 0
-	for n < min(len(src), len(encoded)) && src[n] == encoded[n] {
-		n++
-	}
-	return n - n%d.unitSize
 }

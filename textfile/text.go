@@ -40,7 +40,7 @@ func (Text) Encode(dst *codec.Sink, tree any) error {
 	if err := cmp.Or(dst.CheckOptions(), checkText(s, "a text file")); err != nil {
 		return err
 	}
-	// A load drops the mark. Without it, the start of s would pass for one.
+	// A load drops one byte-order mark, so a string that starts with one needs a second.
 	if strings.HasPrefix(s, byteOrderMark) {
 		s = byteOrderMark + s
 	}

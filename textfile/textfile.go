@@ -5,7 +5,7 @@
 // "json", "jsonl", "yaml" or "txt". Bytes and streams, which have no name, are
 // JSON unless it says otherwise.
 //
-// Input is UTF-8, or UTF-16 or UTF-32 with a byte-order mark, and its lines may
+// Input is UTF-8, or UTF-16 with a byte-order mark, and its lines may
 // end in CRLF. Output is UTF-8. A tensor is written as nested lists, a piece at a time.
 package textfile
 
@@ -35,7 +35,7 @@ func Read(r io.Reader, opts ...codec.Option) (any, error) {
 	return codec.Read(choose(unnamed, opts), r, opts...)
 }
 
-// Open is [Load] for a caller that wants a [codec.File]. Nothing is left for later.
+// Open is [Load] for a caller that wants a [codec.File]. It reads the whole file.
 func Open(path string, opts ...codec.Option) (*codec.File, error) {
 	return codec.Open(choose(path, opts), path, opts...)
 }
@@ -75,7 +75,7 @@ func choose(path string, opts []codec.Option) format {
 	return unknown{extension: extension}
 }
 
-// unknown is the format that fails.
+// unknown stands for an extension that is not a text format's. Loading and saving both fail.
 type unknown struct {
 	JSON
 	extension string

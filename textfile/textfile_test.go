@@ -77,7 +77,9 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 		crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 		forms := []string{crlf, "\ufeff" + crlf}
 		for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-			forms = append(forms, wide("\ufeff"+crlf, 16, order), wide("\ufeff"+clean, 32, order))
+			forms = append(forms, wide("\ufeff"+crlf, 16, order))
+			_, err := parse(format, wide("\ufeff"+clean, 32, order))
+			check.Fails(t, err, errors.ErrUnsupported, "UTF-32", "convert the file to UTF-8")
 			for _, bits := range []int{16, 32} {
 				if format == "txt" {
 					continue // NULs are text
@@ -118,8 +120,6 @@ func TestBrokenWideTextIsNeverReplaced(t *testing.T) {
 	}{
 		{16, binary.LittleEndian, "\xfd\xdb"},
 		{16, binary.BigEndian, "\xdc\x00\xdc\x00"},
-		{32, binary.LittleEndian, "\xfd\xff\x11\x00"},
-		{32, binary.BigEndian, "\x00\x00\xd8\x00"},
 	} {
 		valid := wide("\ufeff"+text, c.bits, c.order)
 		check.Equal(t, check.Must(parse("txt", valid)), any(text))
