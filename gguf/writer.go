@@ -11,37 +11,16 @@ import (
 //
 // The format lists every tensor before any data, so the data waits in a
 // temporary file until Close: beside the path or, for a stream, in os.TempDir.
-type Writer struct{ file *codec.Writer }
+type Writer = codec.Writer
 
 // Create starts a file that Close will put at path.
 func Create(path string, opts ...codec.Option) (*Writer, error) {
-	w, err := codec.Create(Codec{}, path, opts...)
-	if err != nil {
-		return nil, err
-	}
-	return &Writer{w}, nil
+	return codec.Create(Codec{}, path, opts...)
 }
 
 // NewWriter starts a file that Close will write to w.
 func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
-	return &Writer{codec.NewWriter(Codec{}, w, opts...)}
-}
-
-// Add writes a tensor, or a tree of them under dotted names. The caller may
-// reuse its memory afterwards. An error ends the writer, as Abort does.
-func (w *Writer) Add(name string, v any) error { return w.inner().Add(name, v) }
-
-// Close completes the file.
-func (w *Writer) Close() error { return w.inner().Close() }
-
-// Abort leaves the path as it was. After Close it does nothing.
-func (w *Writer) Abort() { w.inner().Abort() }
-
-func (w *Writer) inner() *codec.Writer {
-	if w == nil {
-		return nil
-	}
-	return w.file
+	return codec.NewWriter(Codec{}, w, opts...)
 }
 
 // NewEntryWriter implements [codec.EntryEncoder].

@@ -13,37 +13,16 @@ import (
 // Writer writes a checkpoint that is a dict, one entry at a time. Tensors go
 // out at once, so they are tied only within an entry. All else waits in memory
 // until Close.
-type Writer struct{ file *codec.Writer }
+type Writer = codec.Writer
 
 // Create starts a checkpoint that Close will put at path.
 func Create(path string, opts ...codec.Option) (*Writer, error) {
-	w, err := codec.Create(Codec{}, path, opts...)
-	if err != nil {
-		return nil, err
-	}
-	return &Writer{w}, nil
+	return codec.Create(Codec{}, path, opts...)
 }
 
 // NewWriter starts a checkpoint on w.
 func NewWriter(w io.Writer, opts ...codec.Option) *Writer {
-	return &Writer{codec.NewWriter(Codec{}, w, opts...)}
-}
-
-// Add writes a tensor, or any other value, under a name. The caller may reuse
-// its memory afterwards. An error ends the writer, as Abort does.
-func (w *Writer) Add(name string, v any) error { return w.inner().Add(name, v) }
-
-// Close completes the checkpoint.
-func (w *Writer) Close() error { return w.inner().Close() }
-
-// Abort leaves the path as it was. After Close it does nothing.
-func (w *Writer) Abort() { w.inner().Abort() }
-
-func (w *Writer) inner() *codec.Writer {
-	if w == nil {
-		return nil
-	}
-	return w.file
+	return codec.NewWriter(Codec{}, w, opts...)
 }
 
 // entries writes the storages first and the pickle last.
