@@ -22,7 +22,7 @@ var little = binary.LittleEndian
 // Encode implements [codec.Encoder].
 func (Codec) Encode(dst *codec.Sink, tree any) error {
 	if _, container := nested.Children(tree); !container {
-		return codec.Errorf(codec.ErrType, "GGUF needs a name for each tensor, but got %s; put it in a map", nested.Describe(tree))
+		return codec.Errorf(codec.ErrType, "GGUF needs a name for each tensor, but got %s; put it in a map or a %w", nested.Describe(tree), codec.Cure("nested.Dict"))
 	}
 	metadata, err := metadataOf(dst, tree)
 	if err != nil {
@@ -64,7 +64,7 @@ func memberOf(leaf codec.Leaf, c caster) (member, error) {
 	t, ok := leaf.Value.(*tensor.Tensor)
 	if !ok {
 		return member{}, codec.Errorf(codec.ErrType, "GGUF holds only tensors, not %s; "+
-			"drop it with codec.TensorsOnly, or move it to codec.WithMetadata", nested.Describe(leaf.Value))
+			"move it to codec.WithMetadata, or drop it with %w", nested.Describe(leaf.Value), codec.Cure("codec.TensorsOnly"))
 	}
 	t, err := c.cast(leaf.Path, t)
 	if err != nil {
@@ -130,8 +130,8 @@ func checkPadding(members []member, alignment int64) error {
 		padding += padded(size, alignment) - size
 	}
 	if padding-allowance > data {
-		return codec.Errorf(codec.ErrLimit, "%s is %d, which would pad %d bytes of tensors with %d; lower it with codec.WithMetadata",
-			alignmentKey, alignment, data, padding)
+		return codec.Errorf(codec.ErrLimit, "%s is %d, which would pad %d bytes of tensors with %d; lower it with %w",
+			alignmentKey, alignment, data, padding, codec.Cure("codec.WithMetadata"))
 	}
 	return nil
 }

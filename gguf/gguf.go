@@ -27,6 +27,8 @@ func (Codec) Traits() codec.Traits {
 	return codec.Traits{
 		TypedScalars:     true,
 		NumbersAsTensors: true,
+		OnlyTensors:      true,
+		TypedMetadata:    true,
 		ChoosesCasts:     true,
 		ShardOption:      ShardSize,
 	}

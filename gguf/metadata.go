@@ -19,7 +19,7 @@ func typedMetadata(given *nested.Dict) (*nested.Dict, error) {
 		case key == "":
 			return nil, codec.Errorf(codec.ErrType, "a key of GGUF's metadata must be a string that is not empty, but one is %.200s", nested.Repr(k))
 		case slices.Contains(splitKeys, key):
-			return nil, codec.Errorf(codec.ErrType, "the key %s cannot be set; split a file with gguf.ShardSize", key)
+			return nil, codec.Errorf(codec.ErrType, "the key %s cannot be set; split a file with %w", key, codec.Cure("gguf.ShardSize"))
 		}
 		note, _ := notes.Get(key)
 		had, _ := note.(string)

@@ -1,6 +1,8 @@
 package matfile
 
 import (
+	"errors"
+	"fmt"
 	"math/big"
 	"regexp"
 	"slices"
@@ -44,15 +46,15 @@ func (b *builder) validName(key any) (string, error) {
 	if ok && namePattern.MatchString(name) {
 		return name, nil
 	}
-	advice := "rename it"
+	advice := errors.New("rename it")
 	if !ok {
 		name = nested.Repr(key)
-		advice = "make the key such a string, or the dict a list"
+		advice = errors.New("make the key such a string, or the dict a list")
 	} else if strings.Contains(name, ".") {
-		advice = "replace its dots with underscores, or nest dicts, which become structs"
+		advice = fmt.Errorf("nest dicts, which become structs, or replace its dots with %w", fault.Cure("record.Remap"))
 	}
 	b.path = append(b.path, name)
-	return "", fault.Type("%s is not a MATLAB name, which is an ASCII letter and then up to 62 letters, digits and underscores; %s",
+	return "", fault.Type("%s is not a MATLAB name, which is an ASCII letter and then up to 62 letters, digits and underscores; %w",
 		fault.Quote(name), advice)
 }
 
@@ -105,13 +107,13 @@ func (b *builder) value(name string, v any) error {
 	case *nested.Object:
 		return b.object(name, v)
 	case *nested.Set:
-		return fault.Type("a MAT-file cannot hold %s; make it a list, or drop it with codec.TensorsOnly", nested.Describe(v))
+		return fault.Type("a MAT-file cannot hold %s; make it a list, or drop it with %w", nested.Describe(v), fault.Cure("codec.TensorsOnly"))
 	}
 	return errCannotHold(v)
 }
 
 func errCannotHold(v any) error {
-	return fault.Type("a MAT-file cannot hold %s; save it as a pickle, or keep just the tensors with codec.TensorsOnly", nested.Describe(v))
+	return fault.Type("a MAT-file cannot hold %s; save it as a pickle, or keep just the tensors with %w", nested.Describe(v), fault.Cure("codec.TensorsOnly"))
 }
 
 // list writes what a list was loaded from, if it still has that form, and otherwise a row of cells.

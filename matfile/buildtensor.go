@@ -47,6 +47,8 @@ func matrixHeaderOf(name string, a *array.Array) (matrixHeader, error) {
 	t := a.DType()
 	o := matrixHeader{name: name, class: numberTypeOf(t.Part()).class, dims: matrixShape(a.Shape())}
 	switch {
+	case o.class == 0 && t.Kind() == dtype.Float:
+		return o, fault.Type("a MAT-file cannot hold a tensor of %s; convert it, or save it as float32 with %w", t, fault.Cure("codec.CastFloats"))
 	case o.class == 0:
 		return o, fault.Type("a MAT-file cannot hold a tensor of %s; %s", t, advice(t))
 	case t == dtype.Bool:
@@ -59,8 +61,6 @@ func matrixHeaderOf(name string, a *array.Array) (matrixHeader, error) {
 
 func advice(t dtype.Type) string {
 	switch t.Kind() {
-	case dtype.Float:
-		return "save it as float32 with codec.CastFloats, or convert it"
 	case dtype.Complex:
 		return "convert it to complex64 or complex128"
 	case dtype.Text, dtype.Bytes:
@@ -100,7 +100,7 @@ func (b *builder) parts(a *array.Array) error {
 
 func (b *builder) sparse(name string, a *array.Array) error {
 	if len(a.Shape()) != 2 {
-		return fault.Shape("MATLAB's sparse matrices have two axes, not the shape %v; save the dense form with codec.Densify", a.Shape())
+		return fault.Shape("MATLAB's sparse matrices have two axes, not the shape %v; save the dense form with %w", a.Shape(), fault.Cure("codec.Densify"))
 	}
 	o, err := matrixHeaderOf(name, a)
 	if err != nil {
@@ -164,8 +164,8 @@ func widened(values *array.Array) (*array.Array, error) {
 			return nil, err
 		}
 		if slices.ContainsFunc(rounded, func(x float64) bool { return math.Abs(x) >= 1<<53 }) {
-			return nil, fault.Type("MATLAB's sparse matrices hold doubles, which round integers from 2^53 on; " +
-				"convert the tensor to float64, or save the dense form with codec.Densify")
+			return nil, fault.Type("MATLAB's sparse matrices hold doubles, which round integers from 2^53 on; "+
+				"convert the tensor to float64, or save the dense form with %w", fault.Cure("codec.Densify"))
 		}
 	}
 	return values.Convert(dtype.Float64)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/compress/deflate"
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
@@ -57,26 +58,16 @@ func encode(out *sink.Sink, tree any) error {
 }
 
 // planCost is for a value's header and its array, and for text as code points and as it is written.
-var planCost = walk.Cost{Value: 512, TextByte: 8}
+var planCost = walk.Cost{Value: budget.SavedLeaf, TextByte: budget.TextByte}
 
 // planFile lays out every variable, so that a refused tree writes nothing.
 func planFile(tree any, sc *scope.Scope) (plans []*plan, subsystem *plan, err error) {
 	root, ok := tree.(*nested.Dict)
 	if !ok {
-		return nil, nil, fault.Type("a MAT-file holds named variables, not %s; put it in a dict or a map, under a name", nested.Describe(tree))
+		return nil, nil, fault.Type("a MAT-file holds named variables, not %s; put it in a map or a %w", nested.Describe(tree), fault.Cure("nested.Dict"))
 	}
-	if err := prepare.Finite(root, sc, planCost); err != nil {
+	if _, err := prepare.Finite(root, writtenChildren, planCost, sc); err != nil {
 		return nil, nil, err
-	}
-	size, err := walk.Measure(root, writtenChildren, sc)
-	if err == nil {
-		err = size.Reserve(planCost, sc)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	if size.Cyclic {
-		return nil, nil, fault.Type("a MATLAB object contains itself, which a MAT-file cannot hold")
 	}
 	b := builder{scope: sc}
 	for key, value := range root.All() {

@@ -11,28 +11,27 @@ import (
 type Dict struct {
 	entries []Entry
 	index   *index // nil for a few string keys, which are searched linearly
-	// Origin, if not nil, is how Python built a dict that was not a plain one,
-	// such as an OrderedDict. Its State holds a state dict's _metadata. It lets
-	// a save write the same again. One that is [Named] is another format's note,
-	// and means nothing to Python. A root's Origin also has the file's metadata,
-	// in its DictItems; see codec.Metadata.
+	// Origin, if not nil, records how Python built a dict of a special class, such
+	// as an OrderedDict, so that a save can write that class again. Its State holds
+	// a state dict's _metadata. An Origin whose Construction is [Named] is a marker
+	// left by another format, and is not pickled.
 	Origin *Object
 }
 
 // Entry is a key and its value.
 type Entry struct{ Key, Value any }
 
-// index finds the entries of a dict that is large, or has a key that is not a string.
+// index maps keys to positions. Only a large dict has one, or a dict with a key that is not a string.
 type index struct {
 	strings      map[string]int
 	others       map[any]int
 	hasOtherKeys bool // some key is neither a string nor an int64
 }
 
-// maxScanned is the most entries that a dict has without an index.
+// maxScanned is the most entries that a dict searches linearly.
 const maxScanned = 8
 
-// NewDict returns a dict of the entries. It keeps their slice as its own.
+// NewDict returns a dict of the entries. It takes ownership of the slice.
 func NewDict(entries ...Entry) *Dict {
 	d := &Dict{entries: slices.Clip(entries)}
 	if scannable(entries) {
@@ -99,7 +98,7 @@ func (d *Dict) Get(key any) (any, bool) {
 	return nil, false
 }
 
-// Set gives key a value. A new key goes last; one that is there keeps its place.
+// Set sets the value of key. A new key goes last, and an existing key keeps its position.
 func (d *Dict) Set(key, value any) {
 	if i, ok := d.find(key); ok {
 		d.entries[i].Value = value

@@ -20,10 +20,10 @@ func isEdited(v any) bool {
 	return o != nil && o.edited
 }
 
-// editor copies the parts of an object, with changes to its members.
+// editor holds changes by key, and applies them to copies of an object's parts.
 type editor map[string]walk.Change
 
-// value returns what takes the place of a member, and whether anything does.
+// value returns the new value of a member, and false if the member is dropped.
 func (e editor) value(key string, old any) (any, bool) {
 	for _, key := range [...]string{key, mark + key} {
 		if c, ok := e[key]; ok && same(c.Old, old) {
@@ -47,7 +47,7 @@ func (e editor) dict(d *Dict) *Dict {
 }
 
 func (e editor) object(o *Object, wrappers int) *Object {
-	if o.Extras != nil { // they cannot be worked back into the rest
+	if o.Extras != nil { // a reader derived them, and a change cannot be mapped back to the object's parts
 		return nil
 	}
 	edited := new(*o)
@@ -74,7 +74,7 @@ func (e editor) object(o *Object, wrappers int) *Object {
 	}
 	edited.ListItems = nil
 	for i, old := range o.ListItems {
-		if v, kept := e.value(strconv.Itoa(i), old); kept { // None keeps the later items in their places
+		if v, kept := e.value(strconv.Itoa(i), old); kept { // a dropped item becomes None, so that later ones keep their indexes
 			edited.ListItems = append(edited.ListItems, make([]any, i-len(edited.ListItems))...)
 			edited.ListItems = append(edited.ListItems, v)
 		}
@@ -82,7 +82,8 @@ func (e editor) object(o *Object, wrappers int) *Object {
 	return edited
 }
 
-// arguments puts None in place of one that is dropped. One that repeats an attribute follows that attribute.
+// arguments returns o's edited arguments, with None for each dropped one. A string
+// argument is dropped too if it equals a dropped attribute, of which it is likely a copy.
 func (e editor) arguments(o *Object) Tuple {
 	const maxCompared = 256
 	prefix, args, inside := o.arguments()
@@ -113,7 +114,7 @@ func (e editor) moduleState(o *Object, wrappers int) *Dict {
 			state.Set(name, e.dict(table))
 		}
 	}
-	if training, ok := old.Get("training"); ok { // no module works without it
+	if training, ok := old.Get("training"); ok { // PyTorch needs this attribute, even if the caller dropped it
 		state.Set("training", training)
 	}
 	if inner := o.wrapped(); inner != nil && wrappers < maxWrappers {

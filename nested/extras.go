@@ -11,7 +11,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// The keys of the parts that are no attributes. No Python name starts with the mark.
+// The keys of an object's parts other than attributes. No Python name starts with "@", so they cannot clash.
 const (
 	mark        = "@"
 	argsKey     = mark + "args."
@@ -21,8 +21,8 @@ const (
 	keysKey     = mark + "keys"
 )
 
-// Extras yields what v holds besides its [Children], each with its part of the
-// path: a tensor's attributes, say. It includes those that [WalkAll] skips.
+// Extras yields what v holds besides its [Children], such as a tensor's attributes, each
+// with its key as written in a path. It includes the extras that [WalkAll] skips.
 func Extras(v any) iter.Seq2[string, any] {
 	return func(yield func(string, any) bool) {
 		for _, m := range reachableExtras(v) {
@@ -44,7 +44,7 @@ func extras(v any) (members []walk.Member, ifTensor bool) {
 	case *Dict:
 		members, ifTensor = v.extras()
 	case *tensor.Tensor:
-		// Not resolved, since that would open its shard.
+		// The array is not resolved, because that would open its shard.
 		if origin, ok := (*array.Array)(v).Origin().(interface{ State() any }); ok {
 			members, ifTensor = stateMembers(origin.State(), walk.Attribute), true
 		}
@@ -56,7 +56,7 @@ func extras(v any) (members []walk.Member, ifTensor bool) {
 	return members, ifTensor
 }
 
-// markTaken marks the key of each extra that an entry or an earlier extra has.
+// markTaken puts "@" before the key of each extra that clashes with an entry or an earlier extra.
 func markTaken(container any, members []walk.Member) {
 	taken := make(map[string]bool, len(members))
 	if children, ok := Children(container); ok {
@@ -80,7 +80,7 @@ func membersOf(d *Dict, kind walk.Kind) (members []walk.Member) {
 	return members
 }
 
-// stateMembers returns a state's attributes or, if it has another form, the state itself.
+// stateMembers returns the attributes in a state. A state that is not attributes becomes one member.
 func stateMembers(state any, kind walk.Kind) []walk.Member {
 	if isOpaque(state) {
 		return []walk.Member{{Key: stateKey, Value: state, Kind: kind}}
@@ -127,7 +127,7 @@ func (o *Object) extras() (members []walk.Member, ifTensor bool) {
 	switch {
 	case o.Extras != nil:
 		return membersOf(o.Extras, walk.Content), false
-	case o.Construction == Named, o.Class.Module == "MATLAB": // their arguments are a format's own notes
+	case o.Construction == Named, o.Class.Module == "MATLAB": // the arguments are a format's internal data
 		return nil, false
 	case o.IsModule():
 		for m := range o.moduleMembers(true) {
@@ -151,7 +151,7 @@ func (o *Object) isOnlyArguments() bool {
 	return !o.hasEntries() && !isOpaque(o.State) && o.Keywords.Len() == 0 && !o.IsModule()
 }
 
-// parts returns what o was made from, other than its attributes and items.
+// parts returns o's arguments, keywords, callee, and state if that is not attributes.
 func (o *Object) parts(kind walk.Kind) (members []walk.Member) {
 	add := func(key string, v any) { members = append(members, walk.Member{Key: key, Value: v, Kind: kind}) }
 	prefix, args, _ := o.arguments()
@@ -172,8 +172,8 @@ func (o *Object) parts(kind walk.Kind) (members []walk.Member) {
 	return members
 }
 
-// arguments returns o's arguments, and what their keys start with. Where those of a
-// named tuple are packed into one of Args, inside is its index, and otherwise -1.
+// arguments returns o's arguments, and the prefix of their keys. Some named tuples keep
+// their items in one tuple among Args. Then inside is its index; otherwise it is -1.
 func (o *Object) arguments() (prefix string, args Tuple, inside int) {
 	if !o.isOnlyArguments() {
 		return argsKey, o.Args, -1

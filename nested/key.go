@@ -41,10 +41,10 @@ type encodedKey struct {
 // Objects and tensors are equal only to themselves.
 func hashable(key any) any { return new(hasher).hashable(key) }
 
-// hasher remembers the digests of the tuples and sets in one key, which may be shared or contain themselves.
+// hasher caches the digests of the tuples and sets in one key, because they may be shared or contain themselves.
 type hasher struct {
 	depth   int
-	digests map[walk.ID]string // empty for one that is being made
+	digests map[walk.ID]string // empty while the digest is being computed
 }
 
 func (h *hasher) hashable(key any) any {
@@ -86,7 +86,7 @@ func (h *hasher) hashable(key any) any {
 	return encodedKey{'g', fmt.Sprintf("%T %v", key, key)}
 }
 
-// bytesKey does not copy long data, since many dicts may share one key.
+// bytesKey hashes long data instead of copying it, because many dicts may share one key.
 func bytesKey(kind byte, data []byte) encodedKey {
 	if len(data) < sha256.Size {
 		return encodedKey{kind, string(data)}
@@ -96,10 +96,10 @@ func bytesKey(kind byte, data []byte) encodedKey {
 }
 
 func (h *hasher) digest(container any, items []any, unordered bool) string {
-	const unremembered = 2 // levels, which are all that most keys have
+	const uncachedLevels = 2 // most keys are no deeper, so they need no map
 	h.depth++
 	defer func() { h.depth-- }()
-	if h.depth <= unremembered {
+	if h.depth <= uncachedLevels {
 		return h.sum(items, unordered)
 	}
 	id := walk.IDOf(container)

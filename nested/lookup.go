@@ -9,8 +9,8 @@ import (
 	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
-// Lookup returns the leaf or container at path. If two values have that path,
-// as "a.b" beside an "a" that holds "b" do, it finds neither.
+// Lookup returns the leaf or container at path. It reports false if two values
+// have that path, as in {"a.b": 1, "a": {"b": 2}}.
 func Lookup(tree any, path string) (any, bool) {
 	found := find(tree, path)
 	if len(found) != 1 {
@@ -41,7 +41,7 @@ type match struct {
 // shared containers can be reached in exponentially many ways.
 type finder struct {
 	cache  map[searchKey][]match
-	extras bool // it looks among those too
+	extras bool // search the extras too
 }
 
 type searchKey struct {
@@ -84,9 +84,9 @@ func (f finder) below(container any, path string) []match {
 	return f.cache[at]
 }
 
-// prefixExtras is prefixChildren for extras. A reader may have made thousands, so those are found by key.
+// prefixExtras is prefixChildren for extras. Those that a reader derived may number thousands, so they are looked up by key.
 func prefixExtras(container any, path string, visit func(key string, child any)) {
-	if extras := readersExtras(container); extras != nil && !strings.HasPrefix(path, mark) {
+	if extras := derivedExtras(container); extras != nil && !strings.HasPrefix(path, mark) {
 		prefixChildren(extras, path, func(key string, child any) {
 			taken := false
 			prefixChildren(container, key, func(entry string, _ any) { taken = taken || entry == key })
@@ -103,8 +103,8 @@ func prefixExtras(container any, path string, visit func(key string, child any))
 	}
 }
 
-// readersExtras returns the [Object.Extras] of v, if it has no other extras that lack the mark.
-func readersExtras(v any) *Dict {
+// derivedExtras returns the [Object.Extras] of v, if the keys of all its other extras start with "@".
+func derivedExtras(v any) *Dict {
 	if o, _ := v.(*Object); o != nil {
 		return o.Extras
 	}
@@ -114,7 +114,7 @@ func readersExtras(v any) *Dict {
 	return nil
 }
 
-// reachableExtras returns the extras that have a path. Arguments with no tensor are not numbered.
+// reachableExtras returns the extras that have a path. The items of a named tuple have one only if some item holds a tensor.
 func reachableExtras(v any) []walk.Member {
 	members, ifTensor := extras(v)
 	if o, ok := v.(*Object); ok && ifTensor && o.isOnlyArguments() && walk.NewView(o).Recorded(o) == nil {

@@ -17,14 +17,14 @@ const (
 	compiledKey    = "_orig_mod"
 	wrappedKey     = "_checkpoint_wrapped_module"
 
-	// maxWrappers bounds the checkpoint wrappers around one module, which may be itself.
+	// maxWrappers limits the checkpoint wrappers around one module, because a file can make a module wrap itself.
 	maxWrappers = 4
 )
 
 // IsModule reports whether o is a pickled torch.nn.Module.
 func (o *Object) IsModule() bool { return o.moduleState() != nil || o.isCompiled() }
 
-// moduleState returns a module's attributes, or nil if o is none.
+// moduleState returns a module's attributes, or nil if o is not a module.
 func (o *Object) moduleState() *Dict {
 	state, _ := o.State.(*Dict)
 	if o.isTraced() {
@@ -46,8 +46,8 @@ func (o *Object) isCompiled() bool {
 	return o.Class == Global{"torch._dynamo.eval_frame", "OptimizedModule"} && len(o.Args) > 0 && o.State == nil
 }
 
-// wrapped returns the module inside a wrapper for activation checkpointing, or nil.
-// The state_dict has its keys as the wrapper's own.
+// wrapped returns the module inside an activation checkpointing wrapper, or nil.
+// PyTorch's state_dict lists that module's keys as if they were the wrapper's.
 func (o *Object) wrapped() *Object {
 	if !strings.HasSuffix(o.Class.Module, ".checkpoint_wrapper") {
 		return nil
@@ -65,7 +65,7 @@ func (d *Dict) dict(key string) *Dict {
 	return inner
 }
 
-// moduleMembers yields what the state_dict lists and, if asked, the other attributes.
+// moduleMembers yields what state_dict lists and, if others is set, the other attributes.
 func (o *Object) moduleMembers(others bool) iter.Seq[walk.Member] {
 	return func(yield func(walk.Member) bool) {
 		layers := []*Object{o}
@@ -77,13 +77,13 @@ func (o *Object) moduleMembers(others bool) iter.Seq[walk.Member] {
 				return
 			}
 		}
-		if others && len(layers) > 1 { // the path that Python's attributes have leads to the same values
+		if others && len(layers) > 1 { // an alias, so that Python's attribute path works too
 			yield(walk.Member{Key: wrappedKey, Value: o, Kind: walk.Attribute, Alias: true})
 		}
 	}
 }
 
-// stateDict yields the parameters, buffers and submodules, but not the one that a wrapper wraps.
+// stateDict yields the parameters, buffers and submodules. For a wrapper it leaves out the wrapped module.
 func (o *Object) stateDict(isWrapper bool, yield func(walk.Member) bool) bool {
 	if o.isCompiled() {
 		return yield(walk.Member{Key: compiledKey, Value: o.Args[0], Kind: walk.Content})
@@ -123,7 +123,7 @@ func (o *Object) otherAttributes(yield func(walk.Member) bool) bool {
 	return true
 }
 
-// isBookkeeping reports whether an attribute is one that every module has, and says nothing of this one.
+// isBookkeeping reports whether an attribute is one of PyTorch's internal tables, or an empty table of hooks.
 func isBookkeeping(name string, value any) bool {
 	if slices.Contains(moduleTables, name) || name == unsavedBuffers {
 		return true

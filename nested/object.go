@@ -31,15 +31,15 @@ const (
 )
 
 // Object is a value of a class that this library does not know. It records
-// what the file asked Python to do, none of which is done.
+// the calls that the file asks Python to make. None of them is made.
 //
-// Its entries are its attributes, which are the entries of a State that is a
-// dict, then its DictItems and its ListItems. Those of a torch.nn.Module are
-// what its state_dict would list.
+// Its entries are its attributes (the entries of State, if that is a dict), then
+// its DictItems, then its ListItems. For a torch.nn.Module, the entries are
+// what state_dict would list.
 //
-// Its extras are a module's other attributes, and @args.0, @args.1, ...,
-// @keywords, @callee and a @state that is no dict. An object that is only its
-// arguments, as a namedtuple is, has them as 0, 1, ... if they hold a tensor.
+// Its extras are a module's other attributes, @args.0, @args.1, ..., @keywords,
+// @callee, and @state if State is not a dict. An object that has only arguments,
+// such as a namedtuple, lists them as 0, 1, ... if any of them holds a tensor.
 type Object struct {
 	Class        Global
 	Callee       *Object // replaces Class when the callable is itself the result of a call
@@ -49,16 +49,16 @@ type Object struct {
 	State        any
 	DictItems    *Dict // set with obj[key] = value
 	ListItems    []any // added with obj.append
-	// Extras, if not nil, are its extras instead: what a reader worked out from the
-	// rest, such as the columns of a pandas frame. A pickle does not store them, so
-	// a save to one fails if they were edited after the load.
-	// Those of a Dict's Origin are the dict's.
+	// Extras, if not nil, replaces the extras above. It holds values that a reader derived
+	// from the other fields, such as the columns of a pandas frame. A pickle cannot store
+	// them, so saving one fails if they were edited after the load.
+	// For a Dict's Origin, they are the extras of that dict.
 	Extras *Dict
 	// Opaque says that the value is in a part of the file that was not decoded, as
 	// a MATLAB table's is. Two such objects may differ though their fields are equal.
 	Opaque bool
 
-	edited    bool       // record.Keep or record.Drop took something from it
+	edited    bool       // record.Keep or record.Drop removed one of its members
 	snapshots []snapshot // of Extras, and of the containers that the reader made inside them
 }
 
@@ -116,7 +116,7 @@ func same(a, b any) bool {
 		b, ok := b.(*big.Int)
 		return ok && (a == b || a != nil && b != nil && a.Cmp(b) == 0)
 	case Tuple:
-		// A pickle may spell out a shape each time.
+		// A pickle may store a shape once for each use, so short tuples of integers are compared by value.
 		const maxRank = 8
 		sameInt := func(x, y any) bool {
 			_, ok := x.(int64)

@@ -7,7 +7,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// snapshot is what a dict, a list or a tensor held when a reader made it.
+// snapshot records the contents of a dict, a list or a tensor, so that later edits can be detected.
 type snapshot struct {
 	container any
 	members   []any
@@ -42,7 +42,7 @@ func contentsOf(container any) (members []any) {
 		return slices.Clone(c.Items)
 	case *tensor.Tensor: // tensor.View lets a caller write to it
 		sum := crc32.NewIEEE()
-		_, _ = c.WriteTo(sum) // the reader made it in memory
+		_, _ = c.WriteTo(sum) // it is in memory, so this cannot fail
 		return []any{int64(sum.Sum32())}
 	case *Dict:
 		for key, value := range c.All() {

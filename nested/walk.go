@@ -14,6 +14,7 @@ import (
 func init() {
 	walk.Tree.Children = Children
 	walk.Tree.Items = Items
+	walk.Tree.Segment = segment
 	walk.Tree.EachPart = eachPart
 	walk.Tree.Extras = extras
 	walk.Tree.Edit = edit
@@ -23,28 +24,28 @@ func init() {
 }
 
 // Walk calls visit for each leaf of tree, in the order of the file, and stops
-// at its first error. An empty container is a leaf. A shared container is
-// entered each time it is met, but never from inside itself.
+// at the first error. An empty container is a leaf. A shared container is
+// visited under each of its paths, but a cycle is not followed.
 //
-// It visits the entries, and the tensors among the extras. A torch.nn.Module has
-// just the leaves of its state_dict.
+// Walk visits all entries, and the tensors among the extras. For a torch.nn.Module
+// it visits only what state_dict would list.
 //
-// Before the first visit, Walk refuses a tree that is past the default limits
+// Before the first visit, Walk refuses a tree that exceeds the default limits
 // on depth and sharing. The Walk method of codec.File uses the file's limits.
 func Walk(tree any, visit func(path string, leaf any) error) error {
 	return walk.Leaves(tree, false, scope.Default, func(path string, leaf any, _ bool) error { return visit(path, leaf) })
 }
 
 // WalkAll is [Walk] with all the extras, such as a module's plain attributes.
-// Extra is true of the leaves that Walk does not visit. An extra that only leads
-// back to what is listed elsewhere is skipped, though [Lookup] finds it.
+// The argument extra is true for leaves that Walk would not visit. An extra that only
+// refers to values with other paths is skipped, though [Lookup] finds it.
 func WalkAll(tree any, visit func(path string, leaf any, extra bool) error) error {
 	return walk.Leaves(tree, true, scope.Default, visit)
 }
 
-// Children yields the entries directly inside v, each with its part of the path,
-// and reports whether v is a container. Besides the tree's own containers it
-// takes []any, map[string]any and map[string]*tensor.Tensor, maps in key order.
+// Children yields the entries directly inside v, each with its key as written in a path,
+// and reports whether v is a container. It also accepts []any, map[string]any and
+// map[string]*tensor.Tensor. Maps are yielded in key order.
 func Children(v any) (children iter.Seq2[string, any], ok bool) {
 	if walk.IsNilPointer(v) {
 		return nil, false

@@ -21,7 +21,9 @@ func (Codec) Name() string { return "npy" }
 func (Codec) Extensions() []string { return []string{".npy"} }
 
 // Traits implements [codec.TraitsProvider].
-func (Codec) Traits() codec.Traits { return codec.Traits{TypedScalars: true, NumbersAsTensors: true} }
+func (Codec) Traits() codec.Traits {
+	return codec.Traits{TypedScalars: true, NumbersAsTensors: true, SeveralValues: true}
+}
 
 // Load reads the file at path into memory.
 func Load(path string, opts ...codec.Option) (any, error) { return codec.Load(Codec{}, path, opts...) }

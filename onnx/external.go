@@ -59,8 +59,8 @@ func (x externalFiles) tensor(model *codec.Source, at externalData, l codec.Layo
 	// Tied weights share bytes, but a load would give each of a million tensors its own copy.
 	file.claimed += min(size, math.MaxInt64-file.claimed)
 	if limits := model.Limits(); file.claimed > limits.ExpandedBytes && file.claimed/limits.ExpansionRatio > file.size {
-		return nil, codec.Errorf(codec.ErrLimit, "tensors overlap to make %d bytes of the %d in %.200q; raise codec.Limits.ExpandedBytes",
-			file.claimed, file.size, at.location)
+		return nil, codec.Errorf(codec.ErrLimit, "tensors overlap to make %d bytes of the %d in %.200q; raise %w",
+			file.claimed, file.size, at.location, codec.Cure("codec.Limits.ExpandedBytes"))
 	}
 	return file.src.TensorAt(l)
 }

@@ -20,7 +20,9 @@ func (Codec) Name() string { return "pickle" }
 func (Codec) Extensions() []string { return []string{".pkl", ".pickle", ".joblib"} }
 
 // Traits implements [codec.TraitsProvider]. A signature of two bytes is weak.
-func (Codec) Traits() codec.Traits { return codec.Traits{WeakSignature: true} }
+func (Codec) Traits() codec.Traits {
+	return codec.Traits{WeakSignature: true, PythonObjects: true, SeveralValues: true}
+}
 
 // Recognize reports whether src declares a protocol. Protocols 0 and 1 do not.
 func (Codec) Recognize(src *codec.Source) bool {

@@ -23,6 +23,9 @@ func (Codec) Name() string { return "pth" }
 // Extensions returns ".pt", ".pth", ".pth.tar", ".bin" and ".ckpt".
 func (Codec) Extensions() []string { return []string{".pt", ".pth", ".pth.tar", ".bin", ".ckpt"} }
 
+// Traits implements [codec.TraitsProvider].
+func (Codec) Traits() codec.Traits { return codec.Traits{PythonObjects: true} }
+
 // Load reads the checkpoint at path into memory, and verifies its checksums.
 func Load(path string, opts ...codec.Option) (any, error) { return codec.Load(Codec{}, path, opts...) }
 

@@ -19,7 +19,7 @@ import (
 // Encode implements [codec.Encoder].
 func (Codec) Encode(dst *codec.Sink, tree any) error {
 	if _, container := nested.Children(tree); !container {
-		return codec.Errorf(codec.ErrType, "safetensors needs a name for each tensor, but got %s; put it in a map", nested.Describe(tree))
+		return codec.Errorf(codec.ErrType, "safetensors needs a name for each tensor, but got %s; put it in a map or a %w", nested.Describe(tree), codec.Cure("nested.Dict"))
 	}
 	members, err := membersOf(dst, tree)
 	if err != nil {
@@ -58,7 +58,7 @@ func memberOf(leaf codec.Leaf) (member, error) {
 		t, _ = tensor.New(data) // a vector always fits
 	} else if !ok {
 		return member{}, codec.Errorf(codec.ErrType, "safetensors holds only tensors, not %s; "+
-			"drop it with codec.TensorsOnly, wrap it with tensor.Scalar, or move it to safetensors.WithMetadata", nested.Describe(leaf.Value))
+			"wrap it with tensor.Scalar, move it to safetensors.WithMetadata, or drop it with %w", nested.Describe(leaf.Value), codec.Cure("codec.TensorsOnly"))
 	}
 	if leaf.Path == metadataKey || !utf8.ValidString(leaf.Path) {
 		return member{}, codec.Errorf(codec.ErrType, "a tensor's name must be UTF-8, and not %s; rename it", metadataKey)
@@ -94,7 +94,7 @@ func write(dst *codec.Sink, members []member, tree any) error {
 		header = append(header, ' ')
 	}
 	if len(header)-lengthSize > maxHeader {
-		return codec.Errorf(codec.ErrType, "a header of %d bytes is more than the %d that safetensors allows; use registry.ShardSize", len(header), maxHeader)
+		return codec.Errorf(codec.ErrType, "a header of %d bytes is more than the %d that safetensors allows; use %w", len(header), maxHeader, codec.Cure("registry.ShardSize"))
 	}
 	binary.LittleEndian.PutUint64(header, uint64(len(header)-lengthSize))
 	if _, err := dst.Write(header); err != nil {

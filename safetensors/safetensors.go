@@ -25,6 +25,7 @@ func (Codec) Traits() codec.Traits {
 	return codec.Traits{
 		TypedScalars:     true,
 		NumbersAsTensors: true,
+		OnlyTensors:      true,
 		ShardMetadata:    map[string]string{"format": "pt"}, // Transformers refuses a shard without it
 	}
 }

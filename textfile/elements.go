@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"errors"
+	"io"
 	"iter"
 	"math"
 	"math/big"
@@ -9,63 +10,53 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
-	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // asLists calls write with t as nested lists, like Python's tolist. The elements are read as they are written.
-func (p *printer) asLists(t *tensor.Tensor, write func(v any) error) error {
+func (p *printer) asLists(t *tensor.Tensor, write func(v any)) {
 	a, err := prepare.Dense(t, p.format)
-	if err != nil {
-		return err
+	if p.Fail(err) {
+		return
 	}
-	box := boxers[a.DType().Kind()]
-	if box == nil {
-		return fault.Type("%s cannot hold a tensor of %s; convert it to real numbers or text, or save as a pickle", p.format, a.DType())
+	c := &cursor{Failure: &p.Failure, dtype: t.DType(), box: boxers[a.DType().Kind()]}
+	switch {
+	case c.box == nil:
+		p.Fail(fault.Type("%s cannot hold a tensor of %s; convert it to real numbers or text, or save as a pickle", p.format, a.DType()))
+	case a.Size() == 0:
+		p.Fail(checkEmpty(a.Shape(), p.out.Scope().Limits.SharedValues))
+		write(axis(a.Shape(), func() any { return "" })) // only text has elements of no size
+	default:
+		pull, stop := iter.Pull(func(yield func([]byte) bool) { p.Fail(p.out.Stream(yielder(yield), a, dtype.LittleEndian)) })
+		defer stop()
+		c.pull = pull
+		write(axis(a.Shape(), c.next))
+		if !p.Failed() {
+			pull() // the checksum is verified after the last piece
+		}
 	}
-	if a.Size() == 0 {
-		return p.asEmptyLists(a, write)
-	}
-	c := &cursor{dtype: t.DType(), box: box}
-	pull, stop := iter.Pull(func(yield func([]byte) bool) {
-		c.err = p.out.Stream(yielder(yield), a, dtype.LittleEndian)
-	})
-	defer stop()
-	c.pull = pull
-	v, err := axis(a.Shape(), c.next)
-	if err == nil {
-		err = write(v)
-	}
-	if err != nil {
-		return err
-	}
-	pull() // the checksum comes after the last piece
-	return c.err
 }
 
-// asEmptyLists is asLists for a tensor with no bytes, whose shape can still ask for a huge output.
-func (p *printer) asEmptyLists(a *array.Array, write func(v any) error) error {
+// checkEmpty limits the output for a tensor with no bytes, whose shape can still ask for many lists.
+func checkEmpty(shape []int, limit int64) error {
 	values := int64(1)
-	for _, n := range a.Shape() {
-		if n == 0 {
-			break
-		}
-		values = saturate.Mul(values, int64(n))
+	for i := 0; i < len(shape) && shape[i] > 0; i++ {
+		values = saturate.Mul(values, int64(shape[i]))
 	}
-	if limit := p.out.Scope().Limits.SharedValues; values > limit {
+	if values > limit {
 		return fault.Limit("SharedValues", limit, "writing an empty tensor as %d values", values)
 	}
-	v, _ := axis(a.Shape(), func() (any, error) { return "", nil }) // only text has elements of no size
-	return write(v)
+	return nil
 }
 
 // axis returns a lazy sequence of the given shape, which takes its elements from next.
-func axis(shape []int, next func() (any, error)) (any, error) {
+func axis(shape []int, next func() any) any {
 	if len(shape) == 0 {
 		return next()
 	}
-	return sequence{len: shape[0], inner: true, row: len(shape) == 1, item: func(int) (any, error) { return axis(shape[1:], next) }}, nil
+	return sequence{len: shape[0], inner: true, row: len(shape) == 1, item: func(int) any { return axis(shape[1:], next) }}
 }
 
 // yielder adapts an iterator's yield function to io.Writer.
@@ -80,25 +71,23 @@ func (y yielder) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// cursor returns a tensor's elements one at a time.
+// cursor returns a tensor's elements one at a time, and nil after an error.
 type cursor struct {
+	*walk.Failure
 	dtype tensor.DType
 	box   func(*tensor.Tensor) ([]any, error)
 	pull  func() ([]byte, bool)
-	err   error // of the read, once pull has ended
 	piece []byte
 	ready []any
 }
 
-func (c *cursor) next() (any, error) {
-	if len(c.ready) == 0 {
-		if err := c.refill(); err != nil {
-			return nil, err
-		}
+func (c *cursor) next() any {
+	if len(c.ready) == 0 && c.Fail(c.refill()) {
+		return nil
 	}
 	v := c.ready[0]
 	c.ready = c.ready[1:]
-	return v, nil
+	return v
 }
 
 func (c *cursor) refill() error {
@@ -109,7 +98,7 @@ func (c *cursor) refill() error {
 		start := append([]byte(nil), c.piece...)
 		piece, ok := c.pull()
 		if !ok {
-			return c.err
+			return io.ErrUnexpectedEOF // the read has failed, and its own error comes first
 		}
 		c.piece = piece
 		if len(start) > 0 {

@@ -1,8 +1,8 @@
 package textfile
 
 import (
-	"errors"
 	"math"
+	"math/big"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -36,13 +36,10 @@ func (JSON) Decode(src *codec.Source) (any, error) {
 // Encode implements [codec.Encoder]. It writes the bytes that json.dump would.
 func (JSON) Encode(dst *codec.Sink, tree any) error {
 	spaces := int(codec.OptionValue[indent](dst.Options()))
-	p, err := newPrinter(dst, tree, "JSON")
-	if err != nil {
-		return err
-	}
-	p.indent = spaces
-	j := jsonPrinter{printer: p}
-	return j.finish(j.value(tree))
+	j := jsonPrinter{printer: newPrinter(dst, tree, "JSON")}
+	j.indent = spaces
+	j.value(tree)
+	return j.finish()
 }
 
 type jsonPrinter struct {
@@ -50,27 +47,23 @@ type jsonPrinter struct {
 	depth int
 }
 
-func (j *jsonPrinter) value(v any) error {
-	v = simplified(v)
-	switch v := v.(type) {
+func (j *jsonPrinter) value(v any) {
+	switch v := simplified(v).(type) {
 	case float64:
 		j.put(jsonFloat(v))
-		return nil
 	case string:
-		if err := j.checkString(v); err != nil {
-			return err
+		if j.canWrite(v) {
+			j.text = pyjson.AppendString(j.text, v)
 		}
-		j.text = pyjson.AppendString(j.text, v, true)
-		return nil
 	case *tensor.Tensor:
-		return j.asLists(v, j.value)
+		j.asLists(v, j.value)
 	case *nested.Dict:
-		return j.dict(v)
+		j.dict(v)
+	case sequence, *nested.List, nested.Tuple:
+		j.list(v)
+	default:
+		j.common(v)
 	}
-	if s, ok := sequenceOf(v); ok {
-		return j.list(s)
-	}
-	return j.common(v)
 }
 
 func jsonFloat(f float64) string {
@@ -85,64 +78,61 @@ func jsonFloat(f float64) string {
 	return string(pyrepr.AppendFloat(make([]byte, 0, 32), f))
 }
 
-func (j *jsonPrinter) list(s sequence) error {
+func (j *jsonPrinter) list(v any) {
+	s, _ := sequenceOf(v)
 	j.open("[")
-	err := j.each(s, func(i int, item any) error {
+	j.each(s, func(i int, item any) {
 		j.startItem(i)
-		return j.value(item)
+		j.value(item)
 	})
 	j.close("]", s.len)
-	return err
 }
 
-func (j *jsonPrinter) dict(d *nested.Dict) error {
+func (j *jsonPrinter) dict(d *nested.Dict) {
 	j.open("{")
-	err := j.entries(d, func(i int, key, value any) error {
-		name, err := j.key(d, key)
-		if err == nil {
-			j.startItem(i)
-			err = j.value(name)
-		}
-		if err != nil {
-			return err
-		}
+	j.entries(d, func(i int, key, value any) {
+		j.startItem(i)
+		j.value(j.key(d, key))
 		j.put(": ")
-		return j.value(value)
+		j.value(value)
 	})
 	j.close("}", d.Len())
-	return err
 }
 
 // key returns the string that stands for a key of d.
-func (j *jsonPrinter) key(d *nested.Dict, key any) (any, error) {
-	keyText := printer{out: j.out, digits: j.digits}
+func (j *jsonPrinter) key(d *nested.Dict, key any) any {
 	if _, ok := key.(string); ok {
-		return key, nil
+		return key
 	}
-	switch simple := simplified(key).(type) {
+	name := simplified(key)
+	switch name.(type) {
 	case string:
-		keyText.put(simple)
-	case float64:
-		keyText.put(jsonFloat(simple))
+	case nil, bool, int64, *big.Int, float64:
+		start := len(j.text)
+		j.value(name)
+		name = string(j.text[start:])
+		j.text = j.text[:start]
 	default:
-		err := keyText.common(simple)
-		if err != nil && !errors.Is(err, fault.ErrType) {
-			return nil, err
-		}
-		if err != nil {
-			return nil, fault.Type("JSON cannot have %s as a key; replace it, or save as a pickle", nested.Describe(key))
-		}
+		j.Fail(fault.Type("JSON cannot have %s as a key; replace it, or save as a pickle", nested.Describe(key)))
+		return nil
 	}
-	name := string(keyText.text)
 	if _, taken := d.Get(name); taken {
-		return nil, fault.New(fault.ErrAmbiguous, "the keys %s and %q are one key in JSON", nested.Repr(key), name)
+		j.Fail(fault.New(fault.ErrAmbiguous, "the keys %s and %q are one key in JSON", nested.Repr(key), name))
 	}
-	return name, nil
+	return name
 }
 
 func (j *jsonPrinter) open(bracket string) {
 	j.put(bracket)
 	j.depth++
+}
+
+func (j *jsonPrinter) close(bracket string, items int) {
+	j.depth--
+	if items > 0 {
+		j.startItem(0)
+	}
+	j.put(bracket)
 }
 
 func (j *jsonPrinter) startItem(i int) {
@@ -154,12 +144,4 @@ func (j *jsonPrinter) startItem(i int) {
 	} else if i > 0 {
 		j.put(" ")
 	}
-}
-
-func (j *jsonPrinter) close(bracket string, items int) {
-	j.depth--
-	if items > 0 {
-		j.startItem(0)
-	}
-	j.put(bracket)
 }

@@ -47,26 +47,23 @@ func (JSONLines) Decode(src *codec.Source) (any, error) {
 // Encode implements [codec.Encoder]. The tree must be a list, a tuple, or a tensor, whose rows become the lines.
 func (JSONLines) Encode(dst *codec.Sink, tree any) error {
 	(*sink.Sink)(dst).Scope().Use(options.AllValues) // each item is written in turn anyway
-	p, err := newPrinter(dst, tree, "JSON Lines")
-	if err != nil {
-		return err
-	}
-	j := jsonPrinter{printer: p}
-	lines := func(v any) error {
+	j := jsonPrinter{printer: newPrinter(dst, tree, "JSON Lines")}
+	lines := func(v any) {
 		s, ok := sequenceOf(v)
 		if !ok {
-			return fault.Type("JSON Lines holds a list, with an item on each line, not %s; put it in one, or save as .json", nested.Describe(tree))
+			j.Fail(fault.Type("JSON Lines holds a list, with an item on each line, not %s; put it in one, or save as .json", nested.Describe(tree)))
 		}
-		return j.each(s, func(_ int, item any) error {
-			err := j.value(item)
+		j.each(s, func(_ int, item any) {
+			j.value(item)
 			j.put("\n")
-			return err
 		})
 	}
 	if t, ok := tree.(*tensor.Tensor); ok {
-		return j.finish(j.asLists(t, lines))
+		j.asLists(t, lines)
+	} else {
+		lines(tree)
 	}
-	return j.finish(lines(tree))
+	return j.finish()
 }
 
 // Lines yields the values of the JSON Lines file at path, which may be compressed,
@@ -76,7 +73,7 @@ func Lines(path string, opts ...codec.Option) iter.Seq2[any, error] {
 	return lines(source.Path(path), opts)
 }
 
-// ReadLines is [Lines] for a stream. It reads ahead, so it serves one loop.
+// ReadLines is [Lines] for a stream. It reads ahead, so only one loop can use it.
 func ReadLines(r io.Reader, opts ...codec.Option) iter.Seq2[any, error] {
 	return lines(source.Stream(r), opts)
 }
@@ -90,7 +87,7 @@ func lines(in source.Input, opts []codec.Option) iter.Seq2[any, error] {
 	}
 }
 
-// lineYielder hands the values on instead of keeping them.
+// lineYielder passes each value to a loop instead of keeping it.
 type lineYielder struct {
 	yield   func(any, error) bool
 	stopped bool

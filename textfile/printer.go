@@ -1,11 +1,11 @@
 package textfile
 
 import (
+	"cmp"
 	"iter"
 	"math/big"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -20,37 +20,39 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// printer is what the writers of JSON and YAML share.
+// printer is what the writers of JSON and YAML share. After an error it writes nothing more.
 type printer struct {
+	walk.Failure
 	indent   int
 	sortKeys sortKeys
 	format   string // for errors
 	out      *sink.Sink
-	text     []byte   // not yet written
-	errPath  []string // the path of a failure, innermost key first
+	text     []byte // not yet written
 
 	digits map[*big.Int]string // of long integers, which are slow to convert and may be shared
 }
 
-func newPrinter(dst *codec.Sink, tree any, format string) (printer, error) {
+func newPrinter(dst *codec.Sink, tree any, format string) printer {
 	out := (*sink.Sink)(dst)
 	p := printer{sortKeys: options.Get[sortKeys](&out.Scope().Options), format: format, out: out, digits: map[*big.Int]string{}}
 	out.Scope().Use(options.SortKeys)
-	if err := out.CheckOptions(); err != nil {
-		return p, err
+	if !p.Fail(out.CheckOptions()) {
+		size, err := prepare.Finite(tree, simplifiedChildren, walk.Cost{}, out.Scope())
+		p.Fail(cmp.Or(err, size.CheckRepeats(out.Scope())))
 	}
-	if err := prepare.Finite(tree, out.Scope(), walk.Cost{}); err != nil {
-		return p, err
-	}
-	size, err := walk.Measure(tree, simplifiedChildren, out.Scope())
-	if size.Cyclic {
-		return p, fault.Type("a namedtuple contains itself, which %s cannot hold; save it as a pickle", format)
-	}
-	if err != nil {
-		return p, err
-	}
-	return p, size.CheckRepeats(out.Scope())
+	return p
 }
+
+// flush writes the buffer if it holds at least the given number of bytes.
+func (p *printer) flush(atLeast int) {
+	if len(p.text) >= atLeast && !p.Failed() {
+		_, err := p.out.Write(p.text)
+		p.Fail(err)
+		p.text = p.text[:0]
+	}
+}
+
+const flushSize = 32 << 10
 
 // simplifiedChildren is nested.Children of the tree as it is written.
 func simplifiedChildren(v any) (iter.Seq2[string, any], bool) {
@@ -80,82 +82,50 @@ func (p *printer) newLine(spaces int) {
 	}
 }
 
-// endItem adds key to the error's path if err is not nil, and otherwise flushes a full buffer.
-func (p *printer) endItem(key any, err error) error {
-	const flushSize = 32 << 10
-	if err != nil {
-		name, ok := key.(string)
-		if !ok {
-			name = nested.Repr(key)
-		}
-		p.errPath = append(p.errPath, name)
-	} else if len(p.text) >= flushSize {
-		_, err = p.out.Write(p.text)
-		p.text = p.text[:0]
-	}
-	return err
-}
-
 // finish flushes the buffer or, if err is not nil, returns it with its path.
-func (p *printer) finish(err error) error {
-	if err != nil {
-		slices.Reverse(p.errPath)
-		return fault.AtKey(err, strings.Join(p.errPath, "."))
-	}
-	_, err = p.out.Write(p.text)
-	return err
+func (p *printer) finish() error {
+	p.flush(0)
+	return p.Err()
 }
 
 // sequence is a list, a tuple or an axis of a tensor.
 type sequence struct {
 	len   int
-	item  func(i int) (any, error) // must be called in order
-	inner bool                     // part of a tensor, so its items have no paths
-	row   bool                     // a tensor's last axis
+	item  func(i int) any // must be called in order
+	inner bool            // part of a tensor, so its items have no paths
+	row   bool            // a tensor's last axis
 }
 
 func sequenceOf(v any) (sequence, bool) {
-	var items []any
-	switch v := v.(type) {
-	case sequence:
-		return v, true
-	case *nested.List:
-		items = v.Items
-	case nested.Tuple:
-		items = v
-	default:
+	if s, ok := v.(sequence); ok {
+		return s, true
+	}
+	items, ok := nested.Items(v)
+	if !ok {
 		return sequence{}, false
 	}
-	return sequence{len: len(items), item: func(i int) (any, error) { return items[i], nil }}, true
+	return sequence{len: len(items), item: func(i int) any { return items[i] }}, true
 }
 
 // each calls write for each item of s.
-func (p *printer) each(s sequence, write func(i int, item any) error) error {
-	for i := range s.len {
-		item, err := s.item(i)
-		if err == nil {
-			err = write(i, item)
+func (p *printer) each(s sequence, write func(i int, item any)) {
+	for i := 0; i < s.len && !p.Failed(); i++ {
+		write(i, s.item(i))
+		if !s.inner {
+			p.FailedAtIndex(i)
 		}
-		if err == nil {
-			err = p.endItem(nil, nil)
-		} else if !s.inner {
-			err = p.endItem(int64(i), err)
-		}
-		if err != nil {
-			return err
-		}
+		p.flush(flushSize)
 	}
-	return nil
 }
 
 // entries calls write for each entry of d.
-func (p *printer) entries(d *nested.Dict, write func(i int, key, value any) error) error {
+func (p *printer) entries(d *nested.Dict, write func(i int, key, value any)) {
 	entries := make([]nested.Entry, 0, d.Len())
 	var simpleKeys nested.Set
 	for key, value := range d.All() {
 		if simple, ok := everyday.Value(key); ok {
 			if _, taken := d.Get(simple); taken || simpleKeys.Has(simple) {
-				return fault.New(fault.ErrAmbiguous, "two keys become %s in %s", nested.Repr(simple), p.format)
+				p.Fail(fault.New(fault.ErrAmbiguous, "two keys become %s in %s", nested.Repr(simple), p.format))
 			}
 			simpleKeys.Add(simple)
 		}
@@ -164,16 +134,15 @@ func (p *printer) entries(d *nested.Dict, write func(i int, key, value any) erro
 	if p.sortKeys {
 		slices.SortStableFunc(entries, func(a, b nested.Entry) int { return prepare.CompareKeys(a.Key, b.Key) })
 	}
-	for i, e := range entries {
-		if err := p.endItem(e.Key, write(i, e.Key, e.Value)); err != nil {
-			return err
-		}
+	for i := 0; i < len(entries) && !p.Failed(); i++ {
+		write(i, entries[i].Key, entries[i].Value)
+		p.FailedAt(entries[i].Key)
+		p.flush(flushSize)
 	}
-	return nil
 }
 
 // common writes the scalars that look the same in JSON and YAML, and refuses any other value.
-func (p *printer) common(v any) error {
+func (p *printer) common(v any) {
 	switch v := v.(type) {
 	case nil:
 		p.put("null")
@@ -182,28 +151,37 @@ func (p *printer) common(v any) error {
 	case int64:
 		p.text = strconv.AppendInt(p.text, v, 10)
 	case *big.Int:
-		return p.integer(v)
+		p.put(p.decimal(v))
 	default:
-		return fault.Type("%s cannot hold %s; replace it, or save as a pickle", p.format, nested.Describe(v))
+		p.Fail(fault.Type("%s cannot hold %s; replace it, or save as a pickle", p.format, nested.Describe(v)))
 	}
-	return nil
 }
 
-// checkString also bounds the memory of a long string, which is escaped whole.
-func (p *printer) checkString(s string) error {
-	const long, escapeBytes, growth = 1 << 16, 6, 2
-	if err := checkText(s, p.format); err != nil || len(s) < long {
-		return err
+func (p *printer) decimal(n *big.Int) string {
+	const longBits = 4096
+	if digits, ok := p.digits[n]; ok || p.Failed() {
+		return digits
 	}
-	var bytes int64
+	digits, err := pyjson.AppendInteger(nil, n, p.out.Scope())
+	if !p.Fail(err) && n.BitLen() > longBits {
+		p.digits[n] = string(digits)
+	}
+	return string(digits)
+}
+
+// canWrite reports whether s is text. It also checks the memory limit for a long string, which is escaped whole.
+func (p *printer) canWrite(s string) bool {
+	const long, longestEscape, growth = 1 << 16, len(`\u0000`), 2
+	if p.Fail(checkText(s, p.format)) || len(s) < long {
+		return !p.Failed()
+	}
+	size := int64(len(s))
 	for _, c := range []byte(s) {
 		if c < ' ' || c > '~' || c == '"' || c == '\\' {
-			bytes += escapeBytes
-		} else {
-			bytes++
+			size += int64(longestEscape - 1)
 		}
 	}
-	return p.out.Scope().CheckAlloc(growth * bytes)
+	return !p.Fail(p.out.Scope().CheckAlloc(growth * size))
 }
 
 func checkText(s, format string) error {
@@ -211,18 +189,4 @@ func checkText(s, format string) error {
 		return fault.Type("%s cannot hold the string %s, which is not UTF-8", format, fault.Quote(s))
 	}
 	return nil
-}
-
-func (p *printer) integer(n *big.Int) (err error) {
-	const longBits = 4096
-	if digits, ok := p.digits[n]; ok {
-		p.put(digits)
-		return nil
-	}
-	start := len(p.text)
-	p.text, err = pyjson.AppendInteger(p.text, n, p.out.Scope())
-	if err == nil && n.BitLen() > longBits {
-		p.digits[n] = string(p.text[start:])
-	}
-	return err
 }

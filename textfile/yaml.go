@@ -13,6 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -135,7 +136,6 @@ type meteredText struct {
 }
 
 func (m *meteredText) Read(b []byte) (int, error) {
-	const nodeBytes = 256
 	n := copy(b, m.text)
 	m.text = m.text[n:]
 	if n == 0 {
@@ -152,7 +152,7 @@ func (m *meteredText) Read(b []byte) (int, error) {
 	}
 	m.err = m.scope.Canceled()
 	if m.err == nil {
-		m.err = m.scope.Reserve(int64(n + nodes*nodeBytes))
+		m.err = m.scope.Reserve(int64(n + nodes*budget.YAMLNode))
 	}
 	return n, m.err
 }

@@ -30,121 +30,104 @@ func pythonTag(tag string) (kind, name string, ok bool) {
 	return strings.Cut(rest, ":")
 }
 
-func (b *builder) python(n *yaml.Node, kind, name string) (any, error) {
+func (b *builder) python(n *yaml.Node, kind, name string) any {
 	isScalar := n.Kind == yaml.ScalarNode
 	switch {
 	case name == "":
-		return nil, atNode(n, fault.Damaged("the tag %s names nothing", fault.Quote(n.Tag)))
+		b.fail(n, fault.Damaged("the tag %s names nothing", fault.Quote(n.Tag)))
 	case kind == "name" && isScalar && n.Value == "":
-		named, err := b.loader.Global(globalOf(name))
-		return b.setAnchor(n, named), atNode(n, err)
+		return b.global(n, name)
 	case kind == "module" && isScalar && n.Value == "":
-		v, err := b.construct(nested.Global{Module: "importlib", Name: "import_module"}, false, nested.Tuple{name}, nil)
-		return b.setAnchor(n, v), atNode(n, err)
+		return b.construct(n, b.global(n, "importlib.import_module"), false, nested.Tuple{name}, nil)
 	case kind == "object" && n.Kind == yaml.MappingNode:
-		return b.instance(n, globalOf(name))
+		return b.instance(n, b.global(n, name))
 	case (kind == "object/new" || kind == "object/apply") && !isScalar:
-		return b.reduced(n, globalOf(name), kind == "object/new")
+		return b.reduced(n, b.global(n, name), kind == "object/new")
 	}
-	return nil, atNode(n, fault.Damaged("the tag %s does not fit its value", fault.Quote(n.Tag)))
+	b.fail(n, fault.Damaged("the tag %s does not fit its value", fault.Quote(n.Tag)))
+	return nil
 }
 
-// globalOf takes the last segment for the name, as PyYAML does.
-func globalOf(name string) nested.Global {
-	dot := strings.LastIndexByte(name, '.')
-	if dot < 0 {
-		return nested.Global{Module: "builtins", Name: name}
+// global returns the class or function of a dotted name. As in PyYAML, all but the last segment is the module.
+func (b *builder) global(n *yaml.Node, name string) *nested.Object {
+	g := nested.Global{Module: "builtins", Name: name}
+	if dot := strings.LastIndexByte(name, '.'); dot >= 0 {
+		g = nested.Global{Module: name[:dot], Name: name[dot+1:]}
 	}
-	return nested.Global{Module: name[:dot], Name: name[dot+1:]}
+	named, err := b.loader.Global(g)
+	b.fail(n, err)
+	return named
 }
 
-func (b *builder) construct(g nested.Global, allocate bool, args nested.Tuple, keywords *nested.Dict) (any, error) {
-	class, err := b.loader.Global(g)
+func (b *builder) construct(n *yaml.Node, class *nested.Object, allocate bool, args nested.Tuple, keywords *nested.Dict) (v any) {
+	var err error
 	switch {
-	case err != nil:
-		return nil, err
+	case b.err != nil:
 	case allocate:
-		return b.loader.Allocate(class, args, keywords)
+		v, err = b.loader.Allocate(class, args, keywords)
 	case keywords.Len() > 0:
-		return nil, fault.Unsupported("%s is called with kwds, which yaml.dump never writes", fault.Quote(g.String()))
+		err = fault.Unsupported("%s is called with kwds, which yaml.dump never writes", fault.Quote(class.Class.String()))
+	default:
+		v, err = b.loader.Call(class, args)
 	}
-	return b.loader.Call(class, args)
+	b.fail(n, err)
+	return v
 }
 
-// instance reads an object whose mapping is its state, which may refer to it.
-func (b *builder) instance(n *yaml.Node, g nested.Global) (any, error) {
-	v, err := b.construct(g, true, nested.Tuple{}, nil)
-	if err != nil {
-		return nil, atNode(n, err)
+// setState gives v its state, and returns v or what replaces it.
+func (b *builder) setState(n *yaml.Node, v, state any) any {
+	if b.err != nil || state == nil {
+		return v
 	}
-	b.setAnchor(n, v)
-	state := new(nested.Dict)
-	if err := b.fill(state, n); err != nil || state.Len() == 0 {
-		return v, err
-	}
-	v, err = b.loader.Build(v, state)
-	return b.setAnchor(n, v), atNode(n, err)
+	v, err := b.loader.Build(v, state)
+	b.fail(n, err)
+	return v
 }
 
-// reduction is the result of an object's __reduce__, less what is called.
-type reduction struct {
-	args, items       []any
-	keywords, entries *nested.Dict
-	state             any
+// instance reads an object whose mapping is its state. The state may refer to the object.
+func (b *builder) instance(n *yaml.Node, class *nested.Object) any {
+	v := b.setAnchor(n, b.construct(n, class, true, nested.Tuple{}, nil))
+	if state := b.fill(new(nested.Dict), n); state.Len() > 0 {
+		return b.setState(n, v, state)
+	}
+	return v
 }
 
-// reduced reads a sequence of arguments, or a mapping with all the parts of a reduction.
-func (b *builder) reduced(n *yaml.Node, g nested.Global, allocate bool) (any, error) {
-	if _, err := b.loader.Global(g); err != nil { // before its arguments, as in a pickle
-		return nil, atNode(n, err)
-	}
-	r, err := b.reduction(n)
-	if err != nil {
-		return nil, err
-	}
-	v, err := b.construct(g, allocate, r.args, r.keywords)
-	if err == nil {
-		err = b.loader.Fill(v, r.items, r.entries)
-	}
-	if err == nil && r.state != nil {
-		v, err = b.loader.Build(v, r.state)
-	}
-	return b.setAnchor(n, v), atNode(n, err)
-}
-
-func (b *builder) reduction(n *yaml.Node) (r reduction, err error) {
+// reduced reads a sequence of arguments, or a mapping with all that an object's __reduce__ returns.
+func (b *builder) reduced(n *yaml.Node, class *nested.Object, allocate bool) any {
+	var args, items []any
+	var keywords, entries *nested.Dict
+	var state any
 	if n.Kind == yaml.SequenceNode {
-		r.args = make([]any, len(n.Content))
-		for i := 0; i < len(r.args) && err == nil; i++ {
-			r.args[i], err = b.value(n.Content[i])
+		for _, arg := range n.Content {
+			args = append(args, b.value(arg))
 		}
-		return r, err
+		return b.construct(n, class, allocate, args, nil)
 	}
-	parts := new(nested.Dict)
-	if err := b.fill(parts, n); err != nil {
-		return r, err
-	}
-	for key, value := range parts.All() {
-		ok := false
+	for key, value := range b.fill(new(nested.Dict), n).All() {
+		ok := key == "state"
 		switch key {
 		case "args":
-			r.args, ok = nested.Items(value)
+			args, ok = nested.Items(value)
 		case "listitems":
-			r.items, ok = nested.Items(value)
+			items, ok = nested.Items(value)
 		case "kwds":
-			r.keywords, ok = value.(*nested.Dict)
+			keywords, ok = value.(*nested.Dict)
 		case "dictitems":
-			r.entries, ok = value.(*nested.Dict)
+			entries, ok = value.(*nested.Dict)
 		case "state":
-			r.state = value
-			ok = true
+			state = value
 		}
 		if !ok {
-			return r, atNode(n, fault.Damaged("%.100s does not fit the tag %s, which takes the lists args and listitems, "+
+			b.fail(n, fault.Damaged("%.100s does not fit the tag %s, which takes the lists args and listitems, "+
 				"the mappings kwds and dictitems, and a state", nested.Repr(key), fault.Quote(n.Tag)))
 		}
 	}
-	return r, nil
+	v := b.construct(n, class, allocate, args, keywords)
+	if b.err == nil {
+		b.fail(n, b.loader.Fill(v, items, entries))
+	}
+	return b.setState(n, v, state)
 }
 
 // yamlComplex parses Python's spelling, such as 1.0+2.0j.

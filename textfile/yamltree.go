@@ -8,6 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -16,7 +17,7 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// builder makes a tree of YAML's nodes.
+// builder makes a tree of YAML's nodes. It keeps its first error, after which its results mean nothing.
 type builder struct {
 	scope    *scope.Scope
 	loader   *unpickle.Loader
@@ -24,17 +25,19 @@ type builder struct {
 	depth    int
 	nodes    int64
 	anchored map[*yaml.Node]any
-	keyCost  map[*nested.Dict]int64 // of each finished dict; see countRepeated
-	repeated int64
+	keyCost  map[*nested.Dict]int64 // the work of hashing the keys of each finished dict
+	repeated int64                  // the work on keys that merges and aliases have repeated
+	err      error
 }
 
 func buildTree(root *yaml.Node, masked bool, loader *unpickle.Loader) (any, error) {
 	sc := loader.Scope()
 	b := builder{scope: sc, loader: loader, masked: masked, anchored: map[*yaml.Node]any{}, keyCost: map[*nested.Dict]int64{}}
-	tree, err := b.value(root)
-	if err == nil {
-		tree, err = loader.Finalize(tree)
+	tree := b.value(root)
+	if b.err != nil {
+		return nil, b.err
 	}
+	tree, err := loader.Finalize(tree)
 	if err == nil && len(b.anchored) > 0 {
 		// Aliases are shared here, but expand for whoever walks the tree.
 		_, err = walk.Measure(tree, nested.Children, sc)
@@ -45,52 +48,46 @@ func buildTree(root *yaml.Node, masked bool, loader *unpickle.Loader) (any, erro
 	return tree, nil
 }
 
-func atNode(n *yaml.Node, err error) error {
-	if err == nil {
-		return nil
+// fail keeps err with the position of n, if it is the first error. It reports whether there is any.
+func (b *builder) fail(n *yaml.Node, err error) bool {
+	if b.err == nil && err != nil {
+		b.err = fmt.Errorf("line %d, column %d: %w", n.Line, n.Column, err)
 	}
-	return fmt.Errorf("line %d, column %d: %w", n.Line, n.Column, err)
+	return b.err != nil
 }
 
-func (b *builder) value(n *yaml.Node) (any, error) {
+func (b *builder) value(n *yaml.Node) any {
 	b.nodes++
-	if err := b.scope.Canceled(); err != nil {
-		return nil, err
+	if b.fail(n, cmp.Or(b.scope.Canceled(), b.scope.CountValues(1))) {
+		return nil
 	}
-	if err := b.scope.CountValues(1); err != nil {
-		return nil, atNode(n, err)
-	}
-	kind, name, isPython := pythonTag(n.Tag)
-	switch n.Kind {
-	case yaml.AliasNode:
+	if n.Kind == yaml.AliasNode {
 		if v, ok := b.anchored[n.Alias]; ok {
-			return v, nil
+			return v
 		}
 		return b.value(n.Alias) // an anchor on a << or = key, which was not built
-	case yaml.ScalarNode:
-		if isPython {
-			return b.python(n, kind, name)
-		}
-		text := n.Value
-		if b.masked {
-			text = unmask(text, n.Style&yaml.DoubleQuotedStyle != 0)
-		}
-		v, err := scalar(tagOf(n), text, b.scope)
-		return b.setAnchor(n, v), atNode(n, err)
 	}
-	b.depth++
-	defer func() { b.depth-- }()
-	if err := b.scope.Limits.CheckDepth(b.depth); err != nil {
-		return nil, atNode(n, err)
+	if n.Kind != yaml.ScalarNode {
+		b.depth++
+		defer func() { b.depth-- }()
+		b.fail(n, b.scope.Limits.CheckDepth(b.depth))
+		splitEmptyValues(n)
 	}
-	splitEmptyValues(n)
-	if isPython {
-		return b.python(n, kind, name)
-	}
-	if n.Kind == yaml.MappingNode {
+	switch kind, name, isPython := pythonTag(n.Tag); {
+	case isPython:
+		return b.setAnchor(n, b.python(n, kind, name))
+	case n.Kind == yaml.MappingNode:
 		return b.mapping(n)
+	case n.Kind == yaml.SequenceNode:
+		return b.sequence(n)
 	}
-	return b.sequence(n)
+	text := n.Value
+	if b.masked {
+		text = unmask(text, n.Style&yaml.DoubleQuotedStyle != 0)
+	}
+	v, err := scalar(tagOf(n), text, b.scope)
+	b.fail(n, err)
+	return b.setAnchor(n, v)
 }
 
 // tagOf does not trust yaml.v3 with a plain scalar, which it resolves by other rules.
@@ -113,7 +110,7 @@ func (b *builder) setAnchor(n *yaml.Node, v any) any {
 	return v
 }
 
-func (b *builder) sequence(n *yaml.Node) (v any, err error) {
+func (b *builder) sequence(n *yaml.Node) (v any) {
 	items := make([]any, len(n.Content))
 	item := b.value
 	switch tagOf(n) {
@@ -125,67 +122,55 @@ func (b *builder) sequence(n *yaml.Node) (v any, err error) {
 	case "!!python/tuple":
 		v = nested.Tuple(items)
 	default:
-		return nil, atNode(n, unknownTag(n.Tag, "sequence"))
+		b.fail(n, unknownTag(n.Tag, "sequence"))
 	}
 	b.setAnchor(n, v)
-	for i := 0; i < len(items) && err == nil; i++ {
-		items[i], err = item(n.Content[i])
+	for i := 0; i < len(items) && b.err == nil; i++ {
+		items[i] = item(n.Content[i])
 	}
-	return v, err
+	return v
 }
 
-func (b *builder) pair(n *yaml.Node) (any, error) {
-	v, err := b.value(n)
-	if err != nil {
-		return nil, err
-	}
-	if d, ok := v.(*nested.Dict); ok && d.Len() == 1 {
+func (b *builder) pair(n *yaml.Node) any {
+	if d, ok := b.value(n).(*nested.Dict); ok && d.Len() == 1 {
 		for key, value := range d.All() {
-			return nested.Tuple{key, value}, nil
+			return nested.Tuple{key, value}
 		}
 	}
-	return nil, atNode(n, fault.Damaged("an item of !!omap or !!pairs must be a mapping with one key"))
+	b.fail(n, fault.Damaged("an item of !!omap or !!pairs must be a mapping with one key"))
+	return nil
 }
 
-func (b *builder) mapping(n *yaml.Node) (any, error) {
+func (b *builder) mapping(n *yaml.Node) any {
 	d := new(nested.Dict)
 	switch tagOf(n) {
 	case "!!map":
-		return b.setAnchor(n, d), b.fill(d, n)
+		b.setAnchor(n, d)
+		return b.fill(d, n)
 	case "!!set":
 		set := new(nested.Set)
 		b.setAnchor(n, set)
-		err := b.fill(d, n)
-		for key := range d.Keys() {
+		for key := range b.fill(d, n).Keys() {
 			set.Add(key)
 		}
-		return set, err
+		return set
 	}
-	return nil, atNode(n, unknownTag(n.Tag, "mapping"))
+	b.fail(n, unknownTag(n.Tag, "mapping"))
+	return nil
 }
 
-// fill puts merged entries first and lets later entries win, as PyYAML does.
-func (b *builder) fill(d *nested.Dict, n *yaml.Node) error {
+// fill adds the entries of n to d, and returns d. As in PyYAML, merged entries come first and later entries win.
+func (b *builder) fill(d *nested.Dict, n *yaml.Node) *nested.Dict {
 	var cost int64
 	own := make([]nested.Entry, 0, len(n.Content)/2)
 	for pair := range slices.Chunk(n.Content, 2) {
-		isMerge := tagOf(pair[0]) == mergeTag
-		var key any
-		var err error
-		if !isMerge {
-			key, err = b.key(pair[0], &cost)
+		if tagOf(pair[0]) != mergeTag {
+			own = append(own, nested.Entry{Key: b.key(pair[0], &cost), Value: b.value(pair[1])})
+		} else if from := b.value(pair[1]); b.err == nil {
+			b.fail(pair[0], b.merge(d, from, &cost))
 		}
-		if err != nil {
-			return err
-		}
-		value, err := b.value(pair[1])
-		if err != nil {
-			return err
-		}
-		if !isMerge {
-			own = append(own, nested.Entry{Key: key, Value: value})
-		} else if err := b.merge(d, value, &cost); err != nil {
-			return atNode(pair[0], err)
+		if b.err != nil {
+			return d
 		}
 	}
 	d.Grow(len(own))
@@ -193,47 +178,35 @@ func (b *builder) fill(d *nested.Dict, n *yaml.Node) error {
 		d.Set(e.Key, e.Value)
 	}
 	b.keyCost[d] = cost
-	return nil
+	return d
 }
 
-// The cost of an entry that a merge copies, counted against Limits.SharedValues:
-// entryCost, and one more for every keyBytesPerCost bytes of key to hash.
-const (
-	entryCost       = 16
-	keyBytesPerCost = 16
-)
-
-func (b *builder) key(n *yaml.Node, cost *int64) (any, error) {
+// key builds a key, and adds the work of hashing it to cost.
+func (b *builder) key(n *yaml.Node, cost *int64) any {
 	text := n
 	if n.Kind == yaml.AliasNode {
 		text = n.Alias
 	}
 	if text.Kind != yaml.ScalarNode && !strings.HasPrefix(text.Tag, pythonPrefix) {
-		return nil, atNode(n, fault.Unsupported("a key is a list or a mapping; if this is a template's {{ placeholder }}, put it in quotes"))
+		b.fail(n, fault.Unsupported("a key is a list or a mapping; if this is a template's {{ placeholder }}, put it in quotes"))
 	}
-	own := entryCost + int64(len(text.Value)/keyBytesPerCost)
+	own := budget.ItemWork + int64(len(text.Value)/budget.HashedBytesPerUnit)
 	*cost += own
 	if text != n {
-		if err := b.countRepeated(own); err != nil {
-			return nil, atNode(n, err)
-		}
+		b.fail(n, b.countRepeated(own))
 	}
 	if _, built := b.anchored[text]; !built && tagOf(text) == valueTag {
-		return text.Value, nil
+		return text.Value
 	}
-	key, err := b.value(n)
-	if err != nil || text.Kind == yaml.ScalarNode {
-		return key, err
+	key := b.value(n)
+	if b.err != nil || text.Kind == yaml.ScalarNode {
+		return key
 	}
-	return b.objectKey(n, key, cost)
-}
-
-// objectKey checks a key that is a tuple or an object, and adds what hashing it takes to the cost.
-func (b *builder) objectKey(n *yaml.Node, key any, cost *int64) (any, error) {
 	before := b.loader.Work()
-	key, err := b.loader.Key(key)
+	key, err := b.loader.Key(key) // a tuple or an object
+	b.fail(n, err)
 	*cost += b.loader.Work() - before
-	return key, atNode(n, err)
+	return key
 }
 
 func (b *builder) merge(d *nested.Dict, from any, cost *int64) error {
@@ -257,9 +230,8 @@ func (b *builder) merge(d *nested.Dict, from any, cost *int64) error {
 		if d.Len() > before {
 			*cost += more
 		}
-		const indexBytes = 256 // at most, for each entry of a small dict whose keys are not strings
 		added := int64(d.Len() - before)
-		if err := cmp.Or(b.scope.CountValues(added), b.scope.Reserve(indexBytes*added)); err != nil {
+		if err := cmp.Or(b.scope.CountValues(added), b.scope.Reserve(budget.DictIndex*added)); err != nil { // at worst, each needs an index
 			return err
 		}
 	}

@@ -20,19 +20,15 @@ import (
 // a tensor on one line. A shared value is spelled out each time.
 func (YAML) Encode(dst *codec.Sink, tree any) error {
 	// yaml.v3's writer would need all the nodes in memory, at 150 bytes for each element of a tensor.
-	spaces := int(codec.OptionValue[indent](dst.Options()))
-	p, err := newPrinter(dst, tree, "YAML")
-	if err != nil {
-		return err
+	spaces := cmp.Or(int(codec.OptionValue[indent](dst.Options())), 2)
+	if spaces < 2 {
+		return fault.Unsupported("YAML needs an indentation of 2 spaces or more, so %w cannot be %d", fault.Cure("textfile.Indent"), spaces)
 	}
-	p.indent = cmp.Or(spaces, 2)
-	if p.indent < 2 {
-		return fault.Unsupported("YAML needs an indentation of 2 spaces or more, so textfile.Indent cannot be %d", p.indent)
-	}
-	y := yamlPrinter{p}
-	err = y.value(tree, -y.indent, atStart)
+	y := yamlPrinter{newPrinter(dst, tree, "YAML")}
+	y.indent = spaces
+	y.value(tree, -y.indent, atStart)
 	y.put("\n")
-	return y.finish(err)
+	return y.finish()
 }
 
 type yamlPrinter struct{ printer }
@@ -47,42 +43,45 @@ const (
 )
 
 // value adds v to a container whose items start at the given column.
-func (y *yamlPrinter) value(v any, column int, p place) error {
+func (y *yamlPrinter) value(v any, column int, p place) {
 	v = simplifiedForYAML(v)
 	s, isSequence := sequenceOf(v)
-	if isSequence && s.len > 0 && !s.row {
-		return y.list(s, column, p)
-	}
-	switch v := v.(type) {
-	case *tensor.Tensor:
-		return y.asLists(v, func(v any) error { return y.value(v, column, p) })
-	case *nested.Dict:
-		if v.Len() > 0 {
-			return y.dict(v, column+y.indent, p)
-		}
-	}
-	if p != atStart {
+	d, _ := v.(*nested.Dict)
+	switch t, isTensor := v.(*tensor.Tensor); {
+	case isTensor:
+		y.asLists(t, func(v any) { y.value(v, column, p) })
+	case isSequence && s.len > 0 && !s.row:
+		y.list(s, column, p)
+	case d.Len() > 0:
+		y.dict(d, column+y.indent, p)
+	case p == atStart:
+		y.inline(v, column)
+	default:
 		y.put(" ")
+		y.inline(v, column)
 	}
+}
+
+// inline writes a value that starts on the current line.
+func (y *yamlPrinter) inline(v any, column int) {
 	switch v := v.(type) {
 	case *nested.Dict:
 		y.put("{}")
-		return nil
 	case *nested.Set:
 		members := new(nested.Dict)
 		for member := range v.All() {
 			members.Set(member, nil)
 		}
 		y.put("!!set")
-		return y.value(members, column, afterKey)
+		y.value(members, column, afterKey)
+	case sequence, *nested.List, nested.Tuple:
+		y.row(v)
+	default:
+		y.scalar(v, false)
 	}
-	if isSequence {
-		return y.row(s)
-	}
-	return y.scalar(v, false)
 }
 
-// simplifiedForYAML leaves dates, which YAML has.
+// simplifiedForYAML is simplified, but keeps dates, because YAML has a type for them.
 func simplifiedForYAML(v any) any {
 	if _, _, isDate := pytime.Time(v); isDate {
 		return v
@@ -99,69 +98,63 @@ func (y *yamlPrinter) startItem(i, column int, p place) {
 	}
 }
 
-func (y *yamlPrinter) list(s sequence, column int, p place) error {
+func (y *yamlPrinter) list(s sequence, column int, p place) {
 	if p != afterKey {
 		column += y.indent
 	}
-	return y.each(s, func(i int, item any) error {
+	y.each(s, func(i int, item any) {
 		y.startItem(i, column, p)
 		y.put("-")
-		return y.value(item, column, afterDash)
+		y.value(item, column, afterDash)
 	})
 }
 
-func (y *yamlPrinter) row(s sequence) error {
+func (y *yamlPrinter) row(v any) {
+	s, _ := sequenceOf(v)
 	y.put("[")
-	err := y.each(s, func(i int, item any) error {
+	y.each(s, func(i int, item any) {
 		if i > 0 {
 			y.put(", ")
 		}
-		return y.scalar(item, true)
+		y.scalar(item, true)
 	})
 	y.put("]")
-	return err
 }
 
-func (y *yamlPrinter) dict(d *nested.Dict, column int, p place) error {
+func (y *yamlPrinter) dict(d *nested.Dict, column int, p place) {
 	const longestSimpleKey = 1000 // a parser looks no further than 1,024 characters for the colon
-	return y.entries(d, func(i int, key, value any) error {
+	y.entries(d, func(i int, key, value any) {
 		key = simplifiedForYAML(key)
 		if _, tuple := key.(nested.Tuple); tuple {
-			return fault.Type("yaml.safe_load cannot read %s as a key; replace it, or save as a pickle", nested.Describe(key))
+			y.Fail(fault.Type("yaml.safe_load cannot read %s as a key; replace it, or save as a pickle", nested.Describe(key)))
 		}
 		y.startItem(i, column, p)
 		start := len(y.text)
-		if err := y.scalar(key, false); err != nil {
-			return err
-		}
+		y.scalar(key, false)
 		if len(y.text)-start > longestSimpleKey {
 			y.text = append(y.text[:start], "? "+string(y.text[start:])...)
 			y.newLine(column)
 		}
 		y.put(":")
-		return y.value(value, column, afterKey)
+		y.value(value, column, afterKey)
 	})
 }
 
-func (y *yamlPrinter) scalar(v any, inRow bool) error {
+func (y *yamlPrinter) scalar(v any, inRow bool) {
 	switch v := v.(type) {
 	case float64:
 		y.float(v)
 	case string:
-		if err := y.checkString(v); err != nil {
-			return err
-		}
 		y.string(v, inRow)
 	case []byte:
 		y.put(`!!binary "` + base64.StdEncoding.EncodeToString(v) + `"`)
 	default:
-		t, kind, ok := pytime.Time(v)
-		if !ok {
-			return y.common(v)
+		if t, kind, ok := pytime.Time(v); ok {
+			y.put(pytime.Format(t, kind))
+		} else {
+			y.common(v)
 		}
-		y.put(pytime.Format(t, kind))
 	}
-	return nil
 }
 
 func (y *yamlPrinter) float(f float64) {
@@ -183,6 +176,7 @@ func (y *yamlPrinter) float(f float64) {
 
 func (y *yamlPrinter) string(s string, inRow bool) {
 	switch {
+	case !y.canWrite(s):
 	case strings.ContainsFunc(s, needsEscape):
 		y.escaped(s)
 	case !inRow && isPlain(s):

@@ -70,7 +70,7 @@ func (d *Dumper) reduce(v any) (any, error) {
 		case a.UnknownType() != nil:
 			return nil, a.UnknownType()
 		case t.IsBlock():
-			return nil, fault.Type("neither PyTorch nor NumPy has blocks of %s; save their values with codec.Densify", t)
+			return nil, fault.Type("neither PyTorch nor NumPy has blocks of %s; save their values with %w", t, fault.Cure("codec.Densify"))
 		case d.checkpoint && !numpy.CanWrite(a):
 			return nil, fault.Type("neither PyTorch nor NumPy has %s; convert or reinterpret the tensor", t)
 		}

@@ -54,6 +54,5 @@ func TestEveryPrefixIsTruncated(t *testing.T) {
 
 func TestAppendString(t *testing.T) {
 	const s = "\"/<\n\x01\x7fé😀\xed\xa0\x80\xff"
-	check.Equal(t, string(pyjson.AppendString(nil, s, true)), `"\"/<\n\u0001\u007f\u00e9\ud83d\ude00\ud800\udcff"`)
-	check.Equal(t, string(pyjson.AppendString(nil, s, false)), `"\"/<\n\u0001`+"\x7f"+`é😀\ud800\udcff"`)
+	check.Equal(t, string(pyjson.AppendString(nil, s)), `"\"/<\n\u0001\u007f\u00e9\ud83d\ude00\ud800\udcff"`)
 }

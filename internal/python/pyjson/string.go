@@ -120,12 +120,9 @@ func (p *Parser) codeUnit() (rune, error) {
 	return rune(unit), nil
 }
 
-// AppendString appends s in quotes. With ascii it escapes as json.dumps does,
-// and otherwise only the quote, the backslash and the controls below 0x20.
-//
-// The result is always UTF-8: a lone surrogate is escaped, and a byte that is
-// not UTF-8 becomes the surrogate that Python's surrogateescape gives it.
-func AppendString(b []byte, s string, ascii bool) []byte {
+// AppendString appends s in quotes, escaped to ASCII as json.dumps does. A byte that
+// is not UTF-8 becomes the surrogate that Python's surrogateescape gives it.
+func AppendString(b []byte, s string) []byte {
 	b = append(b, '"')
 	for {
 		n := 0
@@ -143,8 +140,6 @@ func AppendString(b []byte, s string, ascii bool) []byte {
 			b = append(b, '\\', escapeLetters[short])
 		case r < 0:
 			b = appendCodeUnit(b, 0xdc00+rune(s[0]))
-		case !ascii && r >= ' ' && !utf16.IsSurrogate(r):
-			b = append(b, s[:size]...)
 		case r > 0xffff:
 			high, low := utf16.EncodeRune(r)
 			b = appendCodeUnit(appendCodeUnit(b, high), low)

@@ -23,7 +23,7 @@ type (
 	adaptFunc = func(any) (any, error)
 	// Adapter turns a Go value into one that a format can save.
 	Adapter = Entry[Format, adaptFunc]
-	// Adapters is a table of them. As a setting, it holds a call's own.
+	// Adapters is a table of adapters. In a call's options, it holds those given to that call.
 	Adapters = Table[Format, adaptFunc]
 )
 
@@ -38,21 +38,21 @@ func NewAdapter[T any](format string, adapt func(T) (any, error)) Adapter {
 // Late is a value to save that cannot be made until the format is known.
 type Late func(*Saver) (any, error)
 
-// Codec is codec.Codec, which this package lies below.
+// Codec repeats codec.Codec, which this package cannot import.
 type Codec interface {
 	Name() string
 	Extensions() []string
 }
 
-// Route is the setting with which package registry says how it chose a save's codec.
+// Route is the option in which package registry records how it chose a save's codec.
 type Route struct {
 	Chosen    bool
-	Extension string // empty if it went by the codec's name
+	Extension string // empty if the codec was chosen by name
 }
 
 // Saver adapts the values of one save.
 type Saver struct {
-	// Codec is the save's, or nil if there is none.
+	// Codec is the format being saved, or nil.
 	Codec Codec
 
 	table     Adapters
@@ -60,7 +60,7 @@ type Saver struct {
 	found     map[reflect.Type]Match[adaptFunc]
 }
 
-// NewSaver is for a save by c to path, which is empty for a stream.
+// NewSaver returns the saver for writing path with c. For a stream, path is empty.
 func NewSaver(c Codec, path string, o *options.Options) *Saver {
 	if route := options.Get[Route](o); route.Chosen {
 		return newSaver(c, route.Extension, o)
@@ -83,8 +83,7 @@ func newSaver(c Codec, extension string, o *options.Options) *Saver {
 	}
 }
 
-// SaverFor is for adapting values outside a save, for an extension, a codec's
-// name, or no format at all.
+// SaverFor returns a saver for use outside a save. The format is an extension, a codec's name, or empty.
 func SaverFor[C Codec](format string, formats []C, o *options.Options) *Saver {
 	extension := "." + strings.TrimPrefix(strings.ToLower(format), ".")
 	for _, f := range formats {
@@ -111,8 +110,8 @@ func (s *Saver) fit(f Format) Fit {
 	return None
 }
 
-// Adapt returns what v's adapter makes of it or, failing that, what its
-// MarshalTree method does. It reports false if v has neither.
+// Adapt returns the result of v's adapter or, if it has none, of its
+// MarshalTree method. It reports false if v has neither.
 func (s *Saver) Adapt(v any) (replacement any, ok bool, err error) {
 	if late, ok := v.(Late); ok {
 		replacement, err = late(s)
@@ -138,7 +137,7 @@ func (s *Saver) AdaptForSave(v any) (replacement any, ok bool, err error) {
 	return replacement, ok, err
 }
 
-// Registered is Adapt without the method.
+// Registered is Adapt, but ignores MarshalTree.
 func (s *Saver) Registered(v any) (replacement any, ok bool, err error) {
 	m, err := s.find(reflect.TypeOf(v))
 	if err != nil || m.Fit == None {
@@ -151,7 +150,7 @@ func (s *Saver) Registered(v any) (replacement any, ok bool, err error) {
 	return replacement, true, err
 }
 
-// Has reports whether some adapter is for t.
+// Has reports whether an adapter is registered for t.
 func (s *Saver) Has(t reflect.Type) bool {
 	m, err := s.find(t)
 	return m.Fit != None || err != nil

@@ -64,7 +64,7 @@ type Global[K comparable, F any] struct {
 	table Table[K, F]
 }
 
-// Add refuses an entry whose keys are taken.
+// Add adds an entry. It is an error if one with the same keys is registered.
 func (g *Global[K, F]) Add(e Entry[K, F]) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -93,16 +93,16 @@ const (
 	Exact
 )
 
-// Match is what a lookup found. Its Fit is None if that is nothing.
+// Match is the result of a lookup. Its Fit is None if nothing was found.
 type Match[F any] struct {
 	Func   F
 	Fit    Fit
-	layers int // of embedding, between the value and the registered type
+	layers int // how many embedded fields lie between the value and the registered type
 }
 
-// Find tries typ, then each type that it only wraps by embedding, then the
-// interfaces that it implements. At each step the best fit wins, and a tie is
-// an error.
+// Find tries typ, then the type of its only field if that is embedded, and so on down.
+// Last it tries the interfaces that typ implements. At each step the best fit wins,
+// and a tie is an error.
 func (t Table[K, F]) Find(typ reflect.Type, fit func(K) Fit) (Match[F], error) {
 	if len(t) == 0 || typ == nil {
 		return Match[F]{}, nil
@@ -140,8 +140,8 @@ func (t Table[K, F]) best(typ reflect.Type, fit func(K) Fit, accept func(reflect
 	return m, nil
 }
 
-// wrapped returns the type of the one field of a struct, if that is embedded.
-// Through a pointer, a field that is no pointer is taken by its address.
+// wrapped returns the type of a struct's only field, if that is embedded, or else nil.
+// For a pointer to a struct it returns a pointer to the field, unless the field is a pointer or an interface.
 func wrapped(t reflect.Type) reflect.Type {
 	indirect := t.Kind() == reflect.Pointer
 	if indirect {

@@ -1,8 +1,10 @@
 package prepare
 
 import (
+	"cmp"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -18,22 +20,18 @@ type Leaf struct {
 	Value any
 }
 
-// Flatten returns the leaves of a prepared tree, for a format with no nesting.
-// An empty dict or list has none. It refuses a cycle, two leaves with one path,
-// and tied tensors whose copies are out of proportion.
+// Flatten returns the leaves of a prepared tree, for a format with no nesting. Empty dicts and
+// lists are left out. It refuses what Finite does, and two leaves with the same path.
 func Flatten(tree any, sc *scope.Scope) ([]Leaf, error) {
 	return FlattenUntil(tree, func(any) bool { return false }, sc)
 }
 
-// FlattenUntil is Flatten for a format that can hold some containers as one
-// value: those for which whole is true.
+// FlattenUntil is Flatten, but a container for which whole is true is one leaf.
 func FlattenUntil(tree any, whole func(container any) bool, sc *scope.Scope) ([]Leaf, error) {
-	if err := Finite(tree, sc, leafCost); err != nil {
-		return nil, err
-	}
 	var leaves []Leaf
 	taken := map[string]bool{}
-	err := walk.KeysUntil(tree, whole, false, sc, leafCost, func(keys []string, leaf any, _ bool) error {
+	w := walk.Walker{Scope: sc, Whole: whole, Cost: walk.Cost{Value: budget.SavedLeaf, PathByte: budget.SavedPathByte}}
+	err := eachCopy(tree, w, func(keys []string, leaf any) error {
 		if hasNoKey(leaf, whole) {
 			return nil
 		}
@@ -48,7 +46,7 @@ func FlattenUntil(tree any, whole func(container any) bool, sc *scope.Scope) ([]
 	return leaves, err
 }
 
-// hasNoKey reports whether a leaf is an empty container or, as in a state dict, a layer without weights.
+// hasNoKey reports whether a leaf is left out: an empty container or, as in a state dict, a module without weights.
 func hasNoKey(leaf any, whole func(any) bool) bool {
 	if o, ok := leaf.(*nested.Object); ok {
 		return o.IsModule()
@@ -57,75 +55,75 @@ func hasNoKey(leaf any, whole func(any) bool) bool {
 	return container && !whole(leaf)
 }
 
-// leafCost is for a leaf in Flatten, and in the header or the directory that an encoder makes of it.
-var leafCost = walk.Cost{Value: 512, PathByte: 3}
-
-// ambiguous returns the error for keys, whose path an earlier leaf of tree has.
+// ambiguous returns the error for a leaf whose keys join to the path of an earlier leaf.
 func ambiguous(tree any, keys []string, whole func(any) bool, sc *scope.Scope) error {
 	path := strings.Join(keys, ".")
-	return walk.KeysUntil(tree, whole, false, sc, walk.Cost{}, func(earlier []string, leaf any, _ bool) error {
+	return walk.Walker{Scope: sc, Whole: whole, Visit: func(earlier []string, leaf any, _ bool) error {
 		if hasNoKey(leaf, whole) || strings.Join(earlier, ".") != path {
 			return nil
 		}
 		return walk.Ambiguous(earlier, keys)
-	})
+	}}.Walk(tree)
 }
 
-func isObject(v any) bool {
-	_, ok := v.(*nested.Object)
-	return ok
-}
-
-// Finite checks that a tree can be written by a format that has no references,
-// and so spells out each shared value in full. The cost is checked early, but not reserved.
-func Finite(tree any, sc *scope.Scope, cost walk.Cost) error {
-	size, err := walk.Measure(tree, nested.Children, sc)
-	if err == nil {
-		err = size.Check(cost, sc)
+// Finite checks a tree for a format that has no references, and so writes a shared value
+// once for each path. It refuses cycles, and copies that exceed the limits. The function
+// children yields what the format writes of a container. Finite also reserves the cost.
+func Finite(tree any, children walk.Children, cost walk.Cost, sc *scope.Scope) (walk.Size, error) {
+	size, err := walk.Measure(tree, children, sc)
+	if size.Cyclic {
+		return size, errCycle
 	}
-	if err != nil {
+	if err := cmp.Or(err, size.Reserve(cost, sc)); err != nil {
+		return size, err
+	}
+	return size, eachCopy(tree, walk.Walker{Scope: sc}, func([]string, any) error { return nil })
+}
+
+var errCycle = fault.Type("the tree contains itself, which this format cannot hold; save it as a pickle, or use %w", fault.Cure("codec.TensorsOnly"))
+
+// eachCopy visits each leaf with w. It refuses a cycle, and tied tensors whose copies exceed the limits.
+func eachCopy(tree any, w walk.Walker, visit func(keys []string, leaf any) error) error {
+	var arrays []*array.Array
+	var repeatedBytes int64
+	seen := map[*tensor.Tensor]bool{}
+	w.Cycle = errCycle
+	w.Visit = func(keys []string, leaf any, _ bool) error {
+		if t, ok := leaf.(*tensor.Tensor); ok {
+			switch a := (*array.Array)(t).Resolve(); {
+			case a.Sparse() != nil || a.Storage() == nil:
+			case seen[t]:
+				repeatedBytes = saturate.Add(repeatedBytes, a.Size())
+			default:
+				seen[t] = true
+				arrays = append(arrays, a)
+			}
+		}
+		return visit(keys, leaf)
+	}
+	if err := w.Walk(tree); err != nil {
 		return err
 	}
-	if size.Cyclic {
-		return fault.Type("the tree contains itself, which this format cannot hold; save it as a pickle, or use codec.TensorsOnly")
-	}
-	var arrays []*array.Array
-	var repeated int64 // bytes
-	seen := map[*tensor.Tensor]bool{}
-	err = walk.Keys(tree, false, sc, walk.Cost{}, func(_ []string, leaf any, _ bool) error {
-		switch t, ok := leaf.(*tensor.Tensor); {
-		case !ok || (*array.Array)(t).Resolve().Sparse() != nil || (*array.Array)(t).Resolve().Storage() == nil:
-		case seen[t]:
-			repeated = saturate.Add(repeated, (*array.Array)(t).Resolve().Size())
-		default:
-			seen[t] = true
-			arrays = append(arrays, (*array.Array)(t).Resolve())
-		}
-		return nil
-	})
-	if err == nil {
-		_, err = array.CheckTotal(&sc.Limits, repeated, arrays)
-	}
+	_, err := array.CheckTotal(&w.Scope.Limits, repeatedBytes, arrays)
 	return err
 }
 
-// Dense returns t's array if it is plain elements, and otherwise says what the
-// named format lacks and what to do.
+// Dense returns t's array, or an error if t is sparse or quantized, which the named format cannot hold.
 func Dense(t *tensor.Tensor, format string) (*array.Array, error) {
 	a := (*array.Array)(t).Resolve()
 	switch {
 	case a.Sparse() != nil:
-		return nil, fault.Type("%s cannot hold a sparse tensor; save its parts, or its dense form with codec.Densify", format)
+		return nil, fault.Type("%s cannot hold a sparse tensor; save its parts, or its dense form with %w", format, fault.Cure("codec.Densify"))
 	case a.Quantization() != nil:
-		return nil, fault.Type("%s cannot hold a quantized tensor; save its parts, or its values with codec.Densify", format)
+		return nil, fault.Type("%s cannot hold a quantized tensor; save its parts, or its values with %w", format, fault.Cure("codec.Densify"))
 	case a.DType().IsBlock():
-		return nil, fault.Type("%s cannot hold blocks of %s; save their values with codec.Densify", format, a.DType())
+		return nil, fault.Type("%s cannot hold blocks of %s; save their values with %w", format, a.DType(), fault.Cure("codec.Densify"))
 	}
 	return a, a.CheckExpansion()
 }
 
-// Entries returns the entries of an object as a dict. A format that has no objects
-// writes that for one from which keys were selected.
+// Entries returns the entries of an object as a dict, without modules that have none. A format
+// with no objects writes this for an object that record.Keep or record.Drop has edited.
 func Entries(o *nested.Object) *nested.Dict {
 	d := new(nested.Dict)
 	children, _ := nested.Children(o)

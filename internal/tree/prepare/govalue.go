@@ -5,7 +5,6 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -15,7 +14,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// seenAs returns the zero value for what has no identity to keep.
+// seenAs returns the identity of v, or the zero value if v cannot be shared.
 func seenAs(v any) seen {
 	value := reflect.ValueOf(v)
 	switch kind := value.Kind(); {
@@ -26,20 +25,16 @@ func seenAs(v any) seen {
 }
 
 // goValue prepares a value that is not of one of the tree's types.
-func (p *preparer) goValue(v any, at seen) (any, error) {
+func (p *preparer) goValue(v any, at seen) any {
 	p.alive = append(p.alive, v)
 	if p.Adapt != nil {
-		if replacement, ok, err := p.Adapt(v); err != nil {
-			return nil, err
-		} else if ok {
+		if replacement, ok, err := p.Adapt(v); p.Fail(err) || ok {
 			p.alive = append(p.alive, replacement)
 			return p.replace(at, replacement)
 		}
 	}
 	value := reflect.ValueOf(v)
-	if a, ok, err := ArrayOf(value); err != nil {
-		return nil, err
-	} else if ok && (len(a.Shape()) > 0 || p.TypedScalars && value.Kind() != reflect.Int) {
+	if a, ok, err := ArrayOf(value); p.Fail(err) || ok && (len(a.Shape()) > 0 || p.TypedScalars && value.Kind() != reflect.Int) {
 		return p.replace(at, (*tensor.Tensor)(a))
 	}
 	if t := EmptyText(value, p.format); t != nil {
@@ -51,42 +46,41 @@ func (p *preparer) goValue(v any, at seen) (any, error) {
 	case reflect.Map:
 		return p.goMap(value, at)
 	case reflect.Slice, reflect.Array:
-		list := &nested.List{Items: make([]any, value.Len())}
-		err := p.enter(at, list)
-		for i := 0; i < value.Len() && err == nil; i++ {
-			list.Items[i], err = p.child(strconv.Itoa(i), value.Index(i).Interface())
+		list := enter(p, at, &nested.List{Items: make([]any, value.Len())})
+		for i := range list.Items {
+			list.Items[i] = value.Index(i).Interface()
 		}
-		return list, err
+		p.items(list.Items)
+		return list
 	case reflect.Struct:
-		return nil, fault.Type("cannot save the struct %T here; use a map", v)
+		p.Fail(fault.Type("cannot save the struct %T here; use a map", v))
 	}
-	if scalar, ok := Scalar(value); ok {
-		return p.value(scalar)
+	scalar, ok := Scalar(value)
+	if !ok {
+		p.Fail(fault.Type("cannot save a %T", v))
 	}
-	return nil, fault.Type("cannot save a %T", v)
+	return p.value(scalar)
 }
 
-// EmptyText returns an array of no strings if v is an empty slice of strings and the format
-// is NumPy's, and otherwise nil. As an empty list it would lose its type, and need a pickle.
+// EmptyText returns an empty array of strings if v is an empty slice of strings and the format is
+// .npy or .npz, and otherwise nil. Saved as an empty list, it would lose its type and need a pickle.
 func EmptyText(v reflect.Value, format dispatch.Codec) *tensor.Tensor {
 	element, rank := Element(v.Type())
 	if rank != 1 || v.Len() > 0 || element.Kind() != reflect.String || format == nil || format.Name() != "npy" && format.Name() != "npz" {
 		return nil
 	}
-	t, _ := tensor.FromStrings(nil) // there is no string to refuse
+	t, _ := tensor.FromStrings(nil) // only a string can make it fail
 	return t
 }
 
-// replace prepares v in place of the value that was seen as at.
-func (p *preparer) replace(at seen, v any) (any, error) {
-	if err := p.scope.Limits.CheckDepth(p.depth - 1); err != nil {
-		return nil, err
-	}
-	prepared, err := p.value(v)
+// replace prepares v, and records the result as the copy of the value at.
+func (p *preparer) replace(at seen, v any) any {
+	p.Fail(p.scope.Limits.CheckDepth(p.depth - 1))
+	prepared := p.value(v)
 	if at != (seen{}) {
 		p.done[at] = prepared
 	}
-	return prepared, err
+	return prepared
 }
 
 // Scalar returns a Go bool, number or string, of any named type, as the tree holds it.
@@ -112,26 +106,22 @@ func Scalar(v reflect.Value) (any, bool) {
 	return nil, false
 }
 
-func (p *preparer) goMap(m reflect.Value, at seen) (any, error) {
+func (p *preparer) goMap(m reflect.Value, at seen) any {
 	entries := make([]nested.Entry, 0, m.Len())
 	for key, value := range m.Seq2() {
-		prepared, err := p.key(key.Interface())
-		if err != nil {
-			return nil, err
-		}
+		prepared := p.key(key.Interface())
 		if _, ok := prepared.(*tensor.Tensor); ok {
-			return nil, fault.Type("cannot save a map whose keys are %s", key.Type())
+			p.Fail(fault.Type("cannot save a map whose keys are %s", key.Type()))
 		}
 		entries = append(entries, nested.Entry{Key: prepared, Value: value.Interface()})
 	}
 	slices.SortFunc(entries, func(a, b nested.Entry) int { return CompareKeys(a.Key, b.Key) })
-	d := new(nested.Dict)
+	d := enter(p, at, new(nested.Dict))
 	d.Grow(len(entries))
-	err := p.enter(at, d)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		err = p.entry(d, entries[i].Key, entries[i].Value)
+	for _, e := range entries {
+		p.entry(d, e.Key, e.Value)
 	}
-	return d, err
+	return d
 }
 
 // CompareKeys orders the keys of a tree: numbers by value, then strings

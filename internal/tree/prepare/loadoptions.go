@@ -9,8 +9,8 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// CheckLoad returns an error if the load that gave tree has ignored an option.
-// A load applies none of [Tree]'s options, so it allows those only if tree is already as they ask.
+// CheckLoad returns an error if the load that produced tree ignored an option. A load does not apply
+// TensorsOnly, Densify or CastFloats, so it accepts each only if applying it would change nothing.
 func CheckLoad(tree any, sc *scope.Scope) error {
 	if sc.Check(options.Load) == nil {
 		return nil

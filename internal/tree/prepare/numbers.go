@@ -43,7 +43,7 @@ func DTypeOf(t reflect.Type) (inMemory, saved dtype.Type, ok bool) {
 	return saved, saved, ok
 }
 
-// maxRank ends the descent into a type such as "type T []T".
+// maxRank stops Element on a recursive type such as "type T []T".
 const maxRank = 64
 
 // Element strips the slices and arrays off t, and returns what is left and how many there were.
@@ -54,8 +54,8 @@ func Element(t reflect.Type) (element reflect.Type, rank int) {
 	return t, rank
 }
 
-// ArrayOf returns a number, or slices and arrays of numbers with rows of one
-// length, as an array. It copies none of the numbers in slices.
+// ArrayOf returns v as an array if it is a number, or nested slices and arrays of numbers
+// whose rows have equal lengths. The array shares the memory of slices.
 func ArrayOf(v reflect.Value) (a *array.Array, ok bool, err error) {
 	element, rank := Element(v.Type())
 	inMemory, saved, ok := DTypeOf(element)
@@ -73,8 +73,8 @@ func ArrayOf(v reflect.Value) (a *array.Array, ok bool, err error) {
 	return a, true, err
 }
 
-// Rows returns the shape of v, which is numbers under rank slices and arrays,
-// and its memory in row-major order, in pieces of one length. The pieces are
+// Rows returns the shape of v, which is numbers nested in rank levels of slices and arrays.
+// It also returns their memory in row-major order, as pieces of equal length. The pieces are
 // v's own memory, unless v is an array or a number that cannot be addressed.
 // It reports false if rows differ in length.
 func Rows(v reflect.Value, rank int) (shape []int, rows [][]byte, ok bool) {
@@ -84,7 +84,7 @@ func Rows(v reflect.Value, rank int) (shape []int, rows [][]byte, ok bool) {
 		v = copied
 	}
 	shape = make([]int, rank)
-	lastSlice := -1 // below it, memory is contiguous
+	lastSlice := -1 // the innermost axis that is a slice; from there on, memory is contiguous
 	for axis, t, first := 0, v.Type(), v; axis < rank; axis, t = axis+1, t.Elem() {
 		if t.Kind() == reflect.Slice {
 			lastSlice = axis

@@ -1,13 +1,12 @@
-// Package prepare turns what a caller gives to a save into a tree that holds
+// Package prepare turns the value that a caller saves into a tree that holds
 // only the types of package nested, with the save's options applied.
 package prepare
 
 import (
 	"math/big"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -17,42 +16,42 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Rules is what a save's format and its adapters ask of [Tree].
+// Rules says how [Tree] converts values for one format.
 type Rules struct {
-	// TypedScalars makes 0-d tensors of Go's sized numbers, such as a float32,
-	// instead of the tree's wider numbers.
+	// TypedScalars turns Go's sized numbers, such as a float32, into 0-d
+	// tensors. Otherwise they become the tree's int64 and float64.
 	TypedScalars bool
-	// Text makes a dict of an object from which keys were selected.
+	// Text turns an object into a dict if record.Keep or record.Drop has edited it.
 	Text bool
-	// Flat says that only the tensors of an object will be written.
+	// Flat says that the format writes only the tensors of an object.
 	Flat bool
 	// NoCast leaves CastFloats to the encoder.
 	NoCast bool
-	// Final says that the tree goes to an encoder and no further, so its tensors may heed the context of the save.
+	// Final says that only an encoder will read the tensors, so their reads can use the save's context.
 	Final bool
-	// Adapt, if set, offers a replacement for a Go value.
+	// Adapt, if set, may replace any Go value.
 	Adapt func(v any) (replacement any, ok bool, err error)
-	// Tensor, if set, replaces each tensor, and the options do not apply to it.
+	// Tensor, if set, replaces each tensor. The save's options are then not applied to tensors.
 	Tensor func(*tensor.Tensor) *tensor.Tensor
 
 	format dispatch.Codec // nil if it is not known
 }
 
-// RulesFor returns the rules of a save by c to path, with the adapters that apply to it.
-// It also notes the format in the save's origin.
+// RulesFor returns the rules for saving to path with c, including the adapters that apply.
+// It also records the format in the save's origin.
 func RulesFor(c dispatch.Codec, path string, typedScalars bool, sc *scope.Scope) Rules {
 	sc.Origin.SetFormat(c.Name())
 	return Rules{format: c, TypedScalars: typedScalars, Final: true, Adapt: dispatch.NewSaver(c, path, &sc.Options).AdaptForSave}
 }
 
-// Tree returns a copy of v as a tree, and the bytes in its tensors. The copy
-// keeps sharing and cycles, shares tensors' data, and is within the limit on
-// depth along the first way to each container.
+// Tree returns a copy of v as a tree, and the total size of its tensors. The copy keeps
+// shared references and cycles, and copies no elements. The depth limit is checked along
+// the first path to each container.
 func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error) {
 	p := preparer{Rules: rules, scope: sc, done: map[seen]any{}}
-	tree, err = p.value(v)
-	if err != nil {
-		return nil, 0, fault.AtKey(err, strings.Join(p.path, "."))
+	tree = p.value(v)
+	if p.Failed() {
+		return nil, 0, p.Err()
 	}
 	if rules.Final {
 		noteSources(sc, p.arrays)
@@ -67,7 +66,7 @@ func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error
 	return tree, bytes, err
 }
 
-// noteSources tells a save which loads its arrays come from.
+// noteSources records in the save's origin which loads its arrays come from.
 func noteSources(sc *scope.Scope, arrays []*array.Array) {
 	var last *scope.Scope
 	for _, s := range array.Sources(arrays...) {
@@ -78,233 +77,192 @@ func noteSources(sc *scope.Scope, arrays []*array.Array) {
 	}
 }
 
+// preparer copies one tree. After an error its results mean nothing.
 type preparer struct {
 	Rules
-	scope                      *scope.Scope
-	done                       map[seen]any
-	path                       []string // left as it is by an error
-	depth                      int
-	steps                      int64
-	intBytes, distinctIntBytes int64 // of big integers
-	arrays                     []*array.Array
-	alive                      []any // adapters' results, whose addresses are in done
+	walk.Failure
+	scope  *scope.Scope
+	done   map[seen]any // the copy of each value so far
+	alive  []any        // keeps temporary values alive, so that the addresses in done are not reused
+	arrays []*array.Array
+	depth  int
+	steps  int64
+
+	intBytes, distinctIntBytes int64 // the size of big integers, with and without repeats
 }
 
-// seen needs the type because a pointer to an array has the address of its first element.
+// seen identifies a value. It needs the type because a pointer to an array has the address of its first element.
 type seen struct {
 	id  walk.ID
 	typ any
 }
 
-func (p *preparer) child(key string, v any) (any, error) {
-	p.path = append(p.path, key)
-	v, err := p.value(v)
-	if err == nil {
-		p.path = p.path[:len(p.path)-1]
-	}
-	return v, err
-}
-
-func (p *preparer) value(v any) (any, error) {
+func (p *preparer) value(v any) any {
 	p.steps++
-	if err := p.scope.Poll(p.steps); err != nil {
-		return nil, err
+	if p.Fail(p.scope.Poll(p.steps)) {
+		return nil
 	}
 	switch v := v.(type) {
 	case nil, bool, int64, float64, complex128, string, []byte:
-		return v, nil
+		return v
 	case *big.Int:
-		if v == nil {
-			return nil, nil
-		} else if v.IsInt64() {
-			return v.Int64(), nil
-		}
-		return v, p.countInteger(v)
+		return p.integer(v)
 	}
 	if walk.IsNilPointer(v) {
-		return nil, nil
+		return nil
 	}
 	at := seenAs(v)
 	if copied, ok := p.done[at]; ok {
-		return copied, nil
+		return copied
 	}
 	if t, ok := v.(*tensor.Tensor); ok {
 		prepared, err := p.tensor(t)
+		p.Fail(err)
 		p.done[at] = prepared
-		return prepared, err
+		return prepared
 	}
-	if err := p.scope.Reserve(containerBytes + copyBytes(v)); err != nil {
-		return nil, err
+	if p.Fail(p.scope.Reserve(budget.SavedContainer + copyBytes(v))) {
+		return nil
 	}
 	p.depth++
 	defer func() { p.depth-- }()
 	return p.container(v, at)
 }
 
-// enter notes a container's copy before it is filled, which closes cycles.
-func (p *preparer) enter(at seen, copied any) error {
+// enter records a container's copy before it is filled, so that a cycle can refer to it.
+func enter[T any](p *preparer, at seen, copied T) T {
 	if at != (seen{}) {
 		p.done[at] = copied
 	}
-	if err := p.scope.Limits.CheckDepth(p.depth); err != nil {
-		p.path = p.path[:min(len(p.path), 8)]
-		return err
-	}
-	return nil
+	p.Fail(p.scope.Limits.CheckDepth(p.depth))
+	return copied
 }
 
-func (p *preparer) container(v any, at seen) (any, error) {
-	var copied any
-	var fill func() error
+func (p *preparer) container(v any, at seen) any {
 	switch v := v.(type) {
 	case *nested.Dict:
-		d := new(nested.Dict)
-		copied, fill = d, func() error { return p.fillDict(d, v) }
+		return p.dict(v, at)
 	case *nested.List:
-		l := &nested.List{Items: make([]any, len(v.Items))}
-		copied, fill = l, func() error {
-			return firstError(p.fill(l.Items, v.Items), func() error { return into(p, &l.Origin, v.Origin) })
-		}
+		l := enter(p, at, &nested.List{Items: slices.Clone(v.Items)})
+		p.items(l.Items)
+		l.Origin = part(p, v.Origin)
+		return l
 	case nested.Tuple:
-		t := make(nested.Tuple, len(v))
-		copied, fill = t, func() error { return p.fill(t, v) }
+		t := enter(p, at, slices.Clone(v))
+		p.items(t)
+		return t
 	case *nested.Set:
-		s := &nested.Set{Frozen: v.Frozen}
-		copied, fill = s, func() error { return p.fillSet(s, v) }
+		s := enter(p, at, &nested.Set{Frozen: v.Frozen})
+		for member := range v.All() {
+			s.Add(p.key(member))
+		}
+		return s
 	case *nested.Object:
-		if p.Text && walk.Tree.Edited(v) {
-			d := Entries(v)
-			p.alive = append(p.alive, d)
-			return p.container(d, at)
-		}
-		if p.Flat && v.IsModule() {
-			p.scope.Origin.PassOver("all of a module but its state_dict")
-		}
-		o := new(*v)
-		copied, fill = o, func() error { return p.fillObject(o, v) }
-	default:
-		return p.goValue(v, at)
+		return p.object(v, at)
 	}
-	return copied, firstError(p.enter(at, copied), fill)
+	return p.goValue(v, at)
 }
 
-// firstError returns err or, if that is nil, runs the steps until one fails.
-func firstError(err error, steps ...func() error) error {
-	for _, step := range steps {
-		if err == nil {
-			err = step()
-		}
-	}
-	return err
-}
-
-// into prepares a part of a container that has no path of its own.
-func into[T any](p *preparer, dst *T, src T) error {
-	// Such a part adds no depth, except for an object: those can form an endless chain.
-	if _, chained := any(src).(*nested.Object); !chained {
+// part prepares a part of a container that has no path of its own, such as an object's state.
+func part[T any](p *preparer, v T) T {
+	// Such a part does not count as a level, unless it is an object: objects can form an endless chain.
+	if _, chained := any(v).(*nested.Object); !chained {
 		p.depth--
 		defer func() { p.depth++ }()
 	}
-	v, err := p.value(src)
-	*dst, _ = v.(T)
-	return err
+	prepared, _ := p.value(v).(T)
+	return prepared
 }
 
-func (p *preparer) fill(dst, src []any) (err error) {
-	for i := 0; i < len(src) && err == nil; i++ {
-		dst[i], err = p.child(strconv.Itoa(i), src[i])
+// items prepares the items in place.
+func (p *preparer) items(items []any) {
+	for i := 0; i < len(items) && !p.Failed(); i++ {
+		items[i] = p.value(items[i])
+		p.FailedAtIndex(i)
 	}
-	return err
 }
 
-func (p *preparer) fillDict(dst, src *nested.Dict) error {
-	dst.Grow(src.Len())
+func (p *preparer) dict(src *nested.Dict, at seen) *nested.Dict {
+	d := enter(p, at, new(nested.Dict))
+	d.Grow(src.Len())
 	for key, value := range src.All() {
-		if err := p.entry(dst, key, value); err != nil {
-			return err
-		}
+		p.entry(d, key, value)
 	}
 	if src.Origin == nil {
-		return nil
+		return d
 	}
-	// No format has a place for a dict's extras, so they become entries.
+	// No format can store a dict's extras, so they become entries.
 	for key, value := range src.Origin.Extras.All() {
-		if err := p.entry(dst, key, value); err != nil {
-			return err
-		}
+		p.entry(d, key, value)
 	}
-	// An origin's items are the file's metadata, which the options leave alone.
+	// An origin's DictItems are metadata, to which the options do not apply.
 	origin := new(*src.Origin)
 	origin.DictItems = nil
 	origin.Extras = nil
 	p.alive = append(p.alive, origin)
-	if err := into(p, &dst.Origin, origin); err != nil {
-		return err
+	d.Origin = part(p, origin)
+	if !p.Failed() {
+		d.Origin.DictItems = src.Origin.DictItems
 	}
-	dst.Origin.DictItems = src.Origin.DictItems
-	return nil
+	return d
 }
 
-func (p *preparer) entry(dst *nested.Dict, key, value any) error {
-	key, err := p.key(key)
-	if err != nil {
-		return err
+func (p *preparer) entry(d *nested.Dict, key, value any) {
+	key = p.key(key)
+	if p.Failed() {
+		return
 	}
-	name, ok := key.(string)
-	if !ok {
-		name = nested.Repr(key)
+	if _, taken := d.Get(key); taken {
+		p.Fail(fault.New(fault.ErrAmbiguous, "two keys become %s", fault.Quote(walk.Tree.Segment(key))))
+		return
 	}
-	if _, taken := dst.Get(key); taken {
-		return fault.New(fault.ErrAmbiguous, "two keys become %s", fault.Quote(name))
-	}
-	value, err = p.child(name, value)
-	dst.Set(key, value)
-	return err
+	d.Set(key, p.value(value))
+	p.FailedAt(key)
 }
 
-func (p *preparer) key(key any) (any, error) {
+// key returns nil after an error.
+func (p *preparer) key(key any) any {
 	defer func(typed bool) { p.TypedScalars = typed }(p.TypedScalars)
 	p.TypedScalars = false
-	if err := checkKey(key, p.scope); err != nil {
-		return nil, err
+	if p.Failed() || p.Fail(checkKey(key, p.scope)) {
+		return nil
 	}
-	return p.value(key)
+	key = p.value(key)
+	if p.Failed() {
+		return nil
+	}
+	return key
 }
 
-func (p *preparer) fillSet(dst, src *nested.Set) error {
-	for member := range src.All() {
-		member, err := p.key(member)
-		if err != nil {
-			return err
-		}
-		dst.Add(member)
+func (p *preparer) object(src *nested.Object, at seen) any {
+	if p.Text && walk.Tree.Edited(src) {
+		d := Entries(src)
+		p.alive = append(p.alive, d)
+		return p.dict(d, at)
 	}
-	return nil
-}
-
-func (p *preparer) fillObject(dst, src *nested.Object) error {
-	dst.Args, dst.ListItems = slices.Clone(src.Args), slices.Clone(src.ListItems)
-	return firstError(into(p, &dst.Callee, src.Callee),
-		func() error { return p.fill(dst.Args, src.Args) },
-		func() error { return into(p, &dst.Keywords, src.Keywords) },
-		func() error { return into(p, &dst.State, src.State) },
-		func() error { return into(p, &dst.DictItems, src.DictItems) },
-		func() error { return p.fillExtras(dst, src) },
-		func() error { return p.fill(dst.ListItems, src.ListItems) })
-}
-
-// fillExtras gives the copy a snapshot of its own, unless that would hide an edit.
-func (p *preparer) fillExtras(dst, src *nested.Object) error {
-	err := into(p, &dst.Extras, src.Extras)
-	if dst.Extras != nil && !walk.Tree.ExtrasEdited(src) {
-		walk.Tree.SnapshotExtras(dst)
+	if p.Flat && src.IsModule() {
+		p.scope.Origin.PassOver("all of a module but its state_dict")
 	}
-	return err
+	o := enter(p, at, new(*src))
+	o.Args = slices.Clone(src.Args)
+	o.ListItems = slices.Clone(src.ListItems)
+	o.Callee = part(p, src.Callee)
+	p.items(o.Args)
+	o.Keywords = part(p, src.Keywords)
+	o.State = part(p, src.State)
+	o.DictItems = part(p, src.DictItems)
+	o.Extras = part(p, src.Extras)
+	// The copy gets a new snapshot, unless that would hide an edit of the original.
+	if o.Extras != nil && !walk.Tree.ExtrasEdited(src) {
+		walk.Tree.SnapshotExtras(o)
+	}
+	p.items(o.ListItems)
+	return o
 }
 
 func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	if p.Tensor != nil {
-		return p.Tensor(t), p.scope.Reserve(tensorBytes)
+		return p.Tensor(t), p.scope.Reserve(budget.SavedTensor)
 	}
 	a := (*array.Array)(t).ResolveDuring(p.scope)
 	err := a.Broken()
@@ -318,9 +276,6 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	} else if err == nil && p.scope.CastFloats != "" {
 		a, err = CastFloats(a, p.scope.CastFloats)
 	}
-	if err == nil {
-		err = p.scope.Reserve(a.Footprint() + tensorBytes)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -332,5 +287,5 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	} else {
 		p.arrays = append(p.arrays, a)
 	}
-	return (*tensor.Tensor)(a), nil
+	return (*tensor.Tensor)(a), p.scope.Reserve(a.Footprint() + budget.SavedTensor)
 }

@@ -3,6 +3,7 @@ package prepare
 import (
 	"cmp"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/walk"
@@ -41,14 +42,14 @@ type keeper struct {
 	entries   int64 // made so far
 }
 
-// countEntry counts an entry of a new dict, which may be its only one.
+// countEntry charges for an entry of a new dict. The cost is doubled, in case the dict has no other entry.
 func (k *keeper) countEntry() error {
-	const bytes = 2 * entryBytes
+	const bytes = 2 * budget.Entry
 	k.entries++
 	return cmp.Or(k.scope.Limits.CheckCopies(bytes*k.entries, bytes*k.size.Stored.Values), k.scope.Reserve(bytes))
 }
 
-// keep returns nil if v has no tensor, and v itself if it has nothing else.
+// keep returns the tensors of v, or nil if it has none. Whole reports that v has only tensors, and so is kept as it is.
 func (k *keeper) keep(v any) (kept any, whole bool, err error) {
 	k.steps++
 	if err := k.scope.Poll(k.steps); err != nil {
@@ -65,7 +66,8 @@ func (k *keeper) keep(v any) (kept any, whole bool, err error) {
 	k.ancestors[id] = true
 	defer delete(k.ancestors, id)
 	d := new(nested.Dict)
-	whole = !isObject(v)
+	_, isObject := v.(*nested.Object)
+	whole = !isObject
 	for key, child := range children {
 		child, childWhole, err := k.keep(child)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/big"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -27,7 +28,7 @@ func (a *Amount) add(b Amount) {
 	a.Data = saturate.Add(a.Data, b.Data)
 }
 
-// Cost is the memory that some work keeps for each value, and for each byte of a path and of text.
+// Cost is the memory that a caller keeps for each value, for each byte of a path, and for each byte of text.
 type Cost struct{ Value, PathByte, TextByte int64 }
 
 func (c Cost) of(a Amount) int64 {
@@ -37,14 +38,14 @@ func (c Cost) of(a Amount) int64 {
 
 // Size is what Measure finds.
 type Size struct {
-	Expanded Amount // with every shared reference spelled out
-	Stored   Amount // with nothing counted twice
+	Expanded Amount // a shared value counts once for each reference
+	Stored   Amount // a shared value counts once
 	Cyclic   bool
 	depth    int32
 	leaves   leafPaths
 }
 
-// leafPaths measures the paths that a walk makes, which are those of the leaves.
+// leafPaths measures the paths of the leaves, which are the paths that a walk builds.
 type leafPaths struct{ count, bytes, longest int64 }
 
 // add counts the leaves below a key of the given size.
@@ -55,43 +56,42 @@ func (p *leafPaths) add(below leafPaths, keyBytes int64) {
 	p.longest = max(p.longest, below.longest+keyBytes)
 }
 
-// Check refuses work on the expanded tree whose memory is out of proportion to the stored one.
+// Check refuses work whose cost for the expanded tree is far above its cost for the stored one.
 func (s Size) Check(cost Cost, sc *scope.Scope) error {
 	return sc.Limits.CheckCopies(cost.of(s.Expanded), cost.of(s.Stored))
 }
 
-// CheckRepeats refuses to spell out the strings and bytes that shared references multiply.
-// It allows more growth than Check, since records that share a prompt are real and cost no memory to write.
+// CheckRepeats refuses to write out strings and bytes that shared references repeat too often.
+// It allows more than Check: real records often share one long prompt, and writing it takes no memory.
 func (s Size) CheckRepeats(sc *scope.Scope) error {
-	const valueBytes = 64
 	spelled := saturate.Add(s.Expanded.Text, s.Expanded.Data)
-	stored := s.Stored.Bytes() + valueBytes*s.Stored.Values
+	stored := s.Stored.Bytes() + budget.Value*s.Stored.Values
 	if spelled/sc.Limits.ExpansionRatio <= stored {
 		return nil
 	}
 	return sc.Limits.CheckCopies(spelled, stored)
 }
 
-// checkWalk refuses to visit millions of values that come from a handful, as they
-// do from references that are shared level after level. A few levels are real, as
-// in Python's [[[0] * n] * n] * n, and only Measure bounds them.
-// It also refuses gigabytes of paths that repeat the same long keys, since callers keep paths.
+// checkWalk refuses to visit millions of values that a few stored ones expand to, which happens
+// when references are shared at many levels. Real files share at a few levels, as Python's
+// [[[0] * n] * n] * n does, so only Measure limits a shallow tree.
+// It also refuses gigabytes of paths that repeat the same long keys, because callers keep the paths.
 func (s Size) checkWalk(sc *scope.Scope) error {
-	const realDepth, realPath = 7, 4 << 10
+	const usualDepth, usualPath = 7, 4 << 10
 	limits := &sc.Limits
-	if s.leaves.longest > realPath {
+	if s.leaves.longest > usualPath {
 		if err := limits.CheckCopies(s.leaves.bytes, s.Stored.Bytes()); err != nil {
 			return err
 		}
 	}
-	if s.depth > realDepth && s.Expanded.Values > limits.SharedValues/revisitCost && s.Expanded.Values/revisitCost/limits.ExpansionRatio > s.Stored.Values {
+	if s.depth > usualDepth && s.Expanded.Values > limits.SharedValues/budget.RevisitWork && s.Expanded.Values/budget.RevisitWork/limits.ExpansionRatio > s.Stored.Values {
 		return fault.Limit("SharedValues", limits.SharedValues, "visiting the %d values that shared references or aliases make of %d, which counts as %d,",
-			s.Expanded.Values, s.Stored.Values, saturate.Mul(s.Expanded.Values, revisitCost))
+			s.Expanded.Values, s.Stored.Values, saturate.Mul(s.Expanded.Values, budget.RevisitWork))
 	}
 	return nil
 }
 
-// Reserve is Check, and counts that memory in the budget.
+// Reserve is Check, and also reserves the cost of the expanded tree.
 func (s Size) Reserve(cost Cost, sc *scope.Scope) error {
 	if err := s.Check(cost, sc); err != nil || cost == (Cost{}) {
 		return err
@@ -126,35 +126,28 @@ type node struct {
 	open bool // it is an ancestor of the value being measured
 }
 
-// nodeBytes is what a Measure and a View together take for each container.
-const nodeBytes = 160
-
 type measurer struct {
 	children    Children
 	scope       *scope.Scope
 	seen        map[ID]*node
 	seenStrings map[ID]bool
 	stored      Amount
-	revisits    int64 // values measured again, below a cycle
+	revisits    int64 // how many values were measured again because of a cycle
 }
-
-// revisitCost is how many shared values one revisit counts as, since it is
-// that much slower to measure.
-const revisitCost = 8
 
 func (m *measurer) tooManyValues() error {
 	return fault.Limit("SharedValues", m.scope.Limits.SharedValues,
 		"the expansion of %d values by shared references or aliases", m.stored.Values)
 }
 
-// count notes a visit to a value.
+// count records a visit to a value.
 func (m *measurer) count(first bool) error {
 	if first {
 		m.stored.Values++
 	} else {
 		m.revisits++
 	}
-	if m.revisits > max(m.scope.Limits.SharedValues/revisitCost, m.stored.Values) {
+	if m.revisits > max(m.scope.Limits.SharedValues/budget.RevisitWork, m.stored.Values) {
 		return m.tooManyValues()
 	}
 	return m.scope.Poll(m.stored.Values + m.revisits)
@@ -182,7 +175,7 @@ func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
 	}
 	// The extent of a container on a cycle depends on the path to it, so it
 	// cannot be cached.
-	if err := cmp.Or(m.scope.Limits.CheckDepth(depth+1), m.scope.CheckAlloc(nodeBytes*int64(len(m.seen)))); err != nil {
+	if err := cmp.Or(m.scope.Limits.CheckDepth(depth+1), m.scope.CheckAlloc(budget.WalkedContainer*int64(len(m.seen)))); err != nil {
 		return extent{}, err
 	}
 	n.open = true
@@ -204,7 +197,7 @@ func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
 	return total, nil
 }
 
-// longString is the length from which a string is checked for being shared.
+// longString is the length from which a shared string is counted as stored only once.
 const longString = 256
 
 func (m *measurer) keyBytes(key string, first bool) int64 {

@@ -2,18 +2,19 @@ package walk
 
 import "iter"
 
-// Kind says which calls see a member of a container. A leaf has the highest kind on its path.
+// Kind says how a value belongs to its container, and so which walks visit it.
+// A leaf has the highest kind of any member on its path.
 type Kind uint8
 
 // The kinds. All but the first are extras.
 const (
 	Entry     Kind = iota
-	Content        // what an object with no entries holds, or what a reader worked out: walked like an entry
-	Part           // an argument or a state beside entries: only its tensors are walked
-	Attribute      // of a module, outside its state_dict, or of a tensor: not walked
+	Content        // an argument of an object that has no entries, or a value that a reader derived; always walked
+	Part           // an argument or the state of an object that has entries; only its tensors are walked
+	Attribute      // an attribute of a tensor, or of a module outside its state_dict; only WalkAll visits it
 )
 
-// Hidden reports whether a member of this kind is absent from its container's own listing.
+// Hidden reports whether members of this kind are left out when their container is listed.
 func (k Kind) Hidden() bool { return k >= Part }
 
 // Member is a value directly inside a container.
@@ -33,26 +34,29 @@ type Change struct {
 	Dropped  bool
 }
 
-// Tree is what this package needs to know of the value tree. Package nested sets it.
+// Tree holds the functions of package nested that are for the library alone. They cannot be
+// exported there, and nested imports this package, so nested sets them when it starts.
 var Tree struct {
 	Children Children
 	Items    func(v any) ([]any, bool)
+	// Segment returns a key as it is written in a path.
+	Segment func(key any) string
 	// EachPart calls visit for all that v holds directly, whether it has a path or not.
 	EachPart func(v any, visit func(any))
 	// Extras returns v's extras. With ifTensor, they are listed only if one holds a tensor.
 	Extras func(v any) (extras []Member, ifTensor bool)
-	// Edit returns a copy of an object with the changes, by key, or nil if it has no place for them.
+	// Edit returns a copy of an object with the changes applied by key, or nil if it cannot be edited.
 	Edit func(object any, changes map[string]Change) any
 	// Edited reports whether v is an object that Edit made.
 	Edited func(v any) bool
-	// SnapshotExtras records what an object's Extras hold, and the dicts, lists and tensors
-	// that a reader made inside them. It returns the recorded members of each.
+	// SnapshotExtras records the contents of an object's Extras, and of the given dicts, lists and
+	// tensors inside them, so that later edits can be detected. It returns what it recorded for each.
 	SnapshotExtras func(object any, inside ...any) [][]any
 	// ExtrasEdited reports whether an object's Extras differ from their snapshot.
 	ExtrasEdited func(object any) bool
 }
 
-// entries is Tree.Children as members.
+// entries yields the children of v as members.
 func entries(v any) (iter.Seq[Member], bool) {
 	children, ok := Tree.Children(v)
 	if !ok {
@@ -63,7 +67,7 @@ func entries(v any) (iter.Seq[Member], bool) {
 	}, true
 }
 
-// eachEntry calls visit with the value of each entry of v, without spelling a list's indexes.
+// eachEntry calls visit with each child of v. It is faster than Children, which formats a list's indexes.
 func eachEntry(v any, visit func(any)) {
 	if items, ok := Tree.Items(v); ok {
 		for _, item := range items {

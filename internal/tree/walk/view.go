@@ -7,13 +7,13 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// View is the members of a tree's containers, extras included.
+// View lists the members of a tree's containers, extras included.
 //
-// Extras often lead back into the tree: an LSTM keeps a list of its own weights,
-// and a hook refers to its module. Such a member is an alias, which a walk skips.
-// So extras add no cycle, and make a walk only as much longer as they are large.
+// Extras often point back into the tree: an LSTM keeps a list of its own weights, and
+// a hook refers to its module. The view marks such a member as an alias, and walks skip
+// it. So extras add no cycles, and no more work than their stored size.
 type View struct {
-	members map[ID][]Member // of the containers that have extras, or that only extras lead to
+	members map[ID][]Member // only for containers that have extras, or are reached only through extras
 }
 
 // Members yields the members of v, and reports whether v is a container or has extras.
@@ -32,7 +32,7 @@ func (view *View) Recorded(v any) []Member {
 	return view.members[IDOf(v)]
 }
 
-// Children returns the members that pass a test and are not aliases, for Measure.
+// Children returns a function for Measure that yields the wanted members, without aliases.
 func (view *View) Children(wanted func(Member) bool) Children {
 	return func(v any) (iter.Seq2[string, any], bool) {
 		members := view.Recorded(v)
@@ -52,11 +52,11 @@ func (view *View) Children(wanted func(Member) bool) Children {
 // Walked reports whether nested.Walk enters m.
 func Walked(m Member) bool { return !m.Kind.Hidden() || m.Kind == Part && m.HasTensor }
 
-// NewView finds where each extra of tree is listed. It takes time in proportion to the tree's stored size.
+// NewView decides under which path each extra of tree is listed. Its time is linear in the stored size.
 func NewView(tree any) *View {
 	b := viewBuilder{levels: map[ID]int{}, sizes: map[ID]size{}}
-	containers := b.claimEntries(tree)
-	if len(b.claims) == 0 {
+	containers := b.listEntries(tree)
+	if len(b.listings) == 0 {
 		return new(View)
 	}
 	for _, container := range containers {
@@ -66,7 +66,7 @@ func NewView(tree any) *View {
 			}
 		})
 	}
-	// Breadth first, and level by level, so that a value is listed under its plainest path.
+	// Breadth first and level by level, so a value is listed under the shortest path with the fewest hidden members.
 	for ; len(b.queue)+len(b.next) > 0; b.level++ {
 		for i := 0; i < len(b.queue); i++ {
 			b.follow(b.queue[i])
@@ -76,27 +76,27 @@ func NewView(tree any) *View {
 	return b.view()
 }
 
-// viewBuilder lets the first path to each container claim it. A path's level
-// is the number of hidden members on it.
+// viewBuilder lists each container under the first path that reaches it.
+// The level of a path is the number of hidden members on it.
 type viewBuilder struct {
-	levels      map[ID]int // of the containers and tensors met
+	levels      map[ID]int // the level of each container and tensor reached so far
 	sizes       map[ID]size
-	claims      []*claim
+	listings    []*listing
 	level       int
-	queue, next []edge // of this level and the next
+	queue, next []edge // the members still to follow at this level, and at the next
 }
 
-// claim is a value whose members the view records.
-type claim struct {
+// listing is a value, and the members that the view will record for it.
+type listing struct {
 	value    any
-	from     edge // zero if entries lead to it
+	from     edge // the member that reached it; zero if entries alone reach it
 	members  []Member
-	entries  int // how many of members
-	ifTensor bool
+	entries  int  // how many of the members are entries; the extras follow them
+	ifTensor bool // the extras are listed only if one holds a tensor
 }
 
 type edge struct {
-	parent *claim
+	parent *listing
 	index  int
 }
 
@@ -116,8 +116,8 @@ func isContainer(v any) bool {
 	return ok
 }
 
-// claimEntries returns the containers that entries lead to, and queues the extras of those and of their tensors.
-func (b *viewBuilder) claimEntries(tree any) (containers []any) {
+// listEntries returns the containers that entries alone reach. It queues their extras, and those of their tensors.
+func (b *viewBuilder) listEntries(tree any) (containers []any) {
 	meet := func(v any) {
 		container := isContainer(v)
 		if !container && !isTensor(v) {
@@ -133,7 +133,7 @@ func (b *viewBuilder) claimEntries(tree any) (containers []any) {
 		}
 		if extras, ifTensor := Tree.Extras(v); len(extras) > 0 {
 			b.levels[id] = 0
-			b.claim(v, edge{}, extras, ifTensor)
+			b.list(v, edge{}, extras, ifTensor)
 		}
 	}
 	meet(tree)
@@ -143,14 +143,14 @@ func (b *viewBuilder) claimEntries(tree any) (containers []any) {
 	return containers
 }
 
-func (b *viewBuilder) claim(v any, from edge, extras []Member, ifTensor bool) {
-	c := &claim{value: v, from: from, ifTensor: ifTensor}
+func (b *viewBuilder) list(v any, from edge, extras []Member, ifTensor bool) {
+	c := &listing{value: v, from: from, ifTensor: ifTensor}
 	if all, ok := entries(v); ok {
 		c.members = slices.Collect(all)
 	}
 	c.entries = len(c.members)
 	c.members = append(c.members, extras...)
-	b.claims = append(b.claims, c)
+	b.listings = append(b.listings, c)
 	for i, m := range c.members {
 		switch {
 		case m.Alias, m.Kind == Entry && from.parent == nil, !isContainer(m.Value) && !isTensor(m.Value):
@@ -171,12 +171,12 @@ func (b *viewBuilder) follow(e edge) {
 	case !met:
 		b.levels[id] = b.level
 		if extras, ifTensor := Tree.Extras(m.Value); len(extras) > 0 || !hasTensor && !holdsOnlyScalars(m.Value) {
-			b.claim(m.Value, e, extras, ifTensor)
+			b.list(m.Value, e, extras, ifTensor)
 		}
 	case hasTensor && level < b.level:
 		m.Alias = true
 	default:
-		// Whether a small value is shared is an accident of the pickle, so it is listed again.
+		// Whether a pickle shares a small value is an accident, so such a value is listed under each of its paths.
 		s := b.sizeOf(m.Value, 0)
 		m.Alias = s.values > maxRepeated || s.hasTensor && b.level > 0 && !hasTensor
 		hasTensor = s.hasTensor
@@ -192,12 +192,13 @@ func holdsOnlyScalars(container any) bool {
 	return only
 }
 
-// size is that of a value with every reference expanded. It is exact only up to maxRepeated.
+// size describes a value with all shared references expanded. Counting stops past maxRepeated.
 type size struct {
 	values    int
 	hasTensor bool
 }
 
+// maxRepeated is the most values that a shared extra may hold and still be listed more than once.
 const maxRepeated = 64
 
 func (b *viewBuilder) sizeOf(v any, depth int) size {
@@ -209,7 +210,7 @@ func (b *viewBuilder) sizeOf(v any, depth int) size {
 	if known {
 		return s
 	}
-	b.sizes[id] = size{values: maxRepeated + 1} // which a cycle finds
+	b.sizes[id] = size{values: maxRepeated + 1} // a cycle that comes back to v sees it as too large
 	if depth > maxRepeated {
 		return b.sizes[id]
 	}
@@ -232,7 +233,7 @@ func (b *viewBuilder) sizeOf(v any, depth int) size {
 
 func (b *viewBuilder) view() *View {
 	view := &View{members: map[ID][]Member{}}
-	for _, c := range slices.Backward(b.claims) { // each before the one that leads to it
+	for _, c := range slices.Backward(b.listings) { // children before their parents
 		if c.ifTensor && !slices.ContainsFunc(c.members[c.entries:], func(m Member) bool { return m.HasTensor }) {
 			c.members = c.members[:c.entries]
 		}

@@ -1,8 +1,10 @@
-// Package walk visits a graph of containers as if it were a tree, after checking
-// that its expansion is within the limits. It also decides where extras are listed.
+// Package walk visits the value tree. Containers may be shared and may contain themselves,
+// so it first measures the expanded tree against the limits. It also decides under which
+// path each extra is listed.
 package walk
 
 import (
+	"cmp"
 	"iter"
 	"reflect"
 	"strings"
@@ -32,68 +34,69 @@ func IDOf(v any) ID {
 	return ID{}
 }
 
-// Leaves is nested.Walk under the given scope, or with all nested.WalkAll.
+// Leaves is nested.Walk under the limits of sc or, if all is set, nested.WalkAll.
 func Leaves(tree any, all bool, sc *scope.Scope, visit func(path string, leaf any, extra bool) error) error {
 	return Keys(tree, all, sc, Cost{}, func(keys []string, leaf any, extra bool) error { return visit(strings.Join(keys, "."), leaf, extra) })
 }
 
 // Keys is Leaves with each path as a slice of keys, which visit must not keep.
-// It first reserves the cost of what visit does keep.
+// Before the first visit it reserves the given cost.
 func Keys(tree any, all bool, sc *scope.Scope, cost Cost, visit func(keys []string, leaf any, extra bool) error) error {
-	return KeysUntil(tree, func(any) bool { return false }, all, sc, cost, visit)
+	return Walker{Scope: sc, All: all, Cost: cost, Visit: visit}.Walk(tree)
 }
 
-// KeysUntil is Keys, but visits as one leaf each container for which whole is true.
-func KeysUntil(tree any, whole func(any) bool, all bool, sc *scope.Scope, cost Cost, visit func(keys []string, leaf any, extra bool) error) error {
-	w := walker{view: NewView(tree), whole: whole, all: all, scope: sc, visit: visit}
+// Walker visits the leaves of a tree in order.
+type Walker struct {
+	Scope *scope.Scope
+	Visit func(keys []string, leaf any, extra bool) error // must not keep keys
+	All   bool                                            // visit all the extras too
+	Cost  Cost                                            // the memory that Visit keeps
+	Whole func(container any) bool                        // if set, picks containers to visit as leaves
+	Cycle error                                           // if set, the result for a tree that contains itself
+
+	view      *View
+	steps     int64
+	keys      []string
+	ancestors map[ID]bool // nil if the tree has no cycle
+}
+
+// Walk checks tree against the limits, and then visits its leaves.
+func (w Walker) Walk(tree any) error {
+	w.view = NewView(tree)
 	children := w.view.Children(w.enters)
 	size, err := Measure(tree, func(v any) (iter.Seq2[string, any], bool) {
 		inside, ok := children(v)
-		return inside, ok && !whole(v)
-	}, sc)
-	if err == nil {
-		err = size.checkWalk(sc)
-	}
-	if err == nil {
-		err = size.Reserve(cost, sc)
-	}
-	if err != nil {
-		return err
-	}
+		return inside, ok && !w.isWhole(v)
+	}, w.Scope)
 	if size.Cyclic {
 		w.ancestors = map[ID]bool{}
+		err = cmp.Or(err, w.Cycle)
+	}
+	if err := cmp.Or(err, size.checkWalk(w.Scope), size.Reserve(w.Cost, w.Scope)); err != nil {
+		return err
 	}
 	return w.walk(tree, Entry)
 }
 
-type walker struct {
-	view      *View
-	whole     func(container any) bool
-	all       bool
-	scope     *scope.Scope
-	steps     int64
-	visit     func(keys []string, leaf any, extra bool) error
-	keys      []string
-	ancestors map[ID]bool // nil if there is no cycle
-}
+func (w *Walker) isWhole(v any) bool { return w.Whole != nil && w.Whole(v) }
 
-func (w *walker) enters(m Member) bool { return w.all || Walked(m) }
+func (w *Walker) enters(m Member) bool { return w.All || Walked(m) }
 
-func (w *walker) leaf(v any, kind Kind) error {
+func (w *Walker) leaf(v any, kind Kind) error {
 	extra := kind == Attribute || kind == Part && !isTensor(v)
-	if extra && !w.all {
+	if extra && !w.All {
 		return nil
 	}
-	return w.visit(w.keys, v, extra)
+	return w.Visit(w.keys, v, extra)
 }
 
-func (w *walker) walk(v any, kind Kind) error {
+func (w *Walker) walk(v any, kind Kind) error {
 	w.steps++
-	if err := w.scope.Poll(w.steps); err != nil {
+	if err := w.Scope.Poll(w.steps); err != nil {
 		return err
 	}
 	members, ok := w.view.Members(v)
-	if !ok || w.whole(v) {
+	if !ok || w.isWhole(v) {
 		return w.leaf(v, kind)
 	}
 	if w.ancestors != nil {
@@ -107,8 +110,8 @@ func (w *walker) walk(v any, kind Kind) error {
 	return w.walkMembers(v, members, kind)
 }
 
-// walkMembers visits v itself if it has only hidden members, which come last.
-func (w *walker) walkMembers(v any, members iter.Seq[Member], kind Kind) error {
+// walkMembers treats v as a leaf too if it has no members or only hidden ones. Hidden members come last.
+func (w *Walker) walkMembers(v any, members iter.Seq[Member], kind Kind) error {
 	empty := true
 	for m := range members {
 		if empty && m.Kind.Hidden() {

@@ -169,7 +169,7 @@ func Format(t dtype.Type) (string, error) {
 	code, ok := typeCode(t)
 	switch kind := t.Kind(); {
 	case !ok && kind == dtype.Float:
-		return "", fault.Type("NumPy has no %s; convert the tensor, or save with codec.CastFloats(tensor.Float32)", t)
+		return "", fault.Type("NumPy has no %s; convert the tensor, or save with %w(tensor.Float32)", t, fault.Cure("codec.CastFloats"))
 	case !ok:
 		return "", fault.Type("NumPy has no %s; convert or reinterpret the tensor, or use another format", t)
 	case t.Size() == 1 || code[0] == 'S' || code[0] == 'V':
