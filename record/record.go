@@ -57,6 +57,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
@@ -120,6 +121,7 @@ func Select(tree any, opts ...Option) (any, error) {
 }
 
 func (s *settings) selectFrom(tree any) (any, error) {
+	s.rules.Spiller = new(array.Spiller)
 	selected, space, err := keyspace.Select(tree, &s.rules, s.scope)
 	if err == nil && space == nil && s.debug != nil {
 		space, err = keyspace.New(tree, &s.rules, s.scope)

@@ -39,6 +39,10 @@ func Unstack(from, to string) Option { return withRule(keyspace.Unstack(from, to
 // calls f once for each prefix, before the fields are matched, unless a filter
 // drops the result. The tensors are still lazy: f may read them or return a view,
 // but must not keep them, since [Load] closes their file.
+//
+// A result of [tensor.Compute] is made tile by tile when it is read. In [Save], [Encode]
+// and [Select], results in memory beyond the first 16 MiB wait in a temporary file in
+// os.TempDir, so that they are not all held at once.
 func Derive(to string, f func(from ...*tensor.Tensor) (*tensor.Tensor, error), from ...string) Option {
 	return withRule(keyspace.Derive(to, f, from))
 }
