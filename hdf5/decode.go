@@ -22,7 +22,7 @@ type decoder struct {
 	pathBytes int64 // in the full paths made so far
 }
 
-// node is what an object has become. Every link to the object shares it.
+// node is the value and the metadata of one object. Every link to the object shares it.
 type node struct {
 	parent   *node  // the first group that led to it, or nil for the root
 	name     string // in parent
@@ -91,7 +91,7 @@ func (d *decoder) join(names ...string) (string, error) {
 	return strings.Join(names, "."), nil
 }
 
-// object fills n, which has only its place in the tree, unless o has a node already.
+// object returns o's node. If o has none yet, it reads o into n.
 func (d *decoder) object(o *hdf5file.Object, n *node, depth int) (*node, error) {
 	if known := d.nodes[o]; known != nil {
 		return known, nil
@@ -147,7 +147,7 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 			return codec.AtKey(err, path)
 		}
 		children.Set(link.Name, child.value)
-		if child.open { // a link back up, to attributes that have their paths already
+		if child.open { // a link to an enclosing group, whose attributes are listed already
 			continue
 		}
 		if err := d.addMetadata(n.metadata, link.Name, child.metadata); err != nil {
@@ -157,7 +157,7 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 	return nil
 }
 
-// link returns what a link leads to. What is not supported becomes a tensor that says so when it is read.
+// link returns what a link leads to. An unsupported object becomes an unreadable tensor.
 func (d *decoder) link(group *hdf5file.Object, link hdf5file.Link, n *node, depth int) (*node, error) {
 	o, err := group.Follow(link)
 	switch {

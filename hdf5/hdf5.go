@@ -12,7 +12,7 @@
 //	soft link to nothing
 //
 // The attributes are the tree's [codec.Metadata], with paths such as
-// group.dataset.attribute. Those of a .keras archive give way to its config.json.
+// group.dataset.attribute. A .keras archive's metadata is its config.json instead.
 //
 // No name in an HDF5 file opens another file. An external link, external storage,
 // a virtual dataset or an unknown filter is a tensor whose reads fail with
@@ -37,7 +37,7 @@ func (Codec) Name() string { return "hdf5" }
 func (Codec) Extensions() []string { return []string{".h5", ".hdf5", ".keras"} }
 
 // Recognize reports whether src is a .keras archive, or has HDF5's signature
-// and is no MAT-file. Only a local file is searched for one after a user block.
+// and is not a MAT-file. Only a local file is searched for one after a user block.
 func (Codec) Recognize(src *codec.Source) bool {
 	head, err := src.Head()
 	switch {

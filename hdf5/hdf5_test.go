@@ -87,11 +87,11 @@ func TestLinks(t *testing.T) {
 			"group.x": x, "hard": x, "soft": x,
 			"nowhere": "HDF5.SoftLink('/missing')", "loop": "HDF5.SoftLink('/loop')", "reference": "HDF5.Reference('group.x')",
 		})
-		check.Equal(t, check.Must(nested.Find(tree, "group.up")) == tree, true)
-		check.Equal(t, check.Must(nested.Find(tree, "soft")) == check.Must(nested.Find(tree, "hard")), true)
+		check.Same(t, check.Must(nested.Find(tree, "group.up")), tree)
+		check.Same(t, check.Must(nested.Find(tree, "soft")), check.Must(nested.Find(tree, "hard")))
 		check.Equal(t, spell(t, codec.Metadata(tree)), map[string]string{"version": "2", "group.x.scale": "0.5", "hard.scale": "0.5", "soft.scale": "0.5"})
-		_, cyclic := nested.Lookup(codec.Metadata(tree), "group.up")
-		check.Equal(t, cyclic, false)
+		_, err := nested.Find(codec.Metadata(tree), "group.up")
+		check.Fails(t, err, codec.ErrNotFound)
 	})
 }
 

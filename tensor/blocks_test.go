@@ -3,7 +3,6 @@ package tensor_test
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
@@ -56,7 +55,7 @@ func TestViewsOfBlocks(t *testing.T) {
 			for chunk, err := range tensor.Chunks[float64](view) {
 				chunks = append(chunks, check.Must(chunk, err)...)
 			}
-			check.Equal(t, slices.Equal(chunks, want), true)
+			check.Equal(t, chunks, want)
 
 			stored, err := tensor.Bytes(view)
 			if !c.whole {
@@ -76,7 +75,9 @@ func TestBlockDTypes(t *testing.T) {
 
 	blocks, decoded := quantized(2, 64)
 	check.Equal(t, check.Must(blocks.Blocks()).String(), "uint8[2 44]")
-	check.Equal(t, blocks.Identity() == check.Must(blocks.Convert(tensor.Float32)).Identity(), false)
+	if floats := check.Must(blocks.Convert(tensor.Float32)); blocks.Identity() == floats.Identity() {
+		t.Errorf("%v and %v have one identity, want two", blocks, floats)
+	}
 	check.Equal(t, check.Must(tensor.Bytes(check.Must(blocks.Convert(tensor.Q8_0)))), check.Must(tensor.Bytes(check.Must(decoded.Convert(tensor.Q8_0)))))
 	check.Equal(t, check.Must(tensor.Bytes(check.Must(blocks.Dequantize()))), check.Must(tensor.Bytes(decoded)))
 

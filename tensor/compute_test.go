@@ -106,9 +106,7 @@ func TestASliceComputesOnlyItsRowsInPlace(t *testing.T) {
 		return func(tile []float32, _ int64) error { filled = &tile[0]; return nil }, nil
 	}))
 	check.OK(t, tensor.ReadInto(dst, generated))
-	if filled != &dst[0] {
-		t.Errorf("the tile is at %p, want the destination at %p", filled, &dst[0])
-	}
+	check.Same(t, filled, &dst[0])
 }
 
 func TestAComputedTensorHasItsFilesContextLimitsAndChecksum(t *testing.T) {

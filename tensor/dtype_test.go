@@ -23,7 +23,7 @@ func TestEachConstantIsADType(t *testing.T) {
 		}
 		return true
 	})
-	check.Equal(t, found > 40, true)
+	check.AtLeast(t, found, 41)
 	var kinds []Kind
 	for _, d := range []DType{"?", Bool, Int8, Uint8, BF16, Complex64, QInt8, Bits8, "U1", "S1", "datetime64", "timedelta64", "record0{}"} {
 		kinds = append(kinds, d.Kind())

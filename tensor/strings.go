@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
@@ -17,9 +19,8 @@ import (
 // Strings returns the elements of a tensor of NumPy's text or bytes, in
 // row-major order and without their padding. Text comes as UTF-8.
 func Strings(t *Tensor) ([]string, error) {
-	const stringHeader = 16
 	a := t.array()
-	data, err := readKind(a, stringHeader, "strings", dtype.Text, dtype.Bytes)
+	data, err := readKind(a, budget.Item, "strings", dtype.Text, dtype.Bytes)
 	if err != nil {
 		return nil, err
 	}
@@ -44,18 +45,16 @@ func Strings(t *Tensor) ([]string, error) {
 	return values, nil
 }
 
-// readKind returns the bytes of a, which must be of one of the kinds. It checks
-// the limits for those and for each more bytes an element, which the caller allocates.
+// readKind returns the bytes of a, which must be of one of the kinds. The check of
+// the limits includes the caller's result, which takes each bytes for an element.
 func readKind(a *array.Array, each int64, what string, kinds ...dtype.Kind) ([]byte, error) {
 	if err := array.CheckAlloc(saturate.Mul(a.Count(), each), a); err != nil {
 		return nil, err
 	}
-	for _, kind := range kinds {
-		if a.DType().Kind() == kind {
-			return a.Bytes(dtype.LittleEndian)
-		}
+	if !slices.Contains(kinds, a.DType().Kind()) {
+		return nil, fault.Type("a tensor of %s does not hold %s", a.DType(), what)
 	}
-	return nil, fault.Type("a tensor of %s does not hold %s", a.DType(), what)
+	return a.Bytes(dtype.LittleEndian)
 }
 
 // FromStrings returns a tensor of NumPy's text, as wide as the longest value.

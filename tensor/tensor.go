@@ -1,10 +1,10 @@
 // Package tensor holds n-dimensional arrays as files store them, and gives
 // their elements to Go code.
 //
-// A [Tensor] is a dtype, a shape and a storage, which is memory or a stretch of
-// a file that has not been read yet. Slice, Permute, Reshape and Convert return
-// views and read nothing. [Values], [ReadInto], [Chunks] and [Bytes] read, and
-// always give row-major order, whatever the file's strides and byte order.
+// A [Tensor] is a dtype, a shape and a storage: memory, a part of a file that
+// has not been read yet, or a function (see [Compute]). Slice, Permute, Reshape
+// and Convert return views and read nothing. [Values], [ReadInto], [Chunks] and
+// [Bytes] read, and always give row-major order, whatever the file's strides and byte order.
 // [View] shares memory instead.
 //
 // A conversion to a float rounds once, to nearest even, and fails if a finite
@@ -50,8 +50,8 @@ func (t *Tensor) Len() int64 { return t.array().Count() }
 // IsMeta reports whether t is one of PyTorch's meta tensors, which have no data.
 func (t *Tensor) IsMeta() bool { return t.array().IsMeta() }
 
-// Err returns why t has neither a dtype nor a shape, or nil. That happens only
-// to a tensor of an opened sharded checkpoint whose shard fails to open. Every
+// Err returns why t has neither a dtype nor a shape, or nil. That happens to a
+// tensor whose shard fails to open, and to an HDF5 link to another file. Every
 // call on t that returns an error returns this one.
 func (t *Tensor) Err() error { return t.array().Broken() }
 

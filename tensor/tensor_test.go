@@ -109,7 +109,7 @@ func TestChunksAndWriteTo(t *testing.T) {
 	check.Equal(t, []int64{next, int64(pieces)}, []int64{x.Len(), 3})
 	var written bytes.Buffer
 	check.Equal(t, check.Must(x.WriteTo(&written)), 4*x.Len())
-	check.Equal(t, bytes.Equal(written.Bytes(), check.Must(tensor.Bytes(x))), true)
+	check.Equal(t, written.Bytes(), check.Must(tensor.Bytes(x)))
 }
 
 func TestIdentity(t *testing.T) {
@@ -191,8 +191,8 @@ func TestSparse(t *testing.T) {
 		check.Equal(t, floats(check.Must(check.Must(x.Reshape(-1)).Slice(0, 3, len(c.want)))), c.want[3:])
 		parts, _ := x.Sparse()
 		check.Equal(t, parts, c.parts)
-		_, sparse := x.Dense().Sparse()
-		check.Equal(t, sparse, false)
+		parts, _ = x.Dense().Sparse()
+		check.Equal(t, parts, tensor.Sparse{})
 	}
 	minusZero := tensor.Sparse{Layout: tensor.COO, Indices: of([]int{0}, 1, 1), Values: of([]float64{math.Copysign(0, -1)})}
 	check.Equal(t, check.Must(tensor.Bytes(check.Must(tensor.NewSparse(minusZero, 1)))), make([]byte, 8))

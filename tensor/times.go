@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"time"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 )
@@ -27,9 +28,8 @@ func Durations(t *Tensor) ([]time.Duration, error) {
 }
 
 func fromTicks[T any](t *Tensor, kind dtype.Kind, what string, nat T, convert func(tick, int64) (T, bool)) ([]T, error) {
-	const timeBytes = 24
 	a := t.array()
-	data, err := readKind(a, timeBytes, what, kind)
+	data, err := readKind(a, budget.Time, what, kind)
 	if err != nil {
 		return nil, err
 	}
@@ -74,20 +74,17 @@ func tickOf(t dtype.Type) tick {
 }
 
 func (t tick) nanoseconds(n int64) (*big.Int, bool) {
-	if t.nanos == nil {
-		return nil, false
-	}
 	nanos := big.NewInt(n)
+	if t.nanos == nil {
+		return nanos, false
+	}
 	nanos, rest := nanos.QuoRem(nanos.Mul(nanos, t.nanos), t.divide, new(big.Int))
 	return nanos, rest.Sign() == 0
 }
 
 func (t tick) duration(n int64) (time.Duration, bool) {
 	nanos, ok := t.nanoseconds(n)
-	if !ok || !nanos.IsInt64() {
-		return 0, false
-	}
-	return time.Duration(nanos.Int64()), nanos.Int64() != int64(NaT)
+	return time.Duration(nanos.Int64()), ok && nanos.IsInt64() && nanos.Int64() != int64(NaT)
 }
 
 func (t tick) time(n int64) (time.Time, bool) {
@@ -96,12 +93,9 @@ func (t tick) time(n int64) (time.Time, bool) {
 		return time.Date(1970, time.January+time.Month(n*t.months), 1, 0, 0, 0, 0, time.UTC), -most <= n && n <= most
 	}
 	nanos, ok := t.nanoseconds(n)
-	if !ok {
-		return time.Time{}, false
-	}
 	seconds, rest := nanos.QuoRem(nanos, big.NewInt(1e9), new(big.Int))
 	const secondBits = 55 // a billion years
-	return time.Unix(seconds.Int64(), rest.Int64()).UTC(), seconds.BitLen() <= secondBits
+	return time.Unix(seconds.Int64(), rest.Int64()).UTC(), ok && seconds.BitLen() <= secondBits
 }
 
 // FromTimes returns a tensor of datetime64[ns], which spans the years 1678 to

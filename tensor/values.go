@@ -46,7 +46,7 @@ func wrapMemory(data []byte, t dtype.Type, order dtype.Order, shape []int) (*arr
 	return a, err
 }
 
-// inMemory differs from DTypeOf where an int has 32 bits.
+// inMemory returns the dtype of a T's bytes. It differs from DTypeOf where an int has 32 bits.
 func inMemory[T Element]() dtype.Type {
 	if bits.UintSize == 32 {
 		switch any((*T)(nil)).(type) {

@@ -10,12 +10,12 @@ import (
 // Attribute is a small, named value of an object.
 type Attribute struct {
 	Name  string
-	Value any // a value of the tree; a single number or string is that
+	Value any // a value of the tree; a single number or string is a scalar, not a tensor
 
 	order int64 // of creation, if the object tracks it
 }
 
-// Attributes reads o's attributes, in the order that Links has. Call it once.
+// Attributes reads o's attributes, ordered as Links are. Call it once.
 func (o *Object) Attributes() ([]Attribute, error) {
 	var all []Attribute
 	err := o.eachAttribute(func(m message) error {
@@ -40,7 +40,7 @@ func (o *Object) Attributes() ([]Attribute, error) {
 }
 
 func (o *Object) eachAttribute(visit func(message) error) error {
-	const tracksOrder, idSize = 0x01, 8
+	const idSize, orderSize = 8, 2
 	for _, m := range o.messages {
 		if m.typ == attributeMessage {
 			if err := visit(m); err != nil {
@@ -48,15 +48,8 @@ func (o *Object) eachAttribute(visit func(message) error) error {
 			}
 		}
 	}
-	c := o.open(attributeInfoMessage, "an attribute info message")
-	if c == nil {
-		return nil
-	}
-	c.skip(1) // the version
-	if c.byte()&tracksOrder != 0 {
-		c.skip(2)
-	}
-	return o.file.walkDense(c, attributeNameRecords, func(heap *fractalHeap, record *cursor) (err error) {
+	info := o.open(attributeInfoMessage, "an attribute info message")
+	return o.file.walkDense(info, orderSize, attributeNameRecords, func(heap *fractalHeap, record *cursor) (err error) {
 		id, flags := record.take(idSize), record.byte()
 		m := message{typ: attributeMessage, order: record.uint32()}
 		if flags&sharedFlag != 0 {
@@ -90,11 +83,8 @@ func (f *File) parseAttribute(m message) (a Attribute, err error) {
 	a.Name = string(untilNUL(c.take(roundUp(nameSize, align))))
 	typ := message{typ: datatypeMessage, shared: flags&sharedType != 0, body: c.take(roundUp(typeSize, align))}
 	space := message{typ: dataspaceMessage, shared: flags&sharedSpace != 0, body: c.take(roundUp(spaceSize, align))}
-	if c.err != nil {
-		return a, c.err
-	}
 	t, s, err := f.parseTypeAndSpace(typ, space)
-	if err != nil || s.Null {
+	if err = cmp.Or(c.err, err); err != nil || s.Null {
 		return a, err
 	}
 	data := c.take(t.bytesOf(s.Shape))

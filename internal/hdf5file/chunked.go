@@ -72,10 +72,8 @@ func (c *chunked) useChunks() (err error) {
 }
 
 func (c *chunked) storedBytes() (int64, error) {
-	if err := c.load(); err != nil {
-		return 0, err
-	}
-	return c.stored, nil
+	err := c.load()
+	return c.stored, err
 }
 
 func (c *chunked) find(_ context.Context, number int64) (codec.Chunk, error) {

@@ -24,7 +24,7 @@ const (
 type dataLayout struct {
 	class   int
 	address int64  // of the data, or of the chunk index
-	size    int64  // of contiguous data or of a single, filtered chunk; may be undefined
+	size    int64  // of compact or contiguous data, or of a single, filtered chunk; may be undefined
 	data    []byte // if compact
 
 	chunkShape      []int64 // with the size of an element at its end
@@ -33,21 +33,20 @@ type dataLayout struct {
 	skipped         uint32 // the filter mask of a single chunk
 }
 
-func parseDataLayout(c *cursor) (l dataLayout, err error) {
-	l.size = undefined
-	version := c.byte()
-	switch version {
+func parseDataLayout(c *cursor) (dataLayout, error) {
+	l := dataLayout{size: undefined}
+	switch version := c.byte(); version {
 	case 1, 2:
 		l.parseOld(c)
 	case 3, 4, 5:
-		err = l.parse(c, version)
+		l.parse(c, version)
 	default:
 		return l, c.unknownVersion(version)
 	}
 	if l.class > virtualLayout {
 		return l, c.damaged("has the unknown class %d", l.class)
 	}
-	return l, cmp.Or(c.err, err)
+	return l, c.err
 }
 
 func (l *dataLayout) parseOld(c *cursor) {
@@ -59,15 +58,17 @@ func (l *dataLayout) parseOld(c *cursor) {
 	}
 	l.chunkShape = c.numbers(rank, 4)
 	if l.class == compactLayout {
-		l.data = c.take(c.uint32())
+		l.size = c.uint32()
+		l.data = c.take(l.size)
 	}
 }
 
-func (l *dataLayout) parse(c *cursor, version int) error {
+func (l *dataLayout) parse(c *cursor, version int) {
 	l.class = c.byte()
 	switch {
 	case l.class == compactLayout:
-		l.data = c.take(c.number(2))
+		l.size = c.number(2)
+		l.data = c.take(l.size)
 	case l.class == contiguousLayout:
 		l.address = c.address()
 		l.size = c.length()
@@ -76,12 +77,11 @@ func (l *dataLayout) parse(c *cursor, version int) error {
 		l.address = c.address()
 		l.chunkShape = c.numbers(rank, 4)
 	case l.class == chunkedLayout:
-		return l.parseIndexed(c)
+		l.parseIndexed(c)
 	}
-	return nil
 }
 
-func (l *dataLayout) parseIndexed(c *cursor) error {
+func (l *dataLayout) parseIndexed(c *cursor) {
 	const unfilteredEdges, filteredSingleChunk = 0x01, 0x02
 	flags, rank, size := c.byte(), c.byte(), c.byte()
 	l.unfilteredEdges = flags&unfilteredEdges != 0
@@ -102,8 +102,7 @@ func (l *dataLayout) parseIndexed(c *cursor) error {
 	case btree2Index:
 		c.skip(6)
 	default:
-		return unsupported("the chunk index has the unknown type %d", l.index)
+		c.err = cmp.Or(c.err, unsupported("the chunk index has the unknown type %d", l.index))
 	}
 	l.address = c.address()
-	return nil
 }

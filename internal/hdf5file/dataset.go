@@ -7,7 +7,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Dataset is an array of elements. Call one of its methods that read, once.
+// Dataset is an array of elements. Read it only once: with Tensor, Value or References.
 type Dataset struct {
 	Dataspace
 	Type *Datatype
@@ -46,7 +46,7 @@ func (f *File) Unreadable(path string, why error) *tensor.Tensor {
 	return t
 }
 
-// Value reads a dataset that is no tensor. Its axes become lists.
+// Value reads a dataset that is not a tensor. Its axes become lists.
 func (d *Dataset) Value() (any, error) {
 	if d.Null {
 		return nil, nil
@@ -107,14 +107,12 @@ func (d *Dataset) elements() (*tensor.Tensor, error) {
 		return nil, unsupported("it has external storage: its data is in other files, which are not opened")
 	case size == 0:
 		return f.inMemory(d.Type, d.Shape, nil)
-	case l.class == compactLayout && int64(len(l.data)) != size:
-		return nil, d.wrongSize(int64(len(l.data)))
+	case l.class == compactLayout && l.size != size, l.class == contiguousLayout && l.address != undefined && l.size != undefined && l.size < size:
+		return nil, damaged("a dataset of %s and the shape %v has %d bytes", d.Type.DType, d.Shape, l.size)
 	case l.class == compactLayout:
 		return f.inMemory(d.Type, d.Shape, l.data)
 	case l.class == chunkedLayout || l.address == undefined:
 		return d.Type.tidied(d.chunked(l))
-	case l.size != undefined && l.size < size:
-		return nil, d.wrongSize(l.size)
 	}
 	if err := f.claim("the data of a dataset", l.address, size); err != nil {
 		return nil, err
@@ -122,8 +120,4 @@ func (d *Dataset) elements() (*tensor.Tensor, error) {
 	return d.Type.tidied(f.src.TensorAt(codec.Layout{
 		DType: d.Type.DType, Shape: d.Type.withAxes(d.Shape), Offset: f.base + l.address, BigEndian: d.Type.bigEndian, Name: d.path,
 	}))
-}
-
-func (d *Dataset) wrongSize(size int64) error {
-	return damaged("a dataset of %s and the shape %v has %d bytes", d.Type.DType, d.Shape, size)
 }

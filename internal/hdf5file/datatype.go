@@ -28,8 +28,8 @@ const (
 
 // Datatype is the type of the elements of a dataset or an attribute.
 type Datatype struct {
-	// DType is what a tensor holds them as, and plain bytes if none can. A
-	// caller that knows better may change it to another of the same size.
+	// DType is the elements' dtype, or opaque bytes if none fits. A caller
+	// may change it to another of the same size.
 	DType     tensor.DType
 	bigEndian bool  // never set for a record, whose members have their own order
 	axes      []int // that an array type adds to the shape
@@ -40,9 +40,9 @@ type Datatype struct {
 	base    *Datatype // of an array, or of a variable-length sequence
 	members []member
 
-	indirect    bool  // it has references or variable-length items, so its values are no tensor
+	indirect    bool  // it has references or variable-length items, which a tensor cannot hold
 	untidy      bool  // it has strings whose padding need not be zeros, or big-endian members; see tidy
-	unsupported error // why its bytes have no meaning here
+	unsupported error // why its elements cannot be read
 }
 
 // maxTypeSize is the size of the largest element that a tensor can have.

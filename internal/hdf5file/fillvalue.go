@@ -1,6 +1,6 @@
 package hdf5file
 
-// fillValue returns the element that stands where no data was written. Nil means zeros.
+// fillValue returns the value of the elements that were never written. Nil means zeros.
 func (d *Dataset) fillValue() ([]byte, error) {
 	const never, definedFlag = 1, 0x20
 	c := d.object.open(fillValueMessage, "a fill value message")

@@ -135,8 +135,17 @@ func (h *fractalHeap) managed(offset, size int64) []byte {
 	return block.bytes[offset-block.offset:][:size]
 }
 
-// walkDense visits the B-tree of names, with its heap, that ends a link info or attribute info message.
-func (f *File) walkDense(info *cursor, kind byte, visit func(heap *fractalHeap, record *cursor) error) error {
+// walkDense visits the B-tree of names, with its heap, that a link info or
+// attribute info message gives. If info is nil, there is none.
+func (f *File) walkDense(info *cursor, orderSize int, kind byte, visit func(heap *fractalHeap, record *cursor) error) error {
+	const tracksOrder = 0x01
+	if info == nil {
+		return nil
+	}
+	info.skip(1) // the version
+	if info.byte()&tracksOrder != 0 {
+		info.skip(orderSize)
+	}
 	address, names := info.address(), info.address()
 	if info.err != nil || address == undefined {
 		return info.err

@@ -1,6 +1,6 @@
 package hdf5file
 
-// collection is one part of the global heap, which holds variable-length items, by index.
+// collection is one part of the global heap: variable-length items, by index.
 type collection map[int64][]byte
 
 // globalObject returns the first size bytes of the object whose ID is next in c.

@@ -47,7 +47,7 @@ func (o *Object) Links() ([]Link, error) {
 }
 
 func (o *Object) readLinks() error {
-	const tracksOrder = 0x01
+	const orderSize = 8
 	f := o.file
 	if m := o.first[symbolTableMessage]; m != nil {
 		return o.readSymbolTable(f.cursor("a symbol table message", m.body))
@@ -59,15 +59,7 @@ func (o *Object) readLinks() error {
 			}
 		}
 	}
-	c := o.open(linkInfoMessage, "a link info message")
-	if c == nil {
-		return nil
-	}
-	c.skip(1) // the version
-	if c.byte()&tracksOrder != 0 {
-		c.skip(8)
-	}
-	return f.walkDense(c, linkNameRecords, func(heap *fractalHeap, record *cursor) error {
+	return f.walkDense(o.open(linkInfoMessage, "a link info message"), orderSize, linkNameRecords, func(heap *fractalHeap, record *cursor) error {
 		record.skip(4) // the name's hash
 		body, err := heap.object(record.rest)
 		if err != nil {

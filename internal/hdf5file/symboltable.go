@@ -2,14 +2,19 @@ package hdf5file
 
 import "cmp"
 
-// readSymbolTable reads the links of an old-style group.
-func (o *Object) readSymbolTable(c *cursor) error {
+// readSymbolTable reads the links of an old-style group. Their names are in a local heap.
+func (o *Object) readSymbolTable(table *cursor) error {
 	f := o.file
-	tree := c.address()
-	heap, err := f.readLocalHeap(c.address())
-	if err != nil {
+	tree := table.address()
+	header := f.read("a local heap", "HEAP\x00", table.address(), int64(8+2*f.lengthSize+f.offsetSize))
+	header.skip(3)
+	size := header.length()
+	header.skip(f.lengthSize) // the free list
+	names := f.read("the data of a local heap", "", header.address(), size)
+	if err := cmp.Or(table.err, header.err, names.err); err != nil {
 		return err
 	}
+	heap := &localHeap{data: names.all}
 	visit := func(_ *cursor, node int64) error { return o.readSymbolNode(node, heap) }
 	return btree1{file: f, kind: groupNodes, keySize: f.lengthSize, visit: visit}.walk(tree, anyLevel)
 }
@@ -37,4 +42,22 @@ func (o *Object) readSymbolNode(address int64, heap *localHeap) error {
 		err = cmp.Or(err, o.addLink(link))
 	}
 	return err
+}
+
+// localHeap holds the names of an old-style group's links.
+type localHeap struct {
+	data []byte
+	used int // no two names share a byte, so this cannot exceed the data
+}
+
+func (h *localHeap) text(offset int64) (string, error) {
+	if offset >= int64(len(h.data)) {
+		return "", damaged("a name at byte %d is outside its local heap of %d bytes", offset, len(h.data))
+	}
+	text := untilNUL(h.data[offset:])
+	h.used += len(text)
+	if h.used > len(h.data) {
+		return "", damaged("the names in a local heap overlap")
+	}
+	return string(text), nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Inert returns a value of the tree for what is only described, such as a reference.
+// Inert returns the tree's placeholder for what has no value of its own, such as a reference.
 func Inert(class string, args ...any) *nested.Object {
 	return &nested.Object{Class: nested.Global{Module: "HDF5", Name: class}, Args: args}
 }
@@ -65,10 +65,7 @@ func (f *File) inMemory(t *Datatype, shape []int, data []byte) (*tensor.Tensor, 
 		t.tidy(data)
 	}
 	x, err := tensor.FromBytes(t.DType, data, t.withAxes(shape)...)
-	if err != nil {
-		return nil, asDamaged(err)
-	}
-	return x, nil
+	return x, asDamaged(err)
 }
 
 func (f *File) tensor(t *Datatype, shape []int, data []byte, how style) (any, error) {
@@ -76,10 +73,11 @@ func (f *File) tensor(t *Datatype, shape []int, data []byte, how style) (any, er
 	if err != nil {
 		return nil, err
 	}
-	if len(shape) > 0 || how == asTensors || t.DType == tensor.Binary128 {
+	kind := t.DType.Kind()
+	if len(shape) > 0 || how == asTensors || kind > tensor.KindComplex || t.DType == tensor.Binary128 {
 		return f.src.Track(x), nil
 	}
-	switch t.DType.Kind() {
+	switch kind {
 	case tensor.KindBool:
 		return only[bool](x)
 	case tensor.KindInt:
@@ -88,13 +86,7 @@ func (f *File) tensor(t *Datatype, shape []int, data []byte, how style) (any, er
 		return only[float64](x)
 	case tensor.KindComplex:
 		return only[complex128](x)
-	case tensor.KindUint:
-		return unsigned(x)
 	}
-	return f.src.Track(x), nil
-}
-
-func unsigned(x *tensor.Tensor) (any, error) {
 	n, err := only[uint64](x)
 	if n > math.MaxInt64 {
 		return new(big.Int).SetUint64(n), err
@@ -110,7 +102,7 @@ func only[T tensor.Element](x *tensor.Tensor) (element T, err error) {
 	return elements[0], nil
 }
 
-// item returns one element that is a string, or has what a tensor cannot hold.
+// item returns one element that is a string, or that a tensor cannot hold.
 func (f *File) item(t *Datatype, data []byte) (any, error) {
 	const variableString = 1
 	c := f.cursor("an element", data)
