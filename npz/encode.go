@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -52,7 +53,7 @@ func (e encoder) add(tree any) error {
 	}
 	size, err := walk.Measure(tree, nested.Children, sc)
 	if err == nil {
-		err = size.Check(walk.Cost{Value: 16, TextByte: 4}, sc) // every string becomes an array of UTF-32
+		err = size.Check(walk.Cost{Value: budget.Item, TextByte: 4}, sc) // every string becomes an array of UTF-32
 	}
 	if err != nil {
 		return err

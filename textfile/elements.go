@@ -21,7 +21,7 @@ func (p *printer) asLists(t *tensor.Tensor, write func(v any)) {
 	if p.Fail(err) {
 		return
 	}
-	c := &cursor{Failure: &p.Failure, dtype: t.DType(), box: boxers[a.DType().Kind()]}
+	c := &cursor{Failure: &p.Failure, dtype: t.DType(), box: boxerOf(a.DType().Kind())}
 	switch {
 	case c.box == nil:
 		p.Fail(fault.Type("%s cannot hold a tensor of %s; convert it to real numbers or text, or save as a pickle", p.format, a.DType()))
@@ -114,13 +114,21 @@ func (c *cursor) refill() error {
 	return err
 }
 
-// boxers convert a vector's elements to the tree's scalar types.
-var boxers = map[dtype.Kind]func(*tensor.Tensor) ([]any, error){
-	dtype.Boolean:  boxer(tensor.Values[bool], same),
-	dtype.Signed:   boxer(tensor.Values[int64], same),
-	dtype.Unsigned: boxer(tensor.Values[uint64], integer),
-	dtype.Float:    boxer(tensor.Values[float64], same),
-	dtype.Text:     boxer(tensor.Strings, same),
+// boxerOf returns what converts a vector's elements to the tree's scalar types, or nil.
+func boxerOf(kind dtype.Kind) func(*tensor.Tensor) ([]any, error) {
+	switch kind {
+	case dtype.Boolean:
+		return boxer(tensor.Values[bool], same)
+	case dtype.Signed:
+		return boxer(tensor.Values[int64], same)
+	case dtype.Unsigned:
+		return boxer(tensor.Values[uint64], integer)
+	case dtype.Float:
+		return boxer(tensor.Values[float64], same)
+	case dtype.Text:
+		return boxer(tensor.Strings, same)
+	}
+	return nil
 }
 
 func boxer[T any](read func(*tensor.Tensor) ([]T, error), box func(T) any) func(*tensor.Tensor) ([]any, error) {

@@ -1,8 +1,10 @@
 package npyfile
 
 import (
+	"cmp"
 	"math/big"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
@@ -57,7 +59,7 @@ func tensorOf(tree any, sc *scope.Scope) (*tensor.Tensor, error) {
 			if len(row) != length || seen[&row[0]] {
 				return nil, nil
 			}
-			if err := sc.Reserve(itemCost * int64(length)); err != nil {
+			if err := sc.Reserve(3 * budget.Item * int64(length)); err != nil { // in a growing list, and as an element
 				return nil, err
 			}
 			seen[&row[0]] = true
@@ -74,9 +76,6 @@ func tensorOf(tree any, sc *scope.Scope) (*tensor.Tensor, error) {
 	return t, sc.Reserve((*array.Array)(t).Resolve().Footprint())
 }
 
-// itemCost is for an item in the flat list, and as an element.
-const itemCost = 48
-
 // rowOf returns the items of a tuple or a plain list. A list with an Origin, such as an object array, is not a row.
 func rowOf(v any) []any {
 	if l, ok := v.(*nested.List); ok && l.Origin == nil {
@@ -86,34 +85,29 @@ func rowOf(v any) []any {
 	return row
 }
 
-func vectorOf(items []any) (t *tensor.Tensor) {
-	// A vector always fits, so tensor.New returns no error.
-	if values, ok := convertAll(items, as[bool]); ok {
-		t, _ = tensor.New(values)
-	} else if values, ok := convertAll(items, as[int64]); ok {
-		t, _ = tensor.New(values)
-	} else if values, ok := convertAll(items, asUint); ok {
-		t, _ = tensor.New(values)
-	} else if values, ok := convertAll(items, asFloat); ok {
-		t, _ = tensor.New(values)
-	} else if values, ok := convertAll(items, as[complex128]); ok {
-		t, _ = tensor.New(values)
+// vectorOf returns the items as a vector of the first dtype that holds them all exactly, or nil.
+func vectorOf(items []any) *tensor.Tensor {
+	if t := cmp.Or(vector(items, as[bool]), vector(items, as[int64])); t != nil {
+		return t
 	}
-	return t
+	return cmp.Or(vector(items, asUint), vector(items, asFloat), vector(items, as[complex128]))
 }
 
-func convertAll[T any](items []any, convert func(any) (T, bool)) (values []T, ok bool) {
+// vector returns nil unless every item converts.
+func vector[T tensor.Element](items []any, convert func(any) (T, bool)) *tensor.Tensor {
+	var values []T
 	for _, item := range items {
 		value, ok := convert(item)
 		if !ok {
-			return nil, false
+			return nil
 		}
 		if values == nil {
 			values = make([]T, 0, len(items))
 		}
 		values = append(values, value)
 	}
-	return values, true
+	t, _ := tensor.New(values) // a vector always fits
+	return t
 }
 
 func as[T any](v any) (T, bool) {

@@ -8,7 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 )
@@ -37,7 +38,7 @@ func FormatHeader(t dtype.Type, shape []int) ([]byte, error) {
 	}
 	version := byte(3)
 	prefix := longPrefix
-	if latin1, ok := toLatin1(text); ok {
+	if latin1, err := charmap.ISO8859_1.NewEncoder().Bytes(text); err == nil {
 		text = latin1
 		version = 2
 		if paddedLength(shortPrefix, text) <= math.MaxUint16 {
@@ -54,17 +55,6 @@ func FormatHeader(t dtype.Type, shape []int) ([]byte, error) {
 // paddedLength returns the aligned length of text, with at least one space and a newline.
 func paddedLength(prefix int, text []byte) int {
 	return len(text) + 1 + alignment - (prefix+len(text)+1)%alignment
-}
-
-func toLatin1(text []byte) ([]byte, bool) {
-	latin1 := make([]byte, 0, len(text))
-	for _, r := range string(text) {
-		if r > unicode.MaxLatin1 {
-			return nil, false
-		}
-		latin1 = append(latin1, byte(r))
-	}
-	return latin1, true
 }
 
 // While rows are appended, the last space of the header's padding is a tab, which

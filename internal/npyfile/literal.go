@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/python/pyrepr"
@@ -79,14 +80,13 @@ func (p *parser) each(closing byte, item func() error) (comma bool, err error) {
 const maxDepth = 100
 
 func (p *parser) items(closing byte) (items []any, comma bool, err error) {
-	const itemBytes = 32
 	comma, err = p.each(closing, func() error {
 		item, err := p.value()
 		items = append(items, item)
 		if err != nil {
 			return err
 		}
-		return p.scope.Reserve(itemBytes)
+		return p.scope.Reserve(2 * budget.Item)
 	})
 	return items, comma, err
 }
@@ -190,55 +190,22 @@ func (p *parser) quoted() (string, error) {
 func (p *parser) decode(s string, escapes bool) (string, error) {
 	b := make([]byte, 0, len(s))
 	for s != "" {
-		size := 1
+		r, size := rune(s[0]), 1
 		switch {
-		case s[0] == '\\' && escapes:
-			b, size = appendEscape(b, s)
-			if size == 0 {
+		case escapes && strings.HasPrefix(s, "\\\n"): // a continued line
+			size = 2
+		case escapes && r == '\\':
+			r, size = pyrepr.Unescape(s)
+			if size == 0 || s[1] == 'N' { // \N gives a character by its name
 				return "", fault.Damaged("the header has the bad escape %s", fault.Quote(s[:min(len(s), 10)]))
 			}
+			b = pyrepr.AppendRune(b, r)
 		case p.latin1:
-			b = utf8.AppendRune(b, rune(s[0]))
+			b = utf8.AppendRune(b, r)
 		default:
 			b = append(b, s[0])
 		}
 		s = s[size:]
 	}
 	return string(b), nil
-}
-
-// appendEscape decodes the escape that starts s, and returns its length, or 0.
-func appendEscape(b []byte, s string) ([]byte, int) {
-	if i := strings.IndexByte(`\'"abfnrtv`, s[1]); i >= 0 {
-		return append(b, "\\'\"\a\b\f\n\r\t\v"[i]), 2
-	}
-	from := 2
-	to := 0
-	base := 16
-	switch c := s[1]; {
-	case c == '\n':
-		return b, 2
-	case c == 'x':
-		to = 4
-	case c == 'u':
-		to = 6
-	case c == 'U':
-		to = 10
-	case c == 'N': // a character by its name
-		return b, 0
-	case '0' <= c && c <= '7':
-		from = 1
-		to = min(4, len(s)-len(strings.TrimLeft(s[1:], "01234567")))
-		base = 8
-	default:
-		return append(b, '\\'), 1
-	}
-	if to > len(s) {
-		return b, 0
-	}
-	code, err := strconv.ParseUint(s[from:to], base, 32)
-	if err != nil || code > utf8.MaxRune {
-		return b, 0
-	}
-	return pyrepr.AppendRune(b, rune(code)), to
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -104,8 +105,8 @@ func charCount(s string) (count int64, ok bool) {
 // CheckPadding refuses text arrays of the given size that are out of proportion
 // to the tree that they come from, as when one long string widens a million others.
 func CheckPadding(size int64, stored walk.Amount, sc *scope.Scope) error {
-	const valueBytes, usualPadding = 16, 64
-	return sc.Limits.CheckCopies(size, usualPadding*(valueBytes*stored.Values+stored.Text))
+	const usualPadding = 64
+	return sc.Limits.CheckCopies(size, usualPadding*(budget.Item*stored.Values+stored.Text))
 }
 
 func (t *text) dtype() dtype.Type { return dtype.Type(fmt.Sprint("U", t.width)) }

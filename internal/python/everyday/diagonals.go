@@ -3,6 +3,7 @@ package everyday
 import (
 	"cmp"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -18,8 +19,7 @@ func fromDiagonals(parts *nested.Dict, shape []int, sc *scope.Scope) (*tensor.Te
 	if data == nil || stored == nil || len(shape) != 2 || len(data.Shape()) != 2 || stored.Len() != int64(data.Shape()[0]) {
 		return nil, fault.Damaged("a SciPy matrix in the format dia lacks its data, or an offset for each row of that")
 	}
-	const indexBytes = 16
-	if err := cmp.Or(sc.CountValues(stored.Len()), array.CheckAlloc(saturate.Mul(data.Len(), indexBytes), (*array.Array)(data).Resolve())); err != nil {
+	if err := cmp.Or(sc.CountValues(stored.Len()), array.CheckAlloc(saturate.Mul(data.Len(), budget.Coordinates), (*array.Array)(data).Resolve())); err != nil {
 		return nil, err
 	}
 	offsets, err := tensor.Values[int64](stored)

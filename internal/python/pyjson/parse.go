@@ -198,9 +198,6 @@ func (p *Parser) comma(end byte) (more bool, err error) {
 	return false, p.unexpected(fmt.Sprintf("',' or %q", end))
 }
 
-// newKeyBytes is for a key's header, and its place in the index of a large dict.
-const newKeyBytes = 80
-
 // key reads a key and its colon. Records repeat their keys, which then share memory.
 func (p *Parser) key() (any, error) {
 	if p.peek() != '"' {
@@ -220,7 +217,7 @@ func (p *Parser) key() (any, error) {
 	}
 	if known, ok := p.keys[hash].(string); !ok || known != string(text) {
 		p.keys[hash] = string(text)
-		p.bytes += newKeyBytes + int64(len(text))
+		p.bytes += budget.Entry + int64(len(text))
 	}
 	return p.keys[hash], nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
@@ -15,7 +16,7 @@ import (
 
 type reader struct {
 	*unpickle.Loader
-	arrays numpy.Raw
+	array numpy.Raw
 }
 
 // Resolver returns joblib's classes for the pickles of l.
@@ -38,40 +39,28 @@ func Resolver(l *unpickle.Loader) unpickle.Resolver {
 }
 
 func (r reader) build(_ *nested.Object, state any) (any, error) {
-	fields, ok := state.(*nested.Dict)
-	if !ok || r.Input() == nil {
-		return nil, unpickle.ErrArguments
-	}
+	fields, _ := state.(*nested.Dict)
 	field := func(name string) any {
 		v, _ := fields.Get(name)
 		return v
 	}
-	v, err := r.array(field)
-	if errors.Is(err, unpickle.ErrInert) { // the rest of the pickle cannot be found
+	class, named := unpickle.NameOf(field("subclass"))
+	order := field("order")
+	if !named || order != "C" && order != "F" || r.Input() == nil {
+		return nil, unpickle.ErrArguments
+	}
+	v, err := r.array(class, field("dtype"), field("shape"), order == "F", func(size int64) (*storage.Storage, error) {
+		if field("numpy_array_alignment_bytes") != nil { // from joblib 1.2 on
+			if err := skipPadding(r.Input()); err != nil {
+				return nil, fault.EOF(err, "the padding before an array")
+			}
+		}
+		return r.Input().Storage(size)
+	})
+	if errors.Is(err, unpickle.ErrInert) { // without the array's size, the rest of the pickle cannot be found
 		return nil, fault.Unsupported("joblib's array has a dtype that is not one of NumPy's own")
 	}
 	return v, err
-}
-
-func (r reader) array(field func(name string) any) (any, error) {
-	class, named := unpickle.NameOf(field("subclass"))
-	order, _ := field("order").(string)
-	if !named || order != "C" && order != "F" {
-		return nil, unpickle.ErrArguments
-	}
-	objects, err := r.arrays.HasObjects(field("dtype"))
-	if err != nil {
-		return nil, err
-	}
-	if objects {
-		return r.RunEmbedded()
-	}
-	if field("numpy_array_alignment_bytes") != nil { // from joblib 1.2 on
-		if err := skipPadding(r.Input()); err != nil {
-			return nil, fault.EOF(err, "the padding before an array")
-		}
-	}
-	return r.arrays.Array(class, field("dtype"), field("shape"), order == "F", r.Input().Storage)
 }
 
 // skipPadding passes over a count and that many bytes.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy/descr"
@@ -179,10 +180,9 @@ func (r *reader) subarray(v any, depth int) (*element, error) {
 }
 
 func (r *reader) record(state dtypeState, depth int) (*element, error) {
-	const fieldCost = 64
 	names, _ := nested.Items(state.names)
 	described, _ := state.fields.(*nested.Dict)
-	if err := r.CountWork(int64(len(names)) * fieldCost); err != nil {
+	if err := r.CountWork(int64(len(names)) * budget.FieldWork); err != nil {
 		return nil, err
 	}
 	e := new(element)

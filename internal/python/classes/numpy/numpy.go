@@ -11,8 +11,8 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Both NumPy 1 and 2 load the first without a warning. What came with the second
-// keeps it, since torch.load's list of allowed functions goes by name.
+// NumPy 1 and 2 both load the first name without a warning. An array that was loaded with
+// the second keeps it, because torch.load allows functions by name.
 const multiarray, multiarray2 = "numpy.core.multiarray", "numpy._core.multiarray"
 
 func multiarrayOf(numpy2 bool) string {
@@ -51,13 +51,17 @@ type reader struct {
 	numpy2 bool
 }
 
+func newReader(l *unpickle.Loader) *reader {
+	return &reader{Loader: l, dtypes: map[*nested.Object]*element{}}
+}
+
 func (r *reader) noteModule(g nested.Global) {
 	r.numpy2 = r.numpy2 || strings.HasPrefix(g.Module, "numpy._core.")
 }
 
 // Resolver returns NumPy's classes for the pickles of l.
 func Resolver(l *unpickle.Loader) unpickle.Resolver {
-	r := &reader{Loader: l, dtypes: map[*nested.Object]*element{}}
+	r := newReader(l)
 	return func(g nested.Global) *unpickle.Class {
 		r.noteModule(g)
 		switch canonicalName(g) {

@@ -3,6 +3,7 @@ package numpy
 import (
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
@@ -18,7 +19,6 @@ import (
 
 // objectArray takes the items in row-major order.
 func (r *reader) objectArray(class nested.Global, shape []int, descr, data any) (any, error) {
-	const listCost = 16
 	count, err := array.Count(dtype.Uint8, shape)
 	list, ok := data.(*nested.List)
 	if err != nil || !ok || int64(len(list.Items)) != count {
@@ -32,7 +32,7 @@ func (r *reader) objectArray(class nested.Global, shape []int, descr, data any) 
 		lists = saturate.Add(lists, rows)
 		rows = saturate.Mul(rows, int64(shape[axis]))
 	}
-	if err := r.CountWork(saturate.Add(count, saturate.Mul(lists, listCost))); err != nil {
+	if err := r.CountWork(saturate.Add(count, saturate.Mul(lists, budget.ItemWork))); err != nil {
 		return nil, err
 	}
 	if err := r.Scope().CountValues(lists + count); err != nil {

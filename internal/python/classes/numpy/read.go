@@ -7,6 +7,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -60,19 +61,27 @@ func (r *reader) dtypeAndShape(descr, dims any) (*element, []int, error) {
 	return e, shape, err
 }
 
+// array makes an array of data, which is bytes or a string.
 func (r *reader) array(e *element, shape []int, fortran bool, data any) (*array.Array, error) {
+	return e.array(shape, fortran, func(need int64) (*storage.Storage, error) {
+		s, err := r.Raw(data)
+		if err == nil && s.Size() > need && !unpickle.IsBytes(data) { // text, in which each character stands for a byte
+			data, err = r.Latin1(data)
+			if err == nil {
+				s, err = r.Raw(data)
+			}
+		}
+		return s, err
+	})
+}
+
+func (e *element) array(shape []int, fortran bool, read func(size int64) (*storage.Storage, error)) (*array.Array, error) {
 	count, err := array.Count(e.dtype, shape)
 	if err != nil {
 		return nil, fault.AsDamaged(err)
 	}
 	need := saturate.Mul(count, int64(e.dtype.Size()))
-	s, err := r.Raw(data)
-	if err == nil && s.Size() > need && !unpickle.IsBytes(data) { // text, in which each character stands for a byte
-		data, err = r.Latin1(data)
-		if err == nil {
-			s, err = r.Raw(data)
-		}
-	}
+	s, err := read(need)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ const (
 // Wrapper returns the class of another library's function that makes an array
 // from NumPy's own parts. A save in the same format writes that call again.
 func Wrapper(l *unpickle.Loader, function nested.Global) *unpickle.Class {
-	r := &reader{Loader: l, dtypes: map[*nested.Object]*element{}}
+	r := newReader(l)
 	return &unpickle.Class{Call: func(args nested.Tuple) (any, error) {
 		v, err := r.wrapped(function, args)
 		if errors.Is(err, unpickle.ErrArguments) {

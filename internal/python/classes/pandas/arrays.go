@@ -1,9 +1,11 @@
 package pandas
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -14,16 +16,9 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// countItems accounts for a list of n items that the file does not spell out.
+// countItems charges for n items of a list that the reader makes, which the file does not store.
 func (r reader) countItems(n int64) error {
-	const itemSize = 16
-	if err := r.CountWork(n); err != nil {
-		return err
-	}
-	if err := r.Scope().CountValues(n); err != nil {
-		return err
-	}
-	return r.Scope().Reserve(saturate.Mul(n, itemSize))
+	return cmp.Or(r.CountWork(n), r.Scope().CountValues(n), r.Scope().Reserve(saturate.Mul(n, budget.Item)))
 }
 
 // vector returns v's array if it is plain elements along one axis.
@@ -54,9 +49,8 @@ func (r reader) columns(block any) ([]any, error) {
 	if err != nil || !ok || len(t.Shape()) != 2 {
 		return []any{v}, err
 	}
-	const viewCost = 16 // in items
 	shape := t.Shape()
-	if err := r.countItems(saturate.Mul(int64(shape[0]), viewCost)); err != nil {
+	if err := r.countItems(saturate.Mul(int64(shape[0]), budget.ItemWork)); err != nil { // a view costs as much as this many items
 		return nil, err
 	}
 	columns := make([]any, shape[0])
@@ -158,9 +152,8 @@ func (r reader) categorical(o *nested.Object, elementType, codes any, depth int)
 }
 
 func (r reader) gather(a *array.Array, rows []int64) (any, error) {
-	const widest = 16 // countItems has reserved this much for each
 	size := a.DType().Size()
-	if size > widest {
+	if size > budget.Item { // countItems has reserved only this much for each
 		return nil, unpickle.ErrInert
 	}
 	if err := r.CountWork(a.Size()); err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
@@ -15,23 +16,27 @@ import (
 // that pickle itself would not write leave the call inert.
 type reader struct{ *unpickle.Loader }
 
-var calls = map[string]func(reader, nested.Global, nested.Tuple) (any, error){
-	"builtins.bytes":          reader.bytes,
-	"builtins.bytearray":      reader.bytes,
-	"_codecs.encode":          reader.bytes,
-	"builtins.complex":        reader.complex,
-	"builtins.set":            reader.set,
-	"builtins.frozenset":      reader.set,
-	"builtins.list":           reader.list,
-	"builtins.tuple":          reader.list,
-	"collections.deque":       reader.list,
-	"builtins.dict":           reader.dict,
-	"collections.OrderedDict": reader.dict,
-	"collections.Counter":     reader.dict,
-	"collections.defaultdict": reader.defaultDict,
-	"copyreg._reconstructor":  reader.reconstructor,
-	"copyreg.__newobj__":      reader.newObject,
-	"copyreg.__newobj_ex__":   reader.newObject,
+// callOf returns what stands in for calling the named global, or nil.
+func callOf(name string) func(reader, nested.Global, nested.Tuple) (any, error) {
+	switch name {
+	case "builtins.bytes", "builtins.bytearray", "_codecs.encode":
+		return reader.bytes
+	case "builtins.complex":
+		return reader.complex
+	case "builtins.set", "builtins.frozenset":
+		return reader.set
+	case "builtins.list", "builtins.tuple", "collections.deque":
+		return reader.list
+	case "builtins.dict", "collections.OrderedDict", "collections.Counter":
+		return reader.dict
+	case "collections.defaultdict":
+		return reader.defaultDict
+	case "copyreg._reconstructor":
+		return reader.reconstructor
+	case "copyreg.__newobj__", "copyreg.__newobj_ex__":
+		return reader.newObject
+	}
+	return nil
 }
 
 // dataTypes are the built-in types that stay inert objects, but count as understood.
@@ -40,7 +45,7 @@ var dataTypes = []string{"object", "bool", "int", "float", "str", "range", "slic
 // Resolver returns the standard library's classes for the pickles of l.
 func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	return func(g nested.Global) *unpickle.Class {
-		if call, ok := calls[g.String()]; ok && !strings.Contains(g.Name, ".") {
+		if call := callOf(g.String()); call != nil && !strings.Contains(g.Name, ".") {
 			return &unpickle.Class{Call: func(args nested.Tuple) (any, error) { return call(reader{l}, g, args) }}
 		}
 		if g == (nested.Global{Module: "builtins", Name: "getattr"}) {
@@ -94,7 +99,6 @@ func (reader) complex(_ nested.Global, args nested.Tuple) (any, error) {
 
 // items returns a copy of the sequence that is the first argument, if there is one.
 func (r reader) items(args nested.Tuple, maxArgs int) ([]any, error) {
-	const itemCost = 8
 	if len(args) == 0 {
 		return nil, nil
 	}
@@ -102,7 +106,7 @@ func (r reader) items(args nested.Tuple, maxArgs int) ([]any, error) {
 	if !ok || len(args) > maxArgs {
 		return nil, unpickle.ErrInert
 	}
-	if err := r.CountWork(itemCost * int64(len(items))); err != nil {
+	if err := r.CountWork(budget.CopyWork * int64(len(items))); err != nil {
 		return nil, err
 	}
 	return slices.Clone(items), r.Scope().CountValues(int64(len(items)))
@@ -136,7 +140,6 @@ func (r reader) list(g nested.Global, args nested.Tuple) (any, error) {
 
 // dict takes a dict, or the pairs that Python 2 gave an OrderedDict.
 func (r reader) dict(g nested.Global, args nested.Tuple) (any, error) {
-	const entryCost = 32
 	d := new(nested.Dict)
 	if g.Module != "builtins" {
 		d.Origin = &nested.Object{Class: g}
@@ -150,7 +153,7 @@ func (r reader) dict(g nested.Global, args nested.Tuple) (any, error) {
 			return err
 		}
 		d.Set(key, value)
-		return r.CountWork(entryCost)
+		return r.CountWork(budget.EntryWork)
 	}
 	if entries, ok := args[0].(*nested.Dict); ok && len(args) == 1 {
 		for key, value := range entries.All() {

@@ -3,6 +3,7 @@ package torch
 import (
 	"sync"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
@@ -24,14 +25,13 @@ var errNestedTensor = fault.Damaged("the parts of a nested tensor do not fit tog
 
 // indexes reads a tensor of the components' sizes, strides or offsets.
 func (r reader) indexes(v any, rank int) (numbers []int64, shape []int, err error) {
-	const componentCost = 64
 	a, ok := plainArray(v)
 	if !ok || len(a.Shape()) != rank {
 		return nil, nil, errNestedTensor
 	}
 	count := max(a.Count(), int64(a.Shape()[0]))
 	if a.Storage() == nil || count > a.Storage().Size() { // otherwise the file's size bounds the work
-		if err := r.CountWork(saturate.Mul(count, componentCost)); err != nil {
+		if err := r.CountWork(saturate.Mul(count, budget.FieldWork)); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
@@ -107,7 +108,7 @@ func (r reader) numbers(v any) (*array.Array, error) {
 		return a, nil
 	}
 	items, _ := nested.Items(v)
-	if err := r.CountWork(8 * int64(len(items))); err != nil {
+	if err := r.CountWork(budget.CopyWork * int64(len(items))); err != nil {
 		return nil, err
 	}
 	if ints, err := unpickle.Ints(v); err == nil {

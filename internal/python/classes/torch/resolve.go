@@ -11,37 +11,48 @@ import (
 // reader makes tree values of one file's PyTorch calls.
 type reader struct{ *unpickle.Loader }
 
+// function stands in for one of PyTorch's functions.
 type function struct {
+	name             string
 	call             func(reader, nested.Tuple) (any, error)
-	minArgs, maxArgs int // how many arguments it takes
+	minArgs, maxArgs int
 }
 
-var functions = map[string]function{
-	"torch._utils._rebuild_tensor":                        {reader.tensorV1, 4, 4},
-	"torch._utils._rebuild_tensor_v2":                     {reader.tensorV2, 6, 7},
-	"torch._utils._rebuild_tensor_v3":                     {reader.tensorV3, 7, 8},
-	"torch._utils._rebuild_parameter":                     {reader.parameter, 3, 3},
-	"torch._utils._rebuild_parameter_with_state":          {reader.parameter, 4, 4},
-	"torch._utils._rebuild_qtensor":                       {reader.quantized, 7, 8},
-	"torch._utils._rebuild_sparse_tensor":                 {reader.sparse, 2, 7},
-	"torch._utils._rebuild_sparse_csr_tensor":             {reader.sparse, 2, 2},
-	"torch._utils._rebuild_nested_tensor":                 {reader.stridedNested, 4, 4},
-	"torch._utils._rebuild_meta_tensor_no_storage":        {reader.meta, 4, 4},
-	"torch._utils._rebuild_device_tensor_from_cpu_tensor": {reader.onDevice, 4, 4},
-	"torch._utils._rebuild_device_tensor_from_numpy":      {reader.onDevice, 4, 4},
-	"torch._utils._rebuild_xla_tensor":                    {reader.onDevice, 4, 4},
-	"torch._utils._rebuild_mlc_tensor":                    {reader.onDevice, 4, 4},
-	"torch._tensor._rebuild_from_type":                    {reader.subclass, 4, 4},
-	"torch._tensor._rebuild_from_type_v2":                 {reader.subclass, 4, 4},
-	"torch.tensor._rebuild_from_type":                     {reader.subclass, 4, 4},
-	"torch.nested._internal.nested_tensor._rebuild_njt":   {reader.jaggedNested, 1, 1},
-	"torch.storage._load_from_bytes":                      {reader.embedded, 1, 1},
-	"torch.Size":                                          {reader.size, 0, 1},
-	"torch.jit._pickle.build_intlist":                     {reader.firstArg, 1, 1},
-	"torch.jit._pickle.build_doublelist":                  {reader.firstArg, 1, 1},
-	"torch.jit._pickle.build_boollist":                    {reader.firstArg, 1, 1},
-	"torch.jit._pickle.build_tensorlist":                  {reader.firstArg, 1, 1},
-	"torch.jit._pickle.restore_type_tag":                  {reader.firstArg, 2, 2},
+// functions is not a map, whose initializer would link this code into every program that imports the package.
+var functions = []function{
+	{"torch._utils._rebuild_tensor", reader.tensorV1, 4, 4},
+	{"torch._utils._rebuild_tensor_v2", reader.tensorV2, 6, 7},
+	{"torch._utils._rebuild_tensor_v3", reader.tensorV3, 7, 8},
+	{"torch._utils._rebuild_parameter", reader.parameter, 3, 3},
+	{"torch._utils._rebuild_parameter_with_state", reader.parameter, 4, 4},
+	{"torch._utils._rebuild_qtensor", reader.quantized, 7, 8},
+	{"torch._utils._rebuild_sparse_tensor", reader.sparse, 2, 7},
+	{"torch._utils._rebuild_sparse_csr_tensor", reader.sparse, 2, 2},
+	{"torch._utils._rebuild_nested_tensor", reader.stridedNested, 4, 4},
+	{"torch._utils._rebuild_meta_tensor_no_storage", reader.meta, 4, 4},
+	{"torch._utils._rebuild_device_tensor_from_cpu_tensor", reader.onDevice, 4, 4},
+	{"torch._utils._rebuild_device_tensor_from_numpy", reader.onDevice, 4, 4},
+	{"torch._utils._rebuild_xla_tensor", reader.onDevice, 4, 4},
+	{"torch._utils._rebuild_mlc_tensor", reader.onDevice, 4, 4},
+	{"torch._tensor._rebuild_from_type", reader.subclass, 4, 4},
+	{"torch._tensor._rebuild_from_type_v2", reader.subclass, 4, 4},
+	{"torch.tensor._rebuild_from_type", reader.subclass, 4, 4},
+	{"torch.nested._internal.nested_tensor._rebuild_njt", reader.jaggedNested, 1, 1},
+	{"torch.storage._load_from_bytes", reader.embedded, 1, 1},
+	{"torch.Size", reader.size, 0, 1},
+	{"torch.jit._pickle.build_intlist", reader.firstArg, 1, 1},
+	{"torch.jit._pickle.build_doublelist", reader.firstArg, 1, 1},
+	{"torch.jit._pickle.build_boollist", reader.firstArg, 1, 1},
+	{"torch.jit._pickle.build_tensorlist", reader.firstArg, 1, 1},
+	{"torch.jit._pickle.restore_type_tag", reader.firstArg, 2, 2},
+}
+
+// functionNamed returns nil for a name that is not in the table.
+func functionNamed(name string) *function {
+	if i := slices.IndexFunc(functions, func(f function) bool { return f.name == name }); i >= 0 {
+		return &functions[i]
+	}
+	return nil
 }
 
 // constants stay inert objects, but count as understood, since they are only data.
@@ -62,7 +73,7 @@ func Resolver(l *unpickle.Loader) unpickle.Resolver {
 			return nil
 		}
 		name := g.String()
-		if f, ok := functions[name]; ok {
+		if f := functionNamed(name); f != nil {
 			return &unpickle.Class{Call: func(args nested.Tuple) (any, error) {
 				if len(args) < f.minArgs || len(args) > f.maxArgs {
 					return nil, unpickle.ErrArguments

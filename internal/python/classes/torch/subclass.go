@@ -27,7 +27,7 @@ func FromType(l *unpickle.Loader, function nested.Global) *unpickle.Class {
 // arguments of the function inner of torch._utils.
 func ClassFirst(l *unpickle.Loader, function nested.Global, inner string) *unpickle.Class {
 	return &unpickle.Class{Call: func(args nested.Tuple) (any, error) {
-		f := functions[utils+"."+inner]
+		f := functionNamed(utils + "." + inner)
 		if len(args) <= f.minArgs || len(args) > f.maxArgs+1 {
 			return nil, unpickle.ErrInert
 		}

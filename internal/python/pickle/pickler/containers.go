@@ -19,11 +19,11 @@ func (p *Pickler) composite(v any) {
 	p.depth++
 	defer func() { p.depth-- }()
 	if p.depth > 32 {
-		p.fail(p.scope.Limits.CheckDepth(p.depth / levelsPerDepth))
+		p.Fail(p.scope.Limits.CheckDepth(p.depth / levelsPerDepth))
 	}
 	switch c := v.(type) {
 	case nested.Tuple:
-		p.tuple(c, !isSmallTuple(c))
+		p.tuple(c, !isSmallTuple(c), 0)
 	case Unshared:
 		p.object(c.Object, nil)
 	case *nested.Dict:
@@ -39,14 +39,15 @@ func (p *Pickler) composite(v any) {
 			p.reducible(v)
 		}
 	default:
-		p.fail(errUnwritable(v))
+		p.refuse(v)
 	}
 }
 
+func (p *Pickler) refuse(v any) { p.Fail(fault.Type("a pickle cannot hold %s", nested.Describe(v))) }
+
 func (p *Pickler) reducible(v any) {
 	replacement, err := p.reduce(v)
-	if err != nil {
-		p.fail(err)
+	if p.Fail(err) {
 		return
 	}
 	if replacement == nil {
@@ -58,22 +59,24 @@ func (p *Pickler) reducible(v any) {
 	case *nested.List:
 		p.list(r)
 	case *tensor.Tensor:
-		p.fail(errUnwritable(r))
+		p.refuse(r)
 	default:
 		p.value(r)
 	}
 }
 
-// items writes values, with their indexes in the path if first is not negative.
+// items writes values whose indexes start at first, or which have no path if it is noPath.
 func (p *Pickler) items(values []any, first int) {
-	for i, item := range values {
-		if first < 0 {
-			p.value(item)
-		} else {
-			p.child(first+i, item)
+	for i := 0; i < len(values) && !p.Failed(); i++ {
+		p.value(values[i])
+		if first != noPath {
+			p.FailedAtIndex(first + i)
 		}
 	}
 }
+
+// noPath is for items whose indexes are not part of a path, such as the arguments of a call.
+const noPath = -1
 
 // isSmallTuple reports whether t is a few integers, like most shapes, and so not worth memoizing.
 func isSmallTuple(t nested.Tuple) bool {
@@ -83,17 +86,15 @@ func isSmallTuple(t nested.Tuple) bool {
 	})
 }
 
-// tuple writes t. A tracked tuple is memoized and appears in error paths; a call's arguments are not tracked.
-func (p *Pickler) tuple(t nested.Tuple, tracked bool) {
-	var key any
-	first := -1
+// tuple writes t, and memoizes it if it may be shared. For first, see items.
+func (p *Pickler) tuple(t nested.Tuple, shared bool, first int) {
 	if len(t) == 0 {
 		p.op(opcode.EmptyTuple)
 		return
 	}
-	if tracked {
+	var key any
+	if shared {
 		key = sliceID[any]{&t[0], len(t)}
-		first = 0
 		if p.writeRef(key) {
 			return
 		}
@@ -138,7 +139,7 @@ func (p *Pickler) list(l *nested.List) {
 }
 
 func (p *Pickler) appends(items []any) {
-	for first := 0; first < len(items) && p.err == nil; first += batchSize {
+	for first := 0; first < len(items) && !p.Failed(); first += batchSize {
 		p.op(opcode.Mark)
 		p.items(items[first:min(len(items), first+batchSize)], first)
 		p.op(opcode.Appends)
@@ -163,18 +164,18 @@ func (p *Pickler) entries(d *nested.Dict) {
 		if n%batchSize == 0 {
 			p.op(opcode.Mark)
 		}
-		p.key(key)
-		p.child(key, value)
+		p.checkKey(key)
+		p.value(key)
+		if p.Failed() {
+			return
+		}
+		p.value(value)
+		p.FailedAt(key)
 		n++
 		if n%batchSize == 0 || n == d.Len() {
 			p.op(opcode.SetItems)
 		}
 	}
-}
-
-func (p *Pickler) key(key any) {
-	p.checkKey(key)
-	p.value(key)
 }
 
 func (p *Pickler) checkKey(key any) {
@@ -192,7 +193,7 @@ func (p *Pickler) checkKey(key any) {
 	default:
 		return
 	}
-	p.fail(fault.Type("Python cannot have %s as a key; use a tuple", nested.Describe(key)))
+	p.Fail(fault.Type("Python cannot have %s as a key; use a tuple", nested.Describe(key)))
 }
 
 func (p *Pickler) set(s *nested.Set) {

@@ -72,10 +72,10 @@ func reconstructorCall(o *nested.Object) *nested.Object {
 }
 
 func (p *Pickler) state(state any) {
-	before := len(p.path)
-	p.value(state)
-	if _, tuple := state.(nested.Tuple); tuple && len(p.path) > before {
-		p.path = p.path[:len(p.path)-1] // a state's index is no part of a path
+	if t, ok := state.(nested.Tuple); ok {
+		p.tuple(t, !isSmallTuple(t), noPath)
+	} else {
+		p.value(state)
 	}
 }
 
@@ -84,27 +84,27 @@ func (p *Pickler) construct(o *nested.Object) {
 	switch {
 	case o.Construction == nested.Persistent && len(o.Args) == 1:
 		if id, ok := o.Args[0].(nested.Tuple); ok && o.Class != (nested.Global{}) { // a writer made it, so nothing else refers to it
-			p.tuple(id, false)
+			p.tuple(id, false, noPath)
 		} else {
 			p.value(o.Args[0])
 		}
 		p.op(opcode.BinPersID)
 	case o.Construction == nested.Called && !keywords:
 		p.callee(o)
-		p.tuple(o.Args, false)
+		p.tuple(o.Args, false, noPath)
 		p.op(opcode.Reduce)
 	case o.Construction != nested.Allocated:
-		p.fail(fault.Type("cannot pickle %s: its Construction does not allow its Args or Keywords", fault.Quote(o.Class.String())))
+		p.Fail(fault.Type("cannot pickle %s: its Construction does not allow its Args or Keywords", fault.Quote(o.Class.String())))
 	case !keywords:
 		p.callee(o)
-		p.tuple(o.Args, false)
+		p.tuple(o.Args, false, noPath)
 		p.op(opcode.NewObj)
 	default:
 		if p.protocol < 4 {
 			p.global("copyreg", "__newobj_ex__")
 		}
 		p.callee(o)
-		p.tuple(o.Args, false)
+		p.tuple(o.Args, false, noPath)
 		p.value(o.Keywords)
 		if p.protocol < 4 {
 			p.op(opcode.Tuple3, opcode.Reduce)
@@ -127,13 +127,13 @@ func (p *Pickler) global(module, name string) {
 	g := nested.Global{Module: module, Name: name}
 	switch {
 	case len(module)+len(name) > longest:
-		p.fail(fault.Type("the name of the class %s is too long", fault.Quote(g.String())))
+		p.Fail(fault.Type("the name of the class %s is too long", fault.Quote(g.String())))
 	case p.writeRef(g):
 		return
 	case module == "MATLAB":
-		p.fail(fault.Type("Python cannot load a MATLAB object of class %s; save it as a MAT-file, or leave it out", fault.Quote(name)))
+		p.Fail(fault.Type("Python cannot load a MATLAB object of class %s; save it as a MAT-file, or leave it out", fault.Quote(name)))
 	case module == "" || name == "" || strings.ContainsAny(module+name, "\r\n") || !pyrepr.IsText(module) || !pyrepr.IsText(name):
-		p.fail(fault.Type("the class %s has no module and name that Python could import; save its children instead", fault.Quote(g.String())))
+		p.Fail(fault.Type("the class %s has no module and name that Python could import; save its children instead", fault.Quote(g.String())))
 	case p.protocol >= 4:
 		p.text(module)
 		p.text(name)

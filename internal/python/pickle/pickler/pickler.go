@@ -8,12 +8,12 @@ import (
 	"math"
 	"math/big"
 	"slices"
-	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -23,6 +23,7 @@ type Reducer func(v any) (replacement any, err error)
 
 // Pickler writes one pickle. After an error it writes nothing more.
 type Pickler struct {
+	walk.Failure
 	w        io.Writer
 	protocol int
 	scope    *scope.Scope
@@ -32,8 +33,6 @@ type Pickler struct {
 	memo     map[any]uint32
 	memoized uint32
 	depth    int
-	err      error
-	path     []string // of the value that failed, innermost key first
 }
 
 var le = binary.LittleEndian
@@ -45,7 +44,7 @@ const frameSize = 64 << 10
 func New(w io.Writer, protocol int, sc *scope.Scope, reduce Reducer) *Pickler {
 	p := &Pickler{w: w, protocol: protocol, scope: sc, reduce: reduce, memo: map[any]uint32{}}
 	if sc.Insists(options.KnownGlobalsOnly) && !sc.LoadAndSave {
-		p.fail(fault.Unsupported("codec.KnownGlobalsOnly checks a load, and not the pickle that a save writes; give it to the load alone"))
+		p.Fail(fault.Unsupported("codec.KnownGlobalsOnly checks a load, and not the pickle that a save writes; give it to the load alone"))
 	}
 	p.write([]byte{opcode.Proto, byte(protocol)})
 	return p
@@ -68,32 +67,20 @@ func (p *Pickler) AddItems(d *nested.Dict) error {
 			delete(p.memo, key)
 		}
 	}
-	return p.failure()
+	return p.Err()
 }
 
 // Close ends the pickle.
 func (p *Pickler) Close() error {
 	p.op(opcode.Stop)
 	p.flush()
-	return p.failure()
-}
-
-func (p *Pickler) failure() error {
-	const maxKeys = 32
-	path := slices.Clone(p.path[max(0, len(p.path)-maxKeys):])
-	slices.Reverse(path)
-	return fault.AtKey(p.err, strings.Join(path, "."))
-}
-
-func (p *Pickler) fail(err error) {
-	if p.err == nil {
-		p.err = err
-	}
+	return p.Err()
 }
 
 func (p *Pickler) write(b []byte) {
-	if p.err == nil {
-		_, p.err = p.w.Write(b)
+	if !p.Failed() {
+		_, err := p.w.Write(b)
+		p.Fail(err)
 	}
 }
 
@@ -139,26 +126,11 @@ func (p *Pickler) opWithNumber(short, long byte, i uint32) {
 	}
 }
 
-// child writes v and, if that fails, adds key to the error's path.
-func (p *Pickler) child(key, v any) {
-	if p.err != nil {
-		return
-	}
-	p.value(v)
-	if p.err != nil {
-		name, ok := key.(string)
-		if !ok {
-			name = nested.Repr(key)
-		}
-		p.path = append(p.path, name)
-	}
-}
-
 func (p *Pickler) value(v any) {
 	if len(p.frame) >= frameSize {
 		p.flush()
 	}
-	if p.err != nil {
+	if p.Failed() {
 		return
 	}
 	switch v := v.(type) {
@@ -219,5 +191,3 @@ func (p *Pickler) long(n *big.Int) {
 		p.memoize(n)
 	}
 }
-
-func errUnwritable(v any) error { return fault.Type("a pickle cannot hold %s", nested.Describe(v)) }

@@ -1,8 +1,12 @@
 package pickler
 
 import (
+	"cmp"
 	"io"
 	"math"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/transform"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
@@ -78,9 +82,12 @@ func (p *Pickler) payload(data Payload) {
 	}
 	// Protocol 2 has no bytes, so Python writes them as text.encode("latin1").
 	var size latin1Counter
-	p.fail(data.WriteTo(&size))
+	p.Fail(data.WriteTo(&size))
 	p.global("_codecs", "encode")
-	p.writeSized(0, opcode.BinUnicode, 0, Payload{int64(size), func(w io.Writer) error { return data.WriteTo(&latin1Writer{w: w}) }})
+	p.writeSized(0, opcode.BinUnicode, 0, Payload{int64(size), func(w io.Writer) error {
+		text := transform.NewWriter(w, charmap.ISO8859_1.NewDecoder())
+		return cmp.Or(data.WriteTo(text), text.Close())
+	}})
 	p.text("latin1")
 	p.op(opcode.Tuple2, opcode.Reduce)
 }
@@ -98,7 +105,7 @@ func (p *Pickler) writeSized(short, long, longest byte, data Payload) {
 	case p.protocol >= 4 && longest != 0:
 		p.frame = le.AppendUint64(append(p.frame, longest), uint64(n))
 	default:
-		p.fail(fault.Type("a value of %d bytes is too large for pickle protocol %d; save a pickle with protocol 4", n, p.protocol))
+		p.Fail(fault.Type("a value of %d bytes is too large for pickle protocol %d; save a pickle with protocol 4", n, p.protocol))
 	}
 	w := io.Writer((*frameWriter)(p))
 	if data.Size >= frameSize {
@@ -106,8 +113,8 @@ func (p *Pickler) writeSized(short, long, longest byte, data Payload) {
 		w = p.w
 		p.frame = p.frame[:0]
 	}
-	if p.err == nil {
-		p.err = data.WriteTo(w)
+	if !p.Failed() {
+		p.Fail(data.WriteTo(w))
 	}
 }
 
@@ -123,30 +130,7 @@ func (w *frameWriter) WriteString(s string) (int, error) {
 	return len(s), nil
 }
 
-// latin1Writer converts Latin-1 to UTF-8.
-type latin1Writer struct {
-	w   io.Writer
-	buf []byte
-}
-
-func (x *latin1Writer) Write(b []byte) (int, error) {
-	for from := 0; from < len(b); from += frameSize {
-		x.buf = x.buf[:0]
-		for _, c := range b[from:min(len(b), from+frameSize)] {
-			if c >= 0x80 {
-				x.buf = append(x.buf, 0xc0|c>>6)
-				c &= 0xbf
-			}
-			x.buf = append(x.buf, c)
-		}
-		if _, err := x.w.Write(x.buf); err != nil {
-			return from, err
-		}
-	}
-	return len(b), nil
-}
-
-// latin1Counter counts the bytes that a latin1Writer would write.
+// latin1Counter counts the bytes that Latin-1 takes as UTF-8.
 type latin1Counter int64
 
 func (n *latin1Counter) Write(b []byte) (int, error) {

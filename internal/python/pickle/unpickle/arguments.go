@@ -3,6 +3,7 @@ package unpickle
 import (
 	"cmp"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -29,8 +30,7 @@ func (l *Loader) Shape(v any) ([]int, error) {
 	if !ok {
 		return nil, ErrArguments
 	}
-	const axisCost = 16 // a length and a stride
-	err := cmp.Or(l.scope.Limits.CheckRank(len(items)), l.CountWork(axisCost*int64(len(items))))
+	err := cmp.Or(l.scope.Limits.CheckRank(len(items)), l.CountWork(budget.Axis*int64(len(items))))
 	shape := make([]int, len(items))
 	for i := 0; i < len(items) && err == nil; i++ {
 		if n, ok := items[i].(int64); ok {

@@ -88,7 +88,7 @@ func latin1[T string | []byte](l *Loader, text T) ([]byte, error) {
 			n--
 		}
 	}
-	if err := l.afford(int64(len(text))); err != nil {
+	if err := l.countCopy(int64(len(text))); err != nil {
 		return nil, err
 	}
 	data := mem.Alloc(n)[:0]
@@ -106,8 +106,8 @@ func latin1[T string | []byte](l *Loader, text T) ([]byte, error) {
 	return data, nil
 }
 
-// afford accounts for a copy of n bytes.
-func (l *Loader) afford(n int64) error {
+// countCopy charges the work and the memory of copying n bytes.
+func (l *Loader) countCopy(n int64) error {
 	if err := l.CountWork(n); err != nil {
 		return err
 	}
@@ -124,12 +124,12 @@ func (l *Loader) Raw(v any) (*storage.Storage, error) {
 		}
 		return v.file.Stretch(v.offset, v.size)
 	case string:
-		if err := l.afford(int64(len(v))); err != nil {
+		if err := l.countCopy(int64(len(v))); err != nil {
 			return nil, err
 		}
 		data = append(mem.Alloc(len(v))[:0], v...)
 	case []byte:
-		// Python keeps one copy of very short bytes, which does not tie their arrays.
+		// Python shares very short bytes objects by chance, so their arrays must not be tied.
 		if data = v; len(v) <= 1 {
 			data = bytes.Clone(v)
 		}

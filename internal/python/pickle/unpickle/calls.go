@@ -3,6 +3,7 @@ package unpickle
 import (
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -31,13 +32,12 @@ func (m *machine) pushResult(v any, depth int, err error) {
 	m.countResult(v)
 }
 
-// countResult counts what a call has made, which three bytes of pickle can ask for again.
+// countResult charges for the result of a call, because three bytes of pickle can repeat the call.
 func (m *machine) countResult(v any) {
-	const objectBytes = 192
 	if t, ok := v.(*tensor.Tensor); ok {
 		m.heapBytes += (*array.Array)(t).Resolve().Footprint()
 	} else {
-		m.heapBytes += objectBytes
+		m.heapBytes += budget.Object
 	}
 }
 
@@ -73,7 +73,7 @@ func (m *machine) instantiate(class any, args []slot) {
 
 func (m *machine) build(state slot, target *slot) {
 	if m.in.err == nil {
-		v, err := m.loader.build(target.value, state.value)
+		v, err := m.loader.Build(target.value, state.value)
 		m.in.fail(err)
 		m.countResult(v)
 		*target = slot{v, depthOf(v, max(target.depth, state.depth))}

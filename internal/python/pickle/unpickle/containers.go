@@ -141,7 +141,7 @@ func (m *machine) setItems(pairs []slot, target *slot) {
 			entries[i] = nested.Entry{Key: key, Value: pairs[2*i+1].value}
 		}
 		if indexed {
-			m.heapBytes += indexBytes
+			m.heapBytes += budget.DictIndex
 		}
 		refill(d, entries)
 		return
@@ -149,15 +149,15 @@ func (m *machine) setItems(pairs []slot, target *slot) {
 		d.Grow(len(pairs) / 2)
 	}
 	if d.Len() <= unindexed {
-		m.heapBytes += indexBytes
+		m.heapBytes += budget.DictIndex
 	}
 	for i := 0; i < len(pairs); i += 2 {
 		d.Set(m.key(pairs[i].value), pairs[i+1].value)
 	}
 }
 
-// A dict or a set of up to unindexed entries may have no index yet, and the smallest takes indexBytes.
-const unindexed, indexBytes = 8, 320
+// unindexed is the most entries that a dict or a set can have before it needs an index.
+const unindexed = 8
 
 // pushContainer pushes an empty dict, list or set.
 func (m *machine) pushContainer(container any) {
@@ -180,7 +180,7 @@ func (m *machine) addItems(values []slot, target *slot) {
 		return
 	}
 	if set.Len() <= unindexed {
-		m.heapBytes += indexBytes
+		m.heapBytes += budget.DictIndex
 	}
 	for i := 0; i < len(values) && m.in.err == nil; i++ {
 		set.Add(m.key(values[i].value))

@@ -1,9 +1,12 @@
 package unpickle
 
-import "github.com/tensorio/tensorio/nested"
+import (
+	"github.com/tensorio/tensorio/internal/core/budget"
+	"github.com/tensorio/tensorio/nested"
+)
 
-// This file has what a pickle's instructions do, for YAML, which spells the
-// same objects in another way. Call, Allocate and Finalize are the rest.
+// This file lets YAML build objects as a pickle's instructions do.
+// Call, Allocate, Build and Finalize serve it too.
 
 // Global returns the one object that stands for g, and reports it to the options.
 func (l *Loader) Global(g nested.Global) (*nested.Object, error) {
@@ -12,9 +15,6 @@ func (l *Loader) Global(g nested.Global) (*nested.Object, error) {
 	}
 	return l.global(g)
 }
-
-// Build gives target its state, and returns what then stands in its place.
-func (l *Loader) Build(target, state any) (any, error) { return l.build(target, state) }
 
 // Fill appends items to target, and then sets entries in it.
 func (l *Loader) Fill(target any, items []any, entries *nested.Dict) error {
@@ -28,8 +28,7 @@ func (l *Loader) Fill(target any, items []any, entries *nested.Dict) error {
 	for key, value := range entries.All() {
 		pairs = append(pairs, slot{value: key}, slot{value: value})
 	}
-	const slotCost = 16 // an alias can give the same items again and again
-	m.in.fail(l.CountWork(slotCost * int64(len(appended)+len(pairs))))
+	m.in.fail(l.CountWork(budget.ItemWork * int64(len(appended)+len(pairs)))) // an alias can give the same items many times
 	if len(appended) > 0 {
 		m.appendTo(appended, &slot{value: target})
 	}

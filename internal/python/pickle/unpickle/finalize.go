@@ -37,8 +37,6 @@ func (l *Loader) Tensor(a *array.Array) *tensor.Tensor {
 	return (*tensor.Tensor)(a)
 }
 
-func originOf(t *tensor.Tensor) any { return (*array.Array)(t).Resolve().Origin() }
-
 // Finalize finishes what Run returned. It replaces the placeholders, and the
 // instances that were referred to before they had their state, and hands the
 // tensors that remain to the source.

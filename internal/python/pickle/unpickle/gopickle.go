@@ -8,6 +8,7 @@ import (
 
 	"github.com/nlpodyssey/gopickle/types"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -37,9 +38,8 @@ func (t *translator) all(values []any) []any {
 }
 
 func (t *translator) value(v any) any {
-	const valueCost = 4
 	l := t.loader
-	t.err = cmp.Or(t.err, l.CountWork(valueCost), l.scope.Limits.CheckDepth(t.depth))
+	t.err = cmp.Or(t.err, l.CountWork(budget.VisitWork), l.scope.Limits.CheckDepth(t.depth))
 	if t.err != nil {
 		return nil
 	}

@@ -3,6 +3,7 @@ package unpickle
 import (
 	"math/big"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -24,7 +25,6 @@ func (m *machine) key(v any) any {
 func (l *Loader) Key(v any) (any, error) { return l.key(v, 0) }
 
 func (l *Loader) key(v any, depth int) (any, error) {
-	const itemCost, bytesPerUnit = 16, 16 // hashing an item of a tuple is slow, and a byte fast
 	if s, ok := v.(Placeholder); ok {
 		var err error
 		v, err = s.Finalize()
@@ -32,11 +32,11 @@ func (l *Loader) key(v any, depth int) (any, error) {
 			return nil, err
 		}
 	}
-	cost := int64(min(depth, 1) * itemCost)
+	cost := int64(min(depth, 1) * budget.ItemWork)
 	err := l.scope.Limits.CheckDepth(depth)
 	switch k := v.(type) {
 	case string:
-		cost += int64(len(k) / bytesPerUnit * (1 + min(depth, 1)*itemCost))
+		cost += int64(len(k) / budget.HashedBytesPerUnit * (1 + min(depth, 1)*budget.ItemWork))
 	case []byte:
 		cost += int64(len(k))
 	case *big.Int:
@@ -56,7 +56,7 @@ func (l *Loader) key(v any, depth int) (any, error) {
 		}
 		v = items
 		if err == nil {
-			err = l.scope.Reserve(itemCost * int64(len(items)))
+			err = l.scope.Reserve(budget.Item * int64(len(items)))
 		}
 	case *nested.Set:
 		if !k.Frozen {

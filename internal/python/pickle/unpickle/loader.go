@@ -6,10 +6,12 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -82,21 +84,18 @@ func (l *Loader) Load(in *Input, persistent func(id any) (any, error)) (any, err
 	return l.Finalize(v)
 }
 
-// workPerByte is far more than any pickle of Python's making needs.
-const workPerByte = 64
-
-// CountWork accounts for work that a reference of two bytes can ask for again and
-// again, such as copying a string. A unit is about a byte copied or a value visited.
+// CountWork charges for work that a two-byte reference can repeat without end, such as
+// copying a string. The units are those of package budget.
 func (l *Loader) CountWork(units int64) error {
-	const betweenLooks = 1 << 16
+	const pollEvery = 1 << 16
 	before := l.spent
 	l.spent = saturate.Add(l.spent, units)
-	if before/betweenLooks != l.spent/betweenLooks {
+	if before/pollEvery != l.spent/pollEvery {
 		if err := l.scope.Canceled(); err != nil {
 			return err
 		}
 	}
-	if limit := l.scope.Limits.SharedValues; l.spent > limit && l.spent/workPerByte > l.read {
+	if limit := l.scope.Limits.SharedValues; l.spent > limit && l.spent/budget.WorkPerInputByte > l.read {
 		return fault.Limit("SharedValues", limit, "the work of expanding the shared references in %d bytes of pickle", l.read)
 	}
 	return nil
@@ -198,9 +197,8 @@ func (l *Loader) apply(class *Class, named *nested.Object, args nested.Tuple) (a
 	}
 	switch v.(type) {
 	case *tensor.Tensor:
-		const tensorCost = 400 // besides its axes and elements
 		l.unfinalized = true
-		err = cmp.Or(err, l.CountWork(tensorCost))
+		err = cmp.Or(err, l.CountWork(budget.TensorWork))
 	case Placeholder:
 		l.unfinalized = true
 	}
@@ -210,14 +208,14 @@ func (l *Loader) apply(class *Class, named *nested.Object, args nested.Tuple) (a
 // Builder is a tensor's origin that takes a state.
 type Builder interface{ Build(state any) error }
 
-// build gives target its state, and returns what then stands in its place.
-func (l *Loader) build(target, state any) (any, error) {
+// Build gives target its state, and returns target or what replaces it.
+func (l *Loader) Build(target, state any) (any, error) {
 	var o *nested.Object
 	switch t := target.(type) {
 	case *plugged:
 		return t, l.buildPlugged(t, state)
 	case *tensor.Tensor:
-		if b, ok := originOf(t).(Builder); ok {
+		if b, ok := (*array.Array)(t).Resolve().Origin().(Builder); ok {
 			return t, b.Build(state)
 		}
 	case *nested.Dict:
@@ -254,11 +252,21 @@ func (l *Loader) replace(class *Class, o *nested.Object, state any) (any, error)
 	}
 	l.replaced[o] = v
 	l.unfinalized = true
-	const builtCost = 512 // of v, which is usually a tensor, and of its entry
-	return v, l.CountWork(builtCost)
+	return v, l.CountWork(budget.ReplaceWork)
 }
 
-// brief spells a value for an error.
+// Built returns v or, if Class.Build has replaced that instance, the replacement.
+// A class needs it to look inside its arguments.
+func (l *Loader) Built(v any) any {
+	if o, ok := v.(*nested.Object); ok && l.replaced != nil {
+		if built, ok := l.replaced[o]; ok {
+			return built
+		}
+	}
+	return v
+}
+
+// brief returns a short repr of v, for an error.
 func brief(v any) string {
 	const most = 120
 	text := nested.Repr(v)

@@ -3,7 +3,6 @@ package unpickle
 import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/mem"
-	"github.com/tensorio/tensorio/nested"
 )
 
 // memo numbers values for later reference. It is kept in pages, since most
@@ -80,14 +79,7 @@ func (m *machine) get(i int64) {
 	if s.depth == unset {
 		m.in.fail(missing(i))
 	}
-	if replaced := m.loader.replaced; replaced != nil {
-		if o, ok := s.value.(*nested.Object); ok {
-			if v, ok := replaced[o]; ok {
-				s.value = v
-			}
-		}
-	}
-	m.push(s.value, s.depth)
+	m.push(m.loader.Built(s.value), s.depth)
 }
 
 func missing(i int64) error { return fault.Damaged("the memo has no entry %d", i) }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -137,75 +136,41 @@ func decimal(text string) (any, error) {
 // rawUnicode undoes Python's raw-unicode-escape: Latin-1, with \u and \U as the only escapes.
 func rawUnicode(line []byte) (string, error) {
 	text := make([]byte, 0, len(line))
-	for i := 0; i < len(line); i++ {
-		r := rune(line[i])
-		if r == '\\' && i+1 < len(line) {
-			i++
-			digits := map[byte]int{'u': 4, 'U': 8}[line[i]]
-			if digits == 0 {
-				text = append(text, '\\')
-				r = rune(line[i])
-			} else {
-				r = hexadecimal(string(line[i+1:min(len(line), i+1+digits)]), digits)
-			}
-			if r < 0 {
-				return "", fault.Damaged("a string has a bad Unicode escape")
-			}
-			i += digits
+	for s := string(line); s != ""; {
+		r, size := rune(s[0]), 1
+		switch s[:min(len(s), 2)] {
+		case `\u`, `\U`:
+			r, size = pyrepr.Unescape(s)
+		case `\\`: // both stay, and the second starts no escape
+			text = append(text, '\\')
+			size = 2
+		}
+		if size == 0 {
+			return "", fault.Damaged("a string has a bad Unicode escape")
 		}
 		text = pyrepr.AppendRune(text, r)
+		s = s[size:]
 	}
 	return string(text), nil
 }
 
-// hexadecimal returns the code point that text starts with, or -1.
-func hexadecimal(text string, digits int) rune {
-	n, err := strconv.ParseUint(text[:min(len(text), digits)], 16, 32)
-	if err != nil || len(text) < digits || n > unicode.MaxRune {
-		return -1
-	}
-	return rune(n)
-}
-
-// quoted undoes the repr of a Python 2 string.
+// quoted undoes the repr of a Python 2 string, which is bytes.
 func quoted(literal string) (string, error) {
 	last := len(literal) - 1
 	if last < 1 || literal[0] != literal[last] || literal[0] != '\'' && literal[0] != '"' {
 		return "", fault.Damaged("the string %s is not in quotes", fault.Quote(literal))
 	}
 	var text strings.Builder
-	for rest := literal[1:last]; ; {
-		plain, escape, found := strings.Cut(rest, `\`)
-		text.WriteString(plain)
-		if !found {
-			return text.String(), nil
+	for s := literal[1:last]; s != ""; {
+		r, size := rune(s[0]), 1
+		if r == '\\' && !strings.HasPrefix(s, `\u`) && !strings.HasPrefix(s, `\U`) {
+			r, size = pyrepr.Unescape(s)
 		}
-		c, length, ok := unescape(escape)
-		if !ok {
-			return "", fault.Damaged("a string has the bad escape %s", fault.Quote(`\`+escape[:min(len(escape), 3)]))
+		if size == 0 {
+			return "", fault.Damaged("a string has the bad escape %s", fault.Quote(s[:min(len(s), 4)]))
 		}
-		text.WriteByte(c)
-		rest = escape[length:]
+		text.WriteByte(byte(r))
+		s = s[size:]
 	}
-}
-
-// unescape reads what follows a backslash. An unknown escape keeps its backslash.
-func unescape(s string) (c byte, length int, ok bool) {
-	if s == "" {
-		return 0, 0, false
-	}
-	if i := strings.IndexByte(`abfnrtv\'"`, s[0]); i >= 0 {
-		return "\a\b\f\n\r\t\v\\'\""[i], 1, true
-	}
-	if s[0] == 'x' {
-		r := hexadecimal(s[1:], 2)
-		return byte(r), 3, r >= 0
-	}
-	for ; length < min(len(s), 3) && '0' <= s[length] && s[length] <= '7'; length++ {
-		c = c<<3 | (s[length] - '0')
-	}
-	if length == 0 {
-		c = '\\'
-	}
-	return c, length, true
+	return text.String(), nil
 }
