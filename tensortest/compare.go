@@ -67,23 +67,23 @@ func Compare(got, want *tensor.Tensor, opts ...Option) (*Comparison, error) {
 	if got == nil || want == nil {
 		return nil, errNil
 	}
+	return compare(got, want, newSettings(opts).orTolerance(looserTolerance(got, want)))
+}
+
+// compare is Compare with both tolerances set.
+func compare(got, want *tensor.Tensor, s settings) (*Comparison, error) {
 	if err := errors.Join(got.Err(), want.Err()); err != nil {
 		return nil, err
 	}
-	s := newSettings(opts)
-	c := &Comparison{got: describe(got), want: describe(want), RTol: s.rtol, ATol: s.atol}
-	if !s.hasTolerance {
-		gotR, gotA := DefaultTolerance(got.DType())
-		wantR, wantA := DefaultTolerance(want.DType())
-		c.RTol, c.ATol = max(gotR, wantR), max(gotA, wantA)
-	} else if !(s.rtol >= 0 && s.atol >= 0) {
-		return nil, fmt.Errorf("tolerances must be 0 or more, not rtol %g and atol %g", s.rtol, s.atol)
+	c := &Comparison{got: describe(got), want: describe(want), RTol: *s.rtol, ATol: *s.atol}
+	if !(c.RTol >= 0 && c.ATol >= 0) {
+		return nil, fmt.Errorf("tolerances must be 0 or more, not rtol %g and atol %g", c.RTol, c.ATol)
 	}
-	compare := compareFuncFor(got.DType(), want.DType())
+	compareElements := compareFuncFor(got.DType(), want.DType())
 	c.ShapeDiffers = !slices.Equal(c.got.shape, c.want.shape)
-	c.DTypeDiffers = got.DType() != want.DType() && (!s.ignoreDType || compare == nil)
+	c.DTypeDiffers = got.DType() != want.DType() && (!s.ignoreDType || compareElements == nil)
 	c.MetaDiffers = got.IsMeta() != want.IsMeta()
-	if c.ShapeDiffers || compare == nil || got.IsMeta() || want.IsMeta() || sameSparseParts(got, want, s) {
+	if c.ShapeDiffers || compareElements == nil || got.IsMeta() || want.IsMeta() || sameSparseParts(got, want, s) {
 		return c, nil
 	}
 	got, errGot := dequantized(got)
@@ -91,7 +91,7 @@ func Compare(got, want *tensor.Tensor, opts ...Option) (*Comparison, error) {
 	if err := errors.Join(errGot, errWant); err != nil {
 		return nil, err
 	}
-	if err := compare(&tally{Comparison: c, equalNaN: s.equalNaN}, got, want); err != nil {
+	if err := compareElements(&tally{Comparison: c, equalNaN: s.equalNaN}, got, want); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -21,7 +21,7 @@ func get[T any](tree any, path string) T {
 
 func TestAgreesWithPyTorch(t *testing.T) {
 	verdicts := check.Must(registry.Load("../testdata/tensortest/verdicts.pt")).(*nested.List)
-	check.Equal(t, len(verdicts.Items) > 30, true)
+	check.AtLeast(t, len(verdicts.Items), 31)
 	for i, v := range verdicts.Items {
 		got, want := get[*tensor.Tensor](v, "got"), get[*tensor.Tensor](v, "want")
 		t.Run(fmt.Sprint(i, got), func(t *testing.T) {

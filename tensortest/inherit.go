@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -68,7 +69,7 @@ func (r replacer) enter(container any) bool {
 
 // convert returns got in the dtype of reference, if it is numbers. Text takes the width that it needs.
 func (r replacer) convert(got any, reference *tensor.Tensor) (any, error) {
-	t, plain := asTensor(got, reference)
+	t, plain := asTensor(got, reference, scope.Default)
 	if t == nil {
 		return got, nil
 	}

@@ -1,6 +1,8 @@
 package tensortest
 
 import (
+	"cmp"
+
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/tensor"
@@ -10,12 +12,12 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	hasTolerance bool // rtol and atol were given
-	rtol, atol   float64
-	equalNaN     bool
-	ignoreDType  bool
-	update       bool
-	codec        []codec.Option
+	rtol, atol     *float64 // nil for the default
+	ignoreMetadata bool
+	equalNaN       bool
+	ignoreDType    bool
+	update         bool
+	codec          []codec.Option
 }
 
 func newSettings(opts []Option) (s settings) {
@@ -26,14 +28,29 @@ func newSettings(opts []Option) (s settings) {
 	return s
 }
 
+// orTolerance fills in the tolerances that were not given.
+func (s settings) orTolerance(rtol, atol float64) settings {
+	s.rtol = cmp.Or(s.rtol, &rtol)
+	s.atol = cmp.Or(s.atol, &atol)
+	return s
+}
+
 // Tolerance replaces the relative and the absolute tolerance, for integers too.
 func Tolerance(rtol, atol float64) Option {
 	return func(s *settings) {
-		s.hasTolerance = true
-		s.rtol = rtol
-		s.atol = atol
+		s.rtol = &rtol
+		s.atol = &atol
 	}
 }
+
+// RTol replaces only the relative tolerance.
+func RTol(rtol float64) Option { return func(s *settings) { s.rtol = &rtol } }
+
+// ATol replaces only the absolute tolerance.
+func ATol(atol float64) Option { return func(s *settings) { s.atol = &atol } }
+
+// IgnoreMetadata has [AssertFiles] and [Match] leave out the files' metadata.
+func IgnoreMetadata() Option { return func(s *settings) { s.ignoreMetadata = true } }
 
 // EqualNaN lets a NaN match a NaN.
 func EqualNaN() Option { return func(s *settings) { s.equalNaN = true } }
@@ -52,6 +69,12 @@ func Update(update bool) Option { return func(s *settings) { s.update = update }
 // With passes options to the reading and the writing of fixtures.
 func With(opts ...codec.Option) Option {
 	return func(s *settings) { s.codec = append(s.codec, opts...) }
+}
+
+func looserTolerance(a, b *tensor.Tensor) (rtol, atol float64) {
+	rtolA, atolA := DefaultTolerance(a.DType())
+	rtolB, atolB := DefaultTolerance(b.DType())
+	return max(rtolA, rtolB), max(atolA, atolB)
 }
 
 // DefaultTolerance returns the tolerances that PyTorch uses for a dtype. They

@@ -14,7 +14,8 @@
 // A fixture is named by a file, in any format of package registry, and a key.
 // The key of a file that is one tensor, such as an .npy, is empty. A number, or
 // lists of numbers as in JSON, is a tensor whose dtype is not compared.
-// [AssertTree], [AssertTreeFile] and [AssertFiles] compare whole trees.
+// [AssertTree], [AssertTreeFile] and [AssertFiles] compare whole trees, and [Match]
+// gives their findings as data.
 //
 // The package registers no flag, and writes a file only under [Update].
 package tensortest
@@ -123,11 +124,11 @@ func tensorAt(f *codec.File, key string) (t *tensor.Tensor, plain bool, err erro
 }
 
 // numbersAsTensor reports whether v is a number, or lists of them in rows of one length.
-func numbersAsTensor(v any) (t *tensor.Tensor, ok bool) {
+func numbersAsTensor(v any, opts ...record.Option) (t *tensor.Tensor, ok bool) {
 	if _, isTensor := v.(*tensor.Tensor); isTensor {
 		return nil, false
 	}
-	err := record.Decode(v, &t)
+	err := record.Decode(v, &t, opts...)
 	return t, err == nil && t != nil
 }
 

@@ -1,7 +1,6 @@
 package tensortest_test
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -57,7 +56,7 @@ func TestUpdateOnlyWhenAsked(t *testing.T) {
 		}
 		check.Fails(t, assert(1, false), nil, name)
 		_, err := os.Stat(path)
-		check.Equal(t, errors.Is(err, fs.ErrNotExist), true)
+		check.Fails(t, err, fs.ErrNotExist)
 		check.OK(t, assert(1, true))
 		check.Fails(t, assert(2, false), nil, "got 2, want 1")
 		check.OK(t, assert(2, true))
@@ -76,5 +75,5 @@ func TestUpdateKeepsTheRest(t *testing.T) {
 }
 
 func TestRegistersNoFlag(t *testing.T) {
-	flag.VisitAll(func(f *flag.Flag) { check.Equal(t, strings.HasPrefix(f.Name, "test."), true) })
+	flag.VisitAll(func(f *flag.Flag) { check.Equal(t, strings.Split(f.Name, ".")[0], "test") })
 }

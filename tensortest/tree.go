@@ -4,43 +4,34 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/python/everyday"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
-	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
-	"github.com/tensorio/tensorio/tensor"
 )
 
-// AssertTree reports whether got and want have the same paths, with close tensors and
-// numbers, and all else equal. Each is a tree, or any Go value that record.Save
+// AssertTree reports whether got and want have the same paths, with close tensors, and
+// all else equal; see [Pair.Compare]. Each is a tree, or any Go value that record.Save
 // takes. It does not matter where a dict ends and a dotted key begins.
 func AssertTree(t TB, got, want any, opts ...Option) bool {
 	t.Helper()
-	return passes(t, checkTrees(got, want, opts))
+	want, err := record.Encode(want)
+	if err == nil {
+		err = checkValue(got, Side{Values: []any{want}}, opts)
+	}
+	return passes(t, err)
 }
 
 // AssertTreeFile is [AssertTree] against what a file has at key. The empty key is the whole file.
 func AssertTreeFile(t TB, got any, path, key string, opts ...Option) bool {
 	t.Helper()
 	s := newSettings(opts)
-	if s.update {
-		tree, err := record.Encode(got, record.With(codec.Format(filepath.Ext(path))))
-		if err == nil {
-			err = rewrite(path, key, tree, func(any) bool { return true }, s)
-		}
-		if !passes(t, fault.InFile(err, path)) {
-			return false
-		}
+	if !passes(t, updateTree(got, path, key, s)) {
+		return false
 	}
 	f, err := registry.Open(path, s.codec...)
 	if err != nil {
@@ -51,206 +42,118 @@ func AssertTreeFile(t TB, got any, path, key string, opts ...Option) bool {
 	if err != nil {
 		return passes(t, err)
 	}
-	return passes(t, inFixture(checkTrees(got, want, opts), path, key))
+	return passes(t, inFixture(checkValue(got, Side{Values: []any{want}, File: f}, opts), path, key))
 }
 
-// AssertFiles is [AssertTreeFile] for the values of two whole files, of any formats.
+// AssertFiles reports whether two files, of any formats, hold the same.
+// Its verdict is that of "tensorio diff"; see [Match].
 func AssertFiles(t TB, got, want string, opts ...Option) bool {
 	t.Helper()
-	optional := codec.Optional(newSettings(opts).codec...) // an option may suit just one of the files
-	a, err := registry.Open(got, optional)
-	if err != nil {
-		return passes(t, err)
-	}
-	defer a.Close()
-	if ignored := a.Ignored(); len(ignored) > 0 {
-		if err := checkApplies(ignored, want, optional); err != nil {
-			return passes(t, err)
-		}
-	}
-	return AssertTreeFile(t, a.Root(), want, "", append(slices.Clip(opts), func(s *settings) { s.codec = []codec.Option{optional} })...)
+	return passes(t, checkFiles(got, want, opts))
 }
 
-// checkApplies returns an error if the file at path also ignores one of the named options.
-func checkApplies(names []string, path string, optional codec.Option) error {
-	f, err := registry.Open(path, optional)
+func updateTree(got any, path, key string, s settings) error {
+	if !s.update {
+		return nil
+	}
+	tree, err := record.Encode(got, record.With(codec.Format(filepath.Ext(path))))
+	if err == nil {
+		err = rewrite(path, key, tree, func(any) bool { return true }, s)
+	}
+	return fault.InFile(err, path)
+}
+
+func checkFiles(gotPath, wantPath string, opts []Option) error {
+	s := newSettings(opts)
+	s.codec = []codec.Option{codec.Optional(s.codec...)} // an option may suit just one of the files
+	got, _, err := openSide(gotPath, s.codec)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	for _, name := range f.Ignored() {
-		if slices.Contains(names, name) {
+	defer got.File.Close()
+	if err := updateTree(got.Values[0], wantPath, "", s); err != nil {
+		return err
+	}
+	want, _, err := openSide(wantPath, s.codec)
+	if err != nil {
+		return err
+	}
+	defer want.File.Close()
+	for _, name := range got.File.Ignored() {
+		if slices.Contains(want.File.Ignored(), name) {
 			return fault.Unsupported("%s applies to neither file", name)
 		}
 	}
-	return nil
+	return inFixture(checkSides(got, want, opts), wantPath, "")
 }
 
-// leaves are a tree's values by their paths.
-type leaves struct {
-	tree   any
-	paths  []string
-	values map[string]any
+// openSide opens a file with all its values, and reports whether it has several.
+func openSide(path string, opts []codec.Option) (side Side, several bool, err error) {
+	opts = append(slices.Clip(opts), registry.AllShards())
+	f, err := registry.Open(path, opts...)
+	if err != nil || !f.HasMore() {
+		return Side{Values: []any{f.Root()}, File: f}, false, err
+	}
+	_ = f.Close() // it was only read
+	f, err = registry.Open(path, append(opts, codec.AllValues())...)
+	values, _ := nested.Items(f.Root())
+	return Side{Values: values, File: f}, true, err
 }
 
-func leavesOf(v any) (*leaves, error) {
-	tree, err := record.Encode(v)
+// checkValue compares a Go value with want.
+func checkValue(got any, want Side, opts []Option) error {
+	tree, err := record.Encode(got)
 	if err != nil {
-		return nil, err
-	}
-	if err := checkDecoded(tree); err != nil {
-		return nil, err
-	}
-	l := &leaves{tree: tree, values: map[string]any{}}
-	return l, nested.WalkAll(tree, func(path string, leaf any, _ bool) error {
-		if _, twice := l.values[path]; twice {
-			return fault.AtKey(fault.New(fault.ErrAmbiguous, "two values have this path"), path)
-		}
-		l.paths = append(l.paths, path)
-		l.values[path] = leaf
-		return nil
-	})
-}
-
-// checkDecoded refuses a tree with an opaque object, which may differ from one that looks the same.
-func checkDecoded(tree any) error {
-	seen := map[walk.ID]bool{}
-	for todo := []any{tree}; len(todo) > 0; todo = todo[1:] {
-		v := todo[0]
-		children, isContainer := nested.Children(v)
-		if !isContainer || seen[walk.IDOf(v)] {
-			continue
-		}
-		seen[walk.IDOf(v)] = true
-		if o, ok := v.(*nested.Object); ok && o.Opaque {
-			return fault.Unsupported("the value of a %s is not decoded, so it cannot be compared", o.Class)
-		}
-		for _, child := range children {
-			todo = append(todo, child)
-		}
-		for _, extra := range nested.Extras(v) {
-			todo = append(todo, extra)
-		}
-	}
-	return nil
-}
-
-// foldLists makes one leaf of each list that has the path of one of other's tensors.
-func (l *leaves) foldLists(other *leaves) {
-	var paths []string
-	for _, path := range l.paths {
-		above, ok := other.tensorAbove(path)
-		list, folded := l.values[above]
-		if ok && !folded {
-			list, _ = nested.Lookup(l.tree, above)
-		}
-		if _, isList := nested.Items(list); !ok || !isList {
-			paths = append(paths, path)
-			continue
-		}
-		delete(l.values, path)
-		if !folded {
-			paths = append(paths, above)
-			l.values[above] = list
-		}
-	}
-	l.paths = paths
-}
-
-// tensorAbove returns the path of the tensor that path would lead into.
-func (l *leaves) tensorAbove(path string) (string, bool) {
-	for path != "" {
-		path = path[:max(0, strings.LastIndexByte(path, '.'))]
-		if _, ok := l.values[path].(*tensor.Tensor); ok {
-			return path, true
-		}
-	}
-	return "", false
-}
-
-func checkTrees(gotTree, wantTree any, opts []Option) error {
-	got, errGot := leavesOf(gotTree)
-	want, errWant := leavesOf(wantTree)
-	if err := errors.Join(errGot, errWant); err != nil {
 		return err
 	}
-	got.foldLists(want)
-	want.foldLists(got)
-	var findings []string
-	add := func(path string, err error) {
-		if err != nil {
-			findings = append(findings, fault.Quote(path)+": "+strings.ReplaceAll(err.Error(), "\n", "\n  "))
-		}
-	}
-	for _, path := range want.paths {
-		if value, ok := got.values[path]; ok {
-			add(path, checkLeaves(value, want.values[path], opts))
-		} else {
-			add(path, fmt.Errorf("got nothing, want %s", nested.Describe(want.values[path])))
-		}
-	}
-	for _, path := range got.paths {
-		if _, ok := want.values[path]; !ok {
-			add(path, fmt.Errorf("got %s, want nothing", nested.Describe(got.values[path])))
-		}
-	}
+	return checkSides(Side{Values: []any{tree}}, want, opts)
+}
+
+func checkSides(got, want Side, opts []Option) error {
 	const maxListed = 10
-	if more := len(findings) - maxListed; more > 0 {
-		findings = append(findings[:maxListed], fmt.Sprintf("... and %d more paths differ", more))
+	pairs, err := Match(got, want, opts...)
+	if err != nil {
+		return err
 	}
-	if findings == nil {
-		return nil
-	}
-	return errors.New(strings.Join(findings, "\n"))
-}
-
-func checkLeaves(got, want any, opts []Option) error {
-	if sameValue(got, want) {
-		return nil
-	}
-	a, aPlain := asTensor(got, want)
-	b, bPlain := asTensor(want, got)
-	if a == nil || b == nil || aPlain && bPlain && (a.DType() == tensor.Bool) != (b.DType() == tensor.Bool) {
-		return fmt.Errorf("got %s, want %s", nested.Describe(got), nested.Describe(want))
-	}
-	if aPlain || bPlain {
-		opts = append(slices.Clip(opts), IgnoreDType())
-	}
-	return check(a, b, opts)
-}
-
-// asTensor returns v as a tensor to compare with other, or nil. A plain one had no dtype of its own.
-func asTensor(v, other any) (t *tensor.Tensor, plain bool) {
-	if t, ok := v.(*tensor.Tensor); ok {
-		return t, false
-	}
-	if text, ok := other.(*tensor.Tensor); ok && text.DType().Kind() == tensor.KindText {
-		if items, isList := nested.Items(v); isList {
-			v = nested.Tuple(items) // a MATLAB cell of strings counts too
-		}
-		if a, err := npyfile.ArrayOf(v, scope.Default.Fresh()); a != nil && err == nil {
-			return bridge.Tensor(a), true
+	var failures []error
+	for _, p := range pairs {
+		for _, f := range p.Compare() {
+			if !f.OK() {
+				failures = append(failures, f.failure())
+			}
 		}
 	}
-	return numbersAsTensor(v)
+	if more := len(failures) - maxListed; more > 0 {
+		failures = append(failures[:maxListed], fmt.Errorf("... and %d more paths differ", more))
+	}
+	return errors.Join(failures...)
 }
 
-// sameValue reports whether two leaves other than tensors are equal. A Path, say, equals its text.
-func sameValue(got, want any) bool {
-	if _, ok := got.(*tensor.Tensor); ok {
-		return false
+func (f Finding) failure() error {
+	place := fault.Quote(f.Path)
+	if f.Section != "" {
+		place = "(" + f.Section + ") " + place
 	}
-	return reflect.DeepEqual(got, want) || reflect.DeepEqual(comparableForm(got), comparableForm(want))
+	got, want := describeValue(f.Got), describeValue(f.Want)
+	switch {
+	case f.Err != nil:
+		return fmt.Errorf("%s: %w", place, f.Err)
+	case f.Comparison != nil:
+		return fmt.Errorf("%s: %s", place, strings.ReplaceAll(f.Comparison.String(), "\n", "\n  "))
+	case f.Status == OnlyGot:
+		want = "nothing"
+	case f.Status == OnlyWant:
+		got = "nothing"
+	}
+	return fmt.Errorf("%s: got %s, want %s", place, got, want)
 }
 
-func comparableForm(v any) any {
-	if simple, ok := everyday.Value(v); ok {
-		v = simple
+func describeValue(v any) string {
+	switch v := v.(type) {
+	case Form:
+		return fault.Printable(string(v))
+	case *nested.Object, []byte: // Describe gives only the class or the length
+		return fmt.Sprintf("%.200s", fault.Printable(nested.Repr(v)))
 	}
-	if items, ok := nested.Items(v); ok {
-		return append([]any{}, items...)
-	} else if d, ok := v.(*nested.Dict); ok && d.Len() == 0 {
-		return new(nested.Dict)
-	}
-	return v
+	return nested.Describe(v)
 }

@@ -47,8 +47,8 @@ func TestTrees(t *testing.T) {
 
 	other := filepath.Join(t.TempDir(), "other.pt")
 	tensortest.AssertTreeFile(t, got, other, "out", tensortest.Update(true))
-	tensortest.AssertFiles(t, other, path)
-	tensortest.AssertFiles(t, path, other)
+	tensortest.AssertFiles(t, other, path, tensortest.RTol(1e-7))
+	check.Fails(t, failure(t, func(t tensortest.TB) { tensortest.AssertFiles(t, path, other) }), nil, `"out.loss"`)
 	tensortest.AssertTree(t, map[string]any{"a.b": vector(1)}, map[string]any{"a": map[string]any{"b": vector(1)}})
 	check.Fails(t, failure(t, func(t tensortest.TB) { tensortest.AssertTree(t, []float32{1}, []float64{1}) }), nil, "dtypes differ")
 	check.Fails(t, failure(t, func(t tensortest.TB) { tensortest.AssertTree(t, []any{true}, []any{1}) }), nil, "bool")
@@ -75,7 +75,7 @@ func TestParallelUpdatesKeepCompression(t *testing.T) {
 		}
 		tests.Wait()
 		check.Equal(t, check.Must(registry.Load(path)).(*nested.Dict).Len(), 10)
-		check.Equal(t, check.Must(os.Stat(path)).Size() < zeros, true)
+		check.AtMost(t, check.Must(os.Stat(path)).Size(), zeros-1)
 	}
 }
 

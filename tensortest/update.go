@@ -27,16 +27,14 @@ func rewrite(path, key string, got any, replaceable func(old any) bool, s settin
 	} else if err != nil {
 		return notOneFile(err)
 	}
-	f, err := registry.Open(path, s.codec...)
-	several := err == nil && f.HasMore()
-	if several {
-		_ = f.Close() // it was only read
-		s.codec = append(slices.Clip(s.codec), codec.AllValues())
-		f, err = registry.Open(path, s.codec...)
-	}
+	old, several, err := openSide(path, s.codec)
 	if err != nil {
 		return err
 	}
+	if several {
+		s.codec = append(slices.Clip(s.codec), codec.AllValues())
+	}
+	f := old.File
 	_ = f.Close() // Windows replaces no open file
 	root, err := registry.LoadBytes(data, append(slices.Clip(s.codec), codec.Format(f.Format()))...)
 	if err != nil {

@@ -169,7 +169,7 @@ func TestStringsAgainstATextArray(t *testing.T) {
 func TestWhatCannotBeComparedIsNotEqual(t *testing.T) {
 	const a, b, objects = "../testdata/hdf5/references_a.h5", "../testdata/hdf5/references_b.h5", "../testdata/matfile/objects_v73.mat"
 	tree := check.Must(registry.Load(a))
-	for key, cause := range map[string]string{"regions": "Reference", "type": "Datatype", "unnamed": "cannot be compared"} {
+	for key, cause := range map[string]string{"regions": `"0.@args.1": got b'`, "type": "Datatype", "unnamed": "cannot be compared"} {
 		err := failure(t, func(t tensortest.TB) { tensortest.AssertTreeFile(t, check.Must(nested.Find(tree, key)), b, key) })
 		check.Fails(t, err, nil, cause)
 	}

@@ -17,9 +17,6 @@ import (
 	"github.com/tensorio/tensorio/textfile"
 )
 
-// compressors has the extensions of those that can be written.
-const compressors = ".gz, .zst, .xz, .lz4, .lzma or .z"
-
 // converter is the command convert.
 type converter struct {
 	*app
@@ -59,7 +56,7 @@ error. An OUT of "-" is standard output, and needs --to.`,
 	flags.Var(&c.cast, "cast", "convert the floating tensors to this dtype; in GGUF also q4_0, q4_1, q5_0, q5_1 or q8_0")
 	flags.BoolVar(&c.densify, "densify", false, "write sparse tensors dense, and quantized ones as float32")
 	flags.Var((*formatFlag)(&c.to), "to", "write the format or extension `NAME`, whatever OUT is called")
-	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in "+compressors)
+	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in .gz, .zst, .xz, .lz4, .lzma or .z")
 	flags.Var(&c.shardSize, "shard-size", "split into files of at most this size, and write OUT.index.json unless they are GGUF")
 	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to the metadata of safetensors or GGUF; repeatable")
 	flags.Uint8Var(&c.indent, "indent", 0, "indent JSON or YAML by `N` spaces")
@@ -80,7 +77,7 @@ func (c *converter) convert(args []string) error {
 		return err
 	}
 	defer in.close()
-	several := holdsSeveral(out.format) && c.shardSize == 0
+	several := out.SeveralValues && c.shardSize == 0
 	if in.HasMore() && !several {
 		return in.wrapErr("", errors.New("it holds several values, and only a pickle or an .npy can; "+
 			"give --all-values to write them as one list, and --top-level-key 0 with it for the first alone"))
@@ -97,7 +94,7 @@ func (c *converter) convert(args []string) error {
 		return in.wrapErr("", errors.New("the save would replace its own source and lose its metadata; save under another name"))
 	}
 	tree := trees[0]
-	opts, err := c.saveOptions(tree, out.format)
+	opts, err := c.saveOptions(tree, out)
 	if err != nil {
 		return err
 	}
@@ -105,13 +102,18 @@ func (c *converter) convert(args []string) error {
 	if in.HasMore() {
 		tree = nested.NewList(trees...)
 	}
-	if _, isList := tree.(*nested.List); isList && several && (in.HasMore() || c.allValues && c.topLevelKey == "" && holdsSeveral(in.Format())) {
+	if _, isList := tree.(*nested.List); isList && several && (in.HasMore() || c.allValues && c.topLevelKey == "" && codec.TraitsOf(formatOf(in.Format())).SeveralValues) {
 		opts = append(opts, codec.AllValues())
 	}
 	if err := in.VerifyChecksums(); err != nil { // the save verifies only the members of tensors
 		return err
 	}
-	if err := c.save(out.path, tree, opts); err != nil {
+	switch err := c.save(out.path, tree, opts); {
+	case refusesFlag(err):
+		return usageError{err}
+	case errors.Is(err, codec.ErrUnknownFormat) && out.format == "":
+		return flagError{err, "--to"}
+	case err != nil:
 		return err
 	}
 	c.bar.End()
@@ -150,30 +152,30 @@ func (c *converter) save(out string, tree any, opts []codec.Option) error {
 	return interruptible(out, func(ctx codec.Option) error { return registry.Save(out, tree, append(opts, ctx)...) })
 }
 
+// refusesFlag reports whether a save failed because its format has no use for a flag.
+func refusesFlag(err error) bool {
+	cure, _ := errors.AsType[codec.Cure](err)
+	return errors.Is(err, errors.ErrUnsupported) && slices.Contains([]string{"--compress", "--indent", "--metadata"}, cureFlags[cure])
+}
+
 func (c *converter) checkUsage(out target) error {
-	format, cast := out.format, tensor.DType(c.cast).Kind()
+	cast := tensor.DType(c.cast).Kind()
 	switch {
 	case isURL(out.path):
 		return usagef("OUT cannot be a URL")
-	case cast == tensor.KindBlock && format != "gguf":
+	case cast == tensor.KindBlock && !out.ChoosesCasts:
 		return usagef("--cast %s makes blocks, which are only in .gguf", c.cast)
 	case c.cast != "" && cast != tensor.KindFloat && cast != tensor.KindBlock:
 		return usagef("--cast takes a floating dtype, not %s", c.cast)
 	case out.path == standardStream && c.to == "":
 		return usagef("standard output has no name to tell the format; give --to")
-	case out.path == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && (!out.text || out.compressed):
+	case out.path == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && (!out.Text || out.compressed):
 		return usagef("%s is binary, and standard output is a terminal", c.to)
-	case c.compress && format != "npz" && format != "matfile" && !out.compressed:
-		return usagef("--compress is for .npz and .mat; to compress another format, end its name in %s", compressors)
-	case c.indent > 0 && format != "json" && format != "yaml":
-		return usagef("--indent is for JSON and YAML")
-	case c.metadata != nil && format != "safetensors" && format != "gguf":
-		return usagef("--metadata is for .safetensors and .gguf")
 	}
 	return nil
 }
 
-func (c *converter) saveOptions(tree any, format string) ([]codec.Option, error) {
+func (c *converter) saveOptions(tree any, out target) ([]codec.Option, error) {
 	opts := []codec.Option{codec.WithLimits(c.limits), codec.Progress(c.bar.Report)}
 	add := func(when bool, opt codec.Option) {
 		if when {
@@ -188,10 +190,10 @@ func (c *converter) saveOptions(tree any, format string) ([]codec.Option, error)
 	add(c.noSync, codec.NoSync())
 	add(c.shardSize > 0, registry.ShardSize(int64(c.shardSize)))
 	add(c.indent > 0, textfile.Indent(int(c.indent)))
-	if format != "gguf" {
+	if !out.TypedMetadata {
 		return append(opts, codec.WithMetadata(c.metadata)), nil
 	}
-	entries, err := typedEntries(c.metadata, codec.FormatMetadata(tree, format))
+	entries, err := typedEntries(c.metadata, codec.FormatMetadata(tree, out.format))
 	return append(opts, codec.WithMetadata(entries)), err
 }
 

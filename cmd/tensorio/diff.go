@@ -1,12 +1,17 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
+	"github.com/tensorio/tensorio/tensor"
+	"github.com/tensorio/tensorio/tensortest"
 )
 
 // differ is the command diff.
@@ -19,12 +24,12 @@ type differ struct {
 	flagChanged                func(flag string) bool
 
 	a, b    *input
-	counts  map[status]int64
+	counts  map[tensortest.Status]int64
 	largest finding // has the largest error of all
 }
 
 func (a *app) diffCommand() *cobra.Command {
-	d := &differ{app: a, counts: map[status]int64{}}
+	d := &differ{app: a, counts: map[tensortest.Status]int64{}}
 	cmd := &cobra.Command{
 		Use:   "diff A B",
 		Short: "Compare two files, of any formats",
@@ -84,16 +89,16 @@ func (d *differ) diff(args []string) (err error) {
 	}
 	total := int64(0)
 	for _, p := range pairs {
-		total = saturatingAdd(total, p.size())
+		total = saturatingAdd(total, bytesToCompare(p))
 	}
 	d.bar.Begin("comparing", total)
 	for _, p := range pairs {
-		for _, f := range d.findings(p) {
-			if err := d.report(f); err != nil {
+		for _, f := range p.Compare() {
+			if err := d.report(finding(f)); err != nil {
 				return err
 			}
 		}
-		d.bar.Advance(p.size())
+		d.bar.Advance(bytesToCompare(p))
 	}
 	if !d.json {
 		_, err = fmt.Fprintln(d.out, d.summary())
@@ -101,18 +106,69 @@ func (d *differ) diff(args []string) (err error) {
 	return err
 }
 
+// pairs matches all that the two files hold, and applies the filters.
+func (d *differ) pairs() ([]tensortest.Pair, error) {
+	as, err := (&selection{topLevelKey: d.topLevelKey, remaps: d.remaps}).applyToAll(d.a)
+	if err != nil {
+		return nil, err
+	}
+	bs, err := d.b.values()
+	if err != nil {
+		return nil, err
+	}
+	got := tensortest.Side{Values: as, File: d.a.File, Renamed: d.remaps != nil}
+	pairs, err := tensortest.Match(got, tensortest.Side{Values: bs, File: d.b.File}, d.matchOptions()...)
+	if err != nil {
+		return nil, err
+	}
+	d.noteUnreadMetadata(d.a)
+	d.noteUnreadMetadata(d.b)
+	keeps := d.newKeepCheck()
+	for _, p := range pairs {
+		keeps.see(p.Path)
+	}
+	all := len(pairs)
+	pairs = slices.DeleteFunc(pairs, func(p tensortest.Pair) bool { return !d.takes(p.Path) })
+	if len(pairs) == 0 && all > 0 { // a mistyped pattern must not look like equal files
+		return nil, errors.New("the filters leave nothing to compare")
+	}
+	return pairs, keeps.err()
+}
+
+func (d *differ) matchOptions() (opts []tensortest.Option) {
+	add := func(when bool, opt tensortest.Option) {
+		if when {
+			opts = append(opts, opt)
+		}
+	}
+	add(d.flagChanged("rtol"), tensortest.RTol(d.rtol))
+	add(d.flagChanged("atol"), tensortest.ATol(d.atol))
+	add(d.equalNaN, tensortest.EqualNaN())
+	add(d.ignoreDType, tensortest.IgnoreDType())
+	add(d.ignoreMetadata || d.topLevelKey != "", tensortest.IgnoreMetadata())
+	return opts
+}
+
+// bytesToCompare returns what the progress bar counts, which is the reads of A.
+func bytesToCompare(p tensortest.Pair) int64 {
+	if t, ok := p.Got.(*tensor.Tensor); ok && p.Want != nil {
+		return sizeOf(t)
+	}
+	return 0
+}
+
 func (d *differ) report(f finding) error {
-	if f.status == statusEqual && (f.unlisted || f.section == metadataSection) && len(d.keep) == 0 {
+	if f.Status == tensortest.Equal && !f.Listed && len(d.keep) == 0 {
 		return nil
 	}
-	if f.err != nil {
-		d.fail(fmt.Errorf("comparing %s: %w", f.place(), f.err))
+	if f.Err != nil {
+		d.fail(fmt.Errorf("comparing %s: %w", f.place(), f.Err))
 	}
-	d.counts[f.status]++
+	d.counts[f.Status]++
 	if f.absolute() > d.largest.absolute() {
 		d.largest = f
 	}
-	if f.status != statusEqual && f.status != statusClose {
+	if !tensortest.Finding(f).OK() {
 		d.status = exitFailure
 	} else if !d.all {
 		return nil
@@ -120,26 +176,36 @@ func (d *differ) report(f finding) error {
 	if d.json {
 		return f.object().Print(d.out)
 	}
-	if f.err == nil {
-		_, err := fmt.Fprintln(d.out, f.text(d.a.name, d.b.name))
+	if f.Err == nil {
+		_, err := fmt.Fprintln(d.out, f.text(d.statusText(f.Status)))
 		return err
 	}
 	return nil
 }
 
+func (d *differ) statusText(s tensortest.Status) string {
+	switch s {
+	case tensortest.OnlyGot:
+		return "only in " + display.Escape(d.a.name)
+	case tensortest.OnlyWant:
+		return "only in " + display.Escape(d.b.name)
+	case tensortest.Unreadable:
+		return "unreadable"
+	}
+	return statusNames[s]
+}
+
 func (d *differ) summary() string {
 	var parts []string
-	for _, s := range []status{statusEqual, statusClose, statusDifferent, statusOnlyA, statusOnlyB, statusError} {
-		if n := d.counts[s]; n > 0 {
-			parts = append(parts, display.Number(n)+" "+s.text(d.a.name, d.b.name))
-		}
+	for _, s := range slices.Sorted(maps.Keys(d.counts)) {
+		parts = append(parts, display.Number(d.counts[s])+" "+d.statusText(s))
 	}
 	if parts == nil {
 		return "nothing to compare"
 	}
 	text := strings.Join(parts, ", ")
-	if f := d.largest; f.comparison != nil {
-		text += fmt.Sprintf("; the largest error is %.3g, in %s at %s", f.absolute(), f.place(), display.Shape(f.comparison.Worst.Index))
+	if f := d.largest; f.Comparison != nil {
+		text += fmt.Sprintf("; the largest error is %.3g, in %s at %s", f.absolute(), f.place(), display.Shape(f.Comparison.Worst.Index))
 	}
 	return text
 }

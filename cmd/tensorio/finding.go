@@ -6,71 +6,56 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 	"github.com/tensorio/tensorio/tensortest"
 )
 
-// status is the outcome for one path.
-type status string
+// finding is one line of diff's report.
+type finding tensortest.Finding
 
-const (
-	statusEqual     status = "equal"
-	statusClose     status = "close"
-	statusDifferent status = "different"
-	statusOnlyA     status = "only_a"
-	statusOnlyB     status = "only_b"
-	statusError     status = "error"
-)
-
-// finding is the result of comparing a pair.
-type finding struct {
-	pair
-	status     status
-	comparison *tensortest.Comparison // of numbers
-	err        error
+// statusNames are the statuses in JSON.
+var statusNames = map[tensortest.Status]string{
+	tensortest.Equal:      "equal",
+	tensortest.Close:      "close",
+	tensortest.Different:  "different",
+	tensortest.OnlyGot:    "only_a",
+	tensortest.OnlyWant:   "only_b",
+	tensortest.Unreadable: "error",
 }
 
-// place says where the pair is.
-func (p pair) place() string {
-	if p.section == "" {
-		return display.Path(p.path)
+func (f finding) place() string {
+	if f.Section == "" {
+		return display.Path(f.Path)
 	}
-	return "(" + p.section + ") " + display.Path(p.path)
+	return "(" + f.Section + ") " + display.Path(f.Path)
 }
 
-func (s status) text(a, b string) string {
-	switch s {
-	case statusOnlyA:
-		return "only in " + display.Escape(a)
-	case statusOnlyB:
-		return "only in " + display.Escape(b)
-	case statusError:
-		return "unreadable"
-	}
-	return string(s)
+func (f finding) comparesTensors() bool {
+	return f.Comparison != nil && (isTensor(f.Got) || isTensor(f.Want))
 }
 
 // absolute returns the largest absolute error between two tensors, or 0 if there is none or it is NaN.
 func (f finding) absolute() float64 {
-	if c := f.comparison; c != nil && c.Worst != nil && !math.IsNaN(c.Worst.Absolute) && f.hasTensor() {
+	if c := f.Comparison; f.comparesTensors() && c.Worst != nil && !math.IsNaN(c.Worst.Absolute) {
 		return c.Worst.Absolute
 	}
 	return 0
 }
 
-func (f finding) text(a, b string) string {
+func (f finding) text(status string) string {
 	path := f.place()
 	switch {
-	case f.status == statusOnlyA:
-		return fmt.Sprintf("%s: %s: %s", path, f.status.text(a, b), describe(f.a))
-	case f.status == statusOnlyB:
-		return fmt.Sprintf("%s: %s: %s", path, f.status.text(a, b), describe(f.b))
-	case f.status == statusEqual:
+	case f.Status == tensortest.OnlyGot:
+		return fmt.Sprintf("%s: %s: %s", path, status, describe(f.Got))
+	case f.Status == tensortest.OnlyWant:
+		return fmt.Sprintf("%s: %s: %s", path, status, describe(f.Want))
+	case f.Status == tensortest.Equal:
 		return path + ": equal"
-	case f.comparison == nil || !f.hasTensor():
-		return fmt.Sprintf("%s: %s: got %s, want %s", path, f.status, describe(f.a), describe(f.b))
+	case !f.comparesTensors():
+		return fmt.Sprintf("%s: %s: got %s, want %s", path, status, describe(f.Got), describe(f.Want))
 	}
-	lines := strings.Split(f.comparison.String(), "\n")
+	lines := strings.Split(f.Comparison.String(), "\n")
 	for i, line := range lines {
 		lines[i] = display.Escape(line)
 	}
@@ -78,38 +63,27 @@ func (f finding) text(a, b string) string {
 }
 
 func describe(value any) string {
-	if f, ok := value.(form); ok {
-		return display.Clip(display.Escape(f.text), 120)
+	switch v := value.(type) {
+	case tensortest.Form:
+		return display.Clip(display.Escape(string(v)), 120)
+	case *tensor.Tensor:
+		return strings.Join(entry{leaf: v}.cells()[1:3], " ")
 	}
-	if list, ok := value.(numberList); ok {
-		return "list " + display.Shape(list.Shape())
-	}
-	t, ok := value.(*tensor.Tensor)
-	if !ok {
-		return display.Brief(value)
-	}
-	return strings.Join(entry{leaf: t}.cells()[1:3], " ")
+	return display.Brief(value)
 }
 
 func (f finding) object() display.Object {
-	o := display.Object{}.With("path", f.path).With("status", string(f.status))
-	if f.section != "" {
-		o = o.With("in", f.section)
+	o := display.Object{}.With("path", f.Path).With("status", statusNames[f.Status])
+	if f.Section != "" {
+		o = o.With("in", f.Section)
 	}
-	side := func(name string, value any) {
-		if t, ok := value.(*tensor.Tensor); ok {
-			o = o.With(name, withTensor(nil, t))
-		} else if list, ok := value.(numberList); ok {
-			o = o.With(name, display.Object{}.With("type", "list").With("shape", list.Shape()))
-		} else if held, ok := value.(form); ok {
-			o = o.With(name, display.Object{}.With("form", held.text))
-		} else if value != (absent{}) {
-			o = o.With(name, display.Object{}.WithLeaf(value))
-		}
+	if f.Status != tensortest.OnlyWant {
+		o = o.With("a", f.side(f.Got, f.Want))
 	}
-	side("a", f.a)
-	side("b", f.b)
-	c := f.comparison
+	if f.Status != tensortest.OnlyGot {
+		o = o.With("b", f.side(f.Want, f.Got))
+	}
+	c := f.Comparison
 	if c == nil || c.ShapeDiffers {
 		return o
 	}
@@ -121,4 +95,19 @@ func (f finding) object() display.Object {
 		o = o.With("absolute", at(c.Worst, c.Worst.Absolute)).With("relative", at(c.WorstRelative, c.WorstRelative.Relative))
 	}
 	return o
+}
+
+// side describes one of f's values.
+func (f finding) side(value, other any) (o display.Object) {
+	switch v := value.(type) {
+	case tensortest.Form:
+		return o.With("form", string(v))
+	case *tensor.Tensor:
+		return withTensor(o, v)
+	}
+	_, isList := nested.Items(value)
+	if t, ok := other.(*tensor.Tensor); ok && isList && f.Comparison != nil && !f.Comparison.ShapeDiffers {
+		return o.With("type", "list").With("shape", t.Shape())
+	}
+	return o.WithLeaf(value)
 }

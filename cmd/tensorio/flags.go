@@ -143,22 +143,43 @@ func (f *filter) takes(path string) bool {
 	return (len(f.keep) == 0 || f.keep.match(path)) && !f.drop.match(path)
 }
 
-// The library's errors name its options; these are the flags for them.
-var (
-	limitAdvice = regexp.MustCompile(`raise codec\.Limits\.(\w+)`)
-	flagAdvice  = strings.NewReplacer(
-		"codec.CastFloats(tensor.Float32)", "--cast float32", "codec.CastFloats", "--cast",
-		"codec.TensorsOnly", "--tensors-only", "codec.Densify", "--densify", "nor does codec.Format", "nor does --to",
-		"name the format with codec.Format", "name the format with --format",
-		"codec.Member", "--member", "codec.Variant", "--variant", "textfile.Indent", "--indent",
-		"; state another with tensor.Scalar", "", "lower it with codec.WithMetadata", "lower it with --metadata", "gguf.ShardSize", "--shard-size",
-		"put it in a map", "name it with --under", "put it in a dict or a map, under a name", "name it with --under",
-		", wrap it with tensor.Scalar, or move it to safetensors.WithMetadata", "",
-		"replace its dots with underscores, or nest dicts, which become structs", `replace its dots with --remap '\.=_'`,
-	)
-)
+// cureFlags has the flag for each option that the library's errors name.
+var cureFlags = map[codec.Cure]string{
+	"codec.AllValues":    "--all-values",
+	"codec.CastFloats":   "--cast",
+	"codec.Compress":     "--compress",
+	"codec.Densify":      "--densify",
+	"codec.Format":       "--format",
+	"codec.Member":       "--member",
+	"codec.TensorsOnly":  "--tensors-only",
+	"codec.WithMetadata": "--metadata",
+	"gguf.ShardSize":     "--shard-size",
+	"nested.Dict":        "--under",
+	"record.Drop":        "--drop",
+	"record.Remap":       "--remap",
+	"registry.ShardSize": "--shard-size",
+	"textfile.Indent":    "--indent",
+}
 
-// explain returns an error's text, with flags in place of the library's options, and no URL's secrets.
-func explain(err error) string {
-	return flagAdvice.Replace(limitAdvice.ReplaceAllString(hideURLs(err.Error()), "raise the limit with --limit $1=VALUE"))
+// flagError names the flag for an error whose cure has several, or that has no cure.
+type flagError struct {
+	error
+	flag string
+}
+
+// message returns an error's text without the secrets of URLs, and then the flag for its cure.
+func message(err error) string {
+	text := hideURLs(err.Error())
+	cure, _ := errors.AsType[codec.Cure](err)
+	flag := cureFlags[cure]
+	if limit, ok := strings.CutPrefix(string(cure), "codec.Limits."); ok {
+		flag = "--limit " + limit + "=VALUE"
+	}
+	if named, ok := errors.AsType[flagError](err); ok {
+		flag = named.flag
+	}
+	if flag == "" {
+		return text
+	}
+	return text + " (the flag is " + flag + ")"
 }

@@ -14,7 +14,6 @@ import (
 
 // layerGroups groups the entries that differ only in the numbers in their paths.
 type layerGroups struct {
-	kept   keptLeaves
 	groups []*group
 	byKey  map[groupKey]*group
 }
@@ -28,7 +27,8 @@ type group struct {
 	indexes [][]int64 // for each member, the numbers in its path
 }
 
-func (f *layerGroups) add(e entry) error {
+// add returns about how many bytes it keeps.
+func (f *layerGroups) add(e entry) (kept int64) {
 	segments := strings.Split(e.path, ".")
 	var indexes []int64
 	for i, segment := range segments {
@@ -40,19 +40,14 @@ func (f *layerGroups) add(e entry) error {
 	k := groupKey{strings.Join(segments, "."), e.content()}
 	g := f.byKey[k]
 	if g == nil {
-		if err := f.kept.add(e.path + k.content); err != nil {
-			return err
-		}
+		kept = keptBytes(e.path + k.content)
 		g = &group{pattern: k.pattern, first: e}
-		if f.byKey == nil {
-			f.byKey = map[groupKey]*group{}
-		}
 		f.byKey[k] = g
 		f.groups = append(f.groups, g)
 	}
 	g.indexes = append(g.indexes, indexes)
 	const indexBytes = 64 // here, and at its level of blocksOf
-	return f.kept.reserve(indexBytes * int64(1+len(indexes)))
+	return kept + indexBytes*int64(1+len(indexes))
 }
 
 func asIndex(segment string) (int64, bool) {

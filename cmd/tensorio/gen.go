@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/structgen"
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -56,24 +57,13 @@ func (g *generator) generate(args []string) error {
 	}
 	defer in.close()
 	g.noteMore(in)
-	tree, leaves, err := g.leaves(in)
+	tree, err := g.apply(in, in.Root())
 	if err != nil {
 		return err
 	}
-	var layout structgen.Layout
-	var bytes int64
-	for _, l := range leaves {
-		if t, ok := l.value.(*tensor.Tensor); ok && t.Err() != nil {
-			return in.wrapErr(l.path, t.Err())
-		}
-		if l.path == "" && !hasChildren(tree) {
-			layout.AddRoot(l.value)
-		} else if l.isTensor() || !g.tensorsOnly {
-			bytes += layout.Add(l.path, l.value)
-		}
-		if limit := in.Limits().Memory; bytes > limit/2 {
-			return in.wrapErr("", errTooMany("Memory", limit))
-		}
+	layout, err := g.layoutOf(in, tree)
+	if err != nil {
+		return in.wrapErr("", err)
 	}
 	g.Path = in.path
 	g.Remote = in.remote != nil
@@ -82,11 +72,29 @@ func (g *generator) generate(args []string) error {
 	}
 	_, g.Options = g.options()
 	g.CodecOptions = g.codecSource()
-	source, err := g.Source(&layout)
+	source, err := g.Source(layout)
 	if err == nil {
 		_, err = g.out.Write(source)
 	}
 	return err
+}
+
+func (g *generator) layoutOf(in *input, tree any) (*structgen.Layout, error) {
+	layout := new(structgen.Layout)
+	return layout, in.walk(tree, func(l leaf) (int64, error) {
+		t, _ := l.value.(*tensor.Tensor)
+		object, _ := l.value.(*nested.Object)
+		switch {
+		case !l.isListed() || object != nil && object.IsModule(): // as in a state dict, a layer without weights has no key
+		case t != nil && t.Err() != nil:
+			return 0, codec.AtKey(t.Err(), l.path)
+		case l.path == "" && !hasChildren(tree):
+			layout.AddRoot(l.value)
+		case t != nil || !g.tensorsOnly:
+			return layout.Add(l.path, l.value), nil
+		}
+		return 0, nil
+	})
 }
 
 func hasChildren(v any) bool {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry"
 )
 
@@ -90,10 +91,23 @@ func (a *app) checkInputs(paths []string) error {
 }
 
 // open reads the index of a file, and none of its tensors.
-func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
-	if isURL(a.member) {
-		return nil, usagef("--member cannot be a URL")
+func (a *app) open(path string, opts ...codec.Option) (*input, error) {
+	in, err := a.locate(path, opts...)
+	if err == nil {
+		in.File, err = in.openWith()
 	}
+	if err == nil {
+		err = a.checkIgnored(in, in.Ignored())
+	}
+	if err != nil {
+		in.close()
+		return nil, in.wrapErr("", err)
+	}
+	return in, nil
+}
+
+// locate returns an input that is ready to be opened. The caller closes it, also after an error.
+func (a *app) locate(path string, opts ...codec.Option) (in *input, err error) {
 	flags := []codec.Option{codec.Member(a.member), codec.Variant(a.variant)}
 	if a.format != "" && (path == standardStream || !a.piped) {
 		flags = append(flags, codec.Format(a.format))
@@ -104,22 +118,43 @@ func (a *app) open(path string, opts ...codec.Option) (in *input, err error) {
 	opts = append(opts, codec.WithLimits(a.limits), registry.AllShards(), codec.Optional(flags...))
 	in = &input{name: shownName(path), path: path, opts: opts}
 	switch {
+	case isURL(a.member):
+		err = usagef("--member cannot be a URL")
 	case path == standardStream:
 		in.name = "standard input"
-		err = in.openStdin(opts)
+		in.piped, err = in.seekable(os.Stdin)
 	case isURL(path):
-		err = a.openURL(in)
-	default:
-		in.File, err = registry.Open(path, opts...)
+		err = a.locateURL(in)
 	}
-	if err == nil {
-		err = a.checkIgnored(in)
+	return in, err
+}
+
+func (in *input) openWith(opts ...codec.Option) (*codec.File, error) {
+	opts = slices.Concat(in.opts, opts)
+	if in.piped != nil {
+		return registry.OpenReaderAt(in.piped, in.piped.Size(), opts...)
 	}
+	return registry.Open(in.path, opts...)
+}
+
+// values returns the file's root, and any values that follow it.
+func (in *input) values() (_ []any, err error) {
+	if !in.HasMore() {
+		return []any{in.Root()}, nil
+	}
+	in.whole, err = in.openWith(codec.AllValues())
 	if err != nil {
-		in.close()
-		return nil, in.wrapErr("", err)
+		return nil, in.wrapErr("", fmt.Errorf("after the first value: %w", err))
 	}
-	return in, nil
+	values, _ := nested.Items(in.whole.Root())
+	return values, nil
+}
+
+// noteMore says so if only the first of a file's values was looked at.
+func (a *app) noteMore(in *input) {
+	if in.HasMore() {
+		a.note(in.name, "more values follow the first; --all-values reads them all")
+	}
 }
 
 // flagUses says what the flag for each of the library's options applies to.
@@ -131,8 +166,8 @@ var flagUses = map[string]string{
 }
 
 // checkIgnored refuses a flag once every input has ignored it.
-func (a *app) checkIgnored(in *input) error {
-	for _, option := range in.Ignored() {
+func (a *app) checkIgnored(in *input, ignored []string) error {
+	for _, option := range ignored {
 		a.ignored[option]++
 		if a.ignored[option] >= a.inputs {
 			return usagef("%s: %s", in.name, flagUses[option])
@@ -146,7 +181,7 @@ func (a *app) openWithProgress(path string, opts ...codec.Option) (*input, error
 	return a.open(path, append(opts, codec.Progress(a.bar.Report))...)
 }
 
-func (a *app) openURL(in *input) error {
+func (a *app) locateURL(in *input) error {
 	r, err := parseURL(in.path)
 	if err != nil {
 		return err
@@ -158,58 +193,48 @@ func (a *app) openURL(in *input) error {
 	in.remote = &r
 	in.path = r.name
 	in.opts = append(in.opts, codec.FS(folder), codec.Context(interrupted))
-	in.File, err = registry.Open(in.path, in.opts...)
-	return err
-}
-
-func (in *input) openStdin(opts []codec.Option) error {
-	if term.IsTerminal(int(os.Stdin.Fd())) {
-		return errors.New("it is a terminal; pipe or redirect a file into it")
-	}
-	r, size, err := in.seekable(os.Stdin)
-	if err == nil {
-		in.piped = io.NewSectionReader(r, 0, size)
-		in.File, err = registry.OpenReaderAt(r, size, opts...)
-	}
-	if errors.Is(err, codec.ErrUnknownFormat) {
-		return fmt.Errorf("%w; text needs --format", err)
-	}
-	return err
+	return nil
 }
 
 // seekable gives random access to the rest of f, without holding a large input in memory.
-func (in *input) seekable(f *os.File) (io.ReaderAt, int64, error) {
+func (in *input) seekable(f *os.File) (*io.SectionReader, error) {
+	if term.IsTerminal(int(f.Fd())) {
+		return nil, errors.New("it is a terminal; pipe or redirect a file into it")
+	}
 	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
 		at, err := f.Seek(0, io.SeekCurrent)
-		size := max(info.Size()-at, 0)
-		return io.NewSectionReader(f, at, size), size, err
+		return io.NewSectionReader(f, at, max(info.Size()-at, 0)), err
 	}
 	const maxInMemory = 32 << 20
 	head, err := io.ReadAll(io.LimitReader(f, maxInMemory))
 	if err != nil || len(head) < maxInMemory {
-		return bytes.NewReader(head), int64(len(head)), err
+		return io.NewSectionReader(bytes.NewReader(head), 0, int64(len(head))), err
 	}
 	in.spool, err = os.CreateTemp("", "tensorio-")
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	_ = os.Remove(in.spool.Name()) // so that a kill leaves nothing; Windows refuses until close
 	size, err := io.Copy(in.spool, io.MultiReader(bytes.NewReader(head), f))
-	return in.spool, size, err
+	return io.NewSectionReader(in.spool, 0, size), err
 }
 
 // close returns no error, since the input was only read.
 func (in *input) close() {
-	if in.File != nil {
-		_ = in.Close()
-	}
-	if in.whole != nil {
-		_ = in.whole.Close()
-	}
+	_ = in.Close()
+	_ = in.whole.Close()
 	if in.spool != nil {
 		_ = in.spool.Close()
 		_ = os.Remove(in.spool.Name())
 	}
+}
+
+// shown returns what is printed for the library's name of one of in's files.
+func (in *input) shown(name string) string {
+	if in.remote == nil || isURL(name) {
+		return name
+	}
+	return in.remote.shown(name)
 }
 
 // wrapErr adds the file's name and the value's path to err, unless it has them.
@@ -217,21 +242,14 @@ func (in *input) wrapErr(path string, err error) error {
 	if err == nil || errors.As(err, new(usageError)) {
 		return err
 	}
-	located := codec.Error{Offset: -1, Err: err}
-	if e, ok := err.(*codec.Error); ok { //nolint:errorlint // a wrapper's own text must stay
-		located = *e
+	if in.piped != nil && errors.Is(err, codec.ErrUnknownFormat) {
+		err = flagError{err, "--format"}
 	}
-	if in.remote != nil && located.File != "" && !isURL(located.File) {
-		located.File = in.remote.shown(located.File)
-	}
-	if located.File == "" && !strings.Contains(err.Error(), in.name+":") {
+	located, _ := errors.AsType[*codec.Error](codec.AtKey(err, path)) // a copy
+	if located.File != "" {
+		located.File = in.shown(located.File)
+	} else if inner, ok := errors.AsType[*codec.Error](located.Err); !ok || inner.File == "" {
 		located.File = in.name
 	}
-	if located.Key == "" {
-		located.Key = path
-	} else if path != "" && located.Key != path {
-		located.Err = &codec.Error{Key: located.Key, Offset: -1, Err: located.Err}
-		located.Key = path
-	}
-	return &located
+	return located
 }

@@ -75,18 +75,18 @@ func (l *lister) list(args []string) (err error) {
 		}
 		l.bar.Begin("hashing", total)
 	}
-	folded := layerGroups{kept: keptLeaves{in: l.in}}
+	folded := layerGroups{byKey: map[groupKey]*group{}}
 	keeps := l.newKeepCheck()
-	err = l.scope.walk(l.in, func(found leaf) error {
+	err = l.scope.walk(l.in, func(found leaf) (int64, error) {
 		keeps.see(found.path)
 		if !l.scope.lists(found) || !l.takes(found.path) {
-			return nil
+			return 0, nil
 		}
 		e := l.examine(found.path, found.value)
 		if l.fold {
-			return folded.add(e)
+			return folded.add(e), nil
 		}
-		return l.print(e)
+		return 0, l.print(e)
 	})
 	if err := cmp.Or(err, keeps.err()); err != nil {
 		return l.in.wrapErr("", err)
@@ -135,10 +135,11 @@ func (l *lister) examine(path string, leaf any) entry {
 	return e
 }
 
-func hashOf(t *tensor.Tensor) (string, error) {
-	t, err := decoded(t)
-	if err != nil {
-		return "", err
+func hashOf(t *tensor.Tensor) (_ string, err error) {
+	if t.DType().Kind() == tensor.KindBlock {
+		if t, err = t.Dequantize(); err != nil {
+			return "", err
+		}
 	}
 	hash := sha256.New()
 	if _, err := t.WriteTo(hash); err != nil {
@@ -171,7 +172,7 @@ func (e entry) object() display.Object {
 		o = o.With("tied_to", e.tied.path)
 	}
 	if e.err != nil {
-		o = o.With("error", explain(e.err))
+		o = o.With("error", message(e.err))
 	}
 	return o
 }
@@ -223,16 +224,16 @@ func (s *totals) add(t *tensor.Tensor) {
 	s.bytes = saturatingAdd(s.bytes, sizeOf(t))
 }
 
-func (s totals) tensorCount() string {
-	text := display.Count(s.tensors+s.tied, "tensor")
-	if s.tied > 0 {
-		text += fmt.Sprintf(" (%s tied)", display.Number(s.tied))
+func tensorCount(tensors, tied int64) string {
+	text := display.Count(tensors+tied, "tensor")
+	if tied > 0 {
+		text += fmt.Sprintf(" (%s tied)", display.Number(tied))
 	}
 	return text
 }
 
 func (s totals) String() string {
-	text := s.tensorCount()
+	text := tensorCount(s.tensors, s.tied)
 	if s.tensors > 0 {
 		text += fmt.Sprintf(", %s, %s", display.Count(s.elements, "element"), display.Bytes(s.bytes))
 	}

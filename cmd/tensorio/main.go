@@ -31,6 +31,8 @@ const (
 // usageError is a mistake in the command line.
 type usageError struct{ error }
 
+func (e usageError) Unwrap() error { return e.error }
+
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // app is what the commands share.
@@ -57,7 +59,7 @@ func main() {
 	a.out = bufio.NewWriterSize(a.bar.Beside(os.Stdout), 64<<10)
 	a.errOut = a.bar.Beside(os.Stderr)
 	if cmd, err := a.root().ExecuteC(); err != nil {
-		fmt.Fprintf(a.errOut, "tensorio: %v\nRun '%s --help' for usage.\n", hideURLs(err.Error()), cmd.CommandPath())
+		fmt.Fprintf(a.errOut, "tensorio: %v\nRun '%s --help' for usage.\n", message(err), cmd.CommandPath())
 		a.status = exitUsage
 	}
 	os.Exit(a.status)
@@ -111,7 +113,11 @@ func checkBuiltInCommands(root *cobra.Command) {
 // run adapts a command's body, so that only mistakes of usage reach cobra.
 func (a *app) run(body func(args []string) error) func(*cobra.Command, []string) error {
 	return func(_ *cobra.Command, args []string) error {
-		a.limitHeap()
+		// A verb makes several calls of the library, each of which may use Limits.Memory.
+		if memory := a.limits.Memory; memory > 0 {
+			const base = 32 << 20
+			debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), saturatingAdd(memory, memory/2+base)))
+		}
 		err := body(args)
 		a.bar.End()
 		if flushErr := a.out.Flush(); err == nil {
@@ -130,7 +136,7 @@ func (a *app) run(body func(args []string) error) func(*cobra.Command, []string)
 // fail reports an error, and makes the exit status say so.
 func (a *app) fail(err error) {
 	_ = a.out.Flush() // keeps the two streams in order; run reports the error
-	lines := []string{explain(err)}
+	lines := []string{message(err)}
 	if errors.As(err, new(*record.Error)) { // it has a line for each problem
 		lines = strings.Split(lines[0], "\n")
 	}

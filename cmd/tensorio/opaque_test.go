@@ -3,12 +3,9 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/tensorio/tensorio/internal/test/check"
-	"github.com/tensorio/tensorio/nested"
 )
 
 func TestDiffNeverCallsEqualWhatItCannotCompare(t *testing.T) {
@@ -39,20 +36,4 @@ func TestAConvertedFileEqualsItsSource(t *testing.T) {
 	prints(t, 0, "", "convert", at("a.json"), at("a.npz"))
 	prints(t, 0, "1 equal", "diff", at("a.json"), at("a.npz"))
 	prints(t, 1, "1 of 2 elements", "diff", at("b.json"), at("a.npz"))
-}
-
-func TestDiffMakesNoPathAtEachLevel(t *testing.T) {
-	const depth, keyBytes = 200, 5000
-	tree := any(int64(1))
-	for range depth {
-		tree = nested.NewDict(nested.Entry{Key: strings.Repeat("k", keyBytes), Value: tree})
-	}
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	pairs := check.Must(unlistedPairs(new(input), "", tree, tree, sameFormat, nil))
-	runtime.ReadMemStats(&after)
-	check.Equal(t, len(pairs), 1)
-	if got, most := after.TotalAlloc-before.TotalAlloc, uint64(20*depth*keyBytes); got > most {
-		t.Errorf("allocated %d bytes, want at most %d", got, most)
-	}
 }

@@ -2,18 +2,13 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
-
-// holdsSeveral reports whether values can follow each other in a file of the format.
-func holdsSeveral(format string) bool { return format == "pickle" || format == "npy" }
 
 // omissions is what a conversion leaves out without being told to by a path.
 type omissions struct {
@@ -28,7 +23,6 @@ type omissions struct {
 
 // omissionsOf counts what a save of the trees to out leaves out. It fails if --tensors-only leaves nothing.
 func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions, err error) {
-	format := out.format
 	metadata := in.fileMetadata()
 	if config := in.config(); config != nil && !out.isIn(in.path) {
 		o.config = "config.json"
@@ -36,9 +30,9 @@ func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions
 			o.config = "adapter_config.json"
 		}
 	}
-	o.metadata = metadata.Len() > 0 && codec.FormatMetadata(trees[0], format) != metadata
+	o.metadata = metadata.Len() > 0 && codec.FormatMetadata(trees[0], out.format) != metadata
 	sharded := c.shardSize > 0 || out.single != ""
-	if keepsObjects := isPython(format) || holdsSeveral(format); keepsObjects && !c.tensorsOnly && !sharded {
+	if keepsObjects := out.PythonObjects || out.SeveralValues; keepsObjects && !c.tensorsOnly && !sharded {
 		return o, nil
 	}
 	tensors := 0
@@ -52,7 +46,7 @@ func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions
 	if c.cast == "" || c.densify {
 		o.uncast = 0
 	}
-	if c.tensorsOnly || !sharded && format != "safetensors" && format != "gguf" {
+	if c.tensorsOnly || !sharded && !out.OnlyTensors {
 		o.empty = 0
 	}
 	if !c.tensorsOnly {
@@ -69,7 +63,7 @@ func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions
 
 // count adds what is in tree besides the tensors that a flat save writes, and returns the number of those.
 func (o *omissions) count(tree any, in *input) (tensors int, err error) {
-	err = walk(tree, in.Limits(), func(l leaf) error {
+	err = in.walk(tree, func(l leaf) (int64, error) {
 		switch t, ok := l.value.(*tensor.Tensor); {
 		case ok && l.extra:
 			o.extraTensors++
@@ -85,7 +79,7 @@ func (o *omissions) count(tree any, in *input) (tensors int, err error) {
 				o.empty++
 			}
 		}
-		return nil
+		return 0, nil
 	})
 	return tensors, err
 }
@@ -115,32 +109,25 @@ func (a *app) noteOmissions(in *input, o omissions) {
 }
 
 // config returns a model folder's config.json, or nil.
-func (in *input) config() *nested.Dict { return codec.FormatMetadata(in.Root(), "config") }
+func (in *input) config() *nested.Dict { return in.FormatMetadata("config") }
 
 // hasConfig also counts one that could not be read.
-func (in *input) hasConfig() bool { return in.config() != nil || codec.MetadataErr(in.Root()) != nil }
+func (in *input) hasConfig() bool {
+	_, err := in.Metadata()
+	return in.config() != nil || err != nil
+}
 
-// fileMetadata returns the metadata in the weights' own file, which a folder's config hides.
+// fileMetadata returns the metadata in the weights' own file, which a folder's config hides. It may be nil.
 func (in *input) fileMetadata() *nested.Dict {
-	if !in.hasConfig() {
-		return codec.Metadata(in.Root())
+	if in.hasConfig() {
+		return in.FormatMetadata(in.Format())
 	}
-	return cmp.Or(codec.FormatMetadata(in.Root(), in.Format()), new(nested.Dict))
+	metadata, _ := in.Metadata() // hasConfig has seen no error
+	return metadata
 }
 
 func (a *app) noteUnreadMetadata(in *input) {
-	if err := codec.MetadataErr(in.Root()); err != nil {
-		a.note(in.name, "its metadata was not read: %s", explain(in.wrapErr("", err)))
+	if _, err := in.Metadata(); err != nil {
+		a.note(in.name, "its metadata was not read: %s", message(in.wrapErr("", err)))
 	}
-}
-
-// checkMetadata fails for metadata that could not be read. It only notes a
-// refusal, which is how some object stores say that there is no such file.
-func (a *app) checkMetadata(in *input) error {
-	err := codec.MetadataErr(in.Root())
-	if in.remote != nil && errors.Is(err, fs.ErrPermission) {
-		a.noteUnreadMetadata(in)
-		return nil
-	}
-	return in.wrapErr("", err)
 }

@@ -2,8 +2,6 @@ package main
 
 import (
 	"github.com/spf13/cobra"
-
-	"github.com/tensorio/tensorio/codec"
 )
 
 // scope is what ls and show look at: a file's values or its metadata, with or without the extras.
@@ -14,23 +12,20 @@ func (s *scope) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&s.all, "all", false, "include the extras that are not tensors, such as a module's settings")
 }
 
-func (s scope) root(in *input) any {
+func (s scope) root(in *input) (any, error) {
 	if s.metadata {
-		return codec.Metadata(in.Root())
+		return in.Metadata()
 	}
-	return in.Root()
+	return in.Root(), nil
 }
 
 // walk visits all leaves, extras included. Metadata that is empty has none.
-func (s scope) walk(in *input, visit func(leaf) error) error {
-	if err := codec.MetadataErr(in.Root()); err != nil && s.metadata {
+func (s scope) walk(in *input, visit visitor) error {
+	root, err := s.root(in)
+	if err != nil || s.metadata && isEmpty(root) {
 		return err
 	}
-	root := s.root(in)
-	if s.metadata && isEmpty(root) {
-		return nil
-	}
-	return walk(root, in.Limits(), visit)
+	return in.walk(root, visit)
 }
 
 // lists reports whether l is shown without being asked for by its path.

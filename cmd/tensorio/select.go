@@ -95,30 +95,3 @@ func (s *selection) applyToAll(in *input) ([]any, error) {
 	}
 	return trees, nil
 }
-
-// leaves returns the listed leaves of the selected tree.
-func (s *selection) leaves(in *input) (tree any, leaves []leaf, err error) {
-	tree, err = s.apply(in, in.Root())
-	if err != nil {
-		return nil, nil, err
-	}
-	leaves, err = listedLeaves(in, tree)
-	return tree, leaves, err
-}
-
-// listedLeaves returns the entries and the extra tensors of a tree from in.
-func listedLeaves(in *input, tree any) (leaves []leaf, err error) {
-	if tree == (absent{}) {
-		return nil, nil
-	}
-	kept := keptLeaves{in: in}
-	err = walk(tree, in.Limits(), func(l leaf) error {
-		// As in a state dict, a layer without weights has no key.
-		if !l.isListed() || isModule(l.value) {
-			return nil
-		}
-		leaves = append(leaves, l)
-		return kept.add(l.path)
-	})
-	return leaves, in.wrapErr("", err)
-}

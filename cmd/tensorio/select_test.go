@@ -17,8 +17,11 @@ func TestSelectionKeepsTheLimits(t *testing.T) {
 	in := check.Must((&app{limits: codec.Limits{Depth: -1}}).open(path))
 	defer in.close()
 	for _, s := range []selection{{topLevelKey: "a"}, {remaps: []rule{check.Must(parseRemap("^a", "b"))}}} {
-		_, leaves, err := s.leaves(in)
-		check.OK(t, err)
-		check.Equal(t, len(leaves), 1)
+		var values []any
+		check.OK(t, in.walk(check.Must(s.apply(in, in.Root())), func(l leaf) (int64, error) {
+			values = append(values, l.value)
+			return 0, nil
+		}))
+		check.Equal(t, values, []any{int64(1)})
 	}
 }

@@ -95,22 +95,26 @@ func (s *shower) show(args []string) error {
 
 // choose returns the leaves at or below key, and keeps its subscript.
 func (s *shower) choose(in *input, key string) ([]leaf, error) {
-	leaves, err := s.leavesBelow(in, key)
+	root, err := s.scope.root(in)
+	if err != nil {
+		return nil, err
+	} else if s.scope.metadata && isEmpty(root) {
+		return nil, errors.New("it has no metadata")
+	}
+	leaves, err := s.leavesBelow(in, root, key)
 	if name, inside, found := subscript.Cut(key); err == nil && leaves == nil && found {
 		s.index, err = subscript.Parse(inside)
 		if err != nil {
 			return nil, usageError{err}
 		}
 		key = name
-		leaves, err = s.leavesBelow(in, key)
+		leaves, err = s.leavesBelow(in, root, key)
 	}
 	switch {
 	case err != nil:
 		return nil, err
-	case leaves == nil && s.scope.metadata && isEmpty(s.scope.root(in)):
-		return nil, errors.New("it has no metadata")
 	case leaves == nil:
-		_, err = nested.Find(s.scope.root(in), key)
+		_, err = nested.Find(root, key)
 		return nil, err
 	case (s.index != nil || s.png != "") && (len(leaves) > 1 || !leaves[0].isTensor()):
 		return nil, usagef("a subscript or --png needs the KEY of one tensor; see \"tensorio ls\"")
@@ -119,28 +123,35 @@ func (s *shower) choose(in *input, key string) ([]leaf, error) {
 }
 
 // leavesBelow returns the leaves whose path is key or, if there are none, those below it.
-func (s *shower) leavesBelow(in *input, key string) ([]leaf, error) {
+func (s *shower) leavesBelow(in *input, root any, key string) ([]leaf, error) {
 	var exact, below []leaf
 	prefix := key + "."
-	kept := keptLeaves{in: in}
-	err := s.scope.walk(in, func(l leaf) error {
+	err := in.walk(root, func(l leaf) (int64, error) {
 		switch {
 		case l.path == key && key != "":
 			exact = append(exact, l)
 		case key != "" && !strings.HasPrefix(l.path, prefix):
 		case s.scope.lists(l):
 			below = append(below, l)
-			return kept.add(l.path)
+			return keptBytes(l.path), nil
 		}
-		return nil
+		return 0, nil
 	})
 	if exact != nil {
 		return exact, err
 	}
-	if below != nil || err != nil {
+	if below != nil || err != nil || key == "" {
 		return below, err
 	}
-	return leavesAt(s.scope.root(in), key, in)
+	// The key may name an extra that no walk of the root visits.
+	if extra, ok := nested.Lookup(root, key); ok {
+		err = in.walk(extra, func(l leaf) (int64, error) {
+			l.path = strings.TrimSuffix(prefix+l.path, ".")
+			below = append(below, l)
+			return keptBytes(l.path), nil
+		})
+	}
+	return below, err
 }
 
 func (s *shower) printOther(l leaf) error {
@@ -196,7 +207,7 @@ func (s *shower) prepare(v *view, t *tensor.Tensor) (err error) {
 		return err
 	}
 	step(t.DType().Kind() == tensor.KindQuantized, "dequantized", (*tensor.Tensor).Dequantize)
-	step(v.tensor.DType().Kind() == tensor.KindBlock, "decoded", decoded)
+	step(v.tensor.DType().Kind() == tensor.KindBlock, "decoded", (*tensor.Tensor).Dequantize)
 	step(v.tensor.DType() == tensor.Float4E2M1FNx2, "unpacked", (*tensor.Tensor).Unpack)
 	if err != nil {
 		return err

@@ -13,9 +13,9 @@ import (
 
 // target is what convert's OUT and --to say about the file to write.
 type target struct {
-	path       string
-	format     string // empty if the name does not say
-	text       bool
+	path   string
+	format string // empty if the name does not say
+	codec.Traits
 	compressed bool
 	single     string // if path names an index, the one file that would hold the same
 }
@@ -37,7 +37,7 @@ func targetOf(path, to string) target {
 	t.compressed = t.compressed || compressed
 	if format != nil {
 		t.format = format.Name()
-		t.text = codec.TraitsOf(format).Text
+		t.Traits = codec.TraitsOf(format)
 	}
 	return t
 }

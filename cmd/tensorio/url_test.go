@@ -95,7 +95,7 @@ func TestEveryVerbTakesAURL(t *testing.T) {
 
 	program := filepath.Join(t.TempDir(), "main.go")
 	check.OK(t, os.WriteFile(program, output(t, "tensorio", "gen", h.store+"model"), 0o666))
-	check.Equal(t, strings.Contains(string(output(t, "go", "run", program, h.store)), "bfloat16[96 32]"), true)
+	check.Contains(t, string(output(t, "go", "run", program, h.store)), "bfloat16[96 32]")
 }
 
 func TestErrorsOfURLsShowNoSecret(t *testing.T) {
@@ -103,7 +103,7 @@ func TestErrorsOfURLsShowNoSecret(t *testing.T) {
 	file := h.url + "model.pt?key=SECRET"
 	prints(t, 1, "token", "ls", file)
 	prints(t, 1, "/.../model.pt: ", "verify", file, "--json", "--header", tokenHeader)
-	prints(t, 1, "give --member", "ls", h.url, "--header", tokenHeader)
+	prints(t, 1, "the flag is --member", "ls", h.url, "--header", tokenHeader)
 	prints(t, 1, "not valid", "ls", h.url+"%zz")
 	prints(t, 2, "--header takes", "ls", file, "--header", "Bearer SECRET")
 	prints(t, 2, "one server", "diff", file, h.store+"model.pt", "--header", tokenHeader)

@@ -1,16 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry"
-	"github.com/tensorio/tensorio/tensor"
 )
 
 // verifier is the command verify.
@@ -47,22 +50,19 @@ func (v *verifier) verify(paths []string) error {
 		return err
 	}
 	for _, path := range paths {
-		found := &verdict{name: shownName(path), globals: map[string]bool{}}
-		err := v.examine(path, found)
+		found, err := v.examine(path)
+		v.bar.End()
 		if errors.As(err, new(usageError)) {
 			return err
-		}
-		found.addError(err)
-		v.bar.End()
-		if n := found.countUnknown(); v.knownOnly && n > 0 {
-			found.addError(fmt.Errorf("%s: it names %s", found.name, display.Count(n, "unknown global")))
+		} else if err != nil {
+			found.Errors = append(found.Errors, err)
 		}
 		if v.json {
 			_ = found.object().Print(v.out) // Flush reports it
 		} else {
 			fmt.Fprint(v.out, found.text())
 		}
-		for _, err := range found.errs {
+		for _, err := range found.Errors {
 			v.fail(err)
 		}
 		if err := v.out.Flush(); err != nil {
@@ -72,93 +72,116 @@ func (v *verifier) verify(paths []string) error {
 	return nil
 }
 
-func (v *verifier) examine(path string, found *verdict) error {
-	var archives zips
-	others := registry.OtherFiles(func(name string, f *codec.File, err error) {
-		other := &input{File: f, name: name}
-		if r, err := parseURL(path); err == nil && isURL(path) {
-			other.name, other.remote = r.shown(name), &r
-		}
-		v.examineOther(other, err, &archives, found)
-	})
-	in, err := v.openWithProgress(path, codec.OnGlobal(found.addGlobal), codec.OnZip(archives.add), others)
-	if err != nil {
-		return err
-	}
+// examine verifies one file. The error is one that the command adds to the library's.
+func (v *verifier) examine(path string) (verdict, error) {
+	in, err := v.locate(path, codec.Progress(v.bar.Report))
 	defer in.close()
-	tensors, err := allTensors(in.File, &found.totals)
+	found := verdict{name: shownName(path), Verification: new(registry.Verification)}
 	if err != nil {
-		return in.wrapErr("", err)
+		return found, in.wrapErr("", err)
 	}
-	found.more = in.HasMore()
-	if found.more {
-		if _, err := in.values(); err != nil {
-			return err
-		}
-		tensors, err = allTensors(in.whole, new(totals))
-		if err != nil {
-			return in.wrapErr("", err)
-		}
+	v.bar.Begin("reading", 0)
+	if in.piped != nil {
+		found.Verification, _ = registry.VerifyReaderAt(in.piped, in.piped.Size(), in.opts...) // Errors has the error's parts
+	} else {
+		found.Verification, _ = registry.Verify(in.path, in.opts...)
 	}
-	v.bar.Begin("reading", found.totals.bytes)
-	v.check(in, tensors, &archives, found)
-	if len(tensors) == 0 { // as in a folder with no single model
-		found.totals = found.otherTotals
+	for i, err := range found.Errors {
+		found.Errors[i] = in.wrapErr("", err)
 	}
-	return nil
-}
-
-// examineOther checks a file that a folder or an archive has beside its model. err is that of its open.
-func (v *verifier) examineOther(in *input, err error, archives *zips, found *verdict) {
-	if in.File == nil && err == nil {
-		found.unchecked = append(found.unchecked, in.name)
-		return
+	for _, err := range found.Notes {
+		v.note(in.name, "its metadata was not read: %v", in.wrapErr("", err))
 	}
-	found.others = append(found.others, in.name)
-	var tensors []leaf
-	before := found.otherTotals.bytes
-	if err == nil {
-		tensors, err = allTensors(in.File, &found.otherTotals)
-	}
-	if err != nil {
-		found.addError(in.wrapErr("", err))
-		return
-	}
-	v.bar.Begin("reading", found.otherTotals.bytes-before)
-	v.check(in, tensors, archives, found)
-}
-
-// check reads the tensors and the metadata of in, and the archives that have not been checked yet.
-func (v *verifier) check(in *input, tensors []leaf, archives *zips, found *verdict) {
-	before := len(found.errs)
-	for _, l := range tensors {
-		found.addError(in.wrapErr(l.path, v.read(l.value.(*tensor.Tensor))))
-	}
-	found.addError(v.checkMetadata(in))
-	pending := archives.take()
-	if len(found.errs) == before {
-		n, err := v.checkArchives(pending, in.Limits())
-		found.checksums += n
-		found.addError(in.wrapErr("", err))
-	}
-}
-
-// read reads all that t consists of. Making a sparse tensor dense checks its indexes.
-func (v *verifier) read(t *tensor.Tensor) error {
-	if err := t.Err(); err != nil || t.IsMeta() {
-		return err
-	}
-	defer v.bar.Advance(sizeOf(t))
-	parts := storedParts(t)
-	if q, ok := t.Quantized(); ok {
-		parts = append(parts, q.Scales, q.ZeroPoints)
-	} else if _, sparse := t.Sparse(); sparse && t.Len() <= maxDenseElements {
-		parts = append(parts, t)
-	}
-	for _, part := range parts {
-		if _, err := part.WriteTo(io.Discard); err != nil {
-			return err
+	for _, names := range [][]string{found.OtherFiles, found.Unchecked} {
+		for i, name := range names {
+			names[i] = in.shown(name)
 		}
 	}
-	return nil
+	err = v.checkIgnored(in, found.Ignored)
+	if n := found.countUnknown(); err == nil && v.knownOnly && n > 0 {
+		err = fmt.Errorf("%s: it names %s", found.name, display.Count(n, "unknown global"))
+	}
+	return found, err
+}
+
+// verdict is what verify prints for one file.
+type verdict struct {
+	name string
+	*registry.Verification
+}
+
+func (f verdict) countUnknown() (n int64) {
+	for _, known := range f.Globals {
+		if !known {
+			n++
+		}
+	}
+	return n
+}
+
+func (f verdict) sortedGlobals() []nested.Global {
+	return slices.SortedFunc(maps.Keys(f.Globals), func(a, b nested.Global) int { return strings.Compare(a.String(), b.String()) })
+}
+
+func (f verdict) text() string {
+	var b strings.Builder
+	b.WriteString(display.Escape(f.name))
+	if f.Errors != nil {
+		b.WriteString(": FAILED\n")
+	} else {
+		fmt.Fprintf(&b, ": ok, %s, %s, %s\n", tensorCount(f.Tensors, f.Tied), display.Bytes(f.Bytes), display.Count(f.Checksums, "zip checksum"))
+	}
+	if f.HasMore {
+		b.WriteString("  more values follow the first; --all-values counts them too\n")
+	}
+	b.WriteString(f.fileList("also checked", f.OtherFiles))
+	b.WriteString(f.fileList("not checked", f.Unchecked))
+	for _, g := range f.sortedGlobals() {
+		mark := "unknown"
+		if f.Globals[g] {
+			mark = "known"
+		}
+		fmt.Fprintf(&b, "  %-7s  %s\n", mark, display.Escape(g.String()))
+	}
+	return b.String()
+}
+
+// fileList returns a line that names some of a folder's files, or nothing if there are none.
+func (f verdict) fileList(what string, names []string) string {
+	const most = 8
+	if len(names) == 0 {
+		return ""
+	}
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		inside := strings.TrimLeft(strings.TrimPrefix(name, f.name), `/\`)
+		shown = append(shown, display.Escape(cmp.Or(inside, "any file that has no usual name")))
+	}
+	if len(names) > most {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return fmt.Sprintf("  %s: %s\n", what, strings.Join(shown, ", "))
+}
+
+func (f verdict) object() display.Object {
+	var globals []display.Object
+	for _, g := range f.sortedGlobals() {
+		globals = append(globals, display.Object{}.With("name", g.String()).With("known", f.Globals[g]))
+	}
+	var errs []string
+	for _, err := range f.Errors {
+		errs = append(errs, message(err))
+	}
+	o := display.Object{}.With("file", f.name).With("ok", errs == nil).With("tensors", f.Tensors).
+		With("bytes", f.Bytes).With("checksums", f.Checksums).With("globals", globals).With("errors", errs)
+	if f.Tied > 0 {
+		o = o.With("tied", f.Tied)
+	}
+	if f.HasMore {
+		o = o.With("more_values", true)
+	}
+	if f.OtherFiles != nil || f.Unchecked != nil {
+		o = o.With("other_files", f.OtherFiles).With("unchecked", f.Unchecked)
+	}
+	return o
 }

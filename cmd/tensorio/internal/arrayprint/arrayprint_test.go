@@ -14,7 +14,7 @@ func TestPrintsAsNumPy(t *testing.T) {
 	arrays := check.Must(registry.Open(folder + "printed.npz"))
 	defer arrays.Close()
 	texts := check.Must(registry.Load(folder + "printed.json")).(*nested.Dict)
-	check.Equal(t, texts.Len() > 100, true)
+	check.AtLeast(t, texts.Len(), 101)
 	for key, want := range texts.All() {
 		array := check.Must(arrays.Tensor(key.(string)))
 		if got, err := Format(array, 1000); got != want {

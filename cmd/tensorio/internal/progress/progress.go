@@ -130,10 +130,3 @@ func line(label string, done, total int64, elapsed time.Duration, columns int) s
 	}
 	return text[:min(len(text), columns)]
 }
-
-// Write counts p as done, for work that is not the library's.
-func (b *Bar) Write(p []byte) (int, error) {
-	b.Advance(int64(len(p)))
-	b.Report(0, 0)
-	return len(p), nil
-}

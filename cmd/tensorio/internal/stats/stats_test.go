@@ -21,7 +21,7 @@ func TestExtremes(t *testing.T) {
 	check.Equal(t, summary(math.NaN(), math.Inf(1)), Summary{NaN: 1, Inf: 1})
 	check.Equal(t, summary(3+4i, 0).Max, 5)
 	for _, s := range []Summary{s, summary(0, math.SmallestNonzeroFloat64), summary(1, 1+0x1p-52)} {
-		check.Equal(t, len(s.Histogram.String()) < 1000, true)
+		check.AtMost(t, len(s.Histogram.String()), 999)
 	}
 }
 

@@ -9,15 +9,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// decoded returns a tensor of a block dtype as its float32 values, and any other as it is.
-func decoded(t *tensor.Tensor) (*tensor.Tensor, error) {
-	if t.DType().Kind() != tensor.KindBlock {
-		return t, nil
-	}
-	return t.Dequantize()
-}
-
-// typedEntries reads the values of --metadata for GGUF, whose keys have types.
+// typedEntries reads the values of --metadata for a format whose keys have types.
 // A key that is in old keeps its type.
 func typedEntries(texts map[string]string, old *nested.Dict) (map[string]any, error) {
 	entries := map[string]any{}
