@@ -68,6 +68,34 @@ func TestConvert(t *testing.T) {
 	check.Equal(t, listing("out/features.pt"), "{'x': bfloat16[1]}")
 }
 
+func addOne(from ...*tensor.Tensor) (*tensor.Tensor, error) {
+	return tensor.Compute(from[0].Shape(), 1, func(p *tensor.Pass) (tensor.Fill[float32], error) {
+		read, err := tensor.Reader[float32](p, from[0])
+		return func(tile []float32, first int64) error {
+			err := read(tile, first)
+			for i := range tile {
+				tile[i]++
+			}
+			return err
+		}, err
+	}, from...)
+}
+
+func TestComputeOnTheWay(t *testing.T) {
+	t.Chdir(t.TempDir())
+	check.OK(t, registry.Save("in.npz", map[string][]float32{"a.norm.weight": {1, 2}, "a.fc.weight": {3}}))
+	f := check.Must(registry.Open("in.npz"))
+	defer f.Close()
+
+	tree, err := record.Select(f, record.Derive("norm.weight", addOne, "norm.weight"))
+
+	check.OK(t, err)
+	check.OK(t, registry.Save("out.safetensors", tree))
+	var saved map[string][]float32
+	check.OK(t, record.Load("out.safetensors", &saved))
+	check.Equal(t, saved, map[string][]float32{"a.norm.weight": {2, 3}, "a.fc.weight": {3}})
+}
+
 func someRows() ([]float32, error) {
 	f, err := registry.Open("model.safetensors.index.json")
 	if err != nil {
