@@ -17,34 +17,20 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// builder turns the values of a tree into plans.
+// builder turns the values of a tree into plans. After an error its plans are of no use.
 type builder struct {
 	*plan
+	walk.Failure
 	scope     *scope.Scope
-	path      []string // of the current value; after an error, of the one that failed
 	subsystem *tensor.Tensor
-}
-
-func (b *builder) variable(key, value any) (*plan, error) {
-	name, err := b.validName(key)
-	if err != nil {
-		return nil, err
-	}
-	b.plan = &plan{name: name}
-	b.path = append(b.path[:0], name)
-	err = b.value(name, value)
-	if err == nil {
-		b.path = b.path[:0]
-	}
-	return b.plan, err
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)
 
-func (b *builder) validName(key any) (string, error) {
+func (b *builder) validName(key any) string {
 	name, ok := key.(string)
 	if ok && namePattern.MatchString(name) {
-		return name, nil
+		return name
 	}
 	advice := errors.New("rename it")
 	if !ok {
@@ -53,63 +39,51 @@ func (b *builder) validName(key any) (string, error) {
 	} else if strings.Contains(name, ".") {
 		advice = fmt.Errorf("nest dicts, which become structs, or replace its dots with %w", fault.Cure("record.Remap"))
 	}
-	b.path = append(b.path, name)
-	return "", fault.Type("%s is not a MATLAB name, which is an ASCII letter and then up to 62 letters, digits and underscores; %w",
-		fault.Quote(name), advice)
+	b.Fail(fault.Type("%s is not a MATLAB name, which is an ASCII letter and then up to 62 letters, digits and underscores; %w",
+		fault.Quote(name), advice))
+	return ""
 }
 
-func (b *builder) child(key string, v any) error {
-	b.path = append(b.path, key)
-	err := b.value("", v)
-	if err == nil {
-		b.path = b.path[:len(b.path)-1]
-		err = b.scope.Canceled()
+func (b *builder) value(name string, v any) {
+	if b.Fail(b.scope.Canceled()) {
+		return
 	}
-	return err
-}
-
-func (b *builder) value(name string, v any) error {
 	switch v := v.(type) {
 	case nil:
-		return b.matrix(matrixHeader{name: name, class: mxDouble, dims: []int{0, 0}}, func() error {
-			b.element(miDouble, nil)
-			return nil
-		})
+		b.matrix(matrixHeader{name: name, class: mxDouble, dims: []int{0, 0}}, func() { b.element(miDouble, nil) })
 	case bool:
-		return b.tensor(name, tensor.Scalar(v))
+		b.tensor(name, tensor.Scalar(v))
 	case int64:
-		return b.tensor(name, tensor.Scalar(v))
+		b.tensor(name, tensor.Scalar(v))
 	case float64:
-		return b.tensor(name, tensor.Scalar(v))
+		b.tensor(name, tensor.Scalar(v))
 	case complex128:
-		return b.tensor(name, tensor.Scalar(v))
+		b.tensor(name, tensor.Scalar(v))
 	case *big.Int:
 		if !v.IsUint64() {
-			return fault.Type("a MAT-file cannot hold %s, which needs over 64 bits; save it as a float or a string", nested.Describe(v))
+			b.Fail(fault.Type("a MAT-file cannot hold %s, which needs over 64 bits; save it as a float or a string", nested.Describe(v)))
 		}
-		return b.tensor(name, tensor.Scalar(v.Uint64()))
+		b.tensor(name, tensor.Scalar(v.Uint64()))
 	case []byte:
-		t, err := tensor.New(v)
-		if err != nil {
-			return err
-		}
-		return b.tensor(name, t)
+		t, _ := tensor.New(v) // a vector always fits
+		b.tensor(name, t)
 	case *tensor.Tensor:
-		return b.tensor(name, v)
+		b.tensor(name, v)
 	case string:
-		return b.string(name, v)
+		b.string(name, v)
 	case *nested.Dict:
-		return b.structs(matrixHeader{name: name, class: mxStruct}, "", oneStruct(v))
+		b.structs(matrixHeader{name: name, class: mxStruct}, "", oneStruct(v))
 	case *nested.List:
-		return b.list(name, v)
+		b.list(name, v)
 	case nested.Tuple:
-		return b.cell(name, grid{1, len(v)}, v)
+		b.cell(name, grid{1, len(v)}, v)
 	case *nested.Object:
-		return b.object(name, v)
+		b.object(name, v)
 	case *nested.Set:
-		return fault.Type("a MAT-file cannot hold %s; make it a list, or drop it with %w", nested.Describe(v), fault.Cure("codec.TensorsOnly"))
+		b.Fail(fault.Type("a MAT-file cannot hold %s; make it a list, or drop it with %w", nested.Describe(v), fault.Cure("codec.TensorsOnly")))
+	default:
+		b.Fail(errCannotHold(v))
 	}
-	return errCannotHold(v)
 }
 
 func errCannotHold(v any) error {
@@ -117,22 +91,24 @@ func errCannotHold(v any) error {
 }
 
 // list writes what a list was loaded from, if it still has that form, and otherwise a row of cells.
-func (b *builder) list(name string, list *nested.List) error {
-	if note, items, ok := restoreShape(list.Origin, list.Items); ok {
-		switch note.kind {
-		case cellKind:
-			return b.cell(name, note.dims, items)
-		case structKind:
-			if s, ok := structArrayOf(note, items); ok {
-				return b.structs(matrixHeader{name: name, class: mxStruct}, "", s)
-			}
-		case charKind:
-			if dims, points, ok := charMatrixOf(note.dims, items); ok {
-				return b.char(name, dims, points)
-			}
+func (b *builder) list(name string, list *nested.List) {
+	note, items, fits := restoreShape(list.Origin, list.Items)
+	switch {
+	case fits && note.kind == cellKind:
+		b.cell(name, note.dims, items)
+		return
+	case fits && note.kind == structKind:
+		if s, ok := structArrayOf(note, items); ok {
+			b.structs(matrixHeader{name: name, class: mxStruct}, "", s)
+			return
+		}
+	case fits && note.kind == charKind:
+		if dims, points, ok := charMatrixOf(note.dims, items); ok {
+			b.char(name, dims, points)
+			return
 		}
 	}
-	return b.cell(name, grid{1, len(list.Items)}, list.Items)
+	b.cell(name, grid{1, len(list.Items)}, list.Items)
 }
 
 // restoreShape returns a list's items in column-major order, if they fit the note in origin.
@@ -144,14 +120,14 @@ func restoreShape(origin *nested.Object, items []any) (shapeNote, []any, bool) {
 	return note, items, ok
 }
 
-func (b *builder) cell(name string, g grid, items []any) error {
-	return b.matrix(matrixHeader{name: name, class: mxCell, dims: matrixShape(g)}, func() error {
-		for i, item := range items {
-			if err := b.child(g.path(int64(i)), item); err != nil {
-				return err
+func (b *builder) cell(name string, g grid, items []any) {
+	b.matrix(matrixHeader{name: name, class: mxCell, dims: matrixShape(g)}, func() {
+		for i := 0; i < len(items) && !b.Failed(); i++ {
+			b.value("", items[i])
+			if b.Failed() {
+				b.FailedAt(g.path(int64(i)))
 			}
 		}
-		return nil
 	})
 }
 
@@ -182,43 +158,44 @@ func structArrayOf(note shapeNote, items []any) (structArray, bool) {
 	return s, true
 }
 
-func (b *builder) structs(o matrixHeader, className string, s structArray) error {
+func (b *builder) structs(o matrixHeader, className string, s structArray) {
 	o.dims = matrixShape(s.dims)
-	return b.matrix(o, func() error {
+	b.matrix(o, func() {
 		if o.class == mxObject {
 			b.element(miInt8, []byte(className))
 		}
-		if err := b.fieldNames(s.keys); err != nil {
-			return err
-		}
-		for i, d := range s.dicts {
-			prefix := ""
-			if len(s.dicts) > 1 {
-				prefix = s.dims.path(int64(i)) + "."
-			}
-			for _, key := range s.keys {
-				field, _ := d.Get(key)
-				if err := b.child(prefix+key.(string), field); err != nil {
-					return err
-				}
+		b.fieldNames(s.keys)
+		for i := 0; i < len(s.dicts) && !b.Failed(); i++ {
+			b.fields(s.dicts[i], s.keys)
+			if b.Failed() && len(s.dicts) > 1 {
+				b.FailedAt(s.dims.path(int64(i)))
 			}
 		}
-		return nil
 	})
 }
 
+func (b *builder) fields(d *nested.Dict, keys []any) {
+	for _, key := range keys {
+		field, _ := d.Get(key)
+		b.value("", field)
+		if b.FailedAt(key) {
+			return
+		}
+	}
+}
+
 // fieldNames checks that the keys are names, and writes them in slots of one width.
-func (b *builder) fieldNames(keys []any) (err error) {
+func (b *builder) fieldNames(keys []any) {
 	names := make([]string, len(keys))
 	width := 1
 	seen := nameCounts{}
 	for i, key := range keys {
 		names[i] = seen.original(key)
 		if names[i] == "" {
-			names[i], err = b.validName(key)
-			if err != nil {
-				return err
-			}
+			names[i] = b.validName(key)
+		}
+		if b.FailedAt(key) {
+			return
 		}
 		seen[names[i]]++
 		width = max(width, len(names[i])+1)
@@ -229,7 +206,6 @@ func (b *builder) fieldNames(keys []any) (err error) {
 	}
 	b.integers(miInt32, width)
 	b.element(miInt8, slots)
-	return nil
 }
 
 // original returns the name that distinct would next turn into key, or "" if there is none.
@@ -243,53 +219,58 @@ func (seen nameCounts) original(key any) string {
 	return name
 }
 
-// object is the inverse of reader.object, reader.function and reader.opaque.
-func (b *builder) object(name string, o *nested.Object) error {
-	if o.Class.Module != module && walk.Tree.Edited(o) {
-		return b.value(name, prepare.Entries(o))
-	}
-	if o.Class.Module != module || o.DictItems.Len() > 0 {
-		return errCannotHold(o)
-	}
+// object writes an object, a function handle or an opaque value as the reader made it.
+func (b *builder) object(name string, o *nested.Object) {
 	bare := o.State == nil && len(o.ListItems) == 0
 	switch {
+	case o.Class.Module != module && walk.Tree.Edited(o):
+		b.value(name, prepare.Entries(o))
+	case o.Class.Module != module || o.DictItems.Len() > 0:
+		b.Fail(errCannotHold(o))
 	case len(o.Args) == 1 && o.Class.Name == functionClass && bare:
-		return b.matrix(matrixHeader{name: name, class: mxFunction, dims: []int{1, 1}}, func() error { return b.value("", o.Args[0]) })
+		b.matrix(matrixHeader{name: name, class: mxFunction, dims: []int{1, 1}}, func() { b.value("", o.Args[0]) })
 	case len(o.Args) == opaqueArgs && bare:
-		return b.opaque(name, o)
+		b.opaque(name, o)
 	case len(o.Args) > 0:
-		return errCannotHold(o)
+		b.Fail(errCannotHold(o))
+	default:
+		s, ok := objectFields(o)
+		if !ok {
+			b.Fail(fault.Type("%s must have a dict as its State, or keep the shape and the fields that it was loaded with", nested.Describe(o)))
+		}
+		b.structs(matrixHeader{name: name, class: mxObject}, o.Class.Name, s)
 	}
+}
+
+// objectFields undoes newObject.
+func objectFields(o *nested.Object) (structArray, bool) {
 	if state, ok := o.State.(*nested.Dict); ok && len(o.ListItems) == 0 {
-		return b.structs(matrixHeader{name: name, class: mxObject}, o.Class.Name, oneStruct(state))
+		return oneStruct(state), true
 	}
 	origin, _ := o.State.(*nested.Object)
 	if note, items, ok := restoreShape(origin, o.ListItems); ok {
-		if s, ok := structArrayOf(note, items); ok {
-			return b.structs(matrixHeader{name: name, class: mxObject}, o.Class.Name, s)
-		}
+		return structArrayOf(note, items)
 	}
-	return fault.Type("%s must have a dict as its State, or keep the shape and the fields that it was loaded with", nested.Describe(o))
+	return structArray{}, false
 }
 
-func (b *builder) opaque(name string, o *nested.Object) error {
+func (b *builder) opaque(name string, o *nested.Object) {
 	system, ok := o.Args[opaqueSystem].(string)
-	if !ok {
-		return errCannotHold(o)
-	}
-	if subsystem, ok := o.Args[opaqueSubsystem].(*tensor.Tensor); ok {
-		if walk.Tree.Edited(o) {
-			return fault.Type("%s shares the file's subsystem data with objects that were left out, and saving it would "+
-				"keep their contents; keep all of MATLAB's objects, or none", nested.Describe(o))
-		}
-		if b.subsystem != nil && b.subsystem.Identity() != subsystem.Identity() {
-			return fault.Type("a MAT-file cannot hold opaque values from two loads, since each refers to its own file's subsystem data; save them to separate files")
-		}
+	switch subsystem, shares := o.Args[opaqueSubsystem].(*tensor.Tensor); {
+	case !ok:
+		b.Fail(errCannotHold(o))
+	case !shares:
+	case walk.Tree.Edited(o):
+		b.Fail(fault.Type("%s shares the file's subsystem data with objects that were left out, and saving it would "+
+			"keep their contents; keep all of MATLAB's objects, or none", nested.Describe(o)))
+	case b.subsystem != nil && b.subsystem.Identity() != subsystem.Identity():
+		b.Fail(fault.Type("a MAT-file cannot hold opaque values from two loads, since each refers to its own file's subsystem data; save them to separate files"))
+	default:
 		b.subsystem = subsystem
 	}
-	return b.matrix(matrixHeader{name: name, class: mxOpaque}, func() error {
+	b.matrix(matrixHeader{name: name, class: mxOpaque}, func() {
 		b.element(miInt8, []byte(system))
 		b.element(miInt8, []byte(o.Class.Name))
-		return b.value("", o.Args[opaqueContents])
+		b.value("", o.Args[opaqueContents])
 	})
 }

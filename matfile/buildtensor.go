@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
@@ -12,23 +13,14 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-func (b *builder) tensor(name string, t *tensor.Tensor) error {
+func (b *builder) tensor(name string, t *tensor.Tensor) {
 	if a := (*array.Array)(t).Resolve(); a.Sparse() != nil {
-		return b.sparse(name, a)
+		b.sparse(name, a)
+	} else if a, err := prepare.Dense(t, "a MAT-file"); !b.Fail(err) {
+		o, err := matrixHeaderOf(name, a)
+		b.Fail(err)
+		b.matrix(o, func() { b.parts(reversed(a)) })
 	}
-	a, err := prepare.Dense(t, "a MAT-file")
-	if err != nil {
-		return err
-	}
-	o, err := matrixHeaderOf(name, a)
-	if err != nil {
-		return err
-	}
-	a, err = reversed(a)
-	if err != nil {
-		return err
-	}
-	return b.matrix(o, func() error { return b.parts(a) })
 }
 
 // matrixShape makes a scalar 1x1 and a vector a row.
@@ -72,72 +64,52 @@ func advice(t dtype.Type) string {
 }
 
 // parts adds a's numbers or, if they are complex, their real and then their imaginary parts.
-func (b *builder) parts(a *array.Array) error {
-	if a.DType().Kind() != dtype.Complex {
-		return b.numbers(a)
+// It takes the results of the call that made a.
+func (b *builder) parts(a *array.Array, err error) {
+	if err != nil || a.DType().Kind() != dtype.Complex {
+		b.numbers(a, err)
+		return
 	}
 	part := a.DType().Part()
-	fields := []dtype.Field{{Name: "re", Type: part}, {Name: "im", Type: part, Offset: part.Size()}}
-	pair, err := dtype.RecordOf(2*part.Size(), fields)
-	if err != nil {
-		return err
+	pair, err := dtype.RecordOf(2*part.Size(), []dtype.Field{{Name: "re", Type: part}, {Name: "im", Type: part, Offset: part.Size()}})
+	if err == nil {
+		a, err = a.Reinterpret(pair)
 	}
-	a, err = a.Reinterpret(pair)
-	if err != nil {
-		return err
+	if !b.Fail(err) {
+		b.numbers(a.Field("re"))
+		b.numbers(a.Field("im"))
 	}
-	for _, f := range fields {
-		half, err := a.Field(f.Name)
-		if err != nil {
-			return err
-		}
-		if err := b.numbers(half); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-func (b *builder) sparse(name string, a *array.Array) error {
+func (b *builder) sparse(name string, a *array.Array) {
 	if len(a.Shape()) != 2 {
-		return fault.Shape("MATLAB's sparse matrices have two axes, not the shape %v; save the dense form with %w", a.Shape(), fault.Cure("codec.Densify"))
+		b.Fail(fault.Shape("MATLAB's sparse matrices have two axes, not the shape %v; save the dense form with %w", a.Shape(), fault.Cure("codec.Densify")))
 	}
 	o, err := matrixHeaderOf(name, a)
-	if err != nil {
-		return err
+	if b.Fail(err) {
+		return
 	}
 	s, err := b.columnsOf(a)
-	if err != nil {
-		return err
-	}
-	values, err := widened(s.Values)
-	if err != nil {
-		return err
+	if b.Fail(err) {
+		return
 	}
 	o.class = mxSparse
-	o.capacity = max(1, int(values.Count()))
-	return b.matrix(o, func() error {
-		for _, part := range []*array.Array{s.Indices, s.Pointers, values} {
-			if err := b.parts(part); err != nil {
-				return err
-			}
-		}
-		return nil
+	o.capacity = max(1, int(s.Values.Count()))
+	b.matrix(o, func() {
+		b.numbers(s.Indices, nil)
+		b.numbers(s.Pointers, nil)
+		b.parts(widened(s.Values))
 	})
 }
 
 // columnsOf reads a sparse matrix into memory, since MATLAB needs its entries sorted and distinct.
 func (b *builder) columnsOf(a *array.Array) (none array.Sparse, err error) {
 	s, columns := a.Sparse(), a.Shape()[1]
-	if err := checkDims(a.Shape()); err != nil {
-		return none, err
-	}
 	indexBytes := 4 * (int64(columns) + 1 + s.Values.Count())
-	if err := b.fits(indexBytes); err != nil {
-		return none, err
+	if b.Fail(checkDims(a.Shape())) || !b.fits(indexBytes) {
+		return none, b.Err()
 	}
-	const bytesPerEntry = 32
-	if err := array.CheckAlloc(saturate.Add(indexBytes, s.Values.Count()*bytesPerEntry), s.Values, s.Indices); err != nil {
+	if err := array.CheckAlloc(saturate.Add(indexBytes, s.Values.Count()*2*budget.Coordinates), s.Values, s.Indices); err != nil {
 		return none, err
 	}
 	entries, err := entriesOf(s, a.Shape())

@@ -9,12 +9,12 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-func (b *builder) string(name, s string) error {
+func (b *builder) string(name, s string) {
 	if !utf8.ValidString(s) {
-		return fault.Type("a MAT-file cannot hold %s, which is not UTF-8; save it as a []byte", nested.Describe(s))
+		b.Fail(fault.Type("a MAT-file cannot hold %s, which is not UTF-8; save it as a []byte", nested.Describe(s)))
 	}
 	points := []rune(s)
-	return b.char(name, []int{min(1, len(points)), len(points)}, points)
+	b.char(name, []int{min(1, len(points)), len(points)}, points)
 }
 
 // charMatrixOf is the inverse of reader.strings, if the items are strings of one length.
@@ -42,7 +42,7 @@ func charMatrixOf(g grid, items []any) (dims []int, points []rune, ok bool) {
 
 // char picks the narrowest encoding with one unit for each character, since
 // readers disagree on whether dimensions count units or characters.
-func (b *builder) char(name string, dims []int, points []rune) error {
+func (b *builder) char(name string, dims []int, points []rune) {
 	typ, size := miUTF8, 1
 	for _, p := range points {
 		if p > 0xffff {
@@ -51,15 +51,12 @@ func (b *builder) char(name string, dims []int, points []rune) error {
 			typ, size = miUTF16, 2
 		}
 	}
-	if err := b.fits(int64(len(points)) * int64(size)); err != nil {
-		return err
+	if !b.fits(int64(len(points)) * int64(size)) {
+		return
 	}
 	data := make([]byte, 0, len(points)*size+3)
 	for _, p := range points {
 		data = binary.LittleEndian.AppendUint32(data, uint32(p))[:len(data)+size]
 	}
-	return b.matrix(matrixHeader{name: name, class: mxChar, dims: dims}, func() error {
-		b.element(typ, data)
-		return nil
-	})
+	b.matrix(matrixHeader{name: name, class: mxChar, dims: dims}, func() { b.element(typ, data) })
 }

@@ -4,64 +4,45 @@ import (
 	"math"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
 )
 
 // sparse reads compressed columns. Their indexes are checked when they are used.
-func (r *reader) sparse(h header) (*array.Array, error) {
+func (r *reader) sparse(h header) *array.Array {
 	if len(h.dims) != 2 || h.dims[1] == math.MaxInt32 {
-		return nil, fault.Damaged("a sparse matrix cannot have the shape %v", h.dims)
+		r.damaged("a sparse matrix cannot have the shape %v", h.dims)
+		return nil
 	}
-	rows, rowType, err := r.numbers()
-	if err != nil {
-		return nil, err
+	rows, rowType := r.numbers()
+	columns, columnType := r.numbers()
+	if rowType.Kind() == dtype.Float || columnType.Kind() == dtype.Float {
+		r.damaged("a sparse matrix has indexes of %s and %s", rowType, columnType)
 	}
-	columns, columnType, err := r.numbers()
-	if err != nil {
-		return nil, err
-	}
-	parts := array.Sparse{Layout: array.CSC}
-	parts.Pointers, err = r.indexes(columns, columnType, h.dims[1]+1)
-	if err != nil {
-		return nil, err
+	parts := array.Sparse{Layout: array.CSC, Pointers: r.leading(columns, columnType, h.dims[1]+1)}
+	if r.Failed() {
+		return nil
 	}
 	entries, err := lastOf(parts.Pointers)
-	if err != nil {
-		return nil, err
-	}
-	parts.Indices, err = r.indexes(rows, rowType, entries)
-	if err != nil {
-		return nil, err
-	}
-	parts.Values, err = joinParts(h.dtype(), func() (*array.Array, error) {
-		e, stored, err := r.numbers()
-		if err != nil {
-			return nil, err
-		}
+	r.Fail(err)
+	parts.Indices = r.leading(rows, rowType, entries)
+	parts.Values = r.joinParts(h.dtype(), func() *array.Array {
+		e, stored := r.numbers()
 		// MATLAB tags logical values as doubles, but stores a byte for each.
 		if h.dtype() == dtype.Bool && (stored == dtype.Uint8 || e.size == rows.size/int64(rowType.Size()) || e.size == int64(entries)) {
 			stored = dtype.Bool
 		}
 		return r.leading(e, stored, entries)
 	})
-	if err != nil {
-		return nil, err
+	if r.Failed() {
+		return nil
 	}
-	return array.NewSparse(parts, h.dims)
-}
-
-func (r *reader) indexes(e element, stored dtype.Type, n int) (*array.Array, error) {
-	if stored.Kind() == dtype.Float {
-		return nil, fault.Damaged("a sparse matrix has indexes of %s", stored)
-	}
-	return r.leading(e, stored, n)
+	return r.array(array.NewSparse(parts, h.dims))
 }
 
 // leading returns the first n numbers of e. A sparse matrix may keep room for more.
-func (r *reader) leading(e element, stored dtype.Type, n int) (*array.Array, error) {
+func (r *reader) leading(e element, stored dtype.Type, n int) *array.Array {
 	if has := e.size / int64(stored.Size()); has < int64(n) {
-		return nil, fault.Damaged("a part of a sparse matrix has %d numbers, but needs %d", has, n)
+		r.damaged("a part of a sparse matrix has %d numbers, but needs %d", has, n)
 	}
 	return r.view(e.offset, stored, []int{n})
 }

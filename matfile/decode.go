@@ -3,10 +3,10 @@ package matfile
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -16,12 +16,13 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
 
 // decoder is what the readers of one file share.
 type decoder struct {
-	endian
+	binary.ByteOrder
 	file     *storage.File
 	scope    *scope.Scope
 	linux    bool // MATLAB wrote the file on Linux
@@ -78,11 +79,11 @@ func decode(in *source.Source) (any, error) {
 const minParallelSize = 64 << 10
 
 func (d *decoder) version5(head []byte) ([]*variable, error) {
-	var err error
-	d.endian, err = checkHeader(head)
+	order, err := checkHeader(head)
 	if err != nil {
 		return nil, err
 	}
+	d.ByteOrder = order
 	d.linux = bytes.Contains(head[:subsystemAt], []byte("Platform: GLNX"))
 	variables, err := d.scan(headerSize, (*reader).topLevel)
 	if err != nil {
@@ -97,7 +98,8 @@ func (d *decoder) version5(head []byte) ([]*variable, error) {
 			return nil
 		}
 		r := reader{decoder: d, variable: variables[i]}
-		return r.wrapErr(r.compressedVariable())
+		r.compressedVariable()
+		return r.variableErr()
 	})
 	if err != nil {
 		return nil, err
@@ -107,35 +109,34 @@ func (d *decoder) version5(head []byte) ([]*variable, error) {
 }
 
 // scan calls next for each variable from offset to the end of the file.
-func (d *decoder) scan(offset int64, next func(*reader) error) ([]*variable, error) {
+func (d *decoder) scan(offset int64, next func(*reader)) ([]*variable, error) {
 	var variables []*variable
 	r := reader{decoder: d, at: offset}
-	for r.at < d.file.Size() {
+	for r.at < d.file.Size() && !r.Failed() {
 		r.variable = &variable{offset: r.at}
 		r.end = d.file.Size()
 		variables = append(variables, r.variable)
-		err := d.scope.Limits.CheckMembers(int64(len(variables)))
-		if err == nil {
-			err = d.scope.CountValues(1)
-		}
-		if err == nil {
-			err = next(&r)
-		}
-		if err != nil {
-			return nil, r.wrapErr(err)
-		}
+		r.Fail(cmp.Or(d.scope.Limits.CheckMembers(int64(len(variables))), d.scope.CountValues(1)))
+		next(&r)
 	}
-	return variables, nil
+	return variables, r.variableErr()
 }
 
-// topLevel reads a plain variable, and only notes where a compressed one lies.
-func (r *reader) topLevel() error {
-	e, err := r.tag()
-	if err != nil {
-		return err
+// variableErr returns the error, with the name and the offset of the variable.
+func (r *reader) variableErr() error {
+	if !r.Failed() {
+		return nil
 	}
+	r.FailedAt(r.name)
+	return fault.AtOffset(r.Err(), r.offset)
+}
+
+// topLevel reads a plain variable. Of a compressed one it only records the position.
+func (r *reader) topLevel() {
+	e := r.tag()
 	if e.typ != miMatrix && e.typ != miCompressed || e.size < tagSize {
-		return fault.Damaged("expected a variable, found an element of type %d and %d bytes", e.typ, e.size)
+		r.damaged("expected a variable, found an element of type %d and %d bytes", e.typ, e.size)
+		return
 	}
 	end := e.offset + e.size
 	r.end = min(end, r.file.Size())
@@ -143,48 +144,38 @@ func (r *reader) topLevel() error {
 	if e.typ == miCompressed {
 		r.compressed = e.size
 	} else {
-		r.value, err = r.matrixBody(end, 1)
+		r.value = r.matrixBody(end, 1)
 	}
 	if r.at == end-r.overstated {
 		end = r.at
 	}
 	r.at = end // there is no padding between variables
-	return cmp.Or(r.file.Check(e.offset, end-e.offset), err)
+	if err := r.file.Check(e.offset, end-e.offset); err != nil && !errors.Is(r.Err(), fault.ErrTruncated) {
+		r.Failure = walk.Failure{} // a file that is cut short explains any other error
+		r.Fail(err)
+	}
 }
 
-func (r *reader) compressedVariable() error {
-	err := r.inflatedVariable(math.MaxInt64)
-	if !errors.Is(err, fault.ErrTruncated) {
-		return err
+func (r *reader) compressedVariable() {
+	r.inflatedVariable(math.MaxInt64)
+	if !errors.Is(r.Err(), fault.ErrTruncated) {
+		return
 	}
-	// The stream may be whole, and its tag overstated; see reader.overstated.
+	// The stream may be complete, and only the size in its tag too large; see reader.overstated.
 	if size, whole := r.measure(); whole {
-		r.errPath = nil
-		return r.inflatedVariable(size)
+		r.Failure = walk.Failure{}
+		r.inflatedVariable(size)
 	}
-	return err
 }
 
 // inflatedVariable reads a compressed variable that has no more than maxSize bytes.
-func (r *reader) inflatedVariable(maxSize int64) error {
+func (r *reader) inflatedVariable(maxSize int64) {
 	err := r.peek(min(r.compressed, peekStored), maxSize)
 	if err != nil && r.compressed > peekStored {
 		err = r.peek(r.compressed, maxSize)
 	}
-	if err == nil {
-		r.value, err = r.matrixBody(r.end, 1)
-	}
-	return err
-}
-
-// wrapErr adds the path of the value that failed, and the offset of its variable.
-func (r *reader) wrapErr(err error) error {
-	if err == nil {
-		return nil
-	}
-	path := append(r.errPath, r.name)
-	slices.Reverse(path)
-	return fault.AtOffset(fault.AtKey(err, strings.Join(path, ".")), r.offset)
+	r.Fail(err)
+	r.value = r.matrixBody(r.end, 1)
 }
 
 // attachSubsystem gives each opaque value the nameless variable that holds its
@@ -206,7 +197,7 @@ func attachSubsystem(variables []*variable) {
 // unbackedAllowance is the memory that any file may ask for without storing data for it.
 const unbackedAllowance = 16 << 20
 
-// reserveUnbacked accounts for memory that dimensions ask for but the file has no data for.
+// reserveUnbacked charges for memory that dimensions ask for, though the file stores no data for it.
 func (d *decoder) reserveUnbacked(size int64) error {
 	ratio := d.scope.Limits.ExpansionRatio
 	maxSize := max(unbackedAllowance, saturate.Mul(d.file.Size(), ratio))

@@ -2,20 +2,24 @@ package matfile
 
 import (
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/zlib"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// reader reads the elements of a variable. Its offsets count in the file or,
-// for a compressed variable, in the inflated bytes.
+// reader reads the elements of a variable. Its offsets count in the file or, for a compressed
+// variable, in the inflated bytes. It keeps its first error, after which reads give zero values.
 type reader struct {
 	*decoder
 	*variable
+	walk.Failure
 	at, end int64
 
 	window   []byte // the buffered bytes
@@ -26,9 +30,8 @@ type reader struct {
 	// adds 4 for each char matrix that fits a small element.
 	overstated int64
 
-	matrices int
+	matrices int64
 	blank    *tensor.Tensor
-	errPath  []string // the keys down to an error, innermost first
 }
 
 // element says where a data element's bytes lie.
@@ -37,29 +40,29 @@ type element struct {
 	offset, size int64
 }
 
-// need checks that the variable has n bytes at offset.
-func (r *reader) need(offset, n int64) error {
+// need checks that the variable has n bytes at offset, and reports whether reading can go on.
+func (r *reader) need(offset, n int64) bool {
 	switch left := max(0, r.end-offset); {
 	case n <= left:
-		return nil
 	case r.compressed == 0 && r.end == r.file.Size():
-		return fault.Truncated("%d bytes are needed at byte %d, but only %d are left", n, offset, left)
+		r.Fail(fault.Truncated("%d bytes are needed at byte %d, but only %d are left", n, offset, left))
 	default:
-		return fault.Damaged("%d bytes are needed, but the variable has only %d left", n, left)
+		r.damaged("%d bytes are needed, but the variable has only %d left", n, left)
 	}
+	return !r.Failed()
 }
 
-// bytes returns n bytes at offset, which are valid until the next call.
-func (r *reader) bytes(offset, n int64) ([]byte, error) {
-	if err := r.need(offset, n); err != nil || n == 0 {
-		return nil, err
+func (r *reader) damaged(format string, args ...any) { r.Fail(fault.Damaged(format, args...)) }
+
+// bytes returns n bytes at offset, which are valid until the next call, or nil.
+func (r *reader) bytes(offset, n int64) []byte {
+	if !r.need(offset, n) || n == 0 {
+		return nil
 	}
-	if offset < r.windowAt || offset+n > r.windowAt+int64(len(r.window)) {
-		if err := r.fetch(offset, n); err != nil {
-			return nil, err
-		}
+	if (offset < r.windowAt || offset+n > r.windowAt+int64(len(r.window))) && r.Fail(r.fetch(offset, n)) {
+		return nil
 	}
-	return r.window[offset-r.windowAt:][:n], nil
+	return r.window[offset-r.windowAt:][:n]
 }
 
 const minReadAhead = 4 << 10
@@ -111,10 +114,10 @@ func (r *reader) peek(stored, maxSize int64) error {
 	if _, err := io.ReadFull(stream, head[:tagSize]); err != nil {
 		return err
 	}
-	if typ := elementType(r.uint32(head)); typ != miMatrix {
+	if typ := elementType(r.Uint32(head)); typ != miMatrix {
 		return fault.Damaged("expected a compressed variable, found an element of type %d", typ)
 	}
-	r.at, r.end = tagSize, min(maxSize, tagSize+int64(r.uint32(head[4:])))
+	r.at, r.end = tagSize, min(maxSize, tagSize+int64(r.Uint32(head[4:])))
 	r.window = head[:min(peekSize, r.end)]
 	if _, err := io.ReadFull(stream, r.window[tagSize:]); err != nil {
 		return err
@@ -170,55 +173,53 @@ func (r *reader) section(offset, n int64) (*storage.Storage, error) {
 }
 
 // tag reads a tag and stops after it. The size is not checked.
-func (r *reader) tag() (element, error) {
-	b, err := r.bytes(r.at, tagSize)
-	if err != nil {
-		return element{}, err
+func (r *reader) tag() element {
+	b := r.bytes(r.at, tagSize)
+	if b == nil {
+		return element{}
 	}
 	r.at += tagSize
-	first := r.uint32(b)
+	first := r.Uint32(b)
 	small := int64(first >> 16)
 	switch {
 	case small == 0:
-		return element{elementType(first), r.at, int64(r.uint32(b[4:]))}, nil
+		return element{elementType(first), r.at, int64(r.Uint32(b[4:]))}
 	case small > 4:
-		return element{}, fault.Damaged("a small element claims %d bytes, but has room for 4", small)
+		r.damaged("a small element claims %d bytes, but has room for 4", small)
+		return element{}
 	}
-	return element{elementType(first & 0xffff), r.at - 4, small}, nil
+	return element{elementType(first & 0xffff), r.at - 4, small}
 }
 
 // next steps over an element that is not a matrix.
-func (r *reader) next() (element, error) {
-	e, err := r.tag()
-	if err != nil {
-		return e, err
-	}
+func (r *reader) next() element {
+	e := r.tag()
 	if e.offset == r.at {
 		r.at += e.size + padding(e.size)
 	}
-	return e, r.need(e.offset, e.size)
+	r.need(e.offset, e.size)
+	return e
 }
 
 // field returns the bytes of the next element, which must have one of the types.
-func (r *reader) field(what string, types ...elementType) ([]byte, error) {
-	e, err := r.next()
-	if err != nil {
-		return nil, err
+func (r *reader) field(what string, types ...elementType) []byte {
+	e := r.next()
+	if !slices.Contains(types, e.typ) {
+		r.damaged("expected %s, found an element of type %d", what, e.typ)
 	}
-	for _, t := range types {
-		if e.typ == t {
-			return r.bytes(e.offset, e.size)
-		}
-	}
-	return nil, fault.Damaged("expected %s, found an element of type %d", what, e.typ)
+	return r.bytes(e.offset, e.size)
 }
 
 // keep returns a finished array as a tensor, and records it for the load to read.
-func (r *reader) keep(a *array.Array, err error) (any, error) {
-	if err != nil {
-		return nil, err
+func (r *reader) keep(a *array.Array) *tensor.Tensor {
+	if !r.Fail(r.scope.Reserve(budget.Tensor)) { // far more than a small matrix takes in the file
+		r.arrays = append(r.arrays, a)
 	}
-	r.arrays = append(r.arrays, a)
-	const overhead = 512 // an array and its storage take more memory than a small matrix does in the file
-	return (*tensor.Tensor)(a), r.scope.Reserve(overhead)
+	return (*tensor.Tensor)(a)
+}
+
+// array records err, and returns a.
+func (r *reader) array(a *array.Array, err error) *array.Array {
+	r.Fail(err)
+	return a
 }

@@ -71,18 +71,19 @@ func planFile(tree any, sc *scope.Scope) (plans []*plan, subsystem *plan, err er
 	}
 	b := builder{scope: sc}
 	for key, value := range root.All() {
-		p, err := b.variable(key, value)
-		if err != nil {
-			return nil, nil, fault.AtKey(err, strings.Join(b.path, "."))
+		b.plan = &plan{name: b.validName(key)}
+		b.value(b.name, value)
+		if b.FailedAt(key) {
+			return nil, nil, b.Err()
 		}
-		plans = append(plans, p)
+		plans = append(plans, b.plan)
 	}
 	if b.subsystem != nil {
 		b.plan = new(plan)
 		subsystem = b.plan
-		err = b.value("", b.subsystem)
+		b.value("", b.subsystem)
 	}
-	return plans, subsystem, err
+	return plans, subsystem, b.Err()
 }
 
 // writtenChildren adds what a function handle or an opaque value holds to the children that have paths.

@@ -116,42 +116,22 @@ const (
 
 func padding(size int64) int64 { return -size & 7 }
 
-// endian is a file's byte order.
-type endian struct{ big bool }
-
-func (e endian) order() dtype.Order { return dtype.Order{Big: e.big} }
-
-func (e endian) uint16(b []byte) uint16 {
-	if e.big {
-		return binary.BigEndian.Uint16(b)
-	}
-	return binary.LittleEndian.Uint16(b)
-}
-
-func (e endian) uint32(b []byte) uint32 {
-	if e.big {
-		return binary.BigEndian.Uint32(b)
-	}
-	return binary.LittleEndian.Uint32(b)
-}
-
 // versionOf returns 0 if head does not have a header's byte-order mark.
-func versionOf(head []byte) (uint16, endian) {
-	if len(head) < headerSize {
-		return 0, endian{}
+func versionOf(head []byte) (uint16, binary.ByteOrder) {
+	if len(head) >= headerSize {
+		for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+			if order.Uint16(head[versionAt+2:]) == 'M'<<8|'I' {
+				return order.Uint16(head[versionAt:]), order
+			}
+		}
 	}
-	mark := string(head[versionAt+2 : headerSize])
-	if mark != "IM" && mark != "MI" {
-		return 0, endian{}
-	}
-	e := endian{big: mark == "MI"}
-	return e.uint16(head[versionAt:]), e
+	return 0, nil
 }
 
 // hasSignature also requires text at the start and a variable after the header,
 // since the signature alone lies where other formats have arbitrary data.
 func hasSignature(head []byte) bool {
-	version, e := versionOf(head)
+	version, order := versionOf(head)
 	switch {
 	case version == version73:
 		return bytes.HasPrefix(head, []byte("MATLAB"))
@@ -160,7 +140,7 @@ func hasSignature(head []byte) bool {
 	case len(head) < headerSize+4:
 		return true
 	}
-	first := elementType(e.uint32(head[headerSize:]))
+	first := elementType(order.Uint32(head[headerSize:]))
 	return first == miMatrix || first == miCompressed
 }
 
@@ -168,20 +148,20 @@ func hasSignature(head []byte) bool {
 func isVersion4(head []byte) bool { return bytes.IndexByte(head[:min(4, len(head))], 0) >= 0 }
 
 // checkHeader returns the byte order of a file of version 5 to 7.
-func checkHeader(head []byte) (endian, error) {
+func checkHeader(head []byte) (binary.ByteOrder, error) {
 	starts := func(prefix string) bool { return bytes.HasPrefix(head, []byte(prefix)) }
-	version, e := versionOf(head)
+	version, order := versionOf(head)
 	switch {
 	case version == version5:
-		return e, nil
+		return order, nil
 	case starts("\x89HDF"):
-		return e, fault.Unsupported("this is an HDF5 file with no MAT-file header; read it with package hdf5, or save it again with -v7")
+		return nil, fault.Unsupported("this is an HDF5 file with no MAT-file header; read it with package hdf5, or save it again with -v7")
 	case starts("# Created by Octave"), starts("Octave-1-"):
-		return e, fault.Unsupported("this is GNU Octave's own format, not a MAT-file; save it again with -v7")
+		return nil, fault.Unsupported("this is GNU Octave's own format, not a MAT-file; save it again with -v7")
 	case version != 0:
-		return e, fault.Unsupported("the MAT-file version %#04x is unknown; save it again with -v7", version)
+		return nil, fault.Unsupported("the MAT-file version %#04x is unknown; save it again with -v7", version)
 	case len(head) < headerSize:
-		return e, fault.Truncated("a MAT-file's header has %d bytes, but the file has only %d", headerSize, len(head))
+		return nil, fault.Truncated("a MAT-file's header has %d bytes, but the file has only %d", headerSize, len(head))
 	}
-	return e, fault.Damaged("this is not a MAT-file: expected IM or MI at byte %d, found %q", versionAt+2, head[versionAt+2:headerSize])
+	return nil, fault.Damaged("this is not a MAT-file: expected IM or MI at byte %d, found %q", versionAt+2, head[versionAt+2:headerSize])
 }

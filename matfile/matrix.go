@@ -2,12 +2,11 @@ package matfile
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/tensor"
 )
 
 // header is how every matrix element starts.
@@ -21,42 +20,27 @@ type header struct {
 
 // matrix reads a value that lies inside depth containers. Like SciPy it
 // continues from where the contents end, because some writers get the tag's size wrong.
-func (r *reader) matrix(depth int) (any, error) {
+func (r *reader) matrix(depth int) any {
 	r.matrices++
-	if r.matrices%1024 == 0 {
-		if err := r.scope.Canceled(); err != nil {
-			return nil, err
-		}
-	}
-	e, err := r.tag()
+	r.Fail(r.scope.Poll(r.matrices))
+	e := r.tag()
 	switch {
-	case err != nil:
-		return nil, err
 	case e.typ != miMatrix || e.offset != r.at:
-		return nil, fault.Damaged("expected a matrix, found an element of type %d", e.typ)
-	case e.size == 0:
-		return r.unassigned()
+		r.damaged("expected a matrix, found an element of type %d", e.typ)
+		return nil
+	case e.size > 0:
+		return r.matrixBody(e.offset+e.size, depth)
+	case r.blank == nil:
+		r.blank = r.keep(r.array(array.Wrap(nil, dtype.Float64, dtype.Native, []int{0, 0})))
 	}
-	return r.matrixBody(e.offset+e.size, depth)
-}
-
-// unassigned returns the [] of a cell or a field that was never given a value.
-func (r *reader) unassigned() (any, error) {
-	if r.blank == nil {
-		blank, err := r.keep(array.Wrap(nil, dtype.Float64, dtype.Native, []int{0, 0}))
-		if err != nil {
-			return nil, err
-		}
-		r.blank = blank.(*tensor.Tensor)
-	}
-	return r.blank, nil
+	return r.blank // the [] of a cell or a field that was never given a value
 }
 
 // matrixBody reads what follows a matrix's tag, which says that it stops at end.
-func (r *reader) matrixBody(end int64, depth int) (any, error) {
-	h, err := r.header()
-	if err != nil {
-		return nil, err
+func (r *reader) matrixBody(end int64, depth int) any {
+	h := r.header()
+	if r.Failed() {
+		return nil
 	}
 	if depth == 1 {
 		r.name = h.name
@@ -65,33 +49,31 @@ func (r *reader) matrixBody(end int64, depth int) (any, error) {
 		h.class = mxSparse
 	}
 	numeric := h.class.dtype() != ""
-	if !numeric || h.complex {
-		if err := r.inflate(); err != nil {
-			return nil, err
-		}
+	if (!numeric || h.complex) && r.Fail(r.inflate()) {
+		return nil
 	}
 	switch h.class {
 	case mxCell:
 		return r.cell(h, depth)
 	case mxStruct:
 		return r.structure(h, depth)
-	case mxObject:
-		return r.object(h, depth)
+	case mxObject: // of a class from before classdef: a struct with a class's name
+		return newObject(r.identifier(), r.structure(h, depth))
 	case mxFunction:
-		return r.function(depth)
+		return newInert(functionClass, r.contents(depth))
 	case mxOpaque:
 		return r.opaque(depth)
 	case mxChar:
-		text, err := r.char(h, depth)
+		text := r.char(h, depth)
 		if end-r.at == 4 {
 			r.overstated += 4
 		}
-		return text, err
+		return text
 	case mxSparse:
 		return r.keep(r.sparse(h))
 	}
 	if !numeric {
-		return nil, fault.Damaged("a matrix has the unknown class %d", h.class)
+		r.damaged("a matrix has the unknown class %d", h.class)
 	}
 	return r.keep(r.dense(h))
 }
@@ -99,52 +81,45 @@ func (r *reader) matrixBody(end int64, depth int) (any, error) {
 // isOctaveSparse detects a sparse logical matrix from Octave, which gives it the class of a dense one.
 func (r *reader) isOctaveSparse(end int64) bool {
 	start := r.at
-	e, err := r.next() // the next read reports any error
+	e := r.next()
 	more := r.at+2*tagSize <= end
 	r.at = start
-	return err == nil && e.typ == miInt32 && more
+	return e.typ == miInt32 && more
 }
 
-func (r *reader) header() (h header, err error) {
-	b, err := r.field("a matrix's flags", miUint32, miInt32)
-	if err != nil {
-		return h, err
-	}
+func (r *reader) header() header {
+	b := r.field("a matrix's flags", miUint32, miInt32)
 	if len(b) != 8 {
-		return h, fault.Damaged("expected 8 bytes of flags, found %d", len(b))
+		r.damaged("expected 8 bytes of flags, found %d", len(b))
+		return header{}
 	}
-	flags := r.uint32(b)
-	h = header{class: class(flags), logical: flags&flagLogical != 0, complex: flags&flagComplex != 0}
+	flags := r.Uint32(b)
+	h := header{class: class(flags), logical: flags&flagLogical != 0, complex: flags&flagComplex != 0}
 	if h.class != mxOpaque {
-		h.dims, err = r.dimensions()
-		if err != nil {
-			return h, err
-		}
+		h.dims = r.dimensions()
 	}
 	h.count = countOf(h.dims)
-	h.name, err = r.identifier()
-	return h, err
+	h.name = r.identifier()
+	return h
 }
 
-func (r *reader) dimensions() ([]int, error) {
-	b, err := r.field("a matrix's dimensions", miInt32, miUint32)
-	if err != nil {
-		return nil, err
-	}
+func (r *reader) dimensions() []int {
+	b := r.field("a matrix's dimensions", miInt32, miUint32)
 	if len(b) == 0 || len(b)%4 != 0 {
-		return nil, fault.Damaged("a matrix has %d bytes of dimensions, which take 4 each", len(b))
+		r.damaged("a matrix has %d bytes of dimensions, which take 4 each", len(b))
 	}
-	if err := r.scope.Limits.CheckRank(len(b) / 4); err != nil {
-		return nil, err
+	if r.Fail(r.scope.Limits.CheckRank(len(b) / 4)) {
+		return nil
 	}
 	dims := make([]int, len(b)/4)
 	for i := range dims {
-		dims[i], err = array.Dim(int64(int32(r.uint32(b[4*i:]))))
-		if err != nil {
-			return nil, err
+		dim, err := array.Dim(int64(int32(r.Uint32(b[4*i:]))))
+		if r.Fail(err) {
+			return nil
 		}
+		dims[i] = dim
 	}
-	return dims, nil
+	return dims
 }
 
 func countOf(dims []int) int64 {
@@ -155,26 +130,21 @@ func countOf(dims []int) int64 {
 	return count
 }
 
-func (r *reader) identifier() (string, error) {
-	b, err := r.field("a name", miInt8, miUint8, miUTF8)
-	if err != nil {
-		return "", err
+func (r *reader) identifier() string { return r.parseName(r.field("a name", miInt8, miUint8, miUTF8)) }
+
+// parseName returns the text of b up to its first NUL.
+func (r *reader) parseName(b []byte) string {
+	b, _, _ = bytes.Cut(b, []byte{0})
+	if len(b) > maxNameSize {
+		r.damaged("a name has %d bytes; at most %d are possible", len(b), maxNameSize)
+		return ""
 	}
-	return parseName(b)
+	return narrowText(b)
 }
 
 // maxNameSize is far above MATLAB's own limit. Without one, hashing a field's
 // name for each element of a struct array would take quadratic time.
 const maxNameSize = 4096
-
-// parseName returns the text of b up to its first NUL.
-func parseName(b []byte) (string, error) {
-	b, _, _ = bytes.Cut(b, []byte{0})
-	if len(b) > maxNameSize {
-		return "", fault.Damaged("a name has %d bytes; at most %d are possible", len(b), maxNameSize)
-	}
-	return narrowText(b), nil
-}
 
 // dtype returns the type of the matrix's elements in the tree.
 func (h header) dtype() dtype.Type {
@@ -191,14 +161,11 @@ func (h header) dtype() dtype.Type {
 	return h.class.dtype()
 }
 
-func (r *reader) dense(h header) (*array.Array, error) {
-	return joinParts(h.dtype(), func() (*array.Array, error) {
-		e, stored, err := r.numbers()
-		if err != nil {
-			return nil, err
-		}
+func (r *reader) dense(h header) *array.Array {
+	return r.joinParts(h.dtype(), func() *array.Array {
+		e, stored := r.numbers()
 		if need := saturate.Mul(h.count, int64(stored.Size())); need != e.size {
-			return nil, fault.Damaged("a matrix of shape %v has %d bytes of %s", h.dims, e.size, stored)
+			r.damaged("a matrix of shape %v has %d bytes of %s", h.dims, e.size, stored)
 		}
 		if stored == dtype.Uint8 && h.dtype() == dtype.Bool {
 			stored = dtype.Bool
@@ -208,40 +175,38 @@ func (r *reader) dense(h header) (*array.Array, error) {
 }
 
 // joinParts makes an array of type t from the next part or, if t is complex, the next two.
-func joinParts(t dtype.Type, next func() (*array.Array, error)) (*array.Array, error) {
-	re, err := next()
-	if err != nil {
-		return nil, err
+func (r *reader) joinParts(t dtype.Type, next func() *array.Array) *array.Array {
+	re := next()
+	if t.Kind() != dtype.Complex && !r.Failed() {
+		return r.array(re.Convert(t))
 	}
-	if t.Kind() != dtype.Complex {
-		return re.Convert(t)
+	if im := next(); !r.Failed() {
+		return r.array(array.Complex(t, re, im))
 	}
-	im, err := next()
-	if err != nil {
-		return nil, err
-	}
-	return array.Complex(t, re, im)
+	return nil
 }
 
 // numbers steps over an element of numbers, and returns the type that they are stored in.
-func (r *reader) numbers() (element, dtype.Type, error) {
-	e, err := r.next()
+func (r *reader) numbers() (element, dtype.Type) {
+	e := r.next()
 	stored := e.typ.dtype()
-	if err == nil && stored == "" {
-		err = fault.Damaged("expected numbers, found an element of type %d", e.typ)
+	if stored == "" {
+		r.damaged("expected numbers, found an element of type %d", e.typ)
+		return e, dtype.Uint8 // callers divide by its size
 	}
-	return e, stored, err
+	return e, stored
 }
 
 // view returns, unread, the column-major array that starts at offset.
-func (r *reader) view(offset int64, stored dtype.Type, dims []int) (*array.Array, error) {
+func (r *reader) view(offset int64, stored dtype.Type, dims []int) *array.Array {
 	size := saturate.Mul(countOf(dims), int64(stored.Size()))
-	if err := r.need(offset, size); err != nil {
-		return nil, err
+	if !r.need(offset, size) {
+		return nil
 	}
 	s, err := r.section(offset, size)
-	if err != nil {
-		return nil, err
+	if r.Fail(err) {
+		return nil
 	}
-	return array.New(s, array.Layout{DType: stored, Order: r.order(), Shape: dims, Fortran: true})
+	order := dtype.Order{Big: r.ByteOrder == binary.BigEndian}
+	return r.array(array.New(s, array.Layout{DType: stored, Order: order, Shape: dims, Fortran: true}))
 }

@@ -3,6 +3,7 @@ package matfile
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -23,15 +24,6 @@ type gap struct {
 }
 
 func (p *plan) size() int64 { return int64(len(p.bytes)) + p.streamed }
-
-// fits checks that the variable can take n more bytes.
-func (p *plan) fits(n int64) error {
-	if n > math.MaxInt32-p.size() {
-		return fault.Shape("a variable in a MAT-file holds under 2 GiB, and this one needs %d bytes or more; "+
-			"split it into several variables, or save it as .npz or .safetensors", p.size()+n)
-	}
-	return nil
-}
 
 func appendTag(b []byte, typ elementType, size int64) []byte {
 	return binary.LittleEndian.AppendUint64(b, uint64(size)<<32|uint64(typ))
@@ -60,18 +52,6 @@ func (p *plan) integers(typ elementType, values ...int) {
 	p.element(typ, data)
 }
 
-// numbers adds an element of a's numbers in row-major order, without reading them.
-func (p *plan) numbers(a *array.Array) error {
-	if err := p.fits(a.Size()); err != nil {
-		return err
-	}
-	p.bytes = appendTag(p.bytes, numberTypeOf(a.DType()).element, a.Size())
-	p.gaps = append(p.gaps, gap{len(p.bytes), a})
-	p.streamed += a.Size()
-	p.pad(a.Size())
-	return nil
-}
-
 // matrixHeader is the start of a matrix element, for writing.
 type matrixHeader struct {
 	name     string
@@ -81,31 +61,48 @@ type matrixHeader struct {
 	dims     []int
 }
 
-// matrix adds a matrix element whose contents body adds.
-func (p *plan) matrix(o matrixHeader, body func() error) error {
-	if err := checkDims(o.dims); err != nil {
-		return err
+// fits checks that the variable can take n more bytes, and reports whether building can go on.
+func (b *builder) fits(n int64) bool {
+	if n > math.MaxInt32-b.size() {
+		b.Fail(fault.Shape("a variable in a MAT-file holds under 2 GiB, and this one needs %d bytes or more; "+
+			"split it into several variables, or save it as .npz or .safetensors", b.size()+n))
 	}
-	p.bytes = appendTag(p.bytes, miMatrix, 0)
-	sizeAt, start := len(p.bytes)-4, p.size()
-	p.integers(miUint32, int(o.class)|o.flags, o.capacity)
+	return !b.Failed()
+}
+
+// numbers adds an element of a's numbers in row-major order, without reading them.
+// It takes the results of the call that made a.
+func (b *builder) numbers(a *array.Array, err error) {
+	if b.Fail(err) || !b.fits(a.Size()) {
+		return
+	}
+	b.bytes = appendTag(b.bytes, numberTypeOf(a.DType()).element, a.Size())
+	b.gaps = append(b.gaps, gap{len(b.bytes), a})
+	b.streamed += a.Size()
+	b.pad(a.Size())
+}
+
+// matrix adds a matrix element whose contents body adds. After an error it does nothing.
+func (b *builder) matrix(o matrixHeader, body func()) {
+	if b.Fail(checkDims(o.dims)) {
+		return
+	}
+	b.bytes = appendTag(b.bytes, miMatrix, 0)
+	sizeAt, start := len(b.bytes)-4, b.size()
+	b.integers(miUint32, int(o.class)|o.flags, o.capacity)
 	if o.class != mxOpaque {
-		p.integers(miInt32, o.dims...)
+		b.integers(miInt32, o.dims...)
 	}
-	p.element(miInt8, []byte(o.name))
-	if err := body(); err != nil {
-		return err
-	}
-	binary.LittleEndian.PutUint32(p.bytes[sizeAt:], uint32(p.size()-start))
-	return p.fits(0)
+	b.element(miInt8, []byte(o.name))
+	body()
+	binary.LittleEndian.PutUint32(b.bytes[sizeAt:], uint32(b.size()-start))
+	b.fits(0)
 }
 
 func checkDims(dims []int) error {
-	for _, dim := range dims {
-		if int64(dim) > math.MaxInt32 {
-			return fault.Shape("a MAT-file cannot hold the shape %v: a dimension must be under 2^31, and a variable under 2 GiB; "+
-				"split it, or save it as .npz or .safetensors", dims)
-		}
+	if slices.ContainsFunc(dims, func(dim int) bool { return int64(dim) > math.MaxInt32 }) {
+		return fault.Shape("a MAT-file cannot hold the shape %v: a dimension must be under 2^31, and a variable under 2 GiB; "+
+			"split it, or save it as .npz or .safetensors", dims)
 	}
 	return nil
 }

@@ -2,12 +2,13 @@ package matfile
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 )
 
@@ -17,111 +18,72 @@ type characters struct {
 	narrow bool   // the units are bytes instead
 }
 
-func (r *reader) char(h header, depth int) (any, error) {
-	e, err := r.next()
-	if err != nil || h.count == 0 {
-		return "", err
+func (r *reader) char(h header, depth int) any {
+	e := r.next()
+	if h.count == 0 {
+		return ""
 	}
-	b, err := r.bytes(e.offset, e.size)
-	if err != nil {
-		return nil, err
-	}
-	if e.size == 0 { // MATLAB leaves out text that is all blank
-		if err := r.reserveUnbacked(saturate.Mul(h.count, bytesPerBlank)); err != nil {
-			return nil, err
-		}
+	b := r.bytes(e.offset, e.size)
+	if e.size == 0 && !r.Fail(r.reserveUnbacked(saturate.Mul(h.count, budget.Value))) { // MATLAB leaves out text that is all blank
 		e.typ = miUTF8
 		b = bytes.Repeat([]byte{' '}, int(h.count))
 	}
-	if err := r.scope.Reserve(saturate.Mul(int64(len(b)), bytesPerUnit)); err != nil {
-		return nil, err
+	if r.Fail(r.scope.Reserve(saturate.Mul(int64(len(b)), budget.TextByte))) {
+		return nil
 	}
-	c, err := r.characters(e.typ, b, h.count)
-	if err != nil {
-		return nil, err
-	}
+	c := r.characters(e.typ, b, h.count)
 	if int64(len(c.units)) < h.count {
-		return nil, fault.Damaged("a char array of shape %v has only %d characters", h.dims, len(c.units))
+		r.damaged("a char array of shape %v has only %d characters", h.dims, len(c.units))
+		return nil
 	}
-	return r.strings(c, h.dims, depth)
+	v, err := r.strings(c, h.dims, depth)
+	r.Fail(err)
+	return v
 }
-
-// The memory needed to decode one stored byte of text, and one omitted blank,
-// which at worst is a row of its own.
-const (
-	bytesPerUnit  = 6
-	bytesPerBlank = 64
-)
 
 // characters decodes b so as to get count units. Writers differ in what their
 // dimensions count: MATLAB UTF-16 units, SciPy code points, and Octave bytes.
-func (r *reader) characters(typ elementType, b []byte, count int64) (characters, error) {
-	var c characters
-	switch typ {
-	case miUTF8, miUint8, miInt8:
-		c.narrow = typ != miUTF8 || int64(len(b)) == count
-		if c.narrow {
-			c.units = unitsOf(b, 1, func(b []byte) rune { return rune(b[0]) })
-			break
-		}
-		c.units = bytes.Runes(b)
-		if int64(len(c.units)) < count {
-			c.units = splitPairs(c.units)
-		}
-	case miUTF16, miUint16, miInt16:
-		c.units = unitsOf(b, 2, func(b []byte) rune { return rune(r.uint16(b)) })
-		if int64(len(c.units)) > count {
-			c.units = joinPairs(c.units)
+func (r *reader) characters(typ elementType, b []byte, count int64) (c characters) {
+	switch {
+	case typ == miUint8 || typ == miInt8 || typ == miUTF8 && int64(len(b)) == count:
+		return characters{units: convert[rune](b), narrow: true}
+	case typ == miUTF16 || typ == miUint16 || typ == miInt16:
+		units := unitsOf(b, 2, r.Uint16)
+		c.units = convert[rune](units)
+		if int64(len(units)) > count {
+			c.units = utf16.Decode(units)
 		}
 		if typ == miUint16 && r.linux && r.compressed == 0 {
 			unpackUTF8(c.units)
 		}
-	case miUTF32, miUint32, miInt32:
-		c.units = unitsOf(b, 4, func(b []byte) rune { return rune(r.uint32(b)) })
-		if int64(len(c.units)) < count {
-			c.units = splitPairs(c.units)
-		}
+		return c
+	case typ == miUTF8:
+		c.units = bytes.Runes(b)
+	case typ == miUTF32 || typ == miUint32 || typ == miInt32:
+		c.units = convert[rune](unitsOf(b, 4, r.Uint32))
 	default:
-		return c, fault.Damaged("expected text, found an element of type %d", typ)
+		r.damaged("expected text, found an element of type %d", typ)
 	}
-	return c, nil
+	if int64(len(c.units)) < count {
+		c.units = convert[rune](utf16.Encode(c.units))
+	}
+	return c
 }
 
-func unitsOf(b []byte, size int, unit func([]byte) rune) []rune {
-	units := make([]rune, len(b)/size)
+func unitsOf[T any](b []byte, size int, unit func([]byte) T) []T {
+	units := make([]T, len(b)/size)
 	for i := range units {
 		units[i] = unit(b[i*size:])
 	}
 	return units
 }
 
-// splitPairs turns code points into UTF-16 units.
-func splitPairs(points []rune) []rune {
-	units := make([]rune, 0, len(points))
-	for _, p := range points {
-		if high, low := utf16.EncodeRune(p); high != utf8.RuneError {
-			units = append(units, high, low)
-		} else {
-			units = append(units, p)
-		}
+func convert[To, From byte | uint16 | uint32 | rune](units []From) []To {
+	converted := make([]To, len(units))
+	for i, unit := range units {
+		converted[i] = To(unit)
 	}
-	return units
-}
-
-// joinPairs turns surrogate pairs into code points, in place.
-func joinPairs(units []rune) []rune {
-	points := units[:0]
-	for i := 0; i < len(units); i++ {
-		p := units[i]
-		if utf16.IsSurrogate(p) && i+1 < len(units) {
-			if pair := utf16.DecodeRune(p, units[i+1]); pair != utf8.RuneError {
-				p = pair
-				i++
-			}
-		}
-		points = append(points, p)
-	}
-	return points
+	return converted
 }
 
 // unpackUTF8 repairs files from MATLAB's save -v6 on Linux, which puts both bytes
@@ -151,19 +113,18 @@ func narrowText(b []byte) string {
 	if utf8.Valid(b) {
 		return string(b)
 	}
-	return string(unitsOf(b, 1, func(b []byte) rune { return rune(b[0]) }))
+	return string(convert[rune](b))
 }
 
-// text returns the string of one row, which it may overwrite. As in SciPy, NULs at the end are padding.
+// text returns the string of one row. As in SciPy, NULs at the end are padding.
 func (c characters) text(row []rune) string {
-	if !c.narrow {
-		return strings.TrimRight(string(joinPairs(row)), "\x00")
+	if c.narrow {
+		return narrowText(bytes.TrimRight(convert[byte](row), "\x00"))
 	}
-	b := make([]byte, len(row))
-	for i, unit := range row {
-		b[i] = byte(unit)
+	if slices.ContainsFunc(row, utf16.IsSurrogate) && slices.Max(row) <= math.MaxUint16 {
+		row = utf16.Decode(convert[uint16](row))
 	}
-	return narrowText(bytes.TrimRight(b, "\x00"))
+	return strings.TrimRight(string(row), "\x00")
 }
 
 // strings returns the string of a single row, or a list of the rows. The array is not empty.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unicode"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -28,62 +29,61 @@ const (
 )
 
 func (d *decoder) version4(head []byte) ([]*variable, error) {
-	d.big = len(head) >= 4 && binary.LittleEndian.Uint32(head) > largestCode4
+	d.ByteOrder = binary.LittleEndian
+	if len(head) >= 4 && d.Uint32(head) > largestCode4 {
+		d.ByteOrder = binary.BigEndian
+	}
 	return d.scan(0, (*reader).variable4)
 }
 
-func (r *reader) variable4() error {
-	h, stored, form, err := r.header4()
-	if err != nil {
-		return err
+func (r *reader) variable4() {
+	h, stored, form := r.header4()
+	if r.Failed() {
+		return
 	}
 	t := stored
 	if h.complex && form != sparse4 {
 		t = dtype.Complex128
 	}
-	a, err := joinParts(t, func() (*array.Array, error) {
-		part, err := r.view(r.at, stored, h.dims)
-		if err == nil {
+	a := r.joinParts(t, func() *array.Array {
+		part := r.view(r.at, stored, h.dims)
+		if part != nil {
 			r.at += part.Size()
 		}
-		return part, err
+		return part
 	})
 	switch {
-	case err != nil:
+	case r.Failed():
 	case form == text4:
-		r.value, err = r.text4(a)
+		r.value = r.text4(a)
 	case form == sparse4:
-		r.value, err = r.keep(r.sparse4(a))
+		r.value = r.keep(r.array(r.sparse4(a)))
 	default:
-		r.value, err = r.keep(a, nil)
+		r.value = r.keep(a)
 	}
-	return err
 }
 
-func (r *reader) header4() (h header, stored dtype.Type, form uint32, err error) {
-	b, err := r.bytes(r.at, header4Size)
-	if err != nil {
-		return h, "", 0, err
+func (r *reader) header4() (h header, stored dtype.Type, form uint32) {
+	b := r.bytes(r.at, header4Size)
+	if b == nil {
+		return h, "", 0
 	}
-	code, imaginary, nameSize := r.uint32(b), r.uint32(b[12:]), int64(r.uint32(b[16:]))
-	rows, columns := int(int32(r.uint32(b[4:]))), int(int32(r.uint32(b[8:])))
+	code, imaginary, nameSize := r.Uint32(b), r.Uint32(b[12:]), int64(r.Uint32(b[16:]))
+	rows, columns := int(int32(r.Uint32(b[4:]))), int(int32(r.Uint32(b[8:])))
 	machine, precision, form := code/1000, code/10%100, code%10
 	switch {
 	case code > largestCode4 || int(precision) >= len(precisions4) || form > sparse4 || imaginary > 1 || rows < 0 || columns < 0 || nameSize == 0:
-		return h, "", 0, fault.Damaged("expected a MAT-file's header or a variable of version 4, found the bytes %x", b)
+		r.damaged("expected a MAT-file's header or a variable of version 4, found the bytes %x", b)
+		return h, "", 0
 	case machine > 1:
-		return h, "", 0, fault.Unsupported("numbers in VAX and Cray formats are not supported")
+		r.Fail(fault.Unsupported("numbers in VAX and Cray formats are not supported"))
 	}
-	b, err = r.bytes(r.at+header4Size, nameSize)
-	if err != nil {
-		return h, "", 0, err
-	}
+	r.name = r.parseName(r.bytes(r.at+header4Size, nameSize))
 	r.at += header4Size + nameSize
-	r.name, err = parseName(b)
-	if err == nil && r.name == "" {
-		err = fault.Damaged("a variable has no name")
+	if r.name == "" {
+		r.damaged("a variable has no name")
 	}
-	return header{dims: []int{rows, columns}, complex: imaginary == 1}, precisions4[precision], form, err
+	return header{dims: []int{rows, columns}, complex: imaginary == 1}, precisions4[precision], form
 }
 
 // columnMajor reads all of a matrix, in the order of the file.
@@ -91,7 +91,7 @@ func (r *reader) columnMajor(a *array.Array) ([]float64, error) {
 	if a.DType().Kind() == dtype.Complex {
 		return nil, fault.Damaged("text has an imaginary part")
 	}
-	if err := r.scope.Reserve(a.Count() * 16); err != nil { // the numbers, and the text or entries built from them
+	if err := r.scope.Reserve(a.Count() * budget.Item); err != nil { // the numbers, and the text or entries built from them
 		return nil, err
 	}
 	a, err := reversed(a)
@@ -104,15 +104,16 @@ func (r *reader) columnMajor(a *array.Array) ([]float64, error) {
 // within reports whether x is a whole number from least to most.
 func within(x, least, most float64) bool { return x >= least && x <= most && x == math.Trunc(x) }
 
-func (r *reader) text4(a *array.Array) (any, error) {
+func (r *reader) text4(a *array.Array) any {
 	codes, err := r.columnMajor(a)
-	if err != nil || len(codes) == 0 {
-		return "", err
+	if r.Fail(err) || len(codes) == 0 {
+		return ""
 	}
 	c := characters{units: make([]rune, len(codes)), narrow: true}
 	for i, code := range codes {
 		if !within(code, math.MinInt8, unicode.MaxRune) {
-			return nil, fault.Damaged("text has the character code %v", code)
+			r.damaged("text has the character code %v", code)
+			return nil
 		}
 		c.units[i] = rune(code)
 		if code < 0 {
@@ -120,7 +121,9 @@ func (r *reader) text4(a *array.Array) (any, error) {
 		}
 		c.narrow = c.narrow && code <= math.MaxUint8
 	}
-	return r.strings(c, a.Shape(), 1)
+	v, err := r.strings(c, a.Shape(), 1)
+	r.Fail(err)
+	return v
 }
 
 // sparse4 reads a table with columns for the row, the column, the value and

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
@@ -58,12 +59,8 @@ func (r *reader73) dense(n *node, d *hdf5file.Dataset) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	axes := make([]int, len(a.Shape()))
-	for i := range axes {
-		axes[i] = len(axes) - 1 - i
-	}
-	a, err = a.Permute(axes)
-	if err == nil && len(axes) < 2 {
+	a, err = reversed(a)
+	if err == nil && len(a.Shape()) < 2 {
 		a, err = a.Reshape([]int{int(a.Count()), 1})
 	}
 	if err != nil {
@@ -86,12 +83,12 @@ func elementsOf[T any](r *reader73, d *hdf5file.Dataset, t dtype.Type, bytesEach
 
 func (r *reader73) char(d *hdf5file.Dataset, depth int) (any, error) {
 	dims := dimensionsOf(d)
-	units, err := elementsOf[rune](r, d, dtype.Int32, bytesPerUnit)
+	units, err := elementsOf[rune](r, d, dtype.Int32, budget.TextByte)
 	if err != nil || len(units) == 0 {
 		return "", err
 	}
 	rows := grid(slices.Concat(dims[:1], dims[2:]))
-	if err := r.hdf5.Reserve(saturate.Mul(saturate.Add(countOf(rows), rows.innerLists()), bytesPerBlank)); err != nil {
+	if err := r.hdf5.Reserve(saturate.Mul(saturate.Add(countOf(rows), rows.innerLists()), budget.Value)); err != nil {
 		return nil, err
 	}
 	return r.strings(characters{units: units, narrow: d.Type.DType.Size() == 1}, dims, depth)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/hdf5file"
@@ -71,7 +72,7 @@ func (r *reader73) columns(n *node, links []hdf5file.Link, path string) (columns
 }
 
 func (r *reader73) emptyStructs(count int64) ([]any, error) {
-	if err := cmp.Or(r.reserveUnbacked(saturate.Mul(count, emptyDict)), r.scope.CountValues(count)); err != nil {
+	if err := cmp.Or(r.reserveUnbacked(saturate.Mul(count, budget.Container)), r.scope.CountValues(count)); err != nil {
 		return nil, err
 	}
 	items := make([]any, count)
@@ -95,8 +96,8 @@ func (r *reader73) structs(items []any, g grid, n *node) (any, error) {
 }
 
 // list also accounts for the inner lists, of which axes of length 1 make any number from few items.
-func (r *reader73) list(items []any, note shapeNote) (*nested.List, error) {
-	if err := r.reserveUnbacked(saturate.Mul(note.dims.innerLists(), emptyDict)); err != nil {
+func (r *reader73) list(items []any, note shapeNote) (any, error) {
+	if err := r.reserveUnbacked(saturate.Mul(note.dims.innerLists(), budget.Container)); err != nil {
 		return nil, err
 	}
 	return r.decoder.list(items, note)
