@@ -9,6 +9,8 @@ import (
 	"math/big"
 	"slices"
 
+	"golang.org/x/text/transform"
+
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -33,6 +35,9 @@ type Pickler struct {
 	memo     map[any]uint32
 	memoized uint32
 	depth    int
+
+	latin1    *transform.Writer // made once, because of its buffers
+	latin1Out struct{ io.Writer }
 }
 
 var le = binary.LittleEndian

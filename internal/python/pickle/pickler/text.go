@@ -1,7 +1,6 @@
 package pickler
 
 import (
-	"cmp"
 	"io"
 	"math"
 
@@ -85,8 +84,11 @@ func (p *Pickler) payload(data Payload) {
 	p.Fail(data.WriteTo(&size))
 	p.global("_codecs", "encode")
 	p.writeSized(0, opcode.BinUnicode, 0, Payload{int64(size), func(w io.Writer) error {
-		text := transform.NewWriter(w, charmap.ISO8859_1.NewDecoder())
-		return cmp.Or(data.WriteTo(text), text.Close())
+		if p.latin1 == nil {
+			p.latin1 = transform.NewWriter(&p.latin1Out, charmap.ISO8859_1.NewDecoder())
+		}
+		p.latin1Out.Writer = w
+		return data.WriteTo(p.latin1) // each byte is a whole character, so nothing stays buffered
 	}})
 	p.text("latin1")
 	p.op(opcode.Tuple2, opcode.Reduce)
