@@ -19,6 +19,8 @@ const (
 	YAMLNode      = 256       // a node of the YAML parser
 	Coordinates   = 16        // the position of one value of a sparse tensor
 	Time          = 24        // a time.Time
+	HDF5Object    = 512       // the parsed header of a group or a dataset
+	HDF5Chunk     = 32        // an entry in a dataset's index of chunks
 	Inflater      = 400 << 10 // an inflater, with its tables and buffers
 
 	// Walking and saving.
