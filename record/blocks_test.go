@@ -32,7 +32,9 @@ func TestBlocksIntoFields(t *testing.T) {
 
 	check.Equal(t, len(check.Must(tensor.View[uint8](check.Must(all["q4_k"].Blocks())))), 2*144)
 	check.Equal(t, check.Must(tensortest.Compare(all["q4_k"], decoded, tensortest.IgnoreDType())).String(), "equal")
-	check.Equal(t, check.Must(tensortest.Compare(all["q4_k"], all["q8_0"], tensortest.IgnoreDType())).OK(), false)
+	if c := check.Must(tensortest.Compare(all["q4_k"], all["q8_0"], tensortest.IgnoreDType())); c.OK() {
+		t.Errorf("got %v, want a difference", c)
+	}
 
 	check.Equal(t, check.Must(loadQ4K[[]float32](t, nil)), want)
 	check.Equal(t, slices.Concat(check.Must(loadQ4K(t, [][]float32{make([]float32, 256), make([]float32, 256)}))...), want)

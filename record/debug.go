@@ -13,7 +13,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// writeDebug writes the table of the Debug option. Uses is nil for a call that fills no fields.
+// writeDebug writes the table of the Debug option. For a call that fills no fields, uses is nil.
 func (s *settings) writeDebug(space *keyspace.Space, uses []use) error {
 	if s.debug == nil {
 		return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// draft is a value to be saved.
+// draft is a value to be saved, before it is made into flat or nested dicts.
 type draft struct {
 	kind    draftKind
 	value   any           // of a leaf
@@ -22,7 +22,7 @@ type draft struct {
 	items   []*draft
 	size    int64 // number of values, counting a shared one each time
 	tensors bool  // it holds a tensor
-	others  bool  // it holds something that has no place in a state dict
+	others  bool  // it holds something other than tensors and None
 }
 
 type draftKind uint8
@@ -55,8 +55,8 @@ func (d *draft) isEmpty() bool {
 	return isContainer && !slices.ContainsFunc(d.items, func(item *draft) bool { return !item.isEmpty() })
 }
 
-// promoteNumbers makes tensors of the fields that PyTorch would have as
-// parameters or buffers. Python's own floats are never narrower than float64.
+// promoteNumbers turns into tensors the scalar fields that are parameters or buffers in PyTorch:
+// the batch count, and narrow floats beside tensors, since a plain Python float is a float64.
 func (d *draft) promoteNumbers() {
 	d.others = false
 	for i, item := range d.items {
@@ -81,8 +81,8 @@ func keySegment(key any) string {
 	return nested.Repr(key)
 }
 
-// isStateDict reports whether d is saved flat. Below the root, a list or a map
-// with numbers for keys stays one, as an optimizer's state must.
+// isStateDict reports whether d is saved with flat keys. Below the root, a list or a map
+// with integer keys stays nested, as PyTorch needs for an optimizer's state.
 func (d *draft) isStateDict(root bool) bool {
 	if !d.tensors || d.others {
 		return false
@@ -132,7 +132,8 @@ func nestDotted(dict *nested.Dict, name string, made map[*nested.Dict]bool) (*ne
 		inner, _ := v.(*nested.Dict)
 		if !dotted || taken && !made[inner] {
 			return dict, name
-		} else if !taken {
+		}
+		if !taken {
 			inner = new(nested.Dict)
 			made[inner] = true
 			dict.Set(first, inner)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
@@ -19,20 +20,23 @@ import (
 	"github.com/tensorio/tensorio/textfile"
 )
 
-// encoder turns Go values into drafts, which say what a value holds before it
-// is decided where dicts end and dotted keys begin.
+// encoder turns Go values into drafts. Where dicts end and dotted keys begin
+// is decided afterwards, since that depends on all that a value holds.
 type encoder struct {
-	*settings
-	saver                    *dispatch.Saver
-	text, nests, tensorsOnly bool // what the format is like
+	scope        *scope.Scope
+	saver        *dispatch.Saver
+	format       codec.Traits
+	allowMissing bool
+	filtered     bool // an option leaves keys out
 
 	path   []string // not unwound after an error, so that it names the key
 	depth  int
 	steps  int64
-	drafts map[reference]*draft // nil while one is being made
+	drafts map[reference]*draft // nil for a value that is still being encoded
 	alive  []any                // keeps the addresses in drafts from being reused
 }
 
+// reference identifies a pointer, a map or a slice as one field saves it.
 type reference struct {
 	id     walk.ID
 	t      reflect.Type
@@ -47,7 +51,7 @@ func (e *encoder) root(src any) (any, error) {
 	if d.size > e.scope.Limits.Values {
 		return nil, fault.Limit("Values", e.scope.Limits.Values, "a count of %d values", d.size)
 	}
-	return d.tree(e.nests, true)
+	return d.tree(e.format.Nested, true)
 }
 
 func (e *encoder) child(key string, v reflect.Value, layout *fields.Layout) (*draft, error) {
@@ -73,11 +77,11 @@ func (e *encoder) encodeValue(v reflect.Value, layout *fields.Layout) (*draft, e
 	}
 	e.depth++
 	defer func() { e.depth-- }()
-	// A level can take a pointer and an adapter besides its container.
+	// One level of the tree can take three calls: a pointer, an adapter and the container.
 	if err := e.scope.Limits.CheckDepth(e.depth / 3); err != nil {
 		return nil, err
 	}
-	if kind := v.Kind(); kind != reflect.Pointer && kind != reflect.Map && kind != reflect.Slice || isNil(v) || kind == reflect.Slice && v.Len() == 0 {
+	if !isNillable(v.Type()) || v.IsNil() || v.Kind() == reflect.Slice && v.Len() == 0 {
 		return e.encodeNew(v, layout)
 	}
 	held := v.Interface()
@@ -109,7 +113,7 @@ func (e *encoder) encodeNew(v reflect.Value, layout *fields.Layout) (*draft, err
 	} else if ok {
 		return e.encodeValue(reflect.ValueOf(replacement), layout)
 	}
-	if layout == nil && !e.tensorsOnly && hasJSONMethod(t) {
+	if layout == nil && !e.format.NumbersAsTensors && hasJSONMethod(t) {
 		if self, ok := addressOf(v).Interface().(json.Marshaler); ok && !embedsNil[json.Marshaler](v) {
 			return e.encodeJSON(v, self)
 		}
@@ -121,7 +125,7 @@ func (e *encoder) encodeBuiltIn(v reflect.Value, layout *fields.Layout) (*draft,
 	t := v.Type()
 	if a, ok, err := prepare.ArrayOf(v); err != nil {
 		return nil, err
-	} else if ok && (len(a.Shape()) > 0 || layout != nil || e.tensorsOnly) && !e.adaptsElements(v) {
+	} else if ok && (len(a.Shape()) > 0 || layout != nil || e.format.NumbersAsTensors) && !e.adaptsElements(v) {
 		return tensorDraft(a, layout, len(a.Shape()) == 1)
 	}
 	switch t.Kind() {
@@ -138,8 +142,8 @@ func (e *encoder) encodeBuiltIn(v reflect.Value, layout *fields.Layout) (*draft,
 	if !ok {
 		return nil, fault.Type("cannot save a %v; tag the field \"-\"", t)
 	}
-	if f, isFloat := scalar.(float64); isFloat && e.text && t.Kind() == reflect.Float32 {
-		// 0.1, not 0.10000000149011612.
+	if f, isFloat := scalar.(float64); isFloat && e.format.Text && t.Kind() == reflect.Float32 {
+		// Write 0.1, not 0.10000000149011612.
 		if short, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, 32), 64); float32(short) == float32(f) {
 			scalar = short
 		}
@@ -158,7 +162,7 @@ func addressOf(v reflect.Value) reflect.Value {
 	return copied
 }
 
-// custom returns what an adapter or a method saves in place of v. It also tries those of &v.
+// custom returns what an adapter or a method of v or &v saves in place of v.
 func (e *encoder) custom(v reflect.Value) (replacement any, ok bool, err error) {
 	if v.Kind() == reflect.Pointer {
 		v = v.Elem()
@@ -190,18 +194,22 @@ func embedsNil[I any](v reflect.Value) bool {
 	return false
 }
 
-// adaptsElements reports whether the numbers in v are of a type with its own way to be saved.
+// adaptsElements reports whether the numbers in v have an adapter or a MarshalTree method.
 func (e *encoder) adaptsElements(v reflect.Value) bool {
 	element, _ := prepare.Element(v.Type())
-	pointer := reflect.PointerTo(element)
-	return element.PkgPath() != "" && (e.saver.Has(element) || e.saver.Has(pointer) || pointer.Implements(marshalerType))
+	return element.PkgPath() != "" && e.isAdapted(element)
 }
 
-// encodeJSON saves by MarshalJSON what a load will give to UnmarshalJSON: a value with no tensor in the file.
+// isAdapted reports whether an adapter or MarshalTree saves the values of t.
+func (e *encoder) isAdapted(t reflect.Type) bool {
+	return e.saver.Has(t) || e.saver.Has(reflect.PointerTo(t)) || hasMethods(t, marshalerType)
+}
+
+// encodeJSON uses MarshalJSON, unless v would be saved with tensors. A load uses UnmarshalJSON in the same cases.
 func (e *encoder) encodeJSON(v reflect.Value, self json.Marshaler) (*draft, error) {
 	depth := len(e.path)
 	d, err := e.encodeBuiltIn(v, nil)
-	if err == nil && d.tensors && !e.text {
+	if err == nil && d.tensors && !e.format.Text {
 		return d, nil
 	}
 	e.path = e.path[:depth]
@@ -223,7 +231,7 @@ func tensorDraft(a *array.Array, layout *fields.Layout, flat bool) (d *draft, er
 	}
 	if flat && layout.Shape != nil && len(layout.Shape) != 1 {
 		if i := slices.Index(layout.Shape, fields.Any); i >= 0 && slices.Contains(layout.Shape[i+1:], fields.Any) {
-			return nil, fault.Shape("a flat slice cannot be saved in the shape %s; only one length may be open", layout.Pattern())
+			return nil, fault.Shape("a flat slice cannot be saved in the shape %s; only one length may be *", layout.Pattern())
 		}
 		a, err = a.Reshape(layout.Shape)
 		if err != nil {

@@ -19,7 +19,7 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 	switch {
 	case err != nil:
 		return nil, err
-	case t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).Type == tensorType && t.Field(0).Tag == "":
+	case isWrapper(t) && t.Field(0).Type == tensorType && t.Field(0).Tag == "":
 		return e.encodeValue(v.Field(0), layout)
 	case hasOnlyUnexported(t, info):
 		return nil, e.saver.NoAdapter(v.Interface())
@@ -39,16 +39,15 @@ func (e *encoder) encodeStruct(v reflect.Value, layout *fields.Layout) (*draft, 
 		}
 		d.add(f.Saved, child)
 	}
-	if !e.text {
+	if !e.format.Text {
 		d.promoteNumbers()
 	}
 	return d, checkNoLayout(layout, d.tensors)
 }
 
-// checkGetsKey refuses a field or an item that the format would leave out, and a load would then miss.
+// checkGetsKey refuses an empty list or map that the format would leave out, since a load would report it missing.
 func (e *encoder) checkGetsKey(key string, d *draft) error {
-	filtered := e.scope.TensorsOnly || len(e.rules.Keeps)+len(e.rules.Drops) > 0 // the caller leaves keys out anyway
-	if !e.tensorsOnly || filtered || !d.isEmpty() {
+	if !e.format.NumbersAsTensors || e.filtered || !d.isEmpty() {
 		return nil
 	}
 	format := e.saver.Codec.Name()
@@ -63,16 +62,14 @@ func (e *encoder) encodeList(v reflect.Value, layout *fields.Layout) (*draft, er
 	if t := prepare.EmptyText(v, e.saver.Codec); t != nil {
 		return leafDraft(t), nil
 	}
-	// Only an .npy has no keys to give to the items' fields.
+	// An .npy has no keys, so structs become a structured array.
 	if _, oneArray := e.saver.Codec.(npy.Codec); oneArray && len(e.path) == 0 {
 		if t, err := e.structured(v); t != nil || err != nil {
 			return leafDraft(t), err
 		}
 	}
 	d := &draft{kind: listDraft}
-	element, rank := prepare.Element(v.Type())
-	_, _, numeric := prepare.DTypeOf(element)
-	if numeric && rank > 1 && layout != nil {
+	if rank, numeric := numericRank(v.Type()); numeric && rank > 1 && layout != nil {
 		return nil, fault.Shape("the rows differ in length, so the tag's shape or order of axes cannot apply")
 	}
 	for i := range v.Len() {

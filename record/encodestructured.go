@@ -2,7 +2,6 @@ package record
 
 import (
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -15,7 +14,7 @@ import (
 // more than numbers, text, times, and arrays and structs of those.
 func (e *encoder) structured(rows reflect.Value) (*tensor.Tensor, error) {
 	t := rows.Type().Elem()
-	if !isRow(t) || e.isCustom(t) {
+	if !isRow(t) || e.isAdapted(t) || hasMethods(t, textMarshalerType) {
 		return nil, nil
 	}
 	info, _ := structs.Of(t)
@@ -65,7 +64,7 @@ func (e *encoder) column(rows reflect.Value, f fields.Field) (*tensor.Tensor, er
 	switch {
 	case f.Type == timeType:
 		return tensor.FromTimes(column.Interface().([]time.Time))
-	case f.Layout != nil, e.isCustom(element):
+	case f.Layout != nil, e.isAdapted(element), hasMethods(element, textMarshalerType):
 		return nil, nil
 	case f.Type.Kind() == reflect.Struct:
 		return e.structured(column)
@@ -84,10 +83,4 @@ func (e *encoder) column(rows reflect.Value, f fields.Field) (*tensor.Tensor, er
 		return nil, err
 	}
 	return (*tensor.Tensor)(a), nil
-}
-
-// isCustom reports whether an adapter or a method saves the values of t.
-func (e *encoder) isCustom(t reflect.Type) bool {
-	pointer := reflect.PointerTo(t)
-	return e.saver.Has(t) || e.saver.Has(pointer) || slices.ContainsFunc([]reflect.Type{marshalerType, textMarshalerType}, pointer.Implements)
 }

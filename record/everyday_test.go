@@ -127,8 +127,9 @@ func TestSciPySparse(t *testing.T) {
 			loaded[*tensor.Tensor](t, everyday+name+".npz"),
 			loaded[*tensor.Tensor](t, everyday+"sparse.pkl", record.TopLevelKey(name)),
 		} {
-			_, isSparse := got.Sparse()
-			check.Equal(t, isSparse, true)
+			if _, isSparse := got.Sparse(); !isSparse {
+				t.Errorf("%s: got the dense %v, want a sparse tensor", name, got)
+			}
 			check.Equal(t, floats(got), []float32{0, 1, 0, 2, 3, 0, 0, 0})
 		}
 	}

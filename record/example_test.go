@@ -91,7 +91,7 @@ func ExampleTopLevelKey() {
 	fmt.Println(record.Load(checkpoint, &args, record.TopLevelKey("config")))
 	// Output:
 	// <nil> 0.001
-	// ../testdata/record/last.ckpt: "config": the top-level key is not there; the root has "epoch", "args", "state_dict", "optimizer"
+	// ../testdata/record/last.ckpt: "config": the top-level key was not found; the root has "epoch", "args", "state_dict", "optimizer"
 }
 
 func ExampleRemap() {

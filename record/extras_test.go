@@ -1,7 +1,6 @@
 package record_test
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -64,8 +63,8 @@ func TestEveryTensorHasAPath(t *testing.T) {
 func TestSaveKeepsTheLibrarysCall(t *testing.T) {
 	for name, function := range map[string]string{"jax.pkl": "_reconstruct_array", "dill.pkl": "_create_array", "pandas3.pkl": "_unpickle_block"} {
 		_, data := savedAgain(t, loadObjects(name), name)
-		check.Equal(t, bytes.Contains(data, []byte(function)), true)
-		check.Equal(t, bytes.Contains(data, []byte("numpy.core")), false)
+		check.Contains(t, data, function)
+		check.Lacks(t, data, "numpy.core")
 	}
 }
 
@@ -115,7 +114,7 @@ func TestFieldsTakeExtras(t *testing.T) {
 	var report record.Report
 	check.OK(t, record.Load(objectFiles+"module.pt", &model, record.ReportTo(&report)))
 	check.Equal(t, fmt.Sprintf("%v %d %s, %s", model.Stride, model.Linear.InFeatures, model.Names[79], model.Linear.Names[1]), "[8 16] 1 class 79, class 1")
-	check.Equal(t, model.Norm == nil, true)
+	check.Equal(t, model.Norm, nil)
 	notes := slices.DeleteFunc(report.Notes, func(p record.Problem) bool { return p.Kind != record.Unused })
 	check.Equal(t, len(notes), 1)
 	check.Equal(t, notes[0].Key, "grid")
@@ -158,7 +157,7 @@ func TestRemapKeepsAModulesAttributes(t *testing.T) {
 // The file is a stand-in: a tensor's pickle with the name of fastai's function, which takes the same arguments.
 func TestFastaisTensor(t *testing.T) {
 	_, data := savedAgain(t, loadObjects("subclass.pkl"), "a.pkl")
-	check.Equal(t, bytes.Contains(data, []byte("fastai.torch_core")), true)
+	check.Contains(t, data, "fastai.torch_core")
 	check.Equal(t, tensorPaths(t, loadObjects("subclass.pkl")), "image image.size_*")
 }
 
@@ -194,8 +193,8 @@ func TestFiltersReachATensorsAttributes(t *testing.T) {
 	} {
 		again, data := savedAgain(t, check.Must(record.Select(loadObjects("attributes.pt"), c.filter)), "a.pt")
 		check.Equal(t, tensorPaths(t, again), c.want)
-		check.Equal(t, bytes.Contains(data, []byte(c.gone)), false)
-		check.Equal(t, bytes.Contains(data, []byte("_rebuild_parameter")), true)
+		check.Lacks(t, data, c.gone)
+		check.Contains(t, data, "_rebuild_parameter")
 	}
 }
 

@@ -205,7 +205,7 @@ func TestSelectKeepsTheStructure(t *testing.T) {
 		check.Equal(t, selected(t, tree, c.opts...), c.want)
 	}
 	moved := check.Must(record.Select(tree, record.Remap("^args", "config")))
-	check.Equal(t, check.Must(nested.Find(moved, "config")) == any(args), true)
+	check.Same(t, check.Must(nested.Find(moved, "config")), args)
 	named := check.Must(record.Select(vector(1), record.Remap("^$", "w")))
 	check.Equal(t, decoded[struct{ W []float32 }](t, named).W, []float32{1})
 	compact := check.Must(record.Select(dict("net.0.w", vector(1), "net.2.w", vector(2)), record.CompactIndexes()))
@@ -242,7 +242,9 @@ func TestFallback(t *testing.T) {
 	tree := dict("embed.weight", vector(1), "norm.gamma", vector(2))
 	m := decoded[model](t, tree)
 	check.Equal(t, [][]float32{m.LMHead.Weight, m.Norm.Scale}, [][]float32{{1}, {2}})
-	check.Equal(t, &m.LMHead.Weight[0] == &m.Embed.Weight[0], false)
+	if head := &m.LMHead.Weight[0]; head == &m.Embed.Weight[0] {
+		t.Errorf("got both weights at %p, want a copy", head)
+	}
 	tree.Set("lm_head.weight", vector(3))
 	check.Equal(t, decoded[model](t, tree).LMHead.Weight, []float32{3})
 }

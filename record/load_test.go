@@ -72,14 +72,15 @@ func TestEveryKindOutlivesTheFile(t *testing.T) {
 		Call                                                            *nested.Object
 	}
 	m := loaded[kinds](t, fixtures+"kinds.pt")
-	check.Equal(t, m.Embed.Identity() == m.Head.Identity(), true)
-	check.Equal(t, check.Must(m.First.Slice(0, 1, 2)).Identity() == check.Must(m.Middle.Slice(0, 0, 1)).Identity(), true)
+	check.Same(t, m.Embed.Identity(), m.Head.Identity())
+	check.Same(t, check.Must(m.First.Slice(0, 1, 2)).Identity(), check.Must(m.Middle.Slice(0, 0, 1)).Identity())
 	check.Equal(t, [][]float32{floats(m.Last), floats(m.Sparse), m.Dense, floats(check.Must(m.Quantized.Dequantize())), floats(m.Call.Args[1].(*tensor.Tensor))},
 		[][]float32{{10, 11}, {1, 0, 0, 1}, {1, 0, 0, 1}, {0, 1, 2}, {5, 6}})
-	check.Equal(t, m.Meta.IsMeta() && floats(m.Wide)[999_999] == 1, true)
+	check.Equal(t, m.Meta.IsMeta(), true)
+	check.Equal(t, floats(m.Wide)[999_999], 1)
 
 	cast := loaded[kinds](t, fixtures+"kinds.pt", record.CastFloats(tensor.Float32))
-	check.Equal(t, address(cast.Embed, 0) == address(cast.Head, 0), true)
+	check.Same(t, address(cast.Embed, 0), address(cast.Head, 0))
 	type views struct {
 		Sparse *tensor.Tensor
 		Turned *tensor.Tensor `tensor:"sparse,transpose"`
@@ -87,7 +88,9 @@ func TestEveryKindOutlivesTheFile(t *testing.T) {
 	v := loaded[views](t, fixtures+"kinds.pt", record.CastFloats(tensor.BF16), record.AllowUnused())
 	check.Equal(t, [][]float32{floats(v.Sparse), floats(v.Turned)}, [][]float32{{1, 0, 0, 1}, {1, 0, 0, 1}})
 	check.OK(t, record.Decode(dict("embed", ramp(3, 2)), &cast, record.AllowMissing()))
-	check.Equal(t, address(cast.Embed, 0) == address(cast.Head, 0), false)
+	if embed := address(cast.Embed, 0); embed == address(cast.Head, 0) {
+		t.Errorf("got both tensors at %p, want Embed in new memory", embed)
+	}
 
 	check.Equal(t, floats(check.Must(nested.Find(loaded[any](t, fixtures+"kinds.pt"), "last")).(*tensor.Tensor)), []float32{10, 11})
 	err := record.Load(fixtures+"kinds.pt", new(struct{ Meta, Quantized []float32 }), record.AllowUnused())
@@ -180,5 +183,5 @@ func TestOneKeyInManyForms(t *testing.T) {
 	truncate := record.Converter(func(f float64, h *half) error { *h = half(f); return nil })
 	m := loaded[model](t, saved(t, "m.safetensors", dict("w", ramp(2, 2), "embed", ramp(2))), truncate)
 	check.Equal(t, []any{floats(m.Turned), m.Each, m.Flat}, []any{[]float32{0, 2, 1, 3}, []half{0, 1, 2, 3}, []float32{0, 1, 2, 3}})
-	check.Equal(t, address(m.Embed, 0) == address(m.Head, 0), true)
+	check.Same(t, address(m.Embed, 0), address(m.Head, 0))
 }

@@ -261,7 +261,7 @@ func (m *matcher) matchColumns(columns *node, rows slot) []reflect.Value {
 		case len(found) > 1:
 			m.ambiguous(found, s)
 		case a == nil, behindPointer != nil, f.Layout != nil:
-			m.settle(found[0], s, fault.Type("the field of a row must take one column, with no embedded pointer and no shape or axes in its tag"))
+			m.settle(found[0], s, fault.Type("a field of a row must match a single column; it cannot be behind an embedded pointer, or have a shape or axes in its tag"))
 		case !isListType(f.Type) && a.Count() != int64(a.Shape()[0]):
 			m.settle(found[0], s, fault.Shape("each row has the shape %v here, but %v holds one element", a.Shape()[1:], f.Type))
 		default:

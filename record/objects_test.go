@@ -36,7 +36,7 @@ func TestNothingPassesForEmpty(t *testing.T) {
 		check.Fails(t, failure[struct{ V []int }](dict("v", o)), codec.ErrType, "range")
 		check.Fails(t, failure[struct{ V map[string]int }](dict("v", o)), codec.ErrType, "range")
 		check.Fails(t, failure[struct{ V weight }](dict("v", o), record.AllowMissing()), codec.ErrType, "range")
-		check.Equal(t, decoded[struct{ V any }](t, dict("v", o)).V == o, true)
+		check.Same(t, decoded[struct{ V any }](t, dict("v", o)).V, o)
 	}
 	check.OK(t, failure[map[string]int](&nested.Object{Class: class, Construction: nested.Allocated, State: dict()}))
 	for _, v := range []any{dict(), dict("year", int64(2020)), list(int64(2020))} {

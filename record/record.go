@@ -1,5 +1,5 @@
-// Package record puts a checkpoint, or any other file that package registry
-// reads, into the caller's own struct, and saves such a struct again.
+// Package record loads a checkpoint, or any other file that package registry
+// reads, into your own struct, and saves such a struct again.
 //
 //	type Linear struct {
 //		Weight [][]float32
@@ -8,21 +8,27 @@
 //	var m struct{ Layers []struct{ UpProj, DownProj Linear } } // layers.0.up_proj.weight, ...
 //	err := record.Load("last.ckpt", &m, record.TopLevelKey("state_dict"))
 //
+// [Decode] does the same for an open file or a tree, and [Save] and [Encode] go
+// the other way. [Select] only renames and filters keys.
+//
+// A load first matches keys to fields and checks that each value fits. One [*Error]
+// lists all the problems, before any tensor is read or any field is changed.
+// It then reads the tensors that the fields need, in one batch, and sets the fields.
+//
 // # Keys
 //
-// Flat dotted keys and nested containers are one namespace. [TopLevelKey],
-// [Remap], [Keep], [Drop] and [CompactIndexes] change it, in that order. The
-// rules on tensors run with Remap: [Concat], [Split], [SplitAt], [Stack],
-// [Unstack] and [Derive].
+// Flat dotted keys and nested containers are one namespace. Options change it in
+// this order: [TopLevelKey]; [Remap] and the rules on tensors ([Concat], [Split],
+// [SplitAt], [Stack], [Unstack], [Derive]), as they are given; [Keep] and [Drop];
+// [CompactIndexes].
 //
 // A field's key is the name in its tensor tag, else in its json or yaml tag,
-// else its Go name. A key that is just that wins; otherwise letter case and
-// underscores are ignored. Embedded structs are flattened. Numeric segments fill
-// slices, arrays and maps.
+// else its Go name. An exact match wins; otherwise letter case and underscores
+// are ignored. Embedded structs are flattened. Numeric segments fill slices,
+// arrays and maps.
 //
-// A field with no key is an error, and so is a tensor that no field takes. One
-// [*Error] holds all such problems, and is returned before any tensor is read
-// or any field is changed.
+// A field with no key is an error, unless it is optional or [AllowMissing] is given.
+// So is a tensor that no field takes, unless [AllowUnused] is given.
 //
 // # Tags
 //
@@ -44,8 +50,10 @@
 // or tensor.View, is replaced instead.
 //
 // Other values go where encoding/json would put them, with their ranges checked.
-// An any takes the tree as it is; see package nested. For other types there are
-// [Unmarshaler], [Converter] and [Variants].
+// A Python object fills a field from its attributes, or from the simple value that
+// it stands for, such as a Path's string. An any takes the tree as it is; see package
+// nested. Your own types can use [Unmarshaler], UnmarshalText, UnmarshalJSON,
+// [Converter] and [Variants].
 package record
 
 import (
@@ -65,10 +73,10 @@ import (
 )
 
 // Load fills what dst points to from the file at path. It reads only the tensors
-// that dst asks for. The result is the caller's own, and nothing stays open.
+// that dst asks for. The result is in memory, and the file is closed.
 //
-// After an error in the data, such as a bad checksum, what was being filled in
-// place may be partly written. All else is unchanged.
+// After an error in the data, such as a bad checksum, the fields that are filled in
+// place may be partly written. The other fields are unchanged.
 func Load(path string, dst any, opts ...Option) error {
 	s, err := newSettings(loadCall, opts)
 	if err := cmp.Or(err, checkDestination(dst)); err != nil {
@@ -93,7 +101,7 @@ func Load(path string, dst any, opts ...Option) error {
 // Fields of type *tensor.Tensor and any get the tree's own tensors, which stay
 // lazy or mapped. Slices are copies, unless there is [Share].
 //
-// A context or limits that are given here govern the call, in place of those of the open.
+// A context or limits that are given here replace, for this call, those that the file was opened with.
 func Decode(tree, dst any, opts ...Option) error {
 	s, err := newSettings(decodeCall, opts)
 	if err = cmp.Or(err, checkDestination(dst)); err == nil {
@@ -105,8 +113,8 @@ func Decode(tree, dst any, opts ...Option) error {
 	return decode(tree, dst, s, nil)
 }
 
-// Select returns what [TopLevelKey], [Remap], the rules on tensors, [Keep], [Drop]
-// and [CompactIndexes] make of a tree or an open *codec.File. It reads no tensor.
+// Select applies [TopLevelKey], [Remap], the rules on tensors, [Keep], [Drop]
+// and [CompactIndexes] to a tree or an open *codec.File. It reads no tensor.
 // Containers that the rules leave alone are the tree's own; the others are new
 // dicts and lists, in which flat keys stay flat.
 func Select(tree any, opts ...Option) (any, error) {
@@ -167,7 +175,7 @@ func (s *settings) unwrap(tree any) (any, error) {
 	return f.Root(), nil
 }
 
-// unwrapChecked is unwrap for a call that opens no file, and so must refuse the codec options that it ignores.
+// unwrapChecked is unwrap for a call that opens no file, and so refuses codec options that would have no effect.
 func (s *settings) unwrapChecked(tree any) (any, error) {
 	tree, err := s.unwrap(tree)
 	if err != nil {
@@ -177,9 +185,10 @@ func (s *settings) unwrapChecked(tree any) (any, error) {
 }
 
 func checkDestination(dst any) error {
-	if v := reflect.ValueOf(dst); v.Kind() != reflect.Pointer {
+	switch v := reflect.ValueOf(dst); {
+	case v.Kind() != reflect.Pointer:
 		return fault.Type("the destination must be a pointer, not %T", dst)
-	} else if v.IsNil() {
+	case v.IsNil():
 		return fault.Type("the destination is a nil %T; pass the address of a variable", dst)
 	}
 	return nil

@@ -33,7 +33,8 @@ func TestOneErrorHoldsAll(t *testing.T) {
 		{Kind: record.WrongShape, FileKey: "top.h.0.weight", Key: "layers.0.weight", Field: "Layers[0].Weight"},
 		{Kind: record.WrongType, FileKey: "top.h.0.kind", Key: "layers.0.kind", Field: "Layers[0].Kind"},
 	})
-	check.Equal(t, m.Good == nil && m.Layers == nil, true)
+	check.Equal(t, m.Good, nil)
+	check.Equal(t, m.Layers, nil)
 
 	err = record.Load(path, &m, record.TopLevelKey("top"), record.Remap(`^h\.`, "layers."))
 	for _, kind := range []error{codec.ErrNotFound, record.ErrUnused, codec.ErrShape, codec.ErrType} {
@@ -54,7 +55,7 @@ func layers(count int, format string) *nested.Dict {
 func TestTextStaysShort(t *testing.T) {
 	for _, format := range []string{"layers.%d.wieght", "layers.0.w%d", "layers.0.\x1b" + strings.Repeat("w", 5000) + "%d"} {
 		err := failure[struct{ Layers []weight }](layers(1000, format))
-		check.Equal(t, len(reportOf(t, err).Problems) > 1000, true)
+		check.AtLeast(t, len(reportOf(t, err).Problems), 1001)
 		if text := err.Error(); len(text) > 2000 || strings.Count(text, "\n") > 12 || strings.Contains(text, "\x1b") {
 			t.Errorf("the text is %s", text)
 		}

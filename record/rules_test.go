@@ -118,7 +118,7 @@ func TestRulesThatFailAreProblems(t *testing.T) {
 		"wrong shape|old.0.q.weight + old.0.k.weight|l.0.qk|L[0].QK", "wrong shape|odd|a|A",
 		"wrong type|old.2.q.weight + old.2.k.weight|l.2.qk|L[2].QK",
 	})
-	check.Fails(t, err, codec.ErrShape, `beside "old.1.q.weight"`, "[2 3] and [2 4]", "2 equal parts")
+	check.Fails(t, err, codec.ErrShape, `as well as "old.1.q.weight"`, "[2 3] and [2 4]", "2 equal parts")
 	check.Equal(t, read.Load(), 0)
 	check.Equal(t, strings.Fields(strings.Split(table.String(), "\n")[2]), []string{"old.0.k.weight", "l.0.qk", "float32", "[2", "4]", "L[0].QK"})
 	_, err = record.Select(check.Must(registry.Load(path)), opts...)
@@ -128,7 +128,7 @@ func TestRulesThatFailAreProblems(t *testing.T) {
 		"at least one name": record.Split("a", 0),
 		"negative":          record.Concat("a", -1, "b"),
 		"one length":        record.SplitAt("a", 0, []int{1}, "b", "c"),
-		"one name":          record.Split("a", 0, "b", "b"),
+		"the same name":     record.Split("a", 0, "b", "b"),
 		"needs one *":       record.Stack("a", "b"),
 		"takes no *":        record.Concat("a", 0, "*.b"),
 		"is nil":            record.Derive("a", nil, "b"),
@@ -190,9 +190,9 @@ func TestFusingAllocatesOnlyTheResult(t *testing.T) {
 			}
 		}
 		flipped := slices.Concat(floats(check.Must(q.Permute(1, 0))), floats(check.Must(k.Permute(1, 0))))
-		check.Equal(t, slices.Equal(a.QK, flipped), true)
+		check.Equal(t, a.QK, flipped)
 		check.Equal(t, b.QK.DType(), dtype)
-		check.Equal(t, slices.Equal(floats(check.Must(b.QK.Permute(1, 0))), flipped), true)
-		check.Equal(t, slices.Equal(c.QK, slices.Concat(floats(q), floats(k))), true)
+		check.Equal(t, floats(check.Must(b.QK.Permute(1, 0))), flipped)
+		check.Equal(t, c.QK, slices.Concat(floats(q), floats(k)))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
@@ -14,7 +15,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Save writes src to path, in the format that its name says, under the keys
+// Save writes src to path, in the format of its extension, under the keys
 // that [Load] looks for; see codec.Save. A Go name becomes snake case (UpProj
 // is up_proj), tags' transposes are undone, and optional fields that are nil
 // are left out.
@@ -33,7 +34,7 @@ func Save(path string, src any, opts ...Option) error {
 		return err
 	}
 	late := dispatch.Late(func(saver *dispatch.Saver) (any, error) {
-		if codec.TraitsOf(saver.Codec).ChoosesCasts { // the format leaves some tensors alone
+		if codec.TraitsOf(saver.Codec).ChoosesCasts { // the format decides which tensors to cast
 			s.castFloats = ""
 			s.scope.CastFloats = ""
 		}
@@ -53,7 +54,7 @@ func Encode(src any, opts ...Option) (any, error) {
 		return nil, err
 	}
 	s.scope.Use(options.Format, options.CastFloats, options.Densify, options.TensorsOnly)
-	if err := s.scope.Check(options.Load); err != nil { // the result is a tree, as a load's is
+	if err := s.scope.Check(options.Load); err != nil { // nothing is written, so options for writing do not apply
 		return nil, err
 	}
 	tree, err := s.encode(src, dispatch.SaverFor(s.scope.Format, registry.Formats(), &s.scope.Options))
@@ -64,36 +65,36 @@ func Encode(src any, opts ...Option) (any, error) {
 }
 
 func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
-	traits := codec.TraitsOf(saver.Codec)
-	e := encoder{settings: s, saver: saver, text: traits.Text, tensorsOnly: traits.NumbersAsTensors, nests: traits.Nested}
-	tree, err := e.root(src)
-	if err != nil {
-		return nil, err
+	e := encoder{
+		scope: s.scope, saver: saver, format: codec.TraitsOf(saver.Codec), allowMissing: s.allowMissing,
+		filtered: s.scope.TensorsOnly || len(s.rules.Keeps)+len(s.rules.Drops) > 0,
 	}
-	// The dicts and lists that src held may still have Go's own values in it.
-	sc := s.scope.Fresh()
-	sc.TensorsOnly = false
-	adapt := func(v any) (any, bool, error) {
-		tree, err := e.root(v)
-		return tree, true, err
-	}
-	castFloats := cmp.Or(s.castFloats, sc.CastFloats)
-	sc.CastFloats = castFloats
-	if s.rules.Derives() {
-		sc.CastFloats = "" // it is for the results, not for what they are made of
-	}
-	tree, _, err = prepare.Tree(tree, sc, prepare.Rules{Adapt: adapt})
-	if err != nil {
-		return nil, err
-	}
-	top, below := s.rules.TopLevelKey, *s
-	below.rules.TopLevelKey = ""
-	tree, err = below.selectFrom(tree)
-	if err == nil && sc.CastFloats != castFloats {
-		sc = s.scope.Fresh()
+	// The dicts and lists inside src may hold Go values too.
+	prepared := func(tree any, castFloats dtype.Type) (any, error) {
+		sc := s.scope.Fresh()
 		sc.TensorsOnly = false
 		sc.CastFloats = castFloats
-		tree, _, err = prepare.Tree(tree, sc, prepare.Rules{Adapt: adapt})
+		tree, _, err := prepare.Tree(tree, sc, prepare.Rules{Adapt: func(v any) (any, bool, error) {
+			tree, err := e.root(v)
+			return tree, true, err
+		}})
+		return tree, err
+	}
+	castBefore, castAfter := cmp.Or(s.castFloats, s.scope.CastFloats), dtype.Type("")
+	if s.rules.Derives() { // its function gets the tensors as they are, and its results are cast
+		castBefore, castAfter = "", castBefore
+	}
+	top, below := s.rules.TopLevelKey, *s // a save adds this key, and does not select by it
+	below.rules.TopLevelKey = ""
+	tree, err := e.root(src)
+	if err == nil {
+		tree, err = prepared(tree, castBefore)
+	}
+	if err == nil {
+		tree, err = below.selectFrom(tree)
+	}
+	if err == nil && castAfter != "" {
+		tree, err = prepared(tree, castAfter)
 	}
 	if err != nil || top == "" {
 		return tree, err

@@ -66,5 +66,5 @@ func TestShareOfAFile(t *testing.T) {
 	if got := allocatedBy(func() { check.OK(t, record.Decode(f, &m, record.Share())) }); got > 1<<18 {
 		t.Errorf("it allocates %d bytes", got)
 	}
-	check.Equal(t, &m.Weight[0] == &view[0], true)
+	check.Same(t, &m.Weight[0], &view[0])
 }

@@ -66,7 +66,8 @@ func TestFailedConversionChangesNothing(t *testing.T) {
 	}
 	err := record.Decode(dict("name", "x", "a", vector(1), "b", vector(1, 2.5)), &m)
 	check.Fails(t, err, codec.ErrType, `"b"`, "field B", "element [1]", "2.5")
-	check.Equal(t, m.Name == "" && m.A == nil, true)
+	check.Equal(t, m.Name, "")
+	check.Equal(t, m.A, nil)
 }
 
 type half uint16

@@ -1,4 +1,4 @@
-// Package fields works out, once for each struct type, the keys of its fields.
+// Package fields reads struct tags, and finds the key of each field of a struct type.
 package fields
 
 import (
@@ -28,11 +28,11 @@ type Field struct {
 // Struct is the fields of a type, embedded ones flattened.
 type Struct struct {
 	Fields []Field
-	// Claimed has each field's Name, and each prefix of one that ends a segment.
+	// Claimed has each field's Name, and its prefixes in whole segments.
 	Claimed map[string]bool
 }
 
-// Analyzer caches what it finds. It is safe for concurrent use.
+// Analyzer finds the fields of struct types, and caches them. It is safe for concurrent use.
 type Analyzer struct {
 	// Opaque reports whether a struct type is one value even when it is embedded.
 	Opaque func(reflect.Type) bool
@@ -59,7 +59,7 @@ func (a *Analyzer) analyze(t reflect.Type) (*Struct, error) {
 	if err := a.collect(s, []reflect.Type{t}, nil, false); err != nil {
 		return nil, err
 	}
-	// As in Go, a field hides those of its name that are embedded deeper.
+	// As in Go, a field hides more deeply embedded fields of the same name.
 	depth := map[string]int{}
 	for _, f := range s.Fields {
 		if least, ok := depth[f.Saved]; !ok || len(f.Index) < least {
@@ -75,7 +75,7 @@ func (a *Analyzer) analyze(t reflect.Type) (*Struct, error) {
 	return s, nil
 }
 
-// collect adds the fields of the last of the types, each of which embeds the next.
+// collect adds the fields of the last type in a chain of embedded structs.
 func (a *Analyzer) collect(s *Struct, types []reflect.Type, index []int, optional bool) error {
 	t := types[len(types)-1]
 	for i := range t.NumField() {

@@ -14,7 +14,7 @@ const Any = -1
 // Layout is what a tag says about a tensor.
 type Layout struct {
 	Shape []int // of the field; nil if the tag has none
-	Axes  []int // the field's axis i is the file's axis Axes[i]; nil if they are alike
+	Axes  []int // the field's axis i is the file's axis Axes[i]; nil if the tag keeps the order
 }
 
 // Fits reports whether shape is what the tag allows.
@@ -108,7 +108,7 @@ func dimensions(text string) ([]int, error) {
 	return dims, nil
 }
 
-// cutName takes a key, which may be quoted, and the comma after it.
+// cutName cuts a key, which may be quoted, and the comma after it from the start of text.
 func cutName(text string) (name string, named bool, rest string, err error) {
 	rest, quoted := strings.CutPrefix(text, "'")
 	if !quoted {

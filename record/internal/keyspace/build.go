@@ -2,9 +2,11 @@ package keyspace
 
 import (
 	"cmp"
+	"iter"
 	"math/big"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/walk"
@@ -15,16 +17,16 @@ import (
 type Space struct {
 	Root     *Node
 	Leaves   []*Leaf    // in the order of the file
-	Hidden   []*Leaf    // the extras that only a field's name finds; their indexes follow those of Leaves
-	Dropped  []Drop     // by the filters
+	Hidden   []*Leaf    // the hidden extras; their indexes follow those of Leaves
+	Dropped  []Drop     // the leaves that the filters left out
 	Idle     []IdleRule // the rules that matched no key
 	Failures []Failure  // the tensors that the rules could not make
-	Size     int64      // about how many segments and packed items there are
-	Bytes    int64      // about the memory of the tree, without its tensors
+	Size     int64      // roughly the number of segments and packed items
+	Bytes    int64      // roughly the memory of the tree, without its tensors
 
 	view   *walk.View
-	before map[*Node]*Node // for a node that only filters changed, what it was
-	lost   map[*Node]int   // how many leaves the filters took from each node that was
+	before map[*Node]*Node // the old node of each node that only the filters changed
+	lost   map[*Node]int   // how many leaves each old node has lost
 }
 
 // New returns the keys of tree after the rules. A reference to an ancestor gets
@@ -34,7 +36,11 @@ func New(tree any, rules *Rules, sc *scope.Scope) (*Space, error) {
 	if err != nil {
 		return nil, err
 	}
-	view := viewOf(parts)
+	values := make([]any, len(parts))
+	for i, p := range parts {
+		values[i] = p.value
+	}
+	view := walk.NewView(values)
 	b, err := build(parts, view, sc, !rules.rewrites())
 	if err == nil && b.repack {
 		b, err = build(parts, view, sc, false)
@@ -58,6 +64,7 @@ func New(tree any, rules *Rules, sc *scope.Scope) (*Space, error) {
 	return s, nil
 }
 
+// builder adds the keys of a tree to a space.
 type builder struct {
 	*Space
 	scope  *scope.Scope
@@ -65,8 +72,10 @@ type builder struct {
 	pack   bool             // a list of scalars is one leaf
 	repack bool             // another key leads into such a list, so build again without packing
 
-	stored, cost  int64 // distinct values in the tree, and nodes and leaves made from them
-	reserved      int64 // how much of cost is in the budget
+	stored   int64 // distinct values in the tree
+	cost     int64 // nodes and leaves made from them
+	reserved int64 // the part of cost that is counted in the budget
+
 	spareNodes    []Node
 	spareLeaves   []Leaf
 	spareChildren [][2]*Node // most nodes have a weight and a bias at most
@@ -84,12 +93,12 @@ func build(parts []part, view *walk.View, sc *scope.Scope, pack bool) (*builder,
 		for _, id := range p.ancestors {
 			b.open[id] = true
 		}
-		if _, container := nested.Children(p.value); container {
+		if isContainer(p.value) {
 			size, err := walk.Measure(p.value, view.Children(hasKey), sc)
 			if err != nil {
 				return nil, err
 			}
-			b.Bytes += size.Stored.Bytes() + valueBytes*size.Stored.Values
+			b.Bytes += size.Stored.Bytes() + budget.Item*size.Stored.Values
 		}
 		var err error
 		b.stored++
@@ -111,25 +120,14 @@ func build(parts []part, view *walk.View, sc *scope.Scope, pack bool) (*builder,
 type position struct {
 	node         *Node
 	depth, bytes int
-	level        int // as a leaf's
+	level        int // these three are copied to a leaf
 	extra, alias bool
 }
 
-const (
-	// nodeCost is how many of a walk's values one node counts as, and how many
-	// nodes any stored value may become.
-	nodeCost = 16
-	// keyBytes of a whole key cost as much as a node.
-	keyBytes = 128
-	// NodeBytes is the memory of a node or a leaf, with its place in the lists and maps that lead to it.
-	NodeBytes = 224
-	// valueBytes is the least that a value takes in a tree.
-	valueBytes = 16
-)
-
+// countWork counts new nodes, and refuses many more of them than the tree has values.
 func (b *builder) countWork(nodes int) error {
 	b.cost += int64(nodes)
-	if b.cost > b.scope.Limits.SharedValues/nodeCost && b.cost > b.stored*nodeCost {
+	if b.cost > b.scope.Limits.SharedValues/budget.ItemWork && b.cost > b.stored*budget.ItemWork {
 		return fault.Limit("SharedValues", b.scope.Limits.SharedValues,
 			"the expansion of %d values by shared references or long keys", b.stored)
 	}
@@ -139,7 +137,7 @@ func (b *builder) countWork(nodes int) error {
 		return nil
 	}
 	b.reserved = b.cost
-	return cmp.Or(b.scope.Canceled(), b.scope.Reserve(made*NodeBytes))
+	return cmp.Or(b.scope.Canceled(), b.scope.Reserve(made*budget.KeyNode))
 }
 
 // descend follows a dotted key, and makes the nodes that it lacks.
@@ -170,7 +168,8 @@ func (b *builder) descend(at position, key string) (position, error) {
 			return at, fault.AtKey(err, key)
 		}
 	}
-	return at, b.countWork(at.bytes / keyBytes)
+	const bytesPerNode = 128 // a long key costs as much as several nodes
+	return at, b.countWork(at.bytes / bytesPerNode)
 }
 
 // allocFrom allocates in blocks, which grow with the space.
@@ -183,11 +182,14 @@ func allocFrom[T any](spare *[]T, used int) *T {
 	return first
 }
 
+func (b *builder) isAncestor(v any) bool { return isContainer(v) && b.open[walk.IDOf(v)] }
+
+// add puts v under a dotted key. First is false inside a shared container that was walked before.
 func (b *builder) add(parent position, key string, source step, v any, first bool) error {
 	if first {
 		b.stored++
 	}
-	if _, container := nested.Children(v); container && b.open[walk.IDOf(v)] {
+	if b.isAncestor(v) {
 		return b.countWork(1)
 	}
 	before := len(parent.node.Children)
@@ -208,56 +210,64 @@ func isModule(v any) bool {
 	return ok && o != nil && o.IsModule()
 }
 
-// fill puts v at a node. First is false inside a shared container that was walked before.
+// fill puts v at a node.
 func (b *builder) fill(at position, source step, v any, first bool) error {
 	n := at.node
-	children, ok := nested.Children(v)
-	if !ok {
-		n.altered = n.container != nil
-		b.leaf(at, source, v)
-		if members := b.view.Recorded(v); members != nil && !at.alias { // a tensor's attributes
-			return b.addMembers(at, new(source), members, first)
-		}
-		return nil
+	n.altered = n.container != nil
+	if isContainer(v) {
+		n.altered = n.hasValue() || len(n.Children) > 0
+		n.container = v
+		n.order = len(b.Leaves)
+		n.level = at.level
+		n.source = new(source)
 	}
-	n.altered = n.container != nil || n.Leaf != nil || len(n.Children) > 0
-	n.container = v
-	n.order = len(b.Leaves)
-	n.level = at.level
-	n.source = new(source)
-	if at.alias {
-		b.leaf(at, source, v)
-		return nil
-	}
-	if items, _ := nested.Items(v); b.pack && len(items) > 0 && allScalars(items) {
+	members, ok := b.view.Members(v)
+	switch items, _ := nested.Items(v); {
+	case !ok || at.alias:
+	case b.pack && len(items) > 0 && allScalars(items):
 		b.repack = b.repack || n.altered
 		b.Size += int64(len(items))
-		b.leaf(at, source, v)
-		return nil
+	default:
+		return b.addMembers(at, new(source), v, members, first)
 	}
+	b.leaf(at, source, v)
+	return nil
+}
+
+// addMembers adds the entries and extras of v. If v has no visible ones, it is a leaf itself, unless it is a module.
+func (b *builder) addMembers(at position, source *step, v any, members iter.Seq[walk.Member], first bool) error {
 	id := walk.IDOf(v)
 	_, seen := b.open[id]
 	b.open[id] = true
-	first = first && !seen
 	defer func() { b.open[id] = false }()
-	before := n.source
-	if members := b.view.Recorded(v); members != nil {
-		if members[0].Kind.Hidden() && !isModule(v) {
-			b.leaf(at, source, v)
+	needsLeaf := !isModule(v)
+	for m := range members {
+		if needsLeaf && m.Kind.Hidden() { // hidden members come last
+			b.leaf(at, *source, v)
 		}
-		return b.addMembers(at, before, members, first)
-	}
-	empty := true
-	for key, child := range children {
-		empty = false
-		if err := b.add(at, key, step{before: before, key: key}, child, first); err != nil {
+		needsLeaf = false
+		if !hasKey(m) {
+			continue
+		}
+		parent := at
+		parent.extra = at.extra || m.Kind != walk.Entry
+		parent.alias = m.Alias
+		if m.Kind.Hidden() {
+			parent.level++
+		}
+		if err := b.add(parent, m.Key, step{before: source, key: m.Key}, m.Value, first && !seen); err != nil {
 			return err
 		}
 	}
-	if empty && !isModule(v) {
-		b.leaf(at, source, v)
+	if needsLeaf {
+		b.leaf(at, *source, v)
 	}
 	return nil
+}
+
+// hasKey is false for the arguments that only say how to construct an object, so that no filter drops them.
+func hasKey(m walk.Member) bool {
+	return m.HasTensor || !m.Kind.Hidden() || !strings.HasPrefix(m.Key, "@")
 }
 
 func allScalars(items []any) bool {
@@ -271,7 +281,7 @@ func allScalars(items []any) bool {
 	return true
 }
 
-func (b *builder) leaf(at position, source step, v any) {
+func (b *builder) leaf(at position, source step, v any) *Leaf {
 	n := at.node
 	l := allocFrom(&b.spareLeaves, len(b.Leaves))
 	*l = Leaf{Value: v, Node: n, Index: len(b.Leaves), Extra: at.extra, source: source, order: len(b.Leaves), level: at.level}
@@ -285,4 +295,5 @@ func (b *builder) leaf(at position, source step, v any) {
 	} else {
 		l.Duplicate, n.Leaf.Duplicate = n.Leaf.Duplicate, l
 	}
+	return l
 }

@@ -91,8 +91,9 @@ func TestNumberedSortsByValue(t *testing.T) {
 	const huge = "123456789012345678901234567890"
 	root := build(dict(huge, true, "10", true, "x", true, "2", true, "01", true, "-1", true, "0", true), keyspace.Rules{}).Root
 	check.Equal(t, names(root.Numbered()), []string{"0", "2", "10", huge})
-	_, fits := keyspace.Number(huge)
-	check.Equal(t, fits, false)
+	if got, fits := keyspace.Number(huge); fits {
+		t.Errorf("got %d for %s, want no int", got, huge)
+	}
 }
 
 func TestListOfScalarsIsOneLeaf(t *testing.T) {
@@ -167,7 +168,7 @@ func TestReplacementMustNameAGroup(t *testing.T) {
 func TestTopLevelKey(t *testing.T) {
 	inner := dict("w", weight)
 	tree := dict("a", dict("b", inner, "c.x", int64(1)), "a.c.y", int64(2), "a.cd", int64(3))
-	check.Equal(t, check.Must(selected(tree, keyspace.Rules{TopLevelKey: "a.b"})) == any(inner), true)
+	check.Same(t, check.Must(selected(tree, keyspace.Rules{TopLevelKey: "a.b"})), inner)
 	check.Equal(t, nested.Repr(check.Must(selected(tree, keyspace.Rules{TopLevelKey: "a.c"}))), "{'x': 1, 'y': 2}")
 	_, err := selected(tree, keyspace.Rules{TopLevelKey: "a.z"})
 	check.Fails(t, err, fault.ErrNotFound, `"a" has "b", "c", "cd"`)
@@ -187,7 +188,7 @@ func TestSelectKeepsContainers(t *testing.T) {
 	})).(*nested.Dict)
 	check.Equal(t, nested.Repr(got), "{'options': {'lr': 0.5}, 'pair': ('x', 'y'), 'ids': {7: 'a'}, 'flat.key': True}")
 	options, _ := got.Get("options")
-	check.Equal(t, options == any(config), true)
+	check.Same(t, options, config)
 	check.Equal(t, nested.Repr(tree), "{'config': {'lr': 0.5}, 'pair': ('x', 'y', 'z'), 'ids': {7: 'a', 8: 'b'}, 'flat.key': True}")
 }
 

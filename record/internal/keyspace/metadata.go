@@ -7,18 +7,18 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// metadataKey is the attribute in which a state dict has each module's version, under the module's key.
-// PyTorch reads a module whose version it does not find as one of the oldest.
+// metadataKey is the attribute of a state dict that maps each module's key to its version.
+// It must follow renamed keys, or PyTorch loads those modules as their oldest version.
 const metadataKey = "_metadata"
 
-// origin returns the Origin for the dict that takes the place of n's.
+// origin returns the Origin for the dict that replaces n's container.
 func (n *Node) origin() *nested.Object {
 	old, _ := n.container.(*nested.Dict)
 	if old == nil || old.Origin == nil {
 		return nil
 	}
 	origin := new(*old.Origin)
-	origin.Extras = nil // they are entries now
+	origin.Extras = nil // the new dict has them as entries
 	attributes, _ := origin.State.(*nested.Dict)
 	v, _ := attributes.Get(metadataKey)
 	if versions, _ := v.(*nested.Dict); versions != nil {
@@ -32,7 +32,7 @@ func (n *Node) origin() *nested.Object {
 	return origin
 }
 
-// moduleMoves returns, for the key of each module in n's dict, the keys that its leaves are under now.
+// moduleMoves maps the old key of each module in n's dict to its new keys.
 func (n *Node) moduleMoves() map[string][]string {
 	moves := map[string][]string{}
 	seen := map[[2]string]bool{}
@@ -58,12 +58,7 @@ func (n *Node) moduleMoves() map[string][]string {
 	return moves
 }
 
-func cutLast(key string) (parent, name string) {
-	dot := strings.LastIndexByte(key, '.')
-	return key[:max(dot, 0)], key[dot+1:]
-}
-
-// renameModules moves each version with its module. One that has no leaves goes with its nearest parent that has.
+// renameModules moves each version with its module. A module without leaves follows its nearest parent that moved.
 func renameModules(versions *nested.Dict, moves map[string][]string) *nested.Dict {
 	renamed := &nested.Dict{Origin: versions.Origin}
 	for key, version := range versions.All() {

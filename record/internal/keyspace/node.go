@@ -1,5 +1,6 @@
-// Package keyspace sees a tree as one namespace of dotted keys, in which it
-// does not matter where a dict ends and a flat key begins.
+// Package keyspace shows a tree as one namespace of dotted keys, so that
+// {"a": {"b": x}} and {"a.b": x} look the same. It also applies the rules that
+// rename, join, split and drop keys, and makes a tree of the result.
 package keyspace
 
 import (
@@ -9,9 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -25,73 +24,15 @@ type Node struct {
 	// Leaves and Tensors count what is at and below the node, without its hidden extras.
 	Leaves, Tensors int
 
-	container any  // the tree's container that had this path
-	altered   bool // the keys below differ from container's
-	order     int  // the container's position among the leaves
-	inOrder   int  // how many leading children are named 0, 1, ..., and so are not in index
-	index     map[string]*Node
-	source    *step // container's path in the tree
-	level     int   // the least of its leaves'
-	hidden    *Node // has the hidden extras as its children
-}
+	container any   // the tree's container that had this path, or nil
+	source    *step // the container's path in the tree
+	order     int   // the container's position among the leaves
+	altered   bool  // the keys below this node differ from the container's
+	level     int   // the lowest level of any leaf at or below this node
+	hidden    *Node // a node whose children are the hidden extras
 
-// Leaf is a value without keys of its own. An empty container is one, and so
-// may be a list of scalars; see [Node.Unpacked].
-type Leaf struct {
-	Value     any
-	Node      *Node // nil if a filter dropped it
-	Index     int   // in Space.Leaves; an Item has its list's; -1 outside the space
-	Duplicate *Leaf // another leaf with the same key
-	Extra     bool  // it is no entry, so no field has to take it
-
-	source step
-	order  int      // among all leaves, hidden or not
-	level  int      // how many hidden members are on its path
-	alias  *builder // set if the value is listed elsewhere; see [Node.Expanded]
-	made   *recipe  // set if a rule made the value of others
-}
-
-// step is a key of the original tree, linked to the keys that lead to it.
-type step struct {
-	before *step
-	key    string
-	root   bool // no key at all
-}
-
-func (s *step) keys() []string {
-	var keys []string
-	for ; !s.root; s = s.before {
-		keys = append(keys, s.key)
-	}
-	slices.Reverse(keys)
-	return keys
-}
-
-// FileKey returns the leaf's path in the tree, before any rule.
-func (l *Leaf) FileKey() string {
-	if l.source.root || l.source.before.root {
-		return l.source.key
-	}
-	return strings.Join(l.source.keys(), ".")
-}
-
-// IsTensor reports whether the leaf is a tensor.
-func (l *Leaf) IsTensor() bool {
-	t, ok := l.Value.(*tensor.Tensor)
-	return ok && t != nil
-}
-
-// Renamed reports whether l and l.Duplicate had different keys before the rules.
-func (l *Leaf) Renamed() bool { return l.FileKey() != l.Duplicate.FileKey() }
-
-// DuplicateError returns the error that names l and l.Duplicate.
-func (l *Leaf) DuplicateError() error {
-	if l.Renamed() {
-		return fault.New(fault.ErrAmbiguous, "the keys %s and %s both become %s",
-			fault.Quote(l.FileKey()), fault.Quote(l.Duplicate.FileKey()), fault.Quote(l.Node.Key()))
-	}
-	return fault.New(fault.ErrAmbiguous, "two values have this path: %s and %s",
-		walk.Subscripts(l.source.keys()), walk.Subscripts(l.Duplicate.source.keys()))
+	inOrder int              // how many leading children are named 0, 1, ...
+	index   map[string]*Node // the other children, if they are many
 }
 
 // Key returns the node's dotted key.
@@ -108,8 +49,7 @@ func (n *Node) KeyBelow(ancestor *Node) string {
 	return strings.Join(names, ".")
 }
 
-// FileKey returns the path in the file of a node's leaf or, as far as that can
-// be told from its first leaf, of a group of keys.
+// FileKey returns n's path in the file. For a group of keys, that is inferred from its first leaf.
 func (n *Node) FileKey() string {
 	for leaf := range n.All() {
 		if leaf.Node == n {
@@ -117,7 +57,7 @@ func (n *Node) FileKey() string {
 		}
 		key := leaf.FileKey()
 		for below := leaf.Node; below != n && below != nil; below = below.Parent {
-			key = key[:max(0, strings.LastIndexByte(key, '.'))]
+			key, _ = cutLast(key)
 		}
 		return key
 	}
@@ -135,6 +75,9 @@ func (n *Node) Array() *array.Array {
 	return (*array.Array)(n.Leaf.Value.(*tensor.Tensor)).Resolve()
 }
 
+// Container returns the tree's container that had n's path, or nil.
+func (n *Node) Container() any { return n.container }
+
 // IsContainer reports whether the tree had a container at exactly this path.
 func (n *Node) IsContainer() bool { return n.container != nil }
 
@@ -145,7 +88,7 @@ func (n *Node) IsList() bool {
 	return ok || isSet
 }
 
-// maxScanned is the most children among which a scan is as fast as a map.
+// maxScanned is the number of children up to which a scan is as fast as a map.
 const maxScanned = 12
 
 // Child returns the child with exactly this name, or nil.
@@ -230,6 +173,11 @@ func (n *Node) Numbered() []*Node {
 	return numbered
 }
 
+func cutLast(key string) (parent, name string) {
+	dot := strings.LastIndexByte(key, '.')
+	return key[:max(dot, 0)], key[dot+1:]
+}
+
 // IsIndex reports whether name is a number, of any size, as Python writes it.
 func IsIndex(name string) bool {
 	for i := range len(name) {
@@ -257,9 +205,9 @@ func (n *Node) Packed() ([]any, bool) {
 	return nested.Items(n.Leaf.Value)
 }
 
-// Item returns a node, outside the space, for one of the Packed items.
+// Item returns a detached node for one of the Packed items.
 func (n *Node) Item(i int, value any) *Node {
-	both := &struct {
+	both := &struct { // one allocation
 		Node
 		leaf Leaf
 	}{Node: Node{Name: strconv.Itoa(i), Parent: n, Leaves: 1}}

@@ -1,8 +1,14 @@
 package keyspace
 
-import "slices"
+import (
+	"slices"
 
-// rewrite moves each leaf to its new key. A container whose leaves all move together is kept.
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// rewrite builds a new space with each leaf under its new key. A container whose leaves all move together is kept.
 func (r *Rules) rewrite(old *builder) (*Space, error) {
 	b := newBuilder(old.view, old.scope)
 	b.stored = old.stored
@@ -13,7 +19,7 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 	b.lost = map[*Node]int{}
 	matched := map[string]bool{}
 	moves := moves{}
-	withAttributes := map[*Node]*Node{} // the new node of each such tensor, and the old
+	withAttributes := map[*Node]*Node{} // the old node of each tensor that has attributes, by its new node
 	items, err := r.remap(old, matched)
 	if err != nil {
 		return nil, err
@@ -35,8 +41,8 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 				return nil, err
 			}
 		}
-		if it.made != nil {
-			b.madeLeaf(at, it.made)
+		if l.made != nil {
+			b.madeLeaf(at, l)
 			if err := b.scope.Canceled(); err != nil {
 				return nil, err
 			}
@@ -75,21 +81,34 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 	return b.Space, nil
 }
 
+// madeLeaf adds a tensor that a rule makes. It gets its key even if the rule fails, so that no field also reports it missing.
+func (b *builder) madeLeaf(at position, planned *Leaf) {
+	t, err := planned.made.build()
+	if err != nil {
+		t = (*tensor.Tensor)(array.Deferred(func(*scope.Scope) (*array.Array, error) { return nil, err }))
+	}
+	l := b.leaf(at, planned.source, t)
+	l.made = planned.made
+	if err != nil {
+		b.Failures = append(b.Failures, Failure{l, l.Node.Key(), err})
+	}
+}
+
 // drop notes that a filter left out an item.
 func (b *builder) drop(it item) {
-	if it.made == nil {
+	if it.leaf.made == nil {
 		b.lose(it.leaf)
 	}
-	for _, l := range it.sources() {
-		if l.level == 0 || l.IsTensor() && l.alias == nil {
+	for _, l := range it.leaf.Sources() {
+		if l.level == 0 || l.IsListedTensor() {
 			b.Dropped = append(b.Dropped, Drop{&Leaf{Value: l.Value, Index: -1, source: l.source}, it.key})
 		}
 	}
 }
 
-// loseSources notes that the tensors of which the rules made others are gone.
+// loseSources notes that the pieces of the rules on tensors are gone.
 func (b *builder) loseSources(items []item) {
-	made := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return it.made == nil })
+	made := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return it.leaf.made == nil })
 	for _, l := range sourcesOf(made) {
 		b.lose(l)
 	}
@@ -102,8 +121,8 @@ func (b *builder) lose(l *Leaf) {
 	}
 }
 
-// moves counts, for a new node, the leaves that came from one old container
-// with the rest of their keys unchanged.
+// moves counts, for each new node, the leaves that came from one old container with the rest
+// of their keys unchanged. If those are all its leaves, the node is still that container.
 type moves map[*Node]move
 
 type move struct {
@@ -126,6 +145,7 @@ func (ms moves) record(from, to *Node, order int) {
 	inheritPrefix(from, to, order)
 }
 
+// inherit gives a new node an old one's container, so that it is rebuilt as the same kind.
 func inherit(from, to *Node, order int) {
 	if to.container == nil && from.container != nil {
 		to.container = from.container
@@ -135,7 +155,7 @@ func inherit(from, to *Node, order int) {
 	}
 }
 
-// inheritPrefix has the nodes on the common prefix of two keys inherit.
+// inheritPrefix calls inherit for each node on the common prefix of two keys.
 func inheritPrefix(from, to *Node, order int) {
 	var oldBuf, newBuf [16]*Node
 	olds, news := from.Parent.appendPath(oldBuf[:0]), to.Parent.appendPath(newBuf[:0])

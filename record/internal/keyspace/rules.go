@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -8,15 +9,17 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
-// Rules say which keys of a tree count, and under what names. They apply in
+// Rules select and rename the keys of a tree. They apply in
 // the order of the fields.
 type Rules struct {
 	TopLevelKey string
-	Remaps      []Rule // with the rules on tensors
+	Remaps      []Rule // and the rules on tensors
 	Keeps       []Rule
 	Drops       []Rule
 	Compact     bool
@@ -24,12 +27,19 @@ type Rules struct {
 	Spiller *array.Spiller
 }
 
-// Rule is a pattern and, for a remap, its replacement; or else a rule on tensors.
+// Rule is a filter, a remap or a rule on tensors.
 type Rule struct {
-	call        string // as the user wrote it
+	Call        string // as the user wrote it
 	pattern     *regexp.Regexp
 	replacement string
-	tensors     *tensorRule
+
+	// A rule on tensors replaces the keys that end in From with keys that end in To, under each prefix.
+	// A single name in either may have AnyIndex as a segment.
+	From, To []string
+	// Make returns result i of one prefix's pieces, which are in the order of From.
+	Make func(pieces []*tensor.Tensor, i int) (*tensor.Tensor, error)
+	// Derives says that Make runs the user's own code.
+	Derives bool
 }
 
 // Drop is a leaf that a filter left out, and the key that it would have had.
@@ -40,9 +50,9 @@ type Drop struct {
 
 // NewRule compiles the arguments of the named option.
 func NewRule(option, pattern string, replacement ...string) (r Rule, err error) {
-	r.call = fmt.Sprintf("%s(%#q)", option, pattern)
+	r.Call = fmt.Sprintf("%s(%#q)", option, pattern)
 	if len(replacement) > 0 {
-		r.call = fmt.Sprintf("%s(%#q, %q)", option, pattern, replacement[0])
+		r.Call = fmt.Sprintf("%s(%#q, %q)", option, pattern, replacement[0])
 		r.replacement = replacement[0]
 	}
 	r.pattern, err = regexp.Compile(pattern)
@@ -50,13 +60,13 @@ func NewRule(option, pattern string, replacement ...string) (r Rule, err error) 
 		err = r.checkGroups()
 	}
 	if err != nil {
-		return r, fmt.Errorf("%s: %w", r.call, err)
+		return r, fmt.Errorf("%s: %w", r.Call, err)
 	}
 	return r, nil
 }
 
-// checkGroups refuses the references that package regexp would replace with nothing.
-func (r Rule) checkGroups() error {
+// checkGroups refuses a reference to a group that the pattern lacks. Package regexp would replace it with nothing.
+func (r *Rule) checkGroups() error {
 	for rest := r.replacement; ; {
 		var found bool
 		_, rest, found = strings.Cut(rest, "$")
@@ -71,7 +81,7 @@ func (r Rule) checkGroups() error {
 		rest = strings.TrimLeftFunc(after, func(c rune) bool { return c == '_' || unicode.IsLetter(c) || unicode.IsDigit(c) })
 		name := after[:len(after)-len(rest)]
 		if name == "" || braced && !strings.HasPrefix(rest, "}") {
-			return fmt.Errorf("a $ must start $1 or ${name}; write $$ for a dollar sign")
+			return errors.New("a $ must start $1 or ${name}; write $$ for a dollar sign")
 		}
 		if i, ok := Number(name); ok && i <= r.pattern.NumSubexp() || !ok && r.pattern.SubexpIndex(name) >= 0 {
 			continue
@@ -89,7 +99,7 @@ func (r *Rules) rewrites() bool { return len(r.Remaps)+len(r.Keeps)+len(r.Drops)
 func (r *Rules) First() string {
 	for _, rules := range [][]Rule{r.Remaps, r.Keeps, r.Drops} {
 		if len(rules) > 0 {
-			return rules[0].call
+			return rules[0].Call
 		}
 	}
 	return ""
@@ -98,25 +108,25 @@ func (r *Rules) First() string {
 // IdleRule is a rule that matched no key.
 type IdleRule struct {
 	Call     string // as the user wrote it
-	Required bool   // the caller asked for keys that are not there
+	Required bool   // matching nothing is an error, and not only a note
 }
 
 // idle lists the rules that matched no key. A Keep is required to match, and so is a rule
 // on tensors, unless another one makes the same names from another layout of the file.
 func (r *Rules) idle(matched map[string]bool) (idle []IdleRule) {
 	add := func(rule Rule, required bool) {
-		if !matched[rule.call] {
-			idle = append(idle, IdleRule{rule.call, required})
+		if !matched[rule.Call] {
+			idle = append(idle, IdleRule{rule.Call, required})
 		}
 	}
 	made := map[string]bool{}
 	for _, rule := range r.Remaps {
-		if rule.tensors != nil && matched[rule.call] {
-			made[quoteAll(rule.tensors.to)] = true
+		if rule.Make != nil && matched[rule.Call] {
+			made[fmt.Sprintf("%q", rule.To)] = true
 		}
 	}
 	for _, rule := range r.Remaps {
-		add(rule, rule.tensors != nil && !made[quoteAll(rule.tensors.to)])
+		add(rule, rule.Make != nil && !made[fmt.Sprintf("%q", rule.To)])
 	}
 	for _, rule := range r.Keeps {
 		add(rule, true)
@@ -129,7 +139,7 @@ func (r *Rules) idle(matched map[string]bool) (idle []IdleRule) {
 
 // Derives reports whether a rule runs the user's own code.
 func (r *Rules) Derives() bool {
-	return slices.ContainsFunc(r.Remaps, func(rule Rule) bool { return rule.tensors != nil && rule.tensors.derives })
+	return slices.ContainsFunc(r.Remaps, func(rule Rule) bool { return rule.Derives })
 }
 
 // remap returns what the remaps and the rules on tensors make of the leaves, and notes the rules that match.
@@ -144,29 +154,33 @@ func (r *Rules) remap(old *builder, matched map[string]bool) ([]item, error) {
 		}
 	}
 	for _, rule := range r.Remaps {
-		found := matched[rule.call]
 		if err := old.scope.Canceled(); err != nil {
 			return nil, err
 		}
-		if rule.tensors == nil {
-			for i, it := range items {
-				if err := old.scope.Poll(int64(i)); err != nil {
-					return nil, err
-				}
-				items[i].key = rule.pattern.ReplaceAllString(it.key, rule.replacement)
-				found = found || items[i].key != it.key || rule.pattern.MatchString(it.key)
-			}
+		var found bool
+		var err error
+		if rule.Make != nil {
+			items, found, err = rule.apply(items, old, r.Spiller)
 		} else {
-			made, applies, err := rule.tensors.apply(rule.call, items, old, r.Spiller)
-			if err != nil {
-				return nil, err
-			}
-			items = made
-			found = found || applies
+			found, err = rule.rename(items, old.scope)
 		}
-		matched[rule.call] = found
+		if err != nil {
+			return nil, err
+		}
+		matched[rule.Call] = matched[rule.Call] || found
 	}
 	return items, nil
+}
+
+// rename applies a remap to the items' keys, and reports whether it matched any.
+func (r *Rule) rename(items []item, sc *scope.Scope) (found bool, err error) {
+	for i := 0; i < len(items) && err == nil; i++ {
+		key := items[i].key
+		items[i].key = r.pattern.ReplaceAllString(key, r.replacement)
+		found = found || items[i].key != key || r.pattern.MatchString(key)
+		err = sc.Poll(int64(i))
+	}
+	return found, err
 }
 
 // keeps reports whether the filters keep a key, and notes those that match.
@@ -174,7 +188,7 @@ func (r *Rules) keeps(key string, matched map[string]bool) bool {
 	matches := func(rules []Rule) (found bool) {
 		for _, rule := range rules {
 			if rule.pattern.MatchString(key) {
-				matched[rule.call] = true
+				matched[rule.Call] = true
 				found = true
 			}
 		}
@@ -184,8 +198,8 @@ func (r *Rules) keeps(key string, matched map[string]bool) bool {
 	return (kept || len(r.Keeps) == 0) && !dropped
 }
 
-// compact renumbers from 0 wherever tensors lie below, and reports whether it
-// did. Other numbers, such as those of a config's labels, are not positions.
+// compact renumbers from 0 the indexes that lead to tensors, and reports whether any
+// changed. Other numbers, such as those of a config's labels, are not positions.
 func (n *Node) compact() (changed bool) {
 	if n.Tensors == 0 || len(n.Children) == 0 {
 		return false

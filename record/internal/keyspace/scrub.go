@@ -3,16 +3,15 @@ package keyspace
 import (
 	"slices"
 
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// scrub returns tree without the references to dropped values that have no key
-// themselves: an object's arguments, aliases, and references to ancestors.
+// scrub removes the remaining references to dropped values. No filter sees those, since they
+// have no key: an object's arguments, aliases, and references to ancestors.
 func (x selector) scrub(tree any) any {
-	s := scrubber{replaced: map[walk.ID]any{}, copies: map[walk.ID]any{}}
+	s := scrubber{replaced: map[walk.ID]any{}, shared: map[*tensor.Tensor]bool{}, copies: map[walk.ID]any{}}
 	var opaque []any
 	hasObjects := false
 	for n := range x.lost {
@@ -40,15 +39,14 @@ func (x selector) scrub(tree any) any {
 	if !hasObjects {
 		return tree
 	}
-	arrays, _ := bridge.Reachable(opaque)
-	s.shared = make(map[*tensor.Tensor]bool, len(arrays))
+	arrays, _ := walk.Reachable(opaque)
 	for _, a := range arrays {
-		s.shared[bridge.Tensor(a)] = true
+		s.shared[(*tensor.Tensor)(a)] = true
 	}
 	return s.run(tree)
 }
 
-// isData is false of the values that Python shares by chance: classes, constant tuples and empty containers.
+// isData is false for the values that unrelated objects share in Python: classes, constant tuples and empty containers.
 func isData(v any, n *Node) bool {
 	switch v := v.(type) {
 	case *tensor.Tensor:
@@ -84,7 +82,7 @@ func (n *Node) eachKept(visit func(any)) {
 // scrubber copies a tree, with some values replaced.
 type scrubber struct {
 	replaced map[walk.ID]any
-	shared   map[*tensor.Tensor]bool // what dropped objects held, with no key
+	shared   map[*tensor.Tensor]bool // the tensors inside dropped objects that had no keys
 	copies   map[walk.ID]any
 	todo     []func() // a queue, since references can chain containers deeper than any stack
 }
@@ -97,7 +95,7 @@ func (s *scrubber) run(tree any) any {
 	return tree
 }
 
-// copy returns what takes v's place. A container is filled later.
+// copy returns v's replacement or its copy. The contents of a container are queued.
 func (s *scrubber) copy(v any) any {
 	if walk.IsNilPointer(v) {
 		return v
@@ -124,7 +122,7 @@ func (s *scrubber) copy(v any) any {
 	case *nested.Object:
 		o := new(*v)
 		if slices.ContainsFunc(v.Args, s.isShared) && v.Extras == nil {
-			o = walk.Tree.Edit(v, nil).(*nested.Object) // which a format may refuse to write
+			o = walk.Tree.Edit(v, nil).(*nested.Object) // marks it as edited, so that a format can refuse to write it
 		}
 		s.todo = append(s.todo, func() { s.fillObject(o) })
 		s.copies[id] = o

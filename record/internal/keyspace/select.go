@@ -1,31 +1,41 @@
 package keyspace
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
+
+// Select applies the rules to tree. The space is nil if none had to be built,
+// and the result is nil if the space has Failures.
+func Select(tree any, rules *Rules, sc *scope.Scope) (any, *Space, error) {
+	if !rules.rewrites() && !rules.Compact {
+		if parts, _ := partsUnder(tree, rules.TopLevelKey); len(parts) == 1 && parts[0].whole {
+			return parts[0].value, nil, nil
+		}
+	}
+	s, err := New(tree, rules, sc)
+	if err != nil || len(s.Failures) > 0 {
+		return nil, s, err
+	}
+	x := selector{s, sc, map[walk.ID]any{}}
+	tree, err = x.value(s.Root)
+	if err == nil && len(s.lost) > 0 {
+		tree = x.scrub(tree)
+	}
+	return tree, s, err
+}
 
 // selector makes the tree that a save writes. Unlike [Node.Value] it keeps the
 // hidden extras, and an object that only lost keys keeps its class.
 type selector struct {
 	*Space
 	scope   *scope.Scope
-	rebuilt map[walk.ID]any // what became of the containers that lost keys
-}
-
-func (s *Space) selected(sc *scope.Scope) (any, error) {
-	x := selector{s, sc, map[walk.ID]any{}}
-	tree, err := x.value(s.Root)
-	if err != nil || len(s.lost) == 0 {
-		return tree, err
-	}
-	return x.scrub(tree), nil
+	rebuilt map[walk.ID]any // the replacement of each container that lost keys
 }
 
 func (x selector) value(n *Node) (v any, err error) {
@@ -50,7 +60,7 @@ func (x selector) value(n *Node) (v any, err error) {
 	return v, err
 }
 
-// attributed is the origin of a tensor that has attributes.
+// attributed is the Origin of a tensor that has attributes.
 type attributed interface {
 	State() any
 	WithState(state any) any
@@ -62,7 +72,7 @@ func (x selector) leaf(n *Node) (any, error) {
 	if !ok || x.before[n] == nil || n.Leaf.Duplicate != nil {
 		return n.leafValue()
 	}
-	edited := new(*bridge.Array(t))
+	edited := new(*(*array.Array)(t).Resolve())
 	origin, ok := edited.Origin().(attributed)
 	if !ok {
 		return t, nil
@@ -73,34 +83,8 @@ func (x selector) leaf(n *Node) (any, error) {
 	}
 	holder := walk.Tree.Edit(&nested.Object{State: origin.State()}, changes).(*nested.Object)
 	edited.SetOrigin(origin.WithState(holder.State))
-	x.rebuilt[walk.IDOf(t)] = bridge.Tensor(edited)
-	return bridge.Tensor(edited), nil
-}
-
-// allEntries is Entries with the hidden ones.
-func (n *Node) allEntries() (entries []*Node) {
-	var collect func(n *Node)
-	collect = func(n *Node) {
-		for _, child := range n.allChildren() {
-			if child.Leaf != nil || child.container != nil {
-				entries = append(entries, child)
-			}
-			if child.Scalar() {
-				entries = append(entries, child.Entries()...)
-			} else if child.container == nil {
-				collect(child)
-			}
-		}
-	}
-	collect(n)
-	return inTreeOrder(entries)
-}
-
-func (n *Node) allChildren() []*Node {
-	if n.hidden == nil {
-		return n.Children
-	}
-	return slices.Concat(n.Children, n.hidden.Children)
+	x.rebuilt[walk.IDOf(t)] = (*tensor.Tensor)(edited)
+	return (*tensor.Tensor)(edited), nil
 }
 
 // below returns the node that has a dotted key, hidden or not, or nil.
@@ -118,7 +102,7 @@ func (n *Node) below(key string) *Node {
 	return n
 }
 
-// collection makes a dict or a list. What was hidden in n's container is an attribute of the dict.
+// collection makes a dict or a list. The hidden extras of n's container become attributes of the dict.
 func (x selector) collection(n *Node) (any, error) {
 	_, wasDict := n.container.(*nested.Dict)
 	isAttribute := map[string]bool{}
@@ -127,13 +111,13 @@ func (x selector) collection(n *Node) (any, error) {
 	}
 	attributes := new(nested.Dict)
 	var entries []*Node
-	for _, child := range n.allEntries() {
+	for _, child := range n.entries(true) {
 		key := child.KeyBelow(n)
 		if child.level <= n.level || n.IsList() || wasDict && !isAttribute[key] && isModule(child.container) {
 			entries = append(entries, child)
 			continue
 		} else if child.Leaf != nil && child.Leaf.alias != nil {
-			continue // it may lead to the tree as it was before the rules
+			continue // an alias may refer to values that the rules changed
 		}
 		v, err := x.value(child)
 		if err != nil {
@@ -148,7 +132,7 @@ func (x selector) collection(n *Node) (any, error) {
 	return v, err
 }
 
-// setAttributes replaces those attributes of d that had keys.
+// setAttributes replaces the attributes of d that had keys in the space, and keeps the others.
 func setAttributes(d, attributes *nested.Dict, hadKey map[string]bool) {
 	if d.Origin == nil && attributes.Len() > 0 {
 		d.Origin = &nested.Object{Construction: nested.Named}
@@ -178,7 +162,7 @@ func (x selector) changes(n *Node, v any) (map[string]walk.Change, error) {
 		change := walk.Change{Old: m.Value}
 		var err error
 		switch child := n.below(m.Key); {
-		case child == nil || child.Leaf == nil && child.container == nil:
+		case child == nil || !child.hasValue():
 			change.Dropped = true
 		case child.IsList() && m.Kind != walk.Entry:
 			change.New, err = x.positions(child)
@@ -202,11 +186,11 @@ func (x selector) object(n *Node, o *nested.Object) (any, error) {
 	if edited := walk.Tree.Edit(o, changes); edited != nil {
 		return edited, nil
 	}
-	// The entries of such an object hold all that its extras were made from.
+	// The object cannot be edited, since its extras were derived from its state. Return the extras that are left.
 	var extras []*Node
 	for key := range o.Extras.Keys() {
 		name, _ := key.(string)
-		if child := n.below(name); child != nil && (child.Leaf != nil || child.container != nil) {
+		if child := n.below(name); child != nil && child.hasValue() {
 			extras = append(extras, child)
 		}
 	}

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,76 +10,63 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// part is a value under the top-level key. With flat keys there is one for each.
+// part is a value under the top-level key. With flat keys, each key gives one.
 type part struct {
 	value     any
-	whole     bool   // its path is the top-level key
-	rest      string // otherwise, the rest of its path
+	whole     bool   // its path is exactly the top-level key
+	rest      string // otherwise, its path after that key
 	source    step
 	ancestors []walk.ID
 }
 
-// search finds the parts without entering anything else.
+// search finds the parts. It enters only the containers on the way to them.
 type search struct {
-	parts     []part
-	extras    bool     // it looks among those too
-	reached   int      // the longest prefix of the top-level key that exists, in bytes
-	nextNames []string // the segments after that prefix, for the error
-}
+	top      string
+	extras   bool // extras are searched too
+	searched int  // containers, which shared references can multiply
+	parts    []part
 
-const (
-	maxListed = 12
-	// maxSearched bounds the containers searched, which shared containers can multiply.
-	maxSearched = 1 << 10
-)
+	// For the error.
+	reached   int      // the length of the longest prefix of top that exists
+	nextNames []string // the segments that follow that prefix, quoted
+}
 
 func partsUnder(tree any, key string) ([]part, error) {
 	if key == "" {
 		return []part{{value: tree, whole: true, source: step{root: true}}}, nil
 	}
-	var s search
-	budget := maxSearched
-	s.enter(tree, &step{root: true}, nil, key, 0, &budget)
+	s := search{top: key}
+	s.enter(tree, &step{root: true}, nil, 0)
 	if len(s.parts) == 0 {
-		s = search{extras: true}
-		s.enter(tree, &step{root: true}, nil, key, 0, &budget)
+		s = search{top: key, extras: true, searched: s.searched}
+		s.enter(tree, &step{root: true}, nil, 0)
 	}
-	if budget < 0 {
+	if s.searched > maxSearched {
 		return nil, fault.AtKey(fault.New(fault.ErrAmbiguous, "more than %d containers are on this path", maxSearched), key)
 	}
 	if len(s.parts) > 0 {
 		return s.parts, nil
 	}
-	where, keys := "the root", "no keys"
+	where, keys := "the root", cmp.Or(strings.Join(s.nextNames, ", "), "no keys")
 	if s.reached > 0 {
 		where = fault.Quote(key[:s.reached-1])
 	}
-	for i, name := range s.nextNames {
-		s.nextNames[i] = fault.Quote(name)
-		if i == maxListed {
-			s.nextNames[i] = "..."
-		}
-	}
-	if len(s.nextNames) > 0 {
-		keys = strings.Join(s.nextNames, ", ")
-	}
-	return nil, fault.AtKey(fault.New(fault.ErrNotFound, "the top-level key is not there; %s has %s", where, keys), key)
+	return nil, fault.AtKey(fault.New(fault.ErrNotFound, "the top-level key was not found; %s has %s", where, keys), key)
 }
 
+const maxSearched = 1 << 10
+
 // enter looks in container for top[from:].
-func (s *search) enter(container any, at *step, ancestors []walk.ID, top string, from int, budget *int) {
+func (s *search) enter(container any, at *step, ancestors []walk.ID, from int) {
 	children, ok := nested.Children(container)
-	*budget--
-	if !ok || *budget < 0 {
+	s.searched++
+	s.reach(from)
+	if !ok || s.searched > maxSearched {
 		return
 	}
-	s.recordPrefix(from, "", false)
 	ancestors = append(slices.Clip(ancestors), walk.IDOf(container))
-	want := top[from:]
-	if s.extras {
-		children = withExtras(container, children)
-	}
-	for key, child := range children {
+	want := s.top[from:]
+	try := func(key string, child any) {
 		source := step{before: at, key: key}
 		switch {
 		case key == want:
@@ -86,17 +74,18 @@ func (s *search) enter(container any, at *step, ancestors []walk.ID, top string,
 		case startsWith(key, want):
 			s.parts = append(s.parts, part{value: child, rest: key[len(want)+1:], source: source, ancestors: ancestors})
 		case startsWith(want, key):
-			s.recordPrefix(from+len(key)+1, "", false)
-			s.enter(child, new(source), ancestors, top, from+len(key)+1, budget)
+			s.enter(child, new(source), ancestors, from+len(key)+1)
 		default:
-			common := 0
-			for i := 0; i < min(len(key), len(want)) && key[i] == want[i]; i++ {
-				if key[i] == '.' {
-					common = i + 1
-				}
-			}
-			name, _, _ := strings.Cut(key[common:], ".")
-			s.recordPrefix(from+common, name, true)
+			s.noteMiss(key, from)
+		}
+	}
+	for key, child := range children {
+		try(key, child)
+	}
+	if s.extras {
+		extras, _ := walk.Tree.Extras(container)
+		for _, m := range extras {
+			try(m.Key, m.Value)
 		}
 	}
 }
@@ -105,12 +94,28 @@ func startsWith(key, segments string) bool {
 	return len(key) > len(segments) && key[len(segments)] == '.' && strings.HasPrefix(key, segments)
 }
 
-func (s *search) recordPrefix(reached int, name string, named bool) {
-	if reached > s.reached {
-		s.reached = reached
+// reach records that a prefix of top exists.
+func (s *search) reach(length int) {
+	if length > s.reached {
+		s.reached = length
 		s.nextNames = nil
 	}
-	if named && reached == s.reached && len(s.nextNames) <= maxListed && !slices.Contains(s.nextNames, name) {
-		s.nextNames = append(s.nextNames, name)
+}
+
+// noteMiss records the segment at which key departs from top[from:].
+func (s *search) noteMiss(key string, from int) {
+	const maxListed = 12
+	name, rest, more := strings.Cut(key, ".")
+	if more && startsWith(s.top[from:], name) {
+		s.noteMiss(rest, from+len(name)+1)
+		return
+	}
+	s.reach(from)
+	if from < s.reached || len(s.nextNames) > maxListed || slices.Contains(s.nextNames, fault.Quote(name)) {
+		return
+	}
+	s.nextNames = append(s.nextNames, fault.Quote(name))
+	if len(s.nextNames) > maxListed {
+		s.nextNames[maxListed] = "..."
 	}
 }

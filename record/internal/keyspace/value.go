@@ -6,46 +6,22 @@ import (
 	"strconv"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
-
-// Select applies the rules to tree. The space is nil if none had to be built,
-// and the result is nil if the space has Failures.
-func Select(tree any, rules *Rules, sc *scope.Scope) (any, *Space, error) {
-	if !rules.rewrites() && !rules.Compact {
-		if parts, err := partsUnder(tree, rules.TopLevelKey); err != nil {
-			return nil, nil, err
-		} else if len(parts) == 1 && parts[0].whole {
-			return parts[0].value, nil, nil
-		}
-	}
-	s, err := New(tree, rules, sc)
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(s.Failures) > 0 {
-		return nil, s, nil
-	}
-	tree, err = s.selected(sc)
-	return tree, s, err
-}
 
 // Intact reports whether Value gives one of the tree's own containers.
 func (n *Node) Intact() bool { return n.container != nil && !n.altered }
 
 // Scalar reports whether n's value is a leaf that is not a container.
-func (n *Node) Scalar() bool {
-	if n.Leaf == nil {
-		return false
-	}
-	_, container := nested.Children(n.Leaf.Value)
-	return !container
+func (n *Node) Scalar() bool { return n.Leaf != nil && !isContainer(n.Leaf.Value) }
+
+func isContainer(v any) bool {
+	_, ok := nested.Children(v)
+	return ok
 }
 
 // Value returns what is at n as a tree: its leaf, the tree's own container if
-// that is still what n holds, or else a new one. What was flat stays flat.
+// the rules did not change it, or else a new container. Flat keys stay flat.
 func (n *Node) Value() (any, error) {
 	switch {
 	case n.Intact():
@@ -63,34 +39,39 @@ func (n *Node) leafValue() (any, error) {
 	return n.Leaf.Value, nil
 }
 
-// Entries returns the nearest nodes below n that were values in the tree, in its order.
-func (n *Node) Entries() []*Node {
-	var entries []*Node
-	var collect func(n *Node)
-	collect = func(n *Node) {
-		for _, child := range n.Children {
-			if child.Leaf != nil || child.container != nil {
-				entries = append(entries, child)
-			}
-			if child.container == nil || child.Scalar() {
-				collect(child)
-			}
-		}
-	}
-	collect(n)
-	return inTreeOrder(entries)
-}
+// Entries returns the nearest nodes below n that were values in the tree, in the tree's order.
+func (n *Node) Entries() []*Node { return n.entries(false) }
 
-func inTreeOrder(nodes []*Node) []*Node {
+func (n *Node) entries(withHidden bool) []*Node {
 	order := func(n *Node) int {
 		if n.Leaf != nil {
 			return n.Leaf.order
 		}
 		return n.order
 	}
-	slices.SortStableFunc(nodes, func(a, b *Node) int { return cmp.Compare(order(a), order(b)) })
-	return nodes
+	entries := n.appendEntries(nil, withHidden)
+	slices.SortStableFunc(entries, func(a, b *Node) int { return cmp.Compare(order(a), order(b)) })
+	return entries
 }
+
+func (n *Node) appendEntries(entries []*Node, withHidden bool) []*Node {
+	children := n.Children
+	if withHidden {
+		children = n.allChildren()
+	}
+	for _, child := range children {
+		if child.hasValue() {
+			entries = append(entries, child)
+		}
+		if child.container == nil || child.Scalar() {
+			entries = child.appendEntries(entries, withHidden && !child.Scalar()) // a tensor keeps its own attributes
+		}
+	}
+	return entries
+}
+
+// hasValue reports whether n was a value in the tree, and not only a segment of a flat key.
+func (n *Node) hasValue() bool { return n.Leaf != nil || n.container != nil }
 
 // rebuild makes a container of the nodes, whose values come from valueOf.
 func (n *Node) rebuild(nodes []*Node, valueOf func(*Node) (any, error)) (any, error) {
@@ -150,34 +131,10 @@ func (n *Node) keyRestorer() func(name string) any {
 	}
 }
 
-// HasOverlappingKeys reports whether n is a dict of the tree, with no tensor, one of whose
-// keys leads into the container of another, as "file.txt" does into "file".
+// HasOverlappingKeys reports whether n is a dict without tensors in which one key
+// is a prefix of another, as "file" is of "file.txt", and holds a container.
 func (n *Node) HasOverlappingKeys() bool {
 	_, isDict := n.container.(*nested.Dict)
 	return isDict && n.Intact() && n.Tensors == 0 &&
 		slices.ContainsFunc(n.Entries(), func(child *Node) bool { return child.altered })
-}
-
-// SeparateEntries returns a node, outside the space, for each entry of n's dict,
-// without splitting its key at dots.
-func (n *Node) SeparateEntries(sc *scope.Scope) (entries []*Node, err error) {
-	children, _ := nested.Children(n.container)
-	b := newBuilder(new(walk.View), sc)
-	b.stored = int64(n.Leaves)
-	b.open[walk.IDOf(n.container)] = true
-	before := &step{before: &step{root: true}, key: n.Key(), root: n.Parent == nil}
-	for key, value := range children {
-		entry := &Node{Name: key, Parent: n}
-		if _, container := nested.Children(value); container && b.open[walk.IDOf(value)] {
-			continue
-		} else if err := b.fill(position{node: entry}, step{before: before, key: key}, value, true); err != nil {
-			return nil, err
-		}
-		entry.count()
-		entries = append(entries, entry)
-	}
-	for _, l := range b.Leaves {
-		l.Index = -1
-	}
-	return entries, nil
 }
