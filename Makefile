@@ -20,7 +20,7 @@ crosscheck conformance: export TENSORIO_CONFORMANCE := $(abspath $(CONFORMANCE))
 MODULES := . internal/peers internal/engine/simd/gen .ci/apicheck
 PYTHON_FILES = $(shell git ls-files '*.py')
 
-.PHONY: test tools lint crosscheck conformance race cross safety fuzz compat install-check scaling bench
+.PHONY: test tools lint crosscheck conformance race cross safety fuzz compat install-check scaling bench bench-released
 
 # Vetting is left to lint, since it is slow in a fresh clone.
 test:
@@ -97,3 +97,11 @@ scaling:
 # Rewrites the tables in docs/performance.md and the chart.
 bench: tools
 	cd internal/peers && go run ./bench $(BENCHFLAGS)
+
+# Times each row of the benchmark beside the same row at RELEASED. Needs git.
+bench-released: tools
+	rm -rf bin/released && mkdir -p bin/released
+	git archive $(RELEASED) | tar -x -C bin/released
+	go -C bin/released/internal/peers build -o $(CURDIR)/bin/bench-released ./bench
+	rm -rf bin/released
+	cd internal/peers && go run ./bench -against $(CURDIR)/bin/bench-released $(BENCHFLAGS)

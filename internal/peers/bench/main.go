@@ -24,6 +24,7 @@ var (
 	quick  = flag.Bool("quick", false, "leave out the peers written in Go, which are the slowest")
 	folder = flag.String("files", "", "keep the files in this folder, and make only those that it lacks")
 	docs   = flag.String("docs", "../../docs", "the folder of performance.md; if empty, figures are only printed")
+	before = flag.String("against", "", "time our side beside this other build of the benchmark, not beside the peers, and only print the figures")
 	child  = flag.String("side", "", "run one side of one row in this process, as condition/key/side")
 	server = flag.String("server", "", "with -side, the address of the row's server")
 	cpu    = flag.String("cpuprofile", "", "write a profile of our side's last run")
@@ -111,12 +112,15 @@ func runRows(ctx context.Context, group []row, py *interpreter, versions string)
 	defer stop()
 	for _, r := range group {
 		r.sides = slices.DeleteFunc(slices.Clone(r.sides), func(s side) bool { return s.slow && *quick })
+		if *before != "" {
+			r.sides = []side{r.sides[0], {name: otherBuild, run: r.sides[0].run}}
+		}
 		f, err := measure(r, py)
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("%s: %w", r.name(), err)
 		}
 		fmt.Println(r.name(), result{r, f}.line())
-		if *docs == "" {
+		if *docs == "" || *before != "" {
 			continue
 		}
 		if err := publish(result{r, f}, versions); err != nil {

@@ -129,7 +129,11 @@ func primeMemory() error {
 
 // runInChild gives a side written in Go a new process, and so fresh memory.
 func runInChild(r row, s side) (got sample, err error) {
-	cmd := exec.Command(os.Args[0], "-files", *folder, "-server", *server, "-side", r.name()+"/"+s.name)
+	program, name := os.Args[0], s.name
+	if s.name == otherBuild {
+		program, name = *before, ours
+	}
+	cmd := exec.Command(program, "-files", *folder, "-server", *server, "-side", r.name()+"/"+name)
 	if s.name == ours {
 		cmd.Args = append(cmd.Args, "-cpuprofile", *cpu)
 	}

@@ -24,8 +24,9 @@ type side struct {
 }
 
 const (
-	ours  = "tensorio"
-	limit = "limit"
+	ours       = "tensorio"
+	limit      = "limit"
+	otherBuild = "other build" // our side, as the program of -against runs it
 )
 
 func halfPrecision(name string) work {
