@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -62,12 +63,22 @@ func (s *Source) IsFolder() bool { return s.inner().IsFolder() }
 // Sibling opens another file of the same load, which also closes it. The name
 // is relative to s's folder, or to s if that is one, with slashes; one that leads out of it is an error.
 // So is any name, if package registry knew the format of s only from its content.
+// It is safe for concurrent use.
 func (s *Source) Sibling(name string) (*Source, error) {
-	sibling, err := s.inner().Siblings()(name)
+	sibling, err := s.inner().Sibling(name)
+	return (*Source)(sibling), err
+}
+
+// List returns the sorted names in a folder, with a slash after each folder. The
+// name is as for [Source.Sibling], and "." is the folder itself. Not every
+// fs.FS can list, so a format should ask for the names that it knows.
+func (s *Source) List(folder string) ([]string, error) {
+	sub, err := s.inner().Subfolder(folder)
 	if err != nil {
 		return nil, err
 	}
-	return (*Source)(sibling), nil
+	names, err := sub.List()
+	return names, fault.InFile(cmp.Or(err, s.Budget().CheckMembers(int64(len(names)))), sub.Name())
 }
 
 // DecodeWith returns what d makes of s, as of a sibling in another format. An error

@@ -50,7 +50,7 @@ func readExport(in *source.Source, zip *zipfile.Archive) (any, error) {
 	}
 	marker := zip.Entries[slices.IndexFunc(zip.Entries, isExport)].Name
 	folder, _ := path.Split(marker)
-	x := &exported{checkpoint: checkpoint{Archive: zip, folder: folder}, in: in, open: dir.Siblings(), storages: map[string]*storage.Storage{}}
+	x := &exported{checkpoint: checkpoint{Archive: zip, folder: folder}, in: in, open: dir.Sibling, storages: map[string]*storage.Storage{}}
 	if err := x.readOrder(); err != nil {
 		return nil, err
 	}

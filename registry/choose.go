@@ -29,7 +29,6 @@ func (r *Registry) decode(in *source.Source) (any, error) {
 func (r *Registry) decodeAsAsked(in *source.Source, member string) (any, error) {
 	named := r.routeOf(in.Name())
 	named.member = member
-	named.allShards = bool(options.Get[allShards](&in.Scope().Options))
 	if isOfVariant(filepath.ToSlash(in.Name()), in.Scope().Variant) && !archivePattern.MatchString(in.Name()) {
 		in.Scope().Use(options.Variant)
 	}
@@ -42,7 +41,7 @@ func (r *Registry) decodeAsAsked(in *source.Source, member string) (any, error) 
 		return nil, err
 	}
 	if to.index {
-		return r.decodeIndex(in, named.allShards)
+		return r.decodeIndex(in, false)
 	}
 	return decodeForced(in, to, named)
 }
@@ -84,7 +83,7 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 	case method != nil:
 		return r.decodeCompressed(in, to, method)
 	case to.index:
-		return r.decodeIndex(in, to.allShards)
+		return r.decodeIndex(in, to.inFolder)
 	case archive.HasSignature(head) && !lacksSignature(to.format):
 		asFolder := func(in *source.Source) (any, error) { return r.decodeArchive(in, to.member) }
 		if to.format == nil {
@@ -165,4 +164,9 @@ func decodeAs(format codec.Codec, in *source.Source) (any, error) {
 		return nil, fault.Unsupported("the format %s can be written but not read", format.Name())
 	}
 	return (*codec.Source)(in).DecodeWith(decoder)
+}
+
+// explained returns the error of decoding a file inside a load, with that file's name and the plainest cause.
+func explained(in *source.Source, err error) error {
+	return fault.InFile(in.Explain(err, nil), in.Name())
 }

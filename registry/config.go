@@ -61,7 +61,7 @@ func (f *folder) metadataOnly() bool {
 
 // object reads the named JSON file. It returns neither a dict nor an error only if that is surely missing.
 func (f *folder) object(name string) (*nested.Dict, error) {
-	file, err := f.dir.Siblings()(name)
+	file, err := f.dir.Child(name)
 	if errors.Is(err, fs.ErrNotExist) && !f.lists(name) { // or else it is a link to nothing
 		return nil, nil
 	}
@@ -74,7 +74,7 @@ func (f *folder) object(name string) (*nested.Dict, error) {
 		err = fault.Damaged("expected a JSON object, found %s", nested.Describe(parsed))
 	}
 	if err != nil {
-		return nil, fault.InFile(file.Explain(err, nil), file.Name())
+		return nil, explained(file, err)
 	}
 	return object, nil
 }

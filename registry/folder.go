@@ -51,7 +51,7 @@ func (f *folder) holdsModel() bool {
 
 // find returns nil, and no error, if the folder has no such file.
 func (f *folder) find(name string) (*source.Source, error) {
-	in, err := f.dir.Siblings()(name)
+	in, err := f.dir.Child(name)
 	if f.mayHideAbsence(err, name) {
 		f.denied = cmp.Or(f.denied, err)
 		return nil, nil
@@ -154,7 +154,7 @@ func (f *folder) decodeMember() (any, error) {
 				fault.Quote(name), fault.Quote(variant))
 		}
 		tree, err := f.decodeAsAsked(in, "")
-		return tree, fault.InFile(in.Explain(err, nil), in.Name())
+		return tree, explained(in, err)
 	}
 	names, err := f.dir.List()
 	if in == nil && err == nil {
@@ -190,8 +190,7 @@ func (f *folder) enterSnapshot() error {
 
 func (f *folder) decodeFile(in *source.Source) (any, error) {
 	to := f.routeOf(in.Name())
-	to.allShards = true
 	to.inFolder = true
 	tree, err := f.decodeByContent(in, to)
-	return tree, fault.InFile(in.Explain(err, nil), in.Name())
+	return tree, explained(in, err)
 }

@@ -1,14 +1,15 @@
 package registry
 
 import (
-	"sync"
+	"path/filepath"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/file/source"
-	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 	"github.com/tensorio/tensorio/textfile"
@@ -20,8 +21,16 @@ type allShards bool
 // so list the tensors that the index omits. [Load], a folder and package record always do.
 func AllShards() codec.Option { return options.Set(func(all *allShards) { *all = true }) }
 
+// shard is a file of a sharded checkpoint, opened at its first use.
+type shard struct {
+	index  *source.Source
+	name   string
+	listed int // how many keys the index gives it
+	root   source.Lazy[any]
+}
+
 // decodeIndex returns the tensors of a sharded checkpoint, or plain JSON if in is none.
-func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
+func (r *Registry) decodeIndex(in *source.Source, inFolder bool) (any, error) {
 	sc := in.Scope()
 	f, err := in.File()
 	if err == nil {
@@ -40,12 +49,16 @@ func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
 	}
 	// OnGlobal must be called for every shard before Open returns, and one call at a time.
 	strict := in.Eager() || sc.OnGlobal != nil
-	shardOf, shards, err := r.shardsOf(in, weights, openAll || strict)
+	openAll := strict || inFolder || bool(options.Get[allShards](&sc.Options))
+	shardOf, shards, err := r.shardsOf(in, weights, openAll)
 	if err != nil {
 		return nil, err
 	}
-	if (openAll || strict) && sc.OnGlobal == nil {
-		openSideBySide(shards, in)
+	if openAll && sc.OnGlobal == nil && sc.FS != nil { // each open of a remote shard costs some round trips
+		_ = parallel.Do(sc.InFlight(), len(shards), func(i int) error {
+			_, _ = shards[i].root(nil) // its tensors get the error
+			return nil
+		})
 	}
 	if len(shards) > 0 && sc.Check(options.Load) != nil {
 		_, _ = shards[0].root(nil) // an option may be for the shards' format
@@ -64,7 +77,7 @@ func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
 		}
 		root.Set(name, value)
 	}
-	if openAll || strict {
+	if openAll {
 		addUnlisted(root, shards)
 	}
 	r.setMetadata(root, index.(*nested.Dict), shards, in.Eager())
@@ -72,9 +85,8 @@ func (r *Registry) decodeIndex(in *source.Source, openAll bool) (any, error) {
 }
 
 // shardsOf returns the shards that an index names: by their names, and in order.
-func (r *Registry) shardsOf(in *source.Source, weights *nested.Dict, unlisted bool) (byName map[any]*shard, shards []*shard, err error) {
+func (r *Registry) shardsOf(in *source.Source, weights *nested.Dict, withUnlisted bool) (byName map[any]*shard, shards []*shard, err error) {
 	byName = map[any]*shard{}
-	files := in.SiblingSet()
 	for key, value := range weights.All() {
 		name, _ := key.(string)
 		file, ok := value.(string)
@@ -88,24 +100,46 @@ func (r *Registry) shardsOf(in *source.Source, weights *nested.Dict, unlisted bo
 		if err := source.CheckSibling(file); err != nil {
 			return nil, nil, fault.AtKey(err, name)
 		}
-		files.Pin(file)
-		s := &shard{registry: r, index: in, name: file, files: files, listed: 1, unlisted: unlisted}
-		s.root = source.Lazy(in.Scope(), s.decode)
+		s := &shard{index: in, name: file, listed: 1}
+		s.root = source.LazySibling(in, file, func(in *source.Source) (any, error) { return s.decode(r, in, withUnlisted) })
 		byName[file] = s
 		shards = append(shards, s)
 	}
 	return byName, shards, nil
 }
 
-// openSideBySide opens far shards together, since each costs some round trips. A shard keeps its own error.
-func openSideBySide(shards []*shard, index *source.Source) {
-	if index.Scope().FS == nil {
-		return
+func (s *shard) decode(r *Registry, in *source.Source, withUnlisted bool) (any, error) {
+	to := r.routeOf(s.name)
+	if to.index {
+		return nil, fault.Damaged("the shard %s is itself an index", fault.Quote(s.name))
 	}
-	_ = parallel.Do(index.Scope().InFlight(), len(shards), func(i int) error {
-		_, _ = shards[i].root(nil)
-		return nil
-	})
+	root, err := r.decodeByContent(in, to)
+	in.Metadata().Attach(root)
+	if d, ok := root.(*nested.Dict); ok && !withUnlisted && d.Len() > s.listed {
+		in.Scope().Origin.PassOver("the tensors that its index omits (registry.AllShards lists them)")
+	}
+	return root, explained(in, err)
+}
+
+func (s *shard) value(key string, call *scope.Scope) (any, error) {
+	root, err := s.root(call)
+	v, ok := nested.Lookup(root, key)
+	if err == nil && !ok {
+		err = fault.AtKey(fault.Damaged("the index puts it in %s, which does not have it", fault.Quote(s.name)), key)
+	}
+	return v, fault.InFile(err, s.index.Name())
+}
+
+// deferred returns a tensor that opens the shard when it is first used.
+func (s *shard) deferred(key string) *tensor.Tensor {
+	return (*tensor.Tensor)(array.Deferred(func(call *scope.Scope) (*array.Array, error) {
+		v, err := s.value(key, call)
+		t, ok := v.(*tensor.Tensor)
+		if !ok && err == nil {
+			err = fault.InFile(fault.AtKey(fault.Type("expected a tensor, found %s; Load reads it", nested.Describe(v)), key), s.index.Name())
+		}
+		return (*array.Array)(t).Resolve(), err
+	}))
 }
 
 // addUnlisted adds the tensors that are in a shard and not in the index, as transformers does.
@@ -122,27 +156,12 @@ func addUnlisted(root *nested.Dict, shards []*shard) {
 	}
 }
 
-// setMetadata gives root its index and the metadata of its shards, which are opened only when that is asked for.
-func (r *Registry) setMetadata(root, index *nested.Dict, shards []*shard, opened bool) {
-	if len(shards) == 0 {
-		return
-	}
-	format := r.routeOf(shards[0].name).format
-	if format == nil {
-		return
-	}
-	merged := metadata.Lazy(sync.OnceValue(func() *nested.Dict {
-		var each []*nested.Dict
-		for _, s := range shards {
-			tree, _ := s.root(nil) // its tensors have the error
-			each = append(each, metadata.Of(tree).Get(format.Name()))
+// shardNames returns the shard of each tensor of an index.
+func shardNames(index any) (names []string) {
+	for _, value := range weightMap(index).All() {
+		if name, ok := value.(string); ok && source.CheckSibling(name) == nil {
+			names = append(names, filepath.Clean(name))
 		}
-		return mergeMetadata(each, index)
-	}))
-	metadata.Set(root, indexFormat, index)
-	if opened {
-		metadata.Set(root, format.Name(), merged()) // so that the root does not keep the shards' trees alive
-	} else {
-		metadata.Set(root, format.Name(), merged)
 	}
+	return names
 }

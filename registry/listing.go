@@ -49,7 +49,7 @@ func (f *folder) onlyFile() (*source.Source, error) {
 		if err := f.checkWhole(files[0]); err != nil {
 			return nil, err
 		}
-		return f.dir.Siblings()(files[0])
+		return f.dir.Child(files[0])
 	case 0:
 		none := fault.New(fault.ErrUnknownFormat, "there is no model and no file of tensors in this folder, which has %s; "+
 			"for a folder inside it or another file, give %w", quoteSome(names), fault.Cure("codec.Member"))

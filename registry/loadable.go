@@ -44,7 +44,6 @@ func (f *folder) inspect(name string) (decode source.Decode, isFolder bool) {
 	if !loadable {
 		return nil, false
 	}
-	to.allShards = true
 	to.inFolder = true
 	return func(in *source.Source) (any, error) { return f.decodeByContent(in, to) }, false
 }

@@ -147,10 +147,8 @@ type route struct {
 	outer     *compress.Method // the compressor around it, or nil
 	index     bool
 
-	// What the options ask of the file itself, and not of those that it names.
-	member    string
-	allShards bool
-	inFolder  bool // the caller named its folder, and not the file
+	member   string // to open in it, if it is an archive
+	inFolder bool   // the caller named its folder, and not the file
 }
 
 // routeOf goes by the end of a file's name.

@@ -2,8 +2,10 @@ package registry
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/textfile"
 )
@@ -29,10 +31,25 @@ func dictAt(tree any, key string) *nested.Dict {
 // weightMap returns an index's map from tensor names to shards, or nil if it has none.
 func weightMap(index any) *nested.Dict { return dictAt(index, weightMapKey) }
 
-// mergeMetadata returns what one file of all the shards has: the shards'
+// setMetadata gives root its index and the metadata of its shards, which are opened only when that is asked for.
+func (r *Registry) setMetadata(root, index *nested.Dict, shards []*shard, opened bool) {
+	if len(shards) == 0 || r.routeOf(shards[0].name).format == nil {
+		return
+	}
+	format := r.routeOf(shards[0].name).format.Name()
+	merged := metadata.Lazy(sync.OnceValue(func() *nested.Dict { return mergeMetadata(shards, format, index) }))
+	metadata.Set(root, indexFormat, index)
+	if opened {
+		metadata.Set(root, format, merged()) // so that the root does not keep the shards' trees alive
+	} else {
+		metadata.Set(root, format, merged)
+	}
+}
+
+// mergeMetadata returns the metadata for one file made of all the shards: their
 // entries, of which the first wins, and then the index's, as text. The result's
-// Origin lists the latter, so that new shards can leave them to their index.
-func mergeMetadata(shards []*nested.Dict, index any) *nested.Dict {
+// Origin lists the latter, so that a sharded save writes them only to its index.
+func mergeMetadata(shards []*shard, format string, index any) *nested.Dict {
 	merged, fromIndex := new(nested.Dict), new(nested.Set)
 	add := func(key, value any) bool {
 		_, taken := merged.Get(key)
@@ -41,8 +58,9 @@ func mergeMetadata(shards []*nested.Dict, index any) *nested.Dict {
 		}
 		return !taken
 	}
-	for _, metadata := range shards {
-		for key, value := range metadata.All() {
+	for _, s := range shards {
+		tree, _ := s.root(nil) // its tensors get the error
+		for key, value := range codec.FormatMetadata(tree, format).All() {
 			add(key, value)
 		}
 	}
@@ -94,19 +112,16 @@ func shardMetadata(format codec.Codec, tree any) *nested.Dict {
 // newIndex returns the index of tree's new shards, with all else that its old index had.
 func newIndex(tree any, weights *nested.Dict, size int64) *nested.Dict {
 	old := codec.FormatMetadata(tree, indexFormat)
-	metadata := new(nested.Dict)
-	for key, value := range dictAt(old, metadataKey).All() {
-		metadata.Set(key, value)
-	}
-	metadata.Set(sizeKey, size)
+	entries := metadata.Copy(dictAt(old, metadataKey))
+	entries.Set(sizeKey, size)
 	if weightMap(old).Len() != weights.Len() {
-		metadata.Delete(parametersKey) // it counts other tensors
+		entries.Delete(parametersKey) // it counts other tensors
 	}
 	index := nested.NewDict(nested.Entry{Key: metadataKey})
 	for key, value := range old.All() {
 		index.Set(key, value)
 	}
-	index.Set(metadataKey, metadata)
+	index.Set(metadataKey, entries)
 	index.Set(weightMapKey, weights)
 	return index
 }

@@ -55,7 +55,7 @@ func namingUnread(open source.Input) source.Input {
 		for _, suffix := range []string{".index", ".data-00000-of-00001"} {
 			name := filepath.Base(in.Name()) + suffix
 			if unread := checkUnread(name); unread != nil {
-				if _, missing := in.Siblings()(name); missing == nil {
+				if _, missing := in.Sibling(name); missing == nil {
 					return fmt.Errorf("%w, but there is %s: %w", err, fault.Quote(name), unread)
 				}
 			}

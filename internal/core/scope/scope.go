@@ -3,7 +3,6 @@
 package scope
 
 import (
-	"context"
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
@@ -57,18 +56,6 @@ func (sc *Scope) During(call *Scope) *Scope {
 	during.SetContext(call.Context)
 	during.CountIn(&sc.Budget)
 	return during
-}
-
-// Borrow is During for work whose results keep the scope, such as the open of a
-// shard. After end, which nothing may run beside, sc's own context applies again.
-func (sc *Scope) Borrow(call *Scope) (during *Scope, end func()) {
-	during = sc.During(call)
-	if during == sc {
-		return sc, func() {}
-	}
-	borrowed := &struct{ context.Context }{call.Context}
-	during.Context = borrowed
-	return during, func() { borrowed.Context = sc.Context }
 }
 
 // Poll is Canceled for step i of a loop whose steps are short. It looks only now and then.

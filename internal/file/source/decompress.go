@@ -31,7 +31,16 @@ func (s *Source) Decompress(method *compress.Method, open compress.NewReader, de
 	}
 	d := s.newDecompressor(method, open)
 	defer d.release()
-	inner := s.Inner(d)
+	// The contents have limits of their own, and add to the same budget.
+	inner := s.related(s.name)
+	inner.at, inner.version, inner.isolated = s.at, s.version, s.isolated
+	inner.inner = true
+	inner.scope = s.scope.Fresh()
+	inner.scope.CountIn(&s.scope.Budget)
+	inner.stream = &stream{r: d, scope: inner.scope}
+	s.load.mu.Lock()
+	s.load.innerScopes = append(s.load.innerScopes, inner.scope)
+	s.load.mu.Unlock()
 	d.inner = &inner.Scope().Limits
 	if !s.Streaming() {
 		d.measurable = true
@@ -45,7 +54,7 @@ func (s *Source) Decompress(method *compress.Method, open compress.NewReader, de
 	return tree, err
 }
 
-// counter counts what is read, and keeps a failure, which is not the decompressor's.
+// counter counts the compressed bytes. It keeps a read error, so that this is not blamed on the data.
 type counter struct {
 	r       io.Reader
 	n       int64
@@ -133,13 +142,13 @@ func (d *decompressor) Read(b []byte) (int, error) {
 	if d.err != nil {
 		return 0, d.err
 	}
-	// What the compressor has used of the ratio is not there for the inner format to use again.
+	// The inner format gets only the part of the ratio that the compressor has left.
 	d.inner.ExpansionRatio = max(1, d.limits.ExpansionRatio/d.ratio())
 	d.err = d.classify(err)
 	return n, d.err
 }
 
-// expand calls the library, to which a damaged file can give anything.
+// expand calls the compressor's library, and turns its panic on damaged data into an error.
 func (d *decompressor) expand(b []byte) (n int, err error) {
 	defer func() {
 		if d.stored.reading { // the panic is of the caller's own reader, and goes on to the caller

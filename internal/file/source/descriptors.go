@@ -11,14 +11,6 @@ import (
 // openSiblings counts the descriptors that all loads hold for their siblings.
 var openSiblings atomic.Int64
 
-// descriptor is one of those, as an io.Closer that stops counting it.
-type descriptor struct{}
-
-func (descriptor) Close() error {
-	openSiblings.Add(-1)
-	return nil
-}
-
 // keepDescriptor reports whether one more sibling may stay open. A quarter of
 // the process's limit is for them, so that a thousand shards still load.
 func (l *load) keepDescriptor() bool {
@@ -26,7 +18,10 @@ func (l *load) keepDescriptor() bool {
 		openSiblings.Add(-1)
 		return false
 	}
-	return l.closeLater(descriptor{}) == nil
+	return l.closeLater(closerFunc(func() error {
+		openSiblings.Add(-1)
+		return nil
+	})) == nil
 }
 
 // reopener reads a file that is not kept open, by opening it for each read.
@@ -36,7 +31,7 @@ type reopener struct {
 }
 
 func (r reopener) ReadAt(b []byte, offset int64) (int, error) {
-	f, err := openIn(r.at.fileSystem(), r.at.path)
+	f, err := openIn(r.at.fsys, r.at.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, errChanged
 	}

@@ -1,8 +1,11 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"io/fs"
+	"path/filepath"
+	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -21,12 +24,8 @@ func (s *Source) becomeFolder(at place) {
 	at = at.fixed()
 	s.at = &at
 	s.isFolder = true
-	s.stream = &stream{r: failingReader{errFolder}, scope: s.scope}
+	s.stream = &stream{r: readerFunc(func([]byte) (int, error) { return 0, errFolder }), scope: s.scope}
 }
-
-type failingReader struct{ err error }
-
-func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
 
 // PathOrPrefix is Path, but takes a name that an fs.FS lacks or refuses for a
 // folder, since in an object store or on a web server that is only a prefix.
@@ -43,17 +42,21 @@ func PathOrPrefix(name string) Input {
 	}
 }
 
-// Subfolder returns a folder inside the folder s, without looking for it.
+// Child is Sibling for the search of a folder. It does not compare the file's version with those of others.
+func (s *Source) Child(name string) (*Source, error) { return s.newSiblings().open(name, s.scope) }
+
+// Subfolder returns a folder in or beside s, without checking that it exists.
 func (s *Source) Subfolder(name string) (*Source, error) {
-	if err := CheckSibling(name); err != nil {
+	if err := s.mayOpen(name); err != nil {
 		return nil, err
 	}
-	sub := s.related(s.at.shown(s.name, name))
-	sub.becomeFolder(s.at.child(name))
+	set := s.newSiblings()
+	sub := s.related(set.folder.shown(set.shownFolder, name))
+	sub.becomeFolder(set.folder.child(name))
 	return sub, nil
 }
 
-// Entry is a file or folder that the folder s lists, as the input of another load. That must end before the load of s does.
+// Entry returns a file or folder in the folder s as the input of another load, which must end before that of s.
 func (s *Source) Entry(name string) Input {
 	return func(entry *Source) error {
 		entry.name = s.at.shown(s.name, name)
@@ -98,7 +101,7 @@ func (s *Source) openMember(at place) error {
 	return s.useStorage(member)
 }
 
-// Part returns a source for some bytes of s, which are a file of their own, under sc.
+// Part returns a range of s as a file of its own, which is decoded under sc.
 func (s *Source) Part(offset, size int64, sc *scope.Scope) (*Source, error) {
 	f, err := s.File()
 	if err != nil {
@@ -134,4 +137,33 @@ func (s *Source) useStorage(member *storage.Storage) error {
 		return err
 	}
 	return Stream(r)(s)
+}
+
+// mayOpen returns an error unless s may open a sibling of that name.
+func (s *Source) mayOpen(name string) error {
+	if err := CheckSibling(name); err != nil {
+		return err
+	}
+	switch {
+	case s.at == nil:
+		return fault.Unsupported("%s cannot be found from a stream; open the file by its path, with codec.FS if need be", fault.Quote(name))
+	case s.isolated:
+		return fault.Unsupported("it names the file %s, which is not opened, since the format is known only from the content; "+
+			"give the file its format's extension, or name the format with %w", fault.Quote(name), fault.Cure("codec.Format"))
+	}
+	return context.Cause(s.load.ctx)
+}
+
+// Isolate keeps s from opening its siblings. It is for a file whose format only its
+// content tells: an upload must not choose a format that reads the files beside it.
+// The members of an archive came together, so they may still name each other.
+func (s *Source) Isolate() { s.isolated = s.at == nil || s.at.archive == nil }
+
+// CheckSibling refuses a name from a file that leads out of that file's folder.
+// Symbolic links are the user's own and are followed: model caches consist of them.
+func CheckSibling(name string) error {
+	if !filepath.IsLocal(name) || strings.ContainsAny(name, "\\\x00") || strings.Contains("/"+name+"/", "/../") {
+		return fault.Damaged("the name %s leads outside this file's folder", fault.Quote(name))
+	}
+	return nil
 }

@@ -1,52 +1,51 @@
 package source
 
 import (
+	"context"
 	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
-// Lazy returns a function that calls open at its first use, and keeps the result. That use may
-// be a later call, whose context then applies in place of that of base. The call may be nil.
-// Any error is kept but that of a context, since the next call may have another.
-func Lazy[T any](base *scope.Scope, open func(*scope.Scope) (T, error)) func(call *scope.Scope) (T, error) {
-	l := &lazy[T]{base: base, open: open, turn: make(chan struct{}, 1)}
-	return l.get
-}
+// Lazy returns a value that is made at its first use. If that use is by a later
+// call on an open file, that call's context applies. The call may be nil.
+type Lazy[T any] func(call *scope.Scope) (T, error)
 
-type lazy[T any] struct {
-	base *scope.Scope
-	open func(*scope.Scope) (T, error)
-	turn chan struct{} // a mutex whose wait a context can end
-
-	done  atomic.Bool
-	value T
-	err   error
-}
-
-func (l *lazy[T]) get(call *scope.Scope) (value T, err error) {
-	if l.done.Load() {
-		return l.value, l.err
-	}
-	if call == l.base {
-		call = nil
-	}
-	sc, end := l.base.Borrow(call)
-	select {
-	case l.turn <- struct{}{}:
-	case <-sc.Context.Done():
-		return value, sc.Canceled()
-	}
-	defer func() { <-l.turn }()
-	if l.done.Load() {
-		return l.value, l.err
-	}
-	if err := sc.Canceled(); err != nil {
+// NewLazy keeps the result of open. It keeps an error too, except that of a context, since the next call may have another.
+func NewLazy[T any](base *scope.Scope, open func(*scope.Scope) (T, error)) Lazy[T] {
+	var (
+		turn  = make(chan struct{}, 1) // a mutex whose wait a context can end
+		done  atomic.Bool
+		value T
+		err   error
+	)
+	return func(call *scope.Scope) (none T, _ error) {
+		if done.Load() {
+			return value, err
+		}
+		// The value keeps its scope, so it borrows the call's context only while it is being made.
+		sc, borrowed := base, new(struct{ context.Context })
+		if call != nil && call != base && call.HasContext {
+			sc = base.During(call)
+			borrowed.Context = call.Context
+			sc.Context = borrowed
+		}
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-sc.Context.Done():
+			return none, sc.Canceled()
+		}
+		if done.Load() {
+			return value, err
+		}
+		if err := sc.Canceled(); err != nil {
+			return none, err
+		}
+		value, err = open(sc)
+		keep := err == nil || sc.Canceled() == nil
+		borrowed.Context = base.Context // before other goroutines can see the value
+		done.Store(keep)
 		return value, err
 	}
-	l.value, l.err = l.open(sc)
-	keep := l.err == nil || sc.Canceled() == nil
-	end() // before other goroutines can see the value
-	l.done.Store(keep)
-	return l.value, l.err
 }

@@ -8,15 +8,16 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/storage"
-	"github.com/tensorio/tensorio/internal/tree/bridge"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -93,6 +94,12 @@ func (f *File) Root() any { return f.root }
 // Metadata returns the file's metadata.
 func (f *File) Metadata() metadata.Table { return f.metadata }
 
+// HasMore reports whether NoteMore was called.
+func (f *File) HasMore() bool { return f.source.load.more.Load() }
+
+// Format returns the name that NoteFormat was given.
+func (f *File) Format() string { return *cmp.Or(f.source.load.format.Load(), new("")) }
+
 // Source returns the input.
 func (f *File) Source() *Source { return f.source }
 
@@ -122,7 +129,7 @@ func (f *File) Finish(arrays []*array.Array, others ...array.Read) error {
 	return nil
 }
 
-// VerifyRead verifies each member that values were taken from by reads that did not verify it.
+// VerifyRead verifies the checksum of each archive member that has been read only in part.
 func (f *File) VerifyRead() error {
 	return fault.InFile(storage.VerifyRead(f.source.scope), f.source.name)
 }
@@ -130,19 +137,19 @@ func (f *File) VerifyRead() error {
 // Close closes all that the load opened. A second call does nothing.
 func (f *File) Close() error { return fault.InFile(f.source.load.close(), f.source.name) }
 
-// ArraysOf returns the arrays that some values of f's tree may hold. A value of
-// a caller's own type cannot be looked into. If a codec made it, it may hold any
-// array; if a class did, any that a class was given or that the tree lacks.
+// ArraysOf returns the arrays that some values of f's tree may hold. A value of a
+// user's type is opaque: one from a codec may hold any array, and one from a pickle
+// class any array that a class was given, or that is not in the tree.
 func (f *File) ArraysOf(values []any) []*array.Array {
-	arrays, opaque := bridge.Reachable(values)
+	arrays, opaque := walk.Reachable(values)
 	if !opaque {
 		return arrays
 	}
 	l := f.source.load
-	if !l.usesClasses {
+	if !l.usesClasses.Load() {
 		return slices.Concat(arrays, l.tracker.Stop())
 	}
-	all, _ := bridge.Reachable([]any{f.root})
+	all, _ := walk.Reachable([]any{f.root})
 	inTree := make(map[*array.Array]bool, len(all))
 	for _, a := range all {
 		inTree[a] = true
@@ -162,10 +169,11 @@ type load struct {
 	ctx     context.Context // ends, with errClosed as its cause, when closing begins
 	cancel  context.CancelCauseFunc
 
+	format      atomic.Pointer[string]
+	more        atomic.Bool
+	usesClasses atomic.Bool
+
 	mu          sync.Mutex
-	format      string
-	more        bool
-	usesClasses bool
 	lent        []*array.Array
 	innerScopes []*scope.Scope
 	closers     []io.Closer
@@ -181,7 +189,7 @@ func newLoad(eager bool) *load {
 
 // TrackTensor returns a finished array as a tensor for the tree. Every tensor
 // that a decoder returns goes through it, so that Load can read them all
-// together. Arrays that only lead up to a finished one do not.
+// together. Intermediate arrays do not.
 //
 // It is also where a tensor is counted in the budget. If that is used up, the
 // next array, the next reservation or the end of the decoding fails.
@@ -190,15 +198,11 @@ func (s *Source) TrackTensor(a *array.Array) *tensor.Tensor {
 		_ = s.scope.Reserve(a.Footprint())
 	}
 	s.tracker.Track(a)
-	return bridge.Tensor(a)
+	return (*tensor.Tensor)(a)
 }
 
 // NoteClass says that a caller's class makes some of the tree's values.
-func (s *Source) NoteClass() {
-	s.load.mu.Lock()
-	defer s.load.mu.Unlock()
-	s.load.usesClasses = true
-}
+func (s *Source) NoteClass() { s.load.usesClasses.Store(true) }
 
 // Try calls decode and, if that fails, forgets the tensors and the metadata that it made.
 func (s *Source) Try(decode Decode) (any, error) {
@@ -222,7 +226,7 @@ func (s *Source) related(name string) *Source {
 	return &Source{name: name, scope: s.scope, load: s.load, tracker: s.tracker, metadata: s.metadata}
 }
 
-// Untrack has Load leave the tensors of s unread, since they only lead up to others.
+// Untrack has Load leave the tensors of s unread, since they are only parts of others.
 func (s *Source) Untrack() {
 	s.tracker = new(array.Tracker)
 	s.tracker.Stop()

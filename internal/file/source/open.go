@@ -15,14 +15,14 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// Input gives a new source what it is to read.
+// Input attaches a file, a folder or a stream to a new source.
 type Input func(*Source) error
 
 // Path is the named file or folder: the system's, or that of the FS option.
 func Path(name string) Input {
 	return func(s *Source) error {
 		s.name = name
-		err := s.open(place{fsys: s.scope.FS, path: name}, false)
+		err := s.open(place{fsys: cmp.Or[fs.FS](s.scope.FS, systemFS{}), path: name}, false)
 		if err != nil {
 			s.name = urlSecrets.ReplaceAllString(name, "$1$2")
 		}
@@ -72,7 +72,7 @@ func (s *Source) open(at place, isSibling bool) error {
 	if at.archive != nil {
 		return s.openMember(at)
 	}
-	f, err := at.open(s.scope.Context, s.load)
+	f, err := ask(s.scope.Context, s.load, at.fsys, func(fsys fs.FS) (openFile, error) { return openIn(fsys, at.path) })
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // the name is added once, by the caller
 	}
@@ -96,12 +96,12 @@ func (s *Source) open(at place, isSibling bool) error {
 		return err
 	}
 	if !hasSize(f.info) {
-		return Stream(remoteStream{file: f, source: s})(s)
+		return Stream(s.remoteStream(f))(s)
 	}
 	return s.useRemoteFile(f, isSibling)
 }
 
-// useSystemFile gives the file to the load only when it is ready, since the load may be closed at any time.
+// useSystemFile registers the file for closing only once it is set up, since the load may be closed at any time.
 func (s *Source) useSystemFile(f *os.File, info fs.FileInfo, isSibling bool) error {
 	s.file = storage.NewFile(s.name, f, info.Size(), s.scope)
 	if s.scope.Mmap && !s.Eager() {
@@ -152,7 +152,7 @@ func (s *Source) useRemoteFile(f openFile, isSibling bool) error {
 		}
 		s.file = nil
 	}
-	s.stream = &stream{r: remoteStream{file: f, source: s}, scope: s.scope}
+	s.stream = &stream{r: s.remoteStream(f), scope: s.scope}
 	head, err := s.Head()
 	start := storage.NewFile(s.name, bytes.NewReader(head), int64(len(head)), s.scope)
 	s.version = &version{at: *s.at, info: f.info, file: start}

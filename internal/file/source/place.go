@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -20,17 +19,17 @@ type Archive interface {
 	List(folder string) []string
 }
 
-// place is where a file or a folder is: in an archive, in an fs.FS, or else on the system.
+// place is a path in an archive or in a file system.
 type place struct {
 	archive Archive
-	fsys    fs.FS
+	fsys    fs.FS // nil in an archive
 	path    string
-	depth   int // the archives around it
+	depth   int // how many archives are around it
 }
 
-func (p place) onSystem() bool { return p.archive == nil && p.fsys == nil }
+func (p place) onSystem() bool { return p.fsys == systemFS{} }
 
-// child takes a name with slashes.
+// child returns a place in the folder p. The name has slashes.
 func (p place) child(name string) place {
 	if p.onSystem() {
 		p.path = joinUncleaned(p.path, name)
@@ -60,7 +59,7 @@ func (p place) parent() (place, string) {
 	return folder, name
 }
 
-// fixed returns a folder as it is now, whatever becomes of the working folder or of a link on the way to it.
+// fixed resolves a folder's path, so that a later change of the working folder or of a link does not move it.
 func (p place) fixed() place {
 	if !p.onSystem() {
 		return p
@@ -103,43 +102,12 @@ func openIn(fsys fs.FS, name string) (openFile, error) {
 	return openFile{File: f, info: info}, err
 }
 
-// fileSystem is not for a place in an archive.
-func (p place) fileSystem() fs.FS {
-	if p.fsys != nil {
-		return p.fsys
-	}
-	return systemFS{}
-}
-
-// open is not for a place in an archive.
-func (p place) open(ctx context.Context, l *load) (openFile, error) {
-	open := func(fsys fs.FS) (openFile, error) { return openIn(fsys, p.path) }
-	if p.onSystem() {
-		return open(systemFS{})
-	}
-	return ask(ctx, l, p.fsys, open)
-}
-
-// stat is for a place on a disk.
-func (p place) stat() (fs.FileInfo, error) {
-	if fsys, ok := p.fileSystem().(fs.StatFS); ok {
-		return fsys.Stat(p.path)
-	}
-	return nil, errors.ErrUnsupported
-}
-
 // list returns what is directly in a folder, with a slash after each folder.
 func (p place) list(ctx context.Context, l *load) ([]string, error) {
-	var entries []fs.DirEntry
-	var err error
-	switch {
-	case p.archive != nil:
+	if p.archive != nil {
 		return p.archive.List(p.path), nil
-	case p.fsys != nil:
-		entries, err = ask(ctx, l, p.fsys, func(fsys fs.FS) ([]fs.DirEntry, error) { return fs.ReadDir(fsys, p.path) })
-	default:
-		entries, err = os.ReadDir(p.path)
 	}
+	entries, err := ask(ctx, l, p.fsys, func(fsys fs.FS) ([]fs.DirEntry, error) { return fs.ReadDir(fsys, p.path) })
 	names := make([]string, len(entries))
 	for i, e := range entries {
 		names[i] = e.Name()
@@ -148,4 +116,12 @@ func (p place) list(ctx context.Context, l *load) ([]string, error) {
 		}
 	}
 	return names, err
+}
+
+// shown returns the name that errors give a file in the folder p, which they call folder.
+func (p place) shown(folder, name string) string {
+	if p.archive != nil || p.onSystem() {
+		return joinUncleaned(folder, name)
+	}
+	return path.Join(folder, name)
 }

@@ -74,7 +74,7 @@ func abandonable[T any](ctx context.Context, do func() (T, error)) (T, error) {
 		panic(panicked)
 	}
 	if !returned {
-		runtime.Goexit() // as do has, such as in a test that failed
+		runtime.Goexit() // do has called it, as t.Fatal does
 	}
 	return result, err
 }
@@ -94,8 +94,11 @@ func waitFor(ctx context.Context, done <-chan struct{}) bool {
 	}
 }
 
-// ask runs do on a caller's file system.
+// ask runs do on a file system, and stops waiting for it when the call or the load ends.
 func ask[T any](call context.Context, l *load, fsys fs.FS, do func(fs.FS) (T, error)) (T, error) {
+	if fsys == (systemFS{}) {
+		return do(fsys)
+	}
 	return during(call, l, func(ctx context.Context) (T, error) {
 		if fsys, ok := fsys.(contextFS); ok {
 			return do(boundFS{fsys: fsys, ctx: ctx})
@@ -120,23 +123,21 @@ func (r remoteReader) ReadAtContext(call context.Context, b []byte, offset int64
 }
 
 // remoteStream reads a file of an fs.FS that has no random access.
-type remoteStream struct {
-	file   fs.File
-	source *Source
+func (s *Source) remoteStream(f fs.File) readerFunc {
+	return func(b []byte) (int, error) {
+		call := s.scope.Context
+		return during(call, s.load, func(ctx context.Context) (int, error) { return readOrAbandon(ctx, call, b, f.Read) })
+	}
 }
 
-func (r remoteStream) Read(b []byte) (int, error) {
-	call := r.source.scope.Context
-	return during(call, r.source.load, func(ctx context.Context) (int, error) {
-		return readOrAbandon(ctx, call, b, r.file.Read)
-	})
-}
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(b []byte) (int, error) { return f(b) }
 
 var spareBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // readOrAbandon is for a reader that takes no context. An abandoned read must not
-// write to b later, so it has a buffer of its own. That costs a copy, which a
-// call whose context cannot end is spared.
+// write to b later, so it reads into a spare buffer, unless the call cannot be canceled.
 func readOrAbandon(ctx, call context.Context, b []byte, read func([]byte) (int, error)) (int, error) {
 	if call.Done() == nil {
 		return read(b)

@@ -2,14 +2,11 @@ package source
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -18,21 +15,23 @@ import (
 	"github.com/tensorio/tensorio/internal/tree/metadata"
 )
 
-// SiblingSet opens the files beside a source or, if that is a folder, in it, as part
+// siblings opens the files beside a source or, if that is a folder, in it, as part
 // of the same load. It is safe for concurrent use.
 //
-// The files of a set are of one version of their folder, or the error is ErrChanged: once a file
-// is open, all that were opened before it must still be in place. No sample of them would do,
-// since a new save may leave an index and some shards as they were.
-type SiblingSet struct {
+// They are all of one version of their folder, or the error is ErrChanged: once a file is
+// open, all that were opened before it must still be in place. A sample of them would
+// not do, since a new save may leave an index and some shards as they were.
+type siblings struct {
 	owner       *Source
 	folder      place
 	shownFolder string
-	names       []string            // that Pin was given, off a disk
-	pinned      map[string]*version // on a disk
+
+	// These two are written only while the owner is being decoded.
+	pinned map[string]*version // the files that are opened on demand, with their versions if they are on a disk
+	files  map[string]Lazy[*Source]
 
 	turn     chan struct{}       // a mutex for snapshot, whose wait a context can end
-	snapshot map[string]*version // of names; see pinAll
+	snapshot map[string]*version // of the pinned files; see pinAll
 
 	mu     sync.Mutex
 	opened []*version
@@ -41,9 +40,8 @@ type SiblingSet struct {
 // maxRechecked is the most files that an open checks one by one, which costs a request for each pair.
 const maxRechecked = 4
 
-// SiblingSet starts a set, and fixes its folder.
-func (s *Source) SiblingSet() *SiblingSet {
-	set := &SiblingSet{owner: s, shownFolder: s.name, turn: make(chan struct{}, 1)}
+func (s *Source) newSiblings() *siblings {
+	set := &siblings{owner: s, shownFolder: s.name, pinned: map[string]*version{}, files: map[string]Lazy[*Source]{}, turn: make(chan struct{}, 1)}
 	switch {
 	case s.at == nil:
 	case s.isFolder:
@@ -59,32 +57,60 @@ func (s *Source) SiblingSet() *SiblingSet {
 	return set
 }
 
-// Siblings returns the Open of a new set, under the scope of s.
-func (s *Source) Siblings() func(name string) (*Source, error) {
-	set := s.SiblingSet()
-	return func(name string) (*Source, error) { return set.Open(name, s.scope) }
+func (s *Source) ownSiblings() *siblings {
+	s.load.mu.Lock()
+	defer s.load.mu.Unlock()
+	if s.siblings == nil {
+		s.siblings = s.newSiblings()
+	}
+	return s.siblings
 }
 
-// Pin names a file that may be opened after the load has been decoded. Its version is
-// noted at once only on a disk, where that costs no request. Call it before the set is shared.
-func (set *SiblingSet) Pin(name string) {
+// Sibling opens a file beside s or, if s is a folder, in it. It is safe for concurrent use.
+func (s *Source) Sibling(name string) (*Source, error) { return s.ownSiblings().open(name, s.scope) }
+
+// LazySibling returns what decode makes of a sibling, which is opened at the first use.
+func LazySibling[T any](s *Source, name string, decode func(*Source) (T, error)) Lazy[T] {
+	set := s.ownSiblings()
+	set.pin(name)
+	return NewLazy(s.scope, func(sc *scope.Scope) (none T, err error) {
+		sibling, err := set.open(name, sc)
+		if err != nil {
+			return none, err
+		}
+		return decode(sibling)
+	})
+}
+
+// LazyFile returns a sibling with random access, which all callers share. The empty name is s itself.
+func (s *Source) LazyFile(name string) Lazy[*Source] {
+	if name == "" {
+		return func(*scope.Scope) (*Source, error) { return s, nil }
+	}
+	files := s.ownSiblings().files
+	if files[name] == nil {
+		files[name] = LazySibling(s, name, func(file *Source) (*Source, error) {
+			_, err := file.File() // a stream is buffered here, once
+			return file, err
+		})
+	}
+	return files[name]
+}
+
+// pin notes a file that may be opened after the decoding. On a disk, where that costs no request, it also notes its version.
+func (set *siblings) pin(name string) {
 	if len(set.opened) == 0 || CheckSibling(name) != nil {
 		return
 	}
-	if !hasIdentity(set.opened[0].info) {
-		set.names = append(set.names, name)
-		return
-	}
-	if info, err := set.folder.child(name).stat(); err == nil { // or else Open has the error
-		if set.pinned == nil {
-			set.pinned = map[string]*version{}
+	set.pinned[name] = nil
+	if fsys, ok := set.folder.fsys.(fs.StatFS); ok && hasIdentity(set.opened[0].info) {
+		if info, err := fsys.Stat(set.folder.child(name).path); err == nil { // or else open has the error
+			set.pinned[name] = &version{info: info}
 		}
-		set.pinned[name] = &version{info: info}
 	}
 }
 
-// Open opens the named file under sc.
-func (set *SiblingSet) Open(name string, sc *scope.Scope) (*Source, error) {
+func (set *siblings) open(name string, sc *scope.Scope) (*Source, error) {
 	s := set.owner
 	if err := s.mayOpen(name); err != nil {
 		return nil, err
@@ -108,21 +134,23 @@ func (set *SiblingSet) Open(name string, sc *scope.Scope) (*Source, error) {
 	return sibling, nil
 }
 
-// check returns an error unless a file is of the set's version. For one that could not
-// be opened, v is nil. When its open began, the set had before files.
-func (set *SiblingSet) check(name string, v *version, before int, sc *scope.Scope) error {
+// check returns an error unless v, which is nil if the open failed, is of the set's
+// version. before is the number of files that the set had when that open began.
+func (set *siblings) check(name string, v *version, before int, sc *scope.Scope) error {
 	l := set.owner.load
 	earlier := set.add(v)
 	if v != nil && len(earlier) > before { // another file may have been opened later than v
 		earlier = append(earlier, v)
 	}
-	if l.checkLater(earlier[max(0, len(earlier)-2):]) { // the others have been noted
+	if l.checkLater(earlier[max(0, len(earlier)-2):]) { // earlier opens have deferred the rest
 		return nil
 	}
-	if pinned := set.pinned[name]; pinned != nil {
+	switch pinned, isPinned := set.pinned[name]; {
+	case !isPinned: // there may be millions of such files, so only the first is checked again
+		return l.check(sc, earlier[:min(len(earlier), 1)])
+	case pinned != nil:
 		return cmp.Or(pinned.compare(v, sc), l.check(sc, earlier[:1])) // a shard that has been read may be deleted
-	}
-	if len(earlier) > maxRechecked && len(set.names) > 0 {
+	case len(earlier) > maxRechecked:
 		snapshot, err := set.pinAll(sc)
 		if err != nil {
 			return err
@@ -134,8 +162,8 @@ func (set *SiblingSet) check(name string, v *version, before int, sc *scope.Scop
 	return l.check(sc, earlier)
 }
 
-// pinAll returns the versions of all the files that Pin named, which it asks for once.
-func (set *SiblingSet) pinAll(sc *scope.Scope) (map[string]*version, error) {
+// pinAll returns the versions of all the pinned files, which it asks for once.
+func (set *siblings) pinAll(sc *scope.Scope) (map[string]*version, error) {
 	select {
 	case set.turn <- struct{}{}:
 		defer func() { <-set.turn }()
@@ -146,19 +174,16 @@ func (set *SiblingSet) pinAll(sc *scope.Scope) (map[string]*version, error) {
 		return set.snapshot, nil
 	}
 	l := set.owner.load
-	versions := make([]*version, len(set.names))
-	_ = parallel.Do(sc.InFlight(), len(versions), func(i int) error {
-		if v, err := set.folder.child(set.names[i]).version(l, sc); err == nil { // or else Open has the error
-			versions[i] = v
+	names := slices.Collect(maps.Keys(set.pinned))
+	snapshot := map[string]*version{}
+	_ = parallel.Do(sc.InFlight(), len(names), func(i int) error {
+		if v, err := set.folder.child(names[i]).version(l, sc); err == nil { // or else open has the error
+			set.mu.Lock()
+			defer set.mu.Unlock()
+			snapshot[names[i]] = v
 		}
 		return nil
 	})
-	snapshot := map[string]*version{}
-	for i, v := range versions {
-		if v != nil {
-			snapshot[set.names[i]] = v
-		}
-	}
 	// The folder may have been replaced before those requests, or between them.
 	if err := l.check(sc, slices.AppendSeq(set.add(nil), maps.Values(snapshot))); err != nil {
 		return nil, err
@@ -168,7 +193,7 @@ func (set *SiblingSet) pinAll(sc *scope.Scope) (map[string]*version, error) {
 }
 
 // add notes v, unless it is nil, and returns the versions that were noted before it.
-func (set *SiblingSet) add(v *version) (earlier []*version) {
+func (set *siblings) add(v *version) (earlier []*version) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	earlier = slices.Clip(set.opened)
@@ -176,41 +201,4 @@ func (set *SiblingSet) add(v *version) (earlier []*version) {
 		set.opened = append(set.opened, v)
 	}
 	return earlier
-}
-
-// mayOpen returns an error unless s may open a sibling of that name.
-func (s *Source) mayOpen(name string) error {
-	if err := CheckSibling(name); err != nil {
-		return err
-	}
-	switch {
-	case s.at == nil:
-		return fault.Unsupported("%s cannot be found from a stream; open the file by its path, with codec.FS if need be", fault.Quote(name))
-	case s.isolated:
-		return fault.Unsupported("it names the file %s, which is not opened, since the format is known only from the content; "+
-			"give the file its format's extension, or name the format with %w", fault.Quote(name), fault.Cure("codec.Format"))
-	}
-	return context.Cause(s.load.ctx)
-}
-
-// Isolate keeps s from opening its siblings. It is for a file whose format only its
-// content tells: an upload must not choose a format that reads the files beside it.
-// The members of an archive came together, so they may still name each other.
-func (s *Source) Isolate() { s.isolated = s.at == nil || s.at.archive == nil }
-
-// shown returns the name that errors give a file in the folder p, which they call folder.
-func (p place) shown(folder, name string) string {
-	if p.fsys != nil {
-		return path.Join(folder, name)
-	}
-	return joinUncleaned(folder, name)
-}
-
-// CheckSibling refuses a name from a file that leads out of that file's folder.
-// Symbolic links are the user's own and are followed: model caches consist of them.
-func CheckSibling(name string) error {
-	if !filepath.IsLocal(name) || strings.ContainsAny(name, "\\\x00") || strings.Contains("/"+name+"/", "/../") {
-		return fault.Damaged("the name %s leads outside this file's folder", fault.Quote(name))
-	}
-	return nil
 }

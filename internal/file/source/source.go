@@ -24,29 +24,18 @@ type Source struct {
 	isFolder     bool
 	absent       error // why the fs.FS could not open what is taken for a folder
 	isolated     bool  // see Isolate
-	inner        bool
+	inner        bool  // s is the contents of a compressed file
 	decompressed bool
 	explained    bool
 	scope        *scope.Scope
 	load         *load
 	file         *storage.File // nil for a stream that is not buffered
 	stream       *stream
-	member       *storage.Storage // that s is, if its header may hold values; see NoteRead
+	member       *storage.Storage // the archive's member that s is; see NoteRead
 	bufferErr    error            // is kept, since a stream cannot be read again
 	head         []byte
 	memo         any
-}
-
-// Inner returns a source for what s wraps, such as the contents of a compressed file.
-// It has limits of its own, and adds to the same budget.
-func (s *Source) Inner(r io.Reader) *Source {
-	inner := &Source{name: s.name, at: s.at, version: s.version, isolated: s.isolated, inner: true, scope: s.scope.Fresh(), load: s.load, tracker: s.tracker, metadata: s.metadata}
-	inner.scope.CountIn(&s.scope.Budget)
-	inner.stream = &stream{r: r, scope: inner.scope}
-	s.load.mu.Lock()
-	defer s.load.mu.Unlock()
-	s.load.innerScopes = append(s.load.innerScopes, inner.scope)
-	return inner
+	siblings     *siblings // made at the first use, under load.mu
 }
 
 // Name returns the path, or "" if there is none.
@@ -136,4 +125,21 @@ func Memo[T any](s *Source, parse func(*Source) (T, error)) (T, error) {
 		s.memo = parsed
 	}
 	return parsed, err
+}
+
+// SharesStream reports whether the input is a stream whose rest the caller may
+// read, so that a decoder must take no byte past its value.
+func (s *Source) SharesStream() bool {
+	return s.Streaming() && !s.inner && !s.scope.AllValues && (s.Eager() || s.at == nil)
+}
+
+// NoteMore says that further values follow the one that was decoded.
+func (s *Source) NoteMore() { s.load.more.Store(true) }
+
+// NoteFormat names the codec that is about to decode s. A load's format is the
+// first one noted, so a codec's siblings do not change it. Call undo if it fails.
+func (s *Source) NoteFormat(name string) (undo func()) {
+	s.NoteRead()
+	s.load.format.CompareAndSwap(nil, &name)
+	return func() { s.load.format.CompareAndSwap(&name, nil) }
 }

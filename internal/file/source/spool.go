@@ -2,10 +2,12 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"os"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/saturate"
 )
 
 // maxBuffered is the most of a stream that is held in memory for random access.
@@ -25,48 +27,40 @@ func (s *Source) buffer() error {
 		return Bytes(start)(s)
 	}
 	all := io.MultiReader(bytes.NewReader(start), s.stream)
-	f, err := os.CreateTemp("", "tensorio-*.tmp")
+	f, err := NewTemporary("")
 	if err != nil { // as on a read-only system, or in a browser
-		return s.bufferInMemory(all)
+		data, err := readUpTo(all, -1, s.scope)
+		if err != nil {
+			return err
+		}
+		return Bytes(data)(s)
 	}
-	_ = os.Remove(f.Name()) // on systems that allow this, even a kill leaves nothing behind
-	if err := s.load.closeLater(temporary{f}); err != nil {
+	if err := s.load.closeLater(f); err != nil {
 		return err
 	}
-	size, err := io.Copy(&spooler{file: f, source: s}, all)
-	if err != nil {
+	// The limit on memory applies, so that an endless stream cannot fill the disk.
+	size, err := io.Copy(f.File, io.LimitReader(all, saturate.Add(s.scope.Limits.Memory, 1)))
+	if err := cmp.Or(err, s.scope.Limits.CheckMemory(size)); err != nil {
 		return fault.EOF(err, "the middle of the stream")
 	}
 	s.scope.Release(int64(cap(start)))
-	return ReaderAt(f, size)(s)
+	return ReaderAt(f.File, size)(s)
 }
 
-func (s *Source) bufferInMemory(r io.Reader) error {
-	data, err := readUpTo(r, -1, s.scope)
-	if err != nil {
-		return err
+// Temporary is a file that is removed when it is closed.
+type Temporary struct{ *os.File }
+
+// NewTemporary makes a file in folder or, if that is empty, in os.TempDir.
+func NewTemporary(folder string) (Temporary, error) {
+	f, err := os.CreateTemp(folder, ".tensorio-*.tmp")
+	if err == nil {
+		_ = os.Remove(f.Name()) // on systems that allow this, even a kill leaves nothing behind
 	}
-	return Bytes(data)(s)
+	return Temporary{f}, err
 }
 
-// spooler writes no more than the limit on memory, so that an endless stream cannot fill the disk.
-type spooler struct {
-	file    *os.File
-	source  *Source
-	written int64
-}
-
-func (w *spooler) Write(b []byte) (int, error) {
-	w.written += int64(len(b))
-	if err := w.source.scope.Limits.CheckMemory(w.written); err != nil {
-		return 0, err
-	}
-	return w.file.Write(b)
-}
-
-type temporary struct{ *os.File }
-
-func (t temporary) Close() error {
+// Close closes and removes the file.
+func (t Temporary) Close() error {
 	err := t.File.Close()
 	_ = os.Remove(t.Name())
 	return err

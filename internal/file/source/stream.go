@@ -10,7 +10,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/mem"
 )
 
-// stream reads r under the context, and remembers how it began.
+// stream reads r under the context, and keeps its first HeadSize bytes.
 type stream struct {
 	r       io.Reader
 	scope   *scope.Scope
@@ -116,8 +116,8 @@ func readUpTo(r io.Reader, most int64, sc *scope.Scope) ([]byte, error) {
 	return data, nil
 }
 
-// stepTowards returns the room for a claimed size once some bytes have come.
-// The steps count down from the claim, so that the last copy is a small part of it.
+// stepTowards returns the next size of a buffer that grows towards a claimed size.
+// The sizes are fractions of the claim, so that the last copy is a small one.
 func stepTowards(claimed, have int64) int64 {
 	const growth, first = 32, 1 << 20
 	for claimed > first && claimed/growth > have {

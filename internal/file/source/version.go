@@ -28,7 +28,7 @@ type version struct {
 // maxCompared is how much of a file's start is compared, if its description may hide a change.
 const maxCompared = 64 << 10
 
-// check returns errChanged unless the file is still at its place.
+// check returns errChanged if the file has been replaced, changed or removed.
 func (v *version) check(l *load, sc *scope.Scope) error {
 	current, err := v.at.version(l, sc)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -59,10 +59,6 @@ func (v *version) compare(other *version, sc *scope.Scope) error {
 
 // version returns the version of the file that is at p, and leaves nothing open.
 func (p place) version(l *load, sc *scope.Scope) (*version, error) {
-	if p.onSystem() {
-		info, err := os.Stat(p.path)
-		return &version{at: p, info: info}, err
-	}
 	return ask(sc.Context, l, p.fsys, func(fsys fs.FS) (*version, error) {
 		if fsys, ok := fsys.(fs.StatFS); ok {
 			if info, err := fsys.Stat(p.path); err != nil || !isVague(info) {
@@ -119,7 +115,7 @@ func (f openFile) checkUnwritten() error {
 	return err
 }
 
-// checkLater reports whether the load is still opening, and if so has it check the versions when that ends.
+// checkLater defers the check of versions to the end of the decoding. It reports false if that is over.
 func (l *load) checkLater(versions []*version) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -135,7 +131,8 @@ func (l *load) checkLater(versions []*version) bool {
 	return true
 }
 
-// checkVersions ends the opening of a load, whose decoder has returned err. A change explains a missing or unfit file.
+// checkVersions makes the deferred checks, once the decoder has returned err.
+// If the files have changed, that is the cause of a missing or damaged one.
 func (l *load) checkVersions(sc *scope.Scope, err error) error {
 	l.mu.Lock()
 	versions := slices.Collect(maps.Values(l.unchecked))

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/file/source"
@@ -112,7 +113,6 @@ func Read(in *source.Source) (*Listing, error) {
 }
 
 func (l *Listing) read(f *storage.File) error {
-	const entryBytes = 256 // with its place in an index
 	sc := f.Scope()
 	block := make(header, blockSize)
 	next := Entry{Size: -1} // what extension headers say of the entry after them
@@ -145,7 +145,7 @@ func (l *Listing) read(f *storage.File) error {
 			}
 			next.extend(e.Kind, text)
 		case File, HardLink, SymbolicLink, Sparse:
-			if err := sc.Reserve(entryBytes + int64(len(e.Name)+len(e.Link))); err != nil {
+			if err := sc.Reserve(budget.ArchiveMember + int64(len(e.Name)+len(e.Link))); err != nil {
 				return err
 			}
 			l.Entries = append(l.Entries, e)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
@@ -16,9 +17,8 @@ func readDirectory(f *storage.File) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	const entryBytes = 128 // an Entry and its place in the index
 	sc := f.Scope()
-	err = cmp.Or(sc.Limits.CheckHeader(int64(d.size)), sc.Limits.CheckMembers(int64(d.count)), sc.Reserve(int64(d.count)*entryBytes))
+	err = cmp.Or(sc.Limits.CheckHeader(int64(d.size)), sc.Limits.CheckMembers(int64(d.count)), sc.Reserve(int64(d.count)*budget.ArchiveMember))
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func (c *checkpoint) piece(t dtype.Type, ch chunk) array.LazyPiece {
 		p.Held = size
 	}
 	openFile := c.dataFile(ch)
-	p.Open = source.Lazy(c.dir.Scope(), func(sc *scope.Scope) (*array.Array, error) {
+	p.Open = source.NewLazy(c.dir.Scope(), func(sc *scope.Scope) (*array.Array, error) {
 		file, err := openFile(sc)
 		if err != nil {
 			return nil, err
@@ -90,19 +90,8 @@ func chunkArray(v any, want array.Layout, start []int) (*array.Array, error) {
 }
 
 // dataFile returns the file of a chunk.
-func (c *checkpoint) dataFile(ch chunk) lazyFile {
-	name := get[string](ch.where, "relative_path")
-	if c.files[name] == nil {
-		c.siblings.Pin(name)
-		c.files[name] = source.Lazy(c.dir.Scope(), func(sc *scope.Scope) (*source.Source, error) {
-			file, err := c.siblings.Open(name, sc)
-			if err == nil {
-				_, err = file.File() // a stream is buffered here, once
-			}
-			return file, err
-		})
-	}
-	return c.files[name]
+func (c *checkpoint) dataFile(ch chunk) source.Lazy[*source.Source] {
+	return c.dir.LazyFile(get[string](ch.where, "relative_path"))
 }
 
 // decodeChunk leaves the chunk's tensors unread. Load reads them only if the chunk is a whole value.

@@ -59,7 +59,7 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 			fault.Quote(filepath.Base(folder)))
 	}
 	dir := (*source.Source)(src)
-	c := &checkpoint{dir: dir, siblings: dir.SiblingSet(), files: map[string]lazyFile{}, byName: map[string]*item{}}
+	c := &checkpoint{dir: dir, byName: map[string]*item{}}
 	err := c.readMetadata(".metadata")
 	if errors.Is(err, fs.ErrNotExist) {
 		err = c.readRanks()

@@ -8,7 +8,6 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
@@ -17,19 +16,14 @@ import (
 
 // checkpoint is a folder being read.
 type checkpoint struct {
-	dir      *source.Source
-	siblings *source.SiblingSet
-	files    map[string]lazyFile
-	items    []*item
-	byName   map[string]*item
+	dir    *source.Source
+	items  []*item
+	byName map[string]*item
 }
-
-// lazyFile opens a file at its first use.
-type lazyFile func(call *scope.Scope) (*source.Source, error)
 
 // open opens one of the checkpoint's files during its decoding.
 func (c *checkpoint) open(name string) (*source.Source, error) {
-	return c.siblings.Open(name, c.dir.Scope())
+	return c.dir.Sibling(name)
 }
 
 // item is one value of the saved state.
