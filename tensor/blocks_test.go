@@ -51,7 +51,7 @@ func TestViewsOfBlocks(t *testing.T) {
 			view, want := check.Must(c.view(blocks)), check.Must(tensor.Values[float64](check.Must(c.view(decoded))))
 			check.Equal(t, view.DType(), tensor.Q5_0)
 			check.Equal(t, check.Must(tensor.Values[float64](view)), want)
-			var chunks []float64
+			chunks := []float64{}
 			for chunk, err := range tensor.Chunks[float64](view) {
 				chunks = append(chunks, check.Must(chunk, err)...)
 			}
