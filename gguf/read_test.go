@@ -94,7 +94,7 @@ func TestBlocksDecodeAndStayAsStored(t *testing.T) {
 		check.Equal(t, w.String(), name+"[2 256]")
 		check.Equal(t, floats(w), floats(tensorAt(tree, name+"_decoded")))
 		stored := check.Must(tensor.View[uint8](check.Must(w.Blocks())))
-		check.Equal(t, bytes.Contains(contents("blocks.gguf"), stored), true)
+		check.Contains(t, contents("blocks.gguf"), string(stored))
 	}
 }
 
@@ -107,7 +107,7 @@ func TestBlocksOfAMappedFileAreNotCopied(t *testing.T) {
 		t.Skip("this system maps no files")
 	}
 	row := check.Must(tensor.View[uint8](check.Must(check.Must(w.Slice(0, 1, 2)).Blocks())))
-	check.Equal(t, &row[0] == &all[144], true)
+	check.Same(t, &row[0], &all[144])
 }
 
 func TestASliceReadsOnlyItsBlocks(t *testing.T) {

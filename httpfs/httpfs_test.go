@@ -126,7 +126,7 @@ func TestReadsAtEverySize(t *testing.T) {
 		b := make([]byte, size+1)
 		n, err := f.(io.ReaderAt).ReadAt(b, int64(size/8))
 		check.Equal(t, err, io.EOF)
-		check.Equal(t, bytes.Equal(b[:n], data[size/8:]), true)
+		check.Equal(t, b[:n], data[size/8:])
 		check.OK(t, f.Close())
 		_, err = f.(io.ReaderAt).ReadAt(b, 0)
 		check.Fails(t, err, fs.ErrClosed)
@@ -190,9 +190,9 @@ func TestURLOfAName(t *testing.T) {
 func TestFolders(t *testing.T) {
 	s := newServer(t, http.FileServer(http.Dir("../testdata")).ServeHTTP)
 	fsys := newFS(s.URL, nil)
-	check.Equal(t, check.Must(fs.Stat(fsys, ".")).IsDir(), true)
+	check.Equal(t, check.Must(fs.Stat(fsys, ".")).Mode().Type(), fs.ModeDir)
 	check.Equal(t, s.requests.Load(), 0)
-	check.Equal(t, check.Must(fs.Stat(fsys, "npy")).IsDir(), true)
+	check.Equal(t, check.Must(fs.Stat(fsys, "npy")).Mode().Type(), fs.ModeDir)
 	_, err := fs.ReadDir(fsys, ".")
 	check.Fails(t, err, errors.ErrUnsupported, "cannot be listed")
 }

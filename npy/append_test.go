@@ -1,7 +1,6 @@
 package npy_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +33,7 @@ func TestAppendGivesTheBytesOfOneSave(t *testing.T) {
 			}
 			all = append(all, rows...)
 			check.OK(t, npy.Append(path, rows, codec.NoSync()))
-			check.Equal(t, bytes.Equal(check.Must(os.ReadFile(path)), written(all)), true)
+			check.Equal(t, check.Must(os.ReadFile(path)), written(all))
 		}
 	}
 }

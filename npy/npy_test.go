@@ -214,7 +214,7 @@ func TestIntoFromLongStream(t *testing.T) {
 	for range 3 {
 		dst := make([]float64, len(want))
 		check.OK(t, npy.ReadInto(r, dst, nil, npy.AllowConversion(), codec.Workers(4)))
-		check.Equal(t, slices.Equal(dst, want), true)
+		check.Equal(t, dst, want)
 	}
 	check.Fails(t, npy.ReadInto(r, want, nil), io.EOF)
 }

@@ -50,6 +50,6 @@ func TestConcatenatedArrays(t *testing.T) {
 func TestRecordsOfObjectsKeepTheirFields(t *testing.T) {
 	var file bytes.Buffer
 	check.OK(t, npy.Write(&file, check.Must(npy.Load(fixtures+"object_record.npy"))))
-	check.Equal(t, bytes.Contains(file.Bytes(), []byte("name")), true)
+	check.Contains(t, file.Bytes(), "name")
 	check.Equal(t, nested.Repr(check.Must(npy.Read(&file))), "[(1, 'a')]")
 }

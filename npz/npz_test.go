@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -155,8 +154,8 @@ func TestOpenReadsLittle(t *testing.T) {
 		if r.Reads() > members+2 || r.Bytes() > 66<<10+members*700 {
 			t.Errorf("%s: opening took %d reads of %d bytes", style, r.Reads(), r.Bytes())
 		}
-		check.Equal(t, slices.Equal(values(f.Root(), "17"), arrays[17]), true)
-		check.Equal(t, slices.Equal(values(check.Must(npz.LoadBytes(data, codec.Workers(4))), "39"), arrays[39]), true)
+		check.Equal(t, values(f.Root(), "17"), arrays[17])
+		check.Equal(t, values(check.Must(npz.LoadBytes(data, codec.Workers(4))), "39"), arrays[39])
 	}
 }
 

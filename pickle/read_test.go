@@ -181,9 +181,9 @@ func TestLargeValues(t *testing.T) {
 			t.Errorf("Open read %d bytes", input.Bytes())
 		}
 		for _, got := range []any{f.Root(), check.Must(pickle.LoadBytes(data)), check.Must(pickle.Read(bytes.NewReader(data)))} {
-			check.Equal(t, bytes.Equal(check.Must(tensor.Values[uint8](at[*tensor.Tensor](got, "a"))), values), true)
-			check.Equal(t, bytes.Equal(at[[]byte](got, "b"), values[:1<<17]), true)
-			check.Equal(t, at[string](got, "c") == tree["c"], true)
+			check.Equal(t, check.Must(tensor.Values[uint8](at[*tensor.Tensor](got, "a"))), values)
+			check.Equal(t, at[[]byte](got, "b"), values[:1<<17])
+			check.Same(t, at[string](got, "c"), tree["c"])
 		}
 		check.OK(t, f.Close())
 	}

@@ -36,7 +36,7 @@ func TestFixturesSurviveARoundTrip(t *testing.T) {
 				check.Equal(t, nested.Repr(at[*nested.Object](again, "2").Keywords), "{'k': 2}")
 			}
 			check.Equal(t, listing(again), listing(tree))
-			check.Equal(t, bytes.Equal(save(again, pickle.Protocol(protocol)), data), true)
+			check.Equal(t, save(again, pickle.Protocol(protocol)), data)
 			if strings.HasPrefix(name, "graph") {
 				checkGraph(t, again)
 			}
@@ -52,7 +52,7 @@ func TestValuesGoBackAsWhatTheyWere(t *testing.T) {
 	} {
 		data := save(load("%s", name))
 		for _, text := range texts {
-			check.Equal(t, bytes.Contains(data, []byte(text)), true)
+			check.Contains(t, data, text)
 		}
 	}
 }
@@ -97,12 +97,12 @@ func TestSubclassesAreFilledAsTheyWere(t *testing.T) {
 	for base, contents := range map[string]string{"dict": "(I0\nI7\nd", "list": "(I7\nl"} {
 		tree := check.Must(pickle.LoadBytes([]byte("ccopy_reg\n_reconstructor\n(cm\nC\nc__builtin__\n" + base + "\n" + contents + "tR(Vn\nI1\ndb.")))
 		data := save(tree)
-		check.Equal(t, bytes.Contains(data, []byte("_reconstructor")), true)
+		check.Contains(t, data, "_reconstructor")
 		check.Equal(t, listing(check.Must(pickle.LoadBytes(data))), "n: 1\n0: 7")
 	}
 }
 
 func TestFortranOrderIsKept(t *testing.T) {
 	const byColumn = "\x00\x00\x03\x00\x01\x00\x04\x00\x02\x00\x05\x00"
-	check.Equal(t, bytes.Contains(save(at[any](load("arrays5"), "fortran")), []byte(byColumn)), true)
+	check.Contains(t, save(at[any](load("arrays5"), "fortran")), byColumn)
 }

@@ -46,7 +46,7 @@ func TestFixturesSurviveARoundTrip(t *testing.T) {
 			data := save(f.Root())
 			again := check.Must(pth.LoadBytes(data))
 			check.Equal(t, describe(again), want)
-			check.Equal(t, bytes.Equal(save(check.Must(pth.Load(fixtures+name))), data), true)
+			check.Equal(t, save(check.Must(pth.Load(fixtures+name))), data)
 		})
 	}
 }
@@ -60,7 +60,7 @@ func TestValuesGoBackAsWhatTheyWere(t *testing.T) {
 	} {
 		pickled, _ := members(t, save(check.Must(pth.Load(fixtures+name))))
 		for _, text := range texts {
-			check.Equal(t, strings.Contains(pickled, text), true)
+			check.Contains(t, pickled, text)
 		}
 	}
 }
@@ -68,9 +68,9 @@ func TestValuesGoBackAsWhatTheyWere(t *testing.T) {
 func TestTensorsBecomeTheFormatsOwn(t *testing.T) {
 	var plain bytes.Buffer
 	check.OK(t, pickle.Write(&plain, check.Must(pth.Load(fixtures+"linear.pt"))))
-	check.Equal(t, strings.Contains(plain.String(), "torch"), false)
+	check.Lacks(t, plain.String(), "torch")
 	pickled, _ := members(t, save(check.Must(pickle.Read(&plain))))
-	check.Equal(t, strings.Contains(pickled, "numpy"), false)
+	check.Lacks(t, pickled, "numpy")
 
 	names := check.Must(tensor.FromStrings([]string{"a", "bc"})) // PyTorch has none
 	check.Equal(t, check.Must(tensor.Strings(check.Must(pth.LoadBytes(save(names))).(*tensor.Tensor))), []string{"a", "bc"})
@@ -131,7 +131,7 @@ func TestStoragesAreNumberedInOrder(t *testing.T) {
 		next := 0
 		for _, match := range key.FindAllStringSubmatch(pickled, -1) {
 			n := check.Must(strconv.Atoi(match[1]))
-			check.Equal(t, n <= next, true)
+			check.AtMost(t, n, next)
 			next = max(next, n+1)
 		}
 		check.Equal(t, next, len(storages))
@@ -142,8 +142,8 @@ func TestALayoutIsKept(t *testing.T) {
 	const byColumn = "\x00\x00\x80\x3f\x00\x00\x00\x40\x00\x00\x40\x40" // 1, 2, 3, as in its storage
 	transposed := at[any](check.Must(pth.Load(fixtures+"views.pt")), "t")
 	data := save(transposed)
-	check.Equal(t, bytes.Contains(data, []byte(byColumn)), true)
+	check.Contains(t, data, byColumn)
 	alone := check.Must(pth.LoadBytes(data)) // is row-major in memory
 	check.Equal(t, describe(alone), describe(transposed))
-	check.Equal(t, bytes.Equal(save(alone), data), true)
+	check.Equal(t, save(alone), data)
 }

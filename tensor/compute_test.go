@@ -44,6 +44,63 @@ func ExampleCompute() {
 	// Output: [288 293 298] <nil>
 }
 
+// NumPy's "S3" has no Go type.
+func ExampleComputeBytes() {
+	lower, err := tensor.FromBytes("S3", []byte("onetwo"), 2)
+	if err != nil {
+		log.Fatal(err)
+	}
+	upper, err := tensor.ComputeBytes("S3", lower.Shape(), 1, func(p *tensor.Pass) (tensor.Fill[byte], error) {
+		read, err := tensor.BytesReader(p, lower)
+		return func(dst []byte, first int64) error {
+			err := read(dst, first)
+			copy(dst, bytes.ToUpper(dst))
+			return err
+		}, err
+	}, lower)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(tensor.Strings(upper))
+	// Output: [ONE TWO] <nil>
+}
+
+// The start function runs once for each read, so it is the place to build a table.
+func ExamplePass() {
+	squares, err := tensor.Compute([]int{4}, 1, func(p *tensor.Pass) (tensor.Fill[int64], error) {
+		if err := p.CheckAlloc(4 * 8); err != nil {
+			return nil, err
+		}
+		table := []int64{0, 1, 4, 9}
+		return func(dst []int64, first int64) error {
+			copy(dst, table[first:])
+			return p.Context().Err()
+		}, nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(tensor.Values[int](squares))
+	// Output: [0 1 4 9] <nil>
+}
+
+func ExampleRecordOf() {
+	point, err := tensor.RecordOf(2, []tensor.Field{{Name: "x", DType: tensor.Uint8}, {Name: "y", DType: tensor.Int8, Offset: 1}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	points, err := tensor.FromBytes(point, []byte{1, 2, 3, 0xff}, 2)
+	if err != nil {
+		log.Fatal(err)
+	}
+	y, err := points.Field("y")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(tensor.Values[int](y))
+	// Output: [2 -1] <nil>
+}
+
 func ramp(rows, columns int, step int32) *tensor.Tensor {
 	values := make([]int32, rows*columns)
 	for i := range values {

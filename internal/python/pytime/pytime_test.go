@@ -16,7 +16,9 @@ func TestReadsPickledDates(t *testing.T) {
 	} {
 		for range 2 {
 			moment, kind, ok := Time(v)
-			check.Equal(t, ok, true)
+			if !ok {
+				t.Fatalf("%v is not read as a date, want %s", v, want)
+			}
 			check.Equal(t, Format(moment, kind), want)
 			v = Object(moment, kind)
 		}
@@ -29,7 +31,8 @@ func TestRefusesWhatIsNoDate(t *testing.T) {
 		call("date", int64(2023), int64(2), int64(29)),
 		call("datetime", int64(2024), int64(1), int64(31), call("unknown zone")),
 	} {
-		_, _, ok := Time(v)
-		check.Equal(t, ok, false)
+		if moment, _, ok := Time(v); ok {
+			t.Errorf("%v is read as %v, want no date", v, moment)
+		}
 	}
 }

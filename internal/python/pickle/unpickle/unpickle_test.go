@@ -98,15 +98,15 @@ func TestMemoKeepsIdentity(t *testing.T) {
 	// A list that holds one dict twice, and then itself.
 	list := check.Must(load("]q\x00(}q\x01h\x01h\x00e.", nil)).(*nested.List)
 	check.Equal(t, len(list.Items), 3)
-	check.Equal(t, list.Items[0] == list.Items[1], true)
-	check.Equal(t, list.Items[2] == any(list), true)
+	check.Same(t, list.Items[0], list.Items[1])
+	check.Same(t, list.Items[2], any(list))
 }
 
 func TestLargeBytes(t *testing.T) {
 	data := bytes.Repeat([]byte("0123456"), 100_000)
 	pickle := "B" + string(binary.LittleEndian.AppendUint32(nil, uint32(len(data)))) + string(data) + "K\x01\x86."
 	pair := check.Must(load(pickle, nil)).(nested.Tuple)
-	check.Equal(t, bytes.Equal(pair[0].([]byte), data), true)
+	check.Equal(t, pair[0].([]byte), data)
 	check.Equal(t, pair[1], any(int64(1)))
 }
 
