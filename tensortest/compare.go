@@ -62,7 +62,8 @@ type Difference struct {
 //
 // Errors are computed in float64, and exactly between integers. Quantized and
 // block tensors are compared by the values that they stand for, and sparse ones
-// by their dense forms. Text, dates, records and raw bits must be equal.
+// by their dense forms. Text, dates, records and raw bits must be equal;
+// [Pair.Compare] goes on to compare unequal records field by field.
 func Compare(got, want *tensor.Tensor, opts ...Option) (*Comparison, error) {
 	if got == nil || want == nil {
 		return nil, errNil

@@ -69,6 +69,19 @@ func childrenOf(container any) (all []child) {
 	return all
 }
 
+// setChild replaces c, which is child i of a dict, a list or a tuple. It reports false for any other container.
+func setChild(container any, i int, c child, v any) bool {
+	if d, ok := container.(*nested.Dict); ok {
+		d.Set(c.key, v)
+		return true
+	}
+	items, ok := nested.Items(container)
+	if ok {
+		items[i] = v
+	}
+	return ok
+}
+
 func keysOf(container any) Form {
 	keys := new(nested.List)
 	for _, c := range childrenOf(container) {
@@ -83,7 +96,7 @@ func isReordered(a, b any) bool {
 	return unmatched == nil && !slices.Contains(matches, -1) && !slices.IsSorted(matches)
 }
 
-// attributes returns the dicts of o's state, and reports whether it consists of them.
+// attributes returns o's __dict__ and __slots__. It reports false if o has another kind of state.
 func attributes(o *nested.Object) (own, slots *nested.Dict, ok bool) {
 	state := o.State
 	if pair, isPair := state.(nested.Tuple); isPair && len(pair) == 2 && is[*nested.Dict](pair[1]) {
@@ -102,7 +115,7 @@ func attributesOf(v any) *nested.Dict {
 	return extras
 }
 
-// plainOrigin is the origin of a container that has none.
+// plainOrigin stands in for a missing Origin.
 var plainOrigin = &nested.Object{Construction: nested.Named}
 
 // originOf returns a dict's Origin. One that is Named is a format's note, not a Python class.

@@ -142,12 +142,18 @@ func compareIntegers[A, B int64 | uint64](c *tally, got, want *tensor.Tensor) er
 // compareItems is for elements that are not numbers. Padding does not count.
 func compareItems(c *tally, got, want *tensor.Tensor) error {
 	d := got.DType()
-	aSize := got.DType().Size()
-	bSize := want.DType().Size()
-	if aSize == 0 || bSize == 0 {
-		// Such items have no bytes to step through, and equal only the empty string.
-		return compareWithEmpty(c, got, want)
+	aSize, bSize := got.DType().Size(), want.DType().Size()
+	// Strings of width 0 have no bytes to step through, so the other tensor is read in their place.
+	aSource, bSource := got, want
+	switch {
+	case aSize == 0 && bSize == 0:
+		return nil
+	case aSize == 0:
+		aSource = want
+	case bSize == 0:
+		bSource = got
 	}
+	aStep, bStep := aSource.DType().Size(), bSource.DType().Size()
 	fields := d.Fields()
 	padded := isString(d)
 	same := func(a, b []byte) bool {
@@ -156,36 +162,13 @@ func compareItems(c *tally, got, want *tensor.Tensor) error {
 		}
 		return bytes.Equal(a, b) || fields != nil && sameFields(fields, a, b)
 	}
-	return zipChunks(byteChunks(got), byteChunks(want), aSize, bSize, func(at int64, as, bs []byte) {
-		for i := range len(as) / aSize {
-			if a, b := as[i*aSize:][:aSize], bs[i*bSize:][:bSize]; !same(a, b) {
+	return zipChunks(byteChunks(aSource), byteChunks(bSource), aStep, bStep, func(at int64, as, bs []byte) {
+		for i := range len(as) / aStep {
+			if a, b := as[i*aStep:][:aSize], bs[i*bStep:][:bSize]; !same(a, b) {
 				c.record(at+int64(i), math.NaN(), 0, func() (any, any) { return item(d, a), item(want.DType(), b) })
 			}
 		}
 	})
-}
-
-func compareWithEmpty(c *tally, got, want *tensor.Tensor) error {
-	wide := got
-	if got.DType().Size() == 0 {
-		wide = want
-	}
-	at := int64(0)
-	size := wide.DType().Size()
-	for chunk, err := range byteChunks(wide) {
-		if err != nil {
-			return err
-		}
-		for data := range slices.Chunk(chunk, size) {
-			if len(bytes.TrimRight(data, "\x00")) > 0 {
-				c.record(at, math.NaN(), 0, func() (any, any) {
-					return item(got.DType(), data[:got.DType().Size()]), item(want.DType(), data[:want.DType().Size()])
-				})
-			}
-			at++
-		}
-	}
-	return nil
 }
 
 // sameFields compares two records without the padding between their fields.

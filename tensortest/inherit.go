@@ -2,9 +2,6 @@ package tensortest
 
 import (
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -19,55 +16,31 @@ type replacer struct {
 	seen        map[any]bool // the new containers, which may form a cycle
 }
 
-// inherit returns what to put at path for got, whose containers it edits.
+// inherit returns got with the dtypes and metadata of the old value at path. It edits got's containers in place.
 func (r replacer) inherit(path string, got any) (any, error) {
 	old, _ := nested.Lookup(r.old, path)
 	if reference, ok := old.(*tensor.Tensor); ok {
 		converted, err := r.convert(got, reference)
 		return converted, fault.AtKey(err, path)
 	}
-	var err error
-	below := func(key string, v any) any {
-		if err == nil {
-			v, err = r.inherit(strings.TrimPrefix(path+"."+key, "."), v)
-		}
-		return v
+	if !is[*nested.Dict](got) && !is[*nested.List](got) || r.seen[got] {
+		return got, nil
 	}
-	switch got := got.(type) {
-	case *nested.Dict:
-		if !r.enter(got) {
-			break
-		}
-		if old, ok := old.(*nested.Dict); ok && got.Origin == nil {
-			got.Origin = old.Origin
-		}
-		for _, key := range slices.Collect(got.Keys()) {
-			name, isString := key.(string)
-			if !isString {
-				name = nested.Repr(key)
-			}
-			v, _ := got.Get(key)
-			got.Set(key, below(name, v))
-		}
-	case *nested.List:
-		if !r.enter(got) {
-			break
-		}
-		for i, v := range got.Items {
-			got.Items[i] = below(strconv.Itoa(i), v)
-		}
+	r.seen[got] = true
+	if d, ok := got.(*nested.Dict); ok && d.Origin == nil && is[*nested.Dict](old) {
+		d.Origin = old.(*nested.Dict).Origin
 	}
-	return got, err
+	for i, c := range childrenOf(got) {
+		v, err := r.inherit(string(extend([]byte(path), c.segment)), c.value)
+		if err != nil {
+			return nil, err
+		}
+		setChild(got, i, c, v)
+	}
+	return got, nil
 }
 
-// enter reports whether a container is met for the first time.
-func (r replacer) enter(container any) bool {
-	first := !r.seen[container]
-	r.seen[container] = true
-	return first
-}
-
-// convert returns got in the dtype of reference, if it is numbers. Text takes the width that it needs.
+// convert converts numbers to the dtype of reference. Text keeps its own width.
 func (r replacer) convert(got any, reference *tensor.Tensor) (any, error) {
 	t, plain := asTensor(got, reference, scope.Default)
 	if t == nil {
@@ -86,7 +59,7 @@ func (r replacer) convert(got any, reference *tensor.Tensor) (any, error) {
 	}
 	converted, err := t.Convert(to)
 	if err == nil {
-		err = check(t, converted, []Option{IgnoreDType(), EqualNaN()})
+		err = checkTensor(t, converted, []Option{IgnoreDType(), EqualNaN()})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the fixture's dtype, %s, cannot hold the new values: %w", to, err)

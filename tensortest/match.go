@@ -18,13 +18,13 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Side is one of the two things that [Match] pairs.
+// Side is one input of [Match].
 type Side struct {
-	// Values are trees: a file's root or a part of it, and any values that follow that.
+	// Values has the tree to compare. A file of several pickles or arrays has a tree for each.
 	Values []any
-	// File gives the format, the limits and the metadata. It is nil for values from no file.
+	// File gives the format, the limits and the metadata. It is nil for values that Go code made.
 	File *codec.File
-	// Renamed says that rules have changed the keys, so that the containers are not the file's own.
+	// Renamed says that rules such as record.Remap rebuilt the containers, whose kinds are then not compared.
 	Renamed bool
 }
 
@@ -37,7 +37,7 @@ func (s Side) traits() codec.Traits {
 	return codec.Traits{}
 }
 
-// likeness says how much of a value's form the formats of both sides keep.
+// likeness says how much structure both formats preserve, and so how much can be compared.
 type likeness uint8
 
 const (
@@ -54,20 +54,25 @@ type matcher struct {
 	scope     *scope.Scope
 }
 
-// Match pairs all that two sides hold, path by path, in the order of got. It reads no tensor;
-// [Pair.Compare] does. The assertions on trees and files, and "tensorio diff", are made of the two.
-//
-// It pairs the leaves and, where both sides have an object, its class, arguments and state.
-// Between files of one format, or two that hold Python's objects, it also pairs the kinds of
-// containers and their keys. Between files of one format it also pairs the metadata.
-func Match(got, want Side, opts ...Option) (pairs []Pair, err error) {
+func newMatcher(got, want Side, opts []Option) *matcher {
 	m := &matcher{settings: newSettings(opts), got: got, want: want}
-	m.scope = scope.New([]codec.Option{codec.WithLimits(got.File.Limits())})
+	m.scope = scope.New([]codec.Option{codec.WithLimits(cmp.Or(got.File, want.File).Limits())})
 	if got.File != nil && got.File.Format() == want.File.Format() {
 		m.likeness = sameFormat
 	} else if got.traits().PythonObjects && want.traits().PythonObjects {
 		m.likeness = bothPython
 	}
+	return m
+}
+
+// Match pairs the values of two sides by path, in the order of got. It reads no tensor;
+// [Pair.Compare] does. The assertions and "tensorio diff" are built on these two calls.
+//
+// It pairs the leaves and, where both sides have an object, its class, arguments and state.
+// Between files of one format, or two that hold Python's objects, it also pairs the kinds of
+// containers and their keys. Between files of one format it also pairs the metadata.
+func Match(got, want Side, opts ...Option) (pairs []Pair, err error) {
+	m := newMatcher(got, want, opts)
 	for i := range max(len(got.Values), len(want.Values)) {
 		section := ""
 		if i > 0 {
@@ -83,7 +88,10 @@ func Match(got, want Side, opts ...Option) (pairs []Pair, err error) {
 		return pairs, nil
 	}
 	found, err := m.pairMetadata()
-	return append(pairs, found...), err
+	if err != nil {
+		return nil, err
+	}
+	return append(pairs, found...), nil
 }
 
 // absent stands for the value of a side that lacks the path.
@@ -118,7 +126,7 @@ func (m *matcher) pairMetadata() ([]Pair, error) {
 	trees := []any{absent{}, absent{}}
 	for i, f := range files {
 		metadata, err := f.Metadata()
-		// Some object stores refuse a file that does not exist.
+		// S3 answers 403 for a missing file, so a refused config counts as missing.
 		refused := errors.Is(err, fs.ErrPermission) && (*source.File)(f).Source().Scope().FS != nil
 		if err != nil && !refused {
 			return nil, err
@@ -133,7 +141,7 @@ func (m *matcher) pairMetadata() ([]Pair, error) {
 	return m.pairTrees(metadataSection, trees[0], trees[1])
 }
 
-// pairTrees pairs the listed leaves of two trees, and then the rest. Either tree may be absent.
+// pairTrees pairs the leaves of two trees, and then their structure. Either tree may be absent.
 func (m *matcher) pairTrees(section string, got, want any) ([]Pair, error) {
 	as, errGot := listLeaves(got, m.got.File)
 	bs, errWant := listLeaves(want, m.want.File)
@@ -191,7 +199,7 @@ func listLeaves(tree any, f *codec.File) (leaves []leaf, err error) {
 	return leaves, fault.InFile(err, f.Name())
 }
 
-// foldLists makes one leaf of each list that is at the path of one of the other side's tensors.
+// foldLists replaces a list's items by the whole list, where the other side has a tensor at its path.
 func foldLists(leaves []leaf, tree any, others []leaf) (folded []leaf) {
 	lists := map[string]any{}
 	for _, other := range others {
@@ -242,9 +250,10 @@ func (m *matcher) pairLeaves(as, bs []leaf) (pairs []Pair) {
 	return pairs
 }
 
-// matchBy finds for each of as its index in bs, or -1, and returns the indexes in bs that are left.
+// matchBy returns, for each item of as, the index in bs of the item with the same key, or -1.
+// It also returns the indexes in bs that nothing matched.
 func matchBy[T any](as, bs []T, key func(T) string) (matches, unmatched []int) {
-	waiting := map[string][]int{} // two may have one key
+	waiting := map[string][]int{} // keys may repeat
 	for i, b := range bs {
 		waiting[key(b)] = append(waiting[key(b)], i)
 	}

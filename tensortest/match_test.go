@@ -56,3 +56,40 @@ func TestMatchMakesNoPathAtEachLevel(t *testing.T) {
 		t.Errorf("allocated %d bytes, want at most %d", got, most)
 	}
 }
+
+// The assertions on one tensor follow the rules of trees, and so of the command diff.
+func TestOneTensorIsComparedAsInATree(t *testing.T) {
+	dtype := check.Must(tensor.RecordOf(4, []tensor.Field{{Name: "x", DType: tensor.Float32}}))
+	records := func(x float32) *tensor.Tensor {
+		return check.Must(tensor.FromBytes(dtype, check.Must(tensor.Bytes(vector(x))), 1))
+	}
+	tensortest.AssertClose(t, records(1), records(1.000001))
+	tensortest.AssertTree(t, records(1), records(1.000001))
+	check.Fails(t, failure(t, func(t tensortest.TB) { tensortest.AssertClose(t, records(1), records(2)) }), nil, `"x": 1 of 1`, "got 1, want 2")
+
+	path := jsonFile(t, `{"ids": ["a", "bc"], "none": [], "name": "a"}`)
+	tensortest.AssertFile(t, texts("a", "bc"), path, "ids")
+	tensortest.AssertFile(t, tensortest.New(t, []float32{}, 0, 3), path, "none")
+	check.Fails(t, failure(t, func(t tensortest.TB) { tensortest.AssertFile(t, vector(1), path, "name") }), nil, `"name"`, `want the string "a"`)
+	check.Fails(t, failure(t, func(t tensortest.TB) { tensortest.AssertFile(t, vector(1), path, "absent") }), nil, path, "not found")
+	check.Fails(t, failure(t, func(t tensortest.TB) { tensortest.AssertClose(t, vector(1), nil) }), nil, "nil")
+}
+
+func TestTheClassOfAnObjectCounts(t *testing.T) {
+	object := func(module, class string) *nested.Object {
+		state := nested.NewDict(nested.Entry{Key: "a", Value: int64(1)})
+		return &nested.Object{Class: nested.Global{Module: module, Name: class}, Construction: nested.Allocated, State: state}
+	}
+	namespace, simple := object("argparse", "Namespace"), object("types", "SimpleNamespace")
+	tensortest.AssertTree(t, namespace, object("argparse", "Namespace"))
+	err := failure(t, func(t tensortest.TB) { tensortest.AssertTree(t, namespace, simple) })
+	check.Fails(t, err, nil, "got an instance of argparse.Namespace, want an instance of types.SimpleNamespace")
+}
+
+func TestStringsOfNoWidth(t *testing.T) {
+	empty := check.Must(tensor.FromBytes("U0", nil, 2))
+	tensortest.AssertClose(t, empty, empty)
+	tensortest.AssertClose(t, empty, texts("", ""), tensortest.IgnoreDType())
+	check.Contains(t, check.Must(tensortest.Compare(empty, texts("", "a"), tensortest.IgnoreDType())).String(), "at [1]: got '', want 'a'")
+	check.Contains(t, check.Must(tensortest.Compare(texts("a", ""), empty, tensortest.IgnoreDType())).String(), "at [0]: got 'a', want ''")
+}

@@ -22,10 +22,10 @@ type Pair struct {
 	Path string
 	// Section is empty in a file's first value, and otherwise "value 1", "value 2", ... or "metadata".
 	Section string
-	// Got and Want are values of a tree, or each a [Form]. That of a side which lacks the path is nil.
+	// Got and Want are tree values, or both a [Form]. One is nil if its side lacks the path.
 	Got, Want any
-	// Listed says that the path is of an entry or a tensor, and not of metadata or of
-	// the inside of an object or a record. A NaN that is not listed matches a NaN.
+	// Listed is true for the paths that "tensorio ls" lists. It is false for metadata
+	// and inside objects and records, where a NaN always matches a NaN.
 	Listed bool
 
 	status   Status // 0 unless matching has already decided it
@@ -33,7 +33,7 @@ type Pair struct {
 	matcher  *matcher
 }
 
-// Form says in words how a value is held, where that is what differs: "tuple", "the key 0".
+// Form describes a difference in structure, in place of a value: "tuple", "the key 0".
 type Form string
 
 // Status is the outcome for one path.
@@ -66,8 +66,8 @@ func (p Pair) isLone() bool { return p.status == OnlyGot || p.status == OnlyWant
 // For two objects or records it returns the parts that are not equal, if there are any.
 //
 // A number, or lists of numbers or strings, matches a tensor of any dtype. Two plain numbers
-// must be equal unless a tolerance is given, since eps=1e-8 is not eps=1e-12. If got is from
-// no file, they may differ by the relative tolerance of float64.
+// must be equal unless a tolerance is given, since eps=1e-8 is not eps=1e-12. If Go code
+// computed got (its Side has no File), they may differ by the relative tolerance of float64.
 func (p Pair) Compare() []Finding {
 	whole := p.compareWhole()
 	if whole.Status != Different || p.status != 0 {
@@ -108,7 +108,7 @@ func (p Pair) compareWhole() Finding {
 	} else if isNumber(got) && isNumber(want) || is[*tensor.Tensor](got) || is[*tensor.Tensor](want) {
 		f.compareAsTensors(got, want)
 	}
-	// A format with no tensors, or no lists, keeps neither form. All tell a bool from a number.
+	// Unlike formats may store one value in different forms, but every format tells a bool from a number.
 	if f.Status == Equal && (p.likeness != unlike || isNumber(got) && isNumber(want) && is[bool](got) != is[bool](want)) {
 		return f.compareForms()
 	}
@@ -180,7 +180,8 @@ func (f *Finding) compareAsTensors(got, want any) {
 	}
 }
 
-// asTensor returns v as a tensor to compare with other, or nil. A plain one had no dtype of its own.
+// asTensor returns v as a tensor to compare with other, or nil.
+// Plain reports that it was converted from numbers, strings or lists, which have no dtype.
 func asTensor(v, other any, sc *scope.Scope) (t *tensor.Tensor, plain bool) {
 	if t, ok := v.(*tensor.Tensor); ok {
 		return t, false
@@ -195,7 +196,7 @@ func asTensor(v, other any, sc *scope.Scope) (t *tensor.Tensor, plain bool) {
 		}
 	}
 	if t == nil {
-		t, _ = numbersAsTensor(v, record.With(codec.WithLimits(codec.Limits(sc.Limits))))
+		t = numbersAsTensor(v, record.With(codec.WithLimits(codec.Limits(sc.Limits))))
 	}
 	// Lists cannot show the axes after one of length 0, nor a dtype.
 	if t != nil && hasTensor && t.Len() == 0 && like.Len() == 0 {
@@ -206,7 +207,7 @@ func asTensor(v, other any, sc *scope.Scope) (t *tensor.Tensor, plain bool) {
 	return t, t != nil
 }
 
-// compareForms looks at how two equal values are held: 1 is not True, and only close to a tensor of it.
+// compareForms compares the types of two equal values: 1 differs from True, and is close to a tensor that holds 1.
 func (f Finding) compareForms() Finding {
 	got, gotIsArray := formOf(f.Got)
 	want, wantIsArray := formOf(f.Want)
@@ -248,7 +249,7 @@ func (f Finding) parts() (parts []Pair, divided bool, err error) {
 	return parts, true, err
 }
 
-// isCompound reports whether v is an object with more in it than a date has: a few integers and strings.
+// isCompound reports whether v is an object to report part by part. A small one, such as a date, is shown whole.
 func isCompound(v any) bool {
 	const maxSimpleRepr = 72
 	o, _ := v.(*nested.Object)

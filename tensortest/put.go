@@ -12,7 +12,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// put sets the value at key, unless one is there that is not replaceable.
+// put sets the value at key. It fails if the old value there is not replaceable.
 func put(tree *any, key string, got any, replaceable func(old any) bool) error {
 	switch old, err := nested.Find(*tree, key); {
 	case errors.Is(err, codec.ErrNotFound):
@@ -29,14 +29,10 @@ func put(tree *any, key string, got any, replaceable func(old any) bool) error {
 	return nil
 }
 
-func isNumbers(v any) bool {
-	_, isTensor := v.(*tensor.Tensor)
-	_, plain := numbersAsTensor(v)
-	return isTensor || plain
-}
+func isNumbers(v any) bool { return is[*tensor.Tensor](v) || numbersAsTensor(v) != nil }
 
-// splits calls try with each value on the way to path, the deepest first, and the
-// rest of the path, until it returns true.
+// splits calls try with each ancestor of path, the deepest first, and the
+// path below that ancestor. It stops when try returns true.
 func splits(tree any, path string, try func(parent any, rest string) bool) bool {
 	for end := strings.LastIndexByte(path, '.'); end > 0; end = strings.LastIndexByte(path[:end], '.') {
 		if parent, ok := nested.Lookup(tree, path[:end]); ok && try(parent, path[end+1:]) {
@@ -110,21 +106,8 @@ func hasDottedKeys(d *nested.Dict) bool {
 // replace puts got at a path that exists, and reports whether it could.
 func replace(tree any, path string, got any) bool {
 	return splits(tree, path, func(parent any, name string) bool {
-		if d, ok := parent.(*nested.Dict); ok {
-			for key := range d.Keys() {
-				if text, isString := key.(string); text == name && isString || !isString && nested.Repr(key) == name {
-					d.Set(key, got)
-					return true
-				}
-			}
-		}
-		items, _ := nested.Items(parent)
-		for i := range items {
-			if strconv.Itoa(i) == name {
-				items[i] = got
-				return true
-			}
-		}
-		return false
+		children := childrenOf(parent)
+		i := slices.IndexFunc(children, func(c child) bool { return c.segment == name })
+		return i >= 0 && setChild(parent, i, children[i], got)
 	})
 }

@@ -23,7 +23,7 @@ type structure struct {
 	err      error
 }
 
-// pairStructure returns the pairs at and below p that are not listed.
+// pairStructure returns the pairs at and below p, except those in listed.
 func pairStructure(p Pair, listed listedPairs) ([]Pair, error) {
 	s := structure{matcher: p.matcher, likeness: p.likeness, listed: listed, visited: map[[2]walk.ID]bool{}}
 	s.kept = walk.Kept{Tree: p.Got, Limits: &p.matcher.scope.Limits}
@@ -57,7 +57,7 @@ func extend(path []byte, segment string) []byte {
 	return append(path, segment...)
 }
 
-// values pairs a and b if they are leaves, and otherwise what is in them. It enters each two containers once.
+// values pairs a and b if they are leaves, and otherwise what is in them. It enters a pair of containers only once.
 func (s *structure) values(path []byte, a, b any) {
 	const maxDepth = 10_000 // keeps the recursion within the stack
 	tensors := is[*tensor.Tensor](a) && is[*tensor.Tensor](b)
@@ -115,7 +115,7 @@ func (s *structure) kinds(path []byte, a, b any) {
 	if isDictSubclass(a) && isDictSubclass(b) && isReordered(a, b) {
 		s.addKeys(path, "the keys ", a, b, Close)
 	}
-	// A state dict's _metadata has the versions by which PyTorch reads it.
+	// A state dict's _metadata matters: its versions decide how PyTorch loads it.
 	stateA, stateB := stateOf(a), stateOf(b)
 	if stateA != nil && stateB != nil {
 		s.values(path, stateA, stateB)
@@ -125,7 +125,7 @@ func (s *structure) kinds(path []byte, a, b any) {
 }
 
 func (s *structure) objects(path []byte, a, b *nested.Object) {
-	// Only Python's formats have objects, and those keep all that is inside one.
+	// Only Python's formats have objects, and they preserve the structure inside one.
 	defer func(outer likeness) { s.likeness = outer }(s.likeness)
 	s.likeness = max(s.likeness, bothPython)
 	if classA, classB := kindOf(a, s.likeness), kindOf(b, s.likeness); classA != classB {
@@ -152,7 +152,7 @@ func (s *structure) objects(path []byte, a, b *nested.Object) {
 	s.children(path, a.ListItems, b.ListItems, false)
 }
 
-// arguments pairs those of two objects, under the paths that a walk has for them.
+// arguments pairs the arguments of two objects, under the paths that nested.WalkAll gives them.
 func (s *structure) arguments(path []byte, a, b *nested.Object) {
 	argsA, argsB := slices.Clone(a.Args), slices.Clone(b.Args)
 	alone := a.State == nil && b.State == nil && len(argsA) > 0 && len(argsB) > 0
@@ -172,8 +172,8 @@ func (s *structure) arguments(path []byte, a, b *nested.Object) {
 	s.children(extend(path, "@args"), argsA, argsB, false)
 }
 
-// children pairs what two containers hold under the same keys. If they are the
-// attributes of modules, the dicts that make up a state_dict add nothing to a path.
+// children pairs what two containers hold under the same keys. If they are the attributes
+// of modules, paths leave out "_parameters", "_buffers" and "_modules", as state_dict does.
 func (s *structure) children(path []byte, a, b any, ofModules bool) {
 	as, bs := childrenOf(a), childrenOf(b)
 	matches, unmatched := matchBy(as, bs, child.id)
@@ -200,7 +200,7 @@ func (s *structure) children(path []byte, a, b any, ofModules bool) {
 	}
 }
 
-// lone handles a child of own whose key the other container lacks.
+// lone handles a child whose key is in own, but not in other.
 func (s *structure) lone(parent []byte, c child, own, other any, inWant bool) {
 	path := extend(parent, c.segment)
 	inOrder := func(own, others any) (a, b any) {

@@ -22,7 +22,7 @@ import (
 func styleOf(format string, data []byte) ([]codec.Option, error) {
 	name := format
 	if method := compress.Detect(data); method != nil {
-		// The file has loaded, so after an error here it has the signature by chance.
+		// The file has loaded, so an error here means that it only looks compressed.
 		if inside, err := decompress(method, data); err == nil {
 			name += method.Extension
 			data = inside

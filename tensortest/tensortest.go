@@ -21,9 +21,7 @@
 package tensortest
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -51,7 +49,11 @@ func Load(t TB, path, key string, opts ...codec.Option) *tensor.Tensor {
 		return nil
 	}
 	t.Cleanup(func() { _ = f.Close() }) // it was only read
-	fixture, _, err := tensorAt(f, key)
+	v, _ := nested.Lookup(f.Root(), key)
+	if fixture := numbersAsTensor(v); fixture != nil {
+		return fixture
+	}
+	fixture, err := f.Tensor(key)
 	must(t, err)
 	return fixture
 }
@@ -79,21 +81,18 @@ func must(t TB, err error) {
 	}
 }
 
-// AssertClose reports whether got is close to want. If not, it marks the test
-// as failed and lets it continue.
+// AssertClose reports whether got is close to want, as [Pair.Compare] decides it.
+// If not, it marks the test as failed and lets it continue.
 func AssertClose(t TB, got, want *tensor.Tensor, opts ...Option) bool {
 	t.Helper()
-	return passes(t, check(got, want, opts))
+	return passes(t, checkTensor(got, want, opts))
 }
 
 // AssertFile is [AssertClose] against a fixture.
 func AssertFile(t TB, got *tensor.Tensor, path, key string, opts ...Option) bool {
 	t.Helper()
 	s := newSettings(opts)
-	if s.update {
-		if got == nil {
-			return passes(t, errNil)
-		}
+	if s.update && got != nil {
 		if err := rewrite(path, key, got, isNumbers, s); !passes(t, fault.InFile(err, path)) {
 			return false
 		}
@@ -103,33 +102,19 @@ func AssertFile(t TB, got *tensor.Tensor, path, key string, opts ...Option) bool
 		return passes(t, err)
 	}
 	defer f.Close()
-	want, plain, err := tensorAt(f, key)
+	want, err := nested.Find(f.Root(), key)
 	if err != nil {
-		return passes(t, err)
+		return passes(t, fault.InFile(err, path))
 	}
-	if plain {
-		opts = append(slices.Clip(opts), IgnoreDType())
-	}
-	return passes(t, inFixture(check(got, want, opts), path, key))
+	return passes(t, inFixture(checkTensor(got, want, opts), path, key))
 }
 
-// tensorAt is File.Tensor, but also takes plain numbers and lists of them, which have no dtype.
-func tensorAt(f *codec.File, key string) (t *tensor.Tensor, plain bool, err error) {
-	v, _ := nested.Lookup(f.Root(), key)
-	if t, plain := numbersAsTensor(v); plain {
-		return t, true, nil
+// numbersAsTensor converts a number, or lists of numbers in rows of one length. For anything else it returns nil.
+func numbersAsTensor(v any, opts ...record.Option) (t *tensor.Tensor) {
+	if is[*tensor.Tensor](v) || record.Decode(v, &t, opts...) != nil {
+		return nil
 	}
-	t, err = f.Tensor(key)
-	return t, false, err
-}
-
-// numbersAsTensor reports whether v is a number, or lists of them in rows of one length.
-func numbersAsTensor(v any, opts ...record.Option) (t *tensor.Tensor, ok bool) {
-	if _, isTensor := v.(*tensor.Tensor); isTensor {
-		return nil, false
-	}
-	err := record.Decode(v, &t, opts...)
-	return t, err == nil && t != nil
+	return t
 }
 
 func inFixture(err error, path, key string) error {
@@ -150,10 +135,12 @@ func passes(t TB, err error) bool {
 	return err == nil
 }
 
-func check(got, want *tensor.Tensor, opts []Option) error {
-	c, err := Compare(got, want, opts...)
-	if err == nil && !c.OK() {
-		return errors.New(c.String())
+// checkTensor compares a tensor with one value of a tree.
+func checkTensor(got *tensor.Tensor, want any, opts []Option) error {
+	if got == nil || want == (*tensor.Tensor)(nil) {
+		return errNil
 	}
-	return err
+	p := newMatcher(Side{}, Side{}, opts).pair("", got, want)
+	p.Listed = true
+	return checkPairs([]Pair{p})
 }

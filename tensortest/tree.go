@@ -1,6 +1,7 @@
 package tensortest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -14,16 +15,13 @@ import (
 	"github.com/tensorio/tensorio/registry"
 )
 
-// AssertTree reports whether got and want have the same paths, with close tensors, and
-// all else equal; see [Pair.Compare]. Each is a tree, or any Go value that record.Save
-// takes. It does not matter where a dict ends and a dotted key begins.
+// AssertTree reports whether got and want have the same paths, and matching values by the
+// rules of [Pair.Compare]. Each is a tree, or any Go value that record.Save takes.
+// Nested dicts match dotted keys: {"a": {"b": 1}} is {"a.b": 1}.
 func AssertTree(t TB, got, want any, opts ...Option) bool {
 	t.Helper()
 	want, err := record.Encode(want)
-	if err == nil {
-		err = checkValue(got, Side{Values: []any{want}}, opts)
-	}
-	return passes(t, err)
+	return passes(t, err) && passes(t, checkValue(got, Side{Values: []any{want}}, opts))
 }
 
 // AssertTreeFile is [AssertTree] against what a file has at key. The empty key is the whole file.
@@ -45,7 +43,7 @@ func AssertTreeFile(t TB, got any, path, key string, opts ...Option) bool {
 	return passes(t, inFixture(checkValue(got, Side{Values: []any{want}, File: f}, opts), path, key))
 }
 
-// AssertFiles reports whether two files, of any formats, hold the same.
+// AssertFiles reports whether two files, of any formats, hold the same values.
 // Its verdict is that of "tensorio diff"; see [Match].
 func AssertFiles(t TB, got, want string, opts ...Option) bool {
 	t.Helper()
@@ -110,11 +108,13 @@ func checkValue(got any, want Side, opts []Option) error {
 }
 
 func checkSides(got, want Side, opts []Option) error {
-	const maxListed = 10
 	pairs, err := Match(got, want, opts...)
-	if err != nil {
-		return err
-	}
+	return cmp.Or(err, checkPairs(pairs))
+}
+
+// checkPairs compares the pairs, and returns an error that lists the first few differences.
+func checkPairs(pairs []Pair) error {
+	const maxListed = 10
 	var failures []error
 	for _, p := range pairs {
 		for _, f := range p.Compare() {
@@ -129,23 +129,29 @@ func checkSides(got, want Side, opts []Option) error {
 	return errors.Join(failures...)
 }
 
+// failure returns the finding as an error that starts with its path. The root has none.
 func (f Finding) failure() error {
-	place := fault.Quote(f.Path)
+	place := ""
 	if f.Section != "" {
-		place = "(" + f.Section + ") " + place
+		place = "(" + f.Section + ") "
+	}
+	if f.Path != "" {
+		place += fault.Quote(f.Path) + ": "
 	}
 	got, want := describeValue(f.Got), describeValue(f.Want)
 	switch {
 	case f.Err != nil:
-		return fmt.Errorf("%s: %w", place, f.Err)
+		return fmt.Errorf("%s%w", place, f.Err)
+	case f.Comparison != nil && place == "":
+		return errors.New(f.Comparison.String())
 	case f.Comparison != nil:
-		return fmt.Errorf("%s: %s", place, strings.ReplaceAll(f.Comparison.String(), "\n", "\n  "))
+		return errors.New(place + strings.ReplaceAll(f.Comparison.String(), "\n", "\n  "))
 	case f.Status == OnlyGot:
 		want = "nothing"
 	case f.Status == OnlyWant:
 		got = "nothing"
 	}
-	return fmt.Errorf("%s: got %s, want %s", place, got, want)
+	return fmt.Errorf("%sgot %s, want %s", place, got, want)
 }
 
 func describeValue(v any) string {

@@ -17,7 +17,7 @@ import (
 // updating keeps parallel tests from losing each other's updates. Readers need no lock, since a save is atomic.
 var updating sync.Mutex
 
-// rewrite saves got at key, if what is there is replaceable, and keeps all else that the file holds.
+// rewrite saves got at key, and keeps the rest of the file. It fails if the old value is not replaceable.
 func rewrite(path, key string, got any, replaceable func(old any) bool, s settings) error {
 	updating.Lock()
 	defer updating.Unlock()
@@ -35,7 +35,7 @@ func rewrite(path, key string, got any, replaceable func(old any) bool, s settin
 		s.codec = append(slices.Clip(s.codec), codec.AllValues())
 	}
 	f := old.File
-	_ = f.Close() // Windows replaces no open file
+	_ = f.Close() // Windows cannot replace an open file
 	root, err := registry.LoadBytes(data, append(slices.Clip(s.codec), codec.Format(f.Format()))...)
 	if err != nil {
 		return notOneFile(err)

@@ -15,8 +15,8 @@ import (
 	"github.com/tensorio/tensorio/registry"
 )
 
-// updateNPZ rewrites only the members that edit changes, since a save would make arrays of all.
-// It finds them by encoding the tree before and after. Data is the file at path.
+// updateNPZ rewrites only the members that edit changes, since a save would turn every member
+// into an .npy. It finds them by encoding the tree before and after. Data is the file's contents.
 func updateNPZ(path string, data []byte, root *any, edit func() error, opts []codec.Option) error {
 	old, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
