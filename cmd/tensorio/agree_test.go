@@ -115,3 +115,56 @@ func TestDiffAndAssertFilesAgree(t *testing.T) {
 		}
 	}
 }
+
+func TestVerifyAgreesWithTheLibrary(t *testing.T) {
+	needCommand(t)
+	damaged := strings.Replace(fixture("command/part.pt"), "HIDDEN", "hidden", 1)
+	t.Chdir(upload{
+		"good.pt":                 fixture("pth/linear.pt"),
+		"unknown.ckpt":            fixture("command/tiny.ckpt"),
+		"damaged.pt":              damaged,
+		"short.npy":               fixture("command/grid.npy")[:150],
+		"later.pkl":               written(1, "pickle") + instance("argparse", "Namespace"),
+		"run/pytorch_model.bin":   fixture("pth/linear.pt"),
+		"run/optimizer.pt":        damaged,
+		"model/pytorch_model.bin": fixture("pth/linear.pt"),
+		"model/scaler.sav":        callsSystem,
+	}.folder(t))
+	for path, want := range map[string]struct{ status, ifKnownOnly int }{
+		"good.pt":      {0, 0},
+		"unknown.ckpt": {0, 1},
+		"damaged.pt":   {1, 1},
+		"short.npy":    {1, 1},
+		"later.pkl":    {0, 1},
+		"run":          {1, 1},
+		"model":        {0, 1},
+	} {
+		agree := func(status int, flag string, opts ...codec.Option) {
+			prints(t, status, path, "verify", flag, path)
+			if _, err := registry.Verify(path, opts...); (err != nil) != (status == 1) {
+				t.Errorf("%s with %s: the command's status is %d, but Verify gave %v", path, flag, status, err)
+			}
+		}
+		agree(want.status, "--known-globals-only=false")
+		agree(want.ifKnownOnly, "--known-globals-only", codec.KnownGlobalsOnly())
+	}
+}
+
+func TestTheCommandPrintsTheLibrarysErrorsUnchanged(t *testing.T) {
+	needCommand(t)
+	t.Chdir(upload{"grid.npy": fixture("command/grid.npy"), "short.pt": fixture("pth/linear.pt")[:200], "a.json": `{"name": "a"}`}.folder(t))
+	errorOf := func(_ any, err error) error { return err }
+	save := func(in, out string) error { return registry.Save(out, check.Must(registry.Load(in))) }
+	for line, c := range map[string]struct {
+		err  error
+		hint string
+	}{
+		"ls short.pt":                  {errorOf(registry.Open("short.pt")), ""},
+		"ls grid.npy --limit Rank=2":   {errorOf(registry.Open("grid.npy", codec.WithLimits(codec.Limits{Rank: 2}))), " (the flag is --limit Rank=VALUE)"},
+		"convert grid.npy a.mat":       {save("grid.npy", "a.mat"), " (the flag is --under)"},
+		"convert a.json a.safetensors": {save("a.json", "a.safetensors"), " (the flag is --tensors-only)"},
+		"convert a.json a.unknown":     {save("a.json", "a.unknown"), " (the flag is --to)"},
+	} {
+		prints(t, 1, fmt.Sprintf("tensorio: %v%s\n", c.err, c.hint), strings.Fields(line)...)
+	}
+}

@@ -22,8 +22,8 @@ type converter struct {
 	*app
 	selection
 	to, under                              string
-	cast                                   dtypeFlag
-	shardSize                              sizeFlag
+	cast                                   tensor.DType
+	shardSize                              int64
 	indent                                 uint8
 	metadata                               map[string]string
 	compress, tensorsOnly, densify, noSync bool
@@ -53,23 +53,23 @@ error. An OUT of "-" is standard output, and needs --to.`,
 	flags := cmd.Flags()
 	flags.StringVar(&c.under, "under", "", "put the result under `KEY`, as when an .npy's array needs a name")
 	flags.BoolVar(&c.tensorsOnly, "tensors-only", false, "leave out every value that is not a tensor")
-	flags.Var(&c.cast, "cast", "convert the floating tensors to this dtype; in GGUF also q4_0, q4_1, q5_0, q5_1 or q8_0")
+	flags.Var(parsedFlag("DTYPE", &c.cast, tensor.ParseDType), "cast", "convert the floating tensors to this dtype; in GGUF also q4_0, q4_1, q5_0, q5_1 or q8_0")
 	flags.BoolVar(&c.densify, "densify", false, "write sparse tensors dense, and quantized ones as float32")
-	flags.Var((*formatFlag)(&c.to), "to", "write the format or extension `NAME`, whatever OUT is called")
+	flags.Var(parsedFlag("NAME", &c.to, parseFormat), "to", "write the format or extension `NAME`, whatever OUT is called")
 	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in .gz, .zst, .xz, .lz4, .lzma or .z")
-	flags.Var(&c.shardSize, "shard-size", "split into files of at most this size, and write OUT.index.json unless they are GGUF")
+	flags.Var(parsedFlag("SIZE", &c.shardSize, parseSize), "shard-size", "split into files of at most this size, and write OUT.index.json unless they are GGUF")
 	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to the metadata of safetensors or GGUF; repeatable")
 	flags.Uint8Var(&c.indent, "indent", 0, "indent JSON or YAML by `N` spaces")
 	flags.BoolVar(&c.noSync, "no-sync", false, "do not wait for the disk")
 	flags.Lookup("metadata").DefValue = "" // not "[]"
-	complete(cmd, "to", strings.Split(formatNames(), ", ")...)
+	complete(cmd, "to", formatNames()...)
 	complete(cmd, "cast", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "q4_0", "q4_1", "q5_0", "q5_1", "q8_0")
 	return cmd
 }
 
 func (c *converter) convert(args []string) error {
-	out := targetOf(args[1], c.to)
-	if err := c.checkUsage(out); err != nil {
+	out, err := c.target(args[1])
+	if err != nil {
 		return err
 	}
 	in, err := c.open(args[0])
@@ -79,19 +79,16 @@ func (c *converter) convert(args []string) error {
 	defer in.close()
 	several := out.SeveralValues && c.shardSize == 0
 	if in.HasMore() && !several {
-		return in.wrapErr("", errors.New("it holds several values, and only a pickle or an .npy can; "+
+		return in.wrapErr("", errors.New("it holds several values, and the output can hold only one; "+
 			"give --all-values to write them as one list, and --top-level-key 0 with it for the first alone"))
 	}
 	trees, err := c.trees(in)
 	if err != nil {
 		return err
 	}
-	omitted, err := c.omissionsOf(in, trees, out)
+	notes, err := c.omissions(in, trees, out)
 	if err != nil {
-		return err
-	}
-	if omitted.metadata && out.is(in.path) {
-		return in.wrapErr("", errors.New("the save would replace its own source and lose its metadata; save under another name"))
+		return in.wrapErr("", err)
 	}
 	tree := trees[0]
 	opts, err := c.saveOptions(tree, out)
@@ -102,26 +99,28 @@ func (c *converter) convert(args []string) error {
 	if in.HasMore() {
 		tree = nested.NewList(trees...)
 	}
-	if _, isList := tree.(*nested.List); isList && several && (in.HasMore() || c.allValues && c.topLevelKey == "" && codec.TraitsOf(formatOf(in.Format())).SeveralValues) {
+	source, _ := targetOf("", in.Format()) // a format that cannot be written has no traits to keep
+	listsValues := in.HasMore() || c.allValues && c.topLevelKey == "" && source.SeveralValues
+	if _, isList := tree.(*nested.List); isList && several && listsValues {
 		opts = append(opts, codec.AllValues())
 	}
 	if err := in.VerifyChecksums(); err != nil { // the save verifies only the members of tensors
 		return err
 	}
-	switch err := c.save(out.path, tree, opts); {
-	case refusesFlag(err):
+	if err := c.save(out.path, tree, opts); refusesFlag(err) {
 		return usageError{err}
-	case errors.Is(err, codec.ErrUnknownFormat) && out.format == "":
-		return flagError{err, "--to"}
-	case err != nil:
+	} else if err != nil {
 		return err
 	}
 	c.bar.End()
-	c.noteOmissions(in, omitted)
+	c.noteUnreadMetadata(in)
+	for _, note := range notes {
+		c.note(in.name, "%s", note)
+	}
 	return nil
 }
 
-// trees returns what is to be written of each of in's values.
+// trees returns the tree to write for each of in's values.
 func (c *converter) trees(in *input) ([]any, error) {
 	trees, err := c.applyToAll(in)
 	if err != nil {
@@ -131,7 +130,7 @@ func (c *converter) trees(in *input) ([]any, error) {
 	if opts, _ := c.options(); opts != nil && !hasValues && !isEmpty(in.Root()) {
 		return nil, in.wrapErr("", errors.New("nothing is left to write; see \"tensorio ls\" for the paths"))
 	}
-	if len(trees) == 1 { // of several values, a rule may be meant for only some
+	if len(trees) == 1 { // with several values, a rule need not match in each
 		for _, idle := range c.report.Notes {
 			c.note(in.name, "%v", idle.Err)
 		}
@@ -154,25 +153,28 @@ func (c *converter) save(out string, tree any, opts []codec.Option) error {
 
 // refusesFlag reports whether a save failed because its format has no use for a flag.
 func refusesFlag(err error) bool {
-	cure, _ := errors.AsType[codec.Cure](err)
-	return errors.Is(err, errors.ErrUnsupported) && slices.Contains([]string{"--compress", "--indent", "--metadata"}, cureFlags[cure])
+	return errors.Is(err, errors.ErrUnsupported) && slices.Contains([]string{"--compress", "--indent", "--metadata"}, flagFor(err))
 }
 
-func (c *converter) checkUsage(out target) error {
-	cast := tensor.DType(c.cast).Kind()
+// target returns what OUT names, and checks that the flags suit it.
+func (c *converter) target(path string) (target, error) {
+	out, err := targetOf(path, c.to)
+	cast := c.cast.Kind()
+	compressed := strings.LastIndexByte(c.to, '.') > 0 // as in "yaml.gz"
 	switch {
-	case isURL(out.path):
-		return usagef("OUT cannot be a URL")
+	case isURL(path):
+		err = usagef("OUT cannot be a URL")
+	case path == standardStream && c.to == "":
+		err = usagef("standard output has no name to tell the format; give --to")
+	case err != nil:
 	case cast == tensor.KindBlock && !out.ChoosesCasts:
-		return usagef("--cast %s makes blocks, which are only in .gguf", c.cast)
+		err = usagef("--cast %s makes blocks, which %s cannot hold", c.cast, out.format)
 	case c.cast != "" && cast != tensor.KindFloat && cast != tensor.KindBlock:
-		return usagef("--cast takes a floating dtype, not %s", c.cast)
-	case out.path == standardStream && c.to == "":
-		return usagef("standard output has no name to tell the format; give --to")
-	case out.path == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && (!out.Text || out.compressed):
-		return usagef("%s is binary, and standard output is a terminal", c.to)
+		err = usagef("--cast takes a floating dtype, not %s", c.cast)
+	case path == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && (!out.Text || compressed):
+		err = usagef("%s is binary, and standard output is a terminal", c.to)
 	}
-	return nil
+	return out, err
 }
 
 func (c *converter) saveOptions(tree any, out target) ([]codec.Option, error) {
@@ -183,12 +185,12 @@ func (c *converter) saveOptions(tree any, out target) ([]codec.Option, error) {
 		}
 	}
 	add(c.to != "", codec.Format(c.to))
-	add(c.cast != "", codec.CastFloats(tensor.DType(c.cast)))
+	add(c.cast != "", codec.CastFloats(c.cast))
 	add(c.compress, codec.Compress())
 	add(c.tensorsOnly, codec.TensorsOnly())
 	add(c.densify, codec.Densify())
 	add(c.noSync, codec.NoSync())
-	add(c.shardSize > 0, registry.ShardSize(int64(c.shardSize)))
+	add(c.shardSize > 0, registry.ShardSize(c.shardSize))
 	add(c.indent > 0, textfile.Indent(int(c.indent)))
 	if !out.TypedMetadata {
 		return append(opts, codec.WithMetadata(c.metadata)), nil

@@ -25,7 +25,7 @@ type differ struct {
 
 	a, b    *input
 	counts  map[tensortest.Status]int64
-	largest finding // has the largest error of all
+	largest finding // the finding with the largest absolute error
 }
 
 func (a *app) diffCommand() *cobra.Command {
@@ -123,16 +123,12 @@ func (d *differ) pairs() ([]tensortest.Pair, error) {
 	}
 	d.noteUnreadMetadata(d.a)
 	d.noteUnreadMetadata(d.b)
-	keeps := d.newKeepCheck()
-	for _, p := range pairs {
-		keeps.see(p.Path)
-	}
 	all := len(pairs)
 	pairs = slices.DeleteFunc(pairs, func(p tensortest.Pair) bool { return !d.takes(p.Path) })
 	if len(pairs) == 0 && all > 0 { // a mistyped pattern must not look like equal files
 		return nil, errors.New("the filters leave nothing to compare")
 	}
-	return pairs, keeps.err()
+	return pairs, d.checkKeeps()
 }
 
 func (d *differ) matchOptions() (opts []tensortest.Option) {

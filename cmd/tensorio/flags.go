@@ -3,11 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +13,6 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/registry"
-	"github.com/tensorio/tensorio/tensor"
 )
 
 // complete offers the shell a flag's values.
@@ -47,54 +44,36 @@ func parseSize(text string) (int64, error) {
 	return 0, errors.New("expected a positive number, such as 500, 5GB or 1.5GiB")
 }
 
-// sizeFlag is a number of bytes.
-type sizeFlag int64
-
-func (s *sizeFlag) Type() string   { return "SIZE" }
-func (s *sizeFlag) String() string { return strconv.FormatInt(int64(*s), 10) }
-
-func (s *sizeFlag) Set(text string) error {
-	n, err := parseSize(text)
-	*s = sizeFlag(n)
-	return err
+// funcFlag is a flag that calls a function with each value. Its form names the value in the help.
+type funcFlag struct {
+	form string
+	set  func(text string) error
 }
 
-// dtypeFlag is the name of a dtype.
-type dtypeFlag tensor.DType
+func (f funcFlag) Type() string          { return f.form }
+func (f funcFlag) Set(text string) error { return f.set(text) }
+func (funcFlag) String() string          { return "" }
 
-func (*dtypeFlag) Type() string     { return "DTYPE" }
-func (d *dtypeFlag) String() string { return string(*d) }
-
-func (d *dtypeFlag) Set(text string) error {
-	parsed, err := tensor.ParseDType(text)
-	*d = dtypeFlag(parsed)
-	return err
-}
-
-// formatFlag is a name that codec.Format takes.
-type formatFlag string
-
-func (*formatFlag) Type() string     { return "NAME" }
-func (f *formatFlag) String() string { return string(*f) }
-
-func (f *formatFlag) Set(text string) error {
-	*f = formatFlag(text)
-	// A format is looked up before anything is written in it.
-	if err := registry.Write(io.Discard, nil, codec.Format(text)); text != "" && errors.Is(err, codec.ErrUnknownFormat) {
+// parsedFlag returns a flag that stores its parsed value in dst.
+func parsedFlag[T any](form string, dst *T, parse func(string) (T, error)) funcFlag {
+	return funcFlag{form, func(text string) (err error) {
+		*dst, err = parse(text)
 		return err
-	}
-	return nil
+	}}
 }
 
-// limitsFlag sets the fields of codec.Limits by name.
-type limitsFlag struct{ limits *codec.Limits }
+// parseFormat checks that a name is one that codec.Format takes.
+func parseFormat(name string) (string, error) {
+	if _, _, err := registry.SaveFormat("", codec.Format(name)); name != "" && errors.Is(err, codec.ErrUnknownFormat) {
+		return "", err
+	}
+	return name, nil
+}
 
-func (limitsFlag) Type() string   { return "NAME=VALUE" }
-func (limitsFlag) String() string { return "" }
-
-func (f limitsFlag) Set(text string) (err error) {
+// setLimit sets a field of a.limits from text such as "Depth=none".
+func (a *app) setLimit(text string) (err error) {
 	name, value, _ := strings.Cut(text, "=")
-	field := reflect.ValueOf(f.limits).Elem().FieldByNameFunc(func(n string) bool { return strings.EqualFold(n, name) })
+	field := reflect.ValueOf(&a.limits).Elem().FieldByNameFunc(func(n string) bool { return strings.EqualFold(n, name) })
 	if !field.IsValid() {
 		return fmt.Errorf("expected one of %s", strings.Join(limitCompletions(), " "))
 	}
@@ -113,73 +92,49 @@ func limitCompletions() (names []string) {
 	return names
 }
 
-// patternsFlag collects regular expressions.
-type patternsFlag []*regexp.Regexp
-
-func (*patternsFlag) Type() string   { return "REGEXP" }
-func (*patternsFlag) String() string { return "" }
-
-func (p *patternsFlag) Set(text string) error {
-	pattern, err := regexp.Compile(text)
-	if err == nil {
-		*p = append(*p, pattern)
-	}
-	return err
+// cureFlags has the flag for each option that the library's errors name, without the option's package.
+var cureFlags = map[string]string{
+	"AllValues":    "--all-values",
+	"CastFloats":   "--cast",
+	"Compress":     "--compress",
+	"Densify":      "--densify",
+	"Dict":         "--under",
+	"Drop":         "--drop",
+	"Format":       "--format",
+	"Indent":       "--indent",
+	"Member":       "--member",
+	"Remap":        "--remap",
+	"ShardSize":    "--shard-size",
+	"TensorsOnly":  "--tensors-only",
+	"WithMetadata": "--metadata",
 }
 
-func (p *patternsFlag) match(path string) bool {
-	return slices.ContainsFunc(*p, func(pattern *regexp.Regexp) bool { return pattern.MatchString(path) })
-}
-
-// filter chooses values by their paths.
-type filter struct{ keep, drop patternsFlag }
-
-func (f *filter) addFlags(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.keep, "keep", "take only the paths that match; repeatable")
-	cmd.Flags().Var(&f.drop, "drop", "leave out the paths that match; repeatable")
-}
-
-func (f *filter) takes(path string) bool {
-	return (len(f.keep) == 0 || f.keep.match(path)) && !f.drop.match(path)
-}
-
-// cureFlags has the flag for each option that the library's errors name.
-var cureFlags = map[codec.Cure]string{
-	"codec.AllValues":    "--all-values",
-	"codec.CastFloats":   "--cast",
-	"codec.Compress":     "--compress",
-	"codec.Densify":      "--densify",
-	"codec.Format":       "--format",
-	"codec.Member":       "--member",
-	"codec.TensorsOnly":  "--tensors-only",
-	"codec.WithMetadata": "--metadata",
-	"gguf.ShardSize":     "--shard-size",
-	"nested.Dict":        "--under",
-	"record.Drop":        "--drop",
-	"record.Remap":       "--remap",
-	"registry.ShardSize": "--shard-size",
-	"textfile.Indent":    "--indent",
-}
-
-// flagError names the flag for an error whose cure has several, or that has no cure.
+// flagError gives an error the flag that helps, where its codec.Cure does not tell.
 type flagError struct {
 	error
 	flag string
 }
 
-// message returns an error's text without the secrets of URLs, and then the flag for its cure.
+func (e flagError) Unwrap() error { return e.error }
+
+// flagFor returns the flag that cures err, or "".
+func flagFor(err error) string {
+	if named, ok := errors.AsType[flagError](err); ok {
+		return named.flag
+	}
+	cure, _ := errors.AsType[codec.Cure](err)
+	_, option, _ := strings.Cut(string(cure), ".")
+	if limit, ok := strings.CutPrefix(option, "Limits."); ok {
+		return "--limit " + limit + "=VALUE"
+	}
+	return cureFlags[option]
+}
+
+// message returns an error's own text, with the secrets of URLs hidden, and then the flag that cures it.
 func message(err error) string {
 	text := hideURLs(err.Error())
-	cure, _ := errors.AsType[codec.Cure](err)
-	flag := cureFlags[cure]
-	if limit, ok := strings.CutPrefix(string(cure), "codec.Limits."); ok {
-		flag = "--limit " + limit + "=VALUE"
+	if flag := flagFor(err); flag != "" {
+		text += " (the flag is " + flag + ")"
 	}
-	if named, ok := errors.AsType[flagError](err); ok {
-		flag = named.flag
-	}
-	if flag == "" {
-		return text
-	}
-	return text + " (the flag is " + flag + ")"
+	return text
 }

@@ -46,7 +46,7 @@ func (f *layerGroups) add(e entry) (kept int64) {
 		f.groups = append(f.groups, g)
 	}
 	g.indexes = append(g.indexes, indexes)
-	const indexBytes = 64 // here, and at its level of blocksOf
+	const indexBytes = 64 // covers the copies that blocksOf makes
 	return kept + indexBytes*int64(1+len(indexes))
 }
 
@@ -65,7 +65,7 @@ func (e entry) content() string {
 	return display.Type(e.leaf) + nested.Repr(e.leaf)
 }
 
-// lines yields entries with paths such as "layers.{0..31}.weight", each of which stands for all the paths that it spells.
+// lines yields entries with paths such as "layers.{0..31}.weight", each of which stands for every path that its braces expand to.
 func (f *layerGroups) lines(yield func(entry) bool) {
 	contents := map[string]int{}
 	for k := range f.byKey {
@@ -91,7 +91,7 @@ func (f *layerGroups) lines(yield func(entry) bool) {
 	}
 }
 
-// block is the paths that have any of the given numbers at each place.
+// block is a set of paths: every combination of the numbers listed for each numbered segment.
 type block struct {
 	numbers [][]int64
 	count   int64
@@ -123,7 +123,7 @@ func blocksOf(indexes [][]int64) (blocks []block) {
 	return blocks
 }
 
-// formatNumbers formats ascending numbers as runs. It may leave some out only if no other line could be meant by them.
+// formatNumbers formats ascending numbers as runs. It abridges a long list only if mayAbridge says that no other line shares the pattern.
 func formatNumbers(numbers []int64, mayAbridge bool) string {
 	if len(numbers) == 1 {
 		return fmt.Sprint(numbers[0])

@@ -23,24 +23,23 @@ const standardStream = "-"
 
 func (a *app) addInputFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.Var((*formatFlag)(&a.format), "format", "read as the format or extension `NAME`, whatever the file looks like")
-	flags.Var(limitsFlag{&a.limits}, "limit", "change a safety limit, as in ExpandedBytes=64GiB or Depth=none; repeatable")
+	flags.Var(parsedFlag("NAME", &a.format, parseFormat), "format", "read as the format or extension `NAME`, whatever the file looks like")
+	flags.Var(funcFlag{"NAME=VALUE", a.setLimit}, "limit", "change a safety limit, as in ExpandedBytes=64GiB or Depth=none; repeatable")
 	flags.BoolVar(&a.allValues, "all-values", false, "read a file of several pickles or arrays as a list of them all")
 	flags.StringVar(&a.member, "member", "", "read the file or subfolder `NAME` of a folder or an archive")
 	flags.StringVar(&a.variant, "variant", "", "read a folder's weights of the variant `NAME`, such as fp16")
-	// It is checked later, since the error for a bad flag would print its value.
+	// --header is checked later, since cobra's error for a bad flag would print the secret.
 	flags.StringArrayVar(&a.headers, "header", nil, "send `'NAME: VALUE'` to a URL's server, and to no other; repeatable")
-	complete(root, "format", strings.Split(formatNames(), ", ")...)
+	complete(root, "format", formatNames()...)
 	complete(root, "limit", limitCompletions()...)
 }
 
-func formatNames() string {
-	var names []string
+func formatNames() (names []string) {
 	for _, format := range registry.Formats() {
 		names = append(names, format.Name())
 	}
 	slices.Sort(names)
-	return strings.Join(names, ", ")
+	return names
 }
 
 // completeKey offers the shell a file's name, and then the paths in that file.
@@ -63,7 +62,7 @@ func (a *app) completeKey(_ *cobra.Command, args []string, start string) ([]stri
 	return paths, cobra.ShellCompDirectiveNoFileComp
 }
 
-// plainPath has nothing that a shell's completion script might expand.
+// plainPath matches the paths that are safe to complete: a shell expands nothing in them.
 var plainPath = regexp.MustCompile(`^[\pL\pN_./-]+$`)
 
 // input is an open file, folder or URL, or standard input.
@@ -162,7 +161,7 @@ var flagUses = map[string]string{
 	"codec.Member":    "--member is for a folder, or an archive that is no format of its own",
 	"codec.Variant":   "--variant is for a model's folder or archive",
 	"codec.Format":    "--format is for a file; name one in the folder with --member",
-	"codec.AllValues": "--all-values is for pickles and .npy files",
+	"codec.AllValues": "--all-values is for a format in which values can follow each other",
 }
 
 // checkIgnored refuses a flag once every input has ignored it.

@@ -12,7 +12,7 @@ import (
 
 var errInterrupted = errors.New("interrupted; nothing was written")
 
-// interrupted ends at Ctrl-C during a save. The inputs that are URLs heed it too.
+// interrupted is canceled by Ctrl-C during a save. It also stops requests to URLs.
 var interrupted, interrupt = context.WithCancel(context.Background())
 
 // interruptible runs a save to path that Ctrl-C cancels, so that it removes its temporary files.

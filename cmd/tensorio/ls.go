@@ -76,10 +76,8 @@ func (l *lister) list(args []string) (err error) {
 		l.bar.Begin("hashing", total)
 	}
 	folded := layerGroups{byKey: map[groupKey]*group{}}
-	keeps := l.newKeepCheck()
 	err = l.scope.walk(l.in, func(found leaf) (int64, error) {
-		keeps.see(found.path)
-		if !l.scope.lists(found) || !l.takes(found.path) {
+		if !l.takes(found.path) || !l.scope.lists(found) {
 			return 0, nil
 		}
 		e := l.examine(found.path, found.value)
@@ -88,7 +86,7 @@ func (l *lister) list(args []string) (err error) {
 		}
 		return 0, l.print(e)
 	})
-	if err := cmp.Or(err, keeps.err()); err != nil {
+	if err := cmp.Or(err, l.checkKeeps()); err != nil {
 		return l.in.wrapErr("", err)
 	}
 	for e := range folded.lines {

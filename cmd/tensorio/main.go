@@ -71,7 +71,7 @@ func (a *app) root() *cobra.Command {
 		Short: "Look into, convert and compare tensor files without Python",
 		Long: `Look into, convert and compare tensor files without Python.
 
-It reads and writes ` + formatNames() + `.
+It reads and writes ` + strings.Join(formatNames(), ", ") + `.
 A FILE may also be a model's folder, a zip or tar archive, an http or https URL,
 or "-" for standard input. No code in a file is ever run.
 The exit status is 0 for success, 1 for a bad file or a difference, 2 for wrong usage.`,
@@ -113,7 +113,7 @@ func checkBuiltInCommands(root *cobra.Command) {
 // run adapts a command's body, so that only mistakes of usage reach cobra.
 func (a *app) run(body func(args []string) error) func(*cobra.Command, []string) error {
 	return func(_ *cobra.Command, args []string) error {
-		// A verb makes several calls of the library, each of which may use Limits.Memory.
+		// A command makes several library calls, and each may use Limits.Memory. This frees their garbage in time.
 		if memory := a.limits.Memory; memory > 0 {
 			const base = 32 << 20
 			debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), saturatingAdd(memory, memory/2+base)))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
@@ -10,120 +11,76 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// omissions is what a conversion leaves out without being told to by a path.
-type omissions struct {
-	others       int64 // values that --tensors-only drops
+// omissions returns a note for each kind of thing that a save of the trees to out leaves behind.
+// It fails if no tensor would be left, or if the save would destroy the only copy of the metadata.
+func (c *converter) omissions(in *input, trees []any, out target) (notes []string, err error) {
+	sharded := c.shardSize > 0 || out.indexed
+	var n leafCounts
+	if keepsObjects := out.PythonObjects || out.SeveralValues; !keepsObjects || c.tensorsOnly || sharded {
+		for _, tree := range trees {
+			if err := in.walk(tree, n.add); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if c.tensorsOnly && n.tensors == 0 {
+		return nil, fmt.Errorf("--tensors-only leaves nothing to write: there is no tensor to keep, and %s",
+			display.Count(n.others+n.extraTensors, "other value"))
+	}
+	dropsValues := c.tensorsOnly && n.others > 0 // that makes a new root, without the metadata
+	metadata, err := in.Metadata()
+	hasConfig := in.FormatMetadata("config") != nil
+	listCommand := `"tensorio ls --metadata"`
+	if hasConfig || err != nil { // a folder's config hides the metadata of its weights
+		metadata = in.FormatMetadata(in.Format())
+		listCommand += " of its file of weights"
+	}
+	losesMetadata := metadata.Len() > 0 && (dropsValues || codec.FormatMetadata(trees[0], out.format) != metadata)
+	if losesMetadata && out.is(in.path) {
+		return nil, errors.New("the save would replace its own source and lose its metadata; save under another name")
+	}
+	note := func(when bool, format string, args ...any) {
+		if when {
+			notes = append(notes, fmt.Sprintf(format, args...))
+		}
+	}
+	note(dropsValues, "--tensors-only left out %s", display.Count(n.others, "other value"))
+	note(n.extraTensors > 0, "left out %s outside a module's state_dict, such as %q", display.Count(n.extraTensors, "tensor"), n.firstExtra)
+	note(n.empty > 0 && !c.tensorsOnly && (sharded || out.OnlyTensors), "left out %s", display.Count(n.empty, "empty group"))
+	note(n.blocks > 0 && c.cast != "" && !c.densify, "--cast left %s alone; add --densify to cast those too", display.Count(n.blocks, "block tensor"))
+	note(hasConfig && !out.isIn(in.path), "its config is left behind, as are the folder's other files")
+	note(losesMetadata, "its metadata is left behind; see %s", listCommand)
+	return notes, nil
+}
+
+// leafCounts counts the leaves of trees by how a save treats them.
+type leafCounts struct {
+	tensors      int64
+	blocks       int64 // the tensors of a block dtype, which --cast leaves alone
+	others       int64 // entries that are not tensors
+	empty        int64 // the others that are empty containers
 	extraTensors int64 // of modules, outside their state_dict
 	firstExtra   string
-	empty        int64 // containers, for which a format of only tensors has no place
-	uncast       int64 // block tensors, which --cast leaves as they are
-	metadata     bool
-	config       string // the name of a folder's file
 }
 
-// omissionsOf counts what a save of the trees to out leaves out. It fails if --tensors-only leaves nothing.
-func (c *converter) omissionsOf(in *input, trees []any, out target) (o omissions, err error) {
-	metadata := in.fileMetadata()
-	if config := in.config(); config != nil && !out.isIn(in.path) {
-		o.config = "config.json"
-		if _, isAdapter := config.Get("peft_type"); isAdapter {
-			o.config = "adapter_config.json"
+// add is a visitor.
+func (n *leafCounts) add(l leaf) (int64, error) {
+	switch t, ok := l.value.(*tensor.Tensor); {
+	case ok && l.extra:
+		n.extraTensors++
+		n.firstExtra = cmp.Or(n.firstExtra, l.path)
+	case ok:
+		n.tensors++
+		if t.DType().Kind() == tensor.KindBlock {
+			n.blocks++
+		}
+	case !l.extra:
+		n.others++
+		if _, isContainer := nested.Children(l.value); isContainer {
+			n.empty++
 		}
 	}
-	o.metadata = metadata.Len() > 0 && codec.FormatMetadata(trees[0], out.format) != metadata
-	sharded := c.shardSize > 0 || out.single != ""
-	if keepsObjects := out.PythonObjects || out.SeveralValues; keepsObjects && !c.tensorsOnly && !sharded {
-		return o, nil
-	}
-	tensors := 0
-	for _, tree := range trees {
-		n, err := o.count(tree, in)
-		if err != nil {
-			return o, in.wrapErr("", err)
-		}
-		tensors += n
-	}
-	if c.cast == "" || c.densify {
-		o.uncast = 0
-	}
-	if c.tensorsOnly || !sharded && !out.OnlyTensors {
-		o.empty = 0
-	}
-	if !c.tensorsOnly {
-		o.others = 0
-		return o, nil
-	}
-	if tensors == 0 {
-		return o, in.wrapErr("", fmt.Errorf("--tensors-only leaves nothing to write: there is no tensor to keep, and %s",
-			display.Count(o.others+o.extraTensors, "other value")))
-	}
-	o.metadata = o.metadata || metadata.Len() > 0 && o.others > 0 // the root is made anew
-	return o, nil
-}
-
-// count adds what is in tree besides the tensors that a flat save writes, and returns the number of those.
-func (o *omissions) count(tree any, in *input) (tensors int, err error) {
-	err = in.walk(tree, func(l leaf) (int64, error) {
-		switch t, ok := l.value.(*tensor.Tensor); {
-		case ok && l.extra:
-			o.extraTensors++
-			o.firstExtra = cmp.Or(o.firstExtra, l.path)
-		case ok:
-			tensors++
-			if t.DType().Kind() == tensor.KindBlock {
-				o.uncast++
-			}
-		case !l.extra:
-			o.others++
-			if _, isContainer := nested.Children(l.value); isContainer {
-				o.empty++
-			}
-		}
-		return 0, nil
-	})
-	return tensors, err
-}
-
-func (a *app) noteOmissions(in *input, o omissions) {
-	if o.others > 0 {
-		a.note(in.name, "--tensors-only left out %s", display.Count(o.others, "other value"))
-	}
-	if o.extraTensors > 0 {
-		a.note(in.name, "left out %s outside a module's state_dict, such as %q", display.Count(o.extraTensors, "tensor"), o.firstExtra)
-	}
-	if o.empty > 0 {
-		a.note(in.name, "left out %s", display.Count(o.empty, "empty group"))
-	}
-	if o.uncast > 0 {
-		a.note(in.name, "--cast left %s alone; add --densify to cast those too", display.Count(o.uncast, "block tensor"))
-	}
-	a.noteUnreadMetadata(in)
-	if o.config != "" {
-		a.note(in.name, "%s is left behind, as are the folder's other files", o.config)
-	}
-	if o.metadata && in.hasConfig() {
-		a.note(in.name, "its metadata is left behind; see \"tensorio ls --metadata\" of its file of weights")
-	} else if o.metadata {
-		a.note(in.name, "its metadata is left behind; see \"tensorio ls --metadata\"")
-	}
-}
-
-// config returns a model folder's config.json, or nil.
-func (in *input) config() *nested.Dict { return in.FormatMetadata("config") }
-
-// hasConfig also counts one that could not be read.
-func (in *input) hasConfig() bool {
-	_, err := in.Metadata()
-	return in.config() != nil || err != nil
-}
-
-// fileMetadata returns the metadata in the weights' own file, which a folder's config hides. It may be nil.
-func (in *input) fileMetadata() *nested.Dict {
-	if in.hasConfig() {
-		return in.FormatMetadata(in.Format())
-	}
-	metadata, _ := in.Metadata() // hasConfig has seen no error
-	return metadata
+	return 0, nil
 }
 
 func (a *app) noteUnreadMetadata(in *input) {

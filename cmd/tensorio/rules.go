@@ -20,43 +20,40 @@ type rule struct {
 	source string
 }
 
-// ruleFlag adds to a list that several flags share, so that it has the order in which they were given.
-type ruleFlag struct {
-	rules *[]rule
-	form  string
-	parse func(left, right string) (rule, error) // the two sides of the last "="
-}
+// ruleParser makes a rule from the two sides of a flag's last "=".
+type ruleParser func(left, right string) (rule, error)
 
+// addRuleFlags adds flags that append to one list, so that the rules run in the order given.
 func addRuleFlags(cmd *cobra.Command, rules *[]rule) {
-	flags := cmd.Flags()
-	flags.Var(ruleFlag{rules, "REGEXP=TEXT", parseRemap}, "remap", "then rename the paths that match; $1 is a group; repeatable")
-	flags.Var(ruleFlag{rules, "TO=A,B[@AXIS]", parseConcat}, "concat", "join the tensors whose paths end in A and B, in order with --remap")
-	flags.Var(ruleFlag{rules, "FROM=A,B[@AXIS]", parseSplit}, "split", "cut tensors into equal parts")
-	flags.Var(ruleFlag{rules, "FROM=A:N,B:N[@AXIS]", parseSplitAt}, "split-at", "cut tensors into parts of these lengths")
-	flags.Var(ruleFlag{rules, "TO=FROM", parseStack}, "stack", "join numbered tensors along a new axis; * in FROM is the index")
-	flags.Var(ruleFlag{rules, "FROM=TO", parseUnstack}, "unstack", "make a tensor of each index of the first axis; * in TO is the index")
+	add := func(name, form string, parse ruleParser, usage string) {
+		cmd.Flags().Var(funcFlag{form, func(text string) error {
+			r, err := parseRule(text, form, parse)
+			*rules = append(*rules, r)
+			return err
+		}}, name, usage)
+	}
+	add("remap", "REGEXP=TEXT", parseRemap, "then rename the paths that match; $1 is a group; repeatable")
+	add("concat", "TO=A,B[@AXIS]", parseConcat, "join the tensors whose paths end in A and B, in order with --remap")
+	add("split", "FROM=A,B[@AXIS]", parseSplit, "cut tensors into equal parts")
+	add("split-at", "FROM=A:N,B:N[@AXIS]", parseSplitAt, "cut tensors into parts of these lengths")
+	add("stack", "TO=FROM", parseStack, "join numbered tensors along a new axis; * in FROM is the index")
+	add("unstack", "FROM=TO", parseUnstack, "make a tensor of each index of the first axis; * in TO is the index")
 }
 
-func (f ruleFlag) Type() string { return f.form }
-func (ruleFlag) String() string { return "" }
-
-func (f ruleFlag) Set(text string) error {
+func parseRule(text, form string, parse ruleParser) (rule, error) {
 	at := strings.LastIndexByte(text, '=')
-	if at < 0 && f.form == "REGEXP=TEXT" {
-		return errors.New(`expected a pattern, "=" and its replacement, as in '^module\.='`)
-	} else if at < 0 {
-		return fmt.Errorf("expected %s", f.form)
+	if at < 0 {
+		return rule{}, fmt.Errorf("expected %s", form)
 	}
-	r, err := f.parse(text[:at], text[at+1:])
+	r, err := parse(text[:at], text[at+1:])
 	if err != nil {
-		return err
+		return r, err
 	}
-	*f.rules = append(*f.rules, r)
 	_, err = record.Select(new(nested.Dict), r.option) // checks the arguments
 	if errors.Is(err, codec.ErrNotFound) {
-		return nil // an empty dict has no key for the rule
+		return r, nil // an empty dict has no key for the rule
 	}
-	return err
+	return r, err
 }
 
 func parseRemap(pattern, replacement string) (rule, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -13,12 +12,12 @@ import (
 	"github.com/tensorio/tensorio/record"
 )
 
-// selection is the part of a file that a command works on, and its names.
+// selection picks the part of a file that a command works on, and renames its keys.
 type selection struct {
 	report record.Report // of the last value that it was applied to
 	filter
 	topLevelKey string
-	remaps      []rule // with the rules on tensors
+	remaps      []rule // --remap, --concat and the like, in the order given
 }
 
 func (s *selection) addFlags(cmd *cobra.Command) {
@@ -34,7 +33,7 @@ func (s *selection) options() (opts []record.Option, source []string) {
 		source = append(source, fmt.Sprintf(format, args...))
 	}
 	if s.topLevelKey != "" {
-		add(record.TopLevelKey(s.topLevelKey), "record.TopLevelKey(%s)", strconv.Quote(s.topLevelKey))
+		add(record.TopLevelKey(s.topLevelKey), "record.TopLevelKey(%q)", s.topLevelKey)
 	}
 	for _, r := range s.remaps {
 		add(r.option, "%s", r.source)
@@ -48,20 +47,38 @@ func (s *selection) options() (opts []record.Option, source []string) {
 	return opts, source
 }
 
-// keepCheck finds the --keep patterns that match no path, for a command that filters by itself.
-type keepCheck struct{ unmatched patternsFlag }
-
-func (f *filter) newKeepCheck() *keepCheck { return &keepCheck{slices.Clone(f.keep)} }
-
-func (c *keepCheck) see(path string) {
-	c.unmatched = slices.DeleteFunc(c.unmatched, func(pattern *regexp.Regexp) bool { return pattern.MatchString(path) })
+// filter chooses values by their paths.
+type filter struct {
+	keep, drop []*regexp.Regexp
+	unmatched  []*regexp.Regexp // the patterns of keep that have matched no path yet
 }
 
-func (c *keepCheck) err() error {
-	if len(c.unmatched) == 0 {
+func (f *filter) addFlags(cmd *cobra.Command) {
+	addTo := func(patterns *[]*regexp.Regexp) funcFlag {
+		return funcFlag{"REGEXP", func(text string) error {
+			pattern, err := regexp.Compile(text)
+			*patterns = append(*patterns, pattern)
+			f.unmatched = slices.Clone(f.keep)
+			return err
+		}}
+	}
+	cmd.Flags().Var(addTo(&f.keep), "keep", "take only the paths that match; repeatable")
+	cmd.Flags().Var(addTo(&f.drop), "drop", "leave out the paths that match; repeatable")
+}
+
+// takes reports whether path passes the filter, and notes the --keep patterns that it matches.
+func (f *filter) takes(path string) bool {
+	matches := func(pattern *regexp.Regexp) bool { return pattern.MatchString(path) }
+	f.unmatched = slices.DeleteFunc(f.unmatched, matches)
+	return (f.keep == nil || slices.ContainsFunc(f.keep, matches)) && !slices.ContainsFunc(f.drop, matches)
+}
+
+// checkKeeps fails if a --keep pattern matched none of the paths given to takes.
+func (f *filter) checkKeeps() error {
+	if len(f.unmatched) == 0 {
 		return nil
 	}
-	return fmt.Errorf("--keep %#q matches no key", c.unmatched[0])
+	return fmt.Errorf("--keep %#q matches no key", f.unmatched[0])
 }
 
 // apply returns the selected part of one of in's values, with its tensors still unread.

@@ -25,7 +25,7 @@ type shower struct {
 	scope     scope
 	threshold int64
 	png       string
-	as        dtypeFlag
+	as        tensor.DType
 	noStats   bool
 
 	index subscript.Subscript
@@ -54,7 +54,7 @@ deviation are those of the finite elements.`,
 	flags := cmd.Flags()
 	flags.Int64Var(&s.threshold, "threshold", 1000, "abridge a tensor of more than `N` elements")
 	flags.StringVar(&s.png, "png", "", "draw a heat map into `FILE`")
-	flags.Var(&s.as, "as", "read the bits as another dtype of the same size, such as bfloat16 for V2")
+	flags.Var(parsedFlag("DTYPE", &s.as, tensor.ParseDType), "as", "read the bits as another dtype of the same size, such as bfloat16 for V2")
 	flags.BoolVar(&s.noStats, "no-stats", false, "read only the values that are printed")
 	cmd.MarkFlagsMutuallyExclusive("png", "no-stats")
 	return cmd
@@ -200,7 +200,7 @@ func (s *shower) prepare(v *view, t *tensor.Tensor) (err error) {
 		}
 	}
 	err = t.Err()
-	step(s.as != "", "", func(t *tensor.Tensor) (*tensor.Tensor, error) { return t.Reinterpret(tensor.DType(s.as)) })
+	step(s.as != "", "", func(t *tensor.Tensor) (*tensor.Tensor, error) { return t.Reinterpret(s.as) })
 	step(s.index != nil, "", s.index.Apply)
 	v.tensor = t
 	if err != nil || t.IsMeta() {

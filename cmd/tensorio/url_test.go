@@ -88,7 +88,7 @@ func TestEveryVerbTakesAURL(t *testing.T) {
 		prints(t, 0, "29 tensors", "ls", url, "--header", tokenHeader)
 		prints(t, 0, "head_dim = 8", "show", url, "head_dim", "--metadata", "--header", tokenHeader)
 		prints(t, 0, "29 equal", "diff", url, llama+"model", "--keep", "weight", "--header", tokenHeader)
-		prints(t, 0, "config.json is left behind", "convert", url, out, "--header", tokenHeader)
+		prints(t, 0, "its config is left behind", "convert", url, out, "--header", tokenHeader)
 	}
 	prints(t, 0, "/.../reference.npz: ok, 2 tensors, 4.6 KiB, 2 zip checksums", "verify", h.url+"model/reference.npz", "--header", tokenHeader)
 	prints(t, 0, "httpfs.New(folderURL", "gen", h.url+"model", "--header", tokenHeader)

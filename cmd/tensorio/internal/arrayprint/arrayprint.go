@@ -21,23 +21,27 @@ const (
 var ErrTooMany = errors.New("too many values to print")
 
 // Format returns the text of t. If t has more than threshold elements, only its corners are read and shown.
-func Format(t *tensor.Tensor, threshold int64) (string, error) {
+func Format(t *tensor.Tensor, threshold int64) (_ string, err error) {
 	if t.Len() == 0 {
 		return "[]", nil
 	}
-	l := layout{shape: t.Shape(), abridged: make([]bool, len(t.Shape()))}
-	shown := int64(1)
-	for axis, length := range l.shape {
-		l.abridged[axis] = t.Len() > threshold && length > 2*edge
-		if l.abridged[axis] {
-			l.shape[axis] = 2 * edge
+	l := layout{abridged: make([]bool, len(t.Shape()))}
+	tooLong := t.Len() > threshold
+	for axis, n := range t.Shape() {
+		l.abridged[axis] = tooLong && n > 2*edge
+		if !l.abridged[axis] {
+			continue
 		}
-		shown *= int64(l.shape[axis])
+		t, err = t.Take(axis, []int{0, 1, 2, n - 3, n - 2, n - 1})
+		if err != nil {
+			return "", err
+		}
 	}
-	if shown > max(threshold, maxShown) {
+	if t.Len() > max(threshold, maxShown) {
 		return "", ErrTooMany
 	}
-	data, err := l.corners(t, 0)
+	l.shape = t.Shape()
+	data, err := tensor.Bytes(t) // read once, though words may pass over it several times
 	if err != nil {
 		return "", err
 	}
@@ -61,35 +65,6 @@ type layout struct {
 	abridged []bool
 	words    []string // those not yet written
 	text     strings.Builder
-}
-
-// corners returns the bytes of the elements that are shown, given that the axes before from are cut already.
-func (l *layout) corners(t *tensor.Tensor, from int) ([]byte, error) {
-	axis := from + slices.Index(l.abridged[from:], true)
-	if axis < from {
-		return tensor.Bytes(t)
-	}
-	shape := t.Shape()
-	var ends [2][]byte
-	for i, start := range []int{0, shape[axis] - edge} {
-		end, err := t.Slice(axis, start, start+edge)
-		if err != nil {
-			return nil, err
-		}
-		ends[i], err = l.corners(end, axis+1)
-		if err != nil {
-			return nil, err
-		}
-	}
-	run := len(ends[0])
-	for _, length := range shape[:axis] {
-		run /= length
-	}
-	var data []byte
-	for at := 0; at < len(ends[0]); at += run {
-		data = append(append(data, ends[0][at:at+run]...), ends[1][at:at+run]...)
-	}
-	return data, nil
 }
 
 func (l *layout) block(axis int) {

@@ -73,8 +73,6 @@ func appendJSON(b []byte, v any) []byte {
 		return appendJSON(append(appendString(b, v.name), ':'), v.value)
 	case Object:
 		return appendAll(b, '{', v, '}')
-	case []any:
-		return appendAll(b, '[', v, ']')
 	case []string:
 		return appendAll(b, '[', v, ']')
 	case []Object:

@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/tensorio/tensorio/nested"
-	"github.com/tensorio/tensorio/tensor"
 )
 
 // Escape replaces what a terminal would act on, instead of showing, with Go's escapes.
@@ -103,8 +102,6 @@ func Type(leaf any) string {
 		return "tuple"
 	case *nested.Set:
 		return "set"
-	case *tensor.Tensor:
-		return "tensor"
 	}
 	return "object"
 }
