@@ -1,5 +1,5 @@
 // Package array is the inside of a tensor: a strided view of a storage, and
-// the one bulk reader that turns any such view into row-major memory.
+// the one scheduler that turns any such view into row-major memory.
 //
 // A *tensor.Tensor is an *Array under another name; package bridge converts.
 package array
@@ -176,6 +176,16 @@ func packedStrides(shape []int, size int, fortran bool) []int64 {
 		stride *= int64(shape[i])
 	}
 	return strides
+}
+
+// rowMajor returns an array that has no storage yet. The caller has checked the shape.
+func rowMajor(t dtype.Type, order dtype.Order, shape []int) *Array {
+	a := &Array{dtype: t, stored: t, order: order, shape: shape, count: 1, strides: packedStrides(shape, t.Size(), false), fields: newFieldIndex(t)}
+	for _, dim := range shape {
+		a.count *= int64(dim)
+	}
+	a.whole = a.Size() > 0
+	return a
 }
 
 // Wrap returns a row-major array over memory, which must have just the right size.

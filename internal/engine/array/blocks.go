@@ -63,23 +63,13 @@ func newOfBlocks(s *storage.Storage, l Layout) (*Array, error) {
 func fromBlocks(blocks *Array, t dtype.Type, shape []int) *Array {
 	elements, bytes := t.Block()
 	start := func(_ *scope.Scope, open opener) (filler, error) {
-		fill, err := open(blocks, dtype.Native)
+		in := open(blocks, dtype.Native)
 		return func(dst []byte, from int64) error {
-			size := len(dst) / floatSize / elements * bytes
-			from *= int64(bytes)
-			if blocks.store.IsMemory() {
-				ggml.Decode(t, dst, blocks.store.Memory()[blocks.offset+from:][:size])
+			return in.with(from*int64(bytes), int64(len(dst)/floatSize/elements*bytes), func(src []byte) error {
+				ggml.Decode(t, dst, src)
 				return nil
-			}
-			room := spares.Get().(*buffer)
-			defer spares.Put(room)
-			src := room.take(size)
-			if err := fill(src, from); err != nil {
-				return err
-			}
-			ggml.Decode(t, dst, src)
-			return nil
-		}, err
+			})
+		}, nil
 	}
 	a := derive(dtype.Float32, dtype.Native, shape, &derived{
 		size: elements * floatSize, inputs: []*Array{blocks}, start: start, blockBytes: int64(bytes),
@@ -142,24 +132,12 @@ func (a *Array) Blocks() (*Array, error) {
 	return v.view(shape, strides, all.offset+a.dtype.SizeOf(a.offset/floatSize)), nil
 }
 
-// readsOfBlocks returns reads with each array of a block dtype replaced by its bytes.
-func readsOfBlocks(reads []Read) ([]Read, error) {
-	isBlock := func(r Read) bool { return r.Array.dtype.IsBlock() }
-	if !slices.ContainsFunc(reads, isBlock) {
-		return reads, nil
+// asRead returns the array whose elements a read of a gives: a itself, or the bytes of its blocks.
+func (a *Array) asRead() (*Array, error) {
+	if a.dtype.IsBlock() {
+		return a.untracked().Blocks()
 	}
-	reads = slices.Clone(reads)
-	for i, r := range reads {
-		if !isBlock(r) {
-			continue
-		}
-		var err error
-		reads[i].Array, err = r.Array.untracked().Blocks()
-		if err != nil {
-			return nil, fault.AtKey(err, r.Key)
-		}
-	}
-	return reads, nil
+	return a, nil
 }
 
 // repackedBlocks is repacked for a block dtype. Whole blocks stay blocks.
@@ -238,14 +216,15 @@ func (a *Array) quantizeBlocks(t dtype.Type) (*Array, error) {
 	}
 	elements, bytes := t.Block()
 	start := func(_ *scope.Scope, open opener) (filler, error) {
-		fill, err := open(floats, dtype.Native)
+		in := open(floats, dtype.Native)
+		tile := in.bufferSize()
 		return func(dst []byte, from int64) error {
 			room := spares.Get().(*buffer)
 			defer spares.Put(room)
 			first := from * int64(elements)
-			for part := range slices.Chunk(dst, cacheTile/floatSize/elements*bytes) {
+			for part := range slices.Chunk(dst, tile/floatSize/elements*bytes) {
 				src := room.take(len(part) / bytes * elements * floatSize)
-				if err := fill(src, first); err != nil {
+				if err := in.fill(src, first); err != nil {
 					return err
 				}
 				values := mem.As[float32](src)
@@ -255,7 +234,7 @@ func (a *Array) quantizeBlocks(t dtype.Type) (*Array, error) {
 				first += int64(len(values))
 			}
 			return nil
-		}, err
+		}, nil
 	}
 	blocks := derive(dtype.Uint8, dtype.Native, shape, &derived{size: bytes, inputs: []*Array{floats}, start: start})
 	return fromBlocks(blocks, t, a.shape), nil

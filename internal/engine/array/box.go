@@ -3,6 +3,8 @@ package array
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/dtype"
 )
 
 // axis is one axis of a box, with its stride in the storage (in bytes) and in
@@ -38,6 +40,26 @@ func (a *Array) box(room []axis, dst []int64) box {
 		axes = append(axes, next)
 	}
 	return box{axes: axes, offset: a.offset}
+}
+
+// rowMajorBox returns a box with no merged axes, so that its cuts are slices of the shape.
+func rowMajorBox(shape []int, strides []int64, offset int64) box {
+	b := box{offset: offset}
+	for i, dst := range packedStrides(shape, 1, false) {
+		if shape[i] > 1 {
+			b.axes = append(b.axes, axis{int64(shape[i]), strides[i], dst})
+		}
+	}
+	return b
+}
+
+// viewOf returns the elements of a box in a's storage.
+func (a *Array) viewOf(b box) *Array {
+	shape, strides := make([]int, len(b.axes)), make([]int64, len(b.axes))
+	for i, x := range b.axes {
+		shape[i], strides[i] = int(x.len), x.src
+	}
+	return a.untracked().view(shape, strides, b.offset)
 }
 
 // contiguous reports whether elements of the given size follow each other,
@@ -83,6 +105,11 @@ func bySource(axes []axis) []axis {
 
 func widestFirst(a, b axis) int { return cmp.Compare(b.src, a.src) }
 
+// byResult returns the axes from the widest stride in the result to the narrowest.
+func byResult(axes []axis) []axis {
+	return slices.SortedFunc(slices.Values(axes), func(a, b axis) int { return cmp.Compare(b.dst, a.dst) })
+}
+
 // forward reports whether going through axes, in their order, visits no byte
 // twice and never steps back.
 func forward(axes []axis, size int) bool {
@@ -98,7 +125,7 @@ func forward(axes []axis, size int) bool {
 
 // Covers reports whether a views every byte of its storage.
 func (a *Array) Covers() bool {
-	if a.whole {
+	if a.whole && a.store != nil {
 		return true
 	}
 	if from, to := a.Span(); a.store == nil || from != 0 || to != a.store.Size() {
@@ -119,4 +146,18 @@ func (a *Array) Covers() bool {
 func (a *Array) Contiguous() bool {
 	var room [4]axis
 	return a.whole || a.box(room[:], nil).contiguous(a.stored.Size())
+}
+
+// storedAs reports whether a's stored bytes are just those that a read in the given order gives.
+func (a *Array) storedAs(order dtype.Order) bool {
+	return a.AsStored() && a.Contiguous() && a.stored.Swaps(a.order, order) == nil
+}
+
+// viewedSize returns the bytes of a's stored elements.
+func (a *Array) viewedSize() int64 { return a.count * int64(a.stored.Size()) }
+
+// hasGaps reports whether a views fewer bytes than it spans, as some columns of a matrix do.
+func (a *Array) hasGaps() bool {
+	from, to := a.Span()
+	return a.viewedSize() < to-from
 }

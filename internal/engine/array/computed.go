@@ -66,12 +66,12 @@ func (p *Pass) Open(a *Array, order dtype.Order) (func(dst []byte, first int64) 
 	case a.dtype.IsBlock():
 		return nil, fault.Type("the elements of %s have no bytes of their own; read them as numbers, or read its Blocks", a.dtype)
 	}
-	fill, err := p.open(a.untracked(), order)
+	in := p.open(a.untracked(), order)
 	size := int64(max(a.dtype.Size(), 1))
 	return func(dst []byte, first int64) error {
 		if n := int64(len(dst)); n%size != 0 || first < 0 || n/size > a.count-first {
 			return fault.Shape("cannot read %d bytes from element %d of a tensor of %s and the shape %v", n, first, a.dtype, a.shape)
 		}
-		return fill(dst, first)
-	}, err
+		return in.fill(dst, first)
+	}, nil
 }

@@ -18,59 +18,68 @@ import (
 // called concurrently.
 type filler func(dst []byte, from int64) error
 
-// opener starts a read of an input of a derived array.
-type opener func(*Array, dtype.Order) (filler, error)
+// opener opens an input of a derived array, for one read of that.
+type opener func(*Array, dtype.Order) *source
 
 // derived is the backing that computes a row-major array from other arrays.
 type derived struct {
 	size   int // of an element, or of the run of them that is made at once
-	stored int64
 	inputs []*Array
 	// start prepares one read. It gets its inputs through open.
 	start func(sc *scope.Scope, open opener) (filler, error)
-	// repacks is set if the elements are those of inputs[0].
-	repacks bool
-	// blockBytes is set, to the size of one, if the elements are those of the blocks in inputs[0].
+	// blockBytes is set, to the size of one block, if the elements are those of the blocks in inputs[0].
 	blockBytes int64
 	// gathers is set if the elements are some of those of inputs[0].
 	gathers bool
 	// smallTiles is set if the elements are best computed while the inputs are in the cache.
 	smallTiles bool
+
+	traits storage.Traits
 }
 
 // derive returns the array that d computes. The caller has checked the shape.
 func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
-	a := &Array{dtype: t, stored: t, order: order, shape: shape, count: 1, strides: packedStrides(shape, t.Size(), false)}
-	a.fields = newFieldIndex(t)
-	for _, dim := range shape {
-		a.count *= int64(dim)
-	}
+	a := rowMajor(t, order, shape)
 	sc := scope.Default // that of the first input that has a file
 	for _, input := range d.inputs {
-		a.err = input.Err()
-		if a.err != nil {
+		if a.err = input.Err(); a.err != nil {
 			return a
 		}
-		d.stored = saturate.Add(d.stored, input.store.Stored())
 		if sc == scope.Default {
 			sc = input.store.Scope()
 		}
 	}
 	d.size = cmp.Or(d.size, t.Size())
+	d.traits = traitsOf(d.inputs)
+	if !d.smallTiles {
+		d.traits.Access = storage.Bulk
+	}
 	if len(d.inputs) == 0 {
-		d.stored = a.Size() // no file has made this claim
+		d.traits.Stored = a.Size() // no file has made this claim
 	}
 	a.store = storage.New(d, a.Size(), sc)
 	return a
 }
 
-func (d *derived) Traits() storage.Traits {
-	t := storage.Traits{Stored: d.stored}
-	costly := func(a *Array) bool { return a.store.Access() != storage.Scattered }
-	if (d.smallTiles || d.blockBytes > 0) && !slices.ContainsFunc(d.inputs, costly) {
-		t.Access = storage.Scattered
+// traitsOf returns the traits of an array that is made from the inputs.
+func traitsOf(inputs []*Array) storage.Traits {
+	all := storage.Traits{Access: storage.Scattered}
+	for _, input := range inputs {
+		t := input.store.Traits()
+		all.Stored = saturate.Add(all.Stored, t.Stored)
+		all.Remote = all.Remote || t.Remote
+		if t.Access != storage.Scattered {
+			all.Access = storage.Bulk
+		}
 	}
-	return t
+	return all
+}
+
+func (d *derived) Traits() storage.Traits {
+	if d.blockBytes > 0 {
+		return traitsOf(d.inputs) // a load moves the blocks into memory
+	}
+	return d.traits
 }
 
 // Extent knows only where blocks are.
@@ -82,31 +91,29 @@ func (d *derived) Extent(from, to int64) storage.Extent {
 	return blocks.store.Extent(blocks.offset+from/size*d.blockBytes, blocks.offset+ceilDiv(to, size)*d.blockBytes)
 }
 
-func (d *derived) Open(request storage.Request) (storage.Pass, error) {
-	read := &derivedPass{size: int64(d.size)}
-	how := partsConcurrent
-	if request.Whole && !d.gathers {
-		how = wholeConcurrent
+func (d *derived) Open(r storage.Request) (storage.Pass, error) {
+	pass := &derivedPass{size: int64(d.size)}
+	how := someAnyOrder
+	if r.Whole && !d.gathers {
+		how = allAnyOrder
 	}
 	var err error
-	read.fill, err = d.start(request.Scope, func(a *Array, order dtype.Order) (filler, error) {
-		r := new(reader)
-		r.init(a.unpacked().rejoined(), target{}, readMode{scope: request.Scope, order: order, fetcher: request.Fetcher}, how)
-		read.inputs = append(read.inputs, r)
-		fill := func(dst []byte, from int64) error { return r.array.wrapErr(r.fill(dst, from, 1)) }
-		return fill, r.array.wrapErr(r.begin(nil))
+	pass.fill, err = d.start(r.Scope, func(a *Array, order dtype.Order) *source {
+		in := openFor(r, a, order, how)
+		pass.inputs = append(pass.inputs, in)
+		return in
 	})
 	if err != nil {
-		read.Release()
+		pass.Release()
 		return nil, err
 	}
-	return read, nil
+	return pass, nil
 }
 
 type derivedPass struct {
 	size   int64
 	fill   filler
-	inputs []*reader
+	inputs []*source
 }
 
 func (d *derivedPass) Fill(b []byte, offset int64) error { return fillBytes(b, offset, d.size, d.fill) }
@@ -145,47 +152,18 @@ func fillBytes(b []byte, offset, size int64, fill filler) error {
 }
 
 func (d *derivedPass) Release() {
-	for _, r := range d.inputs {
-		r.release()
+	for _, in := range d.inputs {
+		in.close()
 	}
 }
 
 func (d *derivedPass) Finish() error {
-	for _, r := range d.inputs {
-		if err := r.pass.Finish(); err != nil {
-			return r.array.wrapErr(err)
+	for _, in := range d.inputs {
+		if err := in.done(); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// repacked returns a's elements as a row-major, little-endian array with no steps.
-func (a *Array) repacked() *Array {
-	if a.dtype.IsBlock() {
-		return a.repackedBlocks()
-	}
-	v := derive(a.dtype, dtype.LittleEndian, a.shape, &derived{
-		inputs: []*Array{a}, repacks: true,
-		start: func(_ *scope.Scope, open opener) (filler, error) {
-			return open(a, dtype.LittleEndian)
-		},
-	})
-	v.quant = a.quant
-	return v
-}
-
-// unpacked returns the input of a repacked array, if a is all of its elements in
-// their order. Reading that gives the same bytes with one copy fewer.
-func (a *Array) unpacked() *Array {
-	d, ok := a.store.Backing().(*derived)
-	if !ok || !d.repacks || d.inputs[0].dtype != a.stored || !a.Contiguous() || !a.Covers() {
-		return a
-	}
-	input := *d.inputs[0]
-	input.tracker = nil
-	input.dtype = a.dtype
-	input.steps = slices.Concat(input.steps, a.steps)
-	return input.unpacked()
 }
 
 // Complex joins two arrays of one shape into one of type t, converting them to its parts.
@@ -202,22 +180,16 @@ func Complex(t dtype.Type, re, im *Array) (*Array, error) {
 	}
 	size := t.Part().Size()
 	start := func(_ *scope.Scope, open opener) (filler, error) {
-		var fills [2]filler
-		for i, part := range parts {
-			var err error
-			if fills[i], err = open(part, dtype.Native); err != nil {
-				return nil, err
-			}
-		}
+		re, im := open(parts[0], dtype.Native), open(parts[1], dtype.Native)
 		return func(dst []byte, from int64) error {
-			half := mem.Alloc(len(dst) / 2)
-			for i, fill := range fills {
-				if err := fill(half, from); err != nil {
-					return err
+			count := len(dst) / 2 / size
+			into := func(dst []byte) func([]byte) error {
+				return func(part []byte) error {
+					kernel.Copy(dst, part, []kernel.Axis{{Len: count, Dst: 2 * size, Src: size}}, size)
+					return nil
 				}
-				kernel.Copy(dst[i*size:], half, []kernel.Axis{{Len: len(half) / size, Dst: 2 * size, Src: size}}, size)
 			}
-			return nil
+			return cmp.Or(re.with(from, int64(count), into(dst)), im.with(from, int64(count), into(dst[size:])))
 		}, nil
 	}
 	return derive(t, dtype.Native, re.shape, &derived{inputs: parts, start: start}), nil
@@ -239,20 +211,18 @@ func Unpack(packed *Array, bits int, t dtype.Type, shape []int) (*Array, error) 
 		return nil, fault.Damaged("a storage of %d bytes cannot hold %d values of %d bits", packed.count, count, bits)
 	}
 	start := func(_ *scope.Scope, open opener) (filler, error) {
-		fill, err := open(packed, dtype.Native)
+		in := open(packed, dtype.Native)
 		return func(dst []byte, from int64) error {
 			head := from % each
-			bytes := make([]byte, ceilDiv(head+int64(len(dst)), each))
-			if err := fill(bytes, from/each); err != nil {
-				return err
-			}
-			for i := range dst {
-				at := head + int64(i)
-				dst[i] = bytes[at/each] >> (at % each * int64(bits)) & (1<<bits - 1)
-				dst[i] = (dst[i] ^ sign) - sign
-			}
-			return nil
-		}, err
+			return in.with(from/each, ceilDiv(head+int64(len(dst)), each), func(bytes []byte) error {
+				for i := range dst {
+					at := head + int64(i)
+					dst[i] = bytes[at/each] >> (at % each * int64(bits)) & (1<<bits - 1)
+					dst[i] = (dst[i] ^ sign) - sign
+				}
+				return nil
+			})
+		}, nil
 	}
 	return derive(t, dtype.Native, shape, &derived{inputs: []*Array{packed}, start: start}), nil
 }

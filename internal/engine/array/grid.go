@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
@@ -29,7 +28,7 @@ type Grid struct {
 // Place says where a chunk is, or that it starts a run of absent chunks.
 type Place struct {
 	File   *storage.File
-	Chunk  storage.Chunk // the grid sets its Name, Size and Tight
+	Chunk  storage.Chunk // the grid sets its Name, Key, Size and Tight
 	Absent int64
 }
 
@@ -40,7 +39,6 @@ type chunkGrid struct {
 	strides     []int64 // of the grid, in chunks
 	fill        func() *storage.Storage
 	fillStrides []int64
-	fills       atomic.Int64 // counts the boxes of the fill value, to give each an ID
 }
 
 // OfChunks returns the array that g describes. It keeps g's slices.
@@ -71,13 +69,12 @@ func OfChunks(g Grid, sc *scope.Scope) (*Array, error) {
 		copy(value, g.Fill)
 		return storage.InMemory(value, sc)
 	})
-	return Tiled(g.Chunk.DType, g.Shape, c, 0, sc)
+	return Tiled(g.Chunk.DType, g.Shape, c, sc)
 }
 
-// Stored returns the bytes of all chunks.
-func (c *chunkGrid) Stored() int64 {
+func (c *chunkGrid) Traits() storage.Traits {
 	bytes, _ := c.grid.Stored() // WrapErr reports the error
-	return bytes
+	return storage.Traits{Stored: bytes, Remote: c.grid.Far}
 }
 
 // WrapErr names the array. If its index is damaged, that is the cause of whatever went wrong.
@@ -88,8 +85,8 @@ func (c *chunkGrid) WrapErr(err error) error {
 	return fault.InFile(fault.AtKey(err, c.grid.Name), c.grid.File)
 }
 
-// Held is one row of decoded chunks, and the next chunk beside it.
-func (c *chunkGrid) Held() int64 {
+// held is one row of decoded chunks, and the next chunk beside it.
+func (c *chunkGrid) held() int64 {
 	if len(c.strides) == 0 {
 		return 0
 	}
@@ -197,10 +194,16 @@ func (w *gridWalk) boxInRun(at []int, run int64) (axis, count int) {
 	return axis, int(min(int64(w.last[axis]-at[axis]), left/w.strides[axis])) + 1
 }
 
+type chunkKey struct {
+	grid   *chunkGrid
+	number int64
+}
+
 func (w *gridWalk) chunkPiece(at []int, place Place) (Piece, error) {
 	place.Chunk.Name = w.grid.Name
+	place.Chunk.Key = chunkKey{w.chunkGrid, w.number(at)}
 	place.Chunk.Size = w.chunkSize
-	place.Chunk.Tight = w.Held() > w.scope.Limits.Memory/2
+	place.Chunk.Tight = w.held() > w.scope.Limits.Memory/2
 	s, err := place.File.Chunk(place.Chunk)
 	if err != nil {
 		return Piece{}, err
@@ -235,5 +238,5 @@ func (w *gridWalk) fillPiece(at []int, axis, count int) (Piece, error) {
 		return Piece{}, err
 	}
 	a, err := New(w.fill(), l)
-	return Piece{ID: -w.fills.Add(1), Start: start, Array: a}, err
+	return Piece{Start: start, Array: a}, err
 }

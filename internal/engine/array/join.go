@@ -8,14 +8,13 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // Piece is a box of a joined array.
 type Piece struct {
-	ID    int64  // the same each time that this piece is visited, and no other's
+	ID    int64  // the same each time that this piece is visited, and no other's; a piece in memory needs none
 	Start []int  // the index of its first element in the joined array
 	Array *Array // has the joined array's dtype and rank, and may reach past its edge
 }
@@ -26,76 +25,86 @@ type Pieces interface {
 	// Each visits the pieces that hold an element from index from up to, but not
 	// including, to. It may visit others too, and is called concurrently.
 	Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error
-	// Held returns about the most memory that the pieces keep at once in a row-major stream.
-	Held() int64
-}
-
-// joined is the backing of an array whose elements lie in pieces. Its bytes
-// are those elements, row-major and native.
-type joined struct {
-	pieces  Pieces
-	dtype   dtype.Type
-	shape   []int
-	strides []int64 // row-major, in elements
-	stored  int64
-	access  storage.Access
-}
-
-// filePieces are Pieces that are found through an index in a file, which is read when it is first needed.
-type filePieces interface {
-	// Stored replaces the count of bytes that Tiled was given.
-	Stored() int64
-	// WrapErr adds the file to an error.
+	// Traits gives the stored bytes of all pieces, and whether any is remote.
+	Traits() storage.Traits
+	// WrapErr adds the file to an error, if the pieces have one.
 	WrapErr(error) error
 }
 
-func (j *joined) Traits() storage.Traits {
-	if p, ok := j.pieces.(filePieces); ok {
-		return storage.Traits{Stored: p.Stored()}
-	}
-	return storage.Traits{Access: j.access, Stored: j.stored}
+// joined is the backing of an array whose elements lie in pieces. Its bytes are
+// those elements in row-major order. Most reads of it are split into reads of the pieces.
+type joined struct {
+	Pieces
+	dtype   dtype.Type
+	order   dtype.Order
+	shape   []int
+	strides []int64 // row-major, in elements
 }
 
-// WrapErr adds the file to err, if the pieces have one.
-func (j *joined) WrapErr(err error) error {
-	if p, ok := j.pieces.(filePieces); ok {
-		return p.WrapErr(err)
+// Tiled returns the array that pieces make. A read of it, or of a slice, reads
+// only the pieces that it touches, each straight into the result.
+func Tiled(t dtype.Type, shape []int, pieces Pieces, sc *scope.Scope) (*Array, error) {
+	if _, err := Count(t, shape); err != nil {
+		return nil, err
 	}
-	return err
-}
-
-// Tiled returns the array that pieces make from stored bytes. A read of it, or
-// of a slice, reads only the pieces that it touches, each straight into the result.
-func Tiled(t dtype.Type, shape []int, pieces Pieces, stored int64, sc *scope.Scope) (*Array, error) {
-	count, err := Count(t, shape)
-	if err != nil {
+	if err := cmp.Or(sc.Limits.CheckRank(len(shape)), sc.CheckAlloc(0)); err != nil {
 		return nil, err
 	}
 	if t.IsBlock() {
 		return nil, fault.Unsupported("a tensor of %s cannot be stored in tiles", t)
 	}
-	j := &joined{pieces: pieces, dtype: t, shape: shape, strides: packedStrides(shape, 1, false), stored: stored}
-	return New(storage.New(j, count*int64(t.Size()), sc), Layout{DType: t, Order: dtype.Native, Shape: shape})
+	return newJoined(pieces, t, dtype.Native, shape).array(sc), nil
+}
+
+func newJoined(pieces Pieces, t dtype.Type, order dtype.Order, shape []int) *joined {
+	return &joined{Pieces: pieces, dtype: t, order: order, shape: shape, strides: packedStrides(shape, 1, false)}
+}
+
+func (j *joined) array(sc *scope.Scope) *Array {
+	a := rowMajor(j.dtype, j.order, j.shape)
+	a.store = storage.New(j, a.Size(), sc)
+	return a
+}
+
+func (j *joined) box() box {
+	return rowMajorBox(j.shape, packedStrides(j.shape, j.dtype.Size(), false), 0)
+}
+
+// Open is for the views that cannot be split, such as a field of records.
+func (j *joined) Open(r storage.Request) (storage.Pass, error) {
+	how := allAnyOrder
+	if r.InOrder {
+		how = allInOrder
+	}
+	in := openFor(r, j.array(r.Scope), j.order, how)
+	in.complete = r.Whole
+	return &derivedPass{size: int64(j.dtype.Size()), fill: in.fill, inputs: []*source{in}}, nil
 }
 
 // Join is Tiled for a list of pieces, which it checks and keeps. It gives them their IDs.
 func Join(t dtype.Type, shape []int, pieces []Piece, sc *scope.Scope) (*Array, error) {
-	arrays := make([]*Array, len(pieces))
 	if err := checkPieces(t, shape, pieces); err != nil {
 		return nil, err
-	}
-	for i, p := range pieces {
-		pieces[i].ID = int64(i)
-		arrays[i] = p.Array
 	}
 	if t.IsBlock() {
 		return joinBlocks(t, shape, pieces, sc)
 	}
-	a, err := Tiled(t, shape, newPieceList(pieces), Stored(arrays...), sc)
-	if err == nil && !slices.ContainsFunc(arrays, func(a *Array) bool { return a.store.Access() != storage.Scattered }) {
-		a.store.Backing().(*joined).access = storage.Scattered // so that it is read in small tiles, as its pieces are
+	return Tiled(t, shape, newPieceList(pieces), sc)
+}
+
+// repacked returns a's elements as a row-major, little-endian array with no steps.
+func (a *Array) repacked() *Array {
+	if a.dtype.IsBlock() {
+		return a.repackedBlocks()
 	}
-	return a, err
+	v := rowMajor(a.dtype, dtype.LittleEndian, a.shape)
+	if v.err = a.Err(); v.err == nil {
+		list := newPieceList([]Piece{{Start: make([]int, len(a.shape)), Array: a}})
+		list.traits.Access = storage.Bulk // a short run of a transposed array is costly
+		v = newJoined(list, a.dtype, dtype.LittleEndian, a.shape).array(a.store.Scope())
+	}
+	v.quant = a.quant
+	return v
 }
 
 func checkPieces(t dtype.Type, shape []int, pieces []Piece) error {
@@ -155,18 +164,22 @@ type pieceList struct {
 	pieces  []Piece
 	axis    int // -1 if none is split
 	longest int // of the pieces, along that axis
-	held    int64
+	traits  storage.Traits
 }
 
 func newPieceList(pieces []Piece) *pieceList {
 	l := &pieceList{pieces: pieces, axis: -1}
-	for _, p := range pieces {
+	arrays := make([]*Array, len(pieces))
+	for i, p := range pieces {
+		pieces[i].ID = int64(i)
+		arrays[i] = p.Array
 		k := slices.IndexFunc(p.Start, func(index int) bool { return index > 0 })
 		if k >= 0 && (l.axis < 0 || k < l.axis) {
 			l.axis = k
 		}
-		l.held = saturate.Add(l.held, p.Array.heldOutOfOrder())
 	}
+	l.traits = traitsOf(arrays)
+	l.traits.Stored = Stored(arrays...)
 	if l.axis >= 0 {
 		slices.SortStableFunc(pieces, func(a, b Piece) int { return cmp.Compare(a.Start[l.axis], b.Start[l.axis]) })
 		for _, p := range pieces {
@@ -189,7 +202,9 @@ func (l *pieceList) Each(_ *scope.Scope, from, to []int, visit func(Piece) error
 	return nil
 }
 
-func (l *pieceList) Held() int64 { return l.held }
+func (l *pieceList) Traits() storage.Traits { return l.traits }
+
+func (l *pieceList) WrapErr(err error) error { return err }
 
 // firstFrom returns the number of pieces that start before index.
 func (l *pieceList) firstFrom(index int) int {

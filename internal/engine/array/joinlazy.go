@@ -11,7 +11,7 @@ import (
 type LazyPiece struct {
 	Start, Shape []int
 	Stored       int64
-	Held         int64 // the memory that a read of it keeps
+	Held         int64
 	// Open returns an array of that shape. It is called at each read that touches the box, with that read's scope.
 	Open func(*scope.Scope) (*Array, error)
 }
@@ -20,28 +20,26 @@ type LazyPiece struct {
 func JoinLazily(t dtype.Type, shape []int, pieces []LazyPiece, sc *scope.Scope) (*Array, error) {
 	nothing := storage.InMemory(nil, sc)
 	boxes := make([]Piece, len(pieces))
-	stored, held := int64(0), int64(0)
+	traits := storage.Traits{Remote: sc.FS != nil}
 	for i, p := range pieces {
-		boxes[i] = Piece{ID: int64(i), Start: p.Start, Array: &Array{dtype: t, shape: p.Shape, store: nothing}}
-		stored = saturate.Add(stored, p.Stored)
-		held = saturate.Add(held, p.Held)
+		boxes[i] = Piece{Start: p.Start, Array: &Array{dtype: t, shape: p.Shape, store: nothing}}
+		traits.Stored = saturate.Add(traits.Stored, p.Stored)
 	}
 	if err := checkPieces(t, shape, boxes); err != nil {
 		return nil, err
 	}
-	return Tiled(t, shape, lazyPieces{boxes: newPieceList(boxes), pieces: pieces, held: held}, stored, sc)
+	list := newPieceList(boxes)
+	list.traits = traits
+	return Tiled(t, shape, lazyPieces{list, pieces}, sc)
 }
 
 type lazyPieces struct {
-	boxes  *pieceList
-	pieces []LazyPiece
-	held   int64
+	*pieceList // of the boxes
+	pieces     []LazyPiece
 }
 
-func (l lazyPieces) Held() int64 { return l.held }
-
 func (l lazyPieces) Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error {
-	return l.boxes.Each(sc, from, to, func(p Piece) error {
+	return l.pieceList.Each(sc, from, to, func(p Piece) error {
 		for k, start := range p.Start {
 			if start >= to[k] || start+p.Array.shape[k] <= from[k] {
 				return nil

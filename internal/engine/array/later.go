@@ -64,6 +64,3 @@ func (s *Sparse) under(call *scope.Scope) *Sparse {
 func (q *Quantization) under(call *scope.Scope) *Quantization {
 	return &Quantization{q.Scales.Under(call), q.ZeroPoints.Under(call), q.Axis}
 }
-
-// readScope returns what governs a read of a, which must have data.
-func (a *Array) readScope() *scope.Scope { return a.store.Scope().During(a.call) }

@@ -50,7 +50,7 @@ func Load(arrays []*Array, others ...Read) error {
 // adopt makes elements, which a read of a gave, the memory behind a.
 func (a *Array) adopt(elements []byte) {
 	old := a.store
-	if a.storedAsRead() {
+	if a.storedAs(dtype.Native) {
 		old.MoveToMemory(elements)
 		return
 	}
@@ -62,11 +62,6 @@ func (a *Array) adopt(elements []byte) {
 	a.stored = a.dtype
 	a.order = dtype.Native
 	a.steps = nil
-}
-
-// storedAsRead reports whether a's stored bytes are just those that a read gives.
-func (a *Array) storedAsRead() bool {
-	return a.AsStored() && a.Contiguous() && a.stored.Swaps(a.order, dtype.Native) == nil
 }
 
 type loader struct {
@@ -85,7 +80,7 @@ type viewers struct {
 // alone reports whether one array views each byte of the storage exactly once.
 func (v viewers) alone() bool {
 	a := v.first
-	return !v.shared && !a.dtype.IsBlock() && (a.whole || a.count*int64(a.stored.Size()) == a.store.Size() && a.Covers())
+	return !v.shared && !a.dtype.IsBlock() && (a.whole || a.viewedSize() == a.store.Size() && a.Covers())
 }
 
 func (l *loader) add(a *Array) {
@@ -125,7 +120,7 @@ func (l *loader) sources() ([]*Array, error) {
 			s.Share()
 		}
 		switch {
-		case v.alone() && (!s.IsMemory() || !v.first.storedAsRead()):
+		case v.alone() && (!s.IsMemory() || !v.first.storedAs(dtype.Native)):
 			sources = append(sources, v.first)
 		case !s.IsMemory():
 			whole, err := BytesOf(s)

@@ -8,7 +8,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/saturate"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
@@ -58,16 +57,6 @@ func CheckTotal(limits *limit.Limits, extra int64, arrays []*Array) (int64, erro
 	return made, limits.CheckExpansion(made, Stored(arrays...))
 }
 
-func checkAllocBytes(sc *scope.Scope, made, stored int64) error {
-	if err := sc.Limits.CheckExpansion(made, stored); err != nil {
-		return err
-	}
-	if err := limit.CheckAddressable(made); err != nil {
-		return err
-	}
-	return sc.CheckAlloc(made)
-}
-
 // Bytes returns a's elements in new memory, which is aligned for any type.
 func (a *Array) Bytes(order dtype.Order) ([]byte, error) {
 	if err := CheckAlloc(0, a); err != nil {
@@ -93,7 +82,7 @@ func Contents(s *storage.Storage) ([]byte, error) {
 		return nil, s.WrapErr(err)
 	}
 	dst := mem.Unzeroed(int(s.Size()))
-	if err := (batch{readMode{scope: s.Scope(), order: dtype.Native}}).read([]Read{{Array: a, Dst: dst}}); err != nil {
+	if err := newScheduler(s.Scope(), nil, dtype.Native, 0).run([]Read{{Array: a, Dst: dst}}); err != nil {
 		return nil, err
 	}
 	return dst, nil
@@ -139,7 +128,7 @@ func (a *Array) Overlaps(b []byte) bool {
 	case *derived:
 		return slices.ContainsFunc(backing.inputs, func(input *Array) bool { return input.Overlaps(b) })
 	case *joined:
-		list, ok := backing.pieces.(*pieceList)
+		list, ok := backing.Pieces.(*pieceList)
 		return ok && slices.ContainsFunc(list.pieces, func(p Piece) bool { return p.Array.Overlaps(b) })
 	}
 	from, to := a.Span()

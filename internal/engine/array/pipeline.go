@@ -1,7 +1,10 @@
 package array
 
 import (
+	"slices"
+
 	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/kernel"
 )
 
@@ -89,6 +92,16 @@ type misfit struct {
 	index int // in the piece
 	value string
 	to    dtype.Type
+}
+
+// misfitAt names the element with the given row-major index.
+func misfitAt(shape []int, flat int64, bad *misfit) error {
+	index := make([]int64, len(shape))
+	for i, dim := range slices.Backward(shape) {
+		index[i] = flat % int64(dim)
+		flat /= int64(dim)
+	}
+	return fault.Type("element %v is %s, which %s cannot hold", index, bad.value, bad.to)
 }
 
 // run fills dst from src, which it leaves alone. They may be one slice if no stage converts.

@@ -95,19 +95,17 @@ func (a *Array) Dequantize() (*Array, error) {
 		if err != nil {
 			return nil, err
 		}
-		fill, err := open(integers, dtype.Native)
+		in := open(integers, dtype.Native)
 		return func(dst []byte, from int64) error {
-			work := mem.Alloc(len(dst))
-			if err := fill(work, from); err != nil {
-				return err
-			}
-			reals := mem.As[float32](work)
-			for i, n := range mem.As[int32](work) {
-				reals[i] = formula(n, (from+int64(i))/run%channels)
-			}
-			copy(dst, work)
-			return nil
-		}, err
+			return in.with(from, int64(len(dst)/floatSize), func(work []byte) error {
+				reals := mem.As[float32](work)
+				for i, n := range mem.As[int32](work) {
+					reals[i] = formula(n, (from+int64(i))/run%channels)
+				}
+				copy(dst, work)
+				return nil
+			})
+		}, nil
 	}
 	inputs := []*Array{integers, q.Scales, q.ZeroPoints}
 	return derive(dtype.Float32, dtype.Native, a.shape, &derived{inputs: inputs, start: start}), nil

@@ -1,215 +1,169 @@
 package array
 
 import (
+	"cmp"
 	"slices"
+	"sync"
+	"sync/atomic"
 
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/engine/mem"
-	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// access is the way in which a reader will go through its array.
+// access is the way in which a reader's array will be read.
 type access uint8
 
 const (
-	wholeAtOnce     access = iota // one box
-	wholeInOrder                  // all of it, in row-major order
-	wholeConcurrent               // all of it, from many goroutines
-	partsConcurrent               // parts, from many goroutines
+	allAtOnce    access = iota // by one task
+	allInOrder                 // in parts, in the order of the result
+	allAnyOrder                // in parts, from many goroutines
+	someAnyOrder               // likewise, but not all of it
 )
 
-// readMode is what the reads of one call share.
-type readMode struct {
-	scope *scope.Scope
-	order dtype.Order // of the result
-	meter *scope.Meter
-
-	fetcher     *storage.Fetcher // of a batch of far reads, or nil
-	requestSize int64            // in such a batch
-	readsGaps   bool             // ignores MaxGap, since other reads of that batch want the bytes in the gaps
-}
-
-// target places the elements of a piece in the result of a read of a joined
-// array. The zero value is for an array that is the whole result.
-type target struct {
-	shape   []int   // of the whole result
-	first   int64   // the index there of the piece's first element
-	strides []int64 // in elements
-}
-
-// reader is one read of an array.
+// reader keeps an array open for the tasks that read it: a running checksum, a
+// decompressor or a decoded chunk. It closes when its last user is done.
 type reader struct {
-	readMode
-	array  *Array
-	target target
-	box    box
-	pipe   pipeline
-	access access
-	pass   storage.Pass
+	request    storage.Request
+	array      *Array
+	store      *storage.Storage // the array's, or the inflated bytes of its span
+	base       int64            // where store starts in the array's storage
+	traits     storage.Traits
+	access     access
+	complete   bool  // see Read
+	sequential bool  // only one goroutine may read, from front to back
+	held       int64 // the memory that begin reserves
 
-	isPiece  bool  // of a joined array, which may have many open
-	reserved int64 // bytes, in the scope
+	users   atomic.Int64
+	planned atomic.Bool // a batch has a part of it
+	begun   sync.Once
+	err     error
+	pass    storage.Pass
+	memory  []byte // all of store, if it is in memory
 
-	memory   []byte // the storage from memoryAt on, if it is at hand
-	memoryAt int64
-	inflated *mem.Buffer // behind memory, if inflatesFirst
-	room     [2]axis
+	// A reader of a joined array has no pass if its reads are split. It keeps the readers of the pieces.
+	splits    bool
+	selection selection // includes all that will be read
+	mu        sync.Mutex
+	pieces    map[int64]*reader
+	unread    int64 // elements, if the array is a piece
 }
 
-// init does no I/O.
-func (r *reader) init(a *Array, to target, mode readMode, how access) {
-	*r = reader{readMode: mode, array: a, target: to, access: how, pipe: a.pipeline(mode.order)}
-	r.box = a.box(r.room[:], to.strides)
-}
-
-// begin starts the pass, which release must end.
-func (r *reader) begin(window *storage.Window) error {
-	a, s := r.array, r.array.store
-	r.memory = s.Memory()
-	whole := r.access != partsConcurrent && a.Covers()
-	if r.reserved = r.holds(); r.reserved > 0 {
-		if err := r.scope.Reserve(r.reserved); err != nil {
-			return err
+// init does no I/O. The array's elements go to the given strides of the result. The caller is the first user.
+func (r *reader) init(request storage.Request, a *Array, strides []int64, how access, complete bool) {
+	r.request = requestFor(request, a.store)
+	r.request.Whole = how != someAnyOrder && a.Covers()
+	r.request.Cache = !complete && (how != allAtOnce || !r.request.Whole)
+	r.request.InOrder = false
+	r.array, r.store, r.traits = a, a.store, a.store.Traits()
+	r.access, r.complete = how, complete
+	r.users.Store(1)
+	switch j := a.joined(); {
+	case j != nil && how != allAtOnce:
+		r.selection, r.splits = a.selection(strides)
+		if !r.splits && strides == nil && a.Contiguous() {
+			r.selection, r.splits = j.all(), true
 		}
+		// Reading in order spares the memory of large compressed pieces.
+		r.sequential = !r.splits && r.movesForward(strides) && slices.ContainsFunc(Sources(a), func(s *storage.Storage) bool {
+			return s.Access() == storage.Sequential || s.Size() > request.Scope.Limits.Memory/8
+		})
+		r.request.InOrder = r.sequential
+	case r.traits.Access != storage.Sequential:
+	case r.movesForward(strides):
+		r.sequential = true
+	default: // a decompressor cannot step back
+		from, to := a.Span()
+		r.store, r.base = a.store.Inflated(from, to), from
+		r.traits = r.store.Traits()
 	}
-	pass, err := s.Backing().Open(storage.Request{Scope: r.scope, Whole: whole, InOrder: r.inOrder(), Window: window, Fetcher: r.fetcher})
-	if err != nil {
-		return err
+	if r.store.IsComputed() { // one inflater is not counted, as a tile's buffer is not
+		r.held = r.traits.Held
 	}
-	r.pass = pass
-	if holder, ok := pass.(storage.Holder); ok {
-		r.memory = holder.Bytes()
+}
+
+// decodes reports whether r keeps a decoder's state or output from one part to the next.
+func (r *reader) decodes() bool { return r.sequential || r.held > 0 }
+
+func (r *reader) movesForward(strides []int64) bool {
+	axes, size := r.array.box(nil, strides).axes, r.array.stored.Size()
+	return r.access == allAtOnce && forward(bySource(axes), size) || r.access == allInOrder && forward(byResult(axes), size)
+}
+
+// begin opens the pass, if no other user has.
+func (r *reader) begin() error {
+	r.begun.Do(func() {
+		if r.held > 0 {
+			if r.err = r.request.Scope.Reserve(r.held); r.err != nil {
+				return
+			}
+		}
+		r.pass, r.err = r.store.Backing().Open(r.request)
+		r.memory = r.store.Memory()
+		if holder, ok := r.pass.(storage.Holder); ok {
+			r.memory = holder.Bytes()
+		}
+	})
+	return r.err
+}
+
+// minStreamed is the size from which a compressed piece takes less memory as an open inflater than inflated.
+const minStreamed = 1 << 20
+
+// piece returns the reader of p, for a part of count elements, and makes the caller
+// a user of it. It returns nil if that part is all that will be read of p.
+func (r *reader) piece(p Piece, count int64) *reader {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	open := r.pieces[p.ID]
+	if open == nil {
+		wanted, _ := r.selection.of(p)
+		if wanted.count <= count {
+			return nil
+		}
+		how := r.access
+		if how == allInOrder && wanted.store.Size() < minStreamed && wanted.store.Access() == storage.Sequential {
+			how = allAnyOrder
+		}
+		open = &reader{unread: wanted.count}
+		open.init(r.request, wanted, r.selection.strides(), how, r.complete)
+		open.held = open.traits.Held // many may be open at once
+		if r.pieces == nil {
+			r.pieces = map[int64]*reader{}
+		}
+		r.pieces[p.ID] = open
 	}
-	if !r.inflatesFirst() {
+	if open.unread -= count; open.unread > 0 {
+		open.users.Add(1)
+	} else {
+		delete(r.pieces, p.ID) // the caller takes the map's place as a user
+	}
+	return open
+}
+
+// done ends one user's work. The last one verifies what was read, and closes r.
+func (r *reader) done() error {
+	if r.users.Add(-1) > 0 {
 		return nil
 	}
-	from, to := a.Span()
-	if err := checkAllocBytes(s.Scope(), to-from, s.Stored()); err != nil {
+	defer r.close()
+	var err error
+	for _, piece := range r.pieces {
+		err = cmp.Or(err, piece.done())
+	}
+	r.pieces = nil // their own last users close them
+	if err != nil || r.pass == nil || r.unread > 0 && !r.sequential {
 		return err
 	}
-	r.inflated = mem.TakeBuffer(int(to - from))
-	r.memory, r.memoryAt = r.inflated.Bytes, from
-	if err := pass.Fill(r.memory, from); err != nil {
-		return err
-	}
-	if err := pass.Finish(); err != nil {
-		return err
-	}
-	pass.Release()
-	r.pass, err = storage.InMemory(r.memory, r.scope).Backing().Open(storage.Request{})
-	return err
+	return r.array.wrapErr(r.pass.Finish())
 }
 
-// inflatesFirst reports whether all that the array spans must be in memory, since a decompressor cannot step back.
-func (r *reader) inflatesFirst() bool {
-	return r.array.store.Access() == storage.Sequential && !r.movesForward()
-}
-
-func (r *reader) movesForward() bool {
-	switch r.access {
-	case wholeAtOnce:
-		return forward(bySource(r.box.axes), r.pipe.in)
-	case wholeInOrder:
-		return forward(r.box.axes, r.pipe.in)
+// close gives back r's buffers. No task may be using it.
+func (r *reader) close() {
+	for _, piece := range r.pieces {
+		piece.close()
 	}
-	return false
-}
-
-func (r *reader) release() {
 	if r.pass != nil {
 		r.pass.Release()
-		r.pass = nil
+		r.request.Scope.Release(r.held)
 	}
-	if r.inflated != nil {
-		r.inflated.Release()
-		r.inflated = nil
-	}
-	if r.reserved > 0 {
-		r.scope.Release(r.reserved)
-		r.reserved = 0
-	}
-}
-
-// fill reads the elements from number from on into dst.
-func (r *reader) fill(dst []byte, from int64, goroutines int) error {
-	if len(dst) == 0 {
-		return nil
-	}
-	size := int64(r.pipe.out)
-	for _, b := range r.box.cut(nil, from, from+int64(len(dst))/size) {
-		if err := r.fillBox(b, dst[(b.first-from)*size:], goroutines); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// fillBox reads b into dst, which starts at the place of b's first element.
-func (r *reader) fillBox(b box, dst []byte, goroutines int) error {
-	var t tiling
-	t.init(r, b, dst)
-	each := t.tilesPerJob(jobSize(t.tiles*t.bytes, goroutines))
-	return parallel.Do(withinScratch(goroutines, t.scratch()), int(ceilDiv(t.tiles, each)), func(i int) error {
-		w := workers.Get().(*worker)
-		defer workers.Put(w)
-		return t.readTiles(w, int64(i)*each, each)
-	})
-}
-
-// jobSize returns the bytes of a result that one goroutine takes at a time.
-// Large jobs keep two goroutines from faulting in the same huge page.
-func jobSize(total int64, goroutines int) int64 {
-	return min(max(total/int64(goroutines)/4, 1<<20), 8<<20)
-}
-
-// withinScratch bounds the goroutines so that their buffers stay small together.
-func withinScratch(goroutines int, each int64) int {
-	const allScratch = 16 << 20
-	return int(min(int64(goroutines), max(2, allScratch/max(each, 1))))
-}
-
-// isOneJob reports whether goroutines cannot share r, or would keep its buffer waiting for them.
-func (r *reader) isOneJob() bool {
-	traits := r.array.store.Backing().Traits()
-	return traits.Access == storage.Sequential || traits.Held > 0 && r.access == wholeAtOnce
-}
-
-func (t *tiling) tilesPerJob(bytes int64) int64 {
-	if t.reader.isOneJob() {
-		return t.tiles
-	}
-	return max(1, bytes/max(t.bytes, 1))
-}
-
-// readTiles reads up to n tiles, from number first on.
-func (t *tiling) readTiles(w *worker, first, n int64) error {
-	if len(t.dst) == 0 {
-		return nil
-	}
-	for i := first; i < min(first+n, t.tiles); i++ {
-		if err := t.read(w, i); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// misfitError names the element with the given row-major index.
-func (r *reader) misfitError(flat int64, bad *misfit) error {
-	if r.target.shape != nil {
-		return misfitAt(r.target.shape, flat+r.target.first, bad)
-	}
-	return misfitAt(r.array.shape, flat, bad)
-}
-
-func misfitAt(shape []int, flat int64, bad *misfit) error {
-	index := make([]int64, len(shape))
-	for i, dim := range slices.Backward(shape) {
-		index[i] = flat % int64(dim)
-		flat /= int64(dim)
-	}
-	return fault.Type("element %v is %s, which %s cannot hold", index, bad.value, bad.to)
+	r.pieces, r.pass, r.memory = nil, nil, nil
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // Sources returns the storages that the arrays' elements come from, each once.
-// It looks through joins, takes and blocks, which make no new data.
+// It looks through joins and computed arrays.
 func Sources(arrays ...*Array) (sources []*storage.Storage) {
 	seen := map[*storage.Storage]bool{nil: true}
 	var visit func(*storage.Storage)
@@ -17,15 +17,17 @@ func Sources(arrays ...*Array) (sources []*storage.Storage) {
 		seen[s] = true
 		switch backing := s.Backing().(type) {
 		case *joined:
-			if list, ok := backing.pieces.(*pieceList); ok {
+			if list, ok := backing.Pieces.(*pieceList); ok {
 				for _, p := range list.pieces {
 					visit(p.Array.store)
 				}
 				return
 			}
 		case *derived:
-			if backing.gathers || backing.blockBytes > 0 {
-				visit(backing.inputs[0].store)
+			if len(backing.inputs) > 0 {
+				for _, input := range backing.inputs {
+					visit(input.store)
+				}
 				return
 			}
 		}

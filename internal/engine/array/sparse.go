@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
@@ -130,8 +131,7 @@ func (g *geometry) densifier() (filler, error) {
 	if g.Values.count == 0 {
 		return func(dst []byte, _ int64) error { clear(dst); return nil }, nil
 	}
-	const placementBytes = 16
-	if err := CheckAlloc(g.Values.count/g.run*placementBytes, g.Values, g.Indices); err != nil {
+	if err := CheckAlloc(g.Values.count/g.run*budget.Coordinates, g.Values, g.Indices); err != nil {
 		return nil, err
 	}
 	values, err := g.Values.Bytes(dtype.Native)

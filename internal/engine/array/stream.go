@@ -1,100 +1,315 @@
 package array
 
 import (
+	"context"
+	"slices"
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/engine/storage"
+	"github.com/tensorio/tensorio/internal/engine/mem"
 )
 
-// streamChunk is the most that Stream hands over at once.
-const streamChunk = 8 << 20
+// slabSize is the most that a stream hands over at once.
+const slabSize = 8 << 20
 
 // Stream hands a's elements to emit in row-major order, in pieces that emit
-// must neither keep nor change. A checksum's error comes after the last piece.
+// must neither keep nor change. A checksum's error may come after the last piece.
 func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
-	if err := a.CheckExpansion(); err != nil {
-		return err
-	}
-	return a.stream(forOneRead(a.readScope()), order, emit)
+	return new(Queue).Stream(a, order, emit)
 }
 
-// StreamForSave is Stream, but also verifies each member that a is only a part
-// of, since the saved file would hide its damage. The save's limit on memory applies too.
-func (a *Array) StreamForSave(save *scope.Scope, order dtype.Order, emit func(piece []byte) error) error {
-	if err := a.CheckExpansion(); err != nil {
-		return err
-	}
-	sc := forOneRead(a.readScope())
-	if save.Limits.Memory-save.Used() < sc.Limits.Memory-sc.Used() {
-		sc.Limits.Memory = save.Limits.Memory
-		sc.Release(sc.Used() - save.Used())
-	}
-	sc.Unverified = new(sync.Map)
-	if err := a.stream(sc, order, emit); err != nil {
-		return err
-	}
-	return storage.VerifyRead(sc)
+// Queue streams arrays one after another, in slabs. A slab is part of a large array
+// or several small ones. From a remote file, many slabs are read at once.
+type Queue struct {
+	// Save is the scope of the save that streams, or nil. Its limit on memory applies too.
+	// A save verifies each member that it reads a part of, since the new file would hide the damage.
+	Save *scope.Scope
+
+	scheduler *scheduler
+	cancel    context.CancelFunc // set if slabs are read ahead
+	arrays    []*Array           // that are expected, in order
+	slabs     []*slab            // that are planned, in order
+	maxSlabs  int
+	maxArrays int // in a slab
+
+	planned int     // the arrays that are wholly in slabs
+	open    *source // of the next array, if a part of it is
+	from    int64   // the elements in that part
 }
 
-func (a *Array) stream(sc *scope.Scope, order dtype.Order, emit func(piece []byte) error) error {
-	if a.dtype.IsBlock() {
-		blocks, err := a.untracked().Blocks()
+type slab struct {
+	scheduler *scheduler
+	buffer    *mem.Buffer
+	pieces    [][]byte      // one for each array
+	source    *source       // set if the slab is part of an array
+	more      bool          // that array goes on in the next slab
+	result    func() error  // reads the slab, once
+	ended     chan struct{} // nil unless a goroutine reads it ahead
+}
+
+// Expect says which arrays Stream will be given next, in their order. Close must follow.
+func (q *Queue) Expect(arrays []*Array, order dtype.Order) {
+	q.Close()
+	q.arrays = slices.DeleteFunc(slices.Clone(arrays), func(a *Array) bool {
+		read, err := a.forStream()
+		return err != nil || read.inMemoryAs(order)
+	})
+	if len(q.arrays) > 0 {
+		q.start(order, len(q.arrays))
+	}
+}
+
+// forStream returns the array that a stream of a reads, or why there can be none.
+func (a *Array) forStream() (*Array, error) {
+	if err := a.CheckExpansion(); err != nil {
+		return nil, err
+	}
+	return a.asRead()
+}
+
+func (a *Array) inMemoryAs(order dtype.Order) bool { return a.store.IsMemory() && a.storedAs(order) }
+
+func (q *Queue) start(order dtype.Order, maxArrays int) {
+	free := func(sc *scope.Scope) int64 { return sc.Limits.Memory - sc.Used() }
+	file, tightest, remote, stored := scope.Default, q.Save, false, int64(0)
+	for _, a := range q.arrays {
+		sc := a.store.Scope()
+		if file == scope.Default {
+			file = sc
+		}
+		if tightest == nil || free(sc) < free(tightest) {
+			tightest = sc
+		}
+		remote = remote || a.store.Traits().Remote
+		stored = min(stored+a.storedSize(), 1<<40)
+	}
+	s := newScheduler(file, q.arrays[0].call, order, 0)
+	sc := s.Scope
+	sc.Limits.Memory = tightest.Limits.Memory
+	sc.Release(sc.Used() - tightest.Used())
+	q.scheduler, q.maxSlabs, q.maxArrays = s, 1, maxArrays
+	if remote && sc.InFlight() > 1 {
+		const each = 8 * slabSize // leaves room for its request, and for chunks that reach past it
+		q.maxSlabs = withRoomFor(sc, sc.InFlight()+1, 0, each)
+		s.slots = make(chan struct{}, s.cores)
+		s.stored = min(stored, int64(q.maxSlabs)*slabSize)
+	}
+	if q.maxSlabs > 1 && (len(q.arrays) > 1 || q.arrays[0].Size() > slabSize) {
+		sc.Context, q.cancel = context.WithCancel(sc.Context)
+	}
+}
+
+// Close ends the reads that are under way, and forgets the expected arrays.
+func (q *Queue) Close() {
+	if q.cancel != nil {
+		q.cancel()
+		for _, s := range q.slabs {
+			<-s.ended
+		}
+	}
+	for _, s := range q.slabs {
+		s.buffer.Release()
+		if s.source != nil {
+			s.source.close()
+		}
+	}
+	if q.open != nil {
+		q.open.close()
+	}
+	*q = Queue{Save: q.Save}
+}
+
+// Stream is [Array.Stream]. An array that is not the next expected one is read by itself.
+func (q *Queue) Stream(a *Array, order dtype.Order, emit func(piece []byte) error) error {
+	read, err := a.forStream()
+	if err != nil {
+		return err
+	}
+	meter := a.store.Scope().NewMeter(a.Size())
+	give := func(piece []byte) error {
+		if len(piece) == 0 {
+			return nil
+		}
+		meter.Add(len(piece))
+		return emit(piece)
+	}
+	if read.inMemoryAs(order) {
+		from, to := read.Span()
+		size := max(read.dtype.Size(), 1)
+		for piece := range slices.Chunk(read.store.Memory()[from:to], max(1, slabSize/size)*size) {
+			if err := give(piece); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if len(q.arrays) == 0 || q.arrays[0] != a || q.scheduler.order.Big != order.Big || order.Fields != nil {
+		q = &Queue{Save: q.Save, arrays: []*Array{a}}
+		q.start(order, 1)
+		defer q.Close()
+	}
+	if err := q.next(give); err != nil {
+		q.Close()
+		return err
+	}
+	return nil
+}
+
+// next streams the first expected array.
+func (q *Queue) next(emit func(piece []byte) error) error {
+	for {
+		for len(q.slabs) < q.maxSlabs && q.planned < len(q.arrays) {
+			q.planSlab()
+		}
+		s := q.slabs[0]
+		err := s.wait()
+		if err == nil && s.source == nil {
+			err = q.verify(s.scheduler)
+		}
+		if err != nil && len(s.pieces) > 1 {
+			// The error may be a later array's. Smaller slabs find the one that fails.
+			arrays, order, fewer := q.arrays, q.scheduler.order, max(1, len(s.pieces)/16)
+			q.Close()
+			q.arrays = arrays
+			q.start(order, fewer)
+			continue
+		}
 		if err != nil {
+			return q.arrays[0].wrapErr(err)
+		}
+		if err := emit(s.pieces[0]); err != nil {
 			return err
 		}
-		a = blocks
-	}
-	var r reader
-	r.init(a.unpacked().rejoined(), target{}, readMode{scope: sc, order: order, meter: sc.NewMeter(a.Size())}, wholeInOrder)
-	defer r.release()
-	if err := r.begin(nil); err != nil {
-		return r.array.wrapErr(err)
-	}
-	size, each := int64(r.pipe.out), r.elementsPerChunk()
-	asIs := r.memory != nil && len(r.pipe.stages) == 0 && r.box.contiguous(r.pipe.in)
-	goroutines := sc.Parallelism()
-	if r.array.store.Access() != storage.Scattered { // each may have a request in flight
-		goroutines = min(goroutines, sc.InFlight())
-	}
-	if r.inOrder() {
-		goroutines = 1
-	}
-	var room []byte
-	if !asIs {
-		chunk := chunks.Get().(*buffer)
-		defer chunks.Put(chunk)
-		room = chunk.take(int(min(each, a.count) * size))
-	}
-	for from := int64(0); from < a.count && size > 0; from += each {
-		piece := room
-		if asIs {
-			piece = r.memory[r.box.offset-r.memoryAt+from*size:]
+		if s.pieces = s.pieces[1:]; len(s.pieces) == 0 {
+			s.buffer.Release()
+			q.slabs = slices.Delete(q.slabs, 0, 1)
 		}
-		piece = piece[:min(each, a.count-from)*size]
-		if asIs {
-			r.meter.Add(len(piece))
-		} else if err := r.fill(piece, from, goroutines); err != nil {
-			return r.array.wrapErr(err)
+		if s.more {
+			continue
 		}
-		if err := emit(piece); err != nil {
+		q.arrays = q.arrays[1:]
+		q.planned--
+		if s.source == nil {
+			return nil
+		}
+		if err := s.source.done(); err != nil {
 			return err
 		}
+		return q.verify(s.scheduler)
 	}
-	return r.array.wrapErr(r.pass.Finish())
 }
 
-var chunks = sync.Pool{New: func() any { return new(buffer) }}
+// verify checks, for a save, the members that s has read a part of.
+func (q *Queue) verify(s *scheduler) error {
+	if q.Save == nil {
+		return nil
+	}
+	return s.VerifyRead()
+}
 
-// elementsPerChunk keeps chunks to whole rows, since part of a row of a
-// transposed array costs as many reads as many whole rows do.
-func (r *reader) elementsPerChunk() int64 {
-	most := max(1, streamChunk/int64(max(r.pipe.out, 1)))
-	for _, x := range r.box.axes {
-		if x.dst <= most {
-			return most / x.dst * x.dst
+// nextScheduler returns the scheduler for the next slab. In a save it notes the
+// members to verify separately, so that damage is reported for the right array.
+func (q *Queue) nextScheduler() *scheduler {
+	if q.open != nil {
+		return q.open.scheduler
+	}
+	if q.Save == nil {
+		return q.scheduler
+	}
+	s := *q.scheduler
+	s.Scope = s.Scope.Fresh()
+	s.Scope.CountIn(&q.scheduler.Scope.Budget)
+	s.Scope.Unverified = new(sync.Map)
+	return &s
+}
+
+// planSlab plans the next slab, and starts it if slabs are read ahead.
+func (q *Queue) planSlab() {
+	b := &batch{scheduler: q.nextScheduler()}
+	s := &slab{scheduler: b.scheduler}
+	if q.cancel != nil {
+		b.after = func() error { return nil }
+		if len(q.slabs) > 0 {
+			b.after = q.slabs[len(q.slabs)-1].wait
 		}
 	}
-	return most
+	add := q.addSmall
+	if q.arrays[q.planned].Size() > slabSize {
+		add = q.addPart
+	}
+	err := add(s, b)
+	s.result = sync.OnceValue(b.flush)
+	if err != nil {
+		s.result = func() error { return err }
+		q.maxSlabs = 0
+	}
+	q.slabs = append(q.slabs, s)
+	if q.cancel != nil {
+		s.ended = make(chan struct{})
+		go func() {
+			defer close(s.ended)
+			defer func() { _ = recover() }() // wait raises it again
+			_ = s.result()
+		}()
+	}
+}
+
+func (s *slab) wait() error {
+	if s.ended != nil {
+		<-s.ended
+	}
+	return s.result()
+}
+
+// addSmall fills s with as many whole arrays as fit.
+func (q *Queue) addSmall(s *slab, b *batch) error {
+	const align, maxArrays = 16, 1 << 15
+	arrays, size := q.arrays[q.planned:], int64(0)
+	for b.asked < min(len(arrays), q.maxArrays, maxArrays) && size+arrays[b.asked].Size() <= slabSize {
+		size += ceilDiv(arrays[b.asked].Size(), align) * align
+		b.asked++
+	}
+	q.planned += b.asked
+	s.buffer = mem.TakeBuffer(int(size))
+	s.pieces = make([][]byte, b.asked)
+	room := s.buffer.Bytes
+	for i, a := range arrays[:b.asked] {
+		s.pieces[i] = room[:a.Size()]
+		room = room[ceilDiv(a.Size(), align)*align:]
+		read, _ := a.asRead() // forStream has checked it
+		if err := b.add(Read{Array: read, Dst: s.pieces[i]}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addPart fills s with the next elements of a large array. It takes whole rows,
+// since part of a row of a transposed array costs as many reads as many whole rows do.
+func (q *Queue) addPart(s *slab, b *batch) error {
+	if q.open == nil {
+		read, _ := q.arrays[q.planned].asRead() // forStream has checked it
+		q.open, q.from = b.open(read, allInOrder), 0
+	}
+	src, from := q.open, q.from
+	count := max(1, int64(slabSize/src.pipe.out))
+	if k := slices.IndexFunc(src.box.axes, func(x axis) bool { return x.dst <= count }); k >= 0 {
+		count -= count % src.box.axes[k].dst
+	}
+	s.buffer = mem.TakeBuffer(int(count) * src.pipe.out)
+	count = min(count, src.array.count-from)
+	q.from += count
+	s.pieces = [][]byte{s.buffer.Bytes[:int(count)*src.pipe.out]}
+	s.source = src
+	if s.more = q.from < src.array.count; !s.more {
+		q.open = nil
+		q.planned++
+	}
+	return src.addTo(b, span{s.pieces[0], from})
+}
+
+// StreamForSave is Stream for a save.
+func (a *Array) StreamForSave(save *scope.Scope, order dtype.Order, emit func(piece []byte) error) error {
+	return (&Queue{Save: save}).Stream(a, order, emit)
 }

@@ -33,8 +33,8 @@ func (a *Array) Take(axis int, indexes []int) (*Array, error) {
 	return a.take(axis, indexes).trackedWith(a), nil
 }
 
-// take is no Join of slices, which would pass over a compressed storage, or
-// over a matrix whose columns are taken, once for each index.
+// take gathers in one pass. Joining slices would inflate a compressed storage,
+// or read a matrix whose columns are taken, again for each index.
 func (a *Array) take(axis int, indexes []int) *Array {
 	shape := slices.Clone(a.shape)
 	shape[axis] = len(indexes)
@@ -56,8 +56,8 @@ func (a *Array) take(axis int, indexes []int) *Array {
 	v := derive(a.dtype, dtype.Native, shape, &derived{
 		inputs: []*Array{a}, gathers: true,
 		start: func(_ *scope.Scope, open opener) (filler, error) {
-			read, err := open(a, dtype.Native)
-			return func(dst []byte, from int64) error { return g.fill(dst, from, read) }, err
+			in := open(a, dtype.Native)
+			return func(dst []byte, from int64) error { return g.fill(dst, from, in) }, nil
 		},
 	})
 	v.quant = a.quant
@@ -80,9 +80,10 @@ type taker struct {
 type segment struct {
 	from, to int64 // in the input
 	dst      []byte
+	src      []byte // where it is read to, if that is not dst
 }
 
-func (g *taker) fill(dst []byte, from int64, read filler) error {
+func (g *taker) fill(dst []byte, from int64, in *source) error {
 	const maxSegments = 1 << 14
 	taken := int64(len(g.indexes))
 	segments := make([]segment, 0, min(int64(len(dst))/g.size/g.run+2, maxSegments))
@@ -90,11 +91,11 @@ func (g *taker) fill(dst []byte, from int64, read filler) error {
 		row, skipped := from/g.run, from%g.run
 		start := (row/taken*g.length+int64(g.indexes[row%taken]))*g.run + skipped
 		count := min(g.run-skipped, int64(len(dst))/g.size)
-		segments = append(segments, segment{start, start + count, dst[:count*g.size]})
+		segments = append(segments, segment{from: start, to: start + count, dst: dst[:count*g.size]})
 		dst = dst[count*g.size:]
 		from += count
 		if len(segments) == maxSegments || len(dst) == 0 {
-			if err := g.read(segments, read); err != nil {
+			if err := g.read(segments, in); err != nil {
 				return err
 			}
 			segments = segments[:0]
@@ -103,31 +104,47 @@ func (g *taker) fill(dst []byte, from int64, read filler) error {
 	return nil
 }
 
-// read fills the segments in the input's order, and neighbours with one read.
-func (g *taker) read(segments []segment, read filler) error {
+// read fills the segments in the input's order. It merges neighbours, and asks
+// for as many spans together as its buffer holds.
+func (g *taker) read(segments []segment, in *source) error {
 	slices.SortFunc(segments, func(a, b segment) int { return cmp.Compare(a.from, b.from) })
 	room := spares.Get().(*buffer)
 	defer spares.Put(room)
+	var spans []span
 	for len(segments) > 0 {
-		from, to := segments[0].from, segments[0].to
-		n := 1
-		for n < len(segments) && (segments[n].from-to)*g.size <= g.maxGap && (max(to, segments[n].to)-from)*g.size <= cacheTile {
-			to = max(to, segments[n].to)
-			n++
-		}
-		window := segments[0].dst
-		if n > 1 {
-			window = room.take(int((to - from) * g.size))
-		}
-		if err := read(window, from); err != nil {
+		var n int
+		spans, n = g.merge(spans[:0], segments, room.take(in.bufferSize()))
+		if err := in.read(spans...); err != nil {
 			return err
 		}
-		if n > 1 {
-			for _, s := range segments[:n] {
-				copy(s.dst, window[(s.from-from)*g.size:])
-			}
+		for _, s := range segments[:n] {
+			copy(s.dst, s.src)
 		}
 		segments = segments[n:]
 	}
 	return nil
+}
+
+// merge appends spans for the first n segments. Those of several segments lie in room.
+func (g *taker) merge(spans []span, segments []segment, room []byte) (_ []span, n int) {
+	for n < len(segments) {
+		from, to, end := segments[n].from, segments[n].to, n+1
+		for end < len(segments) && (segments[end].from-to)*g.size <= g.maxGap && (max(to, segments[end].to)-from)*g.size <= cacheTile {
+			to = max(to, segments[end].to)
+			end++
+		}
+		dst := segments[n].dst
+		if size := int((to - from) * g.size); end-n > 1 {
+			if size > len(room) {
+				break
+			}
+			dst, room = room[:size], room[size:]
+			for i := n; i < end; i++ {
+				segments[i].src = dst[(segments[i].from-from)*g.size:]
+			}
+		}
+		spans = append(spans, span{dst, from})
+		n = end
+	}
+	return spans, n
 }

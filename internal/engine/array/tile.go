@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/kernel"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
@@ -15,7 +16,7 @@ import (
 const (
 	cacheTile   = 256 << 10 // read, summed and converted while in the L2 cache
 	stridedTile = 512 << 10 // larger, to leave long runs along two axes
-	slabTile    = 1 << 20   // for a decompressor
+	inflateTile = 1 << 20   // for a decompressor
 	remoteTile  = 4 << 20   // where each read may be a round trip
 	minResult   = 256       // the shortest run worth writing to the result
 )
@@ -24,18 +25,27 @@ const (
 // in as few runs as the gaps allow, passed through the pipeline, and copied to
 // its place in the result.
 type tiling struct {
-	reader *reader
-	box    box     // with its axes by source
-	tile   []int64 // the extent along each axis
-	tiles  int64
-	bytes  int64 // of the result, in a full tile
-	dst    []byte
-	direct bool // tiles are contiguous on both sides
-	room   [1]int64
+	reader    *reader
+	pipe      pipeline
+	target    target
+	meter     *scope.Meter
+	request   int64 // see medium.tile
+	readsGaps bool  // ignores MaxGap, since other reads of the batch want the bytes in the gaps
+
+	box      box     // with its axes by source
+	tile     []int64 // the extent along each axis
+	tiles    int64
+	bytes    int64 // of the result, in a full tile
+	dst      []byte
+	direct   bool // tiles are contiguous on both sides
+	room     [1]int64
+	axisRoom [2]axis
 }
 
-func (t *tiling) init(r *reader, b box, dst []byte) {
-	*t = tiling{reader: r, box: b, dst: dst, direct: b.contiguous(r.pipe.in), tiles: 1, bytes: int64(r.pipe.out)}
+// init cuts b into tiles. The fields before box must be set.
+func (t *tiling) init(b box, dst []byte) {
+	t.box, t.dst, t.direct = b, dst, b.contiguous(t.pipe.in)
+	t.tiles, t.bytes = 1, int64(t.pipe.out)
 	t.box.axes = bySource(b.axes)
 	if len(dst) == 0 {
 		t.box.axes = nil // elements of no size can be any number
@@ -54,12 +64,12 @@ func (t *tiling) init(r *reader, b box, dst []byte) {
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 
 func (t *tiling) tileSize() int64 {
-	switch access := t.reader.array.store.Access(); {
+	switch access := t.reader.traits.Access; {
 	case access == storage.Sequential:
-		return slabTile
-	case t.reader.requestSize > 0 && access == storage.Bulk && t.inPlace() && t.reader.array.storedBlocks() == nil:
-		return t.reader.requestSize
-	case t.reader.requestSize > 0 && t.direct && extentOf(t.reader.array).Far():
+		return inflateTile
+	case t.request > 0 && access == storage.Bulk && t.inPlace() && t.reader.array.storedBlocks() == nil:
+		return t.request
+	case t.request > 0 && t.direct && t.reader.traits.Remote && t.reader.array.extent().Size() > 0:
 		return cacheTile // it comes from a fetched window
 	case access == storage.Bulk:
 		return remoteTile
@@ -73,7 +83,7 @@ func (t *tiling) tileSize() int64 {
 // Where scattered reads are cheap, it spares enough of the result's last axes
 // for writes to fill whole cache lines.
 func (t *tiling) shrink() {
-	spare := t.reader.array.store.Access() == storage.Scattered
+	spare := t.reader.traits.Access == storage.Scattered
 	for tileSize := t.tileSize(); t.footprint() > tileSize; {
 		k := t.widestAbove(spare)
 		if k < 0 {
@@ -88,7 +98,7 @@ func (t *tiling) shrink() {
 
 func (t *tiling) widestAbove(spare bool) int {
 	for k, x := range t.box.axes {
-		if t.tile[k] > 1 && (!spare || t.tile[k]*x.dst*int64(t.reader.pipe.out) > minResult) {
+		if t.tile[k] > 1 && (!spare || t.tile[k]*x.dst*int64(t.pipe.out) > minResult) {
 			return k
 		}
 	}
@@ -97,7 +107,7 @@ func (t *tiling) widestAbove(spare bool) int {
 
 // footprint returns the size of the largest buffer that a tile needs.
 func (t *tiling) footprint() int64 {
-	volume := int64(t.reader.pipe.widest)
+	volume := int64(t.pipe.widest)
 	for _, n := range t.tile {
 		volume *= n
 	}
@@ -114,9 +124,9 @@ func (t *tiling) footprint() int64 {
 // runs returns how many axes of a tile need a read for each index, and the
 // length of the one read that takes in the rest, gaps and all.
 func (t *tiling) runs(extents []int64) (outer int, run int64) {
-	run = int64(t.reader.pipe.in)
+	run = int64(t.pipe.in)
 	for k, x := range slices.Backward(t.box.axes) {
-		if extents[k] > 1 && !t.reader.readsGaps && x.src-run > t.reader.array.store.Scope().MaxGap {
+		if extents[k] > 1 && !t.readsGaps && x.src-run > t.reader.array.store.Scope().MaxGap {
 			return k + 1, run
 		}
 		run += (extents[k] - 1) * x.src
@@ -125,20 +135,19 @@ func (t *tiling) runs(extents []int64) (outer int, run int64) {
 }
 
 // inPlace reports whether a tile is read straight into the result.
-func (t *tiling) inPlace() bool { return t.direct && t.reader.pipe.lastConvert < 0 }
+func (t *tiling) inPlace() bool { return t.direct && t.pipe.lastConvert < 0 }
 
 // scratch returns about how much memory a worker needs.
 func (t *tiling) scratch() int64 {
 	if t.inPlace() {
 		return 0
 	}
-	return t.footprint() * int64(min(1+len(t.reader.pipe.stages), 4))
+	return t.footprint() * int64(min(1+len(t.pipe.stages), 4))
 }
 
 // worker holds the buffers of one goroutine.
 type worker struct {
 	task                     task
-	window                   buffer
 	loaded, packed, finished buffer
 	stages                   [2]buffer
 	extents, strides         []int64
@@ -173,22 +182,33 @@ func (t *tiling) locate(index int64, extents []int64) (offset, first int64, coun
 	return offset, first, count
 }
 
-// extent returns the bytes of the file that a tile needs, if it takes them in one read.
+// extent returns the bytes of the file that a tile needs. It is empty if they take several reads.
 func (t *tiling) extent(index int64) storage.Extent {
 	extents := make([]int64, len(t.tile))
 	offset, _, _ := t.locate(index, extents)
 	outer, run := t.runs(extents)
+	e := t.reader.store.Extent(offset, offset+run)
 	if outer > 0 || len(t.dst) == 0 {
-		return storage.Extent{}
+		return e.Start()
 	}
-	return t.reader.array.store.Extent(offset, offset+run)
+	return e
+}
+
+// readTiles reads up to n tiles, from number first on.
+func (t *tiling) readTiles(w *worker, first, n int64) error {
+	for i := first; i < min(first+n, t.tiles) && len(t.dst) > 0; i++ {
+		if err := t.read(w, i); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // read reads tile number index.
 func (t *tiling) read(w *worker, index int64) error {
 	w.extents = slices.Grow(w.extents[:0], len(t.tile))[:len(t.tile)]
 	offset, first, count := t.locate(index, w.extents)
-	pipe := &t.reader.pipe
+	pipe := &t.pipe
 	dst := t.dst[first*int64(pipe.out):]
 	var into []byte
 	if t.inPlace() {
@@ -209,9 +229,9 @@ func (t *tiling) read(w *worker, index int64) error {
 			first += int64(bad.index) % w.extents[k] * x.dst
 			bad.index /= int(w.extents[k])
 		}
-		return t.reader.misfitError(t.box.first+first, bad)
+		return misfitAt(t.target.shape, t.target.first+first, bad)
 	}
-	t.reader.meter.Add(count * pipe.out)
+	t.meter.Add(count * pipe.out)
 	return nil
 }
 
@@ -223,7 +243,7 @@ func (t *tiling) load(w *worker, offset int64, into []byte) ([]byte, error) {
 		w.strides = append(w.strides, x.src)
 	}
 	if r := t.reader; r.memory != nil {
-		return r.memory[offset-r.memoryAt:], r.scope.Canceled()
+		return r.memory[offset-r.base:], r.request.Scope.Canceled()
 	}
 	outer, run := t.runs(w.extents)
 	size := run
@@ -248,7 +268,7 @@ func (t *tiling) load(w *worker, offset int64, into []byte) ([]byte, error) {
 
 // scatter takes a loaded tile through the pipeline to its place in dst.
 func (t *tiling) scatter(w *worker, dst, src []byte, count int) *misfit {
-	pipe := &t.reader.pipe
+	pipe := &t.pipe
 	if len(pipe.stages) > 0 {
 		src = w.pack(src, count, pipe.in)
 		finished := w.finished.take(count * pipe.out)

@@ -1,6 +1,10 @@
 package array
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/budget"
+)
 
 // Tracker records the arrays of one load, and each view that is made of them
 // while the file is being decoded. It is how a load knows what to bring into
@@ -59,7 +63,4 @@ func (a *Array) Tracked() bool { return a.tracker != nil }
 
 // Footprint returns about the memory that a takes without its elements: itself,
 // its shape and strides, its storage, and its place in a load's batch of reads.
-func (a *Array) Footprint() int64 {
-	const fixed, perAxis = 640, 16
-	return fixed + perAxis*int64(len(a.shape))
-}
+func (a *Array) Footprint() int64 { return budget.Tensor + budget.Axis*int64(len(a.shape)) }

@@ -1,8 +1,6 @@
 package storage
 
-import "github.com/tensorio/tensorio/internal/core/scope"
-
-// Backing is where the bytes of a storage come from: memory, a stretch of a
+// Backing is where the bytes of a storage come from: memory, a range of a
 // file, a stream, or a computation on other storages. One that knows its file
 // also has a WrapErr method; see [Storage.WrapErr].
 type Backing interface {
@@ -11,11 +9,12 @@ type Backing interface {
 	Open(Request) (Pass, error)
 }
 
-// Traits is what the bulk reader needs to know to plan a read.
+// Traits is what the scheduler needs to know to plan a read.
 type Traits struct {
 	Access      Access
 	Stored      int64 // the bytes that the backing works from, for the limit on expansion
 	Checksummed bool  // Finish verifies a whole pass
+	Remote      bool  // it needs large requests, many at a time: it is behind a network, or bypasses the page cache
 	Held        int64 // the memory that a pass keeps until Release; Open may take twice as much again
 }
 
@@ -28,17 +27,6 @@ const (
 	Scattered                // in many small pieces, at little cost
 	Sequential               // only from front to back, by one goroutine
 )
-
-// Request describes a read.
-type Request struct {
-	Scope   *scope.Scope
-	Whole   bool     // every byte will be read, so a checksum can be verified
-	InOrder bool     // one goroutine will fill from front to back, and no element twice
-	Window  *Window  // bytes of the file that are already at hand, or nil
-	Fetcher *Fetcher // of a batch of far reads, or nil
-
-	header bool // a parser reads, and may stop before the values
-}
 
 // Pass is one read of a backing, in any number of pieces. Release must end it.
 type Pass interface {

@@ -14,6 +14,7 @@ type Chunk struct {
 	Offset, Stored int64  // its place in the file
 	Size           int64  // once it is decoded
 	Filters        []Filter
+	Key            any  // names the chunk in the cache; comparable, and no other chunk's
 	Tight          bool // the limit on memory matters more than speed
 }
 
@@ -40,11 +41,16 @@ type filteredChunk struct {
 }
 
 func (c *filteredChunk) Traits() Traits {
-	return Traits{Access: Scattered, Stored: c.Stored, Held: c.Size}
+	return Traits{Access: Scattered, Stored: c.Stored, Remote: c.file.remote(), Held: c.Size}
 }
 
-// Extent is all of the chunk, whichever of its bytes are wanted.
-func (c *filteredChunk) Extent(_, _ int64) Extent { return c.file.Extent(c.Offset, c.Stored) }
+// Extent is all of the chunk, whichever of its bytes are wanted, unless it is in the cache.
+func (c *filteredChunk) Extent(_, _ int64) Extent {
+	if chunks.has(c.Key) {
+		return Extent{}
+	}
+	return c.file.Extent(c.Offset, c.Stored)
+}
 
 func (c *filteredChunk) WrapErr(err error) error {
 	return fault.InFile(fault.AtKey(fault.AtOffset(err, c.Offset), c.Name), c.file.name)
@@ -58,16 +64,11 @@ func (c *filteredChunk) Open(r Request) (Pass, error) {
 		return nil, err
 	}
 	c.file.NoteRead(r.Scope)
-	d := new(decodedChunk)
-	if err := c.decode(d, r); err != nil {
-		d.Release()
-		return nil, err
-	}
-	return d, nil
+	return openDecoded(r, c.Key, c.file.scope.Origin, c.Size, func(out *chunkBytes) error { return c.decode(out, r) })
 }
 
 // decode passes the chunk back and forth between two buffers. The read has reserved one of them.
-func (c *filteredChunk) decode(d *decodedChunk, r Request) error {
+func (c *filteredChunk) decode(d *chunkBytes, r Request) error {
 	room := max(c.Size, c.Stored) + filterSlack
 	first := room // so that it can take the output of a second filter
 	if c.Tight {
@@ -95,14 +96,8 @@ func (c *filteredChunk) decode(d *decodedChunk, r Request) error {
 	return nil
 }
 
-// decodedChunk is the pass that reads a filteredChunk.
-type decodedChunk struct {
-	bytes  []byte
-	buffer *mem.Buffer // behind bytes
-}
-
 // apply runs one filter, and keeps the buffer that has its result.
-func (d *decodedChunk) apply(filter Filter, room int, r Request) (err error) {
+func (d *chunkBytes) apply(filter Filter, room int, r Request) (err error) {
 	other := mem.TakeBuffer(room)
 	if _, ok := filter.(Inflate); ok { // a large chunk takes long enough to heed the context
 		d.bytes, err = inflateAll(other.Bytes, d.bytes, r.Scope)
@@ -114,19 +109,4 @@ func (d *decodedChunk) apply(filter Filter, room int, r Request) (err error) {
 	}
 	other.Release()
 	return err
-}
-
-func (d *decodedChunk) Fill(dst []byte, offset int64) error {
-	copy(dst, d.bytes[offset:])
-	return nil
-}
-
-func (d *decodedChunk) Bytes() []byte { return d.bytes }
-
-func (d *decodedChunk) Finish() error { return nil }
-
-func (d *decodedChunk) Release() {
-	if d.buffer != nil {
-		d.buffer.Release()
-	}
 }

@@ -31,7 +31,7 @@ func (c *filteredChunk) streamed() (streamedChunk, bool) {
 }
 
 func (c streamedChunk) Traits() Traits {
-	return Traits{Access: Sequential, Stored: c.Stored, Held: c.planes * (c.deflated.Held() + 2*streamBlock)}
+	return Traits{Access: Sequential, Stored: c.Stored, Remote: c.file.remote(), Held: c.planes * (c.deflated.Traits().Held + 2*streamBlock)}
 }
 
 func (c streamedChunk) Open(r Request) (Pass, error) {

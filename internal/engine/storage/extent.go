@@ -25,13 +25,8 @@ func (s *Storage) Extent(from, to int64) Extent {
 	return Extent{}
 }
 
-// Extent returns n bytes at offset, if f has them.
-func (f *File) Extent(offset, n int64) Extent {
-	if f.Check(offset, n) != nil {
-		return Extent{}
-	}
-	return Extent{file: f, from: offset, to: offset + n}
-}
+// Extent returns n bytes at offset, which f must have.
+func (f *File) Extent(offset, n int64) Extent { return Extent{file: f, from: offset, to: offset + n} }
 
 func (s *stretch) Extent(from, to int64) Extent {
 	m := &s.member
@@ -50,8 +45,8 @@ func (s *stretch) Extent(from, to int64) Extent {
 // Size returns the number of bytes.
 func (e Extent) Size() int64 { return e.to - e.from }
 
-// Far reports whether the file is best read in large requests, many at a time.
-func (e Extent) Far() bool { return e.file != nil && (!e.file.local || e.file.bypass) }
+// Start returns the empty extent at the start of e.
+func (e Extent) Start() Extent { return Extent{file: e.file, from: e.from, to: e.from} }
 
 // BypassesCache reports whether a request for e goes around the page cache.
 func (e Extent) BypassesCache() bool { return e.file != nil && e.file.bypass }
@@ -85,10 +80,10 @@ func (e Extent) Compare(other Extent) int {
 	return cmp.Compare(e.file.number, other.file.number)
 }
 
-// Join returns the extent that covers both, if they are no further apart than
-// the file's MaxGap, and it has at most the given size.
+// Join returns the extent that covers both, if neither is empty, they are no further
+// apart than the file's MaxGap, and it has at most the given size.
 func (e Extent) Join(other Extent, most int64) (Extent, bool) {
-	if e.file == nil || e.file != other.file {
+	if e.file != other.file || e.Size() == 0 || other.Size() == 0 {
 		return e, false
 	}
 	both := Extent{file: e.file, from: min(e.from, other.from), to: max(e.to, other.to)}

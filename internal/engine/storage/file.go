@@ -26,7 +26,7 @@ type File struct {
 	local  bool                   // small reads are cheap
 	bypass bool                   // large reads go around the page cache
 	number int64                  // gives files an order
-	header atomic.Pointer[Window] // see Prefetch
+	header atomic.Pointer[window] // see Prefetch
 	within *stretch               // the nearest member around the file that has a checksum, or nil
 	check  func() error           // see CheckAfterReads
 
@@ -71,6 +71,8 @@ func (f *File) Scope() *scope.Scope { return f.scope }
 // Local reports whether reads cost a system call at most, and not perhaps a round trip.
 func (f *File) Local() bool { return f.local }
 
+func (f *File) remote() bool { return !f.local || f.bypass }
+
 // Check returns a Truncated error unless the file holds n bytes at offset.
 func (f *File) Check(offset, n int64) error {
 	if offset < 0 || n < 0 || n > f.size-offset {
@@ -91,13 +93,9 @@ const maxRead = 8<<20 + 64<<10
 
 // Fill reads all of b from offset. It never goes through the mapping, so a
 // file that has shrunk gives an error and not a fault.
-func (f *File) Fill(b []byte, offset int64) error { return f.fill(b, offset, f.scope) }
+func (f *File) Fill(b []byte, offset int64) error { return f.fill(f.scope.Context, b, offset) }
 
-func (f *File) fill(b []byte, offset int64, sc *scope.Scope) error {
-	return f.fillContext(sc.Context, b, offset)
-}
-
-func (f *File) fillContext(ctx context.Context, b []byte, offset int64) error {
+func (f *File) fill(ctx context.Context, b []byte, offset int64) error {
 	if err := f.Check(offset, int64(len(b))); err != nil {
 		return err
 	}
@@ -189,8 +187,34 @@ func (f *File) mapped(offset, n int64) ([]byte, error) {
 	return f.mapping[offset : offset+n : offset+n], nil
 }
 
-// Close waits for reads in progress, and makes later ones fail.
+// Prefetch reads n bytes at offset of a remote file in one request, and serves
+// the reads that lie in them until the next call. It is for the parts of a header.
+func (f *File) Prefetch(offset, n int64) error {
+	if n > 0 && f.header.Load().holds(f, offset, n) {
+		return nil
+	}
+	f.header.Store(nil)
+	if f.local || n == 0 || f.scope.CheckAlloc(n) != nil {
+		return nil //nolint:nilerr // the reads can do without
+	}
+	w := &window{file: f, from: offset, bytes: make([]byte, n)}
+	if err := f.Fill(w.bytes, offset); err != nil {
+		return fault.InFile(err, f.name)
+	}
+	f.header.Store(w)
+	return nil
+}
+
+// SwapReader has f read from r, which must give the same bytes. A mapping stays.
+func (f *File) SwapReader(r io.ReaderAt) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.r = r
+}
+
+// Close waits for reads in progress, and makes later ones fail. It drops the cached chunks of f's load.
 func (f *File) Close() error {
+	defer chunks.trim(f.scope.Origin, 0)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	mapping := f.mapping

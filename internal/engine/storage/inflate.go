@@ -30,9 +30,6 @@ type inflater struct {
 	skipped [32 << 10]byte
 }
 
-// inflaterBytes is about the size of an inflater with its tables and buffers.
-const inflaterBytes = 400 << 10
-
 var inflaters = sync.Pool{New: func() any { return &inflater{flate: new(inflate.Reader)} }}
 
 func newInflater(stored *io.SectionReader, m *Member, sc *scope.Scope) (*inflater, error) {

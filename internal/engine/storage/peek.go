@@ -10,11 +10,11 @@ const peekAhead = 512
 func (s *Storage) Peek(b []byte) ([]byte, error) {
 	peeked := s.backing.(*stretch)
 	m := &peeked.member
-	w := Window{Extent: Extent{file: peeked.file, from: m.Offset, to: min(m.End, m.Offset+int64(len(m.Name)+peekAhead+len(b)))}}
-	if err := w.Load(make([]byte, w.Size()), s.scope); err != nil {
-		return nil, err
+	size := min(m.End-m.Offset, int64(len(m.Name)+peekAhead+len(b)))
+	in := &input{file: peeked.file, scope: s.scope, ahead: &window{file: peeked.file, from: m.Offset, bytes: make([]byte, size)}}
+	if err := peeked.file.fill(s.scope.Context, in.ahead.bytes, m.Offset); err != nil {
+		return nil, s.WrapErr(err)
 	}
-	in := &input{file: peeked.file, scope: s.scope, window: &w}
 	start, err := peeked.dataOffset(in)
 	if err != nil {
 		return nil, s.WrapErr(err)
@@ -23,7 +23,7 @@ func (s *Storage) Peek(b []byte) ([]byte, error) {
 	if m.Method == Raw {
 		return b, s.WrapErr(in.Fill(b, start))
 	}
-	z, err := newInflater(io.NewSectionReader(in, start, max(0, min(m.Stored, w.to-start))), m, s.scope)
+	z, err := newInflater(io.NewSectionReader(in, start, max(0, min(m.Stored, m.Offset+size-start))), m, s.scope)
 	if err != nil {
 		return nil, s.WrapErr(err)
 	}

@@ -5,15 +5,20 @@ import "io"
 // ReadWhole reads all of s into dst in one piece, and verifies it. With no dst it only verifies.
 func (s *Storage) ReadWhole(dst []byte, r Request) error {
 	r.Whole = true
+	return s.WrapErr(s.read(dst, 0, r))
+}
+
+// read is a pass of one piece.
+func (s *Storage) read(dst []byte, offset int64, r Request) error {
 	pass, err := s.backing.Open(r)
 	if err != nil {
-		return s.WrapErr(err)
+		return err
 	}
 	defer pass.Release()
-	if err := pass.Fill(dst, 0); err != nil {
-		return s.WrapErr(err)
+	if err := pass.Fill(dst, offset); err != nil {
+		return err
 	}
-	return s.WrapErr(pass.Finish())
+	return pass.Finish()
 }
 
 // Reader reads a storage from front to back, as a header's parser does. It

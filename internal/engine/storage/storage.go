@@ -35,6 +35,9 @@ func (s *Storage) Scope() *scope.Scope { return s.scope }
 // Backing returns where the bytes come from.
 func (s *Storage) Backing() Backing { return s.backing }
 
+// Traits returns the backing's.
+func (s *Storage) Traits() Traits { return s.backing.Traits() }
+
 // Stored returns the number of bytes that s is made from.
 func (s *Storage) Stored() int64 { return s.backing.Traits().Stored }
 
@@ -43,9 +46,6 @@ func (s *Storage) Access() Access { return s.backing.Traits().Access }
 
 // Checksummed reports whether a read of all of s verifies it.
 func (s *Storage) Checksummed() bool { return s.backing.Traits().Checksummed }
-
-// Held returns the memory that a pass of s keeps while it is open.
-func (s *Storage) Held() int64 { return s.backing.Traits().Held }
 
 // IsMemory reports whether s is ordinary memory.
 func (s *Storage) IsMemory() bool {

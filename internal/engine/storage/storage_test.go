@@ -14,6 +14,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/mem"
@@ -88,7 +89,7 @@ func TestZlibMembers(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		check.Equal(t, s.Backing().Traits(), Traits{Access: Sequential, Stored: int64(packed.Len()), Checksummed: true, Held: inflaterBytes})
+		check.Equal(t, s.Backing().Traits(), Traits{Access: Sequential, Stored: int64(packed.Len()), Checksummed: true, Held: budget.Inflater})
 		r := check.Must(s.NewReader())
 		defer r.Close()
 		return io.ReadAll(r)
@@ -103,18 +104,21 @@ func TestZlibMembers(t *testing.T) {
 	check.Fails(t, err, fault.ErrDamaged, "Adler-32")
 }
 
-func TestAWindowJoinsOnlyNeighbours(t *testing.T) {
-	data := noise(2 * MaxWindow)
+func TestFetchedBytesServeOnlyTheReadsInsideThem(t *testing.T) {
+	data := noise(20_000)
 	f := fileOf(data)
-	first, near, far := check.Must(f.Stretch(0, 8)), check.Must(f.Stretch(100, 8)), check.Must(f.Stretch(MaxWindow, 8))
-	var w Window
-	check.Equal(t, []bool{w.Add(first), w.Add(near), w.Add(far)}, []bool{true, true, false})
-	check.OK(t, w.Load(make([]byte, w.Size()), scope.Default))
-	check.OK(t, f.Close())
-	got := make([]byte, 8)
-	check.OK(t, near.ReadWhole(got, Request{Scope: scope.Default, Window: &w}))
+	first, near, distant := check.Must(f.Stretch(0, 8)), check.Must(f.Stretch(100, 8)), check.Must(f.Stretch(10_000, 8))
+	both, joinsNear := first.Extent(0, 8).Join(near.Extent(0, 8), 1<<20)
+	_, joinsDistant := both.Join(distant.Extent(0, 8), 1<<20)
+	check.Equal(t, []bool{joinsNear, joinsDistant}, []bool{true, false})
+	r, got := NewRequest(scope.Default, false, 0), make([]byte, 8)
+	check.OK(t, r.WithFetched(both, both.Size(), func() error {
+		check.OK(t, f.Close())
+		check.Fails(t, distant.ReadWhole(got, r), fs.ErrClosed, "f.bin")
+		return near.ReadWhole(got, r)
+	}))
 	check.Equal(t, got, data[100:108])
-	check.Fails(t, far.ReadWhole(got, Request{Scope: scope.Default, Window: &w}), fs.ErrClosed, "f.bin")
+	check.Fails(t, near.ReadWhole(got, r), fs.ErrClosed, "f.bin")
 }
 
 func TestAReadHeedsItsOwnContext(t *testing.T) {
@@ -145,7 +149,7 @@ func TestBypassingTheCacheAtAnyAlignment(t *testing.T) {
 				clear(room)
 				check.OK(t, f.Fill(room[inMemory:][:n], int64(inFile)))
 				want := slices.Concat(make([]byte, inMemory), data[inFile:][:n], make([]byte, len(room)-inMemory-n))
-				check.Equal(t, bytes.Equal(room, want), true)
+				check.Equal(t, room, want)
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
@@ -17,6 +18,9 @@ const (
 	Deflate
 	Zlib // carries its own checksum
 )
+
+// MaxWindow is the largest read of a local file that stays in the processor's cache.
+const MaxWindow = 256 << 10
 
 // MaxInflation is the most that deflate can shrink data by.
 const MaxInflation = 1032
@@ -74,23 +78,23 @@ type stretch struct {
 }
 
 func (s *stretch) Traits() Traits {
-	t := Traits{Stored: s.size, Checksummed: s.member.hasChecksum()}
+	t := Traits{Stored: s.size, Checksummed: s.member.hasChecksum(), Remote: s.file.remote()}
 	switch {
 	case s.member.Method != Raw:
 		t.Access = Sequential
 		t.Stored = s.member.Stored
-		t.Held = inflaterBytes
+		t.Held = budget.Inflater
 		if !s.file.local {
 			t.Held += min(s.member.Stored, maxRead) // which it reads ahead
 		}
-	case s.file.local && !s.file.bypass:
+	case !t.Remote:
 		t.Access = Scattered
 	}
 	return t
 }
 
 func (s *stretch) Open(r Request) (Pass, error) {
-	p := &rawPass{stretch: s, input: input{file: s.file, scope: r.Scope, window: r.Window, fetcher: r.Fetcher}, verifies: r.Whole && s.member.HasCRC}
+	p := &rawPass{stretch: s, input: s.file.input(r), verifies: r.Whole && s.member.HasCRC}
 	if !r.header {
 		p.noteIn = r.Scope
 	}

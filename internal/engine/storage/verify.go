@@ -11,7 +11,11 @@ import (
 // So it only notes the member in its scope, and a load or a save verifies those at its end.
 
 // VerifyRead verifies each member that has been noted in sc.
-func VerifyRead(sc *scope.Scope) error {
+func VerifyRead(sc *scope.Scope) error { return Request{Scope: sc}.VerifyRead() }
+
+// VerifyRead is the function VerifyRead, within the call's bound on requests in flight.
+func (r Request) VerifyRead() error {
+	sc := r.Scope
 	if sc.Unverified == nil {
 		return nil
 	}
@@ -21,7 +25,7 @@ func VerifyRead(sc *scope.Scope) error {
 	}
 	slices.SortFunc(members, func(a, b *stretch) int { return a.Extent(0, 0).Compare(b.Extent(0, 0)) })
 	return parallel.Do(sc.Parallelism(), len(members), func(i int) error {
-		if err := members[i].verify(sc); err != nil {
+		if err := members[i].verify(r); err != nil {
 			return members[i].WrapErr(err)
 		}
 		sc.Unverified.Delete(members[i])
@@ -58,11 +62,12 @@ func (s *stretch) checksummed() *stretch {
 }
 
 // verify compares the checksum, unless some read has done so.
-func (s *stretch) verify(sc *scope.Scope) error {
+func (s *stretch) verify(r Request) error {
 	if s.verified.Load() {
 		return nil
 	}
-	pass, err := s.Open(Request{Scope: sc, Whole: true})
+	r.Whole = true
+	pass, err := s.Open(r)
 	if err != nil {
 		return err
 	}

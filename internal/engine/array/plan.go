@@ -1,0 +1,243 @@
+package array
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/saturate"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+// medium is the numbers in which memory, a disk and a network differ. The
+// widest gap that a request reads across is the file's MaxGap.
+type medium struct {
+	request  int64 // neighbours are merged into requests of up to this size
+	buffer   int64 // a job that needs more than this makes its own requests
+	tile     int64 // the size of a request that goes straight into the result; 0 if requests are cheap
+	work     int64 // the bytes of the result that one group may make
+	inFlight int   // requests, besides the goroutines that compute; 0 if requests are cheap
+
+	bypassesCache bool
+}
+
+const (
+	localRequest  = storage.MaxWindow
+	minRequest    = 1 << 20 // to a server
+	maxRequest    = 8 << 20
+	directRequest = 4 << 20 // around the page cache
+	diskInFlight  = 8
+	headerRoom    = 64 << 10 // by which the headers between members may lengthen a request
+
+	maxSmall   = localRequest / 4
+	jobCost    = 2 << 10  // a job's overhead, in bytes of work
+	minCold    = 16 << 20 // the least that is worth asking whether it is in the page cache
+	allScratch = 16 << 20 // for the tiles of all goroutines
+)
+
+func (s *scheduler) mediumOf(reads []Read, result int64) medium {
+	i := slices.IndexFunc(reads, func(r Read) bool { return r.Array.store.Traits().Remote })
+	if i < 0 {
+		// Large jobs keep two goroutines from faulting in the same huge page.
+		return medium{request: localRequest, buffer: localRequest, work: min(max(result/int64(s.cores)/4, 1<<20), 8<<20)}
+	}
+	m := medium{buffer: maxRequest + headerRoom, work: math.MaxInt64, inFlight: s.Scope.InFlight()}
+	if m.bypassesCache = reads[i].Array.extent().BypassesCache(); m.bypassesCache {
+		m.request, m.tile = directRequest+headerRoom, directRequest
+		if s.Scope.Requests <= 0 {
+			m.inFlight = min(m.inFlight, diskInFlight)
+		}
+		return m
+	}
+	stored := int64(0)
+	for _, r := range reads {
+		stored += r.Array.storedSize()
+	}
+	each := max(stored, s.stored) / int64(m.inFlight)
+	m.tile = min(max(each, minRequest), maxRequest)
+	if s.stored == 0 { // so that the last wave of requests is as full as the others
+		each /= max(1, ceilDiv(each, m.buffer))
+	}
+	m.request = min(max(each, minRequest), maxRequest) + headerRoom
+	return m
+}
+
+func (a *Array) extent() storage.Extent { return a.store.Extent(a.Span()) }
+
+// storedSize returns about how many bytes a read of a takes from its file.
+func (a *Array) storedSize() int64 { return min(a.viewedSize(), a.store.Stored()) }
+
+// job is some tiles of a task, or all of a small read.
+type job struct {
+	read         *Read
+	task         *task // nil for a small read
+	first, tiles int64
+	work         int64
+	extent       storage.Extent // empty if the job makes its own requests; it then only says where they start
+}
+
+// group is neighbouring jobs, which one goroutine runs.
+type group struct {
+	jobs    []job
+	work    int64
+	extent  storage.Extent // is fetched before the jobs run, unless it is empty
+	inPlace bool           // one request goes straight into the result
+}
+
+// plan is the groups that some reads come to.
+type plan struct {
+	*scheduler
+	medium
+	groups []group
+	slots  chan struct{} // nil if there are no more goroutines than cores
+
+	wanted  map[*storage.Storage]int64 // bytes, by reads that take only a part
+	covered []*storage.Storage         // those with a checksum that such reads cover together
+
+	jobs                           int
+	result, largest, scratch, held int64 // the last three are maxima: of a fetch, a tile and a reader
+}
+
+func (s *scheduler) plan(reads []Read) *plan {
+	p := &plan{scheduler: s}
+	for _, r := range reads {
+		p.result += r.Array.Size()
+		if a := r.Array; r.reader == nil && !a.whole && !a.store.IsMemory() && !a.store.IsComputed() && !a.Covers() {
+			p.notePart(a)
+		}
+	}
+	p.medium = s.mediumOf(reads, p.result)
+	jobs := make([]job, 0, len(reads))
+	for i := range reads {
+		jobs = p.cut(jobs, &reads[i])
+	}
+	inFileOrder := func(a, b job) int { return a.extent.Compare(b.extent) }
+	if !slices.IsSortedFunc(jobs, inFileOrder) {
+		slices.SortStableFunc(jobs, inFileOrder)
+	}
+	p.merge(jobs)
+	return p
+}
+
+func (p *plan) notePart(a *Array) {
+	if p.wanted == nil {
+		p.wanted = map[*storage.Storage]int64{}
+	}
+	s, before := a.store, p.wanted[a.store]
+	p.wanted[s] += min(a.viewedSize(), s.Size())
+	if before < s.Size() && p.wanted[s] >= s.Size() && s.Checksummed() {
+		p.covered = append(p.covered, s)
+	}
+}
+
+// cut appends r's jobs.
+func (p *plan) cut(jobs []job, r *Read) []job {
+	a, size := r.Array, r.Array.Size()
+	if r.reader == nil && size <= maxSmall && 4*size >= a.store.Size() { // it fetches all of its storage
+		return append(jobs, job{read: r, work: size, extent: a.store.Extent(0, a.store.Size())})
+	}
+	t := new(task)
+	p.start(t, r)
+	p.scratch = max(p.scratch, t.scratch())
+	p.held = max(p.held, t.reader.held)
+	// Goroutines cannot share a decompressor, and would only wait for a chunk to be decoded.
+	if t.reader.sequential || t.reader.decodes() && !r.continues {
+		j := job{read: r, task: t, tiles: t.tiles, work: size, extent: t.reader.store.Extent(a.Span())}
+		_, end := a.Span()
+		if !t.reader.traits.Remote || t.reader.sequential && (r.reader != nil || end < a.store.Size()/2) {
+			j.extent = j.extent.Start() // a decompressor that may stop early reads ahead by itself
+		}
+		t.jobs.Store(1)
+		return append(jobs, j)
+	}
+	each := int64(1)
+	if p.inFlight == 0 {
+		each = max(1, p.work/max(t.bytes, 1))
+	}
+	for first := int64(0); first < t.tiles; first += each {
+		j := job{read: r, task: t, first: first, tiles: each, work: each * t.bytes, extent: t.extent(first)}
+		if !t.reader.traits.Remote || r.continues {
+			j.extent = j.extent.Start()
+		}
+		jobs = append(jobs, j)
+		t.jobs.Add(1)
+	}
+	return jobs
+}
+
+// merge groups jobs, which are in file order.
+func (p *plan) merge(jobs []job) {
+	p.jobs = len(jobs)
+	for i := range jobs {
+		j := &jobs[i]
+		if j.extent.Size() > p.buffer {
+			j.extent = j.extent.Start()
+		}
+		if len(p.groups) == 0 || !p.extend(&p.groups[len(p.groups)-1], j) {
+			p.groups = append(p.groups, group{jobs: jobs[i : i+1], work: j.work + jobCost, extent: j.extent})
+		}
+	}
+	for i := range p.groups {
+		g := &p.groups[i]
+		if g.inPlace = g.needsNoBuffer(); g.inPlace {
+			g.extent = g.extent.Start()
+		}
+		p.largest = max(p.largest, g.extent.Size())
+	}
+}
+
+// extend adds j, which follows g's jobs, to g if it fits.
+func (p *plan) extend(g *group, j *job) bool {
+	most := p.request
+	if j.task != nil && j.task.readsGaps { // jobs in different requests would each fetch the same rows
+		most = p.buffer
+	}
+	both, fits := g.extent.Join(j.extent, most)
+	if j.task == nil && j.extent.Size() == 0 { // as for memory, or an empty tensor
+		fits = g.jobs[0].task == nil && (p.inFlight == 0 || j.work == 0)
+	}
+	if !fits || g.work >= p.work {
+		return false
+	}
+	g.jobs = g.jobs[:len(g.jobs)+1]
+	g.work += j.work + jobCost
+	g.extent = both
+	return true
+}
+
+// needsNoBuffer reports whether g is one tile that can be fetched straight into the result.
+func (g *group) needsNoBuffer() bool {
+	t := g.jobs[0].task
+	if len(g.jobs) > 1 || t == nil || g.extent.Size() == 0 {
+		return false
+	}
+	s := t.reader.array.store
+	headerCostsTrip := s.Extent(0, s.Size()).Size() != s.Size() && !g.extent.BypassesCache()
+	return t.inPlace() && !s.IsComputed() && !headerCostsTrip && s.Access() == storage.Bulk
+}
+
+// waits reports whether g's job spends its time on requests of its own, and so takes no core.
+func (g *group) waits() bool {
+	t := g.jobs[0].read.Array.store.Traits()
+	return g.extent.Size() == 0 && t.Remote && t.Access != storage.Sequential
+}
+
+// goroutines returns how many goroutines run the groups.
+func (p *plan) goroutines() int {
+	n, each := p.cores, saturate.Mul(p.held, 3) // decoding takes twice as much again
+	switch {
+	case p.inFlight == 1 && n == 1, p.inFlight == 0 && p.result < localRequest && p.jobs < 512:
+		return 1
+	case p.inFlight > 0:
+		n += p.inFlight // while some compute, the others keep the requests in flight
+		each = saturate.Add(each, p.largest+p.scratch)
+		if len(p.covered) > 0 {
+			each = max(each, maxRequest) // a checksum reads ahead
+		}
+	default:
+		if p.result >= minCold && p.groups[len(p.groups)/2].extent.PrepareIfCold() && p.Scope.Workers <= 0 {
+			n = max(n, diskInFlight) // most of them will be waiting
+		}
+		n = int(min(int64(n), max(2, allScratch/max(p.scratch, 1))))
+	}
+	return withRoomFor(p.Scope, n, p.result, each)
+}

@@ -1,0 +1,195 @@
+package storage
+
+import (
+	"container/list"
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/origin"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+)
+
+// cacheSize bounds the decoded chunks that all open files keep together.
+const cacheSize = 64 << 20
+
+// chunks is the one cache of decoded chunks. It evicts the least recently used.
+var chunks = chunkCache{entries: map[any]*decoded{}, owned: map[*origin.Origin]int64{}}
+
+type chunkCache struct {
+	mu      sync.Mutex
+	entries map[any]*decoded
+	recent  list.List // of the entries, the latest first
+	bytes   int64
+	owned   map[*origin.Origin]int64 // bytes, for each load
+}
+
+// chunkBytes is the output of a decoder.
+type chunkBytes struct {
+	bytes  []byte
+	buffer *mem.Buffer // behind bytes
+}
+
+// decoded is a chunk, and a pass over it. Its buffer is reused once neither the cache nor a read has it.
+type decoded struct {
+	key        any
+	owner      *origin.Origin
+	cost       int64
+	place      *list.Element
+	users      int           // guarded by the cache's lock
+	turn       chan struct{} // a lock that can be awaited under a context; nil if the chunk was never cached
+	chunkBytes               // its buffer is nil until it is decoded
+}
+
+// cacheRoom returns the bytes that Limits.Memory leaves for cached chunks beside the call.
+func (r Request) cacheRoom() int64 {
+	return max(0, r.Scope.Limits.Memory-r.Scope.Used()-r.result)
+}
+
+// openDecoded returns a pass over the chunk with the given key and size, which is of a file
+// that owner opened. If several goroutines want it, one calls decode and the others wait.
+func openDecoded(r Request, key any, owner *origin.Origin, size int64, decode func(*chunkBytes) error) (Pass, error) {
+	d := chunks.acquire(r, key, owner, size)
+	if d.turn != nil {
+		select {
+		case d.turn <- struct{}{}:
+			defer func() { <-d.turn }()
+		case <-r.Scope.Context.Done():
+			d.Release()
+			return nil, r.Scope.Canceled()
+		}
+	}
+	if d.buffer == nil {
+		var out chunkBytes
+		if err := decode(&out); err != nil { // which may be a context's, so the next reader tries again
+			chunks.forget(d)
+			d.Release()
+			return nil, err
+		}
+		d.chunkBytes = out
+	}
+	return d, nil
+}
+
+func (c *chunkCache) acquire(r Request, key any, owner *origin.Origin, size int64) *decoded {
+	const entryBytes = 512
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if d := c.entries[key]; d != nil {
+		c.recent.MoveToFront(d.place)
+		d.users++
+		return d
+	}
+	d := &decoded{key: key, owner: owner, cost: size + entryBytes, users: 1}
+	room := r.cacheRoom() - 2*size // which decoding may take
+	if r.Cache && d.cost <= min(room, cacheSize) {
+		d.turn = make(chan struct{}, 1)
+		d.place = c.recent.PushFront(d)
+		d.users++
+		c.entries[key] = d
+		c.bytes += d.cost
+		c.owned[owner] += d.cost
+	}
+	c.evict(owner, room)
+	return d
+}
+
+func (c *chunkCache) has(key any) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries[key] != nil
+}
+
+// trim leaves owner at most room bytes.
+func (c *chunkCache) trim(owner *origin.Origin, room int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.evict(owner, room)
+}
+
+func (c *chunkCache) forget(d *decoded) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries[d.key] == d {
+		c.remove(d)
+	}
+}
+
+func (c *chunkCache) evict(owner *origin.Origin, room int64) {
+	for e := c.recent.Back(); e != nil && (c.bytes > cacheSize || c.owned[owner] > max(room, 0)); {
+		d := e.Value.(*decoded)
+		e = e.Prev()
+		if c.bytes > cacheSize || d.owner == owner {
+			c.remove(d)
+		}
+	}
+}
+
+func (c *chunkCache) remove(d *decoded) {
+	delete(c.entries, d.key)
+	c.recent.Remove(d.place)
+	c.bytes -= d.cost
+	if c.owned[d.owner] -= d.cost; c.owned[d.owner] == 0 {
+		delete(c.owned, d.owner)
+	}
+	d.drop()
+}
+
+func (d *decoded) drop() {
+	if d.users--; d.users == 0 && d.buffer != nil {
+		d.buffer.Release()
+	}
+}
+
+func (d *decoded) Bytes() []byte { return d.bytes }
+
+func (d *decoded) Fill(b []byte, offset int64) error {
+	copy(b, d.bytes[offset:])
+	return nil
+}
+
+func (d *decoded) Finish() error { return nil }
+
+func (d *decoded) Release() {
+	chunks.mu.Lock()
+	defer chunks.mu.Unlock()
+	d.drop()
+}
+
+// Inflated returns some bytes of a Sequential storage as a chunk, for reads in any order.
+func (s *Storage) Inflated(from, to int64) *Storage {
+	return New(inflated{s, from, to}, to-from, s.scope)
+}
+
+type inflated struct {
+	of       *Storage
+	from, to int64
+}
+
+func (z inflated) Traits() Traits {
+	t := z.of.Traits()
+	return Traits{Access: Scattered, Stored: t.Stored, Remote: t.Remote, Held: z.to - z.from}
+}
+
+// Extent is all of the compressed bytes, unless a read stops early or needs none.
+func (z inflated) Extent(_, _ int64) Extent {
+	if z.to < z.of.size/2 || chunks.has(z) {
+		return Extent{}
+	}
+	return z.of.Extent(0, z.of.size)
+}
+
+func (z inflated) Open(r Request) (Pass, error) {
+	size := z.to - z.from
+	if err := z.of.scope.Limits.CheckExpansion(size, z.of.Stored()); err != nil {
+		return nil, err
+	}
+	pass, err := openDecoded(r, z, z.of.scope.Origin, size, func(out *chunkBytes) error {
+		out.buffer = mem.TakeBuffer(int(size))
+		out.bytes = out.buffer.Bytes
+		r.Whole = size == z.of.size
+		return z.of.read(out.bytes, z.from, r)
+	})
+	if err == nil {
+		z.of.NoteRead(r.Scope) // also if it came from the cache
+	}
+	return pass, err
+}

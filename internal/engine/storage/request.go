@@ -1,0 +1,170 @@
+package storage
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+)
+
+// Request describes a read. Only Scope must be set.
+type Request struct {
+	Scope       *scope.Scope
+	CallContext bool // Scope has the context of a later call, which replaces those of the files
+	Whole       bool // every byte will be read, so a checksum can be verified
+	InOrder     bool // one goroutine will fill from front to back, and no element twice
+	Cache       bool // a decoded chunk is worth keeping, since later reads may want the rest of it
+
+	header  bool // a parser reads, and may stop before the values
+	result  int64
+	fetcher *fetcher
+}
+
+// NewRequest returns the request that all passes of one call start from. They share the
+// bound on requests in flight, and what WithFetched holds. The call makes result bytes.
+func NewRequest(sc *scope.Scope, callContext bool, result int64) Request {
+	r := Request{Scope: sc, CallContext: callContext, result: result, fetcher: &fetcher{inFlight: make(chan struct{}, sc.InFlight())}}
+	if room := r.cacheRoom(); room < cacheSize {
+		chunks.trim(sc.Origin, room)
+	}
+	return r
+}
+
+type fetcher struct {
+	inFlight chan struct{}
+	mu       sync.RWMutex
+	windows  []*window
+}
+
+// window is bytes of a file that are in memory.
+type window struct {
+	file  *File
+	from  int64
+	bytes []byte
+}
+
+// holds reports whether w has the n bytes at offset in f. A nil window has none.
+func (w *window) holds(f *File, offset, n int64) bool {
+	return w != nil && w.file == f && offset >= w.from && offset+n <= w.from+int64(len(w.bytes))
+}
+
+// copyTo fills b from offset in f, if w holds all those bytes.
+func (w *window) copyTo(b []byte, f *File, offset int64) bool {
+	holds := w.holds(f, offset, int64(len(b)))
+	if holds {
+		copy(b, w.bytes[offset-w.from:])
+	}
+	return holds
+}
+
+// WithFetched reads e in one request, and serves the call's reads from it while use runs.
+// The buffer has the size of the largest extent, so that it can be reused for the others.
+func (r Request) WithFetched(e Extent, largest int64, use func() error) error {
+	f := r.fetcher
+	if e.file.bypass {
+		largest += directPage
+	}
+	buffer := mem.TakeBuffer(int(largest))
+	defer buffer.Release()
+	w := &window{file: e.file, from: e.from, bytes: buffer.Bytes}
+	if e.file.bypass { // bytes that lie in their pages as they do in the file need not be moved
+		w.bytes = w.bytes[(uintptr(e.from)-mem.Address(w.bytes))%directPage:]
+	}
+	w.bytes = w.bytes[:e.Size()]
+	if err := f.fetch(r.Scope, e.file, w.bytes, e.from); err != nil {
+		return fault.InFile(err, e.file.name)
+	}
+	f.mu.Lock()
+	f.windows = append(f.windows, w)
+	f.mu.Unlock()
+	defer func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.windows = slices.DeleteFunc(f.windows, func(kept *window) bool { return kept == w })
+	}()
+	return use()
+}
+
+// fetch reads from the file, within the bound on requests in flight. A nil fetcher has no bound.
+func (f *fetcher) fetch(sc *scope.Scope, file *File, b []byte, offset int64) error {
+	if f != nil && file.remote() {
+		f.inFlight <- struct{}{}
+		defer func() { <-f.inFlight }()
+	}
+	return file.fill(sc.Context, b, offset)
+}
+
+// copyTo is window.copyTo for any of f's windows. A nil fetcher has none.
+func (f *fetcher) copyTo(b []byte, file *File, offset int64) bool {
+	if f == nil {
+		return false
+	}
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return slices.ContainsFunc(f.windows, func(w *window) bool { return w.copyTo(b, file, offset) })
+}
+
+// input reads a file for one pass, from fetched bytes where it can.
+type input struct {
+	file    *File
+	scope   *scope.Scope
+	fetcher *fetcher // may be nil
+
+	aheadUpTo int64 // if not 0, the reads go forward, and may fetch the file up to here early
+	ahead     *window
+}
+
+func (f *File) input(r Request) input { return input{file: f, scope: r.Scope, fetcher: r.fetcher} }
+
+// FillFor is Fill on behalf of a request.
+func (f *File) FillFor(r Request, b []byte, offset int64) error {
+	in := f.input(r)
+	return in.Fill(b, offset)
+}
+
+// Fill is File.Fill.
+func (in *input) Fill(b []byte, offset int64) error {
+	if in.ahead.copyTo(b, in.file, offset) || in.fetcher.copyTo(b, in.file, offset) {
+		return nil
+	}
+	if offset+int64(len(b)) >= in.aheadUpTo {
+		return in.fetcher.fetch(in.scope, in.file, b, offset)
+	}
+	// Each request is larger than the last, so that a read that stops early wastes little.
+	var last []byte
+	if in.ahead != nil {
+		last, in.ahead = in.ahead.bytes, nil
+	}
+	size := max(len(b), int(min(4*int64(len(last)), maxRead, in.aheadUpTo-offset)))
+	w := &window{file: in.file, from: offset, bytes: slices.Grow(last[:0], size)[:size]}
+	if err := in.fetcher.fetch(in.scope, in.file, w.bytes, offset); err != nil {
+		return err
+	}
+	in.ahead = w
+	copy(b, w.bytes)
+	return nil
+}
+
+// ReadAt implements io.ReaderAt for the whole file.
+func (in *input) ReadAt(b []byte, offset int64) (int, error) {
+	n := int(max(0, min(int64(len(b)), in.file.size-offset)))
+	if err := in.Fill(b[:n], min(offset, in.file.size)); err != nil {
+		return 0, err
+	}
+	if n < len(b) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// ReadAtContext is ReadAt under ctx, for a file inside this one.
+func (in *input) ReadAtContext(ctx context.Context, b []byte, offset int64) (int, error) {
+	if err := in.file.fill(ctx, b, offset); err != nil {
+		return 0, err
+	}
+	return len(b), nil
+}
