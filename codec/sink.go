@@ -47,8 +47,22 @@ func (s *Sink) Preallocate(n int64) { s.inner().Preallocate(n) }
 //
 //	dst.WriteTensor(dst, t, binary.LittleEndian)
 func (s *Sink) WriteTensor(w io.Writer, t *tensor.Tensor, order binary.ByteOrder) error {
-	big := order.Uint16([]byte{0, 1}) == 1
-	return s.inner().Stream(w, (*array.Array)(t).Resolve(), dtype.Order{Big: big})
+	return s.inner().Stream(w, (*array.Array)(t).Resolve(), byteOrderOf(order))
+}
+
+// ReadAhead lists the tensors that the next calls of [Sink.WriteTensor] will write, in
+// that order. It is optional. Small neighbours then share reads, and a save from a
+// remote file keeps [Requests] in flight across tensors.
+func (s *Sink) ReadAhead(tensors []*tensor.Tensor, order binary.ByteOrder) {
+	arrays := make([]*array.Array, len(tensors))
+	for i, t := range tensors {
+		arrays[i] = (*array.Array)(t).Resolve()
+	}
+	s.inner().ReadAhead(arrays, byteOrderOf(order))
+}
+
+func byteOrderOf(order binary.ByteOrder) dtype.Order {
+	return dtype.Order{Big: order.Uint16([]byte{0, 1}) == 1}
 }
 
 // Spool copies t to a temporary file and returns the copy, which lasts until

@@ -145,7 +145,9 @@ func writeFile(dst *codec.Sink, members []member, metadata *nested.Dict, alignme
 		return err
 	}
 	size := int64(0)
-	for _, m := range members {
+	tensors := make([]*tensor.Tensor, len(members))
+	for i, m := range members {
+		tensors[i] = m.data
 		header = m.appendEntry(header, size)
 		size += padded(sizeOf(m.data), alignment)
 	}
@@ -153,6 +155,7 @@ func writeFile(dst *codec.Sink, members []member, metadata *nested.Dict, alignme
 		return err
 	}
 	dst.Preallocate(size)
+	dst.ReadAhead(tensors, little)
 	for _, m := range members {
 		if err := pad(dst, alignment); err != nil {
 			return err

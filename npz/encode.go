@@ -77,6 +77,8 @@ func (e encoder) add(tree any) error {
 			return fault.AtKey(err, leaf.Path)
 		}
 	}
+	npyfile.ReadAhead(e.out, files)
+	defer npyfile.ReadAhead(e.out, nil) // so that no read outlasts a failed Add
 	for i, f := range files {
 		err := e.zip.Add(leaves[i].Path+suffix, f.Size(), func(w io.Writer) error { return f.Write(e.out, w) })
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/python"
@@ -89,7 +91,14 @@ func (a archiveWriter) note(pairs ...string) (err error) {
 }
 
 func (a archiveWriter) writeStorages() error {
-	for _, b := range a.dumper.Torch.Blocks() {
+	blocks := a.dumper.Torch.Blocks()
+	arrays := make([]*array.Array, len(blocks))
+	for i, b := range blocks {
+		arrays[i] = b.Elements()
+	}
+	a.out.ReadAhead(arrays, dtype.LittleEndian)
+	defer a.out.ReadAhead(nil, dtype.LittleEndian) // so that no read outlasts a failed Add
+	for _, b := range blocks {
 		err := a.zip.Add(folder+"data/"+b.Key, b.Size(), func(w io.Writer) error { return a.dumper.Torch.WriteBlock(w, b) })
 		if err != nil {
 			return err

@@ -85,7 +85,9 @@ func write(dst *codec.Sink, members []member, tree any) error {
 		return err
 	}
 	size := int64(0)
-	for _, m := range members {
+	tensors := make([]*tensor.Tensor, len(members))
+	for i, m := range members {
+		tensors[i] = m.tensor
 		header = m.appendEntry(header, size)
 		size += m.size()
 	}
@@ -101,6 +103,7 @@ func write(dst *codec.Sink, members []member, tree any) error {
 		return err
 	}
 	dst.Preallocate(size)
+	dst.ReadAhead(tensors, binary.LittleEndian)
 	for _, m := range members {
 		if err := dst.WriteTensor(dst, m.tensor, binary.LittleEndian); err != nil {
 			return codec.AtKey(err, m.name)

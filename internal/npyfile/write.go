@@ -63,3 +63,14 @@ func (f *File) Write(out *sink.Sink, w io.Writer) error {
 	}
 	return python.DumpObjectArray(out, w, f.tree)
 }
+
+// ReadAhead tells out that the files will be written next, in this order.
+func ReadAhead(out *sink.Sink, files []*File) {
+	var arrays []*array.Array
+	for _, f := range files {
+		if f.array != nil {
+			arrays = append(arrays, f.array)
+		}
+	}
+	out.ReadAhead(arrays, dtype.LittleEndian)
+}

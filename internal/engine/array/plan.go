@@ -136,7 +136,7 @@ func (p *plan) cut(jobs []job, r *Read) []job {
 		return append(jobs, job{read: r, work: size, extent: a.store.Extent(0, a.store.Size())})
 	}
 	t := new(task)
-	p.start(t, r)
+	p.start(t, r, p.Request)
 	p.scratch = max(p.scratch, t.scratch())
 	p.held = max(p.held, t.reader.held)
 	// Goroutines cannot share a decompressor, and would only wait for a chunk to be decoded.

@@ -98,13 +98,15 @@ func (p *plan) runGroup(g *group) error {
 		return fault.AtKey(g.jobs[0].read.Array.wrapErr(err), g.jobs[0].read.Key)
 	}
 	if g.extent.Size() == 0 {
-		return p.runJobs(g)
+		return p.runJobs(g, p.Request)
 	}
-	r := requestFor(p.Request, g.jobs[0].read.Array.store)
-	return r.WithFetched(g.extent, p.largest, func() error { return p.runJobs(g) })
+	return requestFor(p.Request, g.jobs[0].read.Array.store).WithFetched(g.extent, p.largest, func(fetched storage.Request) error {
+		fetched.Scope = p.Scope // each job applies the context of its own file
+		return p.runJobs(g, fetched)
+	})
 }
 
-func (p *plan) runJobs(g *group) error {
+func (p *plan) runJobs(g *group, r storage.Request) error {
 	if p.slots != nil && !g.waits() {
 		p.slots <- struct{}{}
 		defer func() { <-p.slots }()
@@ -114,27 +116,27 @@ func (p *plan) runJobs(g *group) error {
 	defer func() { w.task = task{} }()
 	for i := range g.jobs {
 		j := &g.jobs[i]
-		if err := p.runJob(j, w); err != nil {
+		if err := p.runJob(j, r, w); err != nil {
 			return fault.AtKey(j.read.Array.wrapErr(err), j.read.Key)
 		}
 	}
 	return nil
 }
 
-func (p *plan) runJob(j *job, w *worker) error {
+func (p *plan) runJob(j *job, r storage.Request, w *worker) error {
 	if j.task != nil {
 		return j.task.run(w, j.first, j.tiles)
 	}
 	// There can be millions of small reads, so they allocate no task.
 	if a := j.read.Array; a.whole && a.storedAs(p.order) {
-		if err := a.store.ReadWhole(j.read.Dst, requestFor(p.Request, a.store)); err != nil {
+		if err := a.store.ReadWhole(j.read.Dst, requestFor(r, a.store)); err != nil {
 			return err
 		}
 		p.meter.Add(len(j.read.Dst))
 		return nil
 	}
 	w.task = task{}
-	p.start(&w.task, j.read)
+	p.start(&w.task, j.read, r)
 	w.task.jobs.Store(1)
 	return w.task.run(w, 0, w.task.tiles)
 }
@@ -147,12 +149,12 @@ type task struct {
 }
 
 // start does no I/O.
-func (p *plan) start(t *task, r *Read) {
+func (p *plan) start(t *task, r *Read, request storage.Request) {
 	a := r.Array
 	t.reader = r.reader
 	if t.reader == nil {
 		t.reader = &t.own
-		t.own.init(p.Request, a, r.target.strides, allAtOnce, r.complete)
+		t.own.init(request, a, r.target.strides, allAtOnce, r.complete)
 	}
 	t.pipe = a.pipeline(p.order)
 	t.target = r.target

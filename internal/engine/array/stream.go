@@ -75,16 +75,21 @@ func (q *Queue) start(order dtype.Order, maxArrays int) {
 	file, tightest, remote, stored := scope.Default, q.Save, false, int64(0)
 	for _, a := range q.arrays {
 		sc := a.store.Scope()
-		if file == scope.Default {
+		firstRemote := !remote && a.store.Traits().Remote // its Requests must bound the stream
+		if file == scope.Default || firstRemote {
 			file = sc
 		}
 		if tightest == nil || free(sc) < free(tightest) {
 			tightest = sc
 		}
-		remote = remote || a.store.Traits().Remote
+		remote = remote || firstRemote
 		stored = min(stored+a.storedSize(), 1<<40)
 	}
-	s := newScheduler(file, q.arrays[0].call, order, 0)
+	call := q.arrays[0].call
+	if q.Save != nil && q.Save.HasContext {
+		call = q.Save
+	}
+	s := newScheduler(file, call, order, 0)
 	sc := s.Scope
 	sc.Limits.Memory = tightest.Limits.Memory
 	sc.Release(sc.Used() - tightest.Used())
@@ -147,13 +152,13 @@ func (q *Queue) Stream(a *Array, order dtype.Order, emit func(piece []byte) erro
 	if len(q.arrays) == 0 || q.arrays[0] != a || q.scheduler.order.Big != order.Big || order.Fields != nil {
 		q = &Queue{Save: q.Save, arrays: []*Array{a}}
 		q.start(order, 1)
-		defer q.Close()
+		defer q.Close() // in case emit panics
 	}
-	if err := q.next(give); err != nil {
+	err = q.next(give)
+	if err != nil || len(q.arrays) == 0 {
 		q.Close()
-		return err
 	}
-	return nil
+	return err
 }
 
 // next streams the first expected array.
@@ -307,9 +312,4 @@ func (q *Queue) addPart(s *slab, b *batch) error {
 		q.planned++
 	}
 	return src.addTo(b, span{s.pieces[0], from})
-}
-
-// StreamForSave is Stream for a save.
-func (a *Array) StreamForSave(save *scope.Scope, order dtype.Order, emit func(piece []byte) error) error {
-	return (&Queue{Save: save}).Stream(a, order, emit)
 }

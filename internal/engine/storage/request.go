@@ -22,6 +22,7 @@ type Request struct {
 	header  bool // a parser reads, and may stop before the values
 	result  int64
 	fetcher *fetcher
+	window  *window // set by WithFetched
 }
 
 // NewRequest returns the request that all passes of one call start from. They share the
@@ -61,32 +62,40 @@ func (w *window) copyTo(b []byte, f *File, offset int64) bool {
 	return holds
 }
 
-// WithFetched reads e in one request, and serves the call's reads from it while use runs.
+// WithFetched reads e in one request, and calls use with a Request that is served from those bytes.
 // The buffer has the size of the largest extent, so that it can be reused for the others.
-func (r Request) WithFetched(e Extent, largest int64, use func() error) error {
-	f := r.fetcher
+func (r Request) WithFetched(e Extent, largest int64, use func(Request) error) error {
 	if e.file.bypass {
 		largest += directPage
 	}
 	buffer := mem.TakeBuffer(int(largest))
 	defer buffer.Release()
 	w := &window{file: e.file, from: e.from, bytes: buffer.Bytes}
-	if e.file.bypass { // bytes that lie in their pages as they do in the file need not be moved
+	if e.file.bypass { // align the buffer like the file's pages, so that the bytes need no moving
 		w.bytes = w.bytes[(uintptr(e.from)-mem.Address(w.bytes))%directPage:]
 	}
 	w.bytes = w.bytes[:e.Size()]
-	if err := f.fetch(r.Scope, e.file, w.bytes, e.from); err != nil {
+	if err := r.fetcher.fetch(r.Scope, e.file, w.bytes, e.from); err != nil {
 		return fault.InFile(err, e.file.name)
 	}
+	if e.file.remote() { // a large read opens one pass for all its groups, so that pass must find every window
+		r.fetcher.add(w)
+		defer r.fetcher.remove(w)
+	}
+	r.window = w
+	return use(r)
+}
+
+func (f *fetcher) add(w *window) {
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.windows = append(f.windows, w)
-	f.mu.Unlock()
-	defer func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.windows = slices.DeleteFunc(f.windows, func(kept *window) bool { return kept == w })
-	}()
-	return use()
+}
+
+func (f *fetcher) remove(w *window) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.windows = slices.DeleteFunc(f.windows, func(kept *window) bool { return kept == w })
 }
 
 // fetch reads from the file, within the bound on requests in flight. A nil fetcher has no bound.
@@ -100,7 +109,7 @@ func (f *fetcher) fetch(sc *scope.Scope, file *File, b []byte, offset int64) err
 
 // copyTo is window.copyTo for any of f's windows. A nil fetcher has none.
 func (f *fetcher) copyTo(b []byte, file *File, offset int64) bool {
-	if f == nil {
+	if f == nil || !file.remote() {
 		return false
 	}
 	f.mu.RLock()
@@ -113,12 +122,15 @@ type input struct {
 	file    *File
 	scope   *scope.Scope
 	fetcher *fetcher // may be nil
+	window  *window  // may be nil
 
 	aheadUpTo int64 // if not 0, the reads go forward, and may fetch the file up to here early
 	ahead     *window
 }
 
-func (f *File) input(r Request) input { return input{file: f, scope: r.Scope, fetcher: r.fetcher} }
+func (f *File) input(r Request) input {
+	return input{file: f, scope: r.Scope, fetcher: r.fetcher, window: r.window}
+}
 
 // FillFor is Fill on behalf of a request.
 func (f *File) FillFor(r Request, b []byte, offset int64) error {
@@ -128,7 +140,7 @@ func (f *File) FillFor(r Request, b []byte, offset int64) error {
 
 // Fill is File.Fill.
 func (in *input) Fill(b []byte, offset int64) error {
-	if in.ahead.copyTo(b, in.file, offset) || in.fetcher.copyTo(b, in.file, offset) {
+	if in.window.copyTo(b, in.file, offset) || in.ahead.copyTo(b, in.file, offset) || in.fetcher.copyTo(b, in.file, offset) {
 		return nil
 	}
 	if offset+int64(len(b)) >= in.aheadUpTo {

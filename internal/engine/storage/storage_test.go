@@ -112,7 +112,7 @@ func TestFetchedBytesServeOnlyTheReadsInsideThem(t *testing.T) {
 	_, joinsDistant := both.Join(distant.Extent(0, 8), 1<<20)
 	check.Equal(t, []bool{joinsNear, joinsDistant}, []bool{true, false})
 	r, got := NewRequest(scope.Default, false, 0), make([]byte, 8)
-	check.OK(t, r.WithFetched(both, both.Size(), func() error {
+	check.OK(t, r.WithFetched(both, both.Size(), func(r Request) error {
 		check.OK(t, f.Close())
 		check.Fails(t, distant.ReadWhole(got, r), fs.ErrClosed, "f.bin")
 		return near.ReadWhole(got, r)

@@ -31,6 +31,7 @@ type Sink struct {
 	outer    *Sink            // the sink that this one leads to, through a compressor
 	siblings *siblings
 	spool    *spool
+	queue    array.Queue
 
 	replacement *checkpoint.Replacement // nil for a stream, and for one of a save's other files
 	mode        atomicfile.Mode
@@ -44,7 +45,9 @@ const (
 
 // New returns a sink that writes to w.
 func New(w io.Writer, sc *scope.Scope) *Sink {
-	return &Sink{siblings: new(siblings), scope: sc, meter: sc.NewMeter(0), buffered: bufio.NewWriterSize(guarded{w, sc}, bufferSize)}
+	s := &Sink{siblings: new(siblings), scope: sc, meter: sc.NewMeter(0), buffered: bufio.NewWriterSize(guarded{w, sc}, bufferSize)}
+	s.queue.Save = sc
+	return s
 }
 
 // Create returns a sink whose Commit replaces path, and any shards that were
@@ -155,10 +158,14 @@ func (s *Sink) Preallocate(n int64) {
 	}
 }
 
+// ReadAhead says which arrays Stream will be given next, so that they are read together.
+// It replaces any earlier list.
+func (s *Sink) ReadAhead(arrays []*array.Array, order dtype.Order) { s.queue.Expect(arrays, order) }
+
 // Stream writes a's elements in row-major order to w, which is s or leads to
 // it, in bounded pieces, and counts them as progress.
 func (s *Sink) Stream(w io.Writer, a *array.Array, order dtype.Order) error {
-	return a.StreamForSave(s.scope, order, func(piece []byte) error {
+	return s.queue.Stream(a, order, func(piece []byte) error {
 		if err := s.scope.Canceled(); err != nil {
 			return err
 		}
@@ -209,6 +216,7 @@ func (s *Sink) replace(syncFolder bool) error {
 
 // Abort leaves the path as it was. After Commit it does nothing.
 func (s *Sink) Abort() {
+	s.queue.Close()
 	s.spool.remove()
 	s.spool = nil
 	for _, sibling := range s.siblings.sinks {

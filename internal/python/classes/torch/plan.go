@@ -30,6 +30,9 @@ func (b *Block) Size() int64 {
 	return b.elements.Count() / row * ((row + perByte - 1) / perByte)
 }
 
+// Elements returns the array that WriteBlock streams.
+func (b *Block) Elements() *array.Array { return b.elements }
+
 // count returns the size in the units of the storage's class.
 func (b *Block) count() int64 {
 	if b.untyped {
