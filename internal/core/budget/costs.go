@@ -51,6 +51,8 @@ const (
 	ReplaceWork = 512 // making a tensor that replaces an object
 	RevisitWork = 8   // measuring a value again because it is on a cycle
 
-	HashedBytesPerUnit = 16 // hashing is this much faster than a unit for each byte
-	WorkPerInputByte   = 64 // what each byte of a pickle allows; far more than Python's own pickles need
+	KeyVisits          = 64  // how often record may match each key, by different fields and variants
+	KeyBytesPerNode    = 128 // this many bytes of a long key cost as much as a node of the key space
+	HashedBytesPerUnit = 16  // hashing is this much faster than a unit for each byte
+	WorkPerInputByte   = 64  // what each byte of a pickle allows; far more than Python's own pickles need
 )
