@@ -39,7 +39,7 @@ func (f *fill) headerBytes() int64 {
 	return max(0, allocSize(f.made.Type(), f.shape)-f.array.Size())
 }
 
-// allocSize returns the bytes that allocate takes for a t.
+// allocSize returns how many bytes allocate needs for a value of type t.
 func allocSize(t reflect.Type, shape []int) (bytes int64) {
 	count := int64(1)
 	for _, dim := range shape {
@@ -53,7 +53,7 @@ func allocSize(t reflect.Type, shape []int) (bytes int64) {
 }
 
 // allocate gives the slices in v, which is zero, the lengths in shape. Each level is cut
-// from one slice that makeSlice returns. It returns that of the last level, if there is one.
+// from one slice that makeSlice returns. It returns the innermost such slice, if there is one.
 func allocate(v reflect.Value, shape []int, makeSlice func(t reflect.Type, length, capacity int) reflect.Value) (backing reflect.Value) {
 	count := 1
 	t := v.Type()
@@ -70,7 +70,7 @@ func allocate(v reflect.Value, shape []int, makeSlice func(t reflect.Type, lengt
 	return backing
 }
 
-// allocateNumbers is allocate for numbers. It returns their memory, which the caller must fill.
+// allocateNumbers allocates slices of numbers, and returns their memory. It may not be zeroed, so the caller must fill it.
 func allocateNumbers(v reflect.Value, shape []int) []byte {
 	const large = 1 << 16
 	backing := allocate(v, shape, func(t reflect.Type, count, _ int) reflect.Value {
@@ -87,7 +87,7 @@ func allocateNumbers(v reflect.Value, shape []int) []byte {
 	return data
 }
 
-// allocateOver is allocate for numbers that are in data already. Only the headers of rows are new.
+// allocateOver makes the slices in v point into data. Only the headers of rows are new.
 func allocateOver(v reflect.Value, shape []int, data []byte) {
 	allocate(v, shape, func(t reflect.Type, count, _ int) reflect.Value {
 		if _, rank := prepare.Element(t); hasSlice(t.Elem(), rank-1) {

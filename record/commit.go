@@ -42,7 +42,7 @@ func (c *committer) commit() (failures []failure, err error) {
 	if len(failures) > 0 {
 		return failures, nil
 	}
-	for _, to := range c.tensors {
+	for _, to := range c.assignments {
 		v := reflect.ValueOf((*tensor.Tensor)(to.array))
 		if to.dst.Kind() == reflect.Struct {
 			v = v.Elem()
@@ -55,7 +55,7 @@ func (c *committer) commit() (failures []failure, err error) {
 	return nil, nil
 }
 
-// blameField makes a failure of a read's error if that is about an element that does not fit.
+// blameField attributes a read's error to its field if an element was out of range. It returns other errors as they are.
 func (c *committer) blameField(err error) ([]failure, error) {
 	if located, ok := errors.AsType[*fault.Error](err); ok && errors.Is(err, fault.ErrType) {
 		for _, f := range c.fills {
@@ -75,7 +75,7 @@ func (c *committer) read() error {
 		return c.readAndOwn()
 	}
 	// The fields and the tree will hold the same tensors. A later load into those fields must not overwrite the tree.
-	for _, to := range c.tensors {
+	for _, to := range c.assignments {
 		if s := to.array.Storage(); s != nil && to.node.Tensors > 0 {
 			s.Share()
 		}
@@ -126,7 +126,7 @@ func (c *committer) checkAlloc() (int64, error) {
 	if err := array.CheckAlloc(headers, arrays...); err != nil {
 		return 0, err
 	}
-	// Those were the limits of the file. The call may have its own.
+	// That checked the file's limits. The call may have stricter ones.
 	size, err := array.CheckTotal(&c.scope.Limits, headers, arrays)
 	return size, cmp.Or(err, c.scope.CheckAlloc(size))
 }
@@ -159,7 +159,7 @@ func (c *committer) makeViews() error {
 }
 
 // bufferRecords reads into memory the structured arrays of which many columns are wanted,
-// since each column takes a pass over all the records. The fills need reserved bytes besides.
+// since each column takes a pass over all the records. Reserved is the memory that the fills need.
 func (c *committer) bufferRecords(reserved int64) error {
 	const maxPasses = 32
 	columns := map[*storage.Storage][]*fill{}

@@ -8,11 +8,11 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// readAndOwn is read for a file that will be closed. It also brings into memory each tensor that the caller gets.
+// readAndOwn runs the fills, and also loads each tensor that the caller gets, since the file will be closed.
 func (c *committer) readAndOwn() error {
 	whole, apart := c.chooseReads()
 	holders := map[*array.Array]int{}
-	for _, to := range c.tensors {
+	for _, to := range c.assignments {
 		if f, ok := apart[to.array]; ok {
 			if f.node == nil {
 				f.site = to.site
@@ -41,7 +41,7 @@ func (c *committer) readAndOwn() error {
 			f.array.Storage().Share()
 		}
 	}
-	for _, to := range c.tensors {
+	for _, to := range c.assignments {
 		if f := apart[to.array]; f != nil {
 			to.array = f.array
 		}
@@ -58,7 +58,7 @@ func (c *committer) chooseReads() (whole []*array.Array, apart map[*array.Array]
 		inKeptTree[a.Storage()] = true
 	}
 	apart = map[*array.Array]*fill{}
-	for _, views := range groupByStorage(c.tensors) {
+	for _, views := range groupByStorage(c.assignments) {
 		s := views[0].Storage()
 		if inKeptTree[s] {
 			s.Share()

@@ -172,8 +172,13 @@ func (c *customTypes) registered() string { return fmt.Sprintf(" (registered: %v
 
 // mismatchError says that no rule or converter puts the value at n into a field of type t.
 func (c *customTypes) mismatchError(n *node, t reflect.Type) error {
+	element, _ := prepare.Element(t)
+	to, _, _ := prepare.DTypeOf(element)
 	advice := ""
-	switch element, _ := prepare.Element(t); {
+	switch a := n.Array(); {
+	case a != nil && looksLikeHalf(a.DType(), to):
+		return fault.Type("%s does not go into %v, which may be meant to hold bits; use float16.Float16, "+
+			"tensor.BFloat16 or a record.Converter%s", a.DType(), t, c.registered())
 	case t.Kind() == reflect.Interface:
 		advice = "; name its types with record.Variants, or give a record.Converter" + c.registered()
 	case element.PkgPath() != "" && n.Tensors > 0 && n.Scalar() || len(c.converters) > 0:

@@ -143,7 +143,7 @@ func nestDotted(dict *nested.Dict, name string, made map[*nested.Dict]bool) (*ne
 	}
 }
 
-// flatten adds d's values under dotted keys. All levels append to one prefix, so a deep tree makes no string for each.
+// flatten adds d's values under dotted keys. All levels append to one prefix, to avoid a string for each level.
 func (d *draft) flatten(into *nested.Dict, prefix []byte) error {
 	for i, item := range d.items {
 		var err error

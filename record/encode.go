@@ -33,7 +33,7 @@ type encoder struct {
 	depth  int
 	steps  int64
 	drafts map[reference]*draft // nil for a value that is still being encoded
-	alive  []any                // keeps the addresses in drafts from being reused
+	alive  []any                // keeps values alive, so that the addresses in drafts are not reused
 }
 
 // reference identifies a pointer, a map or a slice as one field saves it.

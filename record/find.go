@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record/internal/fields"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
 // finder looks up the keys that fit a field's name, or a map's entries. It changes and reports nothing.
@@ -36,7 +37,7 @@ func (f *finder) path(from *node, path ...string) []*node {
 	return f.search(from, path, func(*node) bool { return false })
 }
 
-// field is path for a field's name. It skips a key that is the exact name of another field.
+// field returns the nodes that fit a field's name best. It skips a key that is the exact name of another field.
 func (f *finder) field(under *node, info *fields.Struct, field *fields.Field) []*node {
 	return f.search(under, field.Path, func(n *node) bool {
 		key := n.KeyBelow(under)
@@ -119,18 +120,18 @@ func fold(name string) string {
 }
 
 // extra follows a path through a hidden extra, such as a module's plain attribute.
-// It finds nothing by a path of entries alone, unless the caller has passed an extra already.
+// A path of ordinary entries finds nothing, unless passed says that an earlier segment was an extra.
 func (f *finder) extra(from *node, path []string, passed bool) []*node {
-	n, err := from.Expanded()
+	n, err := keyspace.Expand(from)
 	if err != nil {
 		return nil
 	}
 	found := f.path(f.meter.unpacked(n), path[0])
 	passed = passed || n != from || len(found) == 0
-	if len(found) == 0 && n.Hidden() != nil {
-		found = f.path(n.Hidden(), path[0])
+	if len(found) == 0 && n.Hidden != nil {
+		found = f.path(n.Hidden, path[0])
 	}
-	if len(found) == 0 && n.RefersToItself(func(name string) bool { return fold(name) == fold(path[0]) }) {
+	if len(found) == 0 && keyspace.RefersToItself(n, func(name string) bool { return fold(name) == fold(path[0]) }) {
 		found = []*node{n}
 	}
 	if len(path) == 1 && passed {
@@ -169,7 +170,7 @@ func (f *finder) entries(n *node, t reflect.Type) (entries []*node) {
 		if fit {
 			entries = append(entries, n)
 		}
-		if isLeaf && (!fit || n.Scalar()) || !fit && !n.IsContainer() {
+		if isLeaf && (!fit || n.Scalar()) || !fit && n.Container == nil {
 			for _, child := range n.Children {
 				collect(child)
 			}
@@ -190,8 +191,8 @@ func (f *finder) entries(n *node, t reflect.Type) (entries []*node) {
 func (f *finder) entryTest(top *node, t reflect.Type) (fits func(*node) bool, isLeaf bool) {
 	rank, numeric := numericRank(t)
 	isNumbers := func(n *node) bool { return n.IsList() && n.Tensors == 0 }
-	isValue := func(n *node) bool { return n.Leaf != nil || n.IsContainer() }
-	isDict := func(n *node) bool { return n.IsContainer() && !n.IsList() }
+	isValue := func(n *node) bool { return n.Leaf != nil || n.Container != nil }
+	isDict := func(n *node) bool { return n.Container != nil && !n.IsList() }
 	switch isStruct := t.Kind() == reflect.Struct; {
 	case f.custom.variants[t] != nil:
 		var tests []func(*node) bool

@@ -24,7 +24,7 @@ type adviser struct {
 	order           []*node        // those nodes, in the file's order
 	near            map[misspelling]*node
 	comparisonsLeft int // of names
-	// matched is set if some key found its field, which a suggested fix must not break.
+	// matched is set if some key already matches a field. A suggested fix must not rename that key.
 	matched bool
 }
 
@@ -33,8 +33,8 @@ type misspelling struct {
 	name  string
 }
 
-func newAdviser(space *keyspace.Space, uses []use, find *finder, meter *meter) *adviser {
-	a := &adviser{space: space, find: find, meter: meter, unused: map[*node]bool{}, comparisonsLeft: 50_000 + 16*len(uses)}
+func newAdviser(space *keyspace.Space, uses []use, find *finder) *adviser {
+	a := &adviser{space: space, find: find, meter: find.meter, unused: map[*node]bool{}, comparisonsLeft: 50_000 + 16*len(uses)}
 	for i, leaf := range space.Leaves {
 		a.matched = a.matched || uses[i].leaf != nil && leaf.Node.Parent != nil
 		for n := leaf.Node; uses[i].leaf == nil && n != nil && !a.unused[n]; n = n.Parent {
@@ -126,7 +126,7 @@ func (a *adviser) extraPrefix(sample [][]string) string {
 		return ""
 	}
 	container := best
-	for container.Parent != nil && (a.matched || !container.IsContainer()) {
+	for container.Parent != nil && (a.matched || container.Container == nil) {
 		container = container.Parent
 	}
 	var fixes []string

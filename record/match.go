@@ -14,19 +14,41 @@ import (
 
 // matcher is the first part of a load. It walks the destination's type beside the
 // keys, notes which keys are used, and hands each value and its field to the placer.
+//
+// The matcher itself chooses the rule for a value, and can undo one that fails.
+// The rules that descend into keys are its four parts, which call match for what they find.
 type matcher struct {
 	find     *finder
 	place    *placer
 	problems *problemList
 	meter    *meter
 	custom   *customTypes
+	uses     usage
 
-	allowMissing, allowUnused, compact bool
+	allowMissing, allowUnused bool
 
-	uses      usage
-	arrays    sharedArrays
-	fallbacks map[visit]bool   // those being followed, which a recursive type would follow for ever
-	chosen    map[visit]choice // without it, variants inside variants take exponential time
+	structs    structMatcher
+	containers containerMatcher
+	variants   variantMatcher
+	objects    objectMatcher
+}
+
+func newMatcher(space *keyspace.Space, s *settings, place *placer, problems *problemList) *matcher {
+	m := &matcher{
+		find:         &finder{root: space.Root, meter: place.meter, custom: &s.custom},
+		place:        place,
+		problems:     problems,
+		meter:        place.meter,
+		custom:       &s.custom,
+		uses:         usage{place.meter, make([]use, 0, len(space.Leaves))},
+		allowMissing: s.allowMissing,
+		allowUnused:  s.allowUnused,
+	}
+	m.structs = structMatcher{matcher: m}
+	m.containers = containerMatcher{matcher: m, compact: s.rules.Compact}
+	m.variants = variantMatcher{matcher: m}
+	m.objects = objectMatcher{matcher: m}
+	return m
 }
 
 // visit is a key matched with a type.
@@ -48,11 +70,11 @@ func (m *matcher) match(n *node, s slot) {
 	}
 }
 
-// settle takes the outcome of a rule. A mismatch goes to the default converter, if there is one.
+// settle handles the error that a rule returned. A mismatch goes to the default converter, if there is one.
 // An error becomes a problem, and its keys count as used, so that one mistake is not reported twice.
 func (m *matcher) settle(n *node, s slot, err error) {
 	if isMismatch(err) {
-		err = m.uses.whole(n, s, m.place.convert(n, s, dispatch.Default))
+		err = m.uses.whole(n, s, m.place.user.convert(n, s, dispatch.Default))
 	}
 	if isMismatch(err) {
 		err = m.custom.mismatchError(n, s.v.Type())
@@ -70,7 +92,7 @@ func (m *matcher) dispatch(n *node, s slot) error {
 	case s.hops > maxHops:
 		return errEndlessType(t)
 	case n.IsAlias():
-		expanded, err := n.Expanded()
+		expanded, err := keyspace.Expand(n)
 		if err == nil {
 			m.uses.add(n, s)
 			m.match(expanded, s)
@@ -78,21 +100,21 @@ func (m *matcher) dispatch(n *node, s slot) error {
 		return err
 	case isNone(n, t):
 		return m.uses.whole(n, s, m.place.none(n, s, m.allowMissing))
-	case m.place.wouldWriteToView(n, s.v):
+	case wouldWriteToView(n, s.v, m.custom):
 		m.place.replace(s, func(made slot) { m.match(n, made) })
 		return nil
 	}
-	if err := m.uses.whole(n, s, m.place.byUser(n, s)); !isMismatch(err) {
+	if err := m.uses.whole(n, s, m.place.user.fill(n, s)); !isMismatch(err) {
 		return err
 	}
-	if err := m.matchObject(n, s); !isMismatch(err) {
+	if err := m.objects.matchObject(n, s); !isMismatch(err) {
 		return err
 	}
 	switch kind := t.Kind(); {
 	case isTensorType(t):
-		return m.uses.each(n, s, m.place.tensor(n, s))
+		return m.uses.each(n, s, m.place.tensors.tensor(n, s))
 	case kind == reflect.Interface && m.custom.variants[t] != nil:
-		return m.matchVariant(n, s)
+		return m.variants.matchVariant(n, s)
 	case kind == reflect.Interface && holdsStruct(s.v.Elem()):
 		m.match(n, m.place.deref(slot{v: s.v.Elem(), at: s.at, layout: s.layout, hops: s.hops}))
 	case kind == reflect.Interface, isTreeType(t):
@@ -100,8 +122,8 @@ func (m *matcher) dispatch(n *node, s slot) error {
 	case kind == reflect.Pointer:
 		m.match(n, m.place.deref(s))
 	case n.Tensors == 0 && s.layout == nil && hasJSONMethod(t):
-		// A save by the built-in rules may have written a form that the method does not read.
-		refused, err := m.place.json(n, s)
+		// If the method cannot read this form of value, try the built-in rules, since a save may have used them.
+		refused, err := m.place.user.json(n, s)
 		if err == nil || refused || len(m.attempt(n, s, m.matchBuiltIn)) > 0 {
 			return m.uses.whole(n, s, err)
 		}
@@ -115,26 +137,26 @@ func (m *matcher) dispatch(n *node, s slot) error {
 func (m *matcher) matchBuiltIn(n *node, s slot) error {
 	t := s.v.Type()
 	if takesColumns(n, t) {
-		return m.attemptOrDefault(n, s, m.matchStructured)
+		return m.attemptOrDefault(n, s, m.objects.matchStructured)
 	}
-	if err := m.uses.each(n, s, m.place.elements(n, s)); !isMismatch(err) {
+	if err := m.uses.each(n, s, m.place.tensors.elements(n, s)); !isMismatch(err) {
 		return err
 	}
 	switch {
 	case takesTextAsLists(n, t):
-		return m.attemptOrDefault(n, s, m.matchTextAsLists)
+		return m.attemptOrDefault(n, s, m.objects.matchTextAsLists)
 	case isOpaqueObject(n):
 		return errMismatch
 	case t.Kind() == reflect.Struct && t != bigIntType:
-		return m.matchStruct(n, s)
+		return m.structs.matchStruct(n, s)
 	case t.Kind() != reflect.Map && !isListType(t):
 		return m.uses.each(n, s, m.place.scalar(n, s))
 	case !m.enter(n, s):
 		return errMismatch
 	case t.Kind() == reflect.Map:
-		return m.matchMap(n, s)
+		return m.containers.matchMap(n, s)
 	}
-	return m.matchList(n, s)
+	return m.containers.matchList(n, s)
 }
 
 // enter reports whether n has keys or items to match. An empty or a packed container counts as used.
@@ -149,9 +171,9 @@ func (m *matcher) enter(n *node, s slot) bool {
 // trial runs match, and returns the problems and the uses that it added.
 // Undo takes those back, and all that it planned.
 func (m *matcher) trial(match func()) (problems []problem, uses []use, undo func()) {
-	plan, list, used := m.place.plan, *m.problems, m.uses
+	plan, list, used := *m.place.plan, *m.problems, m.uses
 	match()
-	undo = func() { m.place.plan, *m.problems, m.uses = plan, list, used }
+	undo = func() { *m.place.plan, *m.problems, m.uses = plan, list, used }
 	return m.problems.problems[len(list.problems):], m.uses.list[len(used.list):], undo
 }
 
@@ -170,7 +192,7 @@ func (m *matcher) attemptOrDefault(n *node, s slot, rule func(*node, slot) error
 	if len(problems) == 0 {
 		return nil
 	}
-	if err := m.place.convert(n, s, dispatch.Default); !isMismatch(err) {
+	if err := m.place.user.convert(n, s, dispatch.Default); !isMismatch(err) {
 		return m.uses.whole(n, s, err)
 	}
 	m.problems.problems = append(m.problems.problems, problems...)
@@ -237,7 +259,7 @@ func (u *usage) addAll(n *node, s slot, whole bool) {
 	}
 }
 
-// each takes the outcome of placing n's leaves in s, and marks them as used if that worked.
+// each marks n's leaves as used by s, unless placing them failed with err. It returns err.
 func (u *usage) each(n *node, s slot, err error) error {
 	if err == nil {
 		u.addAll(n, s, false)
@@ -245,7 +267,7 @@ func (u *usage) each(n *node, s slot, err error) error {
 	return err
 }
 
-// whole is each for a field that takes n as one value, inside which duplicate keys do no harm.
+// whole does the same for a field that takes n as one value. Duplicate keys inside that value are allowed.
 func (u *usage) whole(n *node, s slot, err error) error {
 	if err == nil {
 		u.addAll(n, s, true)

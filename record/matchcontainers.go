@@ -14,8 +14,14 @@ import (
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
+// containerMatcher finds the entries of maps, and the items of slices and arrays.
+type containerMatcher struct {
+	*matcher
+	compact bool // gaps in the indexes are closed
+}
+
 // matchMap adds to a map. An entry that it already has is filled as a field would be.
-func (m *matcher) matchMap(n *node, s slot) error {
+func (m *containerMatcher) matchMap(n *node, s slot) error {
 	t := s.v.Type()
 	n = m.meter.unpacked(n)
 	entries, err := m.mapEntries(n, s)
@@ -54,14 +60,14 @@ func (m *matcher) matchMap(n *node, s slot) error {
 }
 
 // mapEntries returns the nodes below n that become the entries of the map s.
-func (m *matcher) mapEntries(n *node, s slot) ([]*node, error) {
+func (m *containerMatcher) mapEntries(n *node, s slot) ([]*node, error) {
 	t := s.v.Type()
 	if t.Key().Kind() != reflect.String && !hasMethods(t.Key(), textUnmarshalerType) {
 		return n.Children, nil
 	}
-	// As one namespace, a config's {"a": {...}, "a.b": {...}} would be a single entry.
-	if n.HasOverlappingKeys() {
-		entries, err := n.SeparateEntries(m.meter.scope)
+	// Splitting keys at dots would merge a config's {"a": {...}, "a.b": {...}} into one entry.
+	if keyspace.HasOverlappingKeys(n) {
+		entries, err := keyspace.SeparateEntries(n, m.meter.scope)
 		mixesFlatKeys := t.Elem().Kind() != reflect.Interface && slices.ContainsFunc(entries, (*node).Scalar)
 		if !mixesFlatKeys {
 			return entries, m.uses.whole(n, s, err)
@@ -103,7 +109,7 @@ func parseInteger(name string) any {
 }
 
 // matchList fills a slice or an array from numeric segments.
-func (m *matcher) matchList(n *node, s slot) error {
+func (m *containerMatcher) matchList(n *node, s slot) error {
 	items, packed := n.Packed()
 	children := n.Numbered()
 	length := len(items) + len(children) // a packed list has no children
@@ -143,7 +149,7 @@ func mayBeOnlyItem(n *node, list reflect.Value) bool {
 }
 
 // matchOnlyItem fills the one struct of s from n, which must have a key for it.
-func (m *matcher) matchOnlyItem(n *node, s slot) error {
+func (m *containerMatcher) matchOnlyItem(n *node, s slot) error {
 	list := s.v
 	if list.Len() == 0 {
 		list = reflect.MakeSlice(list.Type(), 1, 1)
@@ -156,7 +162,7 @@ func (m *matcher) matchOnlyItem(n *node, s slot) error {
 }
 
 // matchPacked fills s from a list of scalars. It stops at the first problem, since a list may have millions.
-func (m *matcher) matchPacked(n *node, items []any, s slot) {
+func (m *containerMatcher) matchPacked(n *node, items []any, s slot) {
 	m.meter.workLeft -= int64(len(items))
 	element := s.v.Type().Elem()
 	direct := s.fresh && s.layout == nil && element.PkgPath() == "" && !m.custom.converts(element)
@@ -172,7 +178,7 @@ func (m *matcher) matchPacked(n *node, items []any, s slot) {
 
 // matchLayers fills in place a list that has a length already and gets tensors, such as a model's layers.
 // Its indexes are like a struct's fields: one may be missing, and those past its end are unused.
-func (m *matcher) matchLayers(n *node, children []*node, s slot) error {
+func (m *containerMatcher) matchLayers(n *node, children []*node, s slot) error {
 	if err := checkNoGap(children); err != nil {
 		if last, ok := keyspace.Number(children[len(children)-1].Name); !m.allowMissing || !ok || last >= s.v.Len() {
 			return err
@@ -186,7 +192,7 @@ func (m *matcher) matchLayers(n *node, children []*node, s slot) error {
 		item := s.element(s.v.Index(i), name, s.fresh && s.v.Kind() == reflect.Array)
 		child := n.Child(name)
 		if child == nil {
-			m.missingField(missingKey{n, []string{name}}, item)
+			m.structs.missingField(missingKey{n, []string{name}}, item)
 			continue
 		}
 		if s.v.Kind() == reflect.Slice {

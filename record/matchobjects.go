@@ -11,24 +11,29 @@ import (
 	"github.com/tensorio/tensorio/internal/python/everyday"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/record/internal/keyspace"
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// This file matches the values that stand for another value: a Python object for a string, a number
+// objectMatcher matches the values that stand for another value: a Python object for a string, a number
 // or a tuple, a sparse matrix for a tensor, a text tensor for lists, a structured array for its columns.
+type objectMatcher struct {
+	*matcher
+	arrays map[arrayID]*tensor.Tensor
+}
 
-// standIn returns a node that has n's key but holds value. N counts as used.
-func (m *matcher) standIn(n *node, s slot, value any) (*node, error) {
-	in, cost, err := n.StandIn(value, m.meter.scope)
+// standIn returns a node that has n's key but holds value, and marks n as used.
+func (m *objectMatcher) standIn(n *node, s slot, value any) (*node, error) {
+	in, cost, err := keyspace.StandIn(n, value, m.meter.scope)
 	m.meter.workLeft -= cost
 	if err != nil {
-		m.meter.workLeft = -1 // or each use of a shared value would run into the limit again
+		m.meter.workLeft = -1 // stop the load, or each use of a shared value would repeat the work
 	}
 	return in, m.uses.each(n, s, err)
 }
 
 // matchAs matches s with value in place of what n holds.
-func (m *matcher) matchAs(n *node, s slot, value any) error {
+func (m *objectMatcher) matchAs(n *node, s slot, value any) error {
 	in, err := m.standIn(n, s, value)
 	if err == nil {
 		m.match(in, s)
@@ -37,7 +42,7 @@ func (m *matcher) matchAs(n *node, s slot, value any) error {
 }
 
 // matchObject fills s from the simpler value that a Python object stands for.
-func (m *matcher) matchObject(n *node, s slot) error {
+func (m *objectMatcher) matchObject(n *node, s slot) error {
 	t := s.v.Type()
 	if t.Kind() == reflect.Interface || t.Kind() == reflect.Pointer && t != tensorType || isTreeType(t) {
 		return errMismatch
@@ -56,7 +61,7 @@ func (m *matcher) matchObject(n *node, s slot) error {
 	if o == nil {
 		return errMismatch
 	}
-	if err := m.uses.each(n, s, m.place.date(o, s)); !isMismatch(err) {
+	if err := m.uses.each(n, s, m.place.user.date(o, s)); !isMismatch(err) {
 		return err
 	}
 	switch rule := m.objectRule(o, n, s); {
@@ -71,7 +76,7 @@ func (m *matcher) matchObject(n *node, s slot) error {
 }
 
 // objectRule returns the rule that fills s from o's simpler value, or nil if none suits s.
-func (m *matcher) objectRule(o *nested.Object, n *node, s slot) func(*node, slot) error {
+func (m *objectMatcher) objectRule(o *nested.Object, n *node, s slot) func(*node, slot) error {
 	t := s.v.Type()
 	if items, isTuple := everyday.Tuple(o); isTuple {
 		switch {
@@ -90,7 +95,7 @@ func (m *matcher) objectRule(o *nested.Object, n *node, s slot) func(*node, slot
 	if _, isText := value.(string); !ok || isText && !takesText(t) {
 		return nil
 	}
-	value = m.arrays.dedupe(o, value)
+	value = m.dedupe(o, value)
 	return func(n *node, s slot) (err error) {
 		if !isListType(t) {
 			return m.matchAs(n, s, value)
@@ -101,7 +106,7 @@ func (m *matcher) objectRule(o *nested.Object, n *node, s slot) func(*node, slot
 }
 
 // matchByPosition fills a struct from a namedtuple, whose names are not in the file.
-func (m *matcher) matchByPosition(n *node, s slot, items nested.Tuple) (err error) {
+func (m *objectMatcher) matchByPosition(n *node, s slot, items nested.Tuple) (err error) {
 	if info, _ := structs.Of(s.v.Type()); len(info.Fields) != len(items) {
 		return fault.Shape("%s has %d items, which go by position, but %v has %d fields", describe(n), len(items), s.v.Type(), len(info.Fields))
 	}
@@ -112,7 +117,7 @@ func (m *matcher) matchByPosition(n *node, s slot, items nested.Tuple) (err erro
 	if err != nil {
 		return err
 	}
-	return m.matchFields(missingKey{under: m.meter.unpacked(n)}, s, true)
+	return m.structs.matchFields(missingKey{under: m.meter.unpacked(n)}, s, true)
 }
 
 // objectAt returns the object at n, or nil.
@@ -148,27 +153,26 @@ func mayBeSparse(n *node) bool {
 	return n.Child("_shape") != nil || n.Tensors > 1 && n.Child("data") != nil && n.Child("shape") != nil
 }
 
-// sharedArrays gives one tensor to the array.array objects that have the same bytes,
-// so that the limit on expansion counts them as copies.
-type sharedArrays map[arrayID]*tensor.Tensor
-
+// arrayID identifies the bytes and the format of an array.array.
 type arrayID struct {
 	first  *byte
 	size   int
 	format any
 }
 
-func (shared *sharedArrays) dedupe(o *nested.Object, value any) any {
+// dedupe gives one tensor to the array.array objects that have the same bytes,
+// so that the limit on expansion counts them as copies.
+func (m *objectMatcher) dedupe(o *nested.Object, value any) any {
 	t, ok := value.(*tensor.Tensor)
 	if !ok || t.Len() == 0 {
 		return value
 	}
 	data, _ := o.Args[len(o.Args)-1].([]byte)
 	id := arrayID{&data[0], len(data), o.Args[len(o.Args)-2]}
-	if (*shared)[id] == nil {
-		put(shared, id, t)
+	if m.arrays[id] == nil {
+		put(&m.arrays, id, t)
 	}
-	return (*shared)[id]
+	return m.arrays[id]
 }
 
 // takesTextAsLists reports whether n is a text tensor with axes, and t is lists.
@@ -178,7 +182,7 @@ func takesTextAsLists(n *node, t reflect.Type) bool {
 	return a != nil && isListType(t) && a.DType().Kind() == dtype.Text && len(a.Shape()) > 0 && !slices.Contains(a.Shape()[1:], 0)
 }
 
-func (m *matcher) matchTextAsLists(n *node, s slot) error {
+func (m *objectMatcher) matchTextAsLists(n *node, s slot) error {
 	a := n.Array()
 	if err := m.meter.reserveCopy(saturate.Mul(a.Count(), budget.Item*int64(len(a.Shape())))); err != nil {
 		return err
@@ -213,7 +217,7 @@ func takesColumns(n *node, t reflect.Type) bool {
 }
 
 // matchStructured matches s with a dict of the array's columns, and notes those that no field takes.
-func (m *matcher) matchStructured(n *node, s slot) error {
+func (m *objectMatcher) matchStructured(n *node, s slot) error {
 	a, err := applyLayout(n.Array(), s.layout)
 	if err != nil {
 		return err
@@ -222,12 +226,12 @@ func (m *matcher) matchStructured(n *node, s slot) error {
 	match := func(columns *node) { m.match(columns, s) }
 	if isListType(s.v.Type()) {
 		var spread func([]reflect.Value)
-		if a, spread, err = m.place.rows(a, s); err != nil {
+		if a, spread, err = m.place.tensors.rows(a, s); err != nil {
 			return err
 		}
 		match = func(columns *node) { spread(m.matchColumns(columns, s)) }
 	}
-	dict, err := m.place.columns(a, site{n, s.at})
+	dict, err := m.place.tensors.columns(a, site{n, s.at})
 	if err != nil {
 		return err
 	}
@@ -241,7 +245,7 @@ func (m *matcher) matchStructured(n *node, s slot) error {
 }
 
 // matchColumns returns, for each field of the structs in rows, the slice that will hold its column, if it has one.
-func (m *matcher) matchColumns(columns *node, rows slot) []reflect.Value {
+func (m *objectMatcher) matchColumns(columns *node, rows slot) []reflect.Value {
 	row, _ := prepare.Element(rows.v.Type())
 	info, _ := structs.Of(row)
 	values := make([]reflect.Value, len(info.Fields))
@@ -252,14 +256,14 @@ func (m *matcher) matchColumns(columns *node, rows slot) []reflect.Value {
 			found = m.find.path(columns, f.Fallback...)
 		}
 		if len(found) == 0 {
-			m.missingField(m.find.extend(missingKey{under: columns}, f.Saved), s)
+			m.structs.missingField(m.find.extend(missingKey{under: columns}, f.Saved), s)
 			continue
 		}
 		values[i] = s.v
 		_, behindPointer := reflect.Zero(row).FieldByIndexErr(f.Index)
 		switch a := found[0].Array(); {
 		case len(found) > 1:
-			m.ambiguous(found, s)
+			m.structs.ambiguous(found, s)
 		case a == nil, behindPointer != nil, f.Layout != nil:
 			m.settle(found[0], s, fault.Type("a field of a row must match a single column; it cannot be behind an embedded pointer, or have a shape or axes in its tag"))
 		case !isListType(f.Type) && a.Count() != int64(a.Shape()[0]):

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
@@ -12,7 +11,13 @@ import (
 	"github.com/tensorio/tensorio/record/internal/fields"
 )
 
-func (m *matcher) matchStruct(n *node, s slot) error {
+// structMatcher finds a key for each field of a struct.
+type structMatcher struct {
+	*matcher
+	fallbacks map[visit]bool // those being followed, so that a recursive type does not follow one for ever
+}
+
+func (m *structMatcher) matchStruct(n *node, s slot) error {
 	t := s.v.Type()
 	switch info, err := structs.Of(t); {
 	case n.Scalar() && len(n.Children) == 0 && isWrapper(t):
@@ -29,7 +34,7 @@ func (m *matcher) matchStruct(n *node, s slot) error {
 
 // matchFields looks for each field of s under where.under, by its name or else by its position.
 // If where.rest is set, the struct's own key is missing, and only fallbacks can be found.
-func (m *matcher) matchFields(where missingKey, s slot, byPosition bool) error {
+func (m *structMatcher) matchFields(where missingKey, s slot, byPosition bool) error {
 	info, err := structs.Of(s.v.Type())
 	if err != nil {
 		return err
@@ -70,7 +75,7 @@ func (m *matcher) matchFields(where missingKey, s slot, byPosition bool) error {
 }
 
 // keysFor returns the keys that fit a field best: by its name, then by its fallback, then among the hidden extras.
-func (m *matcher) keysFor(where missingKey, info *fields.Struct, f *fields.Field, s slot) (found []*node, isFallback bool) {
+func (m *structMatcher) keysFor(where missingKey, info *fields.Struct, f *fields.Field, s slot) (found []*node, isFallback bool) {
 	exists := where.rest == nil
 	if exists {
 		found = m.find.field(where.under, info, f)
@@ -87,7 +92,7 @@ func (m *matcher) keysFor(where missingKey, info *fields.Struct, f *fields.Field
 		return found, isFallback
 	}
 	// A field that may be missing takes only an extra that fits it. An nn.Identity counts as no layer.
-	if o, _ := found[0].Container().(*nested.Object); len(found) > 1 || o != nil && o.IsModule() && found[0].Tensors == 0 {
+	if o, _ := found[0].Container.(*nested.Object); len(found) > 1 || o != nil && o.IsModule() && found[0].Tensors == 0 {
 		return nil, false
 	}
 	problems, _, undo := m.trial(func() { m.match(found[0], s.inside(newValue(f.Type), true)) })
@@ -100,7 +105,7 @@ func (m *matcher) keysFor(where missingKey, info *fields.Struct, f *fields.Field
 
 // missingField reports a field that has no key. For a struct it reports each of
 // its fields instead, since those may be optional or have fallbacks.
-func (m *matcher) missingField(where missingKey, s slot) {
+func (m *structMatcher) missingField(where missingKey, s slot) {
 	if t := s.v.Type(); t.Kind() == reflect.Struct && !s.optional && !structs.Opaque(t) && !m.custom.converts(t) {
 		if info, err := structs.Of(t); err != nil || len(info.Fields) > 0 || t.NumField() == 0 {
 			m.settle(where.under, s, m.matchFields(where, s, false))
@@ -110,101 +115,11 @@ func (m *matcher) missingField(where missingKey, s slot) {
 	m.problems.missing(where, s.at, s.optional || m.allowMissing)
 }
 
-func (m *matcher) ambiguous(found []*node, s slot) {
+func (m *structMatcher) ambiguous(found []*node, s slot) {
 	keys := make([]string, len(found))
 	for i, n := range found {
 		keys[i] = fault.Quote(n.Key())
 		m.uses.addAll(n, s, false)
 	}
 	m.settle(found[0], s, fault.New(fault.ErrAmbiguous, "%s fit equally well; give the field a tag with the exact key", strings.Join(keys, " and ")))
-}
-
-// choice is the variant that fits a key, or why there is none.
-type choice struct {
-	t   reflect.Type
-	err error
-}
-
-func (m *matcher) matchVariant(n *node, s slot) error {
-	at := visit{n, s.v.Type()}
-	if _, known := m.chosen[at]; !known {
-		put(&m.chosen, at, choice{err: errEndlessType(at.t)}) // for a variant that leads back here
-		m.chosen[at] = m.chooseVariant(n, s)
-	}
-	c := m.chosen[at]
-	if c.err != nil {
-		return c.err
-	}
-	v := newValue(c.t)
-	if held := s.v.Elem(); held.IsValid() && held.Type() == c.t {
-		v.Set(held)
-	}
-	m.match(n, s.inside(v, true))
-	m.place.setLater(s.v, v)
-	return nil
-}
-
-// chooseVariant tries each variant of s, with every field required, and returns the one that fits best.
-func (m *matcher) chooseVariant(n *node, s slot) choice {
-	defer func(allowed bool) { m.allowMissing = allowed }(m.allowMissing)
-	m.allowMissing = false
-	var best []reflect.Type
-	var reasons []string
-	least := lacksKeys
-	for _, t := range m.custom.variants[s.v.Type()] {
-		problems, uses, undo := m.trial(func() { m.match(n, s.inside(newValue(t), true)) })
-		rank, reason := rateVariant(n, problems, uses)
-		undo()
-		if rank < least {
-			least = rank
-			best = nil
-		}
-		reasons = append(reasons, fmt.Sprintf("%v %s", t, reason))
-		if rank == least && !slices.Contains(best, t) {
-			best = append(best, t)
-		}
-	}
-	switch {
-	case least == lacksKeys, least == leavesTensors && !m.allowUnused, least == wrongValues && len(best) > 1:
-		return choice{err: fault.Type("no variant of %v fits: %s", s.v.Type(), strings.Join(reasons, "; "))}
-	case len(best) > 1:
-		return choice{err: fault.New(fault.ErrAmbiguous, "the variants %v of %v fit equally well", best, s.v.Type())}
-	}
-	return choice{t: best[0]}
-}
-
-// misfit ranks how badly a variant fits the keys, best first.
-type misfit int
-
-const (
-	perfect misfit = iota
-	leavesValues
-	wrongValues
-	leavesTensors
-	lacksKeys
-)
-
-// rateVariant ranks a variant by the problems and the uses of its trial at n.
-func rateVariant(n *node, problems []problem, uses []use) (rank misfit, reason string) {
-	if i := slices.IndexFunc(problems, func(p problem) bool { return p.Kind == Missing }); i >= 0 {
-		return lacksKeys, "lacks the key " + fault.Quote(problems[i].Key)
-	}
-	used := map[int]bool{}
-	for _, u := range uses {
-		used[u.leaf.Index] = true
-	}
-	for leaf := range n.All() {
-		if leaf.Index < 0 || used[leaf.Index] {
-			continue
-		}
-		if mustBeUsed(leaf) {
-			return leavesTensors, "has no field for " + fault.Quote(leaf.Node.Key())
-		}
-		rank = leavesValues
-	}
-	if len(problems) > 0 {
-		// Truncated, or the reasons of nested variants would double at each level.
-		return wrongValues, fmt.Sprintf("fails at %s: %.200s", fault.Quote(problems[0].Key), problems[0].Err)
-	}
-	return rank, "fits"
 }

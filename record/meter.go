@@ -13,7 +13,7 @@ import (
 )
 
 // meter counts the work and the memory of one load against its limits.
-// Its first error is final, so a caller may leave it for the next visit to find.
+// It keeps its first error, and the next visit stops on it, so a caller need not check each one.
 type meter struct {
 	scope     *scope.Scope
 	treeBytes int64
@@ -41,7 +41,7 @@ func (m *meter) reserve(bytes int64) error {
 	return m.fail(cmp.Or(m.scope.Reserve(bytes), m.scope.Poll(m.steps)))
 }
 
-// reserveCopy is reserve for a copy of a value, which the tree may refer to many times.
+// reserveCopy reserves memory for a copy of a value. It also limits the total, since the tree may refer to one value many times.
 func (m *meter) reserveCopy(bytes int64) error {
 	m.copiedBytes = saturate.Add(m.copiedBytes, bytes)
 	if err := m.fail(m.scope.Limits.CheckCopies(m.copiedBytes, m.treeBytes)); err != nil {
@@ -74,7 +74,7 @@ func (m *meter) visit(n *node) bool {
 	return m.fail(err) == nil && m.reserve(budget.Placement+a.Footprint()) == nil
 }
 
-// unpacked is n.Unpacked within the limits.
+// unpacked gives a packed list a child for each item, if the limits allow. It returns any other node as it is.
 func (m *meter) unpacked(n *node) *node {
 	items, _ := n.Packed()
 	if len(items) == 0 {

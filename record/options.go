@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -49,6 +50,13 @@ func newSettings(c call, opts []Option) (*settings, error) {
 
 func (s *settings) fail(err error) { s.err = errors.Join(s.err, err) }
 
+func (s *settings) addRule(list *[]keyspace.Rule, rule keyspace.Rule, err error) {
+	*list = append(*list, rule)
+	if err != nil {
+		s.fail(fmt.Errorf("%s: %w", rule.Call, err))
+	}
+}
+
 // call is the name of a function that takes options.
 type call string
 
@@ -65,6 +73,9 @@ const (
 // Options that only permit or describe something, such as AllowUnused, suit every call.
 func (s *settings) checkOptions(c call) error {
 	keys := &s.rules
+	if rules := slices.Concat(keys.Remaps, keys.Keeps, keys.Drops); c == convertCall && len(rules) > 0 {
+		return errInapplicable(rules[0].Call, c)
+	}
 	for _, option := range []struct {
 		name      string
 		given     bool
@@ -77,13 +88,16 @@ func (s *settings) checkOptions(c call) error {
 		{"CastFloats", s.castFloats != "", []call{selectCall, convertCall}},
 		{"TopLevelKey", keys.TopLevelKey != "", []call{convertCall}},
 		{"CompactIndexes", keys.Compact, []call{convertCall}},
-		{keys.First(), keys.First() != "", []call{convertCall}},
 	} {
 		if option.given && slices.Contains(option.refusedBy, c) {
-			return fault.Unsupported("record.%s does not apply to record.%s", option.name, c)
+			return errInapplicable(option.name, c)
 		}
 	}
 	return nil
+}
+
+func errInapplicable(option string, c call) error {
+	return fault.Unsupported("record.%s does not apply to record.%s", option, c)
 }
 
 // With passes options to the file's codec, such as codec.FS or codec.Context.
@@ -110,27 +124,22 @@ func TopLevelKey(key string) Option { return func(s *settings) { s.rules.TopLeve
 // Rules run in the order given, each on the result of the last. In a save they
 // run on the struct's keys.
 func Remap(pattern, replacement string) Option {
-	return withRule(keyspace.NewRule("Remap", pattern, replacement))
+	rule, err := keyspace.NewRule("Remap", pattern, replacement)
+	return func(s *settings) { s.addRule(&s.rules.Remaps, rule, err) }
 }
 
 // Keep ignores all keys but those that match this regular expression, or that of
 // another Keep. It sees the keys after [Remap]. A Keep that matches no key is an error.
 func Keep(pattern string) Option {
 	rule, err := keyspace.NewRule("Keep", pattern)
-	return func(s *settings) {
-		s.rules.Keeps = append(s.rules.Keeps, rule)
-		s.fail(err)
-	}
+	return func(s *settings) { s.addRule(&s.rules.Keeps, rule, err) }
 }
 
 // Drop ignores the keys that match a regular expression, even those that [Keep]
 // keeps. It sees the keys after [Remap].
 func Drop(pattern string) Option {
 	rule, err := keyspace.NewRule("Drop", pattern)
-	return func(s *settings) {
-		s.rules.Drops = append(s.rules.Drops, rule)
-		s.fail(err)
-	}
+	return func(s *settings) { s.addRule(&s.rules.Drops, rule, err) }
 }
 
 // CompactIndexes renumbers from 0, in numeric order and at every level, the

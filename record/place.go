@@ -19,14 +19,19 @@ import (
 // placer is the second part of a load. Given a value and the field that it matched, it checks
 // that the value fits, and adds to the plan the steps that put it there. It reads no tensor
 // and changes no field. Its rules return errMismatch for a value that they do not apply to.
+//
+// The placer itself handles pointers, containers and scalars.
 type placer struct {
-	plan
-	meter  *meter
-	custom *customTypes
+	*plan
+	meter   *meter
+	tensors *tensorPlacer
+	user    *userPlacer
+}
 
-	castFloats         dtype.Type
-	exactDTypes, share bool
-	closes             bool // the file will be closed, so no result may depend on it
+func newPlacer(s *settings, meter *meter, closes bool) *placer {
+	steps := new(plan)
+	tensors := &tensorPlacer{steps, meter, &s.custom, s.castFloats, s.exactDTypes, s.share, closes}
+	return &placer{steps, meter, tensors, &userPlacer{steps, meter, &s.custom, tensors}}
 }
 
 // deref returns the slot that s points to, which is new if s is nil.
@@ -43,7 +48,7 @@ func (p *placer) deref(s slot) slot {
 	return s.inside(made.Elem(), true)
 }
 
-// replace has fill work on a new value, which then replaces what s holds.
+// replace calls fill with a new value, which then replaces what s holds.
 func (p *placer) replace(s slot, fill func(made slot)) {
 	made := s.inside(newValue(s.v.Type()), true)
 	fill(made)
@@ -114,7 +119,7 @@ func (p *placer) none(n *node, s slot, allowMissing bool) error {
 		p.set(s, reflect.Zero(t))
 		return nil
 	}
-	if err := p.byUser(n, s); !isMismatch(err) {
+	if err := p.user.fill(n, s); !isMismatch(err) {
 		return err
 	}
 	if allowMissing {
@@ -126,8 +131,8 @@ func (p *placer) none(n *node, s slot, allowMissing bool) error {
 // tree assigns the tree's own value. Only CastFloats makes it copy the containers.
 func (p *placer) tree(n *node, s slot) error {
 	tree, err := n.Value()
-	if _, isTensor := tree.(*tensor.Tensor); err == nil && p.castFloats != "" && n.Tensors > 0 && !isTensor {
-		tree, err = p.castTree(tree, site{n, s.at})
+	if _, isTensor := tree.(*tensor.Tensor); err == nil && p.tensors.castFloats != "" && n.Tensors > 0 && !isTensor {
+		tree, err = p.tensors.castTree(tree, site{n, s.at})
 	}
 	v := reflect.ValueOf(tree)
 	if v.Kind() == reflect.Pointer && v.Type().Elem() == s.v.Type() {
@@ -139,7 +144,7 @@ func (p *placer) tree(n *node, s slot) error {
 	case !v.IsValid() || !v.Type().AssignableTo(s.v.Type()):
 		return errMismatch
 	case v.Type() == tensorType:
-		return p.tensor(n, s)
+		return p.tensors.tensor(n, s)
 	}
 	p.kept = append(p.kept, tree)
 	p.set(s, v)

@@ -19,8 +19,16 @@ import (
 	"github.com/tensorio/tensorio/textfile"
 )
 
-// byUser has a converter, UnmarshalTree or UnmarshalText fill s.
-func (p *placer) byUser(n *node, s slot) error {
+// userPlacer plans the calls of the user's converters and Unmarshal methods.
+type userPlacer struct {
+	*plan
+	meter   *meter
+	custom  *customTypes
+	tensors *tensorPlacer
+}
+
+// fill fills s with a converter, UnmarshalTree or UnmarshalText.
+func (p *userPlacer) fill(n *node, s slot) error {
 	if err := p.convert(n, s, customFit); !isMismatch(err) {
 		return err
 	}
@@ -40,8 +48,8 @@ func (p *placer) byUser(n *node, s slot) error {
 	return errMismatch
 }
 
-// text has UnmarshalText fill s.
-func (p *placer) text(text string, s slot) error {
+// text fills s with UnmarshalText.
+func (p *userPlacer) text(text string, s slot) error {
 	v := newValue(s.v.Type())
 	self, ok := receiver[encoding.TextUnmarshaler](v)
 	if !ok {
@@ -55,13 +63,13 @@ func (p *placer) text(text string, s slot) error {
 }
 
 // date gives one of Python's dates or times to UnmarshalText.
-func (p *placer) date(o *nested.Object, s slot) error {
+func (p *userPlacer) date(o *nested.Object, s slot) error {
 	date, kind, ok := pytime.Time(o)
 	if !ok {
 		return errMismatch
 	}
 	err := p.text(pytime.Format(date, kind), s)
-	// A time.Time insists on an hour and a zone.
+	// A time.Time needs a time of day and a zone, so try RFC 3339 too.
 	if err != nil && p.text(date.Format(time.RFC3339Nano), s) != nil {
 		return err
 	}
@@ -71,8 +79,8 @@ func (p *placer) date(o *nested.Object, s slot) error {
 	return nil
 }
 
-// convert has a converter fill s, if one fits at least that well.
-func (p *placer) convert(n *node, s slot, least dispatch.Fit) error {
+// convert fills s with a converter, if there is one whose fit is least or better.
+func (p *userPlacer) convert(n *node, s slot, least dispatch.Fit) error {
 	if p.custom.bestFit(s.v.Type()) < least {
 		return errMismatch
 	}
@@ -90,9 +98,9 @@ func (p *placer) convert(n *node, s slot, least dispatch.Fit) error {
 	})
 }
 
-// call has a user's function fill a copy of s. It runs at once if it needs no
+// call fills a copy of s with a user's function. It runs at once if it needs no
 // tensor and can change nothing, so that its error comes with the other problems.
-func (p *placer) call(n *node, s slot, fill func(tree any, dst reflect.Value) error) error {
+func (p *userPlacer) call(n *node, s slot, fill func(tree any, dst reflect.Value) error) error {
 	tree, err := n.Value()
 	if err != nil {
 		return err
@@ -101,10 +109,10 @@ func (p *placer) call(n *node, s slot, fill func(tree any, dst reflect.Value) er
 	dst.Set(s.v)
 	p.setLater(s.v, dst)
 	if n.IsTensor() {
-		if err := p.tensor(n, slot{v: newValue(tensorType), at: s.at, layout: s.layout}); err != nil {
+		if err := p.tensors.tensor(n, slot{v: newValue(tensorType), at: s.at, layout: s.layout}); err != nil {
 			return err
 		}
-		loaded := p.tensors[len(p.tensors)-1]
+		loaded := p.assignments[len(p.assignments)-1]
 		p.afterReads(site{n, s.at}, func() error { return fill((*tensor.Tensor)(loaded.array), dst) })
 		return nil
 	}
@@ -112,7 +120,7 @@ func (p *placer) call(n *node, s slot, fill func(tree any, dst reflect.Value) er
 		return err
 	}
 	p.kept = append(p.kept, tree)
-	if n.Tensors == 0 && dst.IsZero() && (!p.closes || !mayHoldTensors(tree)) {
+	if n.Tensors == 0 && dst.IsZero() && (!p.tensors.closes || !mayHoldTensors(tree)) {
 		return typeError(fill(tree, dst))
 	}
 	p.afterReads(site{n, s.at}, func() error { return fill(tree, dst) })
@@ -124,9 +132,9 @@ func mayHoldTensors(tree any) bool {
 	return opaque || len(arrays) > 0
 }
 
-// json has UnmarshalJSON fill s. Refused means that the method understood the
+// json fills s with UnmarshalJSON. Refused means that the method understood the
 // value and rejected it, rather than wanting another form of it.
-func (p *placer) json(n *node, s slot) (refused bool, err error) {
+func (p *userPlacer) json(n *node, s slot) (refused bool, err error) {
 	text := jsonBuffer{meter: p.meter}
 	tree, err := n.Value()
 	if sc := p.meter.scope; err == nil {

@@ -14,14 +14,13 @@ import (
 	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/mem"
-	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // elements puts a tensor into Go's slices, arrays and scalars.
-func (p *placer) elements(n *node, s slot) error {
+func (p *tensorPlacer) elements(n *node, s slot) error {
 	element, rank := prepare.Element(s.v.Type())
 	to, saved, numeric := prepare.DTypeOf(element)
 	if !n.IsTensor() && (!numeric || !needsTensor(n, s, element, rank)) {
@@ -43,11 +42,7 @@ func (p *placer) elements(n *node, s slot) error {
 	case a.DType().IsBlock() && to == dtype.Uint8:
 		return fault.Type("%s does not go into %v; for its bytes, load a *tensor.Tensor and call Blocks", a.DType(), s.v.Type())
 	case looksLikeHalf(a.DType(), to):
-		if err := p.convert(n, s, dispatch.Default); !isMismatch(err) {
-			return err
-		}
-		return fault.Type("%s does not go into %v, which may be meant to hold bits; use float16.Float16, "+
-			"tensor.BFloat16 or a record.Converter%s", a.DType(), s.v.Type(), p.custom.registered())
+		return errMismatch
 	case n.IsTensor() && p.exactDTypes && a.DType() != saved:
 		return errInexact(a.DType(), saved)
 	}
@@ -87,7 +82,7 @@ func needsTensor(n *node, s slot, element reflect.Type, rank int) bool {
 }
 
 // numbers plans to read a straight into s, in place if s has the memory for it.
-func (p *placer) numbers(n *node, s slot, a *array.Array) (err error) {
+func (p *tensorPlacer) numbers(n *node, s slot, a *array.Array) (err error) {
 	f := &fill{site: site{n, s.at}, array: a}
 	have := s.v
 	if !n.IsTensor() { // a config's list replaces a default of any length
@@ -155,7 +150,7 @@ func wrongShape(file, field []int) error {
 }
 
 // viewOf returns a's own memory for a field of type t to share, or why it cannot.
-func (p *placer) viewOf(a *array.Array, t reflect.Type) ([]byte, error) {
+func (p *tensorPlacer) viewOf(a *array.Array, t reflect.Type) ([]byte, error) {
 	if p.closes {
 		return nil, errors.New("record.Load closes the file; use registry.Open with codec.Mmap, and record.Decode")
 	}
@@ -173,8 +168,8 @@ func (p *placer) viewOf(a *array.Array, t reflect.Type) ([]byte, error) {
 }
 
 // wouldWriteToView reports whether filling v from n would change the elements
-// of a view. It goes by addresses alone, since the view's file may be closed.
-func (p *placer) wouldWriteToView(n *node, v reflect.Value) bool {
+// of a view. It compares only addresses, since the view's file may be closed.
+func wouldWriteToView(n *node, v reflect.Value, custom *customTypes) bool {
 	t := v.Type()
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -187,7 +182,7 @@ func (p *placer) wouldWriteToView(n *node, v reflect.Value) bool {
 		return !hasSlice(t, rank) && mem.IsView(v.Pointer())
 	}
 	// A list of tensors fills each row by itself, and the rows that it lacks must stay.
-	byRows := rank > 1 && hasSlice(t.Elem(), rank-1) && !n.Scalar() && t.PkgPath() == "" && !p.custom.converts(t)
+	byRows := rank > 1 && hasSlice(t.Elem(), rank-1) && !n.Scalar() && t.PkgPath() == "" && !custom.converts(t)
 	return !byRows && holdsView(v, rank)
 }
 
@@ -262,7 +257,7 @@ func converting[T tensor.Element](c *customTypes, element reflect.Type) elementR
 	return reading(tensor.Values[T], func(v T, dst reflect.Value) error { return found.Func(v, dst.Addr().Interface()) })
 }
 
-// fitEach is fit for elements that are set one at a time. It also checks the size of the new value.
+// fitEach checks the shape and the size of a value whose elements are set one at a time.
 func fitEach(v reflect.Value, a *array.Array) (shape []int, inPlace bool, err error) {
 	shape, rows, err := fit(v, a)
 	if err != nil {
@@ -272,7 +267,7 @@ func fitEach(v reflect.Value, a *array.Array) (shape []int, inPlace bool, err er
 }
 
 // oneByOne plans to read a into a buffer, and then to set each element of s from that.
-func (p *placer) oneByOne(n *node, s slot, a *array.Array, read elementReader) error {
+func (p *tensorPlacer) oneByOne(n *node, s slot, a *array.Array, read elementReader) error {
 	if a.DType().IsBlock() {
 		a, _ = a.Convert(dtype.Float32) // blocks always convert
 	}
@@ -306,7 +301,7 @@ func (p *placer) oneByOne(n *node, s slot, a *array.Array, read elementReader) e
 }
 
 // columns returns a dict of the columns of a structured array.
-func (p *placer) columns(a *array.Array, at site) (*nested.Dict, error) {
+func (p *tensorPlacer) columns(a *array.Array, at site) (*nested.Dict, error) {
 	dict := new(nested.Dict)
 	for _, f := range a.DType().Fields() {
 		column, err := a.Field(f.Name)
@@ -325,7 +320,7 @@ func (p *placer) columns(a *array.Array, at site) (*nested.Dict, error) {
 
 // rows prepares to fill the structs in s from a structured array. It returns the array flattened,
 // and a function that plans to copy to each row its values from one slice for each field.
-func (p *placer) rows(a *array.Array, s slot) (flat *array.Array, spread func(columns []reflect.Value), err error) {
+func (p *tensorPlacer) rows(a *array.Array, s slot) (flat *array.Array, spread func(columns []reflect.Value), err error) {
 	shape, inPlace, err := fitEach(s.v, a)
 	if err != nil {
 		return nil, nil, err

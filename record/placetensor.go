@@ -18,8 +18,19 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
+// tensorPlacer plans the reads of tensors, into fields of any type.
+type tensorPlacer struct {
+	*plan
+	meter  *meter
+	custom *customTypes
+
+	castFloats         dtype.Type
+	exactDTypes, share bool
+	closes             bool // the file will be closed, so no result may depend on it
+}
+
 // tensor puts a tensor into a Tensor, a *Tensor or an interface.
-func (p *placer) tensor(n *node, s slot) error {
+func (p *tensorPlacer) tensor(n *node, s slot) error {
 	a, err := p.arrayAt(n)
 	if err == nil {
 		a, err = applyLayout(a, s.layout)
@@ -35,8 +46,8 @@ func (p *placer) tensor(n *node, s slot) error {
 }
 
 // assign adds an assignment to the plan, with CastFloats applied.
-func (p *placer) assign(to *assignment) (err error) {
-	p.tensors = append(p.tensors, to)
+func (p *tensorPlacer) assign(to *assignment) (err error) {
+	p.assignments = append(p.assignments, to)
 	if to.cast = p.castFloats != "" && to.array.DType().ReadsAsFloat(); !to.cast {
 		return nil
 	}
@@ -51,7 +62,7 @@ func (p *placer) assign(to *assignment) (err error) {
 }
 
 // castTree returns a copy of a tree, with a placeholder for each floating tensor that the commit overwrites.
-func (p *placer) castTree(tree any, at site) (any, error) {
+func (p *tensorPlacer) castTree(tree any, at site) (any, error) {
 	var castErr error
 	replace := func(t *tensor.Tensor) *tensor.Tensor {
 		a := (*array.Array)(t).ResolveDuring(p.meter.scope)
@@ -68,14 +79,14 @@ func (p *placer) castTree(tree any, at site) (any, error) {
 
 // fillTensorsInPlace turns into fills the assignments to tensors that own their memory.
 // It runs after the matching, since a tensor that two fields hold must be replaced instead.
-func (p *placer) fillTensorsInPlace() (failures []failure) {
+func (p *tensorPlacer) fillTensorsInPlace() (failures []failure) {
 	holders := map[*storage.Storage]int{}
-	for _, to := range p.tensors {
+	for _, to := range p.assignments {
 		if to.old != nil {
 			holders[to.old.Storage()]++
 		}
 	}
-	p.tensors = slices.DeleteFunc(p.tensors, func(to *assignment) bool {
+	p.assignments = slices.DeleteFunc(p.assignments, func(to *assignment) bool {
 		if to.old == nil || holders[to.old.Storage()] > 1 {
 			return false
 		}
@@ -117,7 +128,7 @@ func ownMemory(a *array.Array) ([]byte, bool) {
 }
 
 // arrayAt returns the tensor at n, or one made of the numbers there.
-func (p *placer) arrayAt(n *node) (*array.Array, error) {
+func (p *tensorPlacer) arrayAt(n *node) (*array.Array, error) {
 	if a := n.Array(); a != nil {
 		return a, a.Broken()
 	}

@@ -14,13 +14,13 @@ import (
 // plan is the steps that the placer has listed for the commit.
 // It only grows during the matching, so restoring a copy undoes a trial.
 type plan struct {
-	fills   []*fill
-	tensors []*assignment
-	kept    []any                     // trees that go to the caller
-	records map[*storage.Storage]bool // the storages of structured arrays that are read by column
-	claims  []claim
-	calls   []lateCall // run once the tensors are read, and may fail
-	sets    []func()   // run last, inner values first, and cannot fail
+	fills       []*fill
+	assignments []*assignment
+	kept        []any                     // trees that go to the caller
+	records     map[*storage.Storage]bool // the storages of structured arrays that are read by column
+	claims      []claim
+	calls       []lateCall // run once the tensors are read, and may fail
+	sets        []func()   // run last, inner values first, and cannot fail
 }
 
 // fill is a read of one tensor into Go's memory. With neither rows nor made, it reads into a new buffer.

@@ -69,7 +69,7 @@ func (l *problemList) missing(key missingKey, at *fieldPath, allowed bool) {
 	if allowed {
 		list = &l.notes
 	}
-	if len(*list) >= maxListed { // spare the work of spelling the key
+	if len(*list) >= maxListed { // do not format a key that will not be listed
 		l.unlisted++
 		return
 	}
@@ -134,7 +134,7 @@ func (l *problemList) checkRules(space *keyspace.Space, uses []use) {
 		}
 		reported[f.Err.Error()] = true
 		found := Problem{Kind: kindOf(f.Err), FileKey: f.Leaf.FileKeys(), Key: f.Key, Err: f.Err}
-		if missing, ok := errors.AsType[*keyspace.MissingPiece](f.Err); ok {
+		if missing, ok := f.Err.(*fault.Error); ok && errors.Is(missing, fault.ErrNotFound) { //nolint:errorlint // a wrapped one comes from Derive's function
 			found = Problem{Kind: Missing, Key: missing.Key, Err: missing.Err}
 		}
 		if uses != nil && f.Leaf.Node != nil {
@@ -155,7 +155,7 @@ func (l *problemList) noteViews(fills []*fill) {
 	}
 }
 
-// noteUnusedColumns notes the columns of a structured array that have none of the uses.
+// noteUnusedColumns notes the columns of a structured array that no field took.
 func (l *problemList) noteUnusedColumns(columns *node, uses []use) {
 	used := map[*node]bool{}
 	for _, u := range uses {
@@ -168,7 +168,7 @@ func (l *problemList) noteUnusedColumns(columns *node, uses []use) {
 	}
 }
 
-// noteUnused notes the unused leaves that are no problem. A hidden tensor
+// noteUnused notes the leaves that are allowed to be unused. A hidden tensor
 // counts as used if it is inside one of the trees that the caller keeps.
 func (l *problemList) noteUnused(space *keyspace.Space, uses []use, kept []any, allowUnused bool) {
 	for i, leaf := range space.Leaves {
@@ -187,7 +187,7 @@ func (l *problemList) noteUnused(space *keyspace.Space, uses []use, kept []any, 
 	for _, leaf := range space.Hidden {
 		used := uses[leaf.Index].leaf != nil || !leaf.IsListedTensor()
 		for n := leaf.Node; n != nil && !used; n = n.Parent {
-			used = n.IsContainer() && isKept[walk.IDOf(n.Container())]
+			used = n.Container != nil && isKept[walk.IDOf(n.Container)]
 		}
 		if !used {
 			l.add(&l.notes, unused(leaf))

@@ -175,7 +175,7 @@ func (s *settings) unwrap(tree any) (any, error) {
 	return f.Root(), nil
 }
 
-// unwrapChecked is unwrap for a call that opens no file, and so refuses codec options that would have no effect.
+// unwrapChecked unwraps the tree of a call that opens no file. It refuses codec options that would have no effect.
 func (s *settings) unwrapChecked(tree any) (any, error) {
 	tree, err := s.unwrap(tree)
 	if err != nil {
@@ -203,13 +203,8 @@ func decode(tree, dst any, s *settings, closing *source.File) error {
 	}
 	meter := newMeter(space, s.scope)
 	problems := &problemList{file: s.file, meter: meter}
-	find := &finder{root: space.Root, meter: meter, custom: &s.custom}
-	place := &placer{meter: meter, custom: &s.custom, castFloats: s.castFloats, exactDTypes: s.exactDTypes, share: s.share, closes: closing != nil}
-	m := matcher{
-		find: find, place: place, problems: problems, meter: meter, custom: &s.custom,
-		allowMissing: s.allowMissing, allowUnused: s.allowUnused, compact: s.rules.Compact,
-		uses: usage{meter, make([]use, 0, len(space.Leaves))},
-	}
+	place := newPlacer(s, meter, closing != nil)
+	m := newMatcher(space, s, place, problems)
 
 	m.match(space.Root, slot{v: reflect.ValueOf(dst).Elem()})
 	if meter.workLeft < 0 {
@@ -218,7 +213,7 @@ func decode(tree, dst any, s *settings, closing *source.File) error {
 	if meter.err != nil {
 		return fault.InFile(meter.err, s.file)
 	}
-	problems.reject(place.fillTensorsInPlace()...)
+	problems.reject(place.tensors.fillTensorsInPlace()...)
 	problems.reject(place.overlaps()...)
 	uses := m.uses.byLeaf(space)
 	problems.checkLeaves(space, uses, s.allowUnused)
@@ -230,7 +225,7 @@ func decode(tree, dst any, s *settings, closing *source.File) error {
 	err = cmp.Or(meter.err, s.writeDebug(space, uses))
 	if err == nil && len(problems.problems) == 0 {
 		var failures []failure
-		failures, err = (&committer{place.plan, s.scope, closing, s.castFloats}).commit()
+		failures, err = (&committer{*place.plan, s.scope, closing, s.castFloats}).commit()
 		problems.reject(failures...)
 	}
 	if err != nil || len(problems.problems) == 0 && s.report == nil {
@@ -238,5 +233,5 @@ func decode(tree, dst any, s *settings, closing *source.File) error {
 	}
 
 	problems.noteUnused(space, uses, place.kept, s.allowUnused)
-	return problems.report(s.report, newAdviser(space, uses, find, meter).advise(problems.problems, problems.notes))
+	return problems.report(s.report, newAdviser(space, uses, m.find).advise(problems.problems, problems.notes))
 }

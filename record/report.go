@@ -26,8 +26,8 @@ const (
 	Ambiguous  Kind = "ambiguous"   // two keys, variants or converters fit; codec.ErrAmbiguous
 	Failed     Kind = "failed"      // anything else, such as a shard that does not open
 	IdleRule   Kind = "idle rule"   // a rule matched no key; codec.ErrNotFound; only a note for Remap and Drop
-	Viewed     Kind = "viewed"      // with Share, a field is a view; only ever a note
-	Copied     Kind = "copied"      // with Share, a field is a copy, and Err says why; only ever a note
+	Viewed     Kind = "viewed"      // with Share, a field is a view; always a note
+	Copied     Kind = "copied"      // with Share, a field is a copy, and Err says why; always a note
 )
 
 var kinds = []Kind{Missing, Unused, WrongShape, WrongType, Ambiguous, Failed, Copied, Viewed, IdleRule}
@@ -177,7 +177,7 @@ func withoutIndexes(key string) string {
 	return strings.Join(segments, ".")
 }
 
-// lines is String, but keeps the line breaks of an error from a user's own code.
+// lines returns the problem's text. It keeps the line breaks of an error from a user's own code.
 func (p Problem) lines(indent string) []string {
 	const maxKept = 64
 	kept, ok := errors.AsType[linesError](p.Err)

@@ -136,17 +136,7 @@ func Derive(to string, f func(from ...*tensor.Tensor) (*tensor.Tensor, error), f
 // tensorRule returns the option for a rule, which fails the call if one of the checks of its arguments did.
 func tensorRule(rule keyspace.Rule, checks ...error) Option {
 	rule.From, rule.To = slices.Clone(rule.From), slices.Clone(rule.To)
-	if err := cmp.Or(checks...); err != nil {
-		return withRule(rule, fmt.Errorf("%s: %w", rule.Call, err))
-	}
-	return withRule(rule, nil)
-}
-
-func withRule(rule keyspace.Rule, err error) Option {
-	return func(s *settings) {
-		s.rules.Remaps = append(s.rules.Remaps, rule)
-		s.fail(err)
-	}
+	return func(s *settings) { s.addRule(&s.rules.Remaps, rule, cmp.Or(checks...)) }
 }
 
 func checkAxis(axis int) error {

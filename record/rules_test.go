@@ -196,3 +196,26 @@ func TestFusingAllocatesOnlyTheResult(t *testing.T) {
 		check.Equal(t, c.QK, slices.Concat(floats(q), floats(k)))
 	}
 }
+
+func TestRulesNameWhatDoesNotFit(t *testing.T) {
+	tree := dict("w", ramp(4), "scalar", tensor.Scalar(float32(1)), "none", nil)
+	deriving := func(err error) record.Option {
+		return record.Derive("a", func(...*tensor.Tensor) (*tensor.Tensor, error) { return nil, err }, "w")
+	}
+	for text, opt := range map[string]record.Option{
+		"not the sum of [1 2]": record.SplitAt("w", 0, []int{1, 2}, "a", "b"),
+		"has no axis 1":        record.Split("w", 1, "a", "b"),
+		"has no axis 0":        record.Unstack("scalar", "a.*"),
+		"returned no tensor":   deriving(nil),
+		"empty segment":        record.Stack("a", "b..*"),
+		`missing "none"`:       record.Concat("a", 0, "w", "none"),
+	} {
+		_, err := record.Select(tree, opt)
+		check.Fails(t, err, nil, text)
+	}
+
+	// A key that the function did not find is not one of the rule's pieces.
+	_, notFound := nested.Find(tree, "other")
+	_, err := record.Select(tree, deriving(notFound))
+	check.Equal(t, reportOf(t, err).Problems[0].Kind, record.Failed)
+}

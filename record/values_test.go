@@ -82,6 +82,12 @@ func TestFloatsStayOutOfBits(t *testing.T) {
 		return nil
 	})
 	check.Equal(t, decoded[[][]half](t, ramp(1, 2), toHalf), [][]half{{0, 0x3c00}})
+	check.Fails(t, failure[half](vector(1)), codec.ErrType, "float32", "hold bits")
+	byDefault := record.Converter(func(_ *tensor.Tensor, dst any) error {
+		*dst.(*[]half) = []half{9}
+		return nil
+	})
+	check.Equal(t, decoded[[]half](t, vector(1), byDefault), []half{9})
 }
 
 func TestDTypeOptions(t *testing.T) {

@@ -59,7 +59,7 @@ func New(tree any, rules *Rules, sc *scope.Scope) (*Space, error) {
 	s.Bytes = b.Bytes
 	s.hide()
 	if rules.Compact {
-		s.Root.compact()
+		compact(s.Root)
 	}
 	return s, nil
 }
@@ -105,7 +105,7 @@ func build(parts []part, view *walk.View, sc *scope.Scope, pack bool) (*builder,
 		if p.whole {
 			err = b.fill(position{node: b.Root}, p.source, p.value, true)
 		} else {
-			b.Root.altered = b.Root.container != nil
+			b.Root.altered = b.Root.Container != nil
 			err = b.add(position{node: b.Root}, p.rest, p.source, p.value, true)
 		}
 		if err != nil {
@@ -145,7 +145,7 @@ func (b *builder) descend(at position, key string) (position, error) {
 	start := at.node
 	for name := range strings.SplitSeq(key, ".") {
 		n := at.node
-		if n != start && n.container != nil {
+		if n != start && n.Container != nil {
 			n.altered = true
 		}
 		if n.Leaf != nil {
@@ -213,22 +213,27 @@ func isModule(v any) bool {
 // fill puts v at a node.
 func (b *builder) fill(at position, source step, v any, first bool) error {
 	n := at.node
-	n.altered = n.container != nil
-	if isContainer(v) {
+	n.altered = n.Container != nil
+	members, ok := b.view.Members(v)
+	if !ok {
+		b.leaf(at, source, v)
+		return nil
+	}
+	path := new(source)
+	if isContainer(v) { // and not a tensor with attributes
 		n.altered = n.hasValue() || len(n.Children) > 0
-		n.container = v
+		n.Container = v
 		n.order = len(b.Leaves)
 		n.level = at.level
-		n.source = new(source)
+		n.source = path
 	}
-	members, ok := b.view.Members(v)
 	switch items, _ := nested.Items(v); {
-	case !ok || at.alias:
+	case at.alias:
 	case b.pack && len(items) > 0 && allScalars(items):
 		b.repack = b.repack || n.altered
 		b.Size += int64(len(items))
 	default:
-		return b.addMembers(at, new(source), v, members, first)
+		return b.addMembers(at, path, v, members, first)
 	}
 	b.leaf(at, source, v)
 	return nil
@@ -265,7 +270,7 @@ func (b *builder) addMembers(at position, source *step, v any, members iter.Seq[
 	return nil
 }
 
-// hasKey is false for the arguments that only say how to construct an object, so that no filter drops them.
+// hasKey reports whether m gets a key. An object's constructor arguments get none, so that no filter drops them.
 func hasKey(m walk.Member) bool {
 	return m.HasTensor || !m.Kind.Hidden() || !strings.HasPrefix(m.Key, "@")
 }

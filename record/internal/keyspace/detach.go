@@ -33,7 +33,7 @@ func pathOf(n *Node, key string) step {
 }
 
 // StandIn returns a detached node that has n's key but holds value, and the number of nodes made.
-func (n *Node) StandIn(value any, sc *scope.Scope) (*Node, int64, error) {
+func StandIn(n *Node, value any, sc *scope.Scope) (*Node, int64, error) {
 	b := newBuilder(new(walk.View), sc)
 	b.pack = true
 	index := -1
@@ -45,12 +45,12 @@ func (n *Node) StandIn(value any, sc *scope.Scope) (*Node, int64, error) {
 }
 
 // SeparateEntries returns a detached node for each entry of n's dict, without splitting its key at dots.
-func (n *Node) SeparateEntries(sc *scope.Scope) (entries []*Node, err error) {
+func SeparateEntries(n *Node, sc *scope.Scope) (entries []*Node, err error) {
 	b := newBuilder(new(walk.View), sc)
 	b.stored = int64(n.Leaves)
-	b.open[walk.IDOf(n.container)] = true
+	b.open[walk.IDOf(n.Container)] = true
 	before := pathOf(n, n.Key())
-	children, _ := nested.Children(n.container)
+	children, _ := nested.Children(n.Container)
 	for key, value := range children {
 		if b.isAncestor(value) {
 			continue
@@ -65,11 +65,11 @@ func (n *Node) SeparateEntries(sc *scope.Scope) (entries []*Node, err error) {
 }
 
 // IsAlias reports whether n stands for a container that is listed under another key.
-func (n *Node) IsAlias() bool { return n.Leaf != nil && n.Leaf.alias != nil && n.container != nil }
+func (n *Node) IsAlias() bool { return n.Leaf != nil && n.Leaf.alias != nil && n.Container != nil }
 
-// Expanded returns n or, for an alias, a detached node that has the container's keys.
+// Expand returns n or, for an alias, a detached node that has the container's keys.
 // Those are made on demand, since making them for every alias would multiply the space.
-func (n *Node) Expanded() (*Node, error) {
+func Expand(n *Node) (*Node, error) {
 	if !n.IsAlias() {
 		return n, nil
 	}
@@ -77,7 +77,7 @@ func (n *Node) Expanded() (*Node, error) {
 	b := l.alias
 	clear(b.open)
 	for above := n.Parent; above != nil; above = above.Parent {
-		b.open[walk.IDOf(above.container)] = above.container != nil
+		b.open[walk.IDOf(above.Container)] = above.Container != nil
 	}
 	return b.detach(position{node: &Node{Name: n.Name, Parent: n.Parent}, extra: true}, l.source, l.Value, false, l.Index)
 }

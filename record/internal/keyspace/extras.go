@@ -15,9 +15,9 @@ func (s *Space) hide() {
 	if !slices.ContainsFunc(s.Leaves, func(l *Leaf) bool { return l.Extra }) {
 		return
 	}
-	s.Root.findLevel()
+	findLevel(s.Root)
 	s.Root.level = 0
-	s.Root.hide()
+	hideExtras(s.Root)
 	s.Root.count()
 	all := s.Leaves
 	s.Leaves = nil
@@ -34,13 +34,13 @@ func (s *Space) hide() {
 }
 
 // findLevel sets the level of n and of the nodes below it.
-func (n *Node) findLevel() int {
+func findLevel(n *Node) int {
 	least := math.MaxInt
 	for l := n.Leaf; l != nil; l = l.Duplicate {
 		least = min(least, l.level)
 	}
 	for _, child := range n.Children {
-		least = min(least, child.findLevel())
+		least = min(least, findLevel(child))
 	}
 	if least != math.MaxInt {
 		n.level = least
@@ -48,11 +48,12 @@ func (n *Node) findLevel() int {
 	return n.level
 }
 
-func (n *Node) hide() {
-	n.dropShadowed()
+// hideExtras moves the children that are more hidden than n to n.Hidden, at every depth.
+func hideExtras(n *Node) {
+	dropShadowed(n)
 	var hidden []*Node
 	n.Children = slices.DeleteFunc(n.Children, func(child *Node) bool {
-		child.hide()
+		hideExtras(child)
 		if child.level > n.level {
 			hidden = append(hidden, child)
 		}
@@ -62,9 +63,9 @@ func (n *Node) hide() {
 		return
 	}
 	n.reindex()
-	n.hidden = &Node{Name: n.Name, Parent: n.Parent, Children: hidden}
-	n.hidden.reindex()
-	n.hidden.count()
+	n.Hidden = &Node{Name: n.Name, Parent: n.Parent, Children: hidden}
+	n.Hidden.reindex()
+	n.Hidden.count()
 	for _, child := range hidden {
 		child.Parent = n
 	}
@@ -72,7 +73,7 @@ func (n *Node) hide() {
 
 // dropShadowed removes the extras that share n's key with an entry, or with a less hidden extra.
 // Of equally hidden ones it keeps the first and any tensor, as duplicates.
-func (n *Node) dropShadowed() {
+func dropShadowed(n *Node) {
 	hasEntry := false
 	for l := n.Leaf; l != nil; l = l.Duplicate {
 		hasEntry = hasEntry || !l.Extra
@@ -88,21 +89,18 @@ func (n *Node) dropShadowed() {
 	}
 }
 
-// Hidden returns a detached node whose children are n's hidden extras, or nil.
-func (n *Node) Hidden() *Node { return n.hidden }
-
 func (n *Node) allChildren() []*Node {
-	if n.hidden == nil {
+	if n.Hidden == nil {
 		return n.Children
 	}
-	return slices.Concat(n.Children, n.hidden.Children)
+	return slices.Concat(n.Children, n.Hidden.Children)
 }
 
 // RefersToItself reports whether n has an extra of a matching name that leads back to n, as the wrapper of a module does.
-func (n *Node) RefersToItself(matches func(name string) bool) bool {
-	if !isModule(n.container) {
+func RefersToItself(n *Node, matches func(name string) bool) bool {
+	if !isModule(n.Container) {
 		return false
 	}
-	extras, _ := walk.Tree.Extras(n.container)
+	extras, _ := walk.Tree.Extras(n.Container)
 	return slices.ContainsFunc(extras, func(m walk.Member) bool { return m.Alias && matches(m.Key) })
 }

@@ -34,17 +34,8 @@ type recipe struct {
 type Failure struct {
 	Leaf *Leaf
 	Key  string
-	Err  error
+	Err  error // for a missing piece, a *fault.Error that has its key and matches ErrNotFound
 }
-
-// MissingPiece is the error for a prefix that has only some of a rule's tensors.
-type MissingPiece struct {
-	Key string
-	Err error
-}
-
-func (m *MissingPiece) Error() string { return fault.Quote(m.Key) + ": " + m.Err.Error() }
-func (m *MissingPiece) Unwrap() error { return m.Err }
 
 // group is the tensors that a rule found under one prefix.
 type group struct {
@@ -138,7 +129,7 @@ func (g *group) sortPieces() {
 	for i, name := range names {
 		it, ok := g.byName[name]
 		if !ok && g.err == nil {
-			g.err = &MissingPiece{g.prefix + name, fault.New(fault.ErrNotFound, "%s needs this key as well as %s", g.rule.Call, g.pieces[0].quoted())}
+			g.err = fault.AtKey(fault.New(fault.ErrNotFound, "%s needs this key as well as %s", g.rule.Call, g.pieces[0].quoted()), g.prefix+name)
 		}
 		sorted[i] = it
 	}

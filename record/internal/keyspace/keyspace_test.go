@@ -204,8 +204,8 @@ func TestDuplicateKeys(t *testing.T) {
 
 func TestOverlappingKeysCanBeSeparated(t *testing.T) {
 	root := build(dict("file", dict("size", int64(1)), "file.txt", dict("size", int64(2))), keyspace.Rules{}).Root
-	check.Equal(t, root.HasOverlappingKeys(), true)
-	entries := check.Must(root.SeparateEntries(scope.Default))
+	check.Equal(t, keyspace.HasOverlappingKeys(root), true)
+	entries := check.Must(keyspace.SeparateEntries(root, scope.Default))
 	check.Equal(t, names(entries), []string{"file", "file.txt"})
 	check.Equal(t, nested.Repr(check.Must(entries[0].Value())), "{'size': 1}")
 	check.Equal(t, nested.Repr(check.Must(entries[1].Value())), "{'size': 2}")

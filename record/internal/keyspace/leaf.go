@@ -23,7 +23,7 @@ type Leaf struct {
 	source step
 	order  int      // the position among all leaves, hidden or not
 	level  int      // how many hidden members are on its path
-	alias  *builder // set if the value is listed under another key; see [Node.Expanded]
+	alias  *builder // set if the value is listed under another key; see [Expand]
 	made   *recipe  // set if a rule made the value from other leaves
 }
 
@@ -59,7 +59,7 @@ func (l *Leaf) Sources() []*Leaf {
 	return []*Leaf{l}
 }
 
-// FileKeys is FileKey, but names all the Sources.
+// FileKeys returns the paths of all the Sources, joined by +.
 func (l *Leaf) FileKeys() string {
 	const maxNamed = 4
 	if l.made == nil {

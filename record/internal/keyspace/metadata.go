@@ -11,9 +11,9 @@ import (
 // It must follow renamed keys, or PyTorch loads those modules as their oldest version.
 const metadataKey = "_metadata"
 
-// origin returns the Origin for the dict that replaces n's container.
-func (n *Node) origin() *nested.Object {
-	old, _ := n.container.(*nested.Dict)
+// originFor returns the Origin for the dict that replaces n's container.
+func originFor(n *Node) *nested.Object {
+	old, _ := n.Container.(*nested.Dict)
 	if old == nil || old.Origin == nil {
 		return nil
 	}
@@ -26,14 +26,14 @@ func (n *Node) origin() *nested.Object {
 		for key, value := range attributes.All() {
 			renamed.Set(key, value)
 		}
-		renamed.Set(metadataKey, renameModules(versions, n.moduleMoves()))
+		renamed.Set(metadataKey, renameModules(versions, moduleMoves(n)))
 		origin.State = renamed
 	}
 	return origin
 }
 
 // moduleMoves maps the old key of each module in n's dict to its new keys.
-func (n *Node) moduleMoves() map[string][]string {
+func moduleMoves(n *Node) map[string][]string {
 	moves := map[string][]string{}
 	seen := map[[2]string]bool{}
 	prefix := n.source.keys()

@@ -17,19 +17,19 @@ import (
 
 // Node is one segment of a key. It can have both a leaf and children.
 type Node struct {
-	Name     string
-	Parent   *Node
-	Children []*Node
-	Leaf     *Leaf
+	Name      string
+	Parent    *Node
+	Children  []*Node
+	Leaf      *Leaf
+	Container any   // the tree's container that had exactly this path, or nil
+	Hidden    *Node // a detached node whose children are the hidden extras, or nil
 	// Leaves and Tensors count what is at and below the node, without its hidden extras.
 	Leaves, Tensors int
 
-	container any   // the tree's container that had this path, or nil
-	source    *step // the container's path in the tree
-	order     int   // the container's position among the leaves
-	altered   bool  // the keys below this node differ from the container's
-	level     int   // the lowest level of any leaf at or below this node
-	hidden    *Node // a node whose children are the hidden extras
+	source  *step // the container's path in the tree
+	order   int   // the container's position among the leaves
+	altered bool  // the keys below this node differ from the container's
+	level   int   // the lowest level of any leaf at or below this node
 
 	inOrder int              // how many leading children are named 0, 1, ...
 	index   map[string]*Node // the other children, if they are many
@@ -67,7 +67,7 @@ func (n *Node) FileKey() string {
 // IsTensor reports whether n's own leaf is a tensor.
 func (n *Node) IsTensor() bool { return n.Leaf != nil && n.Leaf.IsTensor() }
 
-// Array returns the inside of n's tensor, or nil if n has none.
+// Array returns the array behind n's tensor, or nil if n has none.
 func (n *Node) Array() *array.Array {
 	if !n.IsTensor() {
 		return nil
@@ -75,16 +75,10 @@ func (n *Node) Array() *array.Array {
 	return (*array.Array)(n.Leaf.Value.(*tensor.Tensor)).Resolve()
 }
 
-// Container returns the tree's container that had n's path, or nil.
-func (n *Node) Container() any { return n.container }
-
-// IsContainer reports whether the tree had a container at exactly this path.
-func (n *Node) IsContainer() bool { return n.container != nil }
-
-// IsList reports whether that container was a list, a tuple or a set.
+// IsList reports whether n's container is a list, a tuple or a set.
 func (n *Node) IsList() bool {
-	_, ok := nested.Items(n.container)
-	_, isSet := n.container.(*nested.Set)
+	_, ok := nested.Items(n.Container)
+	_, isSet := n.Container.(*nested.Set)
 	return ok || isSet
 }
 
@@ -216,13 +210,10 @@ func (n *Node) Item(i int, value any) *Node {
 	return &both.Node
 }
 
-// Unpacked returns n or, if it is Packed, a copy that has the items as children.
+// Unpacked returns a copy of n, which must be Packed, that has the items as children.
 func (n *Node) Unpacked() *Node {
 	items, _ := n.Packed()
-	if len(items) == 0 {
-		return n
-	}
-	copied := &Node{Name: n.Name, Parent: n.Parent, Leaves: len(items), container: n.container, hidden: n.hidden}
+	copied := &Node{Name: n.Name, Parent: n.Parent, Leaves: len(items), Container: n.Container, Hidden: n.Hidden}
 	for i, item := range items {
 		copied.addChild(n.Item(i, item))
 	}

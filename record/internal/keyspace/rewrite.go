@@ -12,7 +12,7 @@ import (
 func (r *Rules) rewrite(old *builder) (*Space, error) {
 	b := newBuilder(old.view, old.scope)
 	b.stored = old.stored
-	b.Root.container = old.Root.container
+	b.Root.Container = old.Root.Container
 	b.Root.source = old.Root.source
 	b.Root.altered = true
 	b.before = map[*Node]*Node{b.Root: old.Root}
@@ -64,7 +64,7 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 		if m.leaves+b.lost[m.from] != m.from.Leaves || m.leaves != to.Leaves || m.from.altered {
 			continue
 		}
-		to.container = m.from.container
+		to.Container = m.from.Container
 		to.source = m.from.source
 		to.altered = b.lost[m.from] > 0
 		if to.altered {
@@ -101,7 +101,7 @@ func (b *builder) drop(it item) {
 	}
 	for _, l := range it.leaf.Sources() {
 		if l.level == 0 || l.IsListedTensor() {
-			b.Dropped = append(b.Dropped, Drop{&Leaf{Value: l.Value, Index: -1, source: l.source}, it.key})
+			b.Dropped = append(b.Dropped, Drop{l, it.key})
 		}
 	}
 }
@@ -134,7 +134,7 @@ type move struct {
 func (ms moves) record(from, to *Node, order int) {
 	// Match the common suffix of the two keys. A flat root that gains a prefix stays flat.
 	for from, to := from, to; from.Parent != nil || to.Parent == nil; from, to = from.Parent, to.Parent {
-		if m := ms[to]; from.container != nil && (m.from == nil || m.from == from) {
+		if m := ms[to]; from.Container != nil && (m.from == nil || m.from == from) {
 			inherit(from, to, order)
 			ms[to] = move{from, m.leaves + 1}
 		}
@@ -147,8 +147,8 @@ func (ms moves) record(from, to *Node, order int) {
 
 // inherit gives a new node an old one's container, so that it is rebuilt as the same kind.
 func inherit(from, to *Node, order int) {
-	if to.container == nil && from.container != nil {
-		to.container = from.container
+	if to.Container == nil && from.Container != nil {
+		to.Container = from.Container
 		to.source = from.source
 		to.altered = true
 		to.order = order
@@ -158,14 +158,14 @@ func inherit(from, to *Node, order int) {
 // inheritPrefix calls inherit for each node on the common prefix of two keys.
 func inheritPrefix(from, to *Node, order int) {
 	var oldBuf, newBuf [16]*Node
-	olds, news := from.Parent.appendPath(oldBuf[:0]), to.Parent.appendPath(newBuf[:0])
+	olds, news := appendPath(from.Parent, oldBuf[:0]), appendPath(to.Parent, newBuf[:0])
 	for i := 0; i < min(len(olds), len(news)) && olds[i].Name == news[i].Name; i++ {
 		inherit(olds[i], news[i], order)
 	}
 }
 
 // appendPath appends the nodes from the root down to n.
-func (n *Node) appendPath(nodes []*Node) []*Node {
+func appendPath(n *Node, nodes []*Node) []*Node {
 	for ; n != nil; n = n.Parent {
 		nodes = append(nodes, n)
 	}

@@ -56,13 +56,10 @@ func NewRule(option, pattern string, replacement ...string) (r Rule, err error) 
 		r.replacement = replacement[0]
 	}
 	r.pattern, err = regexp.Compile(pattern)
-	if err == nil {
-		err = r.checkGroups()
-	}
 	if err != nil {
-		return r, fmt.Errorf("%s: %w", r.Call, err)
+		return r, err
 	}
-	return r, nil
+	return r, r.checkGroups()
 }
 
 // checkGroups refuses a reference to a group that the pattern lacks. Package regexp would replace it with nothing.
@@ -94,16 +91,6 @@ func (r *Rule) checkGroups() error {
 }
 
 func (r *Rules) rewrites() bool { return len(r.Remaps)+len(r.Keeps)+len(r.Drops) > 0 }
-
-// First returns the first remap, rule on tensors or filter as the user wrote it, or "".
-func (r *Rules) First() string {
-	for _, rules := range [][]Rule{r.Remaps, r.Keeps, r.Drops} {
-		if len(rules) > 0 {
-			return rules[0].Call
-		}
-	}
-	return ""
-}
 
 // IdleRule is a rule that matched no key.
 type IdleRule struct {
@@ -149,7 +136,7 @@ func (r *Rules) remap(old *builder, matched map[string]bool) ([]item, error) {
 		if err := old.scope.Poll(int64(l.Index)); err != nil {
 			return nil, err
 		}
-		if l.Node != old.Root || l.Node.container == nil { // an empty root has no key to rename
+		if l.Node != old.Root || l.Node.Container == nil { // an empty root has no key to rename
 			items = append(items, item{key: l.Node.Key(), leaf: l})
 		}
 	}
@@ -200,15 +187,15 @@ func (r *Rules) keeps(key string, matched map[string]bool) bool {
 
 // compact renumbers from 0 the indexes that lead to tensors, and reports whether any
 // changed. Other numbers, such as those of a config's labels, are not positions.
-func (n *Node) compact() (changed bool) {
+func compact(n *Node) (changed bool) {
 	if n.Tensors == 0 || len(n.Children) == 0 {
 		return false
 	}
 	before := len(n.Children)
-	n.Children = slices.DeleteFunc(n.Children, (*Node).isWeightlessLayer)
+	n.Children = slices.DeleteFunc(n.Children, isWeightlessLayer)
 	changed = len(n.Children) < before
 	if changed {
-		n.reindex()
+		n.reindex() // Numbered needs it
 	}
 	for i, child := range n.Numbered() {
 		if name := strconv.Itoa(i); child.Name != name {
@@ -220,7 +207,7 @@ func (n *Node) compact() (changed bool) {
 		n.reindex()
 	}
 	for _, child := range n.Children {
-		changed = child.compact() || changed
+		changed = compact(child) || changed
 	}
 	n.altered = n.altered || changed
 	return changed
@@ -228,7 +215,7 @@ func (n *Node) compact() (changed bool) {
 
 // isWeightlessLayer reports whether n is a numbered TorchScript module such as
 // a ReLU. It has attributes, but would be a gap in a state dict.
-func (n *Node) isWeightlessLayer() bool {
-	o, _ := n.container.(*nested.Object)
+func isWeightlessLayer(n *Node) bool {
+	o, _ := n.Container.(*nested.Object)
 	return o != nil && n.Tensors == 0 && IsIndex(n.Name) && strings.HasPrefix(o.Class.Module, "__torch__")
 }

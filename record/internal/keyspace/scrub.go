@@ -15,7 +15,7 @@ func (x selector) scrub(tree any) any {
 	var opaque []any
 	hasObjects := false
 	for n := range x.lost {
-		v := n.container
+		v := n.Container
 		if v == nil && n.Leaf != nil {
 			v = n.Leaf.Value
 		}
@@ -31,7 +31,7 @@ func (x selector) scrub(tree any) any {
 			s.replaced[walk.IDOf(v)] = x.rebuilt[walk.IDOf(v)]
 		}
 	}
-	x.Root.eachKept(func(v any) {
+	eachKept(x.Root, func(v any) {
 		_, isObject := v.(*nested.Object)
 		hasObjects = hasObjects || isObject
 		delete(s.replaced, walk.IDOf(v))
@@ -46,7 +46,8 @@ func (x selector) scrub(tree any) any {
 	return s.run(tree)
 }
 
-// isData is false for the values that unrelated objects share in Python: classes, constant tuples and empty containers.
+// isData reports whether other references to v must go when v is dropped. That is false for
+// the values that unrelated objects share in Python: classes, constant tuples and empty containers.
 func isData(v any, n *Node) bool {
 	switch v := v.(type) {
 	case *tensor.Tensor:
@@ -65,17 +66,17 @@ func isConstant(leaf any) bool {
 }
 
 // eachKept calls visit for the values at and below n that are kept whole, other than through aliases.
-func (n *Node) eachKept(visit func(any)) {
+func eachKept(n *Node, visit func(any)) {
 	switch {
 	case n.Leaf != nil && n.Leaf.alias != nil:
 		return
 	case n.Intact():
-		visit(n.container)
+		visit(n.Container)
 	case n.Scalar() && !n.altered:
 		visit(n.Leaf.Value)
 	}
 	for _, child := range n.allChildren() {
-		child.eachKept(visit)
+		eachKept(child, visit)
 	}
 }
 

@@ -42,20 +42,20 @@ func (x selector) value(n *Node) (v any, err error) {
 	if err := x.scope.Canceled(); err != nil {
 		return nil, err
 	}
-	switch o, _ := n.container.(*nested.Object); {
+	switch o, _ := n.Container.(*nested.Object); {
 	case n.Intact() || n.Leaf != nil && n.Leaf.alias != nil:
 		return n.Value()
 	case n.Scalar():
 		return x.leaf(n)
 	case o != nil && x.before[n] != nil:
 		v, err = x.object(n, o)
-	case n.Leaf != nil && len(n.Children) == 0 && n.hidden == nil:
+	case n.Leaf != nil && len(n.Children) == 0 && n.Hidden == nil:
 		return n.leafValue()
 	default:
 		v, err = x.collection(n)
 	}
 	if x.before[n] != nil {
-		x.rebuilt[walk.IDOf(n.container)] = v
+		x.rebuilt[walk.IDOf(n.Container)] = v
 	}
 	return v, err
 }
@@ -87,12 +87,12 @@ func (x selector) leaf(n *Node) (any, error) {
 	return (*tensor.Tensor)(edited), nil
 }
 
-// below returns the node that has a dotted key, hidden or not, or nil.
-func (n *Node) below(key string) *Node {
+// nodeBelow returns the node that has a dotted key, hidden or not, or nil.
+func nodeBelow(n *Node, key string) *Node {
 	for name := range strings.SplitSeq(key, ".") {
 		child := n.Child(name)
-		if child == nil && n.hidden != nil {
-			child = n.hidden.Child(name)
+		if child == nil && n.Hidden != nil {
+			child = n.Hidden.Child(name)
 		}
 		if child == nil {
 			return nil
@@ -104,16 +104,16 @@ func (n *Node) below(key string) *Node {
 
 // collection makes a dict or a list. The hidden extras of n's container become attributes of the dict.
 func (x selector) collection(n *Node) (any, error) {
-	_, wasDict := n.container.(*nested.Dict)
+	_, wasDict := n.Container.(*nested.Dict)
 	isAttribute := map[string]bool{}
-	for _, m := range x.view.Recorded(n.container) {
+	for _, m := range x.view.Recorded(n.Container) {
 		isAttribute[m.Key] = m.Kind.Hidden()
 	}
 	attributes := new(nested.Dict)
 	var entries []*Node
 	for _, child := range n.entries(true) {
 		key := child.KeyBelow(n)
-		if child.level <= n.level || n.IsList() || wasDict && !isAttribute[key] && isModule(child.container) {
+		if child.level <= n.level || n.IsList() || wasDict && !isAttribute[key] && isModule(child.Container) {
 			entries = append(entries, child)
 			continue
 		} else if child.Leaf != nil && child.Leaf.alias != nil {
@@ -125,7 +125,7 @@ func (x selector) collection(n *Node) (any, error) {
 		}
 		attributes.Set(key, v)
 	}
-	v, err := n.rebuild(entries, x.value)
+	v, err := rebuild(n, entries, x.value)
 	if d, ok := v.(*nested.Dict); ok {
 		setAttributes(d, attributes, isAttribute)
 	}
@@ -156,12 +156,12 @@ func (x selector) changes(n *Node, v any) (map[string]walk.Change, error) {
 	changes := map[string]walk.Change{}
 	members, _ := x.view.Members(v)
 	for m := range members {
-		if old := x.before[n].below(m.Key); old == nil || x.lost[old] == 0 {
+		if old := nodeBelow(x.before[n], m.Key); old == nil || x.lost[old] == 0 {
 			continue
 		}
 		change := walk.Change{Old: m.Value}
 		var err error
-		switch child := n.below(m.Key); {
+		switch child := nodeBelow(n, m.Key); {
 		case child == nil || !child.hasValue():
 			change.Dropped = true
 		case child.IsList() && m.Kind != walk.Entry:
@@ -190,16 +190,16 @@ func (x selector) object(n *Node, o *nested.Object) (any, error) {
 	var extras []*Node
 	for key := range o.Extras.Keys() {
 		name, _ := key.(string)
-		if child := n.below(name); child != nil && child.hasValue() {
+		if child := nodeBelow(n, name); child != nil && child.hasValue() {
 			extras = append(extras, child)
 		}
 	}
-	return n.rebuild(extras, x.value)
+	return rebuild(n, extras, x.value)
 }
 
 // positions returns a list with None for each item that was dropped, since a class reads its state by position.
 func (x selector) positions(n *Node) (any, error) {
-	old, ok := nested.Items(n.container)
+	old, ok := nested.Items(n.Container)
 	if !ok {
 		return x.value(n)
 	}
@@ -215,5 +215,5 @@ func (x selector) positions(n *Node) (any, error) {
 			return nil, err
 		}
 	}
-	return n.sequence(items), nil
+	return sequence(n, items), nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Intact reports whether Value gives one of the tree's own containers.
-func (n *Node) Intact() bool { return n.container != nil && !n.altered }
+func (n *Node) Intact() bool { return n.Container != nil && !n.altered }
 
 // Scalar reports whether n's value is a leaf that is not a container.
 func (n *Node) Scalar() bool { return n.Leaf != nil && !isContainer(n.Leaf.Value) }
@@ -25,11 +25,11 @@ func isContainer(v any) bool {
 func (n *Node) Value() (any, error) {
 	switch {
 	case n.Intact():
-		return n.container, nil
+		return n.Container, nil
 	case n.Scalar() || n.Leaf != nil && len(n.Children) == 0:
 		return n.leafValue()
 	}
-	return n.rebuild(n.Entries(), (*Node).Value)
+	return rebuild(n, n.Entries(), (*Node).Value)
 }
 
 func (n *Node) leafValue() (any, error) {
@@ -49,12 +49,12 @@ func (n *Node) entries(withHidden bool) []*Node {
 		}
 		return n.order
 	}
-	entries := n.appendEntries(nil, withHidden)
+	entries := appendEntries(n, nil, withHidden)
 	slices.SortStableFunc(entries, func(a, b *Node) int { return cmp.Compare(order(a), order(b)) })
 	return entries
 }
 
-func (n *Node) appendEntries(entries []*Node, withHidden bool) []*Node {
+func appendEntries(n *Node, entries []*Node, withHidden bool) []*Node {
 	children := n.Children
 	if withHidden {
 		children = n.allChildren()
@@ -63,21 +63,21 @@ func (n *Node) appendEntries(entries []*Node, withHidden bool) []*Node {
 		if child.hasValue() {
 			entries = append(entries, child)
 		}
-		if child.container == nil || child.Scalar() {
-			entries = child.appendEntries(entries, withHidden && !child.Scalar()) // a tensor keeps its own attributes
+		if child.Container == nil || child.Scalar() {
+			entries = appendEntries(child, entries, withHidden && !child.Scalar()) // a tensor keeps its own attributes
 		}
 	}
 	return entries
 }
 
 // hasValue reports whether n was a value in the tree, and not only a segment of a flat key.
-func (n *Node) hasValue() bool { return n.Leaf != nil || n.container != nil }
+func (n *Node) hasValue() bool { return n.Leaf != nil || n.Container != nil }
 
 // rebuild makes a container of the nodes, whose values come from valueOf.
-func (n *Node) rebuild(nodes []*Node, valueOf func(*Node) (any, error)) (any, error) {
+func rebuild(n *Node, nodes []*Node, valueOf func(*Node) (any, error)) (any, error) {
 	entries := make([]nested.Entry, len(nodes))
 	inOrder := n.IsList()
-	keyOf := n.keyRestorer()
+	keyOf := keyRestorer(n)
 	for i, child := range nodes {
 		value, err := valueOf(child)
 		if err != nil {
@@ -89,27 +89,27 @@ func (n *Node) rebuild(nodes []*Node, valueOf func(*Node) (any, error)) (any, er
 	}
 	if !inOrder {
 		d := nested.NewDict(entries...)
-		d.Origin = n.origin()
+		d.Origin = originFor(n)
 		return d, nil
 	}
 	items := make([]any, len(entries))
 	for i, e := range entries {
 		items[i] = e.Value
 	}
-	return n.sequence(items), nil
+	return sequence(n, items), nil
 }
 
 // sequence returns a tuple if n was one, and otherwise a list.
-func (n *Node) sequence(items []any) any {
-	if _, ok := n.container.(nested.Tuple); ok {
+func sequence(n *Node, items []any) any {
+	if _, ok := n.Container.(nested.Tuple); ok {
 		return nested.Tuple(items)
 	}
 	return nested.NewList(items...)
 }
 
 // keyRestorer returns a function that gives a name the type that it had as a key of n's container.
-func (n *Node) keyRestorer() func(name string) any {
-	old, _ := n.container.(*nested.Dict)
+func keyRestorer(n *Node) func(name string) any {
+	old, _ := n.Container.(*nested.Dict)
 	others := map[string]any{}
 	numbered := n.IsList()
 	for key := range old.Keys() {
@@ -133,8 +133,8 @@ func (n *Node) keyRestorer() func(name string) any {
 
 // HasOverlappingKeys reports whether n is a dict without tensors in which one key
 // is a prefix of another, as "file" is of "file.txt", and holds a container.
-func (n *Node) HasOverlappingKeys() bool {
-	_, isDict := n.container.(*nested.Dict)
+func HasOverlappingKeys(n *Node) bool {
+	_, isDict := n.Container.(*nested.Dict)
 	return isDict && n.Intact() && n.Tensors == 0 &&
 		slices.ContainsFunc(n.Entries(), func(child *Node) bool { return child.altered })
 }
