@@ -112,7 +112,7 @@ func (b *builder) columnsOf(a *array.Array) (none array.Sparse, err error) {
 	if err := array.CheckAlloc(saturate.Add(indexBytes, s.Values.Count()*2*budget.Coordinates), s.Values, s.Indices); err != nil {
 		return none, err
 	}
-	entries, err := entriesOf(s, a.Shape())
+	entries, err := entriesOf(a)
 	if err != nil {
 		return none, err
 	}

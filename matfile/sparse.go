@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/engine/kernel"
@@ -58,55 +57,11 @@ func compressColumns(entries []entry, values []byte, t dtype.Type, columns int, 
 }
 
 // entriesOf lists the entries of a sparse matrix of any layout.
-func entriesOf(s *array.Sparse, shape []int) ([]entry, error) {
-	if s.Values.Count() == 0 {
-		return nil, nil
-	}
-	// Each index stands for a block of values. Dense trailing axes count as a block too.
-	block := slices.Concat([]int{1, 1}, s.Values.Shape()[1:])
-	height, width := block[len(block)-2], block[len(block)-1]
-	rows, columns, err := blockIndexes(s)
-	if err != nil {
-		return nil, err
-	}
-	entries := make([]entry, 0, s.Values.Count())
-	for i, row := range rows {
-		column := columns[i]
-		if row < 0 || row >= int64(shape[0]/height) || column < 0 || column >= int64(shape[1]/width) {
-			return nil, fault.Damaged("a sparse tensor of shape %v has the index (%d, %d)", shape, row, column)
-		}
-		for k := range height * width {
-			entries = append(entries, entry{int32(int(row)*height + k/width), int32(int(column)*width + k%width), len(entries)})
-		}
-	}
-	return entries, nil
-}
-
-func blockIndexes(s *array.Sparse) (rows, columns []int64, err error) {
-	indexes, err := array.Elements[int64](s.Indices, dtype.Int64)
-	if err != nil {
-		return nil, nil, err
-	}
-	n := s.Values.Shape()[0]
-	if s.Layout == array.COO {
-		indexes = append(indexes, make([]int64, 2*n-len(indexes))...) // a dense axis has one block
-		return indexes[:n], indexes[n:], nil
-	}
-	pointers, err := array.Elements[int64](s.Pointers, dtype.Int64)
-	if err != nil {
-		return nil, nil, err
-	}
-	if pointers[0] != 0 || pointers[len(pointers)-1] != int64(n) || !slices.IsSorted(pointers) {
-		return nil, nil, fault.Damaged("the pointers of a sparse tensor do not rise from 0 to its %d entries", n)
-	}
-	majors := make([]int64, 0, n)
-	for major, end := range pointers[1:] {
-		for int64(len(majors)) < end {
-			majors = append(majors, int64(major))
-		}
-	}
-	if s.Layout == array.CSC || s.Layout == array.BSC {
-		return indexes, majors, nil
-	}
-	return majors, indexes, nil
+func entriesOf(a *array.Array) ([]entry, error) {
+	columns := int64(a.Shape()[1])
+	entries := make([]entry, 0, a.Sparse().Values.Count())
+	err := a.EachPosition(func(index int64) {
+		entries = append(entries, entry{int32(index / columns), int32(index % columns), len(entries)})
+	})
+	return entries, err
 }
