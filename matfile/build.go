@@ -17,7 +17,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// builder turns the values of a tree into plans. After an error its plans are of no use.
+// builder turns the values of a tree into plans. After an error its plans are invalid.
 type builder struct {
 	*plan
 	walk.Failure

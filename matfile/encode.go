@@ -57,7 +57,7 @@ func encode(out *sink.Sink, tree any) error {
 	return nil
 }
 
-// planCost is for a value's header and its array, and for text as code points and as it is written.
+// planCost covers each value's header and array, and two copies of text: code points and encoded bytes.
 var planCost = walk.Cost{Value: budget.SavedLeaf, TextByte: budget.TextByte}
 
 // planFile lays out every variable, so that a refused tree writes nothing.

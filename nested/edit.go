@@ -7,7 +7,7 @@ import (
 	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
-// edit is walk.Tree.Edit.
+// edit implements walk.Tree.Edit.
 func edit(object any, changes map[string]walk.Change) any {
 	if edited := editor(changes).object(object.(*Object), 0); edited != nil {
 		return edited

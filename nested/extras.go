@@ -33,7 +33,7 @@ func Extras(v any) iter.Seq2[string, any] {
 	}
 }
 
-// extras is walk.Tree.Extras.
+// extras implements walk.Tree.Extras.
 func extras(v any) (members []walk.Member, ifTensor bool) {
 	if walk.IsNilPointer(v) {
 		return nil, false

@@ -20,7 +20,7 @@ func Lookup(tree any, path string) (any, bool) {
 }
 
 // Find is [Lookup] with an error that says what is wrong: codec.ErrNotFound,
-// with some of the keys that are there, or codec.ErrAmbiguous.
+// which lists some nearby keys, or codec.ErrAmbiguous.
 func Find(tree any, path string) (any, error) {
 	switch found := find(tree, path); len(found) {
 	case 0:
@@ -84,7 +84,7 @@ func (f finder) below(container any, path string) []match {
 	return f.cache[at]
 }
 
-// prefixExtras is prefixChildren for extras. Those that a reader derived may number thousands, so they are looked up by key.
+// prefixExtras is prefixChildren for extras. A reader may derive thousands, so those are looked up by key.
 func prefixExtras(container any, path string, visit func(key string, child any)) {
 	if extras := derivedExtras(container); extras != nil && !strings.HasPrefix(path, mark) {
 		prefixChildren(extras, path, func(key string, child any) {

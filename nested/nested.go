@@ -20,7 +20,7 @@
 // key that is not a string is written as its [Repr]. The root's path is empty.
 //
 // A container's entries are what [Children] yields. Its extras are whatever else
-// it holds; see [Object]. An entry wins over an extra with its path.
+// it holds; see [Object]. If an entry and an extra have the same path, it means the entry.
 package nested
 
 import "iter"
@@ -28,7 +28,7 @@ import "iter"
 // List is a Python list.
 type List struct {
 	Items []any
-	// Origin, if not nil, is how Python built a list that was not a plain one,
+	// Origin, if not nil, records how Python built a list of a special class,
 	// such as a deque. A save uses it to write the same class again.
 	Origin *Object
 }
@@ -46,7 +46,7 @@ type Set struct {
 	members Dict
 }
 
-// Add adds v, unless an equal member is there.
+// Add adds v, unless the set has an equal member.
 func (s *Set) Add(v any) { s.members.Set(v, nil) }
 
 // Has reports whether v is a member.

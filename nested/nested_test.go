@@ -84,7 +84,7 @@ func TestRepr(t *testing.T) {
 	check.Equal(t, nested.Repr(tree), `(None, True, 1.0, 1e+16, 1e-05, 1j, (1.5-2j), "it's\né\xa0", b'\xff', (1,), frozenset({2}), set(), {'a': []})`)
 	ring := nested.NewList()
 	ring.Items = []any{ring, ring}
-	check.Equal(t, len(nested.Repr(ring)) < 50_000, true)
+	check.AtMost(t, len(nested.Repr(ring)), 49_999)
 }
 
 func TestWalk(t *testing.T) {
@@ -135,12 +135,11 @@ func TestFind(t *testing.T) {
 		}
 		_, err := nested.Find(tree, "a.b")
 		check.Fails(t, err, codec.ErrAmbiguous, `["a.b"]`, `["a"]["b"]`)
-		_, found := nested.Lookup(tree, "a.b")
-		check.Equal(t, found, false)
 		check.Equal(t, check.Must(nested.Find(tree, ".")), any(4))
-		for _, path := range []string{"a.c.1", "a.c.00", "a.c.-1", "a.c.0.0"} {
-			_, found = nested.Lookup(tree, path)
-			check.Equal(t, found, false)
+		for _, path := range []string{"a.b", "a.c.1", "a.c.00", "a.c.-1", "a.c.0.0"} {
+			if v, found := nested.Lookup(tree, path); found {
+				t.Errorf("got %v at %q, want nothing", v, path)
+			}
 		}
 		_, err = nested.Find(tree, "a.d")
 		check.Fails(t, err, codec.ErrNotFound, `"a" has "b", "c"`)

@@ -27,11 +27,11 @@ const (
 	Called     Construction = iota // Class(*Args)
 	Allocated                      // Class.__new__(Class, *Args, **Keywords)
 	Named                          // no instance: the class or function itself
-	Persistent                     // whatever the persistent id Args[0] stands for
+	Persistent                     // the value that persistent_load(Args[0]) would return
 )
 
 // Object is a value of a class that this library does not know. It records
-// the calls that the file asks Python to make. None of them is made.
+// the calls that the file asks Python to make, and runs none of them.
 //
 // Its entries are its attributes (the entries of State, if that is a dict), then
 // its DictItems, then its ListItems. For a torch.nn.Module, the entries are
@@ -54,8 +54,8 @@ type Object struct {
 	// them, so saving one fails if they were edited after the load.
 	// For a Dict's Origin, they are the extras of that dict.
 	Extras *Dict
-	// Opaque says that the value is in a part of the file that was not decoded, as
-	// a MATLAB table's is. Two such objects may differ though their fields are equal.
+	// Opaque says that the object's data, such as a MATLAB table's, is in a part of the
+	// file that was not decoded. Two such objects may differ though their fields are equal.
 	Opaque bool
 
 	edited    bool       // record.Keep or record.Drop removed one of its members

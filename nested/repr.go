@@ -11,7 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
-// maxRepr bounds the length of a repr, which also stops at cycles and at heavily shared trees.
+// maxRepr bounds the length of a repr. The bound also ends the recursion on cycles and heavily shared trees.
 const maxRepr = 4096
 
 // Repr formats v as Python's repr does, and an [Object] as a call. Past 4,096

@@ -13,7 +13,7 @@ type snapshot struct {
 	members   []any
 }
 
-// snapshotExtras is walk.Tree.SnapshotExtras.
+// snapshotExtras implements walk.Tree.SnapshotExtras.
 func snapshotExtras(object any, inside ...any) (members [][]any) {
 	o := object.(*Object)
 	o.snapshots = nil
@@ -25,7 +25,7 @@ func snapshotExtras(object any, inside ...any) (members [][]any) {
 	return members
 }
 
-// extrasEdited is walk.Tree.ExtrasEdited.
+// extrasEdited implements walk.Tree.ExtrasEdited.
 func extrasEdited(object any) bool {
 	o := object.(*Object)
 	if o.Extras == nil || o.snapshots == nil {

@@ -29,7 +29,7 @@ type printer struct {
 	out      *sink.Sink
 	text     []byte // not yet written
 
-	digits map[*big.Int]string // of long integers, which are slow to convert and may be shared
+	digits map[*big.Int]string // caches long integers, which are slow to convert and may be shared
 }
 
 func newPrinter(dst *codec.Sink, tree any, format string) printer {
@@ -82,7 +82,7 @@ func (p *printer) newLine(spaces int) {
 	}
 }
 
-// finish flushes the buffer or, if err is not nil, returns it with its path.
+// finish flushes the buffer, and returns the first error.
 func (p *printer) finish() error {
 	p.flush(0)
 	return p.Err()
@@ -125,7 +125,7 @@ func (p *printer) entries(d *nested.Dict, write func(i int, key, value any)) {
 	for key, value := range d.All() {
 		if simple, ok := everyday.Value(key); ok {
 			if _, taken := d.Get(simple); taken || simpleKeys.Has(simple) {
-				p.Fail(fault.New(fault.ErrAmbiguous, "two keys become %s in %s", nested.Repr(simple), p.format))
+				p.Fail(fault.New(fault.ErrAmbiguous, "two keys are both saved as %s in %s", nested.Repr(simple), p.format))
 			}
 			simpleKeys.Add(simple)
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// builder makes a tree of YAML's nodes. It keeps its first error, after which its results mean nothing.
+// builder makes a tree of YAML's nodes. It keeps its first error, after which its results are invalid.
 type builder struct {
 	scope    *scope.Scope
 	loader   *unpickle.Loader

@@ -42,9 +42,6 @@ var (
 	Methods = []*Method{Gzip, Zlib, Bzip2, XZ, LZMA, LZ4, Zstd}
 )
 
-// SignatureSize is the length of the longest signature.
-const SignatureSize = 10
-
 // Detect returns the method whose signature head starts with, or nil.
 func Detect(head []byte) *Method {
 	for _, m := range Methods {

@@ -9,7 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/options"
 )
 
-// Format is an extension or a codec's name, in lower case. Empty is every format.
+// Format is an extension or a codec's name, in lower case. The empty Format matches every format.
 type Format string
 
 func (f Format) String() string {
@@ -35,7 +35,7 @@ func NewAdapter[T any](format string, adapt func(T) (any, error)) Adapter {
 	return Adapter{reflect.TypeFor[T](), Format(strings.ToLower(format)), func(v any) (any, error) { return adapt(v.(T)) }}
 }
 
-// Late is a value to save that cannot be made until the format is known.
+// Late builds a value to save, once the format is known.
 type Late func(*Saver) (any, error)
 
 // Codec repeats codec.Codec, which this package cannot import.

@@ -23,7 +23,7 @@ type Entry[K comparable, F any] struct {
 // String returns the two keys.
 func (e Entry[K, F]) String() string { return fmt.Sprintf("(%v, %v)", e.Type, e.Key) }
 
-// Table is a set of entries that never changes, so goroutines can share it.
+// Table is an immutable set of entries, so goroutines can share it.
 type Table[K comparable, F any] []Entry[K, F]
 
 func (t Table[K, F]) index(e Entry[K, F]) int {
@@ -82,7 +82,7 @@ func (g *Global[K, F]) Table() Table[K, F] {
 	return g.table
 }
 
-// Fit is how well an entry's second key suits a lookup.
+// Fit ranks how well an entry's second key matches a lookup.
 type Fit int
 
 // The fits, from the worst to the best.
@@ -171,7 +171,7 @@ func (m Match[F]) Argument(v any) (any, error) {
 			value = value.Field(0)
 		}
 		if !value.IsValid() || isReference(value.Type()) && value.IsNil() {
-			return nil, fault.Type("the %T wraps nil", v)
+			return nil, fault.Type("the embedded field of the %T is nil", v)
 		}
 		if indirect && !isReference(value.Type()) {
 			value = value.Addr()

@@ -54,11 +54,11 @@ func TestArgument(t *testing.T) {
 	argument := func(v any) (any, error) { return check.Must(find(all, v)).Argument(v) }
 	value, core := &Value{Core{1}}, &Core{2}
 	check.Equal(t, check.Must(argument(*value)), any(Core{1}))
-	check.Equal(t, check.Must(argument(value)) == any(&value.Core), true)
-	check.Equal(t, check.Must(argument(&Pointer{core})) == any(core), true)
+	check.Same(t, check.Must(argument(value)), &value.Core)
+	check.Same(t, check.Must(argument(&Pointer{core})), core)
 	for _, v := range []any{Pointer{}, (*Value)(nil)} {
 		_, err := argument(v)
-		check.Fails(t, err, fault.ErrType, "wraps nil")
+		check.Fails(t, err, fault.ErrType, "embedded field", "is nil")
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package metadata holds the metadata of an open file. So that it can go from a
-// load to a save, a root that is a dict carries a copy, in its Origin's DictItems.
+// Package metadata holds the metadata of an open file. A root that is a dict also
+// carries it, in Origin.DictItems, so that saving a loaded tree keeps the metadata.
 package metadata
 
 import (
@@ -8,13 +8,16 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// note is the class of the Origin that a plain dict is given.
-var note = nested.Global{Module: "tensorio", Name: "metadata"}
+// marker is the class of the Origin that a plain dict gets in order to carry metadata.
+var marker = nested.Global{Module: "tensorio", Name: "metadata"}
 
-// Lazy is metadata that has to be read first, as that of shards does. It may return nil.
+// Lazy reads metadata on demand, such as that of unopened shards. It may return nil.
 type Lazy func() *nested.Dict
 
-// Failure stands for metadata that could not be read.
+// IsLazyMetadata tells walk.Reachable that this is not a caller's own type.
+func (Lazy) IsLazyMetadata() {}
+
+// Failure is stored in place of metadata that could not be read.
 type Failure struct{ Err error }
 
 // Table has a dict, a Lazy or a Failure for each format. The zero value is
@@ -57,7 +60,7 @@ func (t Table) last() (entries any) {
 	return entries
 }
 
-// Attach adds t to the table of a root, if that is a dict, and returns all the metadata of the two.
+// Attach merges t into the table of a root that is a dict, and returns the result. For any other root it returns t.
 func (t Table) Attach(tree any) Table {
 	root, _ := tree.(*nested.Dict)
 	if root == nil {
@@ -73,9 +76,9 @@ func (t Table) Attach(tree any) Table {
 func Set(root *nested.Dict, format string, entries any) {
 	table := Of(root)
 	table.Set(format, entries)
-	origin := nested.Object{Class: note, Construction: nested.Named}
+	origin := nested.Object{Class: marker, Construction: nested.Named}
 	if root.Origin != nil {
-		origin = *root.Origin // another dict may have the same one
+		origin = *root.Origin // a copy, because another dict may share it
 	}
 	origin.DictItems = table.byFormat
 	root.Origin = &origin
@@ -101,8 +104,8 @@ func Copy(d *nested.Dict) *nested.Dict {
 	return copied
 }
 
-// AddNotes gives d the notes that a format keeps on the keys of from, such as
-// their types in the file. Where both have one for a key, that of from wins.
+// AddNotes copies a format's notes on each key, such as its type in the file, from
+// one dict to d. They replace d's own notes on the same keys.
 func AddNotes(d, from *nested.Dict) {
 	if d.Origin == nil {
 		d.Origin = from.Origin

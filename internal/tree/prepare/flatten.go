@@ -21,7 +21,7 @@ type Leaf struct {
 }
 
 // Flatten returns the leaves of a prepared tree, for a format with no nesting. Empty dicts and
-// lists are left out. It refuses what Finite does, and two leaves with the same path.
+// lists are left out. It refuses cycles, copies that exceed the limits, and two leaves with the same path.
 func Flatten(tree any, sc *scope.Scope) ([]Leaf, error) {
 	return FlattenUntil(tree, func(any) bool { return false }, sc)
 }
@@ -58,12 +58,13 @@ func hasNoKey(leaf any, whole func(any) bool) bool {
 // ambiguous returns the error for a leaf whose keys join to the path of an earlier leaf.
 func ambiguous(tree any, keys []string, whole func(any) bool, sc *scope.Scope) error {
 	path := strings.Join(keys, ".")
-	return walk.Walker{Scope: sc, Whole: whole, Visit: func(earlier []string, leaf any, _ bool) error {
+	w := walk.Walker{Scope: sc, Whole: whole, Visit: func(earlier []string, leaf any, _ bool) error {
 		if hasNoKey(leaf, whole) || strings.Join(earlier, ".") != path {
 			return nil
 		}
 		return walk.Ambiguous(earlier, keys)
-	}}.Walk(tree)
+	}}
+	return w.Walk(tree)
 }
 
 // Finite checks a tree for a format that has no references, and so writes a shared value

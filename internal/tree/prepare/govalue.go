@@ -73,7 +73,7 @@ func EmptyText(v reflect.Value, format dispatch.Codec) *tensor.Tensor {
 	return t
 }
 
-// replace prepares v, and records the result as the copy of the value at.
+// replace prepares v, and records the result as the copy of the value that at identifies.
 func (p *preparer) replace(at seen, v any) any {
 	p.Fail(p.scope.Limits.CheckDepth(p.depth - 1))
 	prepared := p.value(v)

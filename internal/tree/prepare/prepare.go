@@ -27,7 +27,7 @@ type Rules struct {
 	Flat bool
 	// NoCast leaves CastFloats to the encoder.
 	NoCast bool
-	// Final says that only an encoder will read the tensors, so their reads can use the save's context.
+	// Final says that only an encoder will read the tensors, so those reads can use the save's context.
 	Final bool
 	// Adapt, if set, may replace any Go value.
 	Adapt func(v any) (replacement any, ok bool, err error)
@@ -77,12 +77,12 @@ func noteSources(sc *scope.Scope, arrays []*array.Array) {
 	}
 }
 
-// preparer copies one tree. After an error its results mean nothing.
+// preparer copies one tree. After an error its results are invalid.
 type preparer struct {
 	Rules
 	walk.Failure
 	scope  *scope.Scope
-	done   map[seen]any // the copy of each value so far
+	done   map[seen]any // the copy of each value prepared so far
 	alive  []any        // keeps temporary values alive, so that the addresses in done are not reused
 	arrays []*array.Array
 	depth  int
@@ -213,14 +213,14 @@ func (p *preparer) entry(d *nested.Dict, key, value any) {
 		return
 	}
 	if _, taken := d.Get(key); taken {
-		p.Fail(fault.New(fault.ErrAmbiguous, "two keys become %s", fault.Quote(walk.Tree.Segment(key))))
+		p.Fail(fault.New(fault.ErrAmbiguous, "two keys are both saved as %s", fault.Quote(walk.Tree.Segment(key))))
 		return
 	}
 	d.Set(key, p.value(value))
 	p.FailedAt(key)
 }
 
-// key returns nil after an error.
+// key prepares a dict's key or a set's member. It returns nil after an error.
 func (p *preparer) key(key any) any {
 	defer func(typed bool) { p.TypedScalars = typed }(p.TypedScalars)
 	p.TypedScalars = false

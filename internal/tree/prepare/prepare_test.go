@@ -48,7 +48,8 @@ func TestSharingAndCyclesSurvive(t *testing.T) {
 	a, _ := d.Get("a")
 	b, _ := d.Get("b")
 	self, _ := d.Get("self")
-	check.Equal(t, a == b && self == any(d), true)
+	check.Same(t, a, b)
+	check.Same(t, self, d)
 	_, err := Flatten(d, scope.Default)
 	check.Fails(t, err, fault.ErrType, "contains itself")
 }
@@ -80,4 +81,24 @@ func TestOptions(t *testing.T) {
 	v := map[string]any{"epoch": 7, "l": []any{"relu", []float64{1}}, "n": []any{[]int{1}}, "o": &nested.Object{State: map[string]any{"w": []float32{1}}}}
 	tree := check.Must(prepare(v, func(o *options.Options) { o.TensorsOnly, o.CastFloats = true, dtype.BFloat16 }))
 	check.Equal(t, nested.Repr(tree), "{'l': {'1': bfloat16[1]}, 'n': [int64[1]], 'o': {'w': bfloat16[1]}}")
+}
+
+func TestTensorsOnlyKeepsContainersOfTensors(t *testing.T) {
+	tensorsOnly := func(o *options.Options) { o.TensorsOnly = true }
+	w := tensor.Scalar(int8(1))
+	ring := nested.NewList(w, nil)
+	ring.Items[1] = ring
+	tree := map[string]any{
+		"mixed":  []any{"name", w, []any{}},
+		"none":   map[string]any{"lr": 0.1},
+		"object": &nested.Object{ListItems: []any{w}},
+		"pure":   nested.Tuple{w, []any{w}},
+		"ring":   ring,
+	}
+	check.Equal(t, nested.Repr(check.Must(prepare(tree, tensorsOnly))),
+		"{'mixed': {'1': int8[]}, 'object': {'0': int8[]}, 'pure': (int8[], [int8[]]), 'ring': {'0': int8[]}}")
+	_, err := prepare(tree["none"], tensorsOnly)
+	check.Fails(t, err, ErrNoTensors)
+	_, err = prepare(map[any]any{1: w, "1": w}, tensorsOnly)
+	check.Fails(t, err, fault.ErrAmbiguous)
 }

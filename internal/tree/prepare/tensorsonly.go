@@ -15,81 +15,71 @@ import (
 var ErrNoTensors = fault.Type("codec.TensorsOnly leaves nothing to write: there is no tensor")
 
 // tensorsOnly returns the tensors of tree, under the same paths, in plain dicts.
+// A container that holds nothing but tensors stays as it is.
 func tensorsOnly(tree any, sc *scope.Scope) (any, error) {
-	if _, ok := tree.(*tensor.Tensor); ok {
-		return tree, nil
-	}
-	view := walk.NewView(tree)
-	size, err := walk.Measure(tree, view.Children(walk.Walked), sc)
-	if err != nil {
-		return nil, err
-	}
-	k := keeper{children: view.Children(walk.Walked), scope: sc, size: size, ancestors: map[walk.ID]bool{}}
-	kept, _, err := k.keep(tree)
-	if kept == nil && err == nil {
+	k := keeper{Walker: walk.Walker{Scope: sc}, open: map[int]*nested.Dict{}}
+	k.Visit = k.leaf
+	k.Leave = k.container
+	err := k.Walk(tree)
+	if k.root == nil && err == nil {
 		return nil, ErrNoTensors
 	}
-	return kept, err
+	return k.root, err
 }
 
-// keeper picks the tensors out of a tree.
+// keeper builds the result of tensorsOnly from the leaves upwards.
 type keeper struct {
-	children  walk.Children
-	scope     *scope.Scope
-	size      walk.Size
-	ancestors map[walk.ID]bool
-	steps     int64
-	entries   int64 // made so far
+	walk.Walker
+	open    map[int]*nested.Dict // by depth, what is kept so far of each container being walked
+	root    any
+	entries int64 // made so far
 }
 
-// countEntry charges for an entry of a new dict. The cost is doubled, in case the dict has no other entry.
-func (k *keeper) countEntry() error {
-	const bytes = 2 * budget.Entry
-	k.entries++
-	return cmp.Or(k.scope.Limits.CheckCopies(bytes*k.entries, bytes*k.size.Stored.Values), k.scope.Reserve(bytes))
+func (k *keeper) leaf(keys []string, v any, _ bool) error {
+	if _, ok := v.(*tensor.Tensor); !ok {
+		return nil
+	}
+	return k.keep(keys, v)
 }
 
-// keep returns the tensors of v, or nil if it has none. Whole reports that v has only tensors, and so is kept as it is.
-func (k *keeper) keep(v any) (kept any, whole bool, err error) {
-	k.steps++
-	if err := k.scope.Poll(k.steps); err != nil {
-		return nil, false, err
+func (k *keeper) container(keys []string, v any) error {
+	kept := k.open[len(keys)]
+	if kept == nil {
+		return nil
 	}
-	children, container := k.children(v)
-	if t, ok := v.(*tensor.Tensor); ok {
-		return t, true, nil
+	delete(k.open, len(keys))
+	if _, isObject := v.(*nested.Object); !isObject && hasAllChildren(kept, v) {
+		return k.keep(keys, v)
 	}
-	id := walk.IDOf(v)
-	if !container || k.ancestors[id] {
-		return nil, false, nil
-	}
-	k.ancestors[id] = true
-	defer delete(k.ancestors, id)
-	d := new(nested.Dict)
-	_, isObject := v.(*nested.Object)
-	whole = !isObject
+	return k.keep(keys, kept)
+}
+
+// hasAllChildren reports whether d holds each child of container itself, and not a copy.
+func hasAllChildren(d *nested.Dict, container any) bool {
+	children, _ := nested.Children(container)
 	for key, child := range children {
-		child, childWhole, err := k.keep(child)
-		if err != nil {
-			return nil, false, err
+		if kept, ok := d.Get(key); !ok || walk.IDOf(kept) != walk.IDOf(child) {
+			return false
 		}
-		whole = whole && childWhole
-		if child == nil {
-			continue
-		}
-		if _, taken := d.Get(key); taken {
-			return nil, false, walk.Ambiguous([]string{key}, []string{key})
-		}
-		if err := k.countEntry(); err != nil {
-			return nil, false, err
-		}
-		d.Set(key, child)
 	}
-	switch {
-	case d.Len() == 0:
-		return nil, false, nil
-	case whole:
-		return v, true, nil
+	return true
+}
+
+// keep adds v to what is kept of its parent.
+func (k *keeper) keep(keys []string, v any) error {
+	const bytes = 2 * budget.Entry // doubled, in case the dict has no other entry
+	depth := len(keys) - 1
+	if depth < 0 {
+		k.root = v
+		return nil
 	}
-	return d, false, nil
+	if k.open[depth] == nil {
+		k.open[depth] = new(nested.Dict)
+	}
+	if _, taken := k.open[depth].Get(keys[depth]); taken {
+		return walk.Ambiguous(keys, keys)
+	}
+	k.open[depth].Set(keys[depth], v)
+	k.entries++
+	return cmp.Or(k.Scope.Limits.CheckCopies(bytes*k.entries, bytes*k.Stored.Values), k.Scope.Reserve(bytes))
 }

@@ -38,7 +38,7 @@ func (f *Failure) FailedAt(key any) bool {
 // FailedAtIndex is FailedAt for an item of a list.
 func (f *Failure) FailedAtIndex(i int) bool { return f.err != nil && f.FailedAt(i) }
 
-// ClearPath forgets the keys so far. It is for a part of a value that has no path.
+// ClearPath drops the keys collected so far. Call it when leaving a part that has no path.
 func (f *Failure) ClearPath() { f.keys = nil }
 
 // Err returns the error with its path, or nil.

@@ -10,7 +10,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
-// Amount is how much a tree holds.
+// Amount counts the values and the bytes of a tree.
 type Amount struct {
 	Values int64
 	Paths  int64 // bytes
@@ -36,7 +36,7 @@ func (c Cost) of(a Amount) int64 {
 	return saturate.Add(saturate.Mul(c.Value, a.Values), bytes)
 }
 
-// Size is what Measure finds.
+// Size is the result of Measure.
 type Size struct {
 	Expanded Amount // a shared value counts once for each reference
 	Stored   Amount // a shared value counts once
@@ -45,7 +45,7 @@ type Size struct {
 	leaves   leafPaths
 }
 
-// leafPaths measures the paths of the leaves, which are the paths that a walk builds.
+// leafPaths measures the paths that a walk builds, one for each leaf.
 type leafPaths struct{ count, bytes, longest int64 }
 
 // add counts the leaves below a key of the given size.
@@ -64,12 +64,12 @@ func (s Size) Check(cost Cost, sc *scope.Scope) error {
 // CheckRepeats refuses to write out strings and bytes that shared references repeat too often.
 // It allows more than Check: real records often share one long prompt, and writing it takes no memory.
 func (s Size) CheckRepeats(sc *scope.Scope) error {
-	spelled := saturate.Add(s.Expanded.Text, s.Expanded.Data)
+	written := saturate.Add(s.Expanded.Text, s.Expanded.Data)
 	stored := s.Stored.Bytes() + budget.Value*s.Stored.Values
-	if spelled/sc.Limits.ExpansionRatio <= stored {
+	if written/sc.Limits.ExpansionRatio <= stored {
 		return nil
 	}
-	return sc.Limits.CheckCopies(spelled, stored)
+	return sc.Limits.CheckCopies(written, stored)
 }
 
 // checkWalk refuses to visit millions of values that a few stored ones expand to, which happens
@@ -85,8 +85,8 @@ func (s Size) checkWalk(sc *scope.Scope) error {
 		}
 	}
 	if s.depth > usualDepth && s.Expanded.Values > limits.SharedValues/budget.RevisitWork && s.Expanded.Values/budget.RevisitWork/limits.ExpansionRatio > s.Stored.Values {
-		return fault.Limit("SharedValues", limits.SharedValues, "visiting the %d values that shared references or aliases make of %d, which counts as %d,",
-			s.Expanded.Values, s.Stored.Values, saturate.Mul(s.Expanded.Values, budget.RevisitWork))
+		return fault.Limit("SharedValues", limits.SharedValues, "shared references or aliases expand %d values to %d, and visiting them, at a cost of %d,",
+			s.Stored.Values, s.Expanded.Values, saturate.Mul(s.Expanded.Values, budget.RevisitWork))
 	}
 	return nil
 }

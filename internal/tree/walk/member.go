@@ -6,7 +6,7 @@ import "iter"
 // A leaf has the highest kind of any member on its path.
 type Kind uint8
 
-// The kinds. All but the first are extras.
+// The kinds. Every kind except Entry is an extra.
 const (
 	Entry     Kind = iota
 	Content        // an argument of an object that has no entries, or a value that a reader derived; always walked
@@ -34,8 +34,8 @@ type Change struct {
 	Dropped  bool
 }
 
-// Tree holds the functions of package nested that are for the library alone. They cannot be
-// exported there, and nested imports this package, so nested sets them when it starts.
+// Tree holds package nested's functions for internal use. Exporting them would make them
+// public, and this package cannot import nested, so nested's init function sets them.
 var Tree struct {
 	Children Children
 	Items    func(v any) ([]any, bool)

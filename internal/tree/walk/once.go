@@ -2,7 +2,6 @@ package walk
 
 import (
 	"math/big"
-	"reflect"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -33,13 +32,16 @@ func Once(root any, visit func(v any)) {
 	}
 }
 
-// Reachable returns the arrays of all the tensors that the trees hold. Opaque reports a
-// value of a caller's own type, which may hold more.
+// unread matches metadata.Lazy, whose package imports this one.
+type unread interface{ IsLazyMetadata() }
+
+// Reachable returns the arrays of all the tensors that the trees hold. It sets opaque if
+// it meets a value of a caller's own type, which may hold more tensors.
 func Reachable(trees []any) (arrays []*array.Array, opaque bool) {
 	Once(trees, func(v any) {
 		if t, ok := v.(*tensor.Tensor); ok {
 			arrays = append(arrays, (*array.Array)(t).Resolve())
-		} else if !isContainer(v) && reflect.TypeOf(v).String() != "metadata.Lazy" { // that package imports this one
+		} else if _, known := v.(unread); !known && !isContainer(v) {
 			opaque = true
 		}
 	})

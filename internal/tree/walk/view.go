@@ -89,7 +89,7 @@ type viewBuilder struct {
 // listing is a value, and the members that the view will record for it.
 type listing struct {
 	value    any
-	from     edge // the member that reached it; zero if entries alone reach it
+	from     edge // the member that reached it; zero if its path has only entries
 	members  []Member
 	entries  int  // how many of the members are entries; the extras follow them
 	ifTensor bool // the extras are listed only if one holds a tensor
@@ -116,7 +116,7 @@ func isContainer(v any) bool {
 	return ok
 }
 
-// listEntries returns the containers that entries alone reach. It queues their extras, and those of their tensors.
+// listEntries returns the containers whose paths have only entries. It queues their extras, and those of their tensors.
 func (b *viewBuilder) listEntries(tree any) (containers []any) {
 	meet := func(v any) {
 		container := isContainer(v)
@@ -176,7 +176,7 @@ func (b *viewBuilder) follow(e edge) {
 	case hasTensor && level < b.level:
 		m.Alias = true
 	default:
-		// Whether a pickle shares a small value is an accident, so such a value is listed under each of its paths.
+		// Python shares small values by chance, so list a small value under each of its paths.
 		s := b.sizeOf(m.Value, 0)
 		m.Alias = s.values > maxRepeated || s.hasTensor && b.level > 0 && !hasTensor
 		hasTensor = s.hasTensor

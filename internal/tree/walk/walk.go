@@ -36,23 +36,22 @@ func IDOf(v any) ID {
 
 // Leaves is nested.Walk under the limits of sc or, if all is set, nested.WalkAll.
 func Leaves(tree any, all bool, sc *scope.Scope, visit func(path string, leaf any, extra bool) error) error {
-	return Keys(tree, all, sc, Cost{}, func(keys []string, leaf any, extra bool) error { return visit(strings.Join(keys, "."), leaf, extra) })
+	w := Walker{Scope: sc, All: all}
+	w.Visit = func(keys []string, leaf any, extra bool) error { return visit(strings.Join(keys, "."), leaf, extra) }
+	return w.Walk(tree)
 }
 
-// Keys is Leaves with each path as a slice of keys, which visit must not keep.
-// Before the first visit it reserves the given cost.
-func Keys(tree any, all bool, sc *scope.Scope, cost Cost, visit func(keys []string, leaf any, extra bool) error) error {
-	return Walker{Scope: sc, All: all, Cost: cost, Visit: visit}.Walk(tree)
-}
-
-// Walker visits the leaves of a tree in order.
+// Walker visits the leaves of a tree in order. Its functions must not keep the slice of keys.
 type Walker struct {
 	Scope *scope.Scope
-	Visit func(keys []string, leaf any, extra bool) error // must not keep keys
-	All   bool                                            // visit all the extras too
-	Cost  Cost                                            // the memory that Visit keeps
-	Whole func(container any) bool                        // if set, picks containers to visit as leaves
-	Cycle error                                           // if set, the result for a tree that contains itself
+	Visit func(keys []string, leaf any, extra bool) error
+	Leave func(keys []string, container any) error // if set, called after a container's members
+	All   bool                                     // visit all the extras too
+	Cost  Cost                                     // the memory that Visit keeps; reserved before the first visit
+	Whole func(container any) bool                 // if set, picks containers to visit as leaves
+	Cycle error                                    // if set, returned for a tree that contains itself
+
+	Stored Amount // the size of the tree, which Walk sets before the first visit
 
 	view      *View
 	steps     int64
@@ -61,7 +60,7 @@ type Walker struct {
 }
 
 // Walk checks tree against the limits, and then visits its leaves.
-func (w Walker) Walk(tree any) error {
+func (w *Walker) Walk(tree any) error {
 	w.view = NewView(tree)
 	children := w.view.Children(w.enters)
 	size, err := Measure(tree, func(v any) (iter.Seq2[string, any], bool) {
@@ -75,6 +74,7 @@ func (w Walker) Walk(tree any) error {
 	if err := cmp.Or(err, size.checkWalk(w.Scope), size.Reserve(w.Cost, w.Scope)); err != nil {
 		return err
 	}
+	w.Stored = size.Stored
 	return w.walk(tree, Entry)
 }
 
@@ -107,7 +107,10 @@ func (w *Walker) walk(v any, kind Kind) error {
 		w.ancestors[id] = true
 		defer delete(w.ancestors, id)
 	}
-	return w.walkMembers(v, members, kind)
+	if err := w.walkMembers(v, members, kind); err != nil || w.Leave == nil {
+		return err
+	}
+	return w.Leave(w.keys, v)
 }
 
 // walkMembers treats v as a leaf too if it has no members or only hidden ones. Hidden members come last.
