@@ -8,7 +8,6 @@ import (
 	"math"
 	"math/big"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -157,9 +156,9 @@ func TestLargeCompressedVariables(t *testing.T) {
 	data := written(t, map[string]any{"a": long, "b": matrix, "c": []any{matrix}}, codec.Compress())
 	tree := check.Must(matfile.LoadBytes(data, codec.Workers(3)))
 	find := func(path string) *tensor.Tensor { return check.Must(nested.Find(tree, path)).(*tensor.Tensor) }
-	check.Equal(t, bytes.Equal(check.Must(tensor.View[uint8](find("a"))), long), true)
+	check.Equal(t, check.Must(tensor.View[uint8](find("a"))), long)
 	for _, path := range []string{"b", "c.0"} {
-		check.Equal(t, slices.Equal(check.Must(tensor.Values[int32](find(path))), grid), true)
+		check.Equal(t, check.Must(tensor.Values[int32](find(path))), grid)
 	}
 }
 

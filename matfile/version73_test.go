@@ -19,7 +19,7 @@ func TestVersion73HasTheTreeOfVersion7(t *testing.T) {
 	for _, got := range []any{f.Root(), check.Must(matfile.LoadBytes(contents("twin_v73")))} {
 		check.Equal(t, spell(t, got), spell(t, want))
 		// Equal bytes also show the order of the fields, and what each list was.
-		check.Equal(t, bytes.Equal(written(t, got), written(t, want)), true)
+		check.Equal(t, written(t, got), written(t, want))
 	}
 	parts, _ := check.Must(f.Tensor("sparse")).Sparse()
 	check.Equal(t, parts.Indices.DType(), tensor.Int32)

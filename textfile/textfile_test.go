@@ -199,7 +199,7 @@ func TestLargeTensorIsWrittenInPieces(t *testing.T) {
 	var out largest
 	var done int64
 	check.OK(t, textfile.Write(&out, values, codec.Progress(func(n, _ int64) { done = n })))
-	check.Equal(t, out.size <= 128<<10, true)
+	check.AtMost(t, out.size, 128<<10)
 	check.Equal(t, done, int64(8*len(values)))
 	items := check.Must(textfile.Read(&out)).(*nested.List).Items
 	check.Equal(t, len(items), len(values))

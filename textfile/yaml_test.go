@@ -45,10 +45,10 @@ func TestYAMLStructures(t *testing.T) {
 		reads(t, "yaml", text, want)
 	}
 	loop := check.Must(parse("yaml", "&a [*a]")).(*nested.List)
-	check.Equal(t, loop.Items[0] == any(loop), true)
+	check.Same(t, loop.Items[0], loop)
 
 	tree := check.Must(textfile.Load(fixtures + "types.yaml"))
-	check.Equal(t, check.Must(nested.Find(tree, "tied.0")) == check.Must(nested.Find(tree, "tied.1")), true)
+	check.Same(t, check.Must(nested.Find(tree, "tied.0")), check.Must(nested.Find(tree, "tied.1")))
 	check.Equal(t, check.Must(spell("yaml", tree)), `day: 2024-01-31
 moment: 2024-01-31T03:04:05.000600-05:00
 bytes: !!binary "AP8="

@@ -48,9 +48,9 @@ func TestOutputDependsOnTheBytesAlone(t *testing.T) {
 			var alone, together bytes.Buffer
 			check.OK(t, compress(&alone, data, framing, 1, n+1))
 			check.OK(t, compress(&together, data, framing, 2, 1001))
-			check.Equal(t, bytes.Equal(alone.Bytes(), together.Bytes()), true)
-			check.Equal(t, alone.Len() < n/3+32, true)
-			check.Equal(t, bytes.Equal(check.Must(io.ReadAll(open(&alone))), data), true)
+			check.Equal(t, alone.Bytes(), together.Bytes())
+			check.AtMost(t, alone.Len(), n/3+31)
+			check.Equal(t, check.Must(io.ReadAll(open(&alone))), data)
 		}
 	}
 }
@@ -68,6 +68,6 @@ func TestNoisyFloatsShrink(t *testing.T) {
 	}
 	var b bytes.Buffer
 	check.OK(t, compress(&b, data, Raw, 2, len(data)))
-	check.Equal(t, b.Len() < len(data)*95/100, true)
-	check.Equal(t, bytes.Equal(check.Must(io.ReadAll(flate.NewReader(&b))), data), true)
+	check.AtMost(t, b.Len(), len(data)*95/100-1)
+	check.Equal(t, check.Must(io.ReadAll(flate.NewReader(&b))), data)
 }

@@ -45,10 +45,10 @@ func TestEveryKindOfBlock(t *testing.T) {
 		for _, level := range []int{flate.HuffmanOnly, flate.NoCompression, 1, 6} {
 			stream := append(compressed(data, level), "rest"...)
 			r.Reset(iotest.HalfReader(bytes.NewReader(stream)))
-			check.Equal(t, bytes.Equal(check.Must(io.ReadAll(r)), data), true)
+			check.Equal(t, check.Must(io.ReadAll(r)), data)
 			check.Equal(t, string(r.Rest()), "rest")
 			r.Reset(bytes.NewReader(stream))
-			check.Equal(t, bytes.Equal(check.Must(io.ReadAll(iotest.OneByteReader(r))), data), true)
+			check.Equal(t, check.Must(io.ReadAll(iotest.OneByteReader(r))), data)
 		}
 	}
 }
@@ -61,7 +61,7 @@ func TestACutStreamGivesAPrefix(t *testing.T) {
 			r.Reset(bytes.NewReader(stream[:i]))
 			got, err := io.ReadAll(r)
 			check.Fails(t, err, io.ErrUnexpectedEOF)
-			check.Equal(t, bytes.HasPrefix(data, got), true)
+			check.Equal(t, got, data[:min(len(got), len(data))])
 		}
 	}
 	r.Reset(iotest.ErrReader(os.ErrClosed))

@@ -125,7 +125,7 @@ func TestLlamaCppTakesOurFiles(t *testing.T) {
 	llamaCpp(t, "llama-quantize", "floats.gguf", "mixed.gguf", "Q4_K_M", "1")
 	mixed := check.Must(gguf.Load("mixed.gguf"))
 	check.OK(t, gguf.Save("copy.gguf", mixed))
-	check.Equal(t, bytes.Equal(check.Must(os.ReadFile("copy.gguf")), check.Must(os.ReadFile("mixed.gguf"))), true)
+	check.Equal(t, check.Must(os.ReadFile("copy.gguf")), check.Must(os.ReadFile("mixed.gguf")))
 
 	llamaCpp(t, "llama-gguf-split", "--split-max-tensors", "5", "ours.gguf", "theirs")
 	same("theirs-00001-of-00003.gguf", "ours.gguf")

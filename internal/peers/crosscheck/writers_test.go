@@ -1,7 +1,6 @@
 package crosscheck
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,7 +55,7 @@ func TestAppendedRowsAreWhatNumPyWrites(t *testing.T) {
 		}
 		sameLines(t, "Python", call(t, "read", "npy", path, p), describe(whole, p))
 		call(t, "rewrite", "npy", path, theirs)
-		check.Equal(t, bytes.Equal(check.Must(os.ReadFile(path)), check.Must(os.ReadFile(theirs))), true)
+		check.Equal(t, check.Must(os.ReadFile(path)), check.Must(os.ReadFile(theirs)))
 	})
 }
 

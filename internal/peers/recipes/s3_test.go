@@ -86,7 +86,7 @@ func testColumns(t *testing.T, s store, weights map[string]*tensor.Tensor) {
 		defer f.Close()
 		quarter := check.Must(check.Must(f.Tensor(name)).Slice(1, 0, columns/4))
 		requests, bytes = m.requests.Load(), m.bytes.Load()
-		check.Equal(t, slices.Equal(check.Must(tensor.Values[float32](quarter)), want), true)
+		check.Equal(t, check.Must(tensor.Values[float32](quarter)), want)
 		requests, bytes = m.requests.Load()-requests, m.bytes.Load()-bytes
 		t.Logf("MaxGap(%d): %d requests, %d bytes", maxGap, requests, bytes)
 		return requests, bytes

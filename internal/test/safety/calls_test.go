@@ -99,7 +99,7 @@ func TestLongWorkLooksAtTheContext(t *testing.T) {
 func TestLongIntegersAreWrittenExactly(t *testing.T) {
 	for _, text := range []string{"1" + strings.Repeat("0", 70_000), "-" + strings.Repeat("9", 70_001), strings.Repeat("1020304", 20_000)} {
 		n := check.Must(registry.LoadBytes([]byte(text), codec.Format("json")))
-		check.Equal(t, saved(n, "json") == text, true)
+		check.Equal(t, saved(n, "json"), text)
 	}
 }
 
@@ -153,7 +153,8 @@ func TestNilAndZeroValuesAreErrors(t *testing.T) {
 		for _, err := range []error{err, f.Walk(nil), f.WalkAll(nil), f.Close(), record.Decode(f, new(any))} {
 			check.Fails(t, err, fs.ErrInvalid)
 		}
-		check.Equal(t, f.Root() == nil && f.Name() == "", true)
+		check.Equal(t, f.Root(), nil)
+		check.Equal(t, f.Name(), "")
 	}
 	for _, w := range []interface {
 		Add(string, any) error
@@ -168,7 +169,10 @@ func TestNilAndZeroValuesAreErrors(t *testing.T) {
 		w.Abort()
 	}
 	var set *nested.Set
-	check.Equal(t, set.Len() == 0 && !set.Has(1), true)
+	check.Equal(t, set.Len(), 0)
+	if set.Has(1) {
+		t.Error("a nil set has the member 1, want none")
+	}
 }
 
 func TestAKeyThatContainsItselfIsAnError(t *testing.T) {
