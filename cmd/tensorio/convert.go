@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -79,8 +80,9 @@ func (c *converter) convert(args []string) error {
 	defer in.close()
 	several := out.SeveralValues && c.shardSize == 0
 	if in.HasMore() && !several {
-		return in.wrapErr("", errors.New("it holds several values, and the output can hold only one; "+
-			"give --all-values to write them as one list, and --top-level-key 0 with it for the first alone"))
+		return in.wrapErr("", fmt.Errorf("it holds several values, and only one file of %s can; "+
+			"give --all-values to write them as one list, and --top-level-key 0 with it for the first alone",
+			formatsWith(func(t codec.Traits) bool { return t.SeveralValues })))
 	}
 	trees, err := c.trees(in)
 	if err != nil {
@@ -168,7 +170,7 @@ func (c *converter) target(path string) (target, error) {
 		err = usagef("standard output has no name to tell the format; give --to")
 	case err != nil:
 	case cast == tensor.KindBlock && !out.ChoosesCasts:
-		err = usagef("--cast %s makes blocks, which %s cannot hold", c.cast, out.format)
+		err = usagef("--cast %s makes blocks, which are only in %s", c.cast, formatsWith(func(t codec.Traits) bool { return t.ChoosesCasts }))
 	case c.cast != "" && cast != tensor.KindFloat && cast != tensor.KindBlock:
 		err = usagef("--cast takes a floating dtype, not %s", c.cast)
 	case path == standardStream && term.IsTerminal(int(os.Stdout.Fd())) && (!out.Text || compressed):

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/registry"
@@ -25,6 +26,17 @@ func targetOf(path, to string) (target, error) {
 		return target{}, err
 	}
 	return target{codec.TraitsOf(format), path, format.Name(), indexed}, nil
+}
+
+// formatsWith names the formats that have a trait, for an error.
+func formatsWith(has func(codec.Traits) bool) string {
+	var names []string
+	for _, format := range registry.Formats() {
+		if has(codec.TraitsOf(format)) {
+			names = append(names, format.Name())
+		}
+	}
+	return strings.Join(names, " or ")
 }
 
 // is reports whether t names the file at path.
