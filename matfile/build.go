@@ -50,7 +50,7 @@ func (b *builder) value(name string, v any) {
 	}
 	switch v := v.(type) {
 	case nil:
-		b.matrix(matrixHeader{name: name, class: mxDouble, dims: []int{0, 0}}, func() { b.element(miDouble, nil) })
+		b.matrix(header{name: name, class: mxDouble, dims: []int{0, 0}}, func() { b.element(miDouble, nil) })
 	case bool:
 		b.tensor(name, tensor.Scalar(v))
 	case int64:
@@ -72,7 +72,7 @@ func (b *builder) value(name string, v any) {
 	case string:
 		b.string(name, v)
 	case *nested.Dict:
-		b.structs(matrixHeader{name: name, class: mxStruct}, "", oneStruct(v))
+		b.structs(header{name: name, class: mxStruct}, "", oneStruct(v))
 	case *nested.List:
 		b.list(name, v)
 	case nested.Tuple:
@@ -99,7 +99,7 @@ func (b *builder) list(name string, list *nested.List) {
 		return
 	case fits && note.kind == structKind:
 		if s, ok := structArrayOf(note, items); ok {
-			b.structs(matrixHeader{name: name, class: mxStruct}, "", s)
+			b.structs(header{name: name, class: mxStruct}, "", s)
 			return
 		}
 	case fits && note.kind == charKind:
@@ -121,7 +121,7 @@ func restoreShape(origin *nested.Object, items []any) (shapeNote, []any, bool) {
 }
 
 func (b *builder) cell(name string, g grid, items []any) {
-	b.matrix(matrixHeader{name: name, class: mxCell, dims: matrixShape(g)}, func() {
+	b.matrix(header{name: name, class: mxCell, dims: matrixShape(g)}, func() {
 		for i := 0; i < len(items) && !b.Failed(); i++ {
 			b.value("", items[i])
 			if b.Failed() {
@@ -158,7 +158,7 @@ func structArrayOf(note shapeNote, items []any) (structArray, bool) {
 	return s, true
 }
 
-func (b *builder) structs(o matrixHeader, className string, s structArray) {
+func (b *builder) structs(o header, className string, s structArray) {
 	o.dims = matrixShape(s.dims)
 	b.matrix(o, func() {
 		if o.class == mxObject {
@@ -228,7 +228,7 @@ func (b *builder) object(name string, o *nested.Object) {
 	case o.Class.Module != module || o.DictItems.Len() > 0:
 		b.Fail(errCannotHold(o))
 	case len(o.Args) == 1 && o.Class.Name == functionClass && bare:
-		b.matrix(matrixHeader{name: name, class: mxFunction, dims: []int{1, 1}}, func() { b.value("", o.Args[0]) })
+		b.matrix(header{name: name, class: mxFunction, dims: []int{1, 1}}, func() { b.value("", o.Args[0]) })
 	case len(o.Args) == opaqueArgs && bare:
 		b.opaque(name, o)
 	case len(o.Args) > 0:
@@ -238,7 +238,7 @@ func (b *builder) object(name string, o *nested.Object) {
 		if !ok {
 			b.Fail(fault.Type("%s must have a dict as its State, or keep the shape and the fields that it was loaded with", nested.Describe(o)))
 		}
-		b.structs(matrixHeader{name: name, class: mxObject}, o.Class.Name, s)
+		b.structs(header{name: name, class: mxObject}, o.Class.Name, s)
 	}
 }
 
@@ -268,7 +268,7 @@ func (b *builder) opaque(name string, o *nested.Object) {
 	default:
 		b.subsystem = subsystem
 	}
-	b.matrix(matrixHeader{name: name, class: mxOpaque}, func() {
+	b.matrix(header{name: name, class: mxOpaque}, func() {
 		b.element(miInt8, []byte(system))
 		b.element(miInt8, []byte(o.Class.Name))
 		b.value("", o.Args[opaqueContents])

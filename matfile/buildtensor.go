@@ -17,7 +17,7 @@ func (b *builder) tensor(name string, t *tensor.Tensor) {
 	if a := (*array.Array)(t).Resolve(); a.Sparse() != nil {
 		b.sparse(name, a)
 	} else if a, err := prepare.Dense(t, "a MAT-file"); !b.Fail(err) {
-		o, err := matrixHeaderOf(name, a)
+		o, err := headerOf(name, a)
 		b.Fail(err)
 		b.matrix(o, func() { b.parts(reversed(a)) })
 	}
@@ -35,9 +35,9 @@ func reversed(a *array.Array) (*array.Array, error) {
 	return a.Permute(axes)
 }
 
-func matrixHeaderOf(name string, a *array.Array) (matrixHeader, error) {
+func headerOf(name string, a *array.Array) (header, error) {
 	t := a.DType()
-	o := matrixHeader{name: name, class: numberTypeOf(t.Part()).class, dims: matrixShape(a.Shape())}
+	o := header{name: name, class: numberTypeOf(t.Part()).class, dims: matrixShape(a.Shape())}
 	switch {
 	case o.class == 0 && t.Kind() == dtype.Float:
 		return o, fault.Type("a MAT-file cannot hold a tensor of %s; convert it, or save it as float32 with %w", t, fault.Cure("codec.CastFloats"))
@@ -85,7 +85,7 @@ func (b *builder) sparse(name string, a *array.Array) {
 	if len(a.Shape()) != 2 {
 		b.Fail(fault.Shape("MATLAB's sparse matrices have two axes, not the shape %v; save the dense form with %w", a.Shape(), fault.Cure("codec.Densify")))
 	}
-	o, err := matrixHeaderOf(name, a)
+	o, err := headerOf(name, a)
 	if b.Fail(err) {
 		return
 	}

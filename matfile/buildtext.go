@@ -58,5 +58,5 @@ func (b *builder) char(name string, dims []int, points []rune) {
 	for _, p := range points {
 		data = binary.LittleEndian.AppendUint32(data, uint32(p))[:len(data)+size]
 	}
-	b.matrix(matrixHeader{name: name, class: mxChar, dims: dims}, func() { b.element(typ, data) })
+	b.matrix(header{name: name, class: mxChar, dims: dims}, func() { b.element(typ, data) })
 }

@@ -34,7 +34,7 @@ func (r *reader) enter(depth int, n int64) {
 func (r *reader) cell(h header, depth int) any {
 	g := grid(h.dims)
 	depth += g.levels()
-	r.enter(depth, h.count)
+	r.enter(depth, countOf(g))
 	return r.items(shapeNote{kind: cellKind, dims: g}, func() any { return r.matrix(depth) })
 }
 
@@ -69,17 +69,18 @@ func (d *decoder) list(items []any, note shapeNote) (any, error) {
 // structure returns a dict for one struct, and a list for any other number.
 func (r *reader) structure(h header, depth int) any {
 	fields := r.fieldNames()
+	count := countOf(h.dims)
 	note := shapeNote{kind: structKind, dims: h.dims}
 	depth++
-	if h.count > 1 {
+	if count > 1 {
 		depth += note.dims.levels()
 	}
 	if len(fields) == 0 {
-		r.Fail(r.reserveUnbacked(saturate.Mul(saturate.Add(h.count, note.dims.innerLists()), budget.Container)))
+		r.Fail(r.reserveUnbacked(saturate.Mul(saturate.Add(count, note.dims.innerLists()), budget.Container)))
 	}
-	r.enter(depth, saturate.Mul(h.count, int64(len(fields))))
-	r.Fail(r.scope.CountValues(h.count))
-	switch h.count {
+	r.enter(depth, saturate.Mul(count, int64(len(fields))))
+	r.Fail(r.scope.CountValues(count))
+	switch count {
 	case 0:
 		note.fields = fields
 	case 1:

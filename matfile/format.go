@@ -58,6 +58,17 @@ const (
 	flagComplex = 0x800
 )
 
+// header is how every matrix element starts.
+type header struct {
+	name     string
+	class    class
+	flags    int
+	capacity int // of a sparse matrix; used only in writing
+	dims     []int
+}
+
+func (h header) has(flag int) bool { return h.flags&flag != 0 }
+
 // numberType ties a dtype to its codes.
 type numberType struct {
 	dtype   dtype.Type

@@ -9,15 +9,6 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 )
 
-// header is how every matrix element starts.
-type header struct {
-	class            class
-	logical, complex bool
-	dims             []int
-	count            int64 // of elements; saturates at the largest int64
-	name             string
-}
-
 // matrix reads a value that lies inside depth containers. Like SciPy it
 // continues from where the contents end, because some writers get the tag's size wrong.
 func (r *reader) matrix(depth int) any {
@@ -45,11 +36,11 @@ func (r *reader) matrixBody(end int64, depth int) any {
 	if depth == 1 {
 		r.name = h.name
 	}
-	if h.class == mxUint8 && h.logical && r.isOctaveSparse(end) {
+	if h.class == mxUint8 && h.has(flagLogical) && r.isOctaveSparse(end) {
 		h.class = mxSparse
 	}
 	numeric := h.class.dtype() != ""
-	if (!numeric || h.complex) && r.Fail(r.inflate()) {
+	if (!numeric || h.has(flagComplex)) && r.Fail(r.inflate()) {
 		return nil
 	}
 	switch h.class {
@@ -94,11 +85,10 @@ func (r *reader) header() header {
 		return header{}
 	}
 	flags := r.Uint32(b)
-	h := header{class: class(flags), logical: flags&flagLogical != 0, complex: flags&flagComplex != 0}
+	h := header{class: class(flags), flags: int(flags & (flagLogical | flagComplex))}
 	if h.class != mxOpaque {
 		h.dims = r.dimensions()
 	}
-	h.count = countOf(h.dims)
 	h.name = r.identifier()
 	return h
 }
@@ -122,6 +112,7 @@ func (r *reader) dimensions() []int {
 	return dims
 }
 
+// countOf returns the number of elements, or the largest int64 if that overflows.
 func countOf(dims []int) int64 {
 	count := int64(1)
 	for _, dim := range dims {
@@ -149,11 +140,11 @@ const maxNameSize = 4096
 // dtype returns the type of the matrix's elements in the tree.
 func (h header) dtype() dtype.Type {
 	switch {
-	case h.complex && h.class == mxSingle:
+	case h.has(flagComplex) && h.class == mxSingle:
 		return dtype.Complex64
-	case h.complex:
+	case h.has(flagComplex):
 		return dtype.Complex128
-	case h.logical:
+	case h.has(flagLogical):
 		return dtype.Bool
 	case h.class == mxSparse:
 		return dtype.Float64
@@ -164,7 +155,7 @@ func (h header) dtype() dtype.Type {
 func (r *reader) dense(h header) *array.Array {
 	return r.joinParts(h.dtype(), func() *array.Array {
 		e, stored := r.numbers()
-		if need := saturate.Mul(h.count, int64(stored.Size())); need != e.size {
+		if need := saturate.Mul(countOf(h.dims), int64(stored.Size())); need != e.size {
 			r.damaged("a matrix of shape %v has %d bytes of %s", h.dims, e.size, stored)
 		}
 		if stored == dtype.Uint8 && h.dtype() == dtype.Bool {

@@ -52,15 +52,6 @@ func (p *plan) integers(typ elementType, values ...int) {
 	p.element(typ, data)
 }
 
-// matrixHeader is the start of a matrix element, for writing.
-type matrixHeader struct {
-	name     string
-	class    class
-	flags    int
-	capacity int // of a sparse matrix
-	dims     []int
-}
-
 // fits checks that the variable can take n more bytes, and reports whether building can go on.
 func (b *builder) fits(n int64) bool {
 	if n > math.MaxInt32-b.size() {
@@ -83,7 +74,7 @@ func (b *builder) numbers(a *array.Array, err error) {
 }
 
 // matrix adds a matrix element whose contents body adds. After an error it does nothing.
-func (b *builder) matrix(o matrixHeader, body func()) {
+func (b *builder) matrix(o header, body func()) {
 	if b.Fail(checkDims(o.dims)) {
 		return
 	}

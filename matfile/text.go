@@ -20,19 +20,20 @@ type characters struct {
 
 func (r *reader) char(h header, depth int) any {
 	e := r.next()
-	if h.count == 0 {
+	count := countOf(h.dims)
+	if count == 0 {
 		return ""
 	}
 	b := r.bytes(e.offset, e.size)
-	if e.size == 0 && !r.Fail(r.reserveUnbacked(saturate.Mul(h.count, budget.Value))) { // MATLAB leaves out text that is all blank
+	if e.size == 0 && !r.Fail(r.reserveUnbacked(saturate.Mul(count, budget.Value))) { // MATLAB leaves out text that is all blank
 		e.typ = miUTF8
-		b = bytes.Repeat([]byte{' '}, int(h.count))
+		b = bytes.Repeat([]byte{' '}, int(count))
 	}
 	if r.Fail(r.scope.Reserve(saturate.Mul(int64(len(b)), budget.TextByte))) {
 		return nil
 	}
-	c := r.characters(e.typ, b, h.count)
-	if int64(len(c.units)) < h.count {
+	c := r.characters(e.typ, b, count)
+	if int64(len(c.units)) < count {
 		r.damaged("a char array of shape %v has only %d characters", h.dims, len(c.units))
 		return nil
 	}

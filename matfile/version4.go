@@ -42,7 +42,7 @@ func (r *reader) variable4() {
 		return
 	}
 	t := stored
-	if h.complex && form != sparse4 {
+	if h.has(flagComplex) && form != sparse4 {
 		t = dtype.Complex128
 	}
 	a := r.joinParts(t, func() *array.Array {
@@ -83,7 +83,7 @@ func (r *reader) header4() (h header, stored dtype.Type, form uint32) {
 	if r.name == "" {
 		r.damaged("a variable has no name")
 	}
-	return header{dims: []int{rows, columns}, complex: imaginary == 1}, precisions4[precision], form
+	return header{dims: []int{rows, columns}, flags: int(imaginary) * flagComplex}, precisions4[precision], form
 }
 
 // columnMajor reads all of a matrix, in the order of the file.
