@@ -26,8 +26,7 @@ type meter struct {
 }
 
 func newMeter(space *keyspace.Space, sc *scope.Scope) *meter {
-	const visits = 64 // of each key, by different fields and variants
-	return &meter{scope: sc, treeBytes: space.Bytes, workLeft: sc.Limits.SharedValues/visits + visits*space.Size}
+	return &meter{scope: sc, treeBytes: space.Bytes, workLeft: sc.Limits.SharedValues/budget.KeyVisits + budget.KeyVisits*space.Size}
 }
 
 // fail records err if it is the first error, and returns the first.

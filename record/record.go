@@ -194,8 +194,9 @@ func checkDestination(dst any) error {
 	return nil
 }
 
-// decode runs the three parts of a load: match, place and commit. Closing is
-// the tree's file if that will be closed afterwards, and otherwise nil.
+// decode runs the three parts of a load. The matcher hands each value and its field to the placer,
+// and the committer carries out the finished plan.
+// Closing is the tree's file if that will be closed afterwards, and otherwise nil.
 func decode(tree, dst any, s *settings, closing *source.File) error {
 	space, err := keyspace.New(tree, &s.rules, s.scope)
 	if err != nil {

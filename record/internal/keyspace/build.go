@@ -168,8 +168,7 @@ func (b *builder) descend(at position, key string) (position, error) {
 			return at, fault.AtKey(err, key)
 		}
 	}
-	const bytesPerNode = 128 // a long key costs as much as several nodes
-	return at, b.countWork(at.bytes / bytesPerNode)
+	return at, b.countWork(at.bytes / budget.KeyBytesPerNode)
 }
 
 // allocFrom allocates in blocks, which grow with the space.
