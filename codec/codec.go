@@ -108,6 +108,12 @@ type Traits struct {
 	AnyContent bool
 	// ReadsFolders has Recognize asked about folders too; see [Source.IsFolder].
 	ReadsFolders bool
+	// WritesFolders has a save make a folder, whose files Encode writes with
+	// [Sink.Sibling]. It replaces the old folder whole, in one step, so a killed
+	// save leaves the old or the new. Where folders cannot be exchanged, as on
+	// Windows and NFS, the old one is named PATH.replaced-* for a moment instead.
+	// A folder that has files is replaced only if Recognize accepts it.
+	WritesFolders bool
 
 	// ShardMetadata is the metadata that each shard of a checkpoint has by default.
 	ShardMetadata map[string]string

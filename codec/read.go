@@ -9,7 +9,7 @@ import (
 
 // Load reads the file at path. The tree is the caller's own, and nothing stays open.
 func Load(d Decoder, path string, opts ...Option) (any, error) {
-	return source.Load(source.Path(path), scope.New(opts), decodeWith(d))
+	return source.Load(inputOf(d, path), scope.New(opts), decodeWith(d))
 }
 
 // LoadBytes is [Load] for a file's contents. The tree does not refer to data.
@@ -26,7 +26,7 @@ func Read(d Decoder, r io.Reader, opts ...Option) (any, error) {
 
 // Open reads the index of the file at path, and leaves its tensors for later.
 func Open(d Decoder, path string, opts ...Option) (*File, error) {
-	f, err := source.Open(source.Path(path), scope.New(opts), decodeWith(d))
+	f, err := source.Open(inputOf(d, path), scope.New(opts), decodeWith(d))
 	return (*File)(f), err
 }
 
@@ -39,4 +39,11 @@ func OpenReaderAt(d Decoder, r io.ReaderAt, size int64, opts ...Option) (*File, 
 
 func decodeWith(d Decoder) source.Decode {
 	return func(in *source.Source) (any, error) { return (*Source)(in).DecodeWith(d) }
+}
+
+func inputOf(d Decoder, path string) source.Input {
+	if TraitsOf(d).ReadsFolders {
+		return source.PathOrPrefix(path)
+	}
+	return source.Path(path)
 }

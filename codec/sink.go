@@ -82,6 +82,9 @@ func (s *Sink) Spool(t *tensor.Tensor) (*tensor.Tensor, error) {
 // the save succeeds, siblings are renamed into place just before s's own file.
 // If one overwrites a file, s's old file is removed first, so that a reader or
 // a kill in that moment finds no file, and never a mixture of two saves.
+//
+// For a format with the trait WritesFolders, the name is relative to s itself,
+// and several goroutines may call Sibling at once.
 func (s *Sink) Sibling(name string, write func(sibling *Sink) error) error {
 	return s.inner().Sibling(name, func(sibling *sink.Sink) error { return write((*Sink)(sibling)) })
 }

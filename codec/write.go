@@ -2,6 +2,7 @@ package codec
 
 import (
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
@@ -33,6 +35,9 @@ func Save(e Encoder, path string, v any, opts ...Option) error {
 // Write is [Save] to a stream. After an error, part of a file may have been written.
 func Write(e Encoder, w io.Writer, v any, opts ...Option) error {
 	sc := scope.New(opts)
+	if TraitsOf(e).WritesFolders {
+		return fault.Unsupported("the format %s is a folder, so it cannot go to a stream", e.Name())
+	}
 	return save(e, "", v, sc, func() (*sink.Sink, error) { return sink.New(w, sc), nil })
 }
 
@@ -71,6 +76,10 @@ func rulesFor(e Encoder, path string, sc *scope.Scope) prepare.Rules {
 
 // createFile refuses to put plain bytes under a compressed name, unless that is the format's own, as .nii.gz may be.
 func createFile(e Encoder, path string, sc *scope.Scope) (*sink.Sink, error) {
+	if TraitsOf(e).WritesFolders {
+		out, err := sink.CreateFolder(path, sc, func() error { return checkOwnFolder(e, path) })
+		return out, fault.InFile(err, path)
+	}
 	_, method := compress.CutExtension(path)
 	isOwn := func(extension string) bool {
 		return strings.HasSuffix(strings.ToLower(path), strings.ToLower(extension))
@@ -80,4 +89,15 @@ func createFile(e Encoder, path string, sc *scope.Scope) (*sink.Sink, error) {
 		return nil, fault.InFile(err, path)
 	}
 	return sink.Create(path, sc)
+}
+
+// checkOwnFolder keeps a save from deleting a folder that is not of its format.
+func checkOwnFolder(e Encoder, path string) error {
+	_, err := source.Load(source.Path(path), scope.New[Option](nil), func(in *source.Source) (any, error) {
+		if r, ok := e.(Recognizer); ok && r.Recognize((*Source)(in)) {
+			return nil, nil
+		}
+		return nil, fault.New(fs.ErrExist, "the save would replace a folder that is not of the format %s; remove it, or save under another name", e.Name())
+	})
+	return err
 }

@@ -42,9 +42,10 @@ func Globals(path string, opts ...codec.Option) ([]nested.Global, error) {
 	return standard().Globals(path, opts...)
 }
 
-// input is a path, which may be a folder that an fs.FS has no entry for unless its extension is known.
+// input returns path as a file if its extension is a file's. Any other may be a folder that an fs.FS has no entry for.
 func (r *Registry) input(path string) source.Input {
-	if to := r.routeOf(path); to.format != nil || to.index || to.outer != nil || archivePattern.MatchString(path) {
+	to := r.routeOf(path)
+	if to.format != nil && !codec.TraitsOf(to.format).ReadsFolders || to.index || to.outer != nil || archivePattern.MatchString(path) {
 		return namingUnread(source.Path(path))
 	}
 	return namingUnread(source.PathOrPrefix(path))

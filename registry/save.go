@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
@@ -57,6 +58,9 @@ type savePlan struct {
 func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, error) {
 	sc := scope.New(opts)
 	to := r.routeOf(path)
+	if folder := r.routeOf(filepath.Clean(path)); codec.TraitsOf(folder.format).WritesFolders {
+		to = folder // its name may end in a separator
+	}
 	if sc.Format != "" {
 		forced, err := r.forced(sc.Format)
 		if err != nil {
@@ -85,6 +89,9 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 	if own := codec.TraitsOf(encoder).ShardOption; own != nil && size > 0 && !to.index {
 		opts = append(slices.Clip(opts), own(size))
 		size = 0
+	}
+	if codec.TraitsOf(encoder).WritesFolders && (size > 0 || to.outer != nil) {
+		return savePlan{}, fault.Unsupported("the format %s is a folder, so it cannot be sharded or compressed whole", encoder.Name())
 	}
 	var compressor compress.NewWriter
 	if to.outer != nil {

@@ -1,4 +1,4 @@
-// Package atomicfile replaces a file so that its path holds, at every moment,
+// Package atomicfile replaces a file or a folder so that its path holds, at every moment,
 // the old contents or the new ones, whole.
 package atomicfile
 
@@ -19,9 +19,9 @@ var Sync = (*os.File).Sync
 // File is the new contents. Finish and Replace, or Abort, must end it.
 type File struct {
 	*os.File
-	target   string   // "" if File is a device or a pipe, written directly
-	replaces bool     // it has the mode of older files
-	folders  []string // that Create made, outermost first
+	target   string // "" if File is a device or a pipe, written directly
+	replaces bool   // it has the mode of older files
+	folders  newFolders
 }
 
 // Create starts the new contents of path's [Target]. A descriptor, a device or a pipe is written directly.
@@ -68,14 +68,14 @@ func CreateAt(path string, m Mode) (*File, error) {
 }
 
 func (f *File) createTemporary(mode fs.FileMode) error {
-	folder := folderOf(f.target)
-	if err := f.makeFolders(folder); err != nil {
-		return err
+	err := f.folders.make(folderOf(f.target))
+	if err == nil {
+		f.File, err = os.OpenFile(temporaryBeside(f.target), os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	}
-	var err error
-	f.File, err = os.OpenFile(folder+".tensorio-"+rand.Text()+".tmp", os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	return err
 }
+
+func temporaryBeside(path string) string { return folderOf(path) + ".tensorio-" + rand.Text() + ".tmp" }
 
 // SetName changes the name that the file will have in its folder.
 func (f *File) SetName(name string) { f.target = folderOf(f.target) + name }
@@ -86,19 +86,6 @@ func (f *File) Folder() string {
 		return ""
 	}
 	return folderOf(f.target) + "."
-}
-
-func (f *File) makeFolders(folder string) error {
-	for missing := filepath.Clean(folder); missing != filepath.Dir(missing); missing = filepath.Dir(missing) {
-		if _, err := os.Lstat(missing); !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		f.folders = slices.Insert(f.folders, 0, missing)
-	}
-	if f.folders == nil {
-		return nil
-	}
-	return os.MkdirAll(folder, 0o777)
 }
 
 // Finish closes the new contents, which still have their temporary name.
@@ -125,9 +112,7 @@ func (f *File) Replace(sync bool) error {
 		return err
 	}
 	if sync {
-		for _, made := range append(f.folders, f.target) {
-			syncFolder(folderOf(made) + ".")
-		}
+		f.folders.sync(f.target)
 	}
 	f.File = nil
 	f.folders = nil
@@ -152,8 +137,35 @@ func (f *File) Abort() {
 			_ = os.Remove(f.Name())
 		}
 	}
-	for _, folder := range slices.Backward(f.folders) {
-		_ = os.Remove(folder) // fails, rightly, if another save has used it
-	}
+	f.folders.remove()
 	f.File = nil
+}
+
+// newFolders is the folders that a save has made for its path, outermost first.
+type newFolders []string
+
+func (n *newFolders) make(folder string) error {
+	for missing := filepath.Clean(folder); missing != filepath.Dir(missing); missing = filepath.Dir(missing) {
+		if _, err := os.Lstat(missing); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		*n = slices.Insert(*n, 0, missing)
+	}
+	if *n == nil {
+		return nil
+	}
+	return os.MkdirAll(folder, 0o777)
+}
+
+// sync makes their names durable, and that of the target inside them.
+func (n newFolders) sync(target string) {
+	for _, made := range append(n, target) {
+		syncFolder(folderOf(made) + ".")
+	}
+}
+
+func (n newFolders) remove() {
+	for _, folder := range slices.Backward(n) {
+		_ = os.Remove(folder) // fails if another save has put a file there
+	}
 }

@@ -51,3 +51,11 @@ func IsStream(path string) bool {
 	info, err := os.Stat(path)
 	return isDescriptor || err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
+
+// FolderTarget is Target for a folder, whose name or link may end in a separator.
+func FolderTarget(path string) (string, error) {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return filepath.Abs(resolved) // so that "." has a name and a parent
+	}
+	return Target(strings.TrimRight(path, "/"+string(filepath.Separator)))
+}

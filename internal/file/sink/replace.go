@@ -27,7 +27,7 @@ func (s *Sink) CheckSources() error {
 
 func (s *Sink) check() (err error) {
 	s.mode, err = s.replacement.Check()
-	if err != nil {
+	if err != nil || s.file == nil {
 		return err
 	}
 	return s.file.Restrict(s.mode)

@@ -1,5 +1,5 @@
 // Package sink is the inside of codec.Sink: the buffered output of one save,
-// which is a stream or a file that is replaced atomically.
+// which is a stream, or a file or folder that is replaced atomically.
 //
 // An encoder converts: (*sink.Sink)(dst).
 package sink
@@ -27,20 +27,21 @@ type Sink struct {
 	meter    *scope.Meter
 	buffered *bufio.Writer
 	offset   int64
-	file     *atomicfile.File // nil for a stream
-	outer    *Sink            // the sink that this one leads to, through a compressor
+	file     *atomicfile.File   // nil for a stream
+	folder   *atomicfile.Folder // nil unless the output is a folder
+	outer    *Sink              // the sink that this one leads to, through a compressor
 	siblings *siblings
 	spool    *spool
 	queue    array.Queue
 
 	replacement *checkpoint.Replacement // nil for a stream, and for one of a save's other files
 	mode        atomicfile.Mode
-	loads       int // that the save took values from, at the last check
+	loads       int // how many loads the save had values from at the last check
 }
 
 const (
 	bufferSize = 64 << 10
-	maxWrite   = 8 << 20 // between two looks at the context
+	maxWrite   = 8 << 20 // bytes between two checks of the context
 )
 
 // New returns a sink that writes to w.
@@ -71,9 +72,11 @@ func CreateAt(path string, mode atomicfile.Mode, sc *scope.Scope) (*Sink, error)
 	return create(path, mode, sc, atomicfile.CreateAt)
 }
 
+var errReadOnly = errors.New("codec.FS is for reading only")
+
 func create(path string, mode atomicfile.Mode, sc *scope.Scope, start func(string, atomicfile.Mode) (*atomicfile.File, error)) (*Sink, error) {
 	if sc.FS != nil {
-		return nil, fault.InFile(errors.New("codec.FS is for reading only"), path)
+		return nil, fault.InFile(errReadOnly, path)
 	}
 	f, err := start(path, mode)
 	if err != nil {
@@ -192,6 +195,9 @@ func (s *Sink) Finish() error {
 // Commit flushes the output and, for a path, puts the file and its siblings in place.
 func (s *Sink) Commit() error {
 	defer s.Abort()
+	if s.folder != nil {
+		return fault.InFile(s.commitFolder(), s.name)
+	}
 	if err := s.Finish(); err != nil || s.Folder() == "" {
 		return fault.InFile(err, s.name)
 	}
@@ -210,10 +216,6 @@ func (s *Sink) CommitAs(name string, syncFolder bool) error {
 	return s.replace(syncFolder)
 }
 
-func (s *Sink) replace(syncFolder bool) error {
-	return fault.InFile(atomicfile.ReplaceTogether(s.files(), syncFolder), s.name)
-}
-
 // Abort leaves the path as it was. After Commit it does nothing.
 func (s *Sink) Abort() {
 	s.queue.Close()
@@ -224,5 +226,8 @@ func (s *Sink) Abort() {
 	}
 	if s.file != nil {
 		s.file.Abort()
+	}
+	if s.folder != nil {
+		s.folder.Abort()
 	}
 }

@@ -118,9 +118,6 @@ func (s *Source) Part(offset, size int64, sc *scope.Scope) (*Source, error) {
 	return part, part.useStorage(storage.New(bytes.Backing(), size, sc))
 }
 
-// NoteRead says that values are taken from s. If s is a member of an archive, a load then verifies its checksum.
-func (s *Source) NoteRead() { s.member.NoteRead(s.scope) }
-
 // useStorage makes a member of a file the input: a stream if it is compressed.
 func (s *Source) useStorage(member *storage.Storage) error {
 	s.member = member

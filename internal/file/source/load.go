@@ -226,12 +226,6 @@ func (s *Source) related(name string) *Source {
 	return &Source{name: name, scope: s.scope, load: s.load, tracker: s.tracker, metadata: s.metadata}
 }
 
-// Untrack has Load leave the tensors of s unread, since they are only parts of others.
-func (s *Source) Untrack() {
-	s.tracker = new(array.Tracker)
-	s.tracker.Stop()
-}
-
 // LendTensor is TrackTensor for a tensor that a caller's class is given.
 func (s *Source) LendTensor(a *array.Array) *tensor.Tensor {
 	s.load.mu.Lock()

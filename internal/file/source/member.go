@@ -40,7 +40,8 @@ func (s *Source) Untracked() *Source {
 		_, _ = s.File() // so that the two share a stream's buffer; an error is kept
 	}
 	untracked := *s
-	untracked.Untrack()
+	untracked.tracker = new(array.Tracker)
+	untracked.tracker.Stop()
 	return &untracked
 }
 

@@ -82,11 +82,8 @@ func LazySibling[T any](s *Source, name string, decode func(*Source) (T, error))
 	})
 }
 
-// LazyFile returns a sibling with random access, which all callers share. The empty name is s itself.
+// LazyFile returns a sibling with random access, which all callers share.
 func (s *Source) LazyFile(name string) Lazy[*Source] {
-	if name == "" {
-		return func(*scope.Scope) (*Source, error) { return s, nil }
-	}
 	files := s.ownSiblings().files
 	if files[name] == nil {
 		files[name] = LazySibling(s, name, func(file *Source) (*Source, error) {

@@ -31,7 +31,7 @@ type Source struct {
 	load         *load
 	file         *storage.File // nil for a stream that is not buffered
 	stream       *stream
-	member       *storage.Storage // the archive's member that s is; see NoteRead
+	member       *storage.Storage // the archive's member that s is, or nil
 	bufferErr    error            // is kept, since a stream cannot be read again
 	head         []byte
 	memo         any
@@ -139,7 +139,7 @@ func (s *Source) NoteMore() { s.load.more.Store(true) }
 // NoteFormat names the codec that is about to decode s. A load's format is the
 // first one noted, so a codec's siblings do not change it. Call undo if it fails.
 func (s *Source) NoteFormat(name string) (undo func()) {
-	s.NoteRead()
+	s.member.NoteRead(s.scope) // so that the load verifies its checksum
 	s.load.format.CompareAndSwap(nil, &name)
 	return func() { s.load.format.CompareAndSwap(&name, nil) }
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 )
 
-// maxBuffered is the most of a stream that is held in memory for random access.
-const maxBuffered = 8 << 20
+// MaxBuffered is the most of a stream that is held in memory for random access.
+const MaxBuffered = 8 << 20
 
 // buffer gives a stream random access. A long one goes to a temporary file, so
 // that it is not in memory beside the tensors that are read from it.
@@ -19,11 +19,11 @@ func (s *Source) buffer() error {
 	if err := s.stream.rewind(); err != nil {
 		return err
 	}
-	start, err := readUpTo(io.LimitReader(s.stream, maxBuffered), -1, s.scope)
+	start, err := readUpTo(io.LimitReader(s.stream, MaxBuffered), -1, s.scope)
 	if err != nil {
 		return err
 	}
-	if len(start) < maxBuffered {
+	if len(start) < MaxBuffered {
 		return Bytes(start)(s)
 	}
 	all := io.MultiReader(bytes.NewReader(start), s.stream)

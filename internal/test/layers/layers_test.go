@@ -39,7 +39,7 @@ var layers = [][]string{
 
 // publicOnly lists the packages that show what a user can write with the public API. They may
 // import each other, and the decompressors, which are plain functions from bytes to bytes.
-var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "internal/hdf5file", "httpfs", "cmd/...", "examples/..."}
+var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "internal/hdf5file", "registry/internal/distcp", "httpfs", "cmd/...", "examples/..."}
 
 func TestImportsPointDown(t *testing.T) {
 	for file, imports := range sourceFiles(t) {

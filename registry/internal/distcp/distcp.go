@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/pickle"
 )
@@ -51,15 +49,10 @@ func rankMetadata(rank int) string { return fmt.Sprintf("__%d.metadata", rank) }
 // Decode implements [codec.Decoder].
 func (Codec) Decode(src *codec.Source) (any, error) {
 	if !src.IsFolder() {
-		folder := filepath.Dir(src.Name())
-		if (*source.Source)(src).OnSystem() {
-			folder, _ = filepath.Abs(folder) // for the message only
-		}
-		return nil, fault.Unsupported("this is one part of a distributed checkpoint; open its folder, %s, which must also have the file .metadata",
-			fault.Quote(filepath.Base(folder)))
+		return nil, codec.Errorf(errors.ErrUnsupported, "this is one part of a distributed checkpoint; open its folder, %q, which must also have the file .metadata",
+			filepath.Base(filepath.Dir(src.Name())))
 	}
-	dir := (*source.Source)(src)
-	c := &checkpoint{dir: dir, byName: map[string]*item{}}
+	c := &checkpoint{dir: src, byName: map[string]*item{}}
 	err := c.readMetadata(".metadata")
 	if errors.Is(err, fs.ErrNotExist) {
 		err = c.readRanks()
@@ -75,7 +68,7 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 			err = place(root, it.path, v, made)
 		}
 		if err != nil {
-			return nil, fault.AtKey(err, it.name)
+			return nil, codec.AtKey(err, it.name)
 		}
 	}
 	return root, nil
@@ -93,11 +86,11 @@ func (c *checkpoint) readRanks() error {
 	}
 }
 
-// checkAbsent looks for signs of a rank that has no metadata, since no file says how many there were.
+// checkAbsent fails if there are files of a rank whose metadata is missing. No file says how many ranks there were.
 func (c *checkpoint) checkAbsent(rank int) error {
 	for _, name := range []string{fmt.Sprintf("__%d_0%s", rank, extension), rankMetadata(rank + 1)} {
-		if _, err := c.open(name); err == nil {
-			return fault.Damaged("there is %s, but %s is missing", fault.Quote(name), fault.Quote(rankMetadata(rank)))
+		if _, err := c.dir.Sibling(name); err == nil {
+			return codec.Errorf(codec.ErrDamaged, "there is %q, but %q is missing", name, rankMetadata(rank))
 		}
 	}
 	return nil
@@ -122,5 +115,5 @@ func place(d *nested.Dict, path []any, v any, made map[*nested.Dict]bool) error 
 		}
 		d = inner
 	}
-	return fault.Damaged("its place in the saved state is that of another value")
+	return codec.Errorf(codec.ErrDamaged, "two values are saved under the same key")
 }

@@ -2,58 +2,32 @@ package distcp
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
-	"github.com/tensorio/tensorio/internal/core/dtype"
-	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/pickle"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // checkpoint is a folder being read.
 type checkpoint struct {
-	dir    *source.Source
+	dir    *codec.Source
 	items  []*item
 	byName map[string]*item
-}
-
-// open opens one of the checkpoint's files during its decoding.
-func (c *checkpoint) open(name string) (*source.Source, error) {
-	return c.dir.Sibling(name)
 }
 
 // item is one value of the saved state.
 type item struct {
 	name   string
 	path   []any
-	dtype  dtype.Type // empty if it is no tensor
+	dtype  tensor.DType // empty if it is no tensor
 	shape  []int
-	chunks []chunk
+	chunks []codec.Embedded
 	starts map[string]bool // of the chunks, which ranks may repeat
-}
-
-// chunk is a box of a tensor, or all of any other value.
-type chunk struct {
-	start, shape []int
-	where        *nested.Dict // its _StorageInfo
-}
-
-func (ch chunk) offset() int64 { return get[int64](ch.where, "offset") }
-func (ch chunk) length() int64 { return get[int64](ch.where, "length") }
-
-// transforms returns the names of the extensions that the chunk went through.
-func (ch chunk) transforms() []any {
-	names, _ := nested.Items(get[any](ch.where, "transform_descriptors"))
-	return names
-}
-
-func (ch chunk) isZstd() bool {
-	names := ch.transforms()
-	return len(names) == 1 && names[0] == "stream.zstd/1"
 }
 
 // attributes returns the state of a dataclass, or nil.
@@ -73,23 +47,32 @@ func get[T any](d *nested.Dict, key any) T {
 	return typed
 }
 
-var errMalformed = fault.Damaged("this is not the metadata of a distributed checkpoint")
+var errMalformed = codec.Errorf(codec.ErrDamaged, "this is not the metadata of a distributed checkpoint")
 
 // location is how the metadata names a chunk.
 type location struct{ name, start string }
 
 func (c *checkpoint) readMetadata(name string) error {
-	in, err := c.open(name)
+	in, err := c.dir.Sibling(name)
 	if err != nil {
 		return err
 	}
-	in.Untrack()
-	in.NoteRead()
-	tree, err := pickle.Codec{}.Decode((*codec.Source)(in))
-	if err == nil {
-		err = c.addItems(attributes(tree))
+	_, err = in.Untracked().DecodeWith(metadataDecoder{c: c})
+	return err
+}
+
+// metadataDecoder adds the items of one file to a checkpoint.
+type metadataDecoder struct {
+	Codec
+	c *checkpoint
+}
+
+func (d metadataDecoder) Decode(src *codec.Source) (any, error) {
+	tree, err := pickle.Codec{}.Decode(src)
+	if err != nil {
+		return nil, err
 	}
-	return fault.InFile(in.Explain(err, nil), in.Name())
+	return nil, d.c.addItems(attributes(tree))
 }
 
 func (c *checkpoint) addItems(metadata *nested.Dict) error {
@@ -115,7 +98,7 @@ func (c *checkpoint) addItems(metadata *nested.Dict) error {
 			err = c.addChunks(it, attributes(description), stored)
 		}
 		if err != nil {
-			return fault.AtKey(err, name)
+			return codec.AtKey(err, name)
 		}
 	}
 	return nil
@@ -126,12 +109,12 @@ func (c *checkpoint) item(name string, description *nested.Dict, path nested.Tup
 	if it := c.byName[name]; it != nil {
 		return it, nil
 	}
-	sc := c.dir.Scope()
+	budget := c.dir.Budget()
 	it := &item{name: name, path: path, starts: map[string]bool{}}
 	if len(path) == 0 {
 		it.path = []any{name}
 	}
-	if err := cmp.Or(sc.Limits.CheckDepth(len(path)), sc.CountValues(2*int64(len(it.path)))); err != nil {
+	if err := cmp.Or(budget.CheckDepth(len(path)), budget.CountValues(2*int64(len(it.path)))); err != nil {
 		return nil, err
 	}
 	c.byName[name] = it
@@ -148,9 +131,9 @@ func (c *checkpoint) item(name string, description *nested.Dict, path nested.Tup
 		return nil, errMalformed
 	}
 	var err error
-	it.dtype, err = dtype.Parse(named.Class.Name)
+	it.dtype, err = tensor.ParseDType(named.Class.Name)
 	if err != nil {
-		return nil, fault.Unsupported("the dtype %s is not known", fault.Quote(named.Class.String()))
+		return nil, codec.Errorf(errors.ErrUnsupported, "the dtype %.200q is not known", named.Class.String())
 	}
 	it.shape, err = c.dims(description, "size")
 	return it, err
@@ -174,7 +157,7 @@ func (c *checkpoint) addChunks(it *item, description *nested.Dict, stored map[lo
 		// A rank has an empty chunk when there are more ranks than rows.
 		if stored[at] != nil && !it.starts[at.start] && !slices.Contains(shape, 0) {
 			it.starts[at.start] = true
-			it.chunks = append(it.chunks, chunk{start: start, shape: shape, where: stored[at]})
+			it.chunks = append(it.chunks, chunk(stored[at], start, shape))
 		}
 	}
 	return nil
@@ -182,22 +165,21 @@ func (c *checkpoint) addChunks(it *item, description *nested.Dict, stored map[lo
 
 // dims returns the torch.Size at key, which is empty if there is none.
 func (c *checkpoint) dims(d *nested.Dict, key string) ([]int, error) {
-	sc := c.dir.Scope()
+	budget := c.dir.Budget()
 	items, _ := nested.Items(get[any](d, key))
-	if err := cmp.Or(sc.Limits.CheckRank(len(items)), sc.CountValues(1+int64(len(items))), sc.Canceled()); err != nil {
+	if err := cmp.Or(budget.CheckRank(len(items)), budget.CountValues(1+int64(len(items))), c.dir.Context().Err()); err != nil {
 		return nil, err
 	}
 	dims := make([]int, len(items))
 	for i, item := range items {
 		n, ok := item.(int64)
-		if !ok {
+		if !ok || n < 0 {
 			return nil, errMalformed
 		}
-		var err error
-		dims[i], err = array.Dim(n)
-		if err != nil {
-			return nil, err
+		if n > math.MaxInt {
+			return nil, codec.Errorf(codec.ErrLimit, "the dimension %d is too large for this machine's int", n)
 		}
+		dims[i] = int(n)
 	}
 	return dims, nil
 }

@@ -1,10 +1,8 @@
-package distcp
+package codec
 
 import (
 	"io"
 
-	"github.com/tensorio/tensorio/internal/compress"
-	"github.com/tensorio/tensorio/internal/compress/outer"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
@@ -15,30 +13,26 @@ import (
 	"github.com/tensorio/tensorio/internal/file/zipfile"
 )
 
-// maxSmallChunk is the size below which a decompressed chunk would stay in
-// memory until Close. A larger one goes to a temporary file.
-const maxSmallChunk = 8 << 20
-
-// smallChunk is the backing of a small zstd chunk. Each read decompresses it
-// again, since a checkpoint may have more of them than fit in memory.
-type smallChunk struct {
-	chunk
+// smallBox is the backing of a compressed box that is too small to go to a temporary file. Each
+// read decompresses it again, since a file may have more of them than fit in memory.
+type smallBox struct {
+	Embedded
 	file   *storage.File
 	name   string // of the file
 	layout array.Layout
 	size   int64
 }
 
-func openSmallChunk(in *source.Source, ch chunk, layout array.Layout, size int64) (*array.Array, error) {
+func openSmallBox(in *source.Source, e Embedded, layout array.Layout, size int64) (*array.Array, error) {
 	file, err := in.File()
 	if err != nil {
 		return nil, err
 	}
-	c := &smallChunk{chunk: ch, file: file, name: in.Name(), layout: layout, size: size}
-	if err := file.Check(c.offset(), c.length()); err != nil {
+	c := &smallBox{Embedded: e, file: file, name: in.Name(), layout: layout, size: size}
+	if err := file.Check(c.Offset, c.Size); err != nil {
 		return nil, c.WrapErr(err)
 	}
-	if sc := in.Scope(); sc.OnGlobal != nil { // it must hear of every pickle before Open returns
+	if sc := in.Scope(); sc.OnGlobal != nil { // it must be called for every pickle before Open returns
 		if _, err := c.load(storage.Request{Scope: sc}, sc.Used(), sc.OnGlobal); err != nil {
 			return nil, c.WrapErr(err)
 		}
@@ -46,16 +40,16 @@ func openSmallChunk(in *source.Source, ch chunk, layout array.Layout, size int64
 	return array.New(storage.New(c, size, in.Scope()), layout)
 }
 
-func (c *smallChunk) Traits() storage.Traits {
-	return storage.Traits{Access: storage.Scattered, Stored: c.length(), Held: c.size}
+func (c *smallBox) Traits() storage.Traits {
+	return storage.Traits{Access: storage.Scattered, Stored: c.Size, Held: c.size}
 }
 
-// Extent is all of the chunk, whichever of its bytes are wanted.
-func (c *smallChunk) Extent(_, _ int64) storage.Extent { return c.file.Extent(c.offset(), c.length()) }
+// Extent is all of the compressed range, whichever of its bytes are wanted.
+func (c *smallBox) Extent(_, _ int64) storage.Extent { return c.file.Extent(c.Offset, c.Size) }
 
-func (c *smallChunk) WrapErr(err error) error { return fault.InFile(err, c.name) }
+func (c *smallBox) WrapErr(err error) error { return fault.InFile(err, c.name) }
 
-func (c *smallChunk) Open(r storage.Request) (storage.Pass, error) {
+func (c *smallBox) Open(r storage.Request) (storage.Pass, error) {
 	a, err := c.load(r, max(0, r.Scope.Used()-c.size), nil) // the read has reserved the tensor's size
 	if err != nil {
 		return nil, err
@@ -70,8 +64,8 @@ func (c *smallChunk) Open(r storage.Request) (storage.Pass, error) {
 	return storage.InMemory(elements, r.Scope).Backing().Open(r)
 }
 
-// load reads the chunk in a load of its own, which frees all but the tensor. Its budget starts at used.
-func (c *smallChunk) load(r storage.Request, used int64, onGlobal func(module, name string, understood bool) error) (*array.Array, error) {
+// load reads the box in a load of its own, which frees all but the tensor. Its budget starts at used.
+func (c *smallBox) load(r storage.Request, used int64, onGlobal func(module, name string, understood bool) error) (*array.Array, error) {
 	sc := scope.New([]func(*options.Options){func(o *options.Options) {
 		o.Context = r.Scope.Context
 		o.Limits = r.Scope.Limits
@@ -82,19 +76,22 @@ func (c *smallChunk) load(r storage.Request, used int64, onGlobal func(module, n
 	if err := sc.Reserve(used); err != nil {
 		return nil, err
 	}
-	stored := io.NewSectionReader(requestReader{c.file, r}, c.offset(), c.length())
-	v, err := source.Load(source.ReaderAt(stored, c.length()), sc, func(in *source.Source) (any, error) {
-		return in.Decompress(compress.Zstd, outer.NewReader, decodeAndVerify)
-	})
+	stored := io.NewSectionReader(requestReader{c.file, r}, c.Offset, c.Size)
+	e := c.Embedded
+	e.Decoder = verifyingZip{e.Decoder}
+	v, err := source.Load(source.ReaderAt(stored, c.Size), sc, e.decode)
 	if err != nil {
 		return nil, err
 	}
-	return chunkArray(v, c.layout, c.start)
+	return c.box(v, c.layout.DType)
 }
 
-// decodeAndVerify also checks the members that hold no value, since codec.OnZip cannot be given an archive that is not kept.
-func decodeAndVerify(in *source.Source) (any, error) {
-	v, err := decodePth(in)
+// verifyingZip has the load verify all members of a zip archive, since [OnZip] cannot be given one that is not kept.
+type verifyingZip struct{ Decoder }
+
+func (d verifyingZip) Decode(src *Source) (any, error) {
+	in := src.inner()
+	v, err := d.Decoder.Decode(src)
 	if err != nil {
 		return nil, err
 	}
