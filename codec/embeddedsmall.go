@@ -98,18 +98,11 @@ func (d verifyingZip) Decode(src *Source) (any, error) {
 	if head, _ := in.Head(); !zipfile.HasSignature(head) {
 		return v, nil
 	}
-	archive, err := zipfile.Read(in)
-	if err != nil {
-		return nil, err
-	}
-	for i := range archive.Entries {
-		member, err := archive.Storage(&archive.Entries[i])
-		if err != nil {
-			return nil, err
-		}
+	members, err := zipfile.Checksummed(in)
+	for _, member := range members {
 		member.NoteRead(in.Scope())
 	}
-	return v, nil
+	return v, err
 }
 
 // requestReader reads a file on behalf of a request.

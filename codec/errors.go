@@ -1,6 +1,8 @@
 package codec
 
-import "github.com/tensorio/tensorio/internal/core/fault"
+import (
+	"github.com/tensorio/tensorio/internal/core/fault"
+)
 
 // The kinds of failure, for errors.Is. A file that is valid but not handled
 // gives errors.ErrUnsupported, a read after Close gives fs.ErrClosed, and the
@@ -35,3 +37,8 @@ func Errorf(kind error, format string, args ...any) error { return fault.New(kin
 
 // AtKey returns err with the path of the value that it is about. Nil stays nil.
 func AtKey(err error, key string) error { return fault.AtKey(err, key) }
+
+// Cure is the option or the type that an error tells the caller to use or change, as Go
+// spells it: "codec.TensorsOnly", "codec.Limits.Depth". A program finds it with errors.As,
+// to tell its own users which of its settings that is. A format gives one to [Errorf] for a %w.
+type Cure = fault.Cure

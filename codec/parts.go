@@ -12,8 +12,8 @@ import (
 // call at most. A stream, a folder and a file on a server do not.
 func (s *Source) IsLocal() bool { return s.inner().IsLocal() }
 
-// Untracked returns s for tensors that only lead up to others, such as the
-// inputs of a tensor.Compute. Load does not read those that are made from it.
+// Untracked returns a copy of s whose tensors Load does not read. It is for
+// intermediate tensors, such as the inputs of a tensor.Compute.
 func (s *Source) Untracked() *Source { return (*Source)(s.inner().Untracked()) }
 
 // Track returns t as a tensor of the file: Load reads it, and the file's limits
@@ -48,10 +48,4 @@ func (s *Source) ReadJSON() (any, error) {
 		return nil, err
 	}
 	return s.ParseJSON(text)
-}
-
-// CheckCopies checks the bytes that a format makes of shared values or long
-// keys, against those that they would take if nothing were shared.
-func (b Budget) CheckCopies(made, unshared int64) error {
-	return b.scope.Limits.CheckCopies(made, unshared)
 }

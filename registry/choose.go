@@ -25,7 +25,7 @@ func (r *Registry) decode(in *source.Source) (any, error) {
 	return r.decodeAsAsked(in, in.Scope().Member)
 }
 
-// decodeAsAsked is decode for a file, and for that member of it if it is an archive.
+// decodeAsAsked decodes a file in the format that the options name, or else by its content. If it is an archive, member is opened.
 func (r *Registry) decodeAsAsked(in *source.Source, member string) (any, error) {
 	named := r.routeOf(in.Name())
 	named.member = member
@@ -63,7 +63,7 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 		if codec.TraitsOf(format).WeakSignature && !to.index && lacksSignature(to.format) {
 			return decodeEither(decoding(to.format), to.recognizedAs(format), in)
 		}
-		// One array or pickle beside a model gives their zip the signature of an .npz or a .pt.
+		// A zipped model looks like an .npz or a .pt if the zip also holds an array or a pickle.
 		if to.format == nil && archive.HasSignature(head) && !in.Streaming() {
 			dir, err := archive.Open(in)
 			members := &folder{Registry: r, dir: dir, member: to.member}
@@ -121,7 +121,7 @@ func (r *Registry) recognize(in *source.Source, to route) codec.Codec {
 		if !ok || !recognizer.Recognize((*codec.Source)(in)) {
 			continue
 		}
-		if i > 0 && slices.Contains(format.Extensions(), to.extension) { // the program's own format has taken it
+		if i > 0 && slices.Contains(format.Extensions(), to.extension) { // a program's own format has taken over this extension
 			continue
 		}
 		if !codec.TraitsOf(format).WeakSignature {
@@ -166,7 +166,7 @@ func decodeAs(format codec.Codec, in *source.Source) (any, error) {
 	return (*codec.Source)(in).DecodeWith(decoder)
 }
 
-// explained returns the error of decoding a file inside a load, with that file's name and the plainest cause.
+// explained adds the file's name to a decoding error, and replaces the error if there is a clearer cause.
 func explained(in *source.Source, err error) error {
 	return fault.InFile(in.Explain(err, nil), in.Name())
 }

@@ -29,7 +29,7 @@ func (r *Registry) decodeCompressed(in *source.Source, to route, method *compres
 func decodeForced(in *source.Source, to, named route) (any, error) {
 	plain := decoding(to.format)
 	saidCompressed := to.outer != nil || named.outer != nil
-	if !saidCompressed && in.Streaming() { // which must not be read ahead
+	if !saidCompressed && in.Streaming() { // looking for a signature would read past the value
 		return plain(in)
 	}
 	method, err := in.Compression()
@@ -37,7 +37,7 @@ func decodeForced(in *source.Source, to, named route) (any, error) {
 		return nil, err
 	}
 	if method == nil && named.outer == nil {
-		method = to.outer // whose decoder will say what is wrong
+		method = to.outer // the decompressor's error will say what is wrong
 	}
 	switch {
 	case method == nil:
@@ -61,7 +61,7 @@ func decompressing(method *compress.Method, decode source.Decode) source.Decode 
 	return func(in *source.Source) (any, error) { return in.Decompress(method, outer.NewReader, decode) }
 }
 
-// compressorExtensions lists them, for an error.
+// compressorExtensions lists the compressors' extensions, for an error.
 func compressorExtensions() string {
 	extensions := make([]string, len(compress.Methods))
 	for i, method := range compress.Methods {

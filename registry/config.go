@@ -59,10 +59,10 @@ func (f *folder) metadataOnly() bool {
 	return bool(options.Get[options.MetadataOnly](&f.dir.Scope().Options))
 }
 
-// object reads the named JSON file. It returns neither a dict nor an error only if that is surely missing.
+// object reads the named JSON file. It returns nil, nil if the file is certainly missing.
 func (f *folder) object(name string) (*nested.Dict, error) {
 	file, err := f.dir.Child(name)
-	if errors.Is(err, fs.ErrNotExist) && !f.lists(name) { // or else it is a link to nothing
+	if errors.Is(err, fs.ErrNotExist) && !f.lists(name) { // a listed file that is missing is a broken link
 		return nil, nil
 	}
 	if err != nil {

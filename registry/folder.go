@@ -21,7 +21,7 @@ import (
 type folder struct {
 	*Registry
 	dir     *source.Source
-	member  string // that is still to be found
+	member  string // the member to open, or ""
 	denied  error  // the first refusal that was taken for a missing file
 	noModel bool   // it has no file of tensors, or several
 }
@@ -62,8 +62,8 @@ func (f *folder) find(name string) (*source.Source, error) {
 	return in, err
 }
 
-// mayHideAbsence reports whether err may be how an object store says that a file
-// is missing, to a caller who may not list it. A demand to log in is not.
+// mayHideAbsence reports whether err may mean that the file is missing. S3 answers
+// 403 for a missing file, unless the caller may list the bucket. A 401 never means that.
 func (f *folder) mayHideAbsence(err error, name string) bool {
 	var status interface{ WantsLogin() bool }
 	if errors.As(err, &status) && status.WantsLogin() {
@@ -158,9 +158,9 @@ func (f *folder) decodeMember() (any, error) {
 	}
 	names, err := f.dir.List()
 	if in == nil && err == nil {
-		return nil, fault.New(errors.Join(fault.ErrNotFound, fs.ErrNotExist), "there is no member %s, only %s", fault.Quote(name), quoteSome(names))
+		return nil, fault.New(errors.Join(fault.ErrNotFound, fs.ErrNotExist), "there is no member %s, only %s", fault.Quote(name), checkpoint.QuoteSome(names))
 	}
-	// Where there is no listing, a folder is only the start of names.
+	// Without a listing, the name may still be the prefix of files in a store.
 	sub, err := f.dir.Subfolder(name)
 	if err != nil {
 		return nil, err
@@ -171,7 +171,7 @@ func (f *folder) decodeMember() (any, error) {
 
 // enterSnapshot goes from an entry of Hugging Face's cache to the snapshot of its main branch.
 func (f *folder) enterSnapshot() error {
-	// Few folders have this file, so a refusal is blamed on the one that is asked for next.
+	// Few folders have this file, so a refusal is ignored here. The next file will get it too.
 	ref, err := (&folder{dir: f.dir}).find("refs/main")
 	if errors.Is(err, fs.ErrPermission) && !f.dir.OnSystem() {
 		return nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
 )
 
@@ -41,7 +42,7 @@ func (f *folder) onlyFile() (*source.Source, error) {
 	if variant := f.dir.Scope().Variant; variant != "" {
 		files = slices.DeleteFunc(files, func(name string) bool { return !isOfVariant(name, variant) })
 		if len(files) == 0 {
-			return nil, fault.New(fault.ErrNotFound, "there are no weights of the variant %s, only %s", fault.Quote(variant), quoteSome(names))
+			return nil, fault.New(fault.ErrNotFound, "there are no weights of the variant %s, only %s", fault.Quote(variant), checkpoint.QuoteSome(names))
 		}
 	}
 	switch len(files) {
@@ -52,10 +53,10 @@ func (f *folder) onlyFile() (*source.Source, error) {
 		return f.dir.Child(files[0])
 	case 0:
 		none := fault.New(fault.ErrUnknownFormat, "there is no model and no file of tensors in this folder, which has %s; "+
-			"for a folder inside it or another file, give %w", quoteSome(names), fault.Cure("codec.Member"))
+			"for a folder inside it or another file, give %w", checkpoint.QuoteSome(names), fault.Cure("codec.Member"))
 		return nil, cmp.Or(checkUnread(names...), none)
 	}
-	several := fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with %w", quoteSome(files), fault.Cure("codec.Member"))
+	several := fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with %w", checkpoint.QuoteSome(files), fault.Cure("codec.Member"))
 	if damage != nil && slices.ContainsFunc(files, numbersPattern.MatchString) { // they may be the damaged index's shards
 		return nil, damage
 	}
@@ -95,7 +96,7 @@ func (f *folder) checkWhole(name string) error {
 
 // tensorFiles counts a sharded checkpoint as its index, and a split file as its first part.
 func (f *folder) tensorFiles(names []string, indexed map[string]bool) []string {
-	split := map[string]bool{} // the split files met, less their parts' numbers
+	split := map[string]bool{} // the split files seen so far, by their partless names
 	var files, archives []string
 	for _, name := range names {
 		to := f.routeOf(name)
@@ -145,10 +146,10 @@ func (f *folder) isSpecial(name string) bool {
 	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
 
-// partless returns what the names of one split file's parts share.
+// partless removes the part's number from a name, so that all parts of a split file give one name.
 func partless(name string) string { return partPattern.ReplaceAllString(name, "-of-$2.") }
 
-// numberless returns what the names of one checkpoint's shards share, also with those that a killed save left.
+// numberless removes all shard numbers from a name, so that it also matches the shards that a killed save left.
 func numberless(name string) string { return numbersPattern.ReplaceAllString(name, "-N.") }
 
 // indexed returns the numberless names of the files that the folder's indexes list, and why one could not be read.
@@ -164,20 +165,4 @@ func (f *folder) indexed(names []string) (indexed map[string]bool, damage error)
 		}
 	}
 	return indexed, damage
-}
-
-// quoteSome lists names for an error.
-func quoteSome(names []string) string {
-	const most = 12
-	if len(names) == 0 {
-		return "nothing"
-	}
-	var quoted []string
-	for _, name := range names[:min(len(names), most)] {
-		quoted = append(quoted, fault.Quote(name))
-	}
-	if len(names) > most {
-		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(quoted, ", ")
 }

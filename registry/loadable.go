@@ -23,7 +23,7 @@ func (f *folder) inspect(name string) (decode source.Decode, isFolder bool) {
 		return nil, false
 	}
 	to := f.routeOf(name)
-	if strings.HasPrefix(name, "._") { // macOS's notes on the file with the rest of that name
+	if strings.HasPrefix(name, "._") { // an AppleDouble file, whose extension is that of the file it describes
 		to = route{}
 	}
 	var loadable bool
@@ -36,7 +36,7 @@ func (f *folder) inspect(name string) (decode source.Decode, isFolder bool) {
 	switch {
 	case isFolder:
 		return nil, true
-	case err != nil: // the open will say why, unless this is a link to nothing that nobody would load
+	case err != nil: // opening it will report the error; only a broken link with no binary extension is skipped
 		loadable = to.isBinary() || !errors.Is(err, fs.ErrNotExist)
 	case !loadable && f.isPlainPickle(name, to.isBinary()):
 		to, loadable = route{format: pickle.Codec{}}, true
@@ -108,7 +108,7 @@ func (f *folder) isPlainPickle(name string, binary bool) bool {
 	return hasGlobal && (err == nil || binary)
 }
 
-// probe has look see an entry of the folder, in a load that ends at once and reports nothing to the caller.
+// probe calls look on an entry of the folder, in a separate load that calls none of the caller's hooks.
 func (f *folder) probe(name string, look func(*source.Source) error) error {
 	sc := f.dir.Scope().Detached()
 	sc.SetContext(f.dir.Scope().Context)

@@ -37,7 +37,7 @@ type survey struct {
 	visit   func(name string, f *codec.File, err error)
 	seen    sync.Map // the names of the files that were decoded, and the real paths of the folders
 	decoded int      // the calls of visit that had a file or an error
-	depth   int      // the other files that are being opened, one inside another
+	depth   int      // how many other files are open, each inside the last
 	guards  bool     // it only looks for a reason to refuse the load
 }
 
@@ -82,7 +82,7 @@ func (f *folder) decodeWithOthers(s *survey) (any, error) {
 	return tree, cmp.Or(err, f.dir.Scope().Canceled())
 }
 
-// visitMembers is for an archive that has the signature of format and not its extension, perhaps through just one member.
+// visitMembers visits the members of an archive that has format's signature but not its extension. One member may cause that signature.
 func (f *folder) visitMembers(s *survey, format codec.Codec) {
 	var skip *regexp.Regexp
 	if format.Name() == (pth.Codec{}).Name() {
@@ -120,7 +120,7 @@ func (f *folder) visitFiles(s *survey, skip *regexp.Regexp) {
 	}
 }
 
-// usualFiles is for a folder that cannot be listed. It asks for the names that Hugging Face's libraries do.
+// usualFiles stands in for a listing. It returns which of the names that Hugging Face's libraries try are there.
 func (f *folder) usualFiles() []string {
 	names := []string{trainingArguments}
 	for _, m := range checkpoint.Models {
@@ -183,7 +183,7 @@ func (f *folder) visitEntry(s *survey, name string) {
 	s.visit(entry.Name(), (*codec.File)(opened), err)
 }
 
-// entryScope returns the scope for a file that is opened beside the model, without the options that choose or change that.
+// entryScope returns the scope for a file beside the model. Options that apply only to the model are left out.
 func (f *folder) entryScope() *scope.Scope {
 	sc := f.dir.Scope().Fresh()
 	sc.Variant = ""

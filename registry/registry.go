@@ -106,7 +106,7 @@ func (r *Registry) Register(format codec.Codec) error {
 			extended[extension] = format
 		}
 	}
-	at := slices.IndexFunc(r.formats, sameName) // the first of a name is the one that is found
+	at := slices.IndexFunc(r.formats, sameName) // a lookup takes the first format of a name
 	if at < 0 || isBuiltIn(format) {
 		at = len(r.formats)
 	}
@@ -115,7 +115,7 @@ func (r *Registry) Register(format codec.Codec) error {
 	return nil
 }
 
-// isBuiltIn goes by the package of format's type, since a list of the formats would link them all.
+// isBuiltIn looks at the package of format's type. A list of the built-in formats would link them all.
 func isBuiltIn(format codec.Codec) bool {
 	module := path.Dir(reflect.TypeFor[Registry]().PkgPath())
 	folder, name := path.Split(reflect.TypeOf(format).PkgPath())
@@ -151,7 +151,7 @@ type route struct {
 	inFolder bool   // the caller named its folder, and not the file
 }
 
-// routeOf goes by the end of a file's name.
+// routeOf returns the route that a name's extension gives.
 func (r *Registry) routeOf(name string) route {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -186,7 +186,7 @@ func (r *Registry) longest(name string) route {
 	return route{}
 }
 
-// forced goes by the Format option: a format's name or an extension, either perhaps with a compressor's extension.
+// forced returns the route for the Format option, which is a format's name or an extension. A compressor's extension may follow.
 func (r *Registry) forced(name string) (route, error) {
 	bare, method := compress.CutExtension(name)
 	r.mu.RLock()

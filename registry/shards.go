@@ -75,7 +75,7 @@ func (p savePlan) saveShards(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	// A link is replaced, since the shards would not be beside the index that it leads to.
+	// A link at the index is replaced, not followed, since the index must be beside its shards.
 	index, err := sink.CreateAt(files.Folder+files.Index, mode, sc)
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (p savePlan) writeShard(shard *sink.Sink, tensors *nested.Dict) error {
 	return shard.Finish()
 }
 
-// installShards gives finished shards names that are free, replaces the index, and returns the names of all it wrote.
+// installShards renames the finished shards to unused names, and then replaces the index. It returns the names of all new files.
 func installShards(files checkpoint.Names, shards []*sink.Sink, index *sink.Sink, mode atomicfile.Mode,
 	contents func(names []string) *nested.Dict,
 ) ([]string, error) {

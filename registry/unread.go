@@ -77,7 +77,7 @@ func checkUnreadFile(name string, head []byte) error {
 	return checkUnread(name)
 }
 
-// flaxArray is how Flax's msgpack goes on after an array's shape: the name of its dtype, and bytes.
+// flaxArray matches what follows an array's shape in Flax's msgpack: the dtype's name, and binary data.
 var flaxArray = regexp.MustCompile(`(?s)(b?float(16|32|64)|u?int(8|16|32|64))\x{FFFD}`)
 
 func isFlax(head []byte) bool {

@@ -3,6 +3,7 @@ package options
 
 import (
 	"context"
+	"io"
 	"io/fs"
 	"reflect"
 	"runtime"
@@ -71,7 +72,7 @@ func (o *Options) Parallelism() int {
 // defaultRequests is enough to fill a fast link to an object store.
 const defaultRequests = 16
 
-// InFlight returns how many reads of a far file may be under way at once.
+// InFlight returns how many reads of a remote file may be under way at once.
 func (o *Options) InFlight() int {
 	switch {
 	case o.Requests > 0:
@@ -121,3 +122,6 @@ func Get[T any](o *Options) T {
 
 // MetadataOnly says that the caller will look only at the metadata, so a folder needs no weights.
 type MetadataOnly bool
+
+// OnZip is the value of the option codec.OnZip.
+type OnZip func(name string, zip *io.SectionReader)

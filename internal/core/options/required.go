@@ -96,7 +96,7 @@ func (o *Options) use(key any) {
 	}
 }
 
-// UseIf is Use of the setting of value's type, if it has that value.
+// UseIf marks the setting of value's type as used, if it equals value.
 func (o *Options) UseIf(value any) {
 	if key := reflect.TypeOf(value); o.byType[key] == value {
 		o.use(key)
@@ -112,7 +112,7 @@ func (o *Options) UseFormat(names ...string) {
 	}
 }
 
-// UseAsIn is Use of the options that an earlier call, whose result this one works on, was given too.
+// UseAsIn marks as used each option that an earlier call had with the same value, and used.
 func (o *Options) UseAsIn(earlier *Options) {
 	for _, q := range earlier.required {
 		for _, own := range o.required {

@@ -38,7 +38,7 @@ func (o *Origin) PassOver(what string) {
 	o.passedOver = cmp.Or(o.passedOver, what)
 }
 
-// SetFormat names the format that a save writes, or whose metadata a load's files have. No other writes that.
+// SetFormat names the format that a save writes, or whose metadata a load's files have. A save in another format loses that metadata.
 func (o *Origin) SetFormat(format string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -1,8 +1,8 @@
 package checkpoint
 
 import (
-	"bufio"
 	"encoding/json"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/origin"
@@ -68,35 +71,39 @@ func (n Names) older(indexes []string, sharded bool, from *origin.Origin) ([]str
 			strays = append(strays, name)
 		}
 	}
-	if rank, _ := n.model(); rank < 0 && len(strays) > 0 { // a usual name is found whatever else is there
+	if rank, _ := n.model(); rank < 0 && len(strays) > 0 { // stray files cannot hide a model that has a usual name
 		return nil, fault.New(fs.ErrExist, "%s may belong to another checkpoint, and would stop the folder from opening; "+
-			"move what is not needed, or save to another folder", quoteSome(strays))
+			"move what is not needed, or save to another folder", QuoteSome(strays))
 	}
 	isRead := func(name string) bool { return isSource(from, n.Folder+name) }
 	if unread := slices.DeleteFunc(slices.Clone(shards), isRead); len(unread) > 0 && len(unread) < len(shards) && !slices.ContainsFunc(indexes, isRead) {
-		return nil, errLoss(indexes[0], "the shards that were not read, "+quoteSome(unread))
+		return nil, errLoss(indexes[0], "the shards that were not read, "+QuoteSome(unread))
 	}
 	indexes = slices.DeleteFunc(indexes, func(index string) bool { return len(n.listedBy(index)) == 0 }) // any JSON may have such a name
 	return append(indexes, shards...), nil
 }
 
 func errRivals(names []string) error {
-	return fault.New(fs.ErrExist, "a load of the folder would take the older %s instead; remove that, or save to another folder", quoteSome(names))
+	return fault.New(fs.ErrExist, "a load of the folder would take the older %s instead; remove that, or save to another folder", QuoteSome(names))
 }
 
-func quoteSome(names []string) string {
-	const most = 6
+// QuoteSome lists names for an error.
+func QuoteSome(names []string) string {
+	const most = 12
+	if len(names) == 0 {
+		return "nothing"
+	}
 	var quoted []string
 	for _, name := range names[:min(len(names), most)] {
 		quoted = append(quoted, fault.Quote(name))
 	}
 	if len(names) > most {
-		quoted = append(quoted, "and more")
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
 	}
 	return strings.Join(quoted, ", ")
 }
 
-// indexes returns those that the checkpoint has.
+// indexes returns the checkpoint's existing indexes.
 func (n Names) indexes() []string {
 	if n.hasFile(n.Index) {
 		return append(n.Twins(), n.Index)
@@ -117,7 +124,7 @@ func (n Names) Twins() []string {
 	})
 }
 
-// otherIndexes returns what else in the folder is named like an index, as a copy of an old one is.
+// otherIndexes returns the folder's other files that are named like an index, such as a backup of one.
 func (n Names) otherIndexes(own []string) []string {
 	return slices.DeleteFunc(n.list(), func(name string) bool {
 		lower := strings.ToLower(name)
@@ -158,11 +165,8 @@ func weightMap(path string) map[string]any {
 		return nil
 	}
 	defer f.Close()
-	const maxIndex, byteOrderMark = 256 << 20, "\ufeff"
-	text := bufio.NewReader(io.LimitReader(f, maxIndex))
-	if start, _ := text.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
-		_, _ = text.Discard(len(start))
-	}
+	const maxIndex = 256 << 20
+	text := transform.NewReader(io.LimitReader(f, maxIndex), unicode.BOMOverride(transform.Nop))
 	var index struct {
 		WeightMap map[string]any `json:"weight_map"`
 	}

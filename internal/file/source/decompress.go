@@ -13,10 +13,14 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 )
 
-// Compression returns the method whose signature s has, or nil. It waits for no more of a stream than that takes.
+// Compression returns the method whose signature s has, or nil. It reads as little of a stream as it can.
 func (s *Source) Compression() (*compress.Method, error) {
+	if !s.Streaming() {
+		head, err := s.Head()
+		return compress.Detect(head), err
+	}
 	for n := 1; ; n++ {
-		head, err := s.Peek(n)
+		head, err := s.stream.peek(n)
 		if err != nil || len(head) < n || !compress.Undecided(head) {
 			return compress.Detect(head), err
 		}
@@ -59,7 +63,7 @@ type counter struct {
 	r       io.Reader
 	n       int64
 	err     error
-	reading bool // is left set by a panic of r
+	reading bool // stays true if r panics
 }
 
 func (c *counter) Read(b []byte) (int, error) {
@@ -83,7 +87,7 @@ type decompressor struct {
 
 	stored counter
 	made   int64
-	window int64 // the bytes reserved
+	window int64 // the bytes reserved for the decompressor's window
 	limits limit.Limits
 	inner  *limit.Limits
 
@@ -151,7 +155,7 @@ func (d *decompressor) Read(b []byte) (int, error) {
 // expand calls the compressor's library, and turns its panic on damaged data into an error.
 func (d *decompressor) expand(b []byte) (n int, err error) {
 	defer func() {
-		if d.stored.reading { // the panic is of the caller's own reader, and goes on to the caller
+		if d.stored.reading { // the caller's own reader panicked, so the panic goes on
 			return
 		}
 		if cause := recover(); cause != nil {

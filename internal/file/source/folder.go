@@ -27,8 +27,8 @@ func (s *Source) becomeFolder(at place) {
 	s.stream = &stream{r: readerFunc(func([]byte) (int, error) { return 0, errFolder }), scope: s.scope}
 }
 
-// PathOrPrefix is Path, but takes a name that an fs.FS lacks or refuses for a
-// folder, since in an object store or on a web server that is only a prefix.
+// PathOrPrefix is Path, but treats a name that an fs.FS cannot open as a folder.
+// In an object store or on a web server, a folder is only a prefix of names.
 func PathOrPrefix(name string) Input {
 	return func(s *Source) error {
 		err := Path(name)(s)

@@ -122,9 +122,8 @@ func (s *Source) useSystemFile(f *os.File, info fs.FileInfo, isSibling bool) err
 	return s.load.closeLater(f, s.file)
 }
 
-// hasSize reports whether a file is one that may have random access. Object
-// stores' clients call their files irregular, and files that are made as they
-// are read, as in /proc, give their size as 0.
+// hasSize reports whether a file may have random access. Object stores' clients
+// mark their files as irregular, and generated files, as in /proc, have the size 0.
 func hasSize(info fs.FileInfo) bool {
 	return info.Mode().Type()&^fs.ModeIrregular == 0 && info.Size() > 0
 }

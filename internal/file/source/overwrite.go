@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 )
@@ -22,7 +23,10 @@ type overwriteGuard struct {
 	tail       []byte
 }
 
-const tailSize = 1 << 10
+const (
+	tailSize = 1 << 10
+	markWait = 500 * time.Millisecond
+)
 
 // AllowAppends is for a format whose appends also change the header. The data lies from
 // start to end, and appending reports whether the file is marked for an append.
@@ -59,14 +63,19 @@ func (g *overwriteGuard) check() error {
 	if err != nil || sameVersion(g.info, current) {
 		return err
 	}
-	// An append takes its mark off after the file has grown, so the size is asked for last.
-	marked := g.appending != nil && g.appending(g.file)
-	current, err = g.file.Stat()
-	if err != nil || (marked || current.Size() > g.end) && bytes.Equal(g.readTail(), g.tail) {
-		return err
+	// A write changes the file's time before its bytes, so an append that has just begun has no mark yet.
+	for deadline := time.Now().Add(markWait); ; time.Sleep(time.Millisecond) {
+		// An append removes its mark after the file has grown, so the size is read last.
+		marked := g.appending != nil && g.appending(g.file)
+		current, err = g.file.Stat()
+		intact := bytes.Equal(g.readTail(), g.tail)
+		switch {
+		case err != nil || intact && (marked || current.Size() > g.end):
+			return err
+		case current.Size() < g.end:
+			return fmt.Errorf("%w: %w", errOverwritten, fault.Truncated("it had %d bytes, and has %d", g.info.Size(), current.Size()))
+		case !intact || g.appending == nil || time.Now().After(deadline):
+			return errOverwritten
+		}
 	}
-	if current.Size() < g.end {
-		return fmt.Errorf("%w: %w", errOverwritten, fault.Truncated("it had %d bytes, and has %d", g.info.Size(), current.Size()))
-	}
-	return errOverwritten
 }

@@ -51,7 +51,7 @@ func (s *Source) Metadata() *metadata.Table { return s.metadata }
 func (s *Source) Eager() bool { return s.load.eager }
 
 // Streaming reports whether the input can only be read from front to back. A
-// decoder that can then work from Reader should, and take no byte too many.
+// decoder that can then work from Reader should do so, and not read past its value.
 func (s *Source) Streaming() bool { return s.file == nil }
 
 // HeadSize is enough for every signature, and for most headers of an .npy.
@@ -67,7 +67,7 @@ func (s *Source) Head() ([]byte, error) {
 		return s.stream.peek(HeadSize)
 	}
 	head := make([]byte, min(HeadSize, s.file.Size()))
-	// The first request to a large far file takes in enough for most headers, which saves a round trip.
+	// The first request to a large remote file fetches enough for most headers, which saves a round trip.
 	if err := s.file.Prefetch(0, max(int64(len(head)), min(s.file.Size()/1024, 64<<10))); err != nil {
 		return nil, err
 	}
@@ -76,14 +76,6 @@ func (s *Source) Head() ([]byte, error) {
 	}
 	s.head = head
 	return head, nil
-}
-
-// Peek is Head, but waits for only n bytes of a stream.
-func (s *Source) Peek(n int) ([]byte, error) {
-	if s.Streaming() {
-		return s.stream.peek(n)
-	}
-	return s.Head()
 }
 
 // Reader returns the input from its start, unbuffered. A stream has only one reader.

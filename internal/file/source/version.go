@@ -91,7 +91,7 @@ func sameVersion(a, b fs.FileInfo) bool {
 	return a.ModTime().Equal(b.ModTime()) && (!hasIdentity(a) || os.SameFile(a, b))
 }
 
-// isVague reports whether two versions could have this description: it has no time, or one in whole seconds, and nothing better.
+// isVague reports whether info is too coarse to tell two versions apart: it has no ETag, no inode, and a time in whole seconds at best.
 func isVague(info fs.FileInfo) bool {
 	return info.ModTime().Nanosecond() == 0 && etagOf(info) == "" && !hasIdentity(info)
 }

@@ -82,8 +82,8 @@ func InMacFolder(name string) bool {
 	return strings.HasPrefix(name, "__MACOSX/") || strings.Contains(name, "/__MACOSX/")
 }
 
-// isLitter reports whether e is a folder or was added by macOS. Where damage
-// to one byte of a name could make it look so, the member itself is consulted.
+// isLitter reports whether e is a folder or was added by macOS. A real array can
+// have such a name, by choice or by damage, so the member's first bytes decide.
 func (a *Archive) isLitter(e *Entry) (bool, error) {
 	switch base := e.Name[strings.LastIndexByte(e.Name, '/')+1:]; {
 	case InMacFolder(e.Name) || base == "" && e.Size == 0:
@@ -133,8 +133,8 @@ func (a *Archive) Find(name string) *Entry {
 	return nil
 }
 
-// Prefetch is storage.File's for small members that lie together. Some may be
-// nil, and a call with none lets the bytes go.
+// Prefetch fetches small neighbouring members in one request. Entries may be
+// nil. A call with no entries frees the fetched bytes.
 func (a *Archive) Prefetch(entries ...*Entry) error {
 	const most, between = 16 << 20, 64 << 10
 	from, to, wanted := a.file.Size(), int64(0), int64(0)
@@ -150,7 +150,7 @@ func (a *Archive) Prefetch(entries ...*Entry) error {
 	return a.file.Prefetch(from, to-from)
 }
 
-// PrefetchRun fetches a far file's small entries from first on in one request, if they are
+// PrefetchRun fetches a remote file's small entries from first on in one request, if they are
 // enough to be worth the wait, and returns their end. Otherwise it fetches nothing,
 // and returns where the next such run starts.
 func (a *Archive) PrefetchRun(first int) (end int, err error) {
@@ -199,6 +199,25 @@ func (a *Archive) Storage(e *Entry) (*storage.Storage, error) {
 		m.Method = storage.Deflate
 	}
 	return a.file.Member(m)
+}
+
+// Checksummed returns, unread, the members of in that have a checksum.
+func Checksummed(in *source.Source) (members []*storage.Storage, err error) {
+	a, err := Read(in)
+	if err != nil {
+		return nil, err
+	}
+	for i := range a.Entries {
+		if a.Entries[i].CRC == 0 {
+			continue
+		}
+		member, err := a.Storage(&a.Entries[i])
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, member)
+	}
+	return members, nil
 }
 
 func methodName(method uint16) string {
