@@ -80,9 +80,6 @@ func (e Embedded) piece(in *source.Source, t dtype.Type) array.LazyPiece {
 	layout := array.Layout{DType: t, Order: dtype.Native, Shape: e.Shape}
 	size, err := layout.Bytes()
 	small := err == nil && size < source.MaxBuffered && e.Decompress != nil
-	if small {
-		p.Held = size
-	}
 	openFile := in.LazyFile(e.File)
 	p.Open = source.NewLazy(in.Scope(), func(sc *scope.Scope) (*array.Array, error) {
 		file, err := openFile(sc)

@@ -41,7 +41,7 @@ func openSmallBox(in *source.Source, e Embedded, layout array.Layout, size int64
 }
 
 func (c *smallBox) Traits() storage.Traits {
-	return storage.Traits{Access: storage.Scattered, Stored: c.Size, Held: c.size}
+	return storage.Traits{Access: storage.Scattered, Stored: c.Size, Remote: !c.file.Local(), Held: c.size}
 }
 
 // Extent is all of the compressed range, whichever of its bytes are wanted.
