@@ -24,53 +24,56 @@ func (e *externalData) set(key, value string) {
 	}
 }
 
-// externalFiles holds the files that a model names, each opened once.
-type externalFiles map[string]*externalFile
-
 type externalFile struct {
 	src     *codec.Source
 	size    int64
 	claimed int64 // by tensors, which may overlap
 }
 
-// tensor returns, unread, the tensor of size bytes that at points to.
-func (x externalFiles) tensor(model *codec.Source, at externalData, l codec.Layout, size int64) (*tensor.Tensor, error) {
+// externalTensor returns, unread, the tensor of size bytes that at points to.
+func (d *decoder) externalTensor(at externalData, l codec.Layout, size int64) *tensor.Tensor {
 	offset, offsetErr := strconv.ParseUint(cmp.Or(at.offset, "0"), 10, 63)
 	length, lengthErr := strconv.ParseUint(cmp.Or(at.length, "0"), 10, 63)
 	switch {
 	case at.location == "":
-		return nil, damaged("the external data has no location")
+		d.damaged("the external data has no location")
 	case offsetErr != nil || lengthErr != nil:
-		return nil, damaged("the external data's offset %.40q or length %.40q is not a count of bytes", at.offset, at.length)
+		d.damaged("the external data's offset %.40q or length %.40q is not a count of bytes", at.offset, at.length)
 	case length != 0 && int64(length) != size:
-		return nil, damaged("%s of shape %v needs %d bytes, but its external data has %d", l.DType, l.Shape, size, length)
+		d.damaged("%s of shape %v needs %d bytes, but its external data has %d", l.DType, l.Shape, size, length)
 	case size == 0: // there is nothing to read, so its file is not opened
-		return model.TensorAt(l)
+		return d.made(d.src.TensorAt(l))
+	default:
+		l.Offset = int64(offset)
+		return d.made(d.tensorIn(at.location, l, size))
 	}
-	file, err := x.open(model, at.location)
+	return nil
+}
+
+func (d *decoder) tensorIn(location string, l codec.Layout, size int64) (*tensor.Tensor, error) {
+	file, err := d.open(location)
 	if err != nil {
 		return nil, err
 	}
-	l.Offset = int64(offset)
 	if size > file.size-l.Offset {
 		return nil, codec.Errorf(codec.ErrTruncated, "truncated: %d bytes are needed at byte %d of %.200q, which has only %d",
-			size, offset, at.location, file.size)
+			size, l.Offset, location, file.size)
 	}
 	// Tied weights share bytes, but a load would give each of a million tensors its own copy.
 	file.claimed += min(size, math.MaxInt64-file.claimed)
-	if limits := model.Limits(); file.claimed > limits.ExpandedBytes && file.claimed/limits.ExpansionRatio > file.size {
+	if limits := d.src.Limits(); file.claimed > limits.ExpandedBytes && file.claimed/limits.ExpansionRatio > file.size {
 		return nil, codec.Errorf(codec.ErrLimit, "tensors overlap to make %d bytes of the %d in %.200q; raise %w",
-			file.claimed, file.size, at.location, codec.Cure("codec.Limits.ExpandedBytes"))
+			file.claimed, file.size, location, codec.Cure("codec.Limits.ExpandedBytes"))
 	}
 	return file.src.TensorAt(l)
 }
 
-func (x externalFiles) open(model *codec.Source, location string) (*externalFile, error) {
+func (d *decoder) open(location string) (*externalFile, error) {
 	key := path.Clean(location)
-	if file := x[key]; file != nil {
+	if file := d.external[key]; file != nil {
 		return file, nil
 	}
-	src, err := model.Sibling(location)
+	src, err := d.src.Sibling(location)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +81,6 @@ func (x externalFiles) open(model *codec.Source, location string) (*externalFile
 	if err != nil {
 		return nil, err
 	}
-	x[key] = &externalFile{src: src, size: section.Size()}
-	return x[key], nil
+	d.external[key] = &externalFile{src: src, size: section.Size()}
+	return d.external[key], nil
 }

@@ -3,10 +3,10 @@ package onnx
 import (
 	"encoding/binary"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
+	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // list is a repeated field that holds a tensor's elements. It can only be read from its start.
@@ -16,74 +16,58 @@ type list struct {
 	element element
 }
 
-// each calls visit for each field that has some of l's items.
-func (d *decoder) each(l list, visit func(field) error) error {
-	return d.fields(l.message, func(f field) error {
-		if f.number != l.field {
-			return nil
-		}
-		return visit(f)
-	})
-}
-
 // count returns the number of items in l.
-func (d *decoder) count(l list) (n int64, err error) {
+func (d *decoder) count(l list) (n int64) {
 	kind, _ := l.element.item()
-	err = d.each(l, func(f field) error {
-		if l.element.dtype == "" {
+	for f := range d.fields(l.message) {
+		switch {
+		case f.number != l.field:
+		case l.element.dtype == "":
 			n++
-			return nil
+		default:
+			d.numbers(f, kind, func(uint64) { n++ })
 		}
-		return d.numbers(f, kind, func(uint64) error {
-			n++
-			return nil
-		})
-	})
-	return n, err
+	}
+	return n
 }
 
-// readList reads l into memory. The shape has been through shapeOf.
-func (d *decoder) readList(l list, shape []int) (any, error) {
-	e := l.element
-	count := int64(1)
-	for _, dim := range shape {
-		count *= int64(dim)
+func (d *decoder) expectItems(shape []int, want, got int64) bool {
+	if got != want {
+		d.damaged("the shape %v needs a list of %d items, but has %d", shape, want, got)
 	}
+	return d.err == nil
+}
+
+// readList reads l into memory. The shape and its count of elements are from shapeOf.
+func (d *decoder) readList(l list, shape []int, count int64) any {
+	e := l.element
 	kind, itemSize := e.item()
 	want := e.bytes(count) / int64(itemSize)
 	if want > l.message.size() { // an item takes at least a byte
-		return nil, damaged("the shape %v needs %d items, which %d bytes cannot hold", shape, want, l.message.size())
+		d.damaged("the shape %v needs %d items, which %d bytes cannot hold", shape, want, l.message.size())
 	}
 	if e.dtype == "" {
 		return d.readStrings(l, shape, count)
 	}
 	size := count * int64(e.dtype.Size())
-	const tensorBytes, axisBytes = 640, 16 // the source counts only the tensors that it makes
-	if err := d.budget.Reserve(size + tensorBytes + axisBytes*int64(len(shape))); err != nil {
-		return nil, err
+	if !d.check(d.budget.Reserve(size)) || !d.check(d.budget.CountTensor(len(shape))) {
+		return nil
 	}
 	data := make([]byte, size)
 	var got int64
-	err := d.each(l, func(f field) error {
-		return d.numbers(f, kind, func(item uint64) error {
-			got++
-			if got > want {
-				return nil
-			}
-			return e.put(data, got-1, item)
-		})
-	})
-	if err != nil {
-		return nil, err
+	put := func(item uint64) {
+		if got < want {
+			d.check(e.put(data, got, item))
+		}
+		got++
 	}
-	if got != want {
-		return nil, wrongCount(shape, want, got)
+	for f := range d.fields(l.message) {
+		if f.number == l.field {
+			d.numbers(f, kind, put)
+		}
 	}
-	return tensor.FromBytes(e.dtype, data, shape...)
-}
-
-func wrongCount(shape []int, want, got int64) error {
-	return damaged("the shape %v needs a list of %d items, but has %d", shape, want, got)
+	d.expectItems(shape, want, got)
+	return d.made(tensor.FromBytes(e.dtype, data, shape...))
 }
 
 // put stores the ith item of a list in a tensor's bytes.
@@ -94,7 +78,7 @@ func (e element) put(data []byte, i int64, item uint64) error {
 	_, size := e.item()
 	// Writers differ on whether a bit pattern is signed, so both are taken.
 	if size < 8 && item>>(8*size) != 0 && int64(item)>>(8*size-1) != -1 {
-		return damaged("item %d of the list is %d, which does not fit in %d bits", i, int64(item), 8*size)
+		return codec.Errorf(codec.ErrDamaged, "item %d of the list is %d, which does not fit in %d bits", i, int64(item), 8*size)
 	}
 	if e.dtype == tensor.Bool {
 		item = min(item, 1)
@@ -123,28 +107,20 @@ func (e element) unpack(dst []byte, packed byte) {
 }
 
 // readStrings returns a string, or lists of them that nest as the shape says.
-func (d *decoder) readStrings(l list, shape []int, count int64) (any, error) {
+func (d *decoder) readStrings(l list, shape []int, count int64) any {
 	var items []any
-	err := d.each(l, func(f field) error {
-		if err := d.budget.CountValues(1); err != nil {
-			return err
+	for f := range d.fields(l.message) {
+		if f.number == l.field && d.check(d.budget.CountValues(1)) {
+			items = append(items, d.text(f))
 		}
-		text, err := d.text(f)
-		items = append(items, text)
-		return err
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case int64(len(items)) != count:
-		return nil, wrongCount(shape, count, int64(len(items)))
-	case count == 0:
-		return new(nested.List), nil
+	}
+	if !d.expectItems(shape, count, int64(len(items))) || count == 0 {
+		return new(nested.List)
 	}
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		length := shape[axis]
-		if err := d.budget.CountValues(int64(len(items) / length)); err != nil {
-			return nil, err
+		if !d.check(d.budget.CountValues(int64(len(items) / length))) {
+			return nil
 		}
 		rows := make([]any, len(items)/length)
 		for i := range rows {
@@ -152,13 +128,5 @@ func (d *decoder) readStrings(l list, shape []int, count int64) (any, error) {
 		}
 		items = rows
 	}
-	return items[0], nil
-}
-
-// zeroOf returns the scalar that protobuf gives a field that is absent.
-func zeroOf(e element) (any, error) {
-	if e.dtype == "" {
-		return "", nil
-	}
-	return tensor.FromBytes(e.dtype, make([]byte, e.dtype.Size()))
+	return items[0]
 }

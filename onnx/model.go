@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // Recognize reports whether src starts as a model does: a small IR version,
@@ -39,8 +39,8 @@ type decoder struct {
 	src *codec.Source
 
 	leaves   []leaf
-	depth    int // of subgraphs
-	external externalFiles
+	depth    int                      // of subgraphs
+	external map[string]*externalFile // by cleaned path, so that each is opened once
 }
 
 // leaf is a value for the tree. Its key gets a prefix as the walk leaves each subgraph.
@@ -56,32 +56,30 @@ func (c Codec) Decode(src *codec.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{wire: wire{file: file, budget: src.Budget()}, src: src, external: externalFiles{}}
+	d := &decoder{wire: wire{file: file, budget: src.Budget()}, src: src, external: map[string]*externalFile{}}
 	metadata := new(nested.Dict)
 	hasGraph := false
 	trainings := 0
-	err = d.fields(d.whole(), func(f field) error {
+	for f := range d.fields(d.whole()) {
 		switch f.number {
 		case modelGraph:
 			hasGraph = true
-			return d.graph(f)
+			d.graph(f)
 		case modelFunctions:
-			return d.function(f)
+			d.function(f)
 		case modelTrainingInfo:
+			d.training(f, trainings)
 			trainings++
-			return d.training(f, trainings-1)
 		case modelMetadataProps:
-			key, value, err := d.pair(f)
-			metadata.Set(key, value)
-			return cmp.Or(err, d.budget.CountValues(1))
+			metadata.Set(d.pair(f))
+			d.check(d.budget.CountValues(1))
 		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
 	}
 	if !hasGraph {
-		return nil, damaged("the file has no graph: it is cut short, or not an ONNX model")
+		d.damaged("the file has no graph: it is cut short, or not an ONNX model")
+	}
+	if d.err != nil {
+		return nil, d.err
 	}
 	root, extras := d.tree()
 	codec.SetMetadata(root, c.Name(), metadata) // which gives root an Origin of its own
@@ -91,24 +89,29 @@ func (c Codec) Decode(src *codec.Source) (any, error) {
 	return root, nil
 }
 
-func (d *decoder) add(l leaf) error {
+func (d *decoder) add(l leaf) {
 	d.leaves = append(d.leaves, l)
-	return cmp.Or(d.budget.CheckMembers(int64(len(d.leaves))), d.budget.CountValues(1))
+	d.check(cmp.Or(d.budget.CheckMembers(int64(len(d.leaves))), d.budget.CountValues(1)))
+}
+
+// made returns t, and keeps the error of making it.
+func (d *decoder) made(t *tensor.Tensor, err error) *tensor.Tensor {
+	d.check(err)
+	return t
 }
 
 // prefix puts a name before the keys of the leaves from an index on. An empty key becomes the name.
-func (d *decoder) prefix(from int, name string) error {
+func (d *decoder) prefix(from int, name string) {
 	for i := from; i < len(d.leaves); i++ {
 		l := &d.leaves[i]
-		if err := d.countText(int64(len(name) + len(l.key))); err != nil {
-			return err
+		if !d.countText(int64(len(name) + len(l.key))) {
+			return
 		}
 		if l.key != "" {
 			l.key = "." + l.key
 		}
 		l.key = name + l.key
 	}
-	return nil
 }
 
 // tree sorts the leaves into entries and extras. Where a key repeats, the last
@@ -139,40 +142,34 @@ func (d *decoder) tree() (entries, extras *nested.Dict) {
 }
 
 // training reads a TrainingInfoProto. Its tensors are an optimizer's and not the model's, so all are extras.
-func (d *decoder) training(message field, index int) error {
+func (d *decoder) training(message field, index int) {
 	names := map[protowire.Number]string{trainingInitialization: "initialization", trainingAlgorithm: "algorithm"}
-	return d.fields(message, func(f field) error {
+	for f := range d.fields(message) {
 		if names[f.number] == "" {
-			return nil
+			continue
 		}
 		first := len(d.leaves)
-		if err := d.graph(f); err != nil {
-			return err
-		}
+		d.graph(f)
 		for i := first; i < len(d.leaves); i++ {
 			d.leaves[i].extra = true
 		}
-		return d.prefix(first, fmt.Sprintf("training_info.%d.%s", index, names[f.number]))
-	})
+		d.prefix(first, fmt.Sprintf("training_info.%d.%s", index, names[f.number]))
+	}
 }
 
-// function reads a FunctionProto, whose names are its own.
-func (d *decoder) function(message field) error {
+// function reads a FunctionProto. Its values get its name as a prefix, since it has its own namespace.
+func (d *decoder) function(message field) {
 	first := len(d.leaves)
 	var name string
-	err := d.fields(message, func(f field) (err error) {
+	for f := range d.fields(message) {
 		switch f.number {
 		case functionName:
-			name, err = d.text(f)
+			name = d.text(f)
 		case functionNode:
-			err = d.node(f)
+			d.node(f)
 		case functionAttributeProto:
-			_, err = d.attribute(f)
+			d.attribute(f)
 		}
-		return err
-	})
-	if err != nil {
-		return err
 	}
-	return d.prefix(first, name)
+	d.prefix(first, name)
 }

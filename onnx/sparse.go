@@ -9,57 +9,50 @@ import (
 )
 
 // sparse reads a SparseTensorProto, as a tensor in the COO layout. Its name is that of its values.
-func (d *decoder) sparse(message field) (name string, value any, err error) {
+func (d *decoder) sparse(message field) (name string, value any) {
 	var values, indices any
 	var dims []int64
-	err = d.fields(message, func(f field) (err error) {
+	for f := range d.fields(message) {
 		switch f.number {
 		case sparseValues:
-			name, values, err = d.tensor(f)
+			name, values = d.tensor(f)
 		case sparseIndices:
-			_, indices, err = d.tensor(f)
+			_, indices = d.tensor(f)
 		case sparseDims:
-			dims, err = d.appendDims(dims, f)
+			dims = d.appendDims(dims, f)
 		}
-		return err
-	})
-	if err != nil {
-		return name, nil, err
 	}
-	value, err = d.sparseOf(values, indices, dims)
-	return name, value, err
+	return name, d.sparseOf(values, indices, dims)
 }
 
-func (d *decoder) sparseOf(values, indices any, dims []int64) (*tensor.Tensor, error) {
-	shape, count, err := shapeOf(dims)
-	if err != nil {
-		return nil, err
-	}
+func (d *decoder) sparseOf(values, indices any, dims []int64) *tensor.Tensor {
+	shape, count := d.shapeOf(dims)
 	parts := tensor.Sparse{Layout: tensor.COO}
 	parts.Values, _ = values.(*tensor.Tensor)
 	stored, _ := indices.(*tensor.Tensor)
 	switch {
+	case d.err != nil:
 	case values != nil && parts.Values == nil:
-		return nil, codec.Errorf(errors.ErrUnsupported, "a sparse tensor of strings is not read")
+		d.check(codec.Errorf(errors.ErrUnsupported, "a sparse tensor of strings is not read"))
 	case values == nil || stored == nil && parts.Values.Len() > 0:
-		return nil, damaged("the sparse tensor lacks its values or its indices")
+		d.damaged("the sparse tensor lacks its values or its indices")
 	case parts.Values.Len() == 0:
-		parts.Indices, err = tensor.New([]int64{}, len(shape), 0)
+		parts.Indices = d.made(tensor.New([]int64{}, len(shape), 0))
 	case stored.DType().Kind() != tensor.KindInt:
-		return nil, damaged("the sparse tensor has indices of %s", stored.DType())
+		d.damaged("the sparse tensor has indices of %s", stored.DType())
 	case len(stored.Shape()) == 2:
-		parts.Indices, err = stored.Permute(1, 0)
+		parts.Indices = d.made(stored.Permute(1, 0))
 	default:
-		parts.Indices, err = d.coordinates(stored, shape, count)
+		parts.Indices = d.made(d.coordinates(stored, shape, count))
 	}
-	if err != nil {
-		return nil, err
+	if d.err != nil {
+		return nil
 	}
 	t, err := tensor.NewSparse(parts, shape...)
 	if errors.Is(err, codec.ErrShape) || errors.Is(err, codec.ErrType) {
-		return nil, damaged("%s", err.Error())
+		d.damaged("%s", err.Error())
 	}
-	return t, err
+	return d.made(t, err)
 }
 
 // coordinates reads positions among the count elements of a shape, and returns a row of indexes for each axis.
@@ -74,7 +67,7 @@ func (d *decoder) coordinates(positions *tensor.Tensor, shape []int, count int64
 	rows := make([]int64, len(shape)*len(flat))
 	for i, position := range flat {
 		if position < 0 || position >= count {
-			return nil, damaged("the sparse index %d is outside the shape %v", position, shape)
+			return nil, codec.Errorf(codec.ErrDamaged, "the sparse index %d is outside the shape %v", position, shape)
 		}
 		for axis, dim := range slices.Backward(shape) {
 			rows[axis*len(flat)+i] = position % int64(dim)

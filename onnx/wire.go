@@ -1,14 +1,13 @@
 package onnx
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
-
-	"google.golang.org/protobuf/encoding/protowire"
+	"iter"
 
 	"github.com/tensorio/tensorio/codec"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // A read is short after a jump over a tensor's data, and doubles while the walk goes straight on.
@@ -18,6 +17,7 @@ const (
 )
 
 // wire walks protobuf messages in a file, and reads only what is asked for.
+// It keeps its first error. After that its loops end and its reads give zeros.
 type wire struct {
 	file   *io.SectionReader
 	budget codec.Budget
@@ -25,6 +25,19 @@ type wire struct {
 	buffer      []byte
 	bufferStart int64
 	textBytes   int64 // of the names and other strings so far
+	err         error
+}
+
+// check keeps the first error, and reports whether there is none.
+func (w *wire) check(err error) bool {
+	if w.err == nil {
+		w.err = err
+	}
+	return w.err == nil
+}
+
+func (w *wire) damaged(format string, args ...any) {
+	w.check(codec.Errorf(codec.ErrDamaged, format, args...))
 }
 
 // field is one field of a message.
@@ -37,28 +50,27 @@ type field struct {
 
 func (f field) size() int64 { return f.end - f.start }
 
-func (f field) expect(kind protowire.Type) error {
+func (w *wire) expect(f field, kind protowire.Type) bool {
 	if f.kind != kind {
-		return damaged("field %d at byte %d has the wire type %d, and not %d", f.number, f.start, f.kind, kind)
+		w.damaged("field %d at byte %d has the wire type %d, and not %d", f.number, f.start, f.kind, kind)
 	}
-	return nil
+	return w.err == nil
 }
 
-func (f field) integer() (int64, error) { return int64(f.value), f.expect(protowire.VarintType) }
-
-func damaged(format string, args ...any) error {
-	return codec.Errorf(codec.ErrDamaged, format, args...)
+func (w *wire) integer(f field) int64 {
+	w.expect(f, protowire.VarintType)
+	return int64(f.value)
 }
 
 // whole returns the file as a message. It is the only field with no number.
 func (w *wire) whole() field { return field{kind: protowire.BytesType, end: w.file.Size()} }
 
 // peek returns up to minRead bytes of the file, which are valid until the next call.
-func (w *wire) peek(start, end int64) ([]byte, error) {
+func (w *wire) peek(start, end int64) []byte {
 	held := int64(len(w.buffer))
 	at := start - w.bufferStart
 	if at >= 0 && end-w.bufferStart <= held {
-		return w.buffer[at : end-w.bufferStart], nil
+		return w.buffer[at : end-w.bufferStart]
 	}
 	size := int64(minRead)
 	if at >= 0 && at < held+minRead {
@@ -66,44 +78,37 @@ func (w *wire) peek(start, end int64) ([]byte, error) {
 	}
 	size = min(size, w.file.Size()-start)
 	if more := size - int64(cap(w.buffer)); more > 0 {
-		if err := w.budget.Reserve(more); err != nil {
-			return nil, err
+		if !w.check(w.budget.Reserve(more)) {
+			return nil
 		}
 		w.buffer = make([]byte, size)
 	}
 	w.buffer = w.buffer[:size]
 	w.bufferStart = start
-	if _, err := w.file.ReadAt(w.buffer, start); err != nil {
-		return nil, err
-	}
-	return w.buffer[:end-start], nil
+	_, err := w.file.ReadAt(w.buffer, start)
+	w.check(err)
+	return w.buffer[:end-start]
 }
 
-// fields calls visit for each field of a message, in the order of the file.
-func (w *wire) fields(message field, visit func(field) error) error {
-	if err := message.expect(protowire.BytesType); err != nil {
-		return err
+// fields yields each field of a message, in the order of the file.
+func (w *wire) fields(message field) iter.Seq[field] {
+	return func(yield func(field) bool) {
+		for at := message.start; w.expect(message, protowire.BytesType) && at < message.end; {
+			f, err := parseField(w.peek(at, at+min(2*binary.MaxVarintLen64, message.end-at)), at, message.end)
+			switch {
+			case errors.Is(err, io.ErrUnexpectedEOF) && message.number == 0:
+				w.check(codec.Errorf(codec.ErrTruncated, "truncated: the field at byte %d runs past the file's %d bytes", at, message.end))
+			case errors.Is(err, io.ErrUnexpectedEOF):
+				w.damaged("the field at byte %d runs past the end of its message", at)
+			case err != nil:
+				w.damaged("byte %d does not start a field of an ONNX model", at)
+			}
+			if w.err != nil || !yield(f) {
+				return
+			}
+			at = f.end
+		}
 	}
-	for at := message.start; at < message.end; {
-		head, err := w.peek(at, at+min(2*binary.MaxVarintLen64, message.end-at))
-		if err != nil {
-			return err
-		}
-		f, err := parseField(head, at, message.end)
-		switch {
-		case errors.Is(err, io.ErrUnexpectedEOF) && message.number == 0:
-			return codec.Errorf(codec.ErrTruncated, "truncated: the field at byte %d runs past the file's %d bytes", at, message.end)
-		case errors.Is(err, io.ErrUnexpectedEOF):
-			return damaged("the field at byte %d runs past the end of its message", at)
-		case err != nil:
-			return damaged("byte %d does not start a field of an ONNX model", at)
-		}
-		if err := visit(f); err != nil {
-			return err
-		}
-		at = f.end
-	}
-	return nil
 }
 
 // parseField parses the field that starts with head, at an offset in a message that ends at limit.
@@ -144,60 +149,51 @@ func consumeNumber(b []byte, kind protowire.Type) (value uint64, size int) {
 }
 
 // numbers calls visit for each number in a field of a list, which is one number or a packed run.
-func (w *wire) numbers(f field, kind protowire.Type, visit func(uint64) error) error {
+func (w *wire) numbers(f field, kind protowire.Type, visit func(uint64)) {
 	if f.kind == kind {
-		return visit(f.value)
+		visit(f.value)
+		return
 	}
-	if err := f.expect(protowire.BytesType); err != nil {
-		return err
-	}
-	for at := f.start; at < f.end; {
-		head, err := w.peek(at, at+min(binary.MaxVarintLen64, f.end-at))
-		if err != nil {
-			return err
-		}
-		value, size := consumeNumber(head, kind)
+	for at := f.start; w.expect(f, protowire.BytesType) && at < f.end; {
+		value, size := consumeNumber(w.peek(at, at+min(binary.MaxVarintLen64, f.end-at)), kind)
 		if size < 0 {
-			return damaged("the number at byte %d is malformed", at)
+			w.damaged("the number at byte %d is malformed", at)
+			return
 		}
-		if err := visit(value); err != nil {
-			return err
-		}
+		visit(value)
 		at += int64(size)
 	}
-	return nil
 }
 
 // text reads a string.
-func (w *wire) text(f field) (string, error) {
-	if err := cmp.Or(f.expect(protowire.BytesType), w.countText(f.size())); err != nil {
-		return "", err
+func (w *wire) text(f field) string {
+	if !w.expect(f, protowire.BytesType) || !w.countText(f.size()) {
+		return ""
 	}
 	if f.size() <= minRead {
-		b, err := w.peek(f.start, f.end)
-		return string(b), err
+		return string(w.peek(f.start, f.end))
 	}
 	b := make([]byte, f.size())
 	_, err := w.file.ReadAt(b, f.start)
-	return string(b), err
+	w.check(err)
+	return string(b)
 }
 
-// countText checks a string that is about to be made. Together they are the file's header.
-func (w *wire) countText(size int64) error {
+// countText charges for a string that is about to be made. All strings together count as the file's header.
+func (w *wire) countText(size int64) bool {
 	w.textBytes += size
-	return cmp.Or(w.budget.CheckHeader(w.textBytes), w.budget.Reserve(size))
+	return w.check(w.budget.CheckHeader(w.textBytes)) && w.check(w.budget.Reserve(size))
 }
 
 // pair reads a StringStringEntryProto.
-func (w *wire) pair(message field) (key, value string, err error) {
-	err = w.fields(message, func(f field) (err error) {
+func (w *wire) pair(message field) (key, value string) {
+	for f := range w.fields(message) {
 		switch f.number {
 		case pairKey:
-			key, err = w.text(f)
+			key = w.text(f)
 		case pairValue:
-			value, err = w.text(f)
+			value = w.text(f)
 		}
-		return err
-	})
-	return key, value, err
+	}
+	return key, value
 }
