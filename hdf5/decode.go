@@ -1,7 +1,6 @@
 package hdf5
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -18,8 +17,6 @@ type decoder struct {
 	file  *hdf5file.File
 	nodes map[*hdf5file.Object]*node
 	keras bool // the file is a legacy Keras model
-
-	pathBytes int64 // in the full paths made so far
 }
 
 // node is the value and the metadata of one object. Every link to the object shares it.
@@ -33,7 +30,7 @@ type node struct {
 	open     bool         // its links are being followed
 }
 
-// plain is the format of one HDF5 file, whatever it starts with: a member of a .keras archive, or a shard.
+// plain decodes one HDF5 file, and does not look for a .keras archive or a list of shards.
 type plain struct{ Codec }
 
 func (plain) Decode(src *codec.Source) (any, error) {
@@ -73,22 +70,9 @@ func (d *decoder) pathOf(o *hdf5file.Object) (path string, ok bool, err error) {
 			names = append(names, at.name)
 		}
 		slices.Reverse(names)
-		n.fullPath, err = d.join(names...)
+		n.fullPath, err = d.file.JoinPath(names...)
 	}
 	return n.fullPath, true, err
-}
-
-// join makes a dotted path. Together, such paths must stay in proportion to the file.
-func (d *decoder) join(names ...string) (string, error) {
-	size := int64(64) // for the entry that holds it
-	for _, name := range names {
-		size += int64(len(name)) + 1
-	}
-	d.pathBytes += size
-	if err := cmp.Or(d.src.Budget().CheckCopies(d.pathBytes, d.file.Size()), d.file.Reserve(size)); err != nil {
-		return "", err
-	}
-	return strings.Join(names, "."), nil
 }
 
 // object returns o's node. If o has none yet, it reads o into n.
@@ -183,7 +167,7 @@ func (d *decoder) addMetadata(parent *nested.Dict, name string, child *nested.Di
 	}
 	// An attribute has the child's name. Dotted keys keep the paths of the child's attributes.
 	for key, v := range child.All() {
-		dotted, err := d.join(name, key.(string))
+		dotted, err := d.file.JoinPath(name, key.(string))
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/budget"
 )
 
 // readIndex reads any of the six kinds of index into the list of chunks.
@@ -82,7 +84,7 @@ func (c *chunked) addElement(i int64, element *cursor) error {
 	return c.add(found)
 }
 
-// parseChunk parses an entry of the newer indexes, less its last bytes. A filtered
+// parseChunk parses an entry of the newer indexes, apart from its last after bytes. A filtered
 // chunk's size takes what the other fields leave, which differs between layouts 4 and 5.
 func (c *chunked) parseChunk(entry *cursor, after int) chunk {
 	found := chunk{address: entry.address(), size: undefined}
@@ -160,7 +162,7 @@ func (c *chunked) add(found chunk) error {
 	if found.size != c.chunkSize && len(c.filtersOf(found)) == 0 {
 		return damaged("a chunk has %d bytes, not %d", found.size, c.chunkSize)
 	}
-	if err := cmp.Or(c.file.claim("a chunk", found.address, found.size), c.file.budget.Reserve(chunkEntryBytes)); err != nil {
+	if err := cmp.Or(c.file.claim("a chunk", found.address, found.size), c.file.budget.Reserve(budget.HDF5Chunk)); err != nil {
 		return err
 	}
 	c.chunks = append(c.chunks, found)

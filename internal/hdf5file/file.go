@@ -1,7 +1,7 @@
 // Package hdf5file reads the structures of an HDF5 file: the inside of package
 // hdf5, and of MAT-files of version 7.3. Each source file is named after the
 // structure that it parses, as the HDF5 File Format Specification names it.
-// It uses only the public API, and its tensors are untracked; see codec.Source.Track.
+// It uses only the public API and the table of costs, and its tensors are untracked; see codec.Source.Track.
 //
 // A file is a graph of addresses, which may have loops and overlaps. Two rules
 // bound the work on it. No two structures share a byte, so together they are no
@@ -12,10 +12,12 @@ package hdf5file
 import (
 	"cmp"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/budget"
 )
 
 // File is an HDF5 file. One goroutine parses it, and any may read its tensors.
@@ -33,6 +35,7 @@ type File struct {
 	shared      []sharedIndex
 	references  []reference
 	reserved    atomic.Int64
+	pathBytes   int64 // of all results of JoinPath
 
 	mu      sync.Mutex // chunk indexes are read later, and concurrently
 	claimed int64
@@ -42,15 +45,6 @@ type File struct {
 
 // undefined is the address of what has not been written, and the length of what has no limit.
 const undefined = -1
-
-// About the memory that each of these takes, for the budget.
-const (
-	valueBytes      = 64
-	tensorBytes     = 512
-	objectBytes     = 512
-	chunkEntryBytes = 32
-	perSharedByte   = 16 // what a shared message is parsed into, for each object that uses it
-)
 
 // Open reads the superblock.
 func Open(src *codec.Source) (*File, error) {
@@ -71,9 +65,6 @@ func Open(src *codec.Source) (*File, error) {
 
 // Release drops what only the parsing needs. The file's tensors can still be read.
 func (f *File) Release() { f.objects, f.collections, f.shared, f.references = nil, nil, nil, nil }
-
-// Size returns the number of bytes after any user block.
-func (f *File) Size() int64 { return f.size }
 
 // Root returns the root group.
 func (f *File) Root() (*Object, error) {
@@ -120,6 +111,19 @@ func (f *File) Reserve(bytes int64) error {
 			"to allow it, raise codec.Limits.ExpansionRatio", most, f.size, limits.ExpansionRatio)
 	}
 	return f.budget.Reserve(bytes)
+}
+
+// JoinPath makes a dotted path. Together, such paths must stay in proportion to the file.
+func (f *File) JoinPath(names ...string) (string, error) {
+	size := int64(budget.Value) // for the entry that holds it
+	for _, name := range names {
+		size += int64(len(name)) + 1
+	}
+	f.pathBytes += size
+	if err := cmp.Or(f.budget.CheckCopies(f.pathBytes, f.size), f.Reserve(size)); err != nil {
+		return "", err
+	}
+	return strings.Join(names, "."), nil
 }
 
 // read returns a structure of n bytes, after its signature, which may be empty. Each is read only once.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/budget"
 )
 
 // Object is a group, a dataset or a named datatype. Each has one *Object.
@@ -50,7 +52,7 @@ func (f *File) Object(address int64) (*Object, error) {
 	if o := f.objects[address]; o != nil {
 		return o, nil
 	}
-	if err := cmp.Or(f.budget.CheckMembers(int64(len(f.objects))+1), f.budget.Reserve(objectBytes)); err != nil {
+	if err := cmp.Or(f.budget.CheckMembers(int64(len(f.objects))+1), f.budget.Reserve(budget.HDF5Object)); err != nil {
 		return nil, err
 	}
 	o := &Object{file: f}

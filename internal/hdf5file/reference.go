@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -35,7 +36,7 @@ func (f *File) reference(kind int64, data []byte) (*nested.Object, error) {
 			return nil, err
 		}
 	}
-	return value, f.Reserve(tensorBytes)
+	return value, f.Reserve(budget.Tensor)
 }
 
 // readRegion follows the heap ID in c to a dataset's address and an encoded selection of its elements.

@@ -1,6 +1,10 @@
 package hdf5file
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/tensorio/tensorio/internal/core/budget"
+)
 
 // open returns a cursor on the body of m, wherever that is stored.
 func (f *File) open(m message, what string) *cursor {
@@ -8,7 +12,7 @@ func (f *File) open(m message, what string) *cursor {
 		return f.cursor(what, m.body)
 	}
 	body, err := f.sharedBody(m)
-	if err := cmp.Or(err, f.Reserve(perSharedByte*int64(len(body)))); err != nil {
+	if err := cmp.Or(err, f.Reserve(budget.Item*int64(len(body)))); err != nil { // each user parses its own copy
 		return f.failed(err)
 	}
 	return f.cursor(what, body)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/big"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -15,7 +16,7 @@ func Inert(class string, args ...any) *nested.Object {
 	return &nested.Object{Class: nested.Global{Module: "HDF5", Name: class}, Args: args}
 }
 
-// style says what becomes of single numbers, and of strings of fixed length.
+// style says whether single numbers and fixed-length strings become tensors or Go scalars.
 type style bool
 
 const (
@@ -31,7 +32,7 @@ func (f *File) value(t *Datatype, shape []int, data []byte, how style) (any, err
 	if t.class == arrayClass {
 		return f.value(t.base, t.withAxes(shape), data, how)
 	}
-	if err := cmp.Or(f.budget.CheckRank(len(shape)), f.Reserve(valueBytes), f.budget.CountValues(1)); err != nil {
+	if err := cmp.Or(f.budget.CheckRank(len(shape)), f.Reserve(budget.Value), f.budget.CountValues(1)); err != nil {
 		return nil, err
 	}
 	switch {
@@ -57,7 +58,7 @@ func (f *File) value(t *Datatype, shape []int, data []byte, how style) (any, err
 
 // inMemory returns a tensor of a copy of data. That is tidied, unless its items have yet to be parsed.
 func (f *File) inMemory(t *Datatype, shape []int, data []byte) (*tensor.Tensor, error) {
-	if err := f.Reserve(tensorBytes + int64(len(data))); err != nil {
+	if err := f.Reserve(budget.Tensor + int64(len(data))); err != nil {
 		return nil, err
 	}
 	data = append(make([]byte, 0, roundUp(int64(len(data)), 8)), data...) // which aligns it for any element

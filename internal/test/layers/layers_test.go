@@ -62,6 +62,9 @@ func TestPublicOnly(t *testing.T) {
 			continue
 		}
 		for _, imported := range imports {
+			if imported == "internal/core/budget" && path.Dir(file) == "internal/hdf5file" {
+				continue // for the table of costs, which are plain numbers
+			}
 			if matches("internal/...", imported) && !isPublicOnly(imported) && !matches("internal/compress/...", imported) {
 				t.Errorf("%s imports %s, but may use only the public API", file, imported)
 			}
