@@ -18,7 +18,7 @@ func (Codec) Recognize(src *codec.Source) bool {
 func (Codec) Decode(src *codec.Source) (any, error) {
 	in := (*source.Source)(src)
 	if in.SharesStream() {
-		return npyfile.Read(in, in.Reader())
+		return npyfile.Read(in)
 	}
 	if in.Streaming() {
 		return npyfile.DecodeArrays(in)
@@ -33,7 +33,7 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	return h.Open(in, whole)
 }
 
-// headerOf returns the header of an input with random access, and all its bytes, unread.
+// headerOf reads the header of an input that has random access. It also returns a lazy storage of the whole input.
 func headerOf(in *source.Source) (*npyfile.Header, *storage.Storage, error) {
 	head, err := in.Head()
 	if err != nil {

@@ -42,7 +42,7 @@ func readMember(f *zip.File, opts []codec.Option) (any, error) {
 		if err := in.Scope().Limits.CheckExpansion(int64(size), int64(stored)); err != nil {
 			return nil, err
 		}
-		v, err := npyfile.Read(in, in.Reader())
+		v, err := npyfile.Read(in)
 		if err == nil {
 			_, err = io.Copy(io.Discard, in.Reader()) // the checksum is compared at the end
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// tensorProto is a TensorProto, less its data.
+// tensorProto is a TensorProto without its data.
 type tensorProto struct {
 	message   field
 	name      string

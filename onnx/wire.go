@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A read is short after a jump over a tensor's data, and doubles while the walk goes straight on.
+// The bounds on one read. Its size doubles while reading is sequential, and resets after skipping a tensor's data.
 const (
 	minRead = 16 << 10
 	maxRead = 1 << 20

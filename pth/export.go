@@ -16,7 +16,7 @@ import (
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/file/zipfile"
 	"github.com/tensorio/tensorio/internal/npyfile"
-	"github.com/tensorio/tensorio/internal/python/pyjson"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -34,12 +34,12 @@ func isExport(e zipfile.Entry) bool {
 	return strings.Count(e.Name, "/") <= 1 && (base == "archive_format" || base == "serialized_exported_program.json")
 }
 
-// exported is such an archive being read.
+// exported is an archive of torch.export that is being read.
 type exported struct {
 	checkpoint
 	in       *source.Source
 	open     func(name string) (*source.Source, error)
-	storages map[string]*storage.Storage // which tied weights share
+	storages map[string]*storage.Storage // by member, so that tied weights share one
 }
 
 // readExport returns the state dict of the archive's program or, if it has several, a dict of them.
@@ -81,7 +81,7 @@ func readExport(in *source.Source, zip *zipfile.Archive) (any, error) {
 	return programs, nil
 }
 
-// reportOtherPickles shows OnGlobal the pickles that torch.export.load runs and a load does not.
+// reportOtherPickles gives OnGlobal the globals of the pickles that we skip, since torch.export.load would run them.
 func (x *exported) reportOtherPickles() error {
 	if x.in.Scope().OnGlobal == nil {
 		return nil
@@ -171,30 +171,16 @@ func (x *exported) saved(name string) (any, error) {
 }
 
 func (x *exported) config(name string) (*nested.Dict, error) {
-	s, err := x.storage(name)
+	member, err := x.open(name)
 	if err != nil {
 		return nil, err
 	}
-	if err := x.in.Scope().Limits.CheckHeader(s.Size()); err != nil {
-		return nil, err
-	}
-	text, err := array.Contents(s)
-	if err != nil {
-		return nil, err
-	}
-	parsed, err := pyjson.Parse(text, x.in.Scope())
-	config := field[*nested.Dict](parsed, "config")
+	parsed, err := (*codec.Source)(member).ReadJSON()
+	config := unpickle.Field[*nested.Dict](parsed, "config")
 	if err == nil && config == nil {
 		err = fault.Damaged("expected a config")
 	}
 	return config, err
-}
-
-// field returns the zero value unless v has a T at path.
-func field[T any](v any, path string) T {
-	found, _ := nested.Lookup(v, path)
-	typed, _ := found.(T)
-	return typed
 }
 
 func (x *exported) storage(name string) (*storage.Storage, error) {
@@ -211,11 +197,11 @@ func (x *exported) storage(name string) (*storage.Storage, error) {
 }
 
 func (x *exported) payload(folder string, payload any) (any, error) {
-	file := field[string](payload, "path_name")
+	file := unpickle.Field[string](payload, "path_name")
 	name := folder + "/" + file
-	meta := field[*nested.Dict](payload, "tensor_meta")
+	meta := unpickle.Field[*nested.Dict](payload, "tensor_meta")
 	isObject := strings.HasPrefix(file, "custom_obj_") || strings.HasPrefix(file, "opaque_obj_")
-	if field[bool](payload, "use_pickle") && !isObject {
+	if unpickle.Field[bool](payload, "use_pickle") && !isObject {
 		return x.saved(name)
 	}
 	s, err := x.storage(name)
@@ -243,15 +229,15 @@ func (x *exported) payload(folder string, payload any) (any, error) {
 
 func (x *exported) layout(meta *nested.Dict) (array.Layout, error) {
 	const strided = 7
-	t, known := exportTypes[field[int64](meta, "dtype")]
-	if !known || field[int64](meta, "layout") != strided {
+	t, known := exportTypes[unpickle.Field[int64](meta, "dtype")]
+	if !known || unpickle.Field[int64](meta, "layout") != strided {
 		return array.Layout{}, fault.Unsupported("the dtype or the layout of %.200s is not known", nested.Repr(meta))
 	}
-	sizes, _ := nested.Items(field[any](meta, "sizes"))
-	strides, _ := nested.Items(field[any](meta, "strides"))
+	sizes, _ := nested.Items(unpickle.Field[any](meta, "sizes"))
+	strides, _ := nested.Items(unpickle.Field[any](meta, "strides"))
 	numbers := make([]int64, 0, len(sizes)+len(strides)+1)
-	for _, symbol := range slices.Concat(sizes, strides, []any{field[any](meta, "storage_offset")}) {
-		n, ok := field[any](symbol, "as_int").(int64)
+	for _, symbol := range slices.Concat(sizes, strides, []any{unpickle.Field[any](meta, "storage_offset")}) {
+		n, ok := unpickle.Field[any](symbol, "as_int").(int64)
 		if !ok || n < 0 {
 			return array.Layout{}, fault.Damaged("expected a size, found %.100s", nested.Repr(symbol))
 		}

@@ -1,8 +1,6 @@
 package pth
 
 import (
-	"errors"
-	"io"
 	"path"
 	"slices"
 	"strconv"
@@ -82,7 +80,7 @@ func readZip(l *unpickle.Loader, in *source.Source) (any, error) {
 // ownMembers are those of torch.save's members that are neither the pickle nor a storage.
 var ownMembers = []string{orderName, "version", ".format_version", ".storage_alignment", ".data/version", ".data/serialization_id"}
 
-// notePassedOver notes the members that a save would not write again.
+// notePassedOver records members that the load skips, so that a save over the file does not drop them unnoticed.
 func (c *checkpoint) notePassedOver() {
 	from := c.loader.Scope().Origin
 	if c.isScript {
@@ -168,22 +166,8 @@ func (c *checkpoint) unpickle(e *zipfile.Entry, subfolder string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.loader.Scope().Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
-		return nil, s.WrapErr(err)
-	}
-	r, err := s.NewReader()
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
 	storages := &zipStorages{checkpoint: c, prefix: c.folder + subfolder, byEntry: make([]*torch.Storage, len(c.Entries))}
-	v, err := c.loader.Run(c.loader.FromReader(r, s.Size()), storages.persistentLoad)
-	if err == nil || errors.Is(err, fault.ErrDamaged) {
-		// The checksum is verified at the end, and a mismatch explains a parse error best.
-		if _, readErr := io.Copy(io.Discard, r); readErr != nil {
-			err = readErr
-		}
-	}
+	v, err := c.loader.RunStorage(s, 0, storages.persistentLoad)
 	return v, fault.AtKey(err, e.Name)
 }
 
@@ -194,7 +178,7 @@ type zipStorages struct {
 	next    int
 }
 
-// find tries the entry after the last one first, since PyTorch writes them in order.
+// find first tries the entry after the last one found, since PyTorch writes them in order.
 func (z *zipStorages) find(key string) *zipfile.Entry {
 	if z.next < len(z.Entries) {
 		if rest, ok := strings.CutPrefix(z.Entries[z.next].Name, z.prefix); ok && rest == key {

@@ -45,8 +45,8 @@ func Strings(t *Tensor) ([]string, error) {
 	return values, nil
 }
 
-// readKind returns the bytes of a, which must be of one of the kinds. The check of
-// the limits includes the caller's result, which takes each bytes for an element.
+// readKind returns the bytes of a, which must be of one of the kinds. It first checks
+// that the caller's result fits the limits too; each is its size in bytes per element.
 func readKind(a *array.Array, each int64, what string, kinds ...dtype.Kind) ([]byte, error) {
 	if err := array.CheckAlloc(saturate.Mul(a.Count(), each), a); err != nil {
 		return nil, err
@@ -60,26 +60,24 @@ func readKind(a *array.Array, each int64, what string, kinds ...dtype.Kind) ([]b
 // FromStrings returns a tensor of NumPy's text, as wide as the longest value.
 // No shape means a vector.
 func FromStrings(values []string, shape ...int) (*Tensor, error) {
-	texts, width := make([][]rune, len(values)), 1
-	for i, s := range values {
-		for len(s) > 0 {
-			r, n := pyrepr.DecodeRune(s)
-			s = s[n:]
-			if r < 0 || r == 0 && s == "" {
-				return nil, fault.Type("NumPy's text cannot hold %s: it is not UTF-8, or ends in a NUL", fault.Quote(values[i]))
-			}
-			texts[i] = append(texts[i], r)
+	width := 1
+	for _, s := range values {
+		length, ok := pyrepr.NumPyLength(s)
+		if !ok {
+			return nil, fault.Type("NumPy's text cannot hold %s: it is not UTF-8, or ends in a NUL", fault.Quote(s))
 		}
-		width = max(width, len(texts[i]))
+		width = max(width, length)
 	}
 	size := saturate.Mul(4*int64(width), int64(len(values)))
 	if err := limit.CheckAddressable(size); err != nil {
 		return nil, err
 	}
 	data := make([]byte, size)
-	for i, text := range texts {
-		for j, r := range text {
-			binary.LittleEndian.PutUint32(data[4*(i*width+j):], uint32(r))
+	for i, s := range values {
+		for at := 4 * width * i; s != ""; at += 4 {
+			r, n := pyrepr.DecodeRune(s)
+			binary.LittleEndian.PutUint32(data[at:], uint32(r))
+			s = s[n:]
 		}
 	}
 	if len(shape) == 0 {

@@ -3,7 +3,7 @@ package npyfile
 import (
 	"errors"
 	"fmt"
-	"strconv"
+	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -11,7 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/python/pyrepr"
 )
 
-// errObjects ends the parsing of a type that holds Python objects, at any depth.
+// errObjects stops parsing once any part of a type turns out to be Python objects.
 var errObjects = errors.New("the type holds objects")
 
 func (h *Header) setType(literal any) error {
@@ -99,67 +99,51 @@ func addField(record *descr.Record, field any) error {
 	return record.Add(f, order)
 }
 
-// appendType appends the descr of t in little-endian order.
-func appendType(b []byte, t dtype.Type) ([]byte, error) {
+// formatType returns the descr of t in little-endian order. An empty type means Python objects.
+func formatType(t dtype.Type) (string, error) {
+	if t == "" {
+		return "'|O'", nil
+	}
 	if t.Kind() != dtype.Record {
 		code, err := descr.Format(t)
-		return pyrepr.AppendString(b, code), err
+		return quote(code), err
 	}
-	b = append(b, '[')
+	var fields []string
 	end := 0
+	padTo := func(offset int) {
+		if offset > end {
+			fields = append(fields, fmt.Sprintf("('', '|V%d')", offset-end))
+		}
+	}
 	for _, f := range t.Fields() {
 		if f.Offset < end {
-			return nil, fault.Type("an .npy cannot hold a record whose field %s overlaps or comes before an earlier one; save the fields separately, or as a pickle",
+			return "", fault.Type("an .npy cannot hold a record whose field %s overlaps or comes before an earlier one; save the fields separately, or as a pickle",
 				fault.Quote(f.Name))
 		}
-		var err error
-		b, err = appendField(appendComma(appendPadding(b, f.Offset-end)), f)
+		described, err := formatType(f.Type)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
+		name := quote(f.Name)
+		if f.Title != "" {
+			name = "(" + quote(f.Title) + ", " + name + ")"
+		}
+		if len(f.Shape) > 0 {
+			described += ", " + formatShape(f.Shape)
+		}
+		padTo(f.Offset)
+		fields = append(fields, "("+name+", "+described+")")
 		end = f.Offset + f.Count()*f.Type.Size()
 	}
-	return append(appendPadding(b, t.Size()-end), ']'), nil
+	padTo(t.Size())
+	return "[" + strings.Join(fields, ", ") + "]", nil
 }
 
-func appendField(b []byte, f dtype.Field) ([]byte, error) {
-	b = append(b, '(')
-	if f.Title != "" {
-		b = append(pyrepr.AppendString(append(b, '('), f.Title), ", "...)
-	}
-	b = pyrepr.AppendString(b, f.Name)
-	if f.Title != "" {
-		b = append(b, ')')
-	}
-	b, err := appendType(append(b, ", "...), f.Type)
-	if len(f.Shape) > 0 {
-		b = appendShape(append(b, ", "...), f.Shape)
-	}
-	return append(b, ')'), err
-}
+func quote(s string) string { return string(pyrepr.AppendString(nil, s)) }
 
-func appendPadding(b []byte, size int) []byte {
-	if size == 0 {
-		return b
-	}
-	return fmt.Appendf(appendComma(b), "('', '|V%d')", size)
-}
-
-// appendComma appends a separator, unless b ends in an opening bracket.
-func appendComma(b []byte) []byte {
-	if last := b[len(b)-1]; last == '[' || last == '(' {
-		return b
-	}
-	return append(b, ", "...)
-}
-
-func appendShape(b []byte, shape []int) []byte {
-	b = append(b, '(')
-	for _, dim := range shape {
-		b = strconv.AppendInt(appendComma(b), int64(dim), 10)
-	}
+func formatShape(shape []int) string {
 	if len(shape) == 1 {
-		b = append(b, ',')
+		return fmt.Sprintf("(%d,)", shape[0])
 	}
-	return append(b, ')')
+	return "(" + strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", ", ") + ")"
 }

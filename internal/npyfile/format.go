@@ -3,15 +3,15 @@ package npyfile
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/charmap"
-
 	"github.com/tensorio/tensorio/internal/core/dtype"
+	"golang.org/x/text/encoding/charmap"
 )
 
 const (
@@ -23,16 +23,11 @@ const (
 // FormatHeader returns all that np.save writes before the elements of a
 // row-major, little-endian array. An empty type means Python objects.
 func FormatHeader(t dtype.Type, shape []int) ([]byte, error) {
-	text := append(make([]byte, 0, 2*alignment), "{'descr': "...)
-	if t == "" {
-		text = append(text, "'|O'"...)
-	} else {
-		var err error
-		if text, err = appendType(text, t); err != nil {
-			return nil, err
-		}
+	described, err := formatType(t)
+	if err != nil {
+		return nil, err
 	}
-	text = append(appendShape(append(text, ", 'fortran_order': False, 'shape': "...), shape), ", }"...)
+	text := fmt.Appendf(nil, "{'descr': %s, 'fortran_order': False, 'shape': %s, }", described, formatShape(shape))
 	if len(shape) > 0 {
 		text = append(text, strings.Repeat(" ", growthDigits-len(strconv.Itoa(shape[0])))...)
 	}

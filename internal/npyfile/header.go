@@ -1,4 +1,4 @@
-// Package npyfile is NumPy's format for one array, as packages npy and npz share it.
+// Package npyfile is NumPy's format for one array, which packages npy and npz share.
 package npyfile
 
 import (
@@ -89,35 +89,31 @@ func (h *Header) parse(sc *scope.Scope) error {
 	}
 	p := parser{text: h.text, latin1: h.Version < 3, scope: sc}
 	if !p.accept('{') {
-		return p.expected("a dict")
+		p.expected("a dict")
 	}
 	var descr, fortran, shape any
-	_, err := p.each('}', func() error {
-		key, err := p.string()
-		if err != nil {
-			return err
-		}
+	p.each('}', func() {
+		key := p.string()
 		if !p.accept(':') {
-			return p.expected("a colon")
+			p.expected("a colon")
 		}
 		switch key {
 		case "descr":
-			descr, err = p.value()
+			descr = p.value()
 		case "fortran_order":
-			fortran, err = p.value()
+			fortran = p.value()
 		case "shape":
 			h.shapeAt = p.at
-			shape, err = p.value()
+			shape = p.value()
 		default:
-			err = fault.Damaged("the header has the unknown key %s", fault.Quote(key))
+			p.check(fault.Damaged("the header has the unknown key %s", fault.Quote(key)))
 		}
-		return err
 	})
-	if err != nil {
-		return err
-	}
 	if p.peek(); p.at < len(p.text) {
-		return p.expected("its end")
+		p.expected("its end")
+	}
+	if p.err != nil {
+		return p.err
 	}
 	var ok bool
 	if h.Fortran, ok = fortran.(bool); !ok || descr == nil || shape == nil {

@@ -17,22 +17,29 @@ type (
 	list  []any
 )
 
-// parser reads Python literals.
+// parser reads Python literals. It keeps its first error, and then acts as if the text had ended.
 type parser struct {
 	text   string
 	at     int
 	latin1 bool
 	depth  int
 	scope  *scope.Scope
+	err    error
 }
 
-func (p *parser) expected(what string) error {
-	p.peek() // skips white space
-	if p.at == len(p.text) {
-		return fault.Damaged("the header ends where %s is expected", what)
+func (p *parser) check(err error) {
+	if p.err == nil && err != nil {
+		p.err = err
+		p.at = len(p.text)
 	}
-	rest := p.text[p.at:]
-	return fault.Damaged("the header has %s where %s is expected", fault.Quote(rest[:min(len(rest), 20)]), what)
+}
+
+func (p *parser) expected(what string) {
+	p.peek() // skips white space
+	if rest := p.text[p.at:]; rest != "" {
+		p.check(fault.Damaged("the header has %s where %s is expected", fault.Quote(rest[:min(len(rest), 20)]), what))
+	}
+	p.check(fault.Damaged("the header ends where %s is expected", what))
 }
 
 // peek skips white space, and returns the next byte, or 0.
@@ -57,58 +64,48 @@ func (p *parser) accept(c byte) bool {
 
 // each calls item for each comma-separated item, up to the closing bracket.
 // It reports whether there was a comma.
-func (p *parser) each(closing byte, item func() error) (comma bool, err error) {
+func (p *parser) each(closing byte, item func()) (comma bool) {
 	p.depth++
-	defer func() { p.depth-- }()
 	if p.depth > maxDepth {
-		return false, fault.Unsupported("the header is nested more than %d deep", maxDepth)
+		p.check(fault.Unsupported("the header is nested more than %d deep", maxDepth))
 	}
-	for !p.accept(closing) {
-		if err := item(); err != nil {
-			return false, err
-		}
+	for p.err == nil && !p.accept(closing) {
+		item()
 		if p.accept(',') {
 			comma = true
 		} else if p.peek() != closing {
-			return false, p.expected("a comma or " + string(closing))
+			p.expected("a comma or " + string(closing))
 		}
 	}
-	return comma, nil
+	p.depth--
+	return comma
 }
 
 // maxDepth is more than the deepest record needs.
 const maxDepth = 100
 
-func (p *parser) items(closing byte) (items []any, comma bool, err error) {
-	comma, err = p.each(closing, func() error {
-		item, err := p.value()
-		items = append(items, item)
-		if err != nil {
-			return err
-		}
-		return p.scope.Reserve(2 * budget.Item)
-	})
-	return items, comma, err
-}
-
-func (p *parser) value() (any, error) {
+func (p *parser) value() any {
+	var items []any
+	item := func() {
+		items = append(items, p.value())
+		p.check(p.scope.Reserve(2 * budget.Item))
+	}
 	switch {
 	case p.accept('['):
-		items, _, err := p.items(']')
-		return list(items), err
+		p.each(']', item)
+		return list(items)
 	case p.accept('('):
-		items, comma, err := p.items(')')
-		if len(items) == 1 && !comma {
-			return items[0], err
+		if comma := p.each(')', item); len(items) == 1 && !comma {
+			return items[0]
 		}
-		return tuple(items), err
+		return tuple(items)
 	case p.atString():
 		return p.string()
 	}
 	return p.word()
 }
 
-func (p *parser) word() (any, error) {
+func (p *parser) word() any {
 	rest := p.text[p.at:]
 	if end := strings.IndexAny(rest, " \t\n\r\f,:)]}"); end >= 0 {
 		rest = rest[:end]
@@ -122,17 +119,18 @@ func (p *parser) word() (any, error) {
 		digits := strings.TrimSuffix(rest, "L") // Python 2's long
 		n, err := strconv.ParseInt(digits, 0, 64)
 		if err != nil && n != 0 {
-			return nil, fault.Damaged("the header's number %s is too large", fault.Quote(rest))
+			p.check(fault.Damaged("the header's number %s is too large", fault.Quote(rest)))
 		}
 		// Python 2 and 3 disagree on what a leading zero means.
 		digits = strings.TrimLeft(digits, "+-")
 		if err != nil || n != 0 && digits[0] == '0' && digits[1] <= '9' {
-			return nil, p.expected("a value")
+			p.expected("a value")
+			return nil
 		}
 		v = n
 	}
 	p.at += len(rest)
-	return v, nil
+	return v
 }
 
 func (p *parser) atString() bool {
@@ -144,52 +142,43 @@ func (p *parser) atString() bool {
 }
 
 // string joins adjacent literals, as Python does.
-func (p *parser) string() (string, error) {
+func (p *parser) string() string {
 	if !p.atString() {
-		return "", p.expected("a string")
+		p.expected("a string")
+		return ""
 	}
-	s, err := p.quoted()
-	if err != nil || !p.atString() {
-		return s, err
+	parts := []string{p.quoted()}
+	for p.atString() {
+		parts = append(parts, p.quoted())
 	}
-	joined := []byte(s)
-	for err == nil && p.atString() {
-		s, err = p.quoted()
-		joined = append(joined, s...)
-	}
-	return string(joined), err
+	return strings.Join(parts, "")
 }
 
-func (p *parser) quoted() (string, error) {
+// quoted reads one string literal.
+func (p *parser) quoted() string {
 	prefix := p.text[p.at] | 0x20
 	if prefix == 'u' || prefix == 'r' {
 		p.at++
 	}
-	quote := p.text[p.at]
-	p.at++
-	start := p.at
-	plain := true
-	for ; p.at < len(p.text) && p.text[p.at] != quote; p.at++ {
-		c := p.text[p.at]
-		plain = plain && c != '\\' && c < utf8.RuneSelf
-		if c == '\\' {
+	closing := p.text[p.at]
+	start := p.at + 1
+	for p.at = start; p.at < len(p.text) && p.text[p.at] != closing; p.at++ {
+		if p.text[p.at] == '\\' {
 			p.at++
 		}
 	}
 	p.at++
 	if p.at > len(p.text) {
-		return "", fault.Damaged("the header ends inside a string")
+		p.check(fault.Damaged("the header ends inside a string"))
+		return ""
 	}
 	s := p.text[start : p.at-1]
-	if plain {
-		return s, nil
+	if !strings.ContainsFunc(s, func(r rune) bool { return r == '\\' || r >= utf8.RuneSelf }) {
+		return s
 	}
-	return p.decode(s, prefix != 'r')
-}
-
-func (p *parser) decode(s string, escapes bool) (string, error) {
-	b := make([]byte, 0, len(s))
-	for s != "" {
+	var b []byte
+	escapes := prefix != 'r'
+	for s != "" && p.err == nil {
 		r, size := rune(s[0]), 1
 		switch {
 		case escapes && strings.HasPrefix(s, "\\\n"): // a continued line
@@ -197,7 +186,7 @@ func (p *parser) decode(s string, escapes bool) (string, error) {
 		case escapes && r == '\\':
 			r, size = pyrepr.Unescape(s)
 			if size == 0 || s[1] == 'N' { // \N gives a character by its name
-				return "", fault.Damaged("the header has the bad escape %s", fault.Quote(s[:min(len(s), 10)]))
+				p.check(fault.Damaged("the header has the bad escape %s", fault.Quote(s[:min(len(s), 10)])))
 			}
 			b = pyrepr.AppendRune(b, r)
 		case p.latin1:
@@ -207,5 +196,5 @@ func (p *parser) decode(s string, escapes bool) (string, error) {
 		}
 		s = s[size:]
 	}
-	return string(b), nil
+	return string(b)
 }

@@ -1,7 +1,6 @@
 package npyfile
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -32,7 +31,12 @@ func HeaderOf(s *storage.Storage, head []byte) (*Header, error) {
 // Open returns the value of the file in s, whose header is h. A tensor is left unread.
 func (h *Header) Open(in *source.Source, s *storage.Storage) (any, error) {
 	if h.Pickled() {
-		return h.unpickle(in, s)
+		l := python.NewLoader(in)
+		tree, err := l.RunStorage(s, int(h.Start), nil)
+		if err != nil {
+			return nil, err
+		}
+		return l.Finalize(tree)
 	}
 	a, err := h.Array(s)
 	if err != nil {
@@ -53,7 +57,7 @@ func (h *Header) Array(s *storage.Storage) (*array.Array, error) {
 	return array.New(data, h.Layout)
 }
 
-// IsAppendingIn reports whether h's file has the mark of an append at this moment.
+// IsAppendingIn reports whether h's file is marked, right now, as being appended to.
 func (h *Header) IsAppendingIn(file io.ReaderAt) bool {
 	var mark [1]byte
 	_, err := file.ReadAt(mark[:], h.Start-int64(markFromEnd))
@@ -62,38 +66,16 @@ func (h *Header) IsAppendingIn(file io.ReaderAt) bool {
 
 var errPickled = fault.Type("the array holds Python objects, not elements of one dtype")
 
-func (h *Header) unpickle(in *source.Source, s *storage.Storage) (any, error) {
-	if err := in.Scope().Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
-		return nil, err
-	}
-	data, err := s.Section(h.Start, s.Size()-h.Start)
-	if err != nil {
-		return nil, err
-	}
-	r, err := data.NewReader()
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	tree, err := python.Load(in, bufio.NewReader(r))
-	if s.Checksummed() {
-		// A wrong checksum says more than what the damage did to the pickle.
-		if _, damage := io.Copy(io.Discard, r); damage != nil {
-			return nil, damage
-		}
-	}
-	return tree, err
-}
-
-// Read takes one file from the stream r, and not a byte more.
-func Read(in *source.Source, r io.Reader) (any, error) {
-	sc := in.Scope()
+// Read takes one file from the stream in, and not a byte more. Unlike
+// DecodeArrays it makes a loader only for a pickle, which keeps small arrays cheap.
+func Read(in *source.Source) (any, error) {
+	sc, r := in.Scope(), in.Reader()
 	h, err := ReadHeader(r, sc)
 	if err != nil {
 		return nil, err
 	}
 	if h.Pickled() {
-		return python.Load(in, r)
+		return DecodePickles(in)
 	}
 	data, err := source.ReadClaimed(r, h.Size, sc)
 	if err != nil {
@@ -106,7 +88,7 @@ func Read(in *source.Source, r io.Reader) (any, error) {
 	return in.TrackTensor(a), nil
 }
 
-// Next takes a header from the stream r, and returns the elements after it, for one read of them all.
+// Next reads a header from the stream r, and returns the array that follows. That can be read only once, and whole.
 func Next(in *source.Source, r io.Reader) (*array.Array, error) {
 	h, err := ReadHeader(r, in.Scope())
 	if err != nil {

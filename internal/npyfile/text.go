@@ -37,7 +37,7 @@ func IsText(tree any) bool {
 	return ok && eachString(tree, shape, func(string) bool { return true })
 }
 
-// textShape returns the lengths of the first rows of tree, and reports whether they lead to a string.
+// textShape returns the lengths of the first rows of tree, and reports whether the first item is a string.
 func textShape(tree any) (shape []int, ok bool) {
 	for len(shape) < maxRank {
 		row, _ := nested.Items(tree)
@@ -79,8 +79,8 @@ func textOf(tree any, sc *scope.Scope) (*text, error) {
 	t := &text{tree: tree, shape: shape, width: 1}
 	var count int64
 	ok = eachString(tree, shape, func(s string) bool {
-		length, ok := charCount(s)
-		t.width = max(t.width, length)
+		length, ok := pyrepr.NumPyLength(s)
+		t.width = max(t.width, int64(length))
 		count++
 		return ok
 	})
@@ -89,17 +89,6 @@ func textOf(tree any, sc *scope.Scope) (*text, error) {
 	}
 	t.size = saturate.Mul(charBytes*t.width, count)
 	return t, CheckPadding(t.size, size.Stored, sc)
-}
-
-// charCount reports false for a string that is not UTF-8, or that ends in a NUL, which NumPy would drop.
-func charCount(s string) (count int64, ok bool) {
-	last := rune(' ')
-	for ; len(s) > 0 && last >= 0; count++ {
-		var n int
-		last, n = pyrepr.DecodeRune(s)
-		s = s[n:]
-	}
-	return count, last > 0
 }
 
 // CheckPadding refuses text arrays of the given size that are out of proportion

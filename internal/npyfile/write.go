@@ -8,14 +8,15 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/python"
+	"github.com/tensorio/tensorio/internal/python/classes/numpy"
 )
 
 // File is a value that is ready to be written: as an array, as text, or else as a pickle.
 type File struct {
-	header []byte
-	array  *array.Array
-	text   *text
-	tree   any
+	header  []byte
+	array   *array.Array
+	text    *text
+	objects any // if there is neither
 }
 
 // New returns the file that np.save would make of a prepared tree.
@@ -27,14 +28,16 @@ func New(tree any, sc *scope.Scope) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{array: a, text: text, tree: tree}
+	f := &File{array: a, text: text}
 	switch {
 	case a != nil:
 		f.header, err = FormatHeader(a.DType(), a.Shape())
 	case text != nil:
 		f.header, err = FormatHeader(text.dtype(), text.shape)
 	default:
-		f.header, err = FormatHeader("", python.ObjectShape(tree))
+		var shape []int
+		f.objects, shape = numpy.ObjectArray(tree)
+		f.header, err = FormatHeader("", shape)
 	}
 	return f, err
 }
@@ -50,7 +53,7 @@ func (f *File) Size() int64 {
 	return -1
 }
 
-// Write writes the file to w, which is out or leads to it.
+// Write writes the file to w, which is out or a writer on top of it.
 func (f *File) Write(out *sink.Sink, w io.Writer) error {
 	if _, err := w.Write(f.header); err != nil {
 		return err
@@ -61,7 +64,7 @@ func (f *File) Write(out *sink.Sink, w io.Writer) error {
 	case f.text != nil:
 		return f.text.writeTo(w)
 	}
-	return python.DumpObjectArray(out, w, f.tree)
+	return python.NewDumper(out, false).Pickler(w, python.DefaultProtocol).Dump(f.objects)
 }
 
 // ReadAhead tells out that the files will be written next, in this order.

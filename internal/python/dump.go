@@ -15,7 +15,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// DefaultProtocol is the oldest that holds values of any size, and what numpy.save uses.
+// DefaultProtocol is the oldest protocol that holds values of any size, and what numpy.save uses.
 const DefaultProtocol = 4
 
 // Protocol is the setting of pickle.Protocol.
@@ -84,16 +84,4 @@ func (d *Dumper) reduce(v any) (any, error) {
 		}
 	}
 	return d.numpy.Reduce(v)
-}
-
-// ObjectShape returns the shape of the array that DumpObjectArray writes.
-func ObjectShape(tree any) []int {
-	_, shape := numpy.ObjectArray(tree)
-	return shape
-}
-
-// DumpObjectArray pickles a prepared tree as numpy.save does, to w, which is out or writes to it.
-func DumpObjectArray(out *sink.Sink, w io.Writer, tree any) error {
-	objects, _ := numpy.ObjectArray(tree)
-	return NewDumper(out, false).Pickler(w, DefaultProtocol).Dump(objects)
 }

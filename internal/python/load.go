@@ -3,16 +3,10 @@
 package python
 
 import (
-	"io"
-
-	"github.com/tensorio/tensorio/internal/python/classes/dill"
-	"github.com/tensorio/tensorio/internal/python/classes/fastai"
-	"github.com/tensorio/tensorio/internal/python/classes/jax"
-	"github.com/tensorio/tensorio/internal/python/classes/pandas"
-
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python/classes/joblib"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy"
+	"github.com/tensorio/tensorio/internal/python/classes/pandas"
 	"github.com/tensorio/tensorio/internal/python/classes/standard"
 	"github.com/tensorio/tensorio/internal/python/classes/torch"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
@@ -20,13 +14,11 @@ import (
 )
 
 // libraries are the Python libraries whose classes we understand. Each has a package in classes.
+// JAX and dill only wrap NumPy's calls, and fastai PyTorch's, so they are in those packages.
 var libraries = []func(*unpickle.Loader) unpickle.Resolver{
 	torch.Resolver,
 	numpy.Resolver,
 	standard.Resolver,
-	jax.Resolver,
-	dill.Resolver,
-	fastai.Resolver,
 	pandas.Resolver,
 	joblib.Resolver,
 }
@@ -47,10 +39,4 @@ func NewLoader(in *source.Source) *unpickle.Loader {
 			return nil
 		}
 	})
-}
-
-// Load reads one pickle from r, and no byte past its end.
-func Load(in *source.Source, r io.Reader) (any, error) {
-	l := NewLoader(in)
-	return l.Load(l.FromStream(r, true), nil)
 }

@@ -27,29 +27,30 @@ func fromDiagonals(parts *nested.Dict, shape []int, sc *scope.Scope) (*tensor.Te
 		return nil, err
 	}
 	width := data.Shape()[1]
-	flat, err := (*array.Array)(data).Resolve().Reshape([]int{-1})
+	flat, err := data.Reshape(-1)
 	if err != nil {
 		return nil, err
 	}
 	var rows, columns []int64
-	var pieces []array.Piece
+	none, _ := flat.Slice(0, 0, 0) // gives the dtype if there is no diagonal
+	diagonals := []*tensor.Tensor{none}
 	for k, offset := range offsets {
 		if offset <= -int64(shape[0]) || offset >= int64(width) {
 			continue
 		}
 		from := max(offset, 0)
 		to := min(int64(min(width, shape[1])), from+min(int64(shape[0])+min(offset, 0), int64(width)))
-		diagonal, err := flat.Slice(0, k*width+int(from), k*width+int(max(from, to)), 1)
+		diagonal, err := flat.Slice(0, k*width+int(from), k*width+int(max(from, to)))
 		if err != nil {
 			return nil, err
 		}
-		pieces = append(pieces, array.Piece{Start: []int{len(rows)}, Array: diagonal})
+		diagonals = append(diagonals, diagonal)
 		for column := from; column < to; column++ {
 			rows = append(rows, column-offset)
 			columns = append(columns, column)
 		}
 	}
-	values, err := array.Join(flat.DType(), []int{len(rows)}, pieces, sc)
+	values, err := tensor.Concat(0, diagonals...)
 	if err != nil {
 		return nil, err
 	}
@@ -57,5 +58,5 @@ func fromDiagonals(parts *nested.Dict, shape []int, sc *scope.Scope) (*tensor.Te
 	if err != nil {
 		return nil, err
 	}
-	return tensor.NewSparse(tensor.Sparse{Layout: tensor.COO, Indices: indices, Values: (*tensor.Tensor)(values)}, shape...)
+	return tensor.NewSparse(tensor.Sparse{Layout: tensor.COO, Indices: indices, Values: values}, shape...)
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -28,7 +28,7 @@ func Sparse(v any, sc *scope.Scope) (*tensor.Tensor, error) {
 		s.Pointers = part(parts, "indptr")
 		s.Indices = part(parts, "indices")
 	case tensor.COO:
-		s.Indices, err = coordinates(parts, sc)
+		s.Indices, err = coordinates(parts)
 	case "dia":
 		return fromDiagonals(parts, shape, sc)
 	default:
@@ -64,9 +64,7 @@ func sparseParts(v any) (parts *nested.Dict, format string) {
 }
 
 func part(parts *nested.Dict, key string) *tensor.Tensor {
-	v, _ := parts.Get(key)
-	t, _ := v.(*tensor.Tensor)
-	return t
+	return unpickle.Field[*tensor.Tensor](parts, key)
 }
 
 const maxRank = 64
@@ -103,7 +101,7 @@ func sparseShape(parts *nested.Dict) ([]int, error) {
 }
 
 // coordinates returns a row of indexes for each axis, or nil if one is missing.
-func coordinates(parts *nested.Dict, sc *scope.Scope) (*tensor.Tensor, error) {
+func coordinates(parts *nested.Dict) (*tensor.Tensor, error) {
 	if all := part(parts, "coords"); all != nil {
 		return all, nil
 	}
@@ -115,22 +113,12 @@ func coordinates(parts *nested.Dict, sc *scope.Scope) (*tensor.Tensor, error) {
 	if len(axes) == 0 || len(axes) > maxRank {
 		return nil, nil
 	}
-	pieces := make([]array.Piece, len(axes))
+	rows := make([]*tensor.Tensor, len(axes))
 	for i, axis := range axes {
-		t, _ := axis.(*tensor.Tensor)
-		if t == nil {
+		rows[i], _ = axis.(*tensor.Tensor)
+		if rows[i] == nil {
 			return nil, nil
 		}
-		row, err := (*array.Array)(t).Resolve().Reshape([]int{1, -1})
-		if err != nil {
-			return nil, err
-		}
-		pieces[i] = array.Piece{Start: []int{i, 0}, Array: row}
 	}
-	first := pieces[0].Array
-	joined, err := array.Join(first.DType(), []int{len(axes), first.Shape()[1]}, pieces, sc)
-	if err != nil {
-		return nil, err
-	}
-	return (*tensor.Tensor)(joined), nil
+	return tensor.Stack(0, rows...)
 }

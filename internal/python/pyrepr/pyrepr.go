@@ -120,3 +120,15 @@ func appendQuoted(b []byte, s string, text bool) []byte {
 	}
 	return append(b, byte(quote))
 }
+
+// NumPyLength returns the number of characters in s. It reports false if NumPy's
+// text cannot hold s: if s is not text, or ends in a NUL, which NumPy would drop.
+func NumPyLength(s string) (count int, ok bool) {
+	last := rune(' ')
+	for ; len(s) > 0 && last >= 0; count++ {
+		var size int
+		last, size = DecodeRune(s)
+		s = s[size:]
+	}
+	return count, last > 0
+}

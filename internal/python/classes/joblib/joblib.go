@@ -1,5 +1,5 @@
-// Package joblib reads the arrays of joblib.dump. In place of each, the pickle
-// has a wrapper, and the elements follow the instruction that gives it its state.
+// Package joblib reads the arrays of joblib.dump. The pickle has a wrapper object
+// for each array, and the raw elements follow that object's BUILD instruction.
 package joblib
 
 import (
@@ -39,11 +39,7 @@ func Resolver(l *unpickle.Loader) unpickle.Resolver {
 }
 
 func (r reader) build(_ *nested.Object, state any) (any, error) {
-	fields, _ := state.(*nested.Dict)
-	field := func(name string) any {
-		v, _ := fields.Get(name)
-		return v
-	}
+	field := func(name string) any { return unpickle.Field[any](state, name) }
 	class, named := unpickle.NameOf(field("subclass"))
 	order := field("order")
 	if !named || order != "C" && order != "F" || r.Input() == nil {

@@ -2,6 +2,7 @@
 package numpy
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -44,7 +45,7 @@ func CameFrom(a *array.Array, checkpoint bool) bool {
 	return ok && o.checkpoint == checkpoint
 }
 
-// reader makes tree values of one file's NumPy calls.
+// reader turns the NumPy calls of one file into tree values.
 type reader struct {
 	*unpickle.Loader
 	dtypes map[*nested.Object]*element
@@ -75,6 +76,9 @@ func Resolver(l *unpickle.Loader) unpickle.Resolver {
 			return &unpickle.Class{Build: r.buildMasked}
 		case "ndarray", "matrix", "recarray", "rec.recarray", "memmap", "dtype", "record", "ma.MaskedArray", stringDType:
 			return new(unpickle.Class)
+		}
+		if slices.Contains(wrappers, g) {
+			return &unpickle.Class{Call: func(args nested.Tuple) (any, error) { return r.wrapped(g, args) }}
 		}
 		if _, ok := typeNamed(g); ok {
 			return new(unpickle.Class)

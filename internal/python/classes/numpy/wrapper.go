@@ -19,17 +19,13 @@ const (
 	attributesAt // optional
 )
 
-// Wrapper returns the class of another library's function that makes an array
-// from NumPy's own parts. A save in the same format writes that call again.
-func Wrapper(l *unpickle.Loader, function nested.Global) *unpickle.Class {
-	r := newReader(l)
-	return &unpickle.Class{Call: func(args nested.Tuple) (any, error) {
-		v, err := r.wrapped(function, args)
-		if errors.Is(err, unpickle.ErrArguments) {
-			err = unpickle.ErrInert
-		}
-		return v, err
-	}}
+// wrappers are other libraries' functions that make an array from NumPy's own parts.
+// A save in the same format writes that call again.
+var wrappers = []nested.Global{
+	{Module: "dill._dill", Name: "_create_array"},
+	{Module: "dill.dill", Name: "_create_array"},
+	{Module: "jax._src.array", Name: "_reconstruct_array"},
+	{Module: "jax._src.device_array", Name: "reconstruct_device_array"},
 }
 
 func (r *reader) wrapped(function nested.Global, args nested.Tuple) (any, error) {
@@ -45,9 +41,12 @@ func (r *reader) wrapped(function nested.Global, args nested.Tuple) (any, error)
 	r.noteModule(inner)
 	v, err := r.arrayFromState(ndarray, state[1], state[2], state[3], state[4])
 	t, isTensor := v.(*tensor.Tensor)
-	if class, _ := unpickle.NameOf(arguments[0]); err != nil || !isTensor && class == ndarray {
+	switch class, _ := unpickle.NameOf(arguments[0]); {
+	case errors.Is(err, unpickle.ErrArguments):
+		return nil, unpickle.ErrInert
+	case err != nil || !isTensor && class == ndarray:
 		return v, err
-	} else if !isTensor {
+	case !isTensor:
 		return nil, unpickle.ErrInert // a list has no place for the class
 	}
 	o := (*array.Array)(t).Resolve().Origin().(*origin)
@@ -57,7 +56,7 @@ func (r *reader) wrapped(function nested.Global, args nested.Tuple) (any, error)
 	return t, nil
 }
 
-// wrap returns the call of o's wrapper that stands for a call of _reconstruct.
+// wrap turns a call of _reconstruct into a call of the function that the array was loaded from.
 func (o *origin) wrap(call *nested.Object) *nested.Object {
 	wrapped := new(*o.wrapper)
 	wrapped.Args = slices.Clone(wrapped.Args)

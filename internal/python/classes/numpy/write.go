@@ -9,6 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy/descr"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
+	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -101,7 +102,7 @@ func (w *Writer) array(t *tensor.Tensor) (any, error) {
 	return call, nil
 }
 
-// wasFortran reports whether a came in Fortran order, which compiled code that uses it may demand.
+// wasFortran reports whether a was loaded in Fortran order. A save keeps that order, since compiled code may need it.
 func (w *Writer) wasFortran(a *array.Array) bool {
 	return CameFrom(a, w.checkpoint) && a.Origin().(*origin).fortran
 }
@@ -118,16 +119,11 @@ func inOrder(a *array.Array, fortran bool) *array.Array {
 	if reversed, err := a.Permute(axes); err == nil {
 		return reversed
 	}
-	return a // it is broken, and reading it says why
+	return a // it is broken, and the read will return its error
 }
 
 func (w *Writer) masked(o *nested.Object) (any, error) {
-	parts, _ := o.State.(*nested.Dict)
-	part := func(name string) *tensor.Tensor {
-		v, _ := parts.Get(name)
-		t, _ := v.(*tensor.Tensor)
-		return t
-	}
+	part := func(name string) *tensor.Tensor { return unpickle.Field[*tensor.Tensor](o.State, name) }
 	mask := (*array.Array)(part("mask")).Resolve()
 	data, pickledType, err := w.dense(part("data"))
 	if err != nil {
@@ -135,8 +131,8 @@ func (w *Writer) masked(o *nested.Object) (any, error) {
 	} else if mask.DType() != dtype.Bool || !slices.Equal(mask.Shape(), data.Shape()) {
 		return nil, fault.Type("a masked array needs a mask of bools with the shape of its data")
 	}
-	fill, _ := parts.Get("fill_value")
-	if t := part("fill_value"); t != nil { // a NumPy array even in a checkpoint
+	fill := unpickle.Field[any](o.State, "fill_value")
+	if t, ok := fill.(*tensor.Tensor); ok { // a NumPy array even in a checkpoint
 		fill, err = w.array(t)
 		if err != nil {
 			return nil, err

@@ -89,11 +89,7 @@ func (r reader) stridedNested(args nested.Tuple) (any, error) {
 
 // jaggedNested takes a dict of values, offsets, and perhaps lengths and _ragged_idx.
 func (r reader) jaggedNested(args nested.Tuple) (any, error) {
-	fields, _ := args[0].(*nested.Dict)
-	field := func(name string) any {
-		v, _ := fields.Get(name)
-		return v
-	}
+	field := func(name string) any { return unpickle.Field[any](args[0], name) }
 	values, ok := plainArray(field("values"))
 	ragged, given := field("_ragged_idx").(int64)
 	if !given {

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// reader makes tree values of one file's PyTorch calls.
+// reader turns the PyTorch calls of one file into tree values.
 type reader struct{ *unpickle.Loader }
 
 // function stands in for one of PyTorch's functions.
@@ -67,9 +67,12 @@ var constants = []string{
 func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	r := reader{l}
 	return func(g nested.Global) *unpickle.Class {
-		if isScripted(g) {
+		switch {
+		case isScripted(g):
 			return &unpickle.Class{Build: r.scripted, Foreign: true}
-		} else if !strings.HasPrefix(g.Module, "torch") {
+		case g.Module == "fastai.torch_core" || g.Module == "fastai2.torch_core":
+			return r.fastai(g)
+		case !strings.HasPrefix(g.Module, "torch"):
 			return nil
 		}
 		name := g.String()

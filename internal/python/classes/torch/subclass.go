@@ -10,38 +10,46 @@ import (
 // wrapper is another library's function that rebuilds a subclass of Tensor.
 type wrapper struct {
 	function nested.Global
-	inner    string // for ClassFirst, the function of PyTorch's that it calls
+	inner    string // for classFirst, the function of torch._utils that it calls
 }
 
-// FromType returns the class of a library's own copy of _rebuild_from_type.
-func FromType(l *unpickle.Loader, function nested.Global) *unpickle.Class {
+// fastai returns the class of one of fastai's functions that rebuild a subclass of Tensor, or nil.
+func (r reader) fastai(g nested.Global) *unpickle.Class {
+	inner, ok := map[string]string{
+		"_rebuild_from_type":  "",
+		"_fa_rebuild_tensor":  "_rebuild_tensor_v2",
+		"_fa_rebuild_qtensor": "_rebuild_qtensor",
+	}[g.Name]
+	if !ok {
+		return nil
+	}
 	return &unpickle.Class{Call: func(args nested.Tuple) (any, error) {
-		if len(args) != 4 {
-			return nil, unpickle.ErrInert
+		if inner == "" {
+			return r.fromTypeCopy(wrapper{function: g}, args)
 		}
-		return reader{l}.wrapped(wrapper{function: function}, args)
+		return r.classFirst(wrapper{g, inner}, args)
 	}}
 }
 
-// ClassFirst returns the class of a function that takes a subclass, and then the
-// arguments of the function inner of torch._utils.
-func ClassFirst(l *unpickle.Loader, function nested.Global, inner string) *unpickle.Class {
-	return &unpickle.Class{Call: func(args nested.Tuple) (any, error) {
-		f := functionNamed(utils + "." + inner)
-		if len(args) <= f.minArgs || len(args) > f.maxArgs+1 {
-			return nil, unpickle.ErrInert
-		}
-		r := reader{l}
-		v, err := f.call(r, args[1:])
-		return r.withOrigin(v, func(o *origin) {
-			o.wrapper = wrapper{function, inner}
-			o.subclass = nested.Tuple{args[0], nil}
-			r.Hold(o.subclass)
-		}), err
-	}}
+// classFirst takes a subclass, and then the arguments of w's inner function.
+func (r reader) classFirst(w wrapper, args nested.Tuple) (any, error) {
+	f := functionNamed(utils + "." + w.inner)
+	if len(args) <= f.minArgs || len(args) > f.maxArgs+1 {
+		return nil, unpickle.ErrInert
+	}
+	v, err := f.call(r, args[1:])
+	return r.withOrigin(v, func(o *origin) {
+		o.wrapper = w
+		o.subclass = nested.Tuple{args[0], nil}
+		r.Hold(o.subclass)
+	}), err
 }
 
-func (r reader) wrapped(w wrapper, args nested.Tuple) (any, error) {
+// fromTypeCopy stands in for a library's own copy of _rebuild_from_type.
+func (r reader) fromTypeCopy(w wrapper, args nested.Tuple) (any, error) {
+	if len(args) != 4 {
+		return nil, unpickle.ErrInert
+	}
 	v, err := r.subclass(args)
 	if _, isTensor := v.(*tensor.Tensor); err == nil && !isTensor {
 		return nil, unpickle.ErrInert
@@ -49,7 +57,7 @@ func (r reader) wrapped(w wrapper, args nested.Tuple) (any, error) {
 	return r.withOrigin(v, func(o *origin) { o.wrapper = w }), err
 }
 
-// asSubclass returns the call that makes o's subclass of the tensor that call makes.
+// asSubclass wraps the call that rebuilds a tensor in one that gives it o's subclass.
 func (o *origin) asSubclass(call *nested.Object) *nested.Object {
 	class, state := o.subclass[0], o.subclass[1]
 	function := o.wrapper.function

@@ -41,3 +41,11 @@ func (l *Loader) Shape(v any) ([]int, error) {
 	}
 	return shape, err
 }
+
+// Field returns the value of a key if dict is a dict and the value is a T, and otherwise T's zero.
+func Field[T any](dict any, key string) T {
+	d, _ := dict.(*nested.Dict)
+	v, _ := d.Get(key)
+	typed, _ := v.(T)
+	return typed
+}

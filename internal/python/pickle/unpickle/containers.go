@@ -1,13 +1,14 @@
 package unpickle
 
 import (
+	"github.com/nlpodyssey/gopickle/types"
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/nested"
 )
 
-// slabs hold the small values of a pickle, which come in millions.
+// slabs allocate small values in bulk, since a pickle can have millions.
 type slabs struct {
 	texts     mem.Texts
 	entries   mem.Slab[nested.Entry]
@@ -101,7 +102,7 @@ func (m *machine) appendTo(values []slot, target *slot) {
 	} else if o := instance(target.value); o != nil {
 		o.ListItems = m.extended(o.ListItems, values)
 	} else {
-		m.fillPlugged(target.value, values, "appended to", appendToPlugged)
+		fillPlugged(m, target.value, values, "appended to", 1, func(l types.ListAppender, v []any) { l.Append(v[0]) })
 	}
 }
 
@@ -127,7 +128,7 @@ func (m *machine) setItems(pairs []slot, target *slot) {
 		m.in.fail(fault.Damaged("a dict has a key with no value"))
 		return
 	case d == nil:
-		m.fillPlugged(target.value, pairs, "given items", setInPlugged)
+		fillPlugged(m, target.value, pairs, "given items", 2, func(d types.DictSetter, v []any) { d.Set(v[0], v[1]) })
 		return
 	case d.Len() == 0:
 		entries := take(m, &m.entries, len(pairs)/2, pairs)
@@ -176,7 +177,7 @@ func (m *machine) addItems(values []slot, target *slot) {
 	target.depth = max(target.depth, m.containerDepth(values))
 	set, ok := target.value.(*nested.Set)
 	if !ok || set.Frozen {
-		m.fillPlugged(target.value, values, "added to", addToPlugged)
+		fillPlugged(m, target.value, values, "added to", 1, func(s types.SetAdder, v []any) { s.Add(v[0]) })
 		return
 	}
 	if set.Len() <= unindexed {

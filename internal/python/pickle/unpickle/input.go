@@ -17,7 +17,7 @@ import (
 // reads give zeros, so that the machine need not check each one.
 type Input struct {
 	loader *Loader
-	file   *storage.File // or else
+	file   *storage.File // nil if the input is reader
 	reader io.Reader
 
 	buffer []byte
@@ -63,7 +63,7 @@ func (l *Loader) FromStream(r io.Reader, exact bool) *Input {
 // Offset returns where the next byte is.
 func (in *Input) Offset() int64 { return in.base + int64(in.at) }
 
-// More reports whether there is another byte. If not, the input is of no further use.
+// More reports whether there is another byte. If not, the input fails as truncated.
 func (in *Input) More() bool { return in.at < len(in.buffer) || in.fill(1) }
 
 // Err returns the first error.
@@ -148,7 +148,7 @@ func (in *Input) instruction() (op byte, n uint64) {
 	return op, binary.LittleEndian.Uint64(number[:])
 }
 
-// Int64 reads a little-endian number, as lie between the pickles of old checkpoints.
+// Int64 reads a little-endian number, which old checkpoints have between their pickles.
 func (in *Input) Int64() int64 { return int64(binary.LittleEndian.Uint64(in.take(8))) }
 
 // frame notes that n more bytes belong to the pickle.
@@ -178,22 +178,26 @@ func (in *Input) owned(n int64) []byte {
 	if !in.has(n) {
 		return nil
 	}
-	sc := in.loader.scope
-	if n < large || in.file != nil {
-		if in.fail(sc.Reserve(n)); in.err != nil {
-			return nil
-		}
-		data := mem.Unzeroed(int(n))
-		if n < large {
-			copy(data, in.take(int(n)))
-		} else {
-			in.fail(in.file.Fill(data, in.Offset()))
-			in.Skip(n)
-		}
-		return data
+	if n >= large && in.file == nil {
+		return in.fromStream(n)
 	}
+	if in.fail(in.loader.scope.Reserve(n)); in.err != nil {
+		return nil
+	}
+	data := mem.Unzeroed(int(n))
+	if n < large {
+		copy(data, in.take(int(n)))
+	} else {
+		in.fail(in.file.Fill(data, in.Offset()))
+		in.Skip(n)
+	}
+	return data
+}
+
+// fromStream is owned for a stream. It allocates only as the bytes arrive, since n is a claim.
+func (in *Input) fromStream(n int64) []byte {
 	buffered := in.buffer[in.at:][:min(n, int64(len(in.buffer)-in.at))]
-	data, err := source.ReadClaimed(io.MultiReader(bytes.NewReader(buffered), in.reader), n, sc)
+	data, err := source.ReadClaimed(io.MultiReader(bytes.NewReader(buffered), in.reader), n, in.loader.scope)
 	in.fail(err)
 	in.at += len(buffered)
 	in.base += n - int64(len(buffered))

@@ -5,6 +5,7 @@ package unpickle
 import (
 	"cmp"
 	"errors"
+	"io"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -12,12 +13,13 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Class is what we understand of a Python class or function. With neither
+// Class says how to read a Python class or function without running it. With neither
 // function set, its instances stay inert.
 type Class struct {
 	// Call stands in for calling it.
@@ -41,7 +43,7 @@ var (
 // Resolver returns the class of a global, or nil.
 type Resolver func(nested.Global) *Class
 
-// Loader is what the pickles of one file share.
+// Loader holds the state that all pickles of one file share.
 type Loader struct {
 	// Checkpoint is set for the pickles of a file from torch.save.
 	Checkpoint bool
@@ -65,7 +67,7 @@ type global struct {
 	class *Class
 }
 
-// NewLoader returns a loader whose classes come from what resolver returns.
+// NewLoader returns a loader that looks classes up with the Resolver that resolver makes for it.
 func NewLoader(in *source.Source, resolver func(*Loader) Resolver) *Loader {
 	l := &Loader{source: in, scope: in.Scope(), globals: map[nested.Global]global{}}
 	l.resolve = resolver(l)
@@ -75,13 +77,26 @@ func NewLoader(in *source.Source, resolver func(*Loader) Resolver) *Loader {
 // Scope returns the scope of the load.
 func (l *Loader) Scope() *scope.Scope { return l.scope }
 
-// Load is Run and Finalize.
-func (l *Loader) Load(in *Input, persistent func(id any) (any, error)) (any, error) {
-	v, err := l.Run(in, persistent)
+// RunStorage is Run for the pickle that fills s from an offset on, as in a member of an archive.
+func (l *Loader) RunStorage(s *storage.Storage, offset int, persistent func(id any) (any, error)) (any, error) {
+	if err := l.scope.Limits.CheckExpansion(s.Size(), s.Stored()); err != nil {
+		return nil, s.WrapErr(err)
+	}
+	r, err := s.NewReader()
 	if err != nil {
 		return nil, err
 	}
-	return l.Finalize(v)
+	defer r.Close()
+	in := l.FromReader(r, s.Size())
+	in.take(offset)
+	v, err := l.Run(in, persistent)
+	if s.Checksummed() {
+		// The checksum is verified at the end, and a mismatch explains a parse error best.
+		if _, damage := io.Copy(io.Discard, r); damage != nil {
+			return nil, damage
+		}
+	}
+	return v, err
 }
 
 // CountWork charges for work that a two-byte reference can repeat without end, such as
@@ -101,7 +116,7 @@ func (l *Loader) CountWork(units int64) error {
 	return nil
 }
 
-// global returns the one object that stands for g.
+// global returns the object for g, which is the same on each call.
 func (l *Loader) global(g nested.Global) (*nested.Object, error) {
 	if err := l.CountWork(int64(len(g.Module) + len(g.Name))); err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ func (p *plugged) Finalize() (any, error) { return p.value, nil }
 
 func (p *plugged) String() string { return fmt.Sprintf("a %T", p.value) }
 
-// guarded runs the caller's code, to which a damaged file can give anything.
+// guarded runs a plugin's code, and turns a panic into an error, since a damaged file can pass it anything.
 func guarded(who any, run func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -112,44 +112,25 @@ func setAttributes[T any](instance, attributes any, set func(T, types.DictEntry)
 	return nil
 }
 
-// fillPlugged gives items to what is none of our containers. Fill reports whether it could.
-func (m *machine) fillPlugged(target any, values []slot, verb string, fill func(target any, items []any) bool) {
+// fillPlugged gives values, one by one or in pairs, to a target that is none of our containers.
+// It must be a plugin's value that implements T.
+func fillPlugged[T any](m *machine, target any, values []slot, verb string, each int, fill func(T, []any)) {
+	p, ok := target.(*plugged)
+	if !ok {
+		m.in.fail(fault.Damaged("%s cannot be %s", brief(target), verb))
+	}
 	if m.in.err != nil {
 		return
 	}
-	if p, ok := target.(*plugged); ok {
-		m.in.fail(guarded(p.value, func() error {
-			items, err := m.loader.forPlugin(m.extended(nil, values)...)
-			if err == nil && !fill(p.value, items) {
-				err = fault.Type("%s cannot be %s", p, verb)
-			}
-			return err
-		}))
-		return
-	}
-	m.in.fail(fault.Damaged("%s cannot be %s", brief(target), verb))
-}
-
-func appendToPlugged(target any, items []any) bool {
-	list, ok := target.(types.ListAppender)
-	for i := 0; ok && i < len(items); i++ {
-		list.Append(items[i])
-	}
-	return ok
-}
-
-func setInPlugged(target any, pairs []any) bool {
-	dict, ok := target.(types.DictSetter)
-	for i := 0; ok && i < len(pairs); i += 2 {
-		dict.Set(pairs[i], pairs[i+1])
-	}
-	return ok
-}
-
-func addToPlugged(target any, items []any) bool {
-	set, ok := target.(types.SetAdder)
-	for i := 0; ok && i < len(items); i++ {
-		set.Add(items[i])
-	}
-	return ok
+	m.in.fail(guarded(p.value, func() error {
+		container, ok := p.value.(T)
+		if !ok {
+			return fault.Type("%s cannot be %s", p, verb)
+		}
+		items, err := m.loader.forPlugin(m.extended(nil, values)...)
+		for i := 0; i < len(items) && err == nil; i += each {
+			fill(container, items[i:])
+		}
+		return err
+	}))
 }

@@ -10,7 +10,7 @@ import (
 
 // This file reads the bytes that lie between pickles, or between the instructions of one.
 
-// FromSource reads all of in. Only from a stream that is shared does it not read ahead.
+// FromSource reads all of in. It reads ahead, unless the caller will go on reading the stream.
 func (l *Loader) FromSource(in *source.Source) (*Input, error) {
 	if in.Streaming() {
 		return l.FromStream(in.Reader(), in.SharesStream()), nil
@@ -24,19 +24,16 @@ func (l *Loader) FromSource(in *source.Source) (*Input, error) {
 
 // Peek returns the next n bytes, or fewer at the end or after an error, and leaves them unread.
 func (in *Input) Peek(n int) []byte {
-	for len(in.buffer)-in.at < n && in.err == nil {
-		rest := in.buffer[in.at:]
-		if in.Offset()+int64(len(rest)) == in.end {
-			break
-		}
-		in.load(len(rest) + 1)
+	n = int(min(int64(n), in.end-in.Offset()))
+	if len(in.buffer)-in.at < n && in.err == nil {
+		in.load(n)
 	}
 	return in.buffer[in.at:min(in.at+n, len(in.buffer))]
 }
 
 // Read implements io.Reader.
 func (in *Input) Read(b []byte) (int, error) {
-	if len(b) > 0 && len(in.Peek(1)) == 0 && in.err == nil {
+	if len(b) > 0 && len(in.Peek(min(len(b), large))) == 0 && in.err == nil {
 		return 0, io.EOF
 	}
 	n := copy(b, in.buffer[in.at:])
@@ -47,7 +44,7 @@ func (in *Input) Read(b []byte) (int, error) {
 // Storage returns the next n bytes. Those of a file stay there, unread.
 func (in *Input) Storage(n int64) (*storage.Storage, error) {
 	if in.file == nil {
-		data := in.owned(n)
+		data := in.fromStream(n)
 		return storage.InMemory(data, in.loader.scope), in.err
 	}
 	offset := in.Offset()

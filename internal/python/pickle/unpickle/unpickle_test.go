@@ -43,7 +43,15 @@ func input(l *unpickle.Loader, pickle string) *unpickle.Input {
 }
 
 func load(pickle string, classes map[string]*unpickle.Class, opts ...codec.Option) (any, error) {
-	return decoder{classes, func(l *unpickle.Loader) (any, error) { return l.Load(input(l, pickle), nil) }}.decode(opts...)
+	return decoder{classes, func(l *unpickle.Loader) (any, error) { return run(l, input(l, pickle), nil) }}.decode(opts...)
+}
+
+func run(l *unpickle.Loader, in *unpickle.Input, persistent func(any) (any, error)) (any, error) {
+	v, err := l.Run(in, persistent)
+	if err != nil {
+		return nil, err
+	}
+	return l.Finalize(v)
 }
 
 func TestScalars(t *testing.T) {
@@ -163,7 +171,7 @@ func TestClassBuildReplacesEarlierReferences(t *testing.T) {
 func TestPersistentID(t *testing.T) {
 	const pickle = "Pa\n\x8c\x01bQ\x86."
 	resolved, err := decoder{run: func(l *unpickle.Loader) (any, error) {
-		return l.Load(input(l, pickle), func(id any) (any, error) { return id.(string) + "!", nil })
+		return run(l, input(l, pickle), func(id any) (any, error) { return id.(string) + "!", nil })
 	}}.decode()
 	check.OK(t, err)
 	check.Equal(t, resolved, any(nested.Tuple{"a!", "b!"}))
@@ -176,7 +184,7 @@ func TestPersistentID(t *testing.T) {
 func TestExactStreamStopsAtTheEndOfThePickle(t *testing.T) {
 	for _, pickle := range []string{"I7\n.", "\x80\x04\x95\x03\x00\x00\x00\x00\x00\x00\x00K\x07."} {
 		r := strings.NewReader(pickle + "rest")
-		got, err := decoder{run: func(l *unpickle.Loader) (any, error) { return l.Load(l.FromStream(r, true), nil) }}.decode()
+		got, err := decoder{run: func(l *unpickle.Loader) (any, error) { return run(l, l.FromStream(r, true), nil) }}.decode()
 		check.OK(t, err)
 		check.Equal(t, got, any(int64(7)))
 		check.Equal(t, string(check.Must(io.ReadAll(r))), "rest")
