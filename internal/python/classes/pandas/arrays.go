@@ -17,8 +17,8 @@ import (
 )
 
 // countItems charges for n items of a list that the reader makes, which the file does not store.
-func (r reader) countItems(n int64) error {
-	return cmp.Or(r.CountWork(n), r.Scope().CountValues(n), r.Scope().Reserve(saturate.Mul(n, budget.Item)))
+func (r *reader) countItems(n int64) bool {
+	return r.err == nil && r.check(cmp.Or(r.CountWork(n), r.Scope().CountValues(n), r.Scope().Reserve(saturate.Mul(n, budget.Item))))
 }
 
 // vector returns v's array if it is plain elements along one axis.
@@ -28,56 +28,66 @@ func vector(v any) (*array.Array, bool) {
 	return a, t != nil && a.Err() == nil && len(a.Shape()) == 1 && a.Sparse() == nil && a.Quantization() == nil
 }
 
-func (r reader) integers(v any) ([]int64, error) {
-	a, ok := vector(v)
-	if !ok || a.DType().Kind() != dtype.Signed {
-		return nil, unpickle.ErrInert
-	}
-	if err := r.CountWork(a.Count()); err != nil {
-		return nil, err
-	}
-	return array.Elements[int64](a, dtype.Int64)
+func valuesOf[T tensor.Element](r *reader, t *tensor.Tensor) []T {
+	values, err := tensor.Values[T](t)
+	r.check(err)
+	return values
 }
 
-// columns returns the rows of a block with two axes, or the one column that any other is.
-func (r reader) columns(block any) ([]any, error) {
-	v, err := r.values(block, 0)
-	if list, ok := v.(*nested.List); ok && numpy.ObjectRank(list) == 2 {
-		return list.Items, r.CountWork(int64(len(list.Items)))
+func (r *reader) integers(v any) []int64 {
+	a, ok := vector(v)
+	if !r.expect(ok && a.DType().Kind() == dtype.Signed) || !r.check(r.CountWork(a.Count())) {
+		return nil
+	}
+	return valuesOf[int64](r, v.(*tensor.Tensor))
+}
+
+// bytes returns the elements of a as they are in memory, or none after an error.
+func (r *reader) bytes(a *array.Array) []byte {
+	if !r.check(r.CountWork(a.Size())) {
+		return nil
+	}
+	data, err := a.Bytes(dtype.Native)
+	r.check(err)
+	return data
+}
+
+// columns returns the columns of a block: its rows if it has two axes, and otherwise the block itself.
+func (r *reader) columns(block any) []any {
+	v := r.values(block, 0)
+	if list, ok := v.(*nested.List); ok && numpy.ObjectRank(list) == 2 && r.work(len(list.Items)) {
+		return list.Items
 	}
 	t, ok := v.(*tensor.Tensor)
-	if err != nil || !ok || len(t.Shape()) != 2 {
-		return []any{v}, err
+	if !ok || len(t.Shape()) != 2 {
+		return []any{v}
 	}
 	shape := t.Shape()
-	if err := r.countItems(saturate.Mul(int64(shape[0]), budget.ItemWork)); err != nil { // a view costs as much as this many items
-		return nil, err
+	if !r.countItems(saturate.Mul(int64(shape[0]), budget.ItemWork)) { // a view costs as much as this many items
+		return nil
 	}
 	columns := make([]any, shape[0])
 	for i := range columns {
 		row, err := t.Slice(0, i, i+1)
 		if err == nil {
-			row, err = row.Reshape(shape[1])
+			columns[i], err = row.Reshape(shape[1])
 		}
-		if err != nil {
-			return nil, unpickle.ErrInert
-		}
-		columns[i] = row
+		r.expect(err == nil)
 	}
-	return columns, nil
+	return columns
 }
 
 // values returns what one of pandas' arrays holds, as a tensor or a list. One that it does not know stays as it is.
-func (r reader) values(v any, depth int) (any, error) {
+func (r *reader) values(v any, depth int) any {
 	o, ok := r.Built(v).(*nested.Object)
-	if !ok || !isPandas(o.Class) || depth > 1 {
-		return r.Built(v), nil
+	if !ok || !isPandas(o.Class) || depth > 1 || r.err != nil {
+		return r.Built(v)
 	}
 	class, elementType, data := r.backing(o)
 	switch class {
 	case "DatetimeArray", "TimedeltaArray", "StringArray", "StringArrayNumpySemantics", "NumpyExtensionArray", "PandasArray":
 		if data != nil {
-			return data, nil
+			return data
 		}
 	case "IntegerArray", "FloatingArray", "BooleanArray":
 		return r.masked(o, data, r.get(o.State, "_mask"))
@@ -86,11 +96,11 @@ func (r reader) values(v any, depth int) (any, error) {
 	case "ArrowStringArray", "ArrowStringArrayNumpySemantics", "ArrowExtensionArray":
 		return r.arrow(o, r.get(o.State, "_pa_array", "_data"))
 	}
-	return o, nil
+	return o
 }
 
 // backing returns the class of an array, its dtype, and the array of NumPy's inside it.
-func (r reader) backing(o *nested.Object) (class string, elementType, data any) {
+func (r *reader) backing(o *nested.Object) (class string, elementType, data any) {
 	state, _ := o.State.(nested.Tuple)
 	if o.Class.Name != "__pyx_unpickle_NDArrayBacked" || len(o.Args) == 0 || len(state) < 2 {
 		return o.Class.Name, r.get(o.State, "_dtype"), r.get(o.State, "_ndarray", "_codes", "_data")
@@ -99,77 +109,65 @@ func (r reader) backing(o *nested.Object) (class string, elementType, data any) 
 	return g.Name, state[0], r.Built(state[1])
 }
 
-func (r reader) pair(firstKey string, first any, secondKey string, second any) any {
+func (r *reader) pair(firstKey string, first any, secondKey string, second any) any {
 	return r.note(nested.NewDict(nested.Entry{Key: firstKey, Value: first}, nested.Entry{Key: secondKey, Value: second}))
 }
 
 // masked returns the data alone only if none is missing, since the values under the mask mean nothing.
-func (r reader) masked(o *nested.Object, data, mask any) (any, error) {
+func (r *reader) masked(o *nested.Object, data, mask any) any {
 	a, ok := vector(mask)
-	if !ok || a.DType() != dtype.Bool || data == nil {
-		return o, nil
+	switch {
+	case !ok || a.DType() != dtype.Bool || data == nil:
+		return o
+	case slices.ContainsFunc(r.bytes(a), func(missing byte) bool { return missing != 0 }):
+		return r.pair("data", data, "mask", mask)
 	}
-	if err := r.CountWork(a.Count()); err != nil {
-		return nil, err
-	}
-	missing, err := a.Bytes(dtype.Native)
-	if slices.ContainsFunc(missing, func(b byte) bool { return b != 0 }) {
-		return r.pair("data", data, "mask", mask), err
-	}
-	return data, err
+	return data
 }
 
 // categorical returns the category of each row. A missing one is NaN, as in pandas.
-func (r reader) categorical(o *nested.Object, elementType, codes any, depth int) (any, error) {
+func (r *reader) categorical(o *nested.Object, elementType, codes any, depth int) any {
 	described, _ := elementType.(*nested.Object)
 	if described == nil {
-		return o, nil
+		return o
 	}
-	categories, err := r.values(r.get(indexFields(r.get(described.State, "categories", "_categories")), "data"), depth+1)
-	if err != nil || categories == nil {
-		return o, err
+	categories := r.values(r.get(indexFields(r.get(described.State, "categories", "_categories")), "data"), depth+1)
+	if categories == nil {
+		return o
 	}
-	rows, err := r.integers(codes)
-	if err == nil {
-		err = r.countItems(int64(len(rows)))
-	}
-	if err != nil {
-		return nil, err
+	rows := r.integers(codes)
+	if !r.countItems(int64(len(rows))) {
+		return nil
 	}
 	if a, ok := vector(categories); ok && !slices.ContainsFunc(rows, func(code int64) bool { return code < 0 || code >= a.Count() }) {
 		return r.gather(a, rows)
 	}
 	items, ok := nested.Items(categories)
 	if !ok || slices.ContainsFunc(rows, func(code int64) bool { return code < -1 || code >= int64(len(items)) }) {
-		return r.pair("codes", codes, "categories", categories), nil
+		return r.pair("codes", codes, "categories", categories)
 	}
 	byCode := slices.Concat([]any{math.NaN()}, items)
 	list := make([]any, len(rows))
 	for i, code := range rows {
 		list[i] = byCode[code+1]
 	}
-	return r.note(nested.NewList(list...)), r.CountWork(int64(len(items)))
+	r.work(len(items))
+	return r.note(nested.NewList(list...))
 }
 
-func (r reader) gather(a *array.Array, rows []int64) (any, error) {
+// gather returns the given elements of a. Unlike Take, it need not sort millions of indexes.
+func (r *reader) gather(a *array.Array, rows []int64) any {
 	size := a.DType().Size()
-	if size > budget.Item { // countItems has reserved only this much for each
-		return nil, unpickle.ErrInert
-	}
-	if err := r.CountWork(a.Size()); err != nil {
-		return nil, err
-	}
-	from, err := a.Bytes(dtype.Native)
-	if err != nil {
-		return nil, err
+	r.expect(size <= budget.Item) // countItems has reserved only this much for each
+	from := r.bytes(a)
+	if r.err != nil {
+		return nil
 	}
 	data := mem.Alloc(len(rows) * size)
 	for i, code := range rows {
 		copy(data[i*size:][:size], from[int(code)*size:])
 	}
 	gathered, err := array.Wrap(data, a.DType(), dtype.Native, []int{len(rows)})
-	if err != nil {
-		return nil, err
-	}
-	return r.note((*tensor.Tensor)(gathered)), nil
+	r.check(err)
+	return r.note((*tensor.Tensor)(gathered))
 }

@@ -11,10 +11,10 @@ import (
 
 // arrow returns the strings of pyarrow's call _restore_array((type, length, nulls, offset, buffers, ...)),
 // which is how pandas 3 holds text where pyarrow is installed. Any other column stays o.
-func (r reader) arrow(o *nested.Object, call any) (any, error) {
+func (r *reader) arrow(o *nested.Object, call any) any {
 	parts, _ := onlyArgument(call, "_restore_array").(nested.Tuple)
 	if len(parts) < 5 {
-		return o, nil
+		return o
 	}
 	alias, _ := onlyArgument(parts[0], "type_for_alias").(string)
 	width := map[string]int64{"string": 4, "large_string": 8}[alias]
@@ -22,17 +22,9 @@ func (r reader) arrow(o *nested.Object, call any) (any, error) {
 	offset, _ := parts[3].(int64)
 	given, _ := nested.Items(parts[4])
 	if width == 0 || len(given) != 3 || length < 0 || offset < 0 {
-		return o, nil
+		return o
 	}
-	var buffers [3][]byte
-	for i, v := range given {
-		var err error
-		buffers[i], err = r.buffer(v)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return r.strings(arrowStrings{buffers[0], buffers[1], string(buffers[2]), width}, offset, length)
+	return r.strings(arrowStrings{r.buffer(given[0]), r.buffer(given[1]), string(r.buffer(given[2])), width}, offset, length)
 }
 
 // onlyArgument returns the argument of a call of the named function, or nil.
@@ -43,21 +35,18 @@ func onlyArgument(call any, name string) any {
 	return nil
 }
 
-func (r reader) buffer(call any) ([]byte, error) {
+func (r *reader) buffer(call any) []byte {
 	data := onlyArgument(call, "py_buffer")
-	if call == nil {
-		return nil, nil
-	} else if !unpickle.IsBytes(data) {
-		return nil, unpickle.ErrInert
+	if call == nil || !r.expect(unpickle.IsBytes(data)) {
+		return nil
 	}
 	s, err := r.Raw(data)
-	if err != nil {
-		return nil, err
+	if !r.check(err) || !r.check(r.Scope().Reserve(s.Size())) { // for the copy that is the text
+		return nil
 	}
-	if err := r.Scope().Reserve(s.Size()); err != nil { // for the copy that is the text
-		return nil, err
-	}
-	return array.Contents(s)
+	contents, err := array.Contents(s)
+	r.check(err)
+	return contents
 }
 
 type arrowStrings struct {
@@ -74,13 +63,11 @@ func (s arrowStrings) offset(i int64) uint64 {
 	return binary.LittleEndian.Uint64(s.offsets[8*i:])
 }
 
-func (r reader) strings(s arrowStrings, first, length int64) (any, error) {
+func (r *reader) strings(s arrowStrings, first, length int64) any {
 	stored := int64(len(s.offsets)) / s.width
-	if length > 0 && (first >= stored || length >= stored-first || len(s.valid) > 0 && first+length > 8*int64(len(s.valid))) {
-		return nil, unpickle.ErrInert
-	}
-	if err := r.countItems(length); err != nil {
-		return nil, err
+	r.expect(length == 0 || first < stored && length < stored-first && (len(s.valid) == 0 || first+length <= 8*int64(len(s.valid))))
+	if !r.countItems(length) {
+		return nil
 	}
 	items := make([]any, length)
 	for i := range items {
@@ -88,11 +75,9 @@ func (r reader) strings(s arrowStrings, first, length int64) (any, error) {
 		switch from, to := s.offset(at), s.offset(at+1); {
 		case len(s.valid) > 0 && s.valid[at/8]>>(at%8)&1 == 0:
 			items[i] = math.NaN()
-		case from > to || to > uint64(len(s.text)):
-			return nil, unpickle.ErrInert
-		default:
+		case r.expect(from <= to && to <= uint64(len(s.text))):
 			items[i] = s.text[from:to]
 		}
 	}
-	return r.note(nested.NewList(items...)), nil
+	return r.note(nested.NewList(items...))
 }

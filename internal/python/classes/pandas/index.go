@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -21,106 +20,86 @@ func indexFields(index any) *nested.Dict {
 }
 
 // addIndex adds the labels of the rows, unless they are just 0, 1, ...
-func (r reader) addIndex(extras *nested.Dict, index any) error {
+func (r *reader) addIndex(extras *nested.Dict, index any) {
 	fields := indexFields(index)
 	switch data := r.get(fields, "data"); {
 	case data != nil:
-		values, err := r.values(data, 0)
-		extras.Set(indexKey, values)
-		return err
+		extras.Set(indexKey, r.values(data, 0))
 	case fields == nil:
 		extras.Set(indexKey, index)
 	case r.get(fields, "start") != int64(0) || r.get(fields, "step") != int64(1):
 		extras.Set(indexKey, fields)
 	}
-	return nil
 }
 
-// names returns an index's n labels as keys. If n is negative, it is as many as there are.
-func (r reader) names(index any, n, depth int) (names []string, err error) {
+// names returns an index's labels as keys. Unless n is negative, there must be n of them.
+func (r *reader) names(index any, n, depth int) (names []string) {
 	fields := indexFields(index)
 	switch data := r.get(fields, "data"); {
 	case data != nil:
-		data, err = r.values(data, 0)
-		if err == nil {
-			names, err = r.spell(data)
-		}
+		names = r.spell(r.values(data, 0))
 	case r.get(fields, "levels") != nil && depth == 0:
-		names, err = r.joinLevels(fields, n)
+		names = r.joinLevels(fields, n)
 	case n >= 0:
-		var numbers []int64
-		numbers, err = progression(r.get(fields, "start"), r.get(fields, "step"), n)
-		names = spellAll(numbers)
+		names = spellAll(r.progression(r.get(fields, "start"), r.get(fields, "step"), n))
 	}
-	if err == nil && n >= 0 && len(names) != n {
-		err = unpickle.ErrInert
-	}
-	return names, err
+	r.expect(n < 0 || len(names) == n)
+	return names
 }
 
 // joinLevels returns the labels of a MultiIndex, with dots between their levels.
-func (r reader) joinLevels(fields *nested.Dict, n int) ([]string, error) {
+func (r *reader) joinLevels(fields *nested.Dict, n int) []string {
 	levels, _ := nested.Items(r.get(fields, "levels"))
 	codesOf, _ := nested.Items(r.get(fields, "codes", "labels"))
-	if len(levels) != len(codesOf) {
-		return nil, unpickle.ErrInert
+	if !r.expect(len(levels) == len(codesOf)) {
+		return nil
 	}
 	names := make([]string, n)
 	for i, level := range levels {
-		labels, err := r.names(level, -1, 1)
-		if err != nil {
-			return nil, err
-		}
-		codes, err := r.places(r.Built(codesOf[i]), n)
-		if err != nil {
-			return nil, err
-		}
-		for j, code := range codes {
-			if code < 0 || code >= int64(len(labels)) {
-				return nil, unpickle.ErrInert
+		labels := r.names(level, -1, 1)
+		for j, code := range r.places(r.Built(codesOf[i]), n) {
+			if !r.expect(code >= 0 && code < int64(len(labels))) {
+				return nil
 			}
 			names[j] = strings.TrimSuffix(strings.TrimPrefix(names[j]+"."+labels[code], "."), ".")
-			if err := r.CountWork(int64(len(names[j]))); err != nil {
-				return nil, err
-			}
+			r.work(len(names[j]))
 		}
 	}
-	return names, nil
+	return names
 }
 
-func (r reader) spell(labels any) ([]string, error) {
+// spell formats labels, which are a tensor or a list, as keys.
+func (r *reader) spell(labels any) []string {
 	t, isTensor := labels.(*tensor.Tensor)
-	if !isTensor {
+	switch {
+	case !isTensor:
 		return r.spellObjects(labels)
-	}
-	if err := r.countItems(t.Len()); err != nil {
-		return nil, err
+	case !r.countItems(t.Len()):
+		return nil
 	}
 	switch t.DType().Kind() {
 	case tensor.KindFloat:
-		numbers, err := tensor.Values[float64](t)
-		return spellAll(numbers), err
+		return spellAll(valuesOf[float64](r, t))
 	case tensor.KindBool:
-		flags, err := tensor.Values[bool](t)
-		return spellAll(flags), err
+		return spellAll(valuesOf[bool](r, t))
 	case tensor.KindDateTime:
-		return spellTimes(t)
+		return r.spellTimes(t)
 	}
-	numbers, err := r.integers(t)
-	return spellAll(numbers), err
+	return spellAll(r.integers(t))
 }
 
-func (r reader) spellObjects(labels any) ([]string, error) {
+func (r *reader) spellObjects(labels any) []string {
 	items, ok := nested.Items(labels)
-	if !ok {
-		return nil, unpickle.ErrInert
+	if !r.expect(ok) {
+		return nil
 	}
 	names := spellAll(items)
 	size := int64(len(names))
 	for _, name := range names {
 		size += int64(len(name))
 	}
-	return names, r.CountWork(size)
+	r.check(r.CountWork(size))
+	return names
 }
 
 func spellAll[T any](labels []T) []string {
@@ -138,14 +117,12 @@ func spellAll[T any](labels []T) []string {
 	return names
 }
 
-func spellTimes(t *tensor.Tensor) ([]string, error) {
+func (r *reader) spellTimes(t *tensor.Tensor) []string {
 	times, err := tensor.Times(t)
-	if err != nil {
-		return nil, unpickle.ErrInert
-	}
+	r.expect(err == nil)
 	names := make([]string, len(times))
 	for i, at := range times {
 		names[i] = strings.TrimSuffix(at.Format(time.DateTime), " 00:00:00")
 	}
-	return names, nil
+	return names
 }

@@ -3,6 +3,7 @@
 package pandas
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -10,15 +11,33 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// reader looks into one file's objects. Its methods return unpickle.ErrInert for
-// a form that they do not know, which leaves an object the paths that any other has.
+// reader looks into one object, and keeps its first error. For a form that it does not
+// know that is unpickle.ErrInert, so that the object loads like one of any other class.
 type reader struct {
 	*unpickle.Loader
-	made *[]any // the values in one object's columns that the pickle does not have
+	made []any // the values in the object's columns that the pickle does not have
+	err  error
 }
 
-func (r reader) note(container any) any {
-	*r.made = append(*r.made, container)
+// check keeps the first error, and reports whether there is none.
+func (r *reader) check(err error) bool {
+	r.err = cmp.Or(r.err, err)
+	return r.err == nil
+}
+
+// expect gives up on the object unless it has a known form, and reports whether reading goes on.
+func (r *reader) expect(known bool) bool {
+	if !known {
+		r.check(unpickle.ErrInert)
+	}
+	return r.err == nil
+}
+
+// work is CountWork that reports whether reading goes on.
+func (r *reader) work(units int) bool { return r.check(r.CountWork(int64(units))) }
+
+func (r *reader) note(container any) any {
+	r.made = append(r.made, container)
 	return container
 }
 
@@ -28,7 +47,8 @@ const indexKey = "@index"
 func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	return func(g nested.Global) *unpickle.Class {
 		if isPandas(g) && (g.Name == "DataFrame" || g.Name == "Series") {
-			return &unpickle.Class{Build: reader{Loader: l}.build, Foreign: true}
+			build := func(o *nested.Object, state any) (any, error) { return nil, (&reader{Loader: l}).addExtras(o, state) }
+			return &unpickle.Class{Build: build, Foreign: true}
 		}
 		return nil
 	}
@@ -39,7 +59,7 @@ func isPandas(g nested.Global) bool {
 }
 
 // get returns the value of the first of the keys that d has, if it is a dict.
-func (r reader) get(d any, keys ...string) any {
+func (r *reader) get(d any, keys ...string) any {
 	dict, _ := d.(*nested.Dict)
 	for _, key := range keys {
 		if v, ok := dict.Get(key); ok {
@@ -49,42 +69,36 @@ func (r reader) get(d any, keys ...string) any {
 	return nil
 }
 
-// block is some columns, and their places among all.
+// block is a group of columns, with their positions in the frame.
 type block struct{ values, places any }
 
-func (r reader) build(o *nested.Object, state any) (any, error) {
+// addExtras returns unpickle.ErrInert even if it succeeds, since o stays in the tree.
+func (r *reader) addExtras(o *nested.Object, state any) error {
 	manager, _ := r.get(state, "_mgr", "_data").(*nested.Object)
 	if manager == nil {
-		return nil, unpickle.ErrInert
+		return unpickle.ErrInert
 	}
-	r.made = new([]any)
-	axes, blocks, err := r.parts(manager)
 	extras := new(nested.Dict)
-	switch {
-	case err != nil:
+	switch axes, blocks := r.parts(manager); {
+	case !r.expect(len(axes) == 2 || len(axes) == 1 && len(blocks) == 1):
 	case len(axes) == 2:
-		err = r.addColumns(extras, axes[0], blocks)
-	case len(axes) == 1 && len(blocks) == 1:
-		var values any
-		values, err = r.values(blocks[0].values, 0)
-		extras.Set("values", values)
+		r.addColumns(extras, axes[0], blocks)
+		r.addIndex(extras, axes[1])
 	default:
-		err = unpickle.ErrInert
+		extras.Set("values", r.values(blocks[0].values, 0))
+		r.addIndex(extras, axes[0])
 	}
-	if err == nil {
-		err = r.addIndex(extras, axes[len(axes)-1])
-	}
-	if err != nil {
-		return nil, err
+	if r.err != nil {
+		return r.err
 	}
 	o.Extras = extras
 	manager.Extras = new(nested.Dict) // its arrays would be listed twice
-	r.HoldExtras(o, *r.made...)
-	return nil, unpickle.ErrInert
+	r.HoldExtras(o, r.made...)
+	return unpickle.ErrInert
 }
 
 // parts takes a manager that is called with (blocks, axes), or has them in its state, as all had before pandas 1.3.
-func (r reader) parts(manager *nested.Object) (axes []any, blocks []block, err error) {
+func (r *reader) parts(manager *nested.Object) (axes []any, blocks []block) {
 	var given []any
 	state, _ := manager.State.(nested.Tuple)
 	if len(state) == 4 {
@@ -102,64 +116,51 @@ func (r reader) parts(manager *nested.Object) (axes []any, blocks []block, err e
 			blocks = append(blocks, block{r.get(v, "values"), r.get(v, "mgr_locs")})
 		}
 	}
-	return axes, blocks, r.CountWork(int64(len(given)))
+	r.work(len(given))
+	return axes, blocks
 }
 
-func (r reader) addColumns(extras *nested.Dict, labels any, blocks []block) error {
+func (r *reader) addColumns(extras *nested.Dict, labels any, blocks []block) {
 	byPlace := map[int64]any{}
 	count := 0
 	for _, b := range blocks {
-		columns, err := r.columns(b.values)
-		if err != nil {
-			return err
-		}
-		places, err := r.places(b.places, len(columns))
-		if err != nil {
-			return err
-		}
-		for i, place := range places {
+		columns := r.columns(b.values)
+		for i, place := range r.places(b.places, len(columns)) {
 			byPlace[place] = columns[i]
 		}
 		count += len(columns)
 	}
-	names, err := r.names(labels, count, 0)
-	if err != nil {
-		return err
-	}
-	for i, name := range names {
+	for i, name := range r.names(labels, count, 0) {
 		column, ok := byPlace[int64(i)]
 		if _, taken := extras.Get(name); taken || name == indexKey {
 			name += "@" + strconv.Itoa(i)
 		}
-		if _, taken := extras.Get(name); taken || !ok {
-			return unpickle.ErrInert
-		}
+		_, taken := extras.Get(name)
+		r.expect(ok && !taken)
 		extras.Set(name, column)
+	}
+}
+
+// places returns n integers from a slice object or an array, or none after an error.
+func (r *reader) places(v any, n int) []int64 {
+	if o, ok := v.(*nested.Object); ok && o.Class.Name == "slice" && len(o.Args) == 3 {
+		return r.progression(o.Args[0], o.Args[2], n)
+	}
+	if places := r.integers(v); r.expect(len(places) == n) {
+		return places
 	}
 	return nil
 }
 
-// places returns n integers from a slice object or an array.
-func (r reader) places(v any, n int) ([]int64, error) {
-	if o, ok := v.(*nested.Object); ok && o.Class.Name == "slice" && len(o.Args) == 3 {
-		return progression(o.Args[0], o.Args[2], n)
-	}
-	places, err := r.integers(v)
-	if err == nil && len(places) != n {
-		err = unpickle.ErrInert
-	}
-	return places, err
-}
-
-func progression(start, step any, n int) ([]int64, error) {
+func (r *reader) progression(start, step any, n int) []int64 {
 	first, hasFirst := start.(int64)
 	stride, hasStride := step.(int64)
-	if !hasFirst || !hasStride {
-		return nil, unpickle.ErrInert
+	if !r.expect(hasFirst && hasStride) {
+		return nil
 	}
 	numbers := make([]int64, n)
 	for i := range numbers {
 		numbers[i] = first + int64(i)*stride
 	}
-	return numbers, nil
+	return numbers
 }
