@@ -62,7 +62,7 @@ func (s *Source) TensorOfEmbedded(d tensor.DType, shape []int, boxes []Embedded)
 		if sc.OnGlobal == nil {
 			continue
 		}
-		if _, err := pieces[i].Open(nil); err != nil {
+		if _, err := pieces[i].Open(nil); err != nil { // OnGlobal must see every pickle before the open returns
 			return nil, err
 		}
 	}
@@ -74,20 +74,21 @@ func (s *Source) TensorOfEmbedded(d tensor.DType, shape []int, boxes []Embedded)
 }
 
 // piece returns e's box, unopened.
-func (e Embedded) piece(in *source.Source, t dtype.Type) array.LazyPiece {
+func (e *Embedded) piece(in *source.Source, t dtype.Type) array.LazyPiece {
 	e.Start, e.Shape = slices.Clone(e.Start), slices.Clone(e.Shape)
 	p := array.LazyPiece{Start: e.Start, Shape: e.Shape, Stored: max(e.Size, 0)}
 	layout := array.Layout{DType: t, Order: dtype.Native, Shape: e.Shape}
 	size, err := layout.Bytes()
-	small := err == nil && size < source.MaxBuffered && e.Decompress != nil
 	openFile := in.LazyFile(e.File)
+	if err == nil && size < source.MaxBuffered && e.Decompress != nil {
+		// Decompressed, these would stay in memory until Close, and there may be more than fit.
+		p.Open = func(call *scope.Scope) (*array.Array, error) { return e.asChunk(openFile, call, layout, size) }
+		return p
+	}
 	p.Open = source.NewLazy(in.Scope(), func(sc *scope.Scope) (*array.Array, error) {
 		file, err := openFile(sc)
 		if err != nil {
 			return nil, err
-		}
-		if small {
-			return openSmallBox(file, e, layout, size)
 		}
 		part, err := file.Part(e.Offset, e.Size, sc)
 		if err != nil {
@@ -106,7 +107,7 @@ func (e Embedded) piece(in *source.Source, t dtype.Type) array.LazyPiece {
 // ownMethod stands for a format's own compression, of which nothing is known.
 var ownMethod = &compress.Method{Name: "compressed", MaxExpansion: math.MaxInt64}
 
-func (e Embedded) decode(part *source.Source) (any, error) {
+func (e *Embedded) decode(part *source.Source) (any, error) {
 	decode := func(in *source.Source) (any, error) { return e.Decoder.Decode((*Source)(in)) }
 	if e.Decompress == nil {
 		return decode(part)
@@ -116,7 +117,7 @@ func (e Embedded) decode(part *source.Source) (any, error) {
 }
 
 // box returns the tree of e as an array, if it has the dtype and the shape of e's box.
-func (e Embedded) box(tree any, want dtype.Type) (*array.Array, error) {
+func (e *Embedded) box(tree any, want dtype.Type) (*array.Array, error) {
 	t, _ := tree.(*tensor.Tensor)
 	a := (*array.Array)(t).Resolve()
 	if a.DType() != want || !slices.Equal(a.Shape(), e.Shape) || a.Quantization() != nil {

@@ -288,3 +288,8 @@ func TestATensorFlowPrefixIsNamed(t *testing.T) {
 		check.Fails(t, err, fs.ErrNotExist, "TensorFlow")
 	}
 }
+
+func TestACompressedChunkReportsItsGlobalsAtOpen(t *testing.T) {
+	globals := check.Must(registry.Globals(folders + "zstd"))
+	check.Contains(t, fmt.Sprint(globals), "_rebuild_tensor_v2")
+}
