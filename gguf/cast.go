@@ -96,7 +96,7 @@ func (c caster) relabel(metadata *nested.Dict, members []member) {
 		}
 		inModel = inModel || c.inModel(m.name)
 	}
-	// Blocks that were not decoded are as they came, and so is the label of their mix.
+	// Blocks that were not decoded are unchanged, so their label stays too.
 	if commonest == "" || commonest.Kind() == tensor.KindBlock && commonest != to || !labeled && !inModel {
 		return
 	}

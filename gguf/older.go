@@ -56,7 +56,7 @@ func partAt(folder, name string) (part int64, ok bool) {
 	if info, err := os.Stat(folder + name); err != nil || !info.Mode().IsRegular() {
 		return 0, false
 	}
-	loaded, _ := codec.Load(headerOnly{}, folder+name) // a damaged file is no proven part
+	loaded, _ := codec.Load(headerOnly{}, folder+name) // a damaged file does not count as a part
 	h, ok := loaded.(*header)
 	if !ok {
 		return 0, false

@@ -23,7 +23,7 @@ var splitKeys = []string{partKey, partsKey, tensorsKey}
 
 var partPattern = regexp.MustCompile(`^(.*)-\d{5}-of-\d{5}(\..*)?$`)
 
-// partNamer returns what names the parts that go with path, and whether path is named as a part itself.
+// partNamer returns a function that gives the file name of each part, and whether path already has a part's numbers.
 func partNamer(path string, parts int64) (nameOf func(part int64) string, isPart bool) {
 	name := filepath.Base(path)
 	extension := filepath.Ext(name)

@@ -2,7 +2,7 @@
 // requests. With codec.FS, opening a model then fetches only its header, and
 // reading a tensor only its bytes.
 //
-// It follows redirects and retries what may pass. A missing file is
+// It follows redirects and retries transient failures. A missing file is
 // [fs.ErrNotExist], a refusal is [fs.ErrPermission], a file that is replaced
 // while it is open is [codec.ErrChanged], and a server that has no ranges gives
 // [errors.ErrUnsupported]. Of a URL, errors show only the host.

@@ -91,7 +91,7 @@ func partOf(reply *http.Response, offset int64) (part, error) {
 	return part{length: length, fileSize: size}, nil
 }
 
-// version tells one content of a file from another, as well as the server lets it.
+// version identifies a file's content, by whatever the server's headers give.
 type version struct {
 	size           int64
 	etag, modified string // empty if the server does not say

@@ -15,7 +15,7 @@ import (
 
 const maxTries = 5
 
-// timing is how long things may take.
+// timing holds the delays between retries, and the timeout.
 type timing struct {
 	firstWait time.Duration // before a second try; it doubles for each further one
 	maxWait   time.Duration // the longest Retry-After that is waited for
@@ -24,7 +24,7 @@ type timing struct {
 
 var defaultTiming = timing{firstWait: 200 * time.Millisecond, maxWait: time.Minute, stall: time.Minute}
 
-// transient is an error that another try may not have.
+// transient is an error that a retry may cure.
 type transient struct {
 	error
 	after time.Duration // what the server asks us to wait

@@ -48,7 +48,7 @@ func Append(path string, rows any, opts ...codec.Option) error {
 		return fault.InFile(err, path)
 	}
 	if sc.FS != nil {
-		return Save(path, (*tensor.Tensor)(a), opts...) // which says why not
+		return Save(path, (*tensor.Tensor)(a), opts...) // Save returns the error for a read-only fs.FS
 	}
 	target, unlock, err := lock(sc.Context, path)
 	if err != nil {
@@ -113,7 +113,7 @@ type appender struct {
 	after  int64 // the bytes of other data that follow it
 }
 
-// sector is what a disk writes wholly or not at all.
+// sector is the size that a disk writes atomically.
 const sector = 512
 
 func (a *appender) run() error {
@@ -201,8 +201,8 @@ func joinedShape(old, rows []int) (shape []int, ok bool) {
 	return shape, true
 }
 
-// extend writes the rows where readers ignore them, and then makes them count
-// with one small write to the header.
+// extend writes the rows after the array, where readers ignore them, and then
+// commits them with one small write to the header.
 func (a *appender) extend(patch []byte, at int64) error {
 	before := make([]byte, len(patch))
 	if _, err := a.file.ReadAt(before, at); err != nil {

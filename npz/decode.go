@@ -114,7 +114,7 @@ func (m *member) open(archive *zipfile.Archive, e *zipfile.Entry) error {
 	return m.storage.WrapErr(err)
 }
 
-// head returns enough to tell an array by and, as a rule, all of its header.
+// head returns the member's first bytes: at least the magic string, and usually the whole header.
 func (m *member) head() ([]byte, error) {
 	const usualHeader = 128
 	head, err := m.storage.Peek(make([]byte, usualHeader))

@@ -13,10 +13,10 @@ func notePickled(root *nested.Dict, key string) {
 	root.Origin.State.(*nested.Set).Add(key)
 }
 
-// whole makes a leaf of any value.
+// whole hides a container from flattening, so that it is saved as one member.
 type whole struct{ value any }
 
-// keepPickled returns tree with each member that was a pickle as a whole.
+// keepPickled returns tree with each member that was loaded from a pickle wrapped in a whole.
 func keepPickled(tree any) any {
 	root, _ := tree.(*nested.Dict)
 	if root == nil || root.Origin == nil || root.Origin.Class != pickledNote {

@@ -77,7 +77,7 @@ func (r *reader) columns(block any) []any {
 	return columns
 }
 
-// values returns what one of pandas' arrays holds, as a tensor or a list. One that it does not know stays as it is.
+// values returns the contents of a pandas array, as a tensor or a list. An array of an unknown class is returned unchanged.
 func (r *reader) values(v any, depth int) any {
 	o, ok := r.Built(v).(*nested.Object)
 	if !ok || !isPandas(o.Class) || depth > 1 || r.err != nil {
@@ -99,7 +99,7 @@ func (r *reader) values(v any, depth int) any {
 	return o
 }
 
-// backing returns the class of an array, its dtype, and the array of NumPy's inside it.
+// backing returns the class of an array, its dtype, and the NumPy array inside it.
 func (r *reader) backing(o *nested.Object) (class string, elementType, data any) {
 	state, _ := o.State.(nested.Tuple)
 	if o.Class.Name != "__pyx_unpickle_NDArrayBacked" || len(o.Args) == 0 || len(state) < 2 {
@@ -113,7 +113,7 @@ func (r *reader) pair(firstKey string, first any, secondKey string, second any) 
 	return r.note(nested.NewDict(nested.Entry{Key: firstKey, Value: first}, nested.Entry{Key: secondKey, Value: second}))
 }
 
-// masked returns the data alone only if none is missing, since the values under the mask mean nothing.
+// masked returns the data with its mask if any value is missing, since the values under the mask mean nothing.
 func (r *reader) masked(o *nested.Object, data, mask any) any {
 	a, ok := vector(mask)
 	switch {

@@ -10,7 +10,7 @@ import (
 )
 
 // arrow returns the strings of pyarrow's call _restore_array((type, length, nulls, offset, buffers, ...)),
-// which is how pandas 3 holds text where pyarrow is installed. Any other column stays o.
+// which is how pandas 3 holds text where pyarrow is installed. For any other column it returns o.
 func (r *reader) arrow(o *nested.Object, call any) any {
 	parts, _ := onlyArgument(call, "_restore_array").(nested.Tuple)
 	if len(parts) < 5 {

@@ -97,7 +97,7 @@ func (r *reader) addExtras(o *nested.Object, state any) error {
 	return unpickle.ErrInert
 }
 
-// parts takes a manager that is called with (blocks, axes), or has them in its state, as all had before pandas 1.3.
+// parts returns a block manager's axes and blocks. They are its arguments or, before pandas 1.3, in its state.
 func (r *reader) parts(manager *nested.Object) (axes []any, blocks []block) {
 	var given []any
 	state, _ := manager.State.(nested.Tuple)

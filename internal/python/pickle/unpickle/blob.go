@@ -22,7 +22,7 @@ const (
 var errNotUTF8 = fault.Damaged("a string is not UTF-8")
 
 // blob is a large string or bytes that stay in the file, because they are most
-// likely the data of an array, which can then be as lazy as any other.
+// likely the data of an array, which can then be read lazily.
 type blob struct {
 	file         *storage.File
 	offset, size int64
@@ -114,7 +114,7 @@ func (l *Loader) countCopy(n int64) error {
 	return l.scope.Reserve(n)
 }
 
-// Raw returns bytes, or a Python 2 string, as a storage that is the caller's own.
+// Raw returns bytes, or a Python 2 string, as a new storage.
 func (l *Loader) Raw(v any) (*storage.Storage, error) {
 	var data []byte
 	switch v := v.(type) {

@@ -10,7 +10,7 @@ import (
 )
 
 // Placeholder is a value that is usually an argument of something else, such as a
-// storage. If it ends up in the tree, Finalize says what it is there.
+// storage. If it ends up in the tree, the result of Finalize replaces it.
 type Placeholder interface {
 	// Finalize returns the same value each time, which holds no placeholder.
 	Finalize() (any, error)
@@ -64,7 +64,7 @@ type finalizer struct {
 	err    error
 }
 
-// visit returns what takes v's place, and whether that is something else.
+// visit returns the final value for v, and whether that differs from v.
 func (s *finalizer) visit(v any) (final any, changed bool) {
 	if o, ok := v.(*nested.Object); ok {
 		final, changed = s.loader.replaced[o]

@@ -41,7 +41,7 @@ func (in *Input) Read(b []byte) (int, error) {
 	return n, in.err
 }
 
-// Storage returns the next n bytes. Those of a file stay there, unread.
+// Storage returns the next n bytes. If the input is a file, they are not read yet.
 func (in *Input) Storage(n int64) (*storage.Storage, error) {
 	if in.file == nil {
 		data := in.fromStream(n)
