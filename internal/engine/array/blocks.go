@@ -215,23 +215,23 @@ func (a *Array) quantizeBlocks(t dtype.Type) (*Array, error) {
 		return nil, err
 	}
 	elements, bytes := t.Block()
+	quantize := func(dst []byte, values []float32, first int64) error {
+		if bad := ggml.Quantize(t, dst, values); bad >= 0 {
+			return floats.wrapErr(misfitAt(a.shape, first+int64(bad), &misfit{value: fmt.Sprint(values[bad]), to: t}))
+		}
+		return nil
+	}
 	start := func(_ *scope.Scope, open opener) (filler, error) {
 		in := open(floats, dtype.Native)
-		tile := in.bufferSize()
+		each := in.bufferSize() / floatSize / elements * bytes
 		return func(dst []byte, from int64) error {
-			room := spares.Get().(*buffer)
-			defer spares.Put(room)
 			first := from * int64(elements)
-			for part := range slices.Chunk(dst, tile/floatSize/elements*bytes) {
-				src := room.take(len(part) / bytes * elements * floatSize)
-				if err := in.fill(src, first); err != nil {
+			for part := range slices.Chunk(dst, each) {
+				count := int64(len(part) / bytes * elements)
+				if err := in.with(first, count, func(src []byte) error { return quantize(part, mem.As[float32](src), first) }); err != nil {
 					return err
 				}
-				values := mem.As[float32](src)
-				if bad := ggml.Quantize(t, part, values); bad >= 0 {
-					return floats.wrapErr(misfitAt(a.shape, first+int64(bad), &misfit{value: fmt.Sprint(values[bad]), to: t}))
-				}
-				first += int64(len(values))
+				first += count
 			}
 			return nil
 		}, nil

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // Concat joins arrays along an axis that they have.
@@ -24,14 +23,9 @@ func Concat(axis int, arrays []*Array) (*Array, error) {
 		pieces[i].Start[axis] = shape[axis]
 		shape[axis] += a.shape[axis]
 	}
-	sc := scope.Default // the options of the first piece that has a file
-	for _, a := range arrays {
-		if err := a.Err(); err != nil {
-			return Unreadable(a.dtype, shape, err)
-		}
-		if sc == scope.Default {
-			sc = a.store.Scope()
-		}
+	sc, err := scopeOf(arrays)
+	if err != nil {
+		return Unreadable(arrays[0].dtype, shape, err)
 	}
 	joined, err := Join(arrays[0].dtype, shape, pieces, sc)
 	if err != nil {

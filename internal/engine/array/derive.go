@@ -40,14 +40,10 @@ type derived struct {
 // derive returns the array that d computes. The caller has checked the shape.
 func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
 	a := rowMajor(t, order, shape)
-	sc := scope.Default // that of the first input that has a file
-	for _, input := range d.inputs {
-		if a.err = input.Err(); a.err != nil {
-			return a
-		}
-		if sc == scope.Default {
-			sc = input.store.Scope()
-		}
+	sc, err := scopeOf(d.inputs)
+	if err != nil {
+		a.err = err
+		return a
 	}
 	d.size = cmp.Or(d.size, t.Size())
 	d.traits = traitsOf(d.inputs)
@@ -225,6 +221,28 @@ func Unpack(packed *Array, bits int, t dtype.Type, shape []int) (*Array, error) 
 		}, nil
 	}
 	return derive(t, dtype.Native, shape, &derived{inputs: []*Array{packed}, start: start}), nil
+}
+
+// WrapRows is Wrap for native elements that lie in rows of one length, as those
+// of a [][]float32 do. The rows must fill the shape.
+func WrapRows(rows [][]byte, t dtype.Type, shape []int) (*Array, error) {
+	switch {
+	case len(rows) == 0 || len(rows[0]) == 0:
+		return Wrap(nil, t, dtype.Native, shape)
+	case len(rows) == 1:
+		return Wrap(rows[0], t, dtype.Native, shape)
+	}
+	each := int64(len(rows[0]))
+	fill := func(dst []byte, from int64) error {
+		for len(dst) > 0 {
+			n := copy(dst, rows[from/each][from%each:])
+			dst = dst[n:]
+			from += int64(n)
+		}
+		return nil
+	}
+	start := func(*scope.Scope, opener) (filler, error) { return fill, nil }
+	return derive(t, dtype.Native, shape, &derived{size: 1, start: start}), nil
 }
 
 // Elements returns a's elements in new memory, converted to t, which is T's dtype.

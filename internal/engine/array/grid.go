@@ -69,7 +69,7 @@ func OfChunks(g Grid, sc *scope.Scope) (*Array, error) {
 		copy(value, g.Fill)
 		return storage.InMemory(value, sc)
 	})
-	return Tiled(g.Chunk.DType, g.Shape, c, sc)
+	return tiled(g.Chunk.DType, g.Shape, c, sc)
 }
 
 func (c *chunkGrid) Traits() storage.Traits {

@@ -19,9 +19,9 @@ type Piece struct {
 	Array *Array // has the joined array's dtype and rank, and may reach past its edge
 }
 
-// Pieces are the boxes that a joined array is made of: other tensors, or the
+// pieceSet is the boxes that a joined array is made of: other tensors, or the
 // chunks of a file. Each element is in exactly one of them.
-type Pieces interface {
+type pieceSet interface {
 	// Each visits the pieces that hold an element from index from up to, but not
 	// including, to. It may visit others too, and is called concurrently.
 	Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error
@@ -34,16 +34,16 @@ type Pieces interface {
 // joined is the backing of an array whose elements lie in pieces. Its bytes are
 // those elements in row-major order. Most reads of it are split into reads of the pieces.
 type joined struct {
-	Pieces
+	pieceSet
 	dtype   dtype.Type
 	order   dtype.Order
 	shape   []int
 	strides []int64 // row-major, in elements
 }
 
-// Tiled returns the array that pieces make. A read of it, or of a slice, reads
+// tiled returns the array that pieces make. A read of it, or of a slice, reads
 // only the pieces that it touches, each straight into the result.
-func Tiled(t dtype.Type, shape []int, pieces Pieces, sc *scope.Scope) (*Array, error) {
+func tiled(t dtype.Type, shape []int, pieces pieceSet, sc *scope.Scope) (*Array, error) {
 	if _, err := Count(t, shape); err != nil {
 		return nil, err
 	}
@@ -56,8 +56,8 @@ func Tiled(t dtype.Type, shape []int, pieces Pieces, sc *scope.Scope) (*Array, e
 	return newJoined(pieces, t, dtype.Native, shape).array(sc), nil
 }
 
-func newJoined(pieces Pieces, t dtype.Type, order dtype.Order, shape []int) *joined {
-	return &joined{Pieces: pieces, dtype: t, order: order, shape: shape, strides: packedStrides(shape, 1, false)}
+func newJoined(pieces pieceSet, t dtype.Type, order dtype.Order, shape []int) *joined {
+	return &joined{pieceSet: pieces, dtype: t, order: order, shape: shape, strides: packedStrides(shape, 1, false)}
 }
 
 func (j *joined) array(sc *scope.Scope) *Array {
@@ -81,7 +81,7 @@ func (j *joined) Open(r storage.Request) (storage.Pass, error) {
 	return &derivedPass{size: int64(j.dtype.Size()), fill: in.fill, inputs: []*source{in}}, nil
 }
 
-// Join is Tiled for a list of pieces, which it checks and keeps. It gives them their IDs.
+// Join returns the array that a list of pieces makes. It checks the list, keeps it, and sets the IDs.
 func Join(t dtype.Type, shape []int, pieces []Piece, sc *scope.Scope) (*Array, error) {
 	if err := checkPieces(t, shape, pieces); err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func Join(t dtype.Type, shape []int, pieces []Piece, sc *scope.Scope) (*Array, e
 	if t.IsBlock() {
 		return joinBlocks(t, shape, pieces, sc)
 	}
-	return Tiled(t, shape, newPieceList(pieces), sc)
+	return tiled(t, shape, newPieceList(pieces), sc)
 }
 
 // repacked returns a's elements as a row-major, little-endian array with no steps.
@@ -113,7 +113,7 @@ func checkPieces(t dtype.Type, shape []int, pieces []Piece) error {
 			return err
 		}
 	}
-	if !tile(pieces, shape) {
+	if !coverExactly(pieces, shape) {
 		return fault.Shape("the pieces of a tensor of shape %v overlap or leave a gap", shape)
 	}
 	return nil
@@ -137,10 +137,11 @@ func (p Piece) check(t dtype.Type, shape []int) error {
 	return nil
 }
 
-// tile reports whether each element of shape is in exactly one piece. In place
-// of comparing every two pieces, it stretches the axes at random: only an exact
-// tiling still has the volume of the whole, but for a chance of about 2^-55.
-func tile(pieces []Piece, shape []int) bool {
+// coverExactly reports whether each element of shape is in exactly one piece.
+// Comparing all pairs of pieces would be quadratic. So it hashes each index to a
+// random position and compares volumes: with an overlap or a gap, the pieces'
+// volumes add up to the whole's only by a chance of about 2^-55.
+func coverExactly(pieces []Piece, shape []int) bool {
 	const prime = 1<<61 - 1
 	seed := maphash.MakeSeed()
 	position := func(axis, index int) uint64 { return maphash.Comparable(seed, [2]int{axis, index}) % prime }
@@ -162,24 +163,24 @@ func tile(pieces []Piece, shape []int) bool {
 // pieceList is sorted along the first axis that is split, so that a search can skip most of it.
 type pieceList struct {
 	pieces  []Piece
-	axis    int // -1 if none is split
-	longest int // of the pieces, along that axis
+	arrays  []*Array // of the pieces, in the order that they were given
+	axis    int      // -1 if none is split
+	longest int      // of the pieces, along that axis
 	traits  storage.Traits
 }
 
 func newPieceList(pieces []Piece) *pieceList {
-	l := &pieceList{pieces: pieces, axis: -1}
-	arrays := make([]*Array, len(pieces))
+	l := &pieceList{pieces: pieces, arrays: make([]*Array, len(pieces)), axis: -1}
 	for i, p := range pieces {
 		pieces[i].ID = int64(i)
-		arrays[i] = p.Array
+		l.arrays[i] = p.Array
 		k := slices.IndexFunc(p.Start, func(index int) bool { return index > 0 })
 		if k >= 0 && (l.axis < 0 || k < l.axis) {
 			l.axis = k
 		}
 	}
-	l.traits = traitsOf(arrays)
-	l.traits.Stored = Stored(arrays...)
+	l.traits = traitsOf(l.arrays)
+	l.traits.Stored = Stored(l.arrays...)
 	if l.axis >= 0 {
 		slices.SortStableFunc(pieces, func(a, b Piece) int { return cmp.Compare(a.Start[l.axis], b.Start[l.axis]) })
 		for _, p := range pieces {

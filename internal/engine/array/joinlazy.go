@@ -30,7 +30,7 @@ func JoinLazily(t dtype.Type, shape []int, pieces []LazyPiece, sc *scope.Scope) 
 	}
 	list := newPieceList(boxes)
 	list.traits = traits
-	return Tiled(t, shape, lazyPieces{list, pieces}, sc)
+	return tiled(t, shape, lazyPieces{list, pieces}, sc)
 }
 
 type lazyPieces struct {

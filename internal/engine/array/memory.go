@@ -2,7 +2,6 @@ package array
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -117,20 +116,4 @@ func (a *Array) Direct() ([]byte, error) {
 	}
 	from, to := a.Span()
 	return all[from:to:to], nil
-}
-
-// Overlaps reports whether a read of a could look at the memory of b.
-func (a *Array) Overlaps(b []byte) bool {
-	if a.store == nil {
-		return false
-	}
-	switch backing := a.store.Backing().(type) {
-	case *derived:
-		return slices.ContainsFunc(backing.inputs, func(input *Array) bool { return input.Overlaps(b) })
-	case *joined:
-		list, ok := backing.Pieces.(*pieceList)
-		return ok && slices.ContainsFunc(list.pieces, func(p Piece) bool { return p.Array.Overlaps(b) })
-	}
-	from, to := a.Span()
-	return a.store.IsMemory() && mem.Overlap(a.store.Memory()[from:to], b)
 }

@@ -3,7 +3,9 @@ package array
 import (
 	"math"
 	"slices"
+	"sync"
 
+	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
@@ -80,7 +82,7 @@ type group struct {
 	jobs    []job
 	work    int64
 	extent  storage.Extent // is fetched before the jobs run, unless it is empty
-	inPlace bool           // one request goes straight into the result
+	inPlace bool           // it is one tile, which is fetched straight into the result
 }
 
 // plan is the groups that some reads come to.
@@ -93,12 +95,25 @@ type plan struct {
 	wanted  map[*storage.Storage]int64 // bytes, by reads that take only a part
 	covered []*storage.Storage         // those with a checksum that such reads cover together
 
-	jobs                           int
-	result, largest, scratch, held int64 // the last three are maxima: of a fetch, a tile and a reader
+	jobs                   int
+	result                 int64 // bytes, of all reads together
+	largest, scratch, held int64 // the most memory that one fetch, one tile and one reader need
+
+	oneJob   [1]job // so that a single small read allocates no slices
+	oneGroup [1]group
+}
+
+// plans are reused, since a program may make millions of small reads, one call each.
+var plans = sync.Pool{New: func() any { return new(plan) }}
+
+func (p *plan) release() {
+	*p = plan{}
+	plans.Put(p)
 }
 
 func (s *scheduler) plan(reads []Read) *plan {
-	p := &plan{scheduler: s}
+	p := plans.Get().(*plan)
+	p.scheduler = s
 	for _, r := range reads {
 		p.result += r.Array.Size()
 		if a := r.Array; r.reader == nil && !a.whole && !a.store.IsMemory() && !a.store.IsComputed() && !a.Covers() {
@@ -106,7 +121,8 @@ func (s *scheduler) plan(reads []Read) *plan {
 		}
 	}
 	p.medium = s.mediumOf(reads, p.result)
-	jobs := make([]job, 0, len(reads))
+	p.groups = p.oneGroup[:0]
+	jobs := slices.Grow(p.oneJob[:0], len(reads))
 	for i := range reads {
 		jobs = p.cut(jobs, &reads[i])
 	}
@@ -178,8 +194,9 @@ func (p *plan) merge(jobs []job) {
 	}
 	for i := range p.groups {
 		g := &p.groups[i]
-		if g.inPlace = g.needsNoBuffer(); g.inPlace {
+		if g.needsNoBuffer(p.order) {
 			g.extent = g.extent.Start()
+			g.inPlace = g.jobs[0].task != nil
 		}
 		p.largest = max(p.largest, g.extent.Size())
 	}
@@ -204,15 +221,20 @@ func (p *plan) extend(g *group, j *job) bool {
 	return true
 }
 
-// needsNoBuffer reports whether g is one tile that can be fetched straight into the result.
-func (g *group) needsNoBuffer() bool {
-	t := g.jobs[0].task
-	if len(g.jobs) > 1 || t == nil || g.extent.Size() == 0 {
+// needsNoBuffer reports whether g is one job that can be fetched straight into the result.
+func (g *group) needsNoBuffer(order dtype.Order) bool {
+	a, t := g.jobs[0].read.Array, g.jobs[0].task
+	s := a.store
+	if len(g.jobs) > 1 || g.extent.Size() == 0 || s.IsComputed() || s.Access() == storage.Sequential {
 		return false
 	}
-	s := t.reader.array.store
-	headerCostsTrip := s.Extent(0, s.Size()).Size() != s.Size() && !g.extent.BypassesCache()
-	return t.inPlace() && !s.IsComputed() && !headerCostsTrip && s.Access() == storage.Bulk
+	if s.Extent(0, s.Size()).Size() != s.Size() && !g.extent.BypassesCache() {
+		return false // the member's header would cost a second request
+	}
+	if t == nil {
+		return a.whole && a.storedAs(order)
+	}
+	return t.inPlace()
 }
 
 // waits reports whether g's job spends its time on requests of its own, and so takes no core.

@@ -35,7 +35,7 @@ func ReadAll(reads []Read, order dtype.Order) error {
 	if len(reads) == 0 {
 		return nil
 	}
-	sc, total, computed := scope.Default, int64(0), false
+	sc, total := scope.Default, int64(0)
 	for _, r := range reads {
 		if err := r.Array.Err(); err != nil {
 			return fault.AtKey(err, r.Key)
@@ -44,14 +44,18 @@ func ReadAll(reads []Read, order dtype.Order) error {
 			return fault.AtKey(fault.Shape("the shape %v does not fill %d bytes", r.Array.shape, len(r.Dst)), r.Key)
 		}
 		total += int64(len(r.Dst))
-		computed = computed || r.Array.store.IsComputed() || r.Array.dtype.IsBlock()
 		if sc == scope.Default {
 			sc = r.Array.store.Scope()
 		}
 	}
 	s := newScheduler(sc, reads[len(reads)-1].Array.call, order, total)
 	s.meter = sc.NewMeter(total)
-	if !computed {
+	return s.splitAndRun(reads)
+}
+
+// splitAndRun does reads of any arrays.
+func (s *scheduler) splitAndRun(reads []Read) error {
+	if !slices.ContainsFunc(reads, func(r Read) bool { return r.Array.store.IsComputed() || r.Array.dtype.IsBlock() }) {
 		return s.run(reads)
 	}
 	b := batch{scheduler: s, asked: len(reads)}
@@ -184,7 +188,10 @@ func (b *batch) roundOf(r Read) int {
 
 // flush runs the reads that have been added.
 func (b *batch) flush() error {
-	rounds := append(b.rounds, nil) // so that there is a first round
+	rounds := b.rounds
+	if len(rounds) == 0 {
+		rounds = append(rounds, nil) // the previous batch must still be awaited
+	}
 	b.rounds, b.latest, b.parts = nil, nil, 0
 	for i, reads := range rounds {
 		err := b.run(reads)

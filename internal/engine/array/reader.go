@@ -97,7 +97,6 @@ func (r *reader) begin() error {
 			}
 		}
 		r.pass, r.err = r.store.Backing().Open(r.request)
-		r.memory = r.store.Memory()
 		if holder, ok := r.pass.(storage.Holder); ok {
 			r.memory = holder.Bytes()
 		}

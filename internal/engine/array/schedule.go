@@ -52,16 +52,22 @@ func (s *scheduler) run(reads []Read) error {
 		return nil
 	}
 	p := s.plan(reads)
-	do := parallel.DoInRuns // which keeps the system's read-ahead working
-	stopPrefault := func() {}
-	defer func() { stopPrefault() }()
+	defer p.release()
 	if p.inFlight > 0 {
-		do = parallel.Do
 		p.slots = s.slots
 		if p.slots == nil {
 			p.slots = make(chan struct{}, s.cores)
 		}
 	}
+	if len(p.groups) == 1 && len(p.covered) == 0 {
+		return p.runGroup(&p.groups[0])
+	}
+	do := parallel.Do
+	if p.inFlight == 0 {
+		do = parallel.DoInRuns // which keeps the system's read-ahead working
+	}
+	stopPrefault := func() {}
+	defer func() { stopPrefault() }()
 	if p.bypassesCache {
 		p.readHeaders()
 	}

@@ -39,13 +39,15 @@ type Queue struct {
 }
 
 type slab struct {
-	scheduler *scheduler
-	buffer    *mem.Buffer
-	pieces    [][]byte      // one for each array
-	source    *source       // set if the slab is part of an array
-	more      bool          // that array goes on in the next slab
-	result    func() error  // reads the slab, once
-	ended     chan struct{} // nil unless a goroutine reads it ahead
+	batch
+	buffer *mem.Buffer
+	pieces [][]byte // one for each array
+	source *source  // set if the slab is part of an array
+	more   bool     // that array goes on in the next slab
+
+	ended    chan struct{} // nil unless a goroutine reads it ahead
+	err      error
+	panicked any
 }
 
 // Expect says which arrays Stream will be given next, in their order. Close must follow.
@@ -109,7 +111,9 @@ func (q *Queue) start(order dtype.Order, maxArrays int) {
 func (q *Queue) Close() {
 	if q.cancel != nil {
 		q.cancel()
-		for _, s := range q.slabs {
+	}
+	for _, s := range q.slabs {
+		if s.ended != nil {
 			<-s.ended
 		}
 	}
@@ -150,6 +154,9 @@ func (q *Queue) Stream(a *Array, order dtype.Order, emit func(piece []byte) erro
 		return nil
 	}
 	if len(q.arrays) == 0 || q.arrays[0] != a || q.scheduler.order.Big != order.Big || order.Fields != nil {
+		if q.Save == nil && a.Size() <= maxSmall { // a queue would cost more than the read
+			return streamSmall(read, a.call, order, give)
+		}
 		q = &Queue{Save: q.Save, arrays: []*Array{a}}
 		q.start(order, 1)
 		defer q.Close() // in case emit panics
@@ -159,6 +166,16 @@ func (q *Queue) Stream(a *Array, order dtype.Order, emit func(piece []byte) erro
 		q.Close()
 	}
 	return err
+}
+
+func streamSmall(a *Array, call *scope.Scope, order dtype.Order, emit func(piece []byte) error) error {
+	room := spares.Get().(*buffer)
+	defer spares.Put(room)
+	piece := room.take(int(a.Size()))
+	if err := newScheduler(a.store.Scope(), call, order, 0).splitAndRun([]Read{{Array: a, Dst: piece}}); err != nil {
+		return err
+	}
+	return emit(piece)
 }
 
 // next streams the first expected array.
@@ -229,61 +246,71 @@ func (q *Queue) nextScheduler() *scheduler {
 	return &s
 }
 
-// planSlab plans the next slab, and starts it if slabs are read ahead.
+// planSlab plans the next slab and reads it, on another goroutine if slabs are read ahead.
 func (q *Queue) planSlab() {
-	b := &batch{scheduler: q.nextScheduler()}
-	s := &slab{scheduler: b.scheduler}
+	s := &slab{batch: batch{scheduler: q.nextScheduler()}}
 	if q.cancel != nil {
-		b.after = func() error { return nil }
+		s.after = func() error { return nil }
 		if len(q.slabs) > 0 {
-			b.after = q.slabs[len(q.slabs)-1].wait
+			s.after = q.slabs[len(q.slabs)-1].wait
 		}
 	}
-	add := q.addSmall
-	if q.arrays[q.planned].Size() > slabSize {
-		add = q.addPart
-	}
-	err := add(s, b)
-	s.result = sync.OnceValue(b.flush)
-	if err != nil {
-		s.result = func() error { return err }
-		q.maxSlabs = 0
-	}
 	q.slabs = append(q.slabs, s)
-	if q.cancel != nil {
+	if q.arrays[q.planned].Size() > slabSize {
+		s.err = q.addPart(s)
+	} else {
+		s.err = q.addSmall(s)
+	}
+	switch {
+	case s.err != nil:
+		q.maxSlabs = 0
+	case q.cancel == nil:
+		s.err = s.flush()
+	default:
 		s.ended = make(chan struct{})
 		go func() {
 			defer close(s.ended)
-			defer func() { _ = recover() }() // wait raises it again
-			_ = s.result()
+			defer func() { s.panicked = recover() }()
+			s.err = s.flush()
+			s.after = nil // or each slab would keep all the earlier ones alive
 		}()
 	}
 }
 
+// wait returns the outcome of the slab's read, or panics as the read did.
 func (s *slab) wait() error {
 	if s.ended != nil {
 		<-s.ended
 	}
-	return s.result()
+	if s.panicked != nil {
+		panic(s.panicked)
+	}
+	return s.err
 }
 
 // addSmall fills s with as many whole arrays as fit.
-func (q *Queue) addSmall(s *slab, b *batch) error {
+func (q *Queue) addSmall(s *slab) error {
 	const align, maxArrays = 16, 1 << 15
-	arrays, size := q.arrays[q.planned:], int64(0)
-	for b.asked < min(len(arrays), q.maxArrays, maxArrays) && size+arrays[b.asked].Size() <= slabSize {
-		size += ceilDiv(arrays[b.asked].Size(), align) * align
-		b.asked++
+	most := int64(slabSize)
+	if q.cancel == nil {
+		most /= 2 // local bytes should still be in the processor's cache when they are written
 	}
-	q.planned += b.asked
+	arrays := q.arrays[q.planned:]
+	arrays = arrays[:min(len(arrays), q.maxArrays, maxArrays)]
+	size := int64(0)
+	for ; s.asked < len(arrays) && (s.asked == 0 || size+arrays[s.asked].Size() <= most); s.asked++ {
+		size += ceilDiv(arrays[s.asked].Size(), align) * align
+	}
+	q.planned += s.asked
 	s.buffer = mem.TakeBuffer(int(size))
-	s.pieces = make([][]byte, b.asked)
+	s.pieces = make([][]byte, s.asked)
+	s.rounds = [][]Read{make([]Read, 0, s.asked)}
 	room := s.buffer.Bytes
-	for i, a := range arrays[:b.asked] {
+	for i, a := range arrays[:s.asked] {
 		s.pieces[i] = room[:a.Size()]
 		room = room[ceilDiv(a.Size(), align)*align:]
 		read, _ := a.asRead() // forStream has checked it
-		if err := b.add(Read{Array: read, Dst: s.pieces[i]}); err != nil {
+		if err := s.add(Read{Array: read, Dst: s.pieces[i]}); err != nil {
 			return err
 		}
 	}
@@ -292,10 +319,10 @@ func (q *Queue) addSmall(s *slab, b *batch) error {
 
 // addPart fills s with the next elements of a large array. It takes whole rows,
 // since part of a row of a transposed array costs as many reads as many whole rows do.
-func (q *Queue) addPart(s *slab, b *batch) error {
+func (q *Queue) addPart(s *slab) error {
 	if q.open == nil {
 		read, _ := q.arrays[q.planned].asRead() // forStream has checked it
-		q.open, q.from = b.open(read, allInOrder), 0
+		q.open, q.from = s.open(read, allInOrder), 0
 	}
 	src, from := q.open, q.from
 	count := max(1, int64(slabSize/src.pipe.out))
@@ -311,5 +338,5 @@ func (q *Queue) addPart(s *slab, b *batch) error {
 		q.open = nil
 		q.planned++
 	}
-	return src.addTo(b, span{s.pieces[0], from})
+	return src.addTo(&s.batch, span{s.pieces[0], from})
 }

@@ -7,18 +7,13 @@ import (
 	"unsafe"
 )
 
-// Make is make([]T, n) for a T with no pointers. A large slice is backed by
-// huge pages where the system has them, since page faults are most of the
+// Alloc returns n zero bytes, aligned for any element. A large slice is backed
+// by huge pages where the system has them, since page faults are most of the
 // cost of reading into new memory.
-func Make[T any](n int) []T {
-	s := make([]T, n)
-	Advise(Bytes(s))
-	return s
-}
-
-// Alloc returns n zero bytes, aligned for any element, as Make would.
 func Alloc(n int) []byte {
-	return Bytes(Make[uint64](n/8 + min(n%8, 1)))[:n:n]
+	b := Bytes(make([]uint64, n/8+min(n%8, 1)))[:n:n]
+	Advise(b)
+	return b
 }
 
 // Unzeroed is Alloc without the clearing. The caller must overwrite every byte

@@ -42,27 +42,20 @@ type Pass interface {
 // Holder is a Pass that has all of its bytes in memory until Release, and verifies nothing more.
 type Holder interface{ Bytes() []byte }
 
-// Stateless is embedded in a Pass that verifies nothing and holds no buffers.
-type Stateless struct{}
-
-// Finish does nothing.
-func (Stateless) Finish() error { return nil }
-
-// Release does nothing.
-func (Stateless) Release() {}
-
+// memory is a backing, and its own pass.
 type memory []byte
 
 func (m memory) Traits() Traits { return Traits{Access: Scattered, Stored: int64(len(m))} }
 
-func (m memory) Open(Request) (Pass, error) { return memoryPass{bytes: m}, nil }
+func (m memory) Open(Request) (Pass, error) { return m, nil }
 
-type memoryPass struct {
-	Stateless
-	bytes []byte
-}
+func (m memory) Bytes() []byte { return m }
 
-func (p memoryPass) Fill(b []byte, offset int64) error {
-	copy(b, p.bytes[offset:])
+func (m memory) Fill(b []byte, offset int64) error {
+	copy(b, m[offset:])
 	return nil
 }
+
+func (memory) Finish() error { return nil }
+
+func (memory) Release() {}

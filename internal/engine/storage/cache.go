@@ -24,8 +24,8 @@ type chunkCache struct {
 
 // chunkBytes is the output of a decoder.
 type chunkBytes struct {
-	bytes  []byte
-	buffer *mem.Buffer // behind bytes
+	memory
+	buffer *mem.Buffer // holds the memory
 }
 
 // decoded is a chunk, and a pass over it. Its buffer is reused once neither the cache nor a read has it.
@@ -139,15 +139,6 @@ func (d *decoded) drop() {
 	}
 }
 
-func (d *decoded) Bytes() []byte { return d.bytes }
-
-func (d *decoded) Fill(b []byte, offset int64) error {
-	copy(b, d.bytes[offset:])
-	return nil
-}
-
-func (d *decoded) Finish() error { return nil }
-
 func (d *decoded) Release() {
 	chunks.mu.Lock()
 	defer chunks.mu.Unlock()
@@ -184,9 +175,9 @@ func (z inflated) Open(r Request) (Pass, error) {
 	}
 	pass, err := openDecoded(r, z, z.of.scope.Origin, size, func(out *chunkBytes) error {
 		out.buffer = mem.TakeBuffer(int(size))
-		out.bytes = out.buffer.Bytes
+		out.memory = out.buffer.Bytes
 		r.Whole = size == z.of.size
-		return z.of.read(out.bytes, z.from, r)
+		return z.of.read(out.memory, z.from, r)
 	})
 	if err == nil {
 		z.of.NoteRead(r.Scope) // also if it came from the cache

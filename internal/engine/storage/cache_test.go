@@ -22,7 +22,7 @@ func readChunk(sc *scope.Scope, key byte, size int64) (pass Pass, decoded bool) 
 	return check.Must(openDecoded(Request{Scope: sc, Cache: true}, key, sc.Origin, size, func(out *chunkBytes) error {
 		decoded = true
 		out.buffer = mem.TakeBuffer(1)
-		out.bytes = append(out.buffer.Bytes[:0], key)
+		out.memory = append(out.buffer.Bytes[:0], key)
 		return nil
 	})), decoded
 }

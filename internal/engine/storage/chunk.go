@@ -78,20 +78,20 @@ func (c *filteredChunk) decode(d *chunkBytes, r Request) error {
 		return err
 	}
 	d.buffer = mem.TakeBuffer(int(first))
-	d.bytes = d.buffer.Bytes[:c.Stored]
-	if err := c.file.FillFor(r, d.bytes, c.Offset); err != nil {
+	d.memory = d.buffer.Bytes[:c.Stored]
+	if err := c.file.FillFor(r, d.memory, c.Offset); err != nil {
 		return err
 	}
 	for _, filter := range c.Filters {
-		if err := r.Scope.CheckAlloc(int64(len(d.bytes))); err != nil {
+		if err := r.Scope.CheckAlloc(int64(len(d.memory))); err != nil {
 			return err
 		}
 		if err := d.apply(filter, int(room), r); err != nil {
 			return err
 		}
 	}
-	if int64(len(d.bytes)) != c.Size {
-		return fault.Damaged("a chunk has %d bytes, not %d", len(d.bytes), c.Size)
+	if int64(len(d.memory)) != c.Size {
+		return fault.Damaged("a chunk has %d bytes, not %d", len(d.memory), c.Size)
 	}
 	return nil
 }
@@ -100,11 +100,11 @@ func (c *filteredChunk) decode(d *chunkBytes, r Request) error {
 func (d *chunkBytes) apply(filter Filter, room int, r Request) (err error) {
 	other := mem.TakeBuffer(room)
 	if _, ok := filter.(Inflate); ok { // a large chunk takes long enough to heed the context
-		d.bytes, err = inflateAll(other.Bytes, d.bytes, r.Scope)
+		d.memory, err = inflateAll(other.Bytes, d.memory, r.Scope)
 	} else {
-		d.bytes, err = filter.Decode(other.Bytes, d.bytes)
+		d.memory, err = filter.Decode(other.Bytes, d.memory)
 	}
-	if mem.Overlap(d.bytes, other.Bytes) {
+	if mem.Overlap(d.memory, other.Bytes) {
 		d.buffer, other = other, d.buffer
 	}
 	other.Release()

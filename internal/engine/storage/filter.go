@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/tensorio/tensorio/internal/compress/checksum"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/simd"
@@ -49,10 +48,7 @@ func inflateAll(dst, src []byte, sc *scope.Scope) ([]byte, error) {
 		if err := sc.Canceled(); err != nil {
 			return nil, err
 		}
-		var n int
-		n, err = z.flate.Read(dst[z.offset:])
-		z.sum = checksum.Adler(z.sum, dst[z.offset:][:n])
-		z.offset += int64(n)
+		_, err = z.read(dst[z.offset:])
 	}
 	m.Size = z.offset
 	return dst[:m.Size], z.finish()

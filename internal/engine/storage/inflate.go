@@ -10,8 +10,6 @@ import (
 	"io"
 	"sync"
 
-	"github.com/klauspost/compress/flate"
-
 	"github.com/tensorio/tensorio/internal/compress/checksum"
 	"github.com/tensorio/tensorio/internal/compress/inflate"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -40,7 +38,7 @@ func newInflater(stored *io.SectionReader, m *Member, sc *scope.Scope) (*inflate
 		z.sum = 1
 		var header [2]byte
 		if _, err := io.ReadFull(stored, header[:]); err != nil {
-			return nil, InflateError(err)
+			return nil, inflateError(err)
 		}
 		const deflate, dictionary = 8, 0x20
 		if header[0]&0x0f != deflate || header[1]&dictionary != 0 || binary.BigEndian.Uint16(header[:])%31 != 0 {
@@ -69,24 +67,30 @@ func (z *inflater) fill(b []byte, offset int64) error {
 	return z.next(b)
 }
 
+// next fills b with the next bytes.
 func (z *inflater) next(b []byte) error {
 	for len(b) > 0 {
 		if err := z.scope.Canceled(); err != nil {
 			return err
 		}
-		n, err := z.flate.Read(b)
-		if z.member.Method == Zlib {
-			z.sum = checksum.Adler(z.sum, b[:n])
-		} else {
-			z.sum = crc32.Update(z.sum, crc32.IEEETable, b[:n])
-		}
-		z.offset += int64(n)
-		b = b[n:]
-		if err != nil && len(b) > 0 {
-			return InflateError(err)
+		n, err := z.read(b)
+		if b = b[n:]; err != nil && len(b) > 0 {
+			return inflateError(err)
 		}
 	}
 	return nil
+}
+
+// read inflates some bytes, and adds them to the checksum.
+func (z *inflater) read(b []byte) (int, error) {
+	n, err := z.flate.Read(b)
+	if z.member.Method == Zlib {
+		z.sum = checksum.Adler(z.sum, b[:n])
+	} else {
+		z.sum = crc32.Update(z.sum, crc32.IEEETable, b[:n])
+	}
+	z.offset += int64(n)
+	return n, err
 }
 
 // finish reads to the end of the member and checks its checksum.
@@ -101,7 +105,7 @@ func (z *inflater) finish() error {
 	case errors.Is(err, io.ErrUnexpectedEOF) && z.member.Method == Zlib && z.endsWithFlush():
 		return nil
 	case !errors.Is(err, io.EOF):
-		return InflateError(err)
+		return inflateError(err)
 	case z.member.HasCRC:
 		return compareChecksum("CRC-32", z.sum, z.member.CRC)
 	case z.member.Method != Zlib:
@@ -113,7 +117,7 @@ func (z *inflater) finish() error {
 	case bytes.HasPrefix(binary.BigEndian.AppendUint32(nil, z.sum), trailer):
 		return nil // some writers of MAT-files leave the checksum out
 	}
-	return InflateError(io.ErrUnexpectedEOF)
+	return inflateError(io.ErrUnexpectedEOF)
 }
 
 // checkPadding wants only zeros after the stream. Other bytes mean that a
@@ -142,11 +146,8 @@ func (z *inflater) endsWithFlush() bool {
 	return err == nil && tail == [4]byte{0, 0, 0xff, 0xff}
 }
 
-// InflateError gives a decompressor's error its kind.
-func InflateError(err error) error {
-	if corrupt, ok := errors.AsType[flate.CorruptInputError](err); ok {
-		err = inflate.CorruptError(corrupt)
-	}
+// inflateError gives a decompressor's error its kind.
+func inflateError(err error) error {
 	if _, corrupt := errors.AsType[inflate.CorruptError](err); corrupt {
 		return fault.Damaged("%w", err)
 	}

@@ -28,7 +28,7 @@ type Request struct {
 // NewRequest returns the request that all passes of one call start from. They share the
 // bound on requests in flight, and what WithFetched holds. The call makes result bytes.
 func NewRequest(sc *scope.Scope, callContext bool, result int64) Request {
-	r := Request{Scope: sc, CallContext: callContext, result: result, fetcher: &fetcher{inFlight: make(chan struct{}, sc.InFlight())}}
+	r := Request{Scope: sc, CallContext: callContext, result: result, fetcher: new(fetcher)}
 	if room := r.cacheRoom(); room < cacheSize {
 		chunks.trim(sc.Origin, room)
 	}
@@ -36,7 +36,8 @@ func NewRequest(sc *scope.Scope, callContext bool, result int64) Request {
 }
 
 type fetcher struct {
-	inFlight chan struct{}
+	once     sync.Once
+	inFlight chan struct{} // made at the first remote request
 	mu       sync.RWMutex
 	windows  []*window
 }
@@ -101,6 +102,7 @@ func (f *fetcher) remove(w *window) {
 // fetch reads from the file, within the bound on requests in flight. A nil fetcher has no bound.
 func (f *fetcher) fetch(sc *scope.Scope, file *File, b []byte, offset int64) error {
 	if f != nil && file.remote() {
+		f.once.Do(func() { f.inFlight = make(chan struct{}, sc.InFlight()) })
 		f.inFlight <- struct{}{}
 		defer func() { <-f.inFlight }()
 	}

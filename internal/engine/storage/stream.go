@@ -14,7 +14,6 @@ func FromStream(r io.Reader, size int64, sc *scope.Scope) *Storage {
 }
 
 type stream struct {
-	Stateless
 	r            io.Reader
 	offset, size int64
 }
@@ -34,3 +33,7 @@ func (s *stream) Fill(b []byte, offset int64) error {
 	}
 	return err
 }
+
+func (*stream) Finish() error { return nil }
+
+func (*stream) Release() {}

@@ -22,8 +22,8 @@ const (
 // MaxWindow is the largest read of a local file that stays in the processor's cache.
 const MaxWindow = 256 << 10
 
-// MaxInflation is the most that deflate can shrink data by.
-const MaxInflation = 1032
+// maxInflation is the most that deflate can shrink data by.
+const maxInflation = 1032
 
 // Member describes a stretch of a file.
 type Member struct {
@@ -57,7 +57,7 @@ func (f *File) Member(m Member) (*Storage, error) {
 	if m.Size < 0 || m.Method == Raw && m.Size != m.Stored {
 		return nil, s.WrapErr(fault.Damaged("%d bytes are declared, but %d are stored", m.Size, m.Stored))
 	}
-	if m.Size/MaxInflation > m.Stored {
+	if m.Size/maxInflation > m.Stored {
 		return nil, s.WrapErr(fault.Truncated("%d compressed bytes cannot hold the %d declared", m.Stored, m.Size))
 	}
 	if m.DataOffset == nil {
