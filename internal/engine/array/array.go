@@ -1,7 +1,7 @@
-// Package array is the inside of a tensor: a strided view of a storage, and
-// the one scheduler that turns any such view into row-major memory.
+// Package array implements tensors. An Array is a strided view of a storage,
+// and the scheduler reads any such view into row-major memory.
 //
-// A *tensor.Tensor is an *Array under another name; package bridge converts.
+// A *tensor.Tensor is an *Array under another name; a type conversion gives one from the other.
 package array
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// Array does not change once a caller can see it.
+// Array is a view of a storage. It is immutable once a caller can see it.
 type Array struct {
 	dtype dtype.Type
 	shape []int
@@ -26,20 +26,20 @@ type Array struct {
 	strides []int64
 	stored  dtype.Type
 	order   dtype.Order
-	whole   bool   // it is known to be all of store, in row-major order
-	steps   []step // lead from stored to dtype; a block dtype has none, see blocks.go
+	whole   bool   // the array is known to be all of store, in row-major order
+	steps   []step // convert the stored type to dtype; a block dtype has none (see blocks.go)
 
-	err     error // why there is no data
-	resolve func(call *scope.Scope) *Array
-	call    *scope.Scope // whose context governs reads; see Under
+	err     error                          // why there is no data
+	resolve func(call *scope.Scope) *Array // see Deferred
+	call    *scope.Scope                   // if set, reads use its context; see Under
 	sparse  *Sparse
 	quant   *Quantization
-	fields  *fieldIndex // of a record
+	fields  *fieldIndex // set if the elements are records
 	origin  any
-	tracker *Tracker // while its file is being decoded
+	tracker *Tracker // set while the array's file is being decoded
 }
 
-// Layout places an array in a storage.
+// Layout says where an array lies in a storage.
 type Layout struct {
 	DType   dtype.Type
 	Order   dtype.Order
@@ -49,7 +49,7 @@ type Layout struct {
 	Fortran bool    // with nil Strides, column-major
 }
 
-// Bytes returns the size of the smallest storage that l fits, from its offset on.
+// Bytes returns how many bytes l spans, counting from its offset.
 func (l Layout) Bytes() (int64, error) {
 	count, err := Count(l.DType, l.Shape)
 	if err == nil && l.DType.IsBlock() {
@@ -66,11 +66,10 @@ func (l Layout) Bytes() (int64, error) {
 	return end, nil
 }
 
-// Count returns the number of elements in shape, after checking that their
-// bytes can be counted.
+// Count returns the number of elements in shape. It fails if their size in bytes would overflow.
 func Count(t dtype.Type, shape []int) (int64, error) {
 	if t.IsBlock() {
-		t = dtype.Float32 // as which its elements are addressed
+		t = dtype.Float32 // blocks are addressed as float32 elements
 	}
 	count, bound := int64(1), int64(max(t.Size(), 1))
 	for _, dim := range shape {
@@ -103,7 +102,7 @@ func New(s *storage.Storage, l Layout) (*Array, error) {
 	if err := s.Scope().Limits.CheckRank(len(l.Shape)); err != nil {
 		return nil, err
 	}
-	if err := s.Scope().CheckAlloc(0); err != nil { // the arrays so far may have used it all; see Footprint
+	if err := s.Scope().CheckAlloc(0); err != nil { // earlier arrays may have used up the budget; see Footprint
 		return nil, err
 	}
 	count, err := Count(l.DType, l.Shape)
@@ -119,7 +118,7 @@ func New(s *storage.Storage, l Layout) (*Array, error) {
 		fields: newFieldIndex(l.DType),
 	}
 	if count == 0 {
-		a.offset, a.strides = 0, nil // they mean nothing, and may be anything
+		a.offset, a.strides = 0, nil // files give empty tensors arbitrary offsets and strides
 	}
 	if a.strides == nil {
 		a.strides = packedStrides(l.Shape, l.DType.Size(), l.Fortran)
@@ -129,7 +128,7 @@ func New(s *storage.Storage, l Layout) (*Array, error) {
 
 func (a *Array) checkStrides() error {
 	if len(a.strides) != len(a.shape) {
-		return fault.Damaged("the shape %v has %d strides", a.shape, len(a.strides))
+		return fault.Damaged("a tensor of shape %v has %d strides, not one for each axis", a.shape, len(a.strides))
 	}
 	negative := a.offset < 0
 	for i, dim := range a.shape {
@@ -158,7 +157,7 @@ func (a *Array) checkBounds() error {
 		return nil
 	}
 	if _, end := a.Span(); end > a.store.Size() {
-		return fault.Damaged("a tensor of shape %v reaches byte %d of a storage of %d bytes", a.shape, end, a.store.Size())
+		return fault.Damaged("a tensor of shape %v needs %d bytes, but its storage has only %d", a.shape, end, a.store.Size())
 	}
 	return nil
 }
@@ -211,7 +210,7 @@ var (
 	errZero = fault.Type("the tensor is nil, or was not made by tensor.New or a load")
 )
 
-// Meta returns one of PyTorch's meta tensors.
+// Meta returns a PyTorch meta tensor, which has a shape and a dtype but no data.
 func Meta(t dtype.Type, shape []int) (*Array, error) { return Unreadable(t, shape, errMeta) }
 
 // Unreadable returns an array that can be listed, but whose reads fail with why.
@@ -231,7 +230,7 @@ func (a *Array) Err() error {
 	return a.err
 }
 
-// Broken returns why a has not even a shape and a dtype, or nil.
+// Broken returns an error if a has no shape or dtype, as when it is nil or failed to open.
 func (a *Array) Broken() error {
 	if a.dtype == "" {
 		return a.Err()
@@ -254,7 +253,7 @@ func (a *Array) Count() int64 { return a.count }
 // Size returns the number of bytes that a read gives.
 func (a *Array) Size() int64 { return a.dtype.SizeOf(a.count) }
 
-// Storage returns what a views, or nil if it has no data.
+// Storage returns the storage that a views, or nil if it has no data.
 func (a *Array) Storage() *storage.Storage { return a.store }
 
 // Strides returns the strides in bytes, which must not be changed. An axis of length 1 has 0.
@@ -275,17 +274,17 @@ func (a *Array) Span() (from, to int64) {
 // AsStored reports whether a's elements are the stored ones, byte order aside.
 func (a *Array) AsStored() bool { return len(a.steps) == 0 && a.dtype == a.stored }
 
-// Steps returns how many changes lie between the stored elements and a's.
+// Steps returns how many conversions, negations and conjugations a read applies.
 func (a *Array) Steps() int { return len(a.steps) }
 
 // Order returns the byte order of the stored elements.
 func (a *Array) Order() dtype.Order { return a.order }
 
-// Origin returns what a reader noted so that its writer can save a as what it was.
+// Origin returns the note that a decoder left, so that its encoder can save a as the same Python class.
 func (a *Array) Origin() any { return a.origin }
 
-// SetOrigin is for the reader that is still building a. Views do not inherit
-// the note, but conversions do.
+// SetOrigin may be called only by the decoder that is building a. Conversions
+// inherit the note, and other views do not.
 func (a *Array) SetOrigin(origin any) { a.origin = origin }
 
 // At returns the array whose elements lie, without gaps, at offset in f.

@@ -14,8 +14,8 @@ import (
 
 // An array of a block dtype views a derived storage of float32, which decodes
 // the blocks that a read touches. So it is sliced and permuted like any other,
-// and converting it to float32 only changes its dtype. A read of it under its
-// own dtype is a read of Blocks.
+// and converting it to float32 only changes its dtype. Reading it without
+// converting it gives the bytes of its Blocks.
 
 const floatSize = 4
 
@@ -34,7 +34,7 @@ func (l Layout) checkBlocks() error {
 	return checkWholeRows(l.DType, l.Shape)
 }
 
-// inBytes returns a shape or an index of whole blocks with its last axis in bytes.
+// inBytes converts the last axis of a shape or an index from elements to bytes. It must be whole blocks.
 func inBytes(t dtype.Type, shape []int) ([]int, error) {
 	shape = slices.Clone(shape)
 	last := len(shape) - 1
@@ -59,7 +59,7 @@ func newOfBlocks(s *storage.Storage, l Layout) (*Array, error) {
 	return fromBlocks(blocks, l.DType, l.Shape), nil
 }
 
-// fromBlocks returns the array that blocks stand for. They are contiguous, and fill the shape.
+// fromBlocks returns the array that decodes blocks, which must be contiguous and match the shape.
 func fromBlocks(blocks *Array, t dtype.Type, shape []int) *Array {
 	elements, bytes := t.Block()
 	start := func(_ *scope.Scope, open opener) (filler, error) {
@@ -86,7 +86,7 @@ func (a *Array) storedBlocks() *Array {
 	return nil
 }
 
-// UnknownType returns the error that names a's type if that is not known, or else nil.
+// UnknownType returns nil, unless a's dtype is unknown. The error then names the type in the file.
 func (a *Array) UnknownType() error {
 	if a.dtype != dtype.Unknown {
 		return nil
@@ -132,7 +132,7 @@ func (a *Array) Blocks() (*Array, error) {
 	return v.view(shape, strides, all.offset+a.dtype.SizeOf(a.offset/floatSize)), nil
 }
 
-// asRead returns the array whose elements a read of a gives: a itself, or the bytes of its blocks.
+// asRead returns the array to read for a: the bytes of its blocks if it has a block dtype, and otherwise a.
 func (a *Array) asRead() (*Array, error) {
 	if a.dtype.IsBlock() {
 		return a.untracked().Blocks()

@@ -18,9 +18,9 @@ type box struct {
 	first  int64  // the index of its first element in the result
 }
 
-// box returns all of a, with axes merged wherever the storage and the result
-// allow. The result has the strides dst or, if that is nil, is row-major. The
-// axes go into room, if they fit.
+// box returns all of a, merging axes that are contiguous in both the storage and
+// the result. dst is the result's strides; nil means row-major. room is an
+// optional buffer for the axes.
 func (a *Array) box(room []axis, dst []int64) box {
 	axes := room[:0]
 	rowMajor := a.count
@@ -53,7 +53,7 @@ func rowMajorBox(shape []int, strides []int64, offset int64) box {
 	return b
 }
 
-// viewOf returns the elements of a box in a's storage.
+// viewOf returns the view of a's storage that b describes.
 func (a *Array) viewOf(b box) *Array {
 	shape, strides := make([]int, len(b.axes)), make([]int64, len(b.axes))
 	for i, x := range b.axes {
@@ -68,7 +68,7 @@ func (b box) contiguous(size int) bool {
 	return len(b.axes) == 0 || len(b.axes) == 1 && b.axes[0].src == int64(size) && b.axes[0].dst == 1
 }
 
-// cut appends the boxes that make up elements from to to of b, whose result is row-major.
+// cut appends the boxes that make up the elements [from, to) of b. b's result must be row-major.
 func (b box) cut(boxes []box, from, to int64) []box {
 	if from >= to {
 		return boxes
@@ -148,7 +148,7 @@ func (a *Array) Contiguous() bool {
 	return a.whole || a.box(room[:], nil).contiguous(a.stored.Size())
 }
 
-// storedAs reports whether a's stored bytes are just those that a read in the given order gives.
+// storedAs reports whether a read in the given byte order is a plain copy of the stored bytes.
 func (a *Array) storedAs(order dtype.Order) bool {
 	return a.AsStored() && a.Contiguous() && a.stored.Swaps(a.order, order) == nil
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
-// Computation is a caller's recipe for a derived array. Package tensor documents it.
+// Computation describes an array that a caller's function computes. Package tensor documents it.
 type Computation struct {
 	DType  dtype.Type
-	Order  dtype.Order // of the bytes that a fill makes
+	Order  dtype.Order // the byte order in which fill writes
 	Shape  []int
-	Unit   int // elements that are made together
+	Unit   int // fill is asked for multiples of this many elements
 	Inputs []*Array
 	Start  func(*Pass) (fill func(dst []byte, first int64) error, err error)
 }
@@ -56,7 +56,7 @@ func (p *Pass) Context() context.Context { return p.scope.Context }
 // CheckAlloc checks new memory against the limits of the read.
 func (p *Pass) CheckAlloc(bytes int64) error { return p.scope.CheckAlloc(bytes) }
 
-// Open returns what reads runs of a's elements, in row-major order, until the pass ends.
+// Open returns a function that reads a range of a's elements, in row-major order. It is valid until the pass ends.
 func (p *Pass) Open(a *Array, order dtype.Order) (func(dst []byte, first int64) error, error) {
 	switch {
 	case a.Err() != nil:
@@ -64,7 +64,7 @@ func (p *Pass) Open(a *Array, order dtype.Order) (func(dst []byte, first int64) 
 	case p.open == nil:
 		return nil, fault.Unsupported("an input of a computed tensor can be opened only in its start function")
 	case a.dtype.IsBlock():
-		return nil, fault.Type("the elements of %s have no bytes of their own; read them as numbers, or read its Blocks", a.dtype)
+		return nil, fault.Type("elements of %s are packed in blocks; read them as numbers, or read the tensor's Blocks", a.dtype)
 	}
 	in := p.open(a.untracked(), order)
 	size := int64(max(a.dtype.Size(), 1))

@@ -7,7 +7,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
-// Concat joins arrays along an axis that they have.
+// Concat joins arrays along an existing axis.
 func Concat(axis int, arrays []*Array) (*Array, error) {
 	if err := checkJoinable(axis, arrays, false); err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func equalExcept(axis int, a, b []int) bool {
 	return len(a) == len(b) && slices.Equal(a[:axis], b[:axis]) && slices.Equal(a[axis+1:], b[axis+1:])
 }
 
-// trackedWith has the load that is decoding one of a's inputs bring a into memory too.
+// trackedWith adds a to the tracker of its inputs, if any, so that their load also brings a into memory.
 func (a *Array) trackedWith(inputs ...*Array) *Array {
 	for _, input := range inputs {
 		if input.tracker != nil {

@@ -6,10 +6,8 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
-// This file is for the calls that use a file's arrays after its open has returned.
-
-// Deferred stands for the array that open returns when it is first used, perhaps
-// by a call with a context of its own. After an error, the next use asks again.
+// Deferred returns a placeholder that calls open when it is first used. open gets
+// the scope of the call that uses it, or nil. An error is not kept: the next use tries again.
 func Deferred(open func(call *scope.Scope) (*Array, error)) *Array {
 	var opened atomic.Pointer[Array]
 	return &Array{resolve: func(call *scope.Scope) *Array {
@@ -25,7 +23,7 @@ func Deferred(open func(call *scope.Scope) (*Array, error)) *Array {
 	}}
 }
 
-// Resolve returns the array that a stands for. Every other method needs that one.
+// Resolve opens a if it is Deferred, and returns the real array. Call it before any other method.
 func (a *Array) Resolve() *Array { return a.ResolveDuring(nil) }
 
 // ResolveDuring is Resolve under the context of a later call.
@@ -39,8 +37,8 @@ func (a *Array) ResolveDuring(call *scope.Scope) *Array {
 	return a
 }
 
-// Under returns a copy of a whose reads heed the context of a later call, and not
-// that of the open. If the call was given none, it returns a.
+// Under returns a copy of a whose reads use call's context instead of the one
+// that its file was opened with. If call has no context, it returns a.
 func (a *Array) Under(call *scope.Scope) *Array {
 	if a == nil || !call.HasContext {
 		return a

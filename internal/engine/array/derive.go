@@ -14,24 +14,24 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// filler makes the elements of a derived array from number from on. It is
-// called concurrently.
+// filler computes elements of a derived array into dst, starting at index from.
+// It is called concurrently.
 type filler func(dst []byte, from int64) error
 
-// opener opens an input of a derived array, for one read of that.
+// opener opens an input of a derived array. The input stays open until the read ends.
 type opener func(*Array, dtype.Order) *source
 
 // derived is the backing that computes a row-major array from other arrays.
 type derived struct {
-	size   int // of an element, or of the run of them that is made at once
+	size   int // the bytes of the unit that a filler counts in; one element by default
 	inputs []*Array
 	// start prepares one read. It gets its inputs through open.
 	start func(sc *scope.Scope, open opener) (filler, error)
-	// blockBytes is set, to the size of one block, if the elements are those of the blocks in inputs[0].
+	// blockBytes is the size of a block if the array decodes the blocks in inputs[0], and otherwise 0.
 	blockBytes int64
-	// gathers is set if the elements are some of those of inputs[0].
+	// gathers is set if the array selects elements of inputs[0], and so may not read them all.
 	gathers bool
-	// smallTiles is set if the elements are best computed while the inputs are in the cache.
+	// smallTiles asks for tiles that fit the processor's cache.
 	smallTiles bool
 
 	traits storage.Traits
@@ -51,7 +51,7 @@ func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
 		d.traits.Access = storage.Bulk
 	}
 	if len(d.inputs) == 0 {
-		d.traits.Stored = a.Size() // no file has made this claim
+		d.traits.Stored = a.Size() // the size is not from a file, so the limit on expansion does not apply
 	}
 	a.store = storage.New(d, a.Size(), sc)
 	return a
@@ -73,12 +73,12 @@ func traitsOf(inputs []*Array) storage.Traits {
 
 func (d *derived) Traits() storage.Traits {
 	if d.blockBytes > 0 {
-		return traitsOf(d.inputs) // a load moves the blocks into memory
+		return traitsOf(d.inputs) // not cached, since a load moves the blocks into memory
 	}
 	return d.traits
 }
 
-// Extent knows only where blocks are.
+// Extent locates the blocks of a block dtype. For any other derived array it is unknown.
 func (d *derived) Extent(from, to int64) storage.Extent {
 	if d.blockBytes == 0 {
 		return storage.Extent{}
@@ -117,7 +117,7 @@ func (d *derivedPass) Fill(b []byte, offset int64) error { return fillBytes(b, o
 // spares holds the buffers that a filler needs for one call.
 var spares = sync.Pool{New: func() any { return new(buffer) }}
 
-// fillBytes reads b from a byte offset in the elements, of the given size, that fill makes.
+// fillBytes reads b from any byte offset, although fill makes only whole units of the given size.
 func fillBytes(b []byte, offset, size int64, fill filler) error {
 	if len(b) == 0 {
 		return nil
@@ -138,7 +138,7 @@ func fillBytes(b []byte, offset, size int64, fill filler) error {
 		}
 		return fillBytes(b[skip+middle:], offset+skip+middle, size, fill)
 	}
-	// A field of a record starts and ends inside elements, and a slice inside blocks.
+	// A record's field, or a slice of blocks, can start and end inside a unit.
 	room := spares.Get().(*buffer)
 	defer spares.Put(room)
 	whole := room.take(int(ceilDiv(head+int64(len(b)), size) * size))
@@ -162,7 +162,7 @@ func (d *derivedPass) Finish() error {
 	return nil
 }
 
-// Complex joins two arrays of one shape into one of type t, converting them to its parts.
+// Complex combines real and imaginary parts into an array of the complex type t.
 func Complex(t dtype.Type, re, im *Array) (*Array, error) {
 	if !slices.Equal(re.shape, im.shape) {
 		return nil, fault.Shape("the real part has the shape %v, and the imaginary part %v", re.shape, im.shape)
@@ -191,15 +191,15 @@ func Complex(t dtype.Type, re, im *Array) (*Array, error) {
 	return derive(t, dtype.Native, re.shape, &derived{inputs: parts, start: start}), nil
 }
 
-// Unpack splits an array of single bytes into values of the given bits, low
-// bits first, and returns as many of them as shape holds, one to a byte.
+// Unpack splits each byte of packed into values of the given bit width, low
+// bits first. The result has the given shape, and one value in each byte.
 func Unpack(packed *Array, bits int, t dtype.Type, shape []int) (*Array, error) {
 	count, err := Count(t, shape)
 	if err != nil {
 		return nil, err
 	}
 	each := int64(8 / bits)
-	sign := byte(0) // the bit to extend
+	sign := byte(0) // the sign bit, for sign extension
 	if t.Kind() == dtype.Signed {
 		sign = 1 << (bits - 1)
 	}
@@ -245,7 +245,7 @@ func WrapRows(rows [][]byte, t dtype.Type, shape []int) (*Array, error) {
 	return derive(t, dtype.Native, shape, &derived{size: 1, start: start}), nil
 }
 
-// Elements returns a's elements in new memory, converted to t, which is T's dtype.
+// Elements returns a's elements in new memory, converted to t. t must be T's dtype.
 func Elements[T any](a *Array, t dtype.Type) ([]T, error) {
 	a, err := a.ForGo(t)
 	if err != nil {

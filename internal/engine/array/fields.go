@@ -9,7 +9,7 @@ import (
 )
 
 // fieldIndex finds a record's fields by name. An array and its views share one,
-// so that taking every field parses the dtype once, and not once for each.
+// so the dtype is parsed once however many fields are taken.
 type fieldIndex struct {
 	record dtype.Type
 	once   sync.Once

@@ -13,11 +13,11 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// Grid describes an array that is stored in chunks of one shape. It is the inside of codec.Grid.
+// Grid describes an array that is stored in chunks of one shape. It implements codec.Grid.
 type Grid struct {
 	Shape  []int
-	Chunk  Layout // of a decoded chunk
-	Fill   []byte // for absent chunks: one element, or those of the last axes; nil means zeros
+	Chunk  Layout // the layout of a decoded chunk
+	Fill   []byte // the value of absent chunks: one element, or a subarray of the last axes; nil means zeros
 	Find   func(ctx context.Context, number int64) (Place, error)
 	Stored func() (int64, error)
 
@@ -32,7 +32,7 @@ type Place struct {
 	Absent int64
 }
 
-// chunkGrid is the pieces of a Grid: its chunks, and boxes of the fill value between them.
+// chunkGrid is the pieceSet of a Grid. Its pieces are the chunks, and boxes of the fill value for absent ones.
 type chunkGrid struct {
 	grid        Grid
 	chunkSize   int64   // in bytes
@@ -77,7 +77,7 @@ func (c *chunkGrid) Traits() storage.Traits {
 	return storage.Traits{Stored: bytes, Remote: c.grid.Far}
 }
 
-// WrapErr names the array. If its index is damaged, that is the cause of whatever went wrong.
+// WrapErr adds the array's name and file. If the chunk index is damaged, it reports that instead, as the real cause.
 func (c *chunkGrid) WrapErr(err error) error {
 	if _, cause := c.grid.Stored(); cause != nil {
 		err = cause
@@ -85,7 +85,7 @@ func (c *chunkGrid) WrapErr(err error) error {
 	return fault.InFile(fault.AtKey(err, c.grid.Name), c.grid.File)
 }
 
-// held is one row of decoded chunks, and the next chunk beside it.
+// held returns the memory that a row-major read keeps: one row of decoded chunks, plus one chunk.
 func (c *chunkGrid) held() int64 {
 	if len(c.strides) == 0 {
 		return 0
@@ -93,8 +93,8 @@ func (c *chunkGrid) held() int64 {
 	return saturate.Mul(c.chunkSize, saturate.Add(c.strides[0], 1))
 }
 
-// Each gives a run of absent chunks as one piece, so its work follows the
-// chunks that exist and not the size of the grid.
+// Each visits a run of absent chunks as one piece, so its time depends on the
+// number of stored chunks and not on the size of the grid.
 func (c *chunkGrid) Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error {
 	w := gridWalk{chunkGrid: c, scope: sc, from: from, to: to}
 	for k, length := range c.grid.Chunk.Shape {
@@ -126,14 +126,14 @@ func (c *chunkGrid) Each(sc *scope.Scope, from, to []int, visit func(Piece) erro
 	}
 }
 
-// gridWalk goes through the chunks that hold a box, in row-major order.
+// gridWalk visits the chunks that overlap a box, in row-major order.
 type gridWalk struct {
 	*chunkGrid
 	scope       *scope.Scope
 	from, to    []int // the box, in elements
 	first, last []int // its corners, in chunks
 
-	numbers []int64 // of the chunks that were looked up last
+	numbers []int64 // the chunks that were looked up last
 	places  []Place
 }
 
@@ -156,7 +156,7 @@ func (w *gridWalk) advance(at []int, axis, count int) bool {
 	return false
 }
 
-// find looks up a chunk and, in a far file, the next ones together with it.
+// find looks up a chunk. In a remote file it also looks up the next ones, concurrently.
 func (w *gridWalk) find(at []int) (Place, error) {
 	if !w.grid.Far {
 		return w.grid.Find(w.scope.Context, w.number(at))
@@ -176,8 +176,8 @@ func (w *gridWalk) find(at []int) (Place, error) {
 	return w.places[0], err
 }
 
-// boxInRun returns the largest part of the walk that starts at at and lies in
-// a run of chunks: count chunks along axis, and all that are wanted along later axes.
+// boxInRun returns the largest box that starts at the chunk at and lies within the next
+// run chunks. It has count chunks along axis, and all the wanted ones along later axes.
 func (w *gridWalk) boxInRun(at []int, run int64) (axis, count int) {
 	axis = len(at) - 1
 	if axis < 0 {
@@ -218,7 +218,7 @@ func (w *gridWalk) chunkPiece(at []int, place Place) (Piece, error) {
 	return Piece{ID: w.number(at), Start: start, Array: a}, err
 }
 
-// fillPiece returns the fill value for a box that boxInRun gave, cut to the elements that are wanted.
+// fillPiece returns a piece of the fill value for a box from boxInRun, clipped to the wanted elements.
 func (w *gridWalk) fillPiece(at []int, axis, count int) (Piece, error) {
 	l := Layout{DType: w.grid.Chunk.DType, Order: w.grid.Chunk.Order, Shape: make([]int, len(at)), Strides: slices.Clone(w.fillStrides)}
 	start := make([]int, len(at))

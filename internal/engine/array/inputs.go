@@ -46,8 +46,8 @@ func Sources(arrays ...*Array) (sources []*storage.Storage) {
 	return sources
 }
 
-// Stored returns the bytes that the arrays are made from, for the limit on
-// expansion. What several of them share counts once.
+// Stored returns the stored size of the arrays, for the limit on expansion.
+// A shared storage counts once.
 func Stored(arrays ...*Array) (bytes int64) {
 	for _, s := range Sources(arrays...) {
 		bytes = saturate.Add(bytes, s.Stored())

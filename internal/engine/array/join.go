@@ -14,7 +14,7 @@ import (
 
 // Piece is a box of a joined array.
 type Piece struct {
-	ID    int64  // the same each time that this piece is visited, and no other's; a piece in memory needs none
+	ID    int64  // unique, and stable across visits; a piece in memory needs none
 	Start []int  // the index of its first element in the joined array
 	Array *Array // has the joined array's dtype and rank, and may reach past its edge
 }
@@ -22,8 +22,8 @@ type Piece struct {
 // pieceSet is the boxes that a joined array is made of: other tensors, or the
 // chunks of a file. Each element is in exactly one of them.
 type pieceSet interface {
-	// Each visits the pieces that hold an element from index from up to, but not
-	// including, to. It may visit others too, and is called concurrently.
+	// Each visits the pieces that overlap the box [from, to). It may visit
+	// others too, and is called concurrently.
 	Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error
 	// Traits gives the stored bytes of all pieces, and whether any is remote.
 	Traits() storage.Traits
@@ -51,7 +51,7 @@ func tiled(t dtype.Type, shape []int, pieces pieceSet, sc *scope.Scope) (*Array,
 		return nil, err
 	}
 	if t.IsBlock() {
-		return nil, fault.Unsupported("a tensor of %s cannot be stored in tiles", t)
+		return nil, fault.Unsupported("a tensor of %s cannot be stored in chunks", t)
 	}
 	return newJoined(pieces, t, dtype.Native, shape).array(sc), nil
 }
@@ -70,7 +70,7 @@ func (j *joined) box() box {
 	return rowMajorBox(j.shape, packedStrides(j.shape, j.dtype.Size(), false), 0)
 }
 
-// Open is for the views that cannot be split, such as a field of records.
+// Open serves the views that cannot be split into pieces, such as a field of records.
 func (j *joined) Open(r storage.Request) (storage.Pass, error) {
 	how := allAnyOrder
 	if r.InOrder {
@@ -100,7 +100,7 @@ func (a *Array) repacked() *Array {
 	v := rowMajor(a.dtype, dtype.LittleEndian, a.shape)
 	if v.err = a.Err(); v.err == nil {
 		list := newPieceList([]Piece{{Start: make([]int, len(a.shape)), Array: a}})
-		list.traits.Access = storage.Bulk // a short run of a transposed array is costly
+		list.traits.Access = storage.Bulk // short reads of a transposed array are slow
 		v = newJoined(list, a.dtype, dtype.LittleEndian, a.shape).array(a.store.Scope())
 	}
 	v.quant = a.quant
@@ -164,8 +164,8 @@ func coverExactly(pieces []Piece, shape []int) bool {
 type pieceList struct {
 	pieces  []Piece
 	arrays  []*Array // of the pieces, in the order that they were given
-	axis    int      // -1 if none is split
-	longest int      // of the pieces, along that axis
+	axis    int      // -1 if no axis is split
+	longest int      // the length of the longest piece along that axis
 	traits  storage.Traits
 }
 

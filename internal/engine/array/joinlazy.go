@@ -7,7 +7,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// LazyPiece is a box of a joined array that costs something to open.
+// LazyPiece is a piece of a joined array that is expensive to open.
 type LazyPiece struct {
 	Start, Shape []int
 	Stored       int64
@@ -34,7 +34,7 @@ func JoinLazily(t dtype.Type, shape []int, pieces []LazyPiece, sc *scope.Scope) 
 }
 
 type lazyPieces struct {
-	*pieceList // of the boxes
+	*pieceList // has only their positions and shapes
 	pieces     []LazyPiece
 }
 

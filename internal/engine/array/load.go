@@ -11,11 +11,11 @@ import (
 // Load brings arrays, and their sparse and quantized parts, into memory that
 // they own. It changes them in place, so nothing else may be using them.
 //
-// An array that is alone in its storage becomes row-major and native, in a new
-// storage if that takes another layout. Any other storage is read as it is, so
-// that its arrays go on sharing it. Blocks stay as they are stored.
+// An array that has a storage to itself becomes row-major, in native byte order.
+// Any other storage is read unchanged, so that its arrays still share it.
+// Blocks are not decoded.
 //
-// The other reads, for which the caller has called CheckAlloc, are done in the same batch.
+// The reads in others run in the same batch. The caller must have called CheckAlloc for them.
 func Load(arrays []*Array, others ...Read) error {
 	l := loader{viewers: make([]viewers, 0, len(arrays)), index: make(map[*storage.Storage]int32, len(arrays))}
 	for _, a := range arrays {
@@ -47,7 +47,7 @@ func Load(arrays []*Array, others ...Read) error {
 	return nil
 }
 
-// adopt makes elements, which a read of a gave, the memory behind a.
+// adopt replaces the data of a with elements, the result of reading it.
 func (a *Array) adopt(elements []byte) {
 	old := a.store
 	if a.storedAs(dtype.Native) {
@@ -65,13 +65,14 @@ func (a *Array) adopt(elements []byte) {
 }
 
 type loader struct {
-	viewers []viewers // of each storage, in file order
+	viewers []viewers // one for each storage, in file order
 	index   map[*storage.Storage]int32
 }
 
-// staysLazy is the index of the dense form of a sparse array.
+// staysLazy marks, in loader.index, the dense form of a sparse array. It is not loaded.
 const staysLazy = -1
 
+// viewers is the arrays that view one storage.
 type viewers struct {
 	first  *Array
 	shared bool
@@ -111,7 +112,7 @@ func (l *loader) add(a *Array) {
 	}
 }
 
-// sources returns what has to be read: an array, or else the bytes of its storage.
+// sources returns the arrays to read: each one that is alone, and the raw bytes of the other storages.
 func (l *loader) sources() ([]*Array, error) {
 	sources := make([]*Array, 0, len(l.viewers))
 	for _, v := range l.viewers {

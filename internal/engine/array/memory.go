@@ -11,7 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// CheckExpansion returns why a cannot be read, or may not be under its limits.
+// CheckExpansion fails if a has no data, or is too many times larger than its stored bytes.
 func (a *Array) CheckExpansion() error {
 	if err := a.Err(); err != nil {
 		return err
@@ -27,7 +27,7 @@ func CheckAlloc(extra int64, arrays ...*Array) error {
 			return err
 		}
 		if err := limit.CheckAddressable(saturate.Add(a.Size(), extra)); err != nil {
-			return cmp.Or(a.CheckExpansion(), a.wrapErr(err)) // the first names a limit
+			return cmp.Or(a.CheckExpansion(), a.wrapErr(err)) // prefer the error that names a limit
 		}
 	}
 	if len(arrays) == 0 {
@@ -41,8 +41,8 @@ func CheckAlloc(extra int64, arrays ...*Array) error {
 	return arrays[0].wrapErr(err)
 }
 
-// CheckTotal returns the bytes of the arrays plus extra, if that is in
-// proportion to their storages. Arrays with no data count for nothing.
+// CheckTotal returns the size of the arrays plus extra, and checks it against the
+// limit on expansion. Arrays with no data are not counted.
 func CheckTotal(limits *limit.Limits, extra int64, arrays []*Array) (int64, error) {
 	made := extra
 	for _, a := range arrays {
@@ -96,8 +96,8 @@ func BytesOf(s *storage.Storage) (*Array, error) {
 	return New(s, Layout{DType: dtype.Uint8, Shape: []int{n}})
 }
 
-// Direct returns a's elements where they lie, in memory or in a mapping, if
-// they are row-major and native there. Otherwise it says why not.
+// Direct returns a's elements without copying them. They must be in memory or
+// mapped, row-major and in native byte order; the error says which is not so.
 func (a *Array) Direct() ([]byte, error) {
 	if err := a.Err(); err != nil {
 		return nil, err

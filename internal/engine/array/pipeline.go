@@ -8,13 +8,13 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/kernel"
 )
 
-// pipeline turns stored elements into the ones that a read gives. It runs on
-// pieces that fit the cache.
+// pipeline swaps, converts, negates and conjugates stored elements. It runs on
+// tiles that fit the processor's cache.
 type pipeline struct {
 	stages      []stage
 	lastConvert int // index of the last stage that cannot work in place, or -1
 	in, out     int // element sizes
-	widest      int
+	widest      int // the largest element size of any stage
 }
 
 type stage struct {
@@ -87,14 +87,14 @@ func move(dst, src []byte) {
 	}
 }
 
-// misfit is an element that a conversion refused.
+// misfit is an element whose value the target type cannot hold.
 type misfit struct {
 	index int // in the piece
 	value string
 	to    dtype.Type
 }
 
-// misfitAt names the element with the given row-major index.
+// misfitAt returns the error for bad, whose row-major index is flat.
 func misfitAt(shape []int, flat int64, bad *misfit) error {
 	index := make([]int64, len(shape))
 	for i, dim := range slices.Backward(shape) {
@@ -104,7 +104,7 @@ func misfitAt(shape []int, flat int64, bad *misfit) error {
 	return fault.Type("element %v is %s, which %s cannot hold", index, bad.value, bad.to)
 }
 
-// run fills dst from src, which it leaves alone. They may be one slice if no stage converts.
+// run converts src into dst. They may be the same slice if no stage changes the type; otherwise src is not changed.
 func (p *pipeline) run(dst, src []byte, w *worker) *misfit {
 	if len(p.stages) == 0 {
 		move(dst, src)

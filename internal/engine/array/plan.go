@@ -10,30 +10,30 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// medium is the numbers in which memory, a disk and a network differ. The
-// widest gap that a request reads across is the file's MaxGap.
+// medium holds the sizes that tune a plan for memory, a disk or a network.
+// One more is the file's MaxGap: the widest gap that a request reads across.
 type medium struct {
 	request  int64 // neighbours are merged into requests of up to this size
 	buffer   int64 // a job that needs more than this makes its own requests
 	tile     int64 // the size of a request that goes straight into the result; 0 if requests are cheap
-	work     int64 // the bytes of the result that one group may make
-	inFlight int   // requests, besides the goroutines that compute; 0 if requests are cheap
+	work     int64 // the most bytes of result in one group
+	inFlight int   // the most concurrent requests; 0 if requests are cheap
 
 	bypassesCache bool
 }
 
 const (
 	localRequest  = storage.MaxWindow
-	minRequest    = 1 << 20 // to a server
+	minRequest    = 1 << 20 // for a remote file
 	maxRequest    = 8 << 20
-	directRequest = 4 << 20 // around the page cache
+	directRequest = 4 << 20 // for a read that bypasses the page cache
 	diskInFlight  = 8
-	headerRoom    = 64 << 10 // by which the headers between members may lengthen a request
+	headerRoom    = 64 << 10 // extra bytes in a request, for the headers between members
 
-	maxSmall   = localRequest / 4
-	jobCost    = 2 << 10  // a job's overhead, in bytes of work
-	minCold    = 16 << 20 // the least that is worth asking whether it is in the page cache
-	allScratch = 16 << 20 // for the tiles of all goroutines
+	maxSmall   = localRequest / 4 // the largest read that is not cut into tiles
+	jobCost    = 2 << 10          // a job's overhead, in bytes of work
+	minCold    = 16 << 20         // smaller reads do not check whether the file is in the page cache
+	allScratch = 16 << 20         // bounds the tile buffers of all goroutines together
 )
 
 func (s *scheduler) mediumOf(reads []Read, result int64) medium {
@@ -74,7 +74,7 @@ type job struct {
 	task         *task // nil for a small read
 	first, tiles int64
 	work         int64
-	extent       storage.Extent // empty if the job makes its own requests; it then only says where they start
+	extent       storage.Extent // the bytes to fetch; if empty, the job makes its own requests, and this only sorts it
 }
 
 // group is neighbouring jobs, which one goroutine runs.
@@ -85,15 +85,15 @@ type group struct {
 	inPlace bool           // it is one tile, which is fetched straight into the result
 }
 
-// plan is the groups that some reads come to.
+// plan is a batch of reads, cut into jobs and merged into groups.
 type plan struct {
 	*scheduler
 	medium
 	groups []group
-	slots  chan struct{} // nil if there are no more goroutines than cores
+	slots  chan struct{} // bounds the goroutines that compute at once; nil if all may
 
-	wanted  map[*storage.Storage]int64 // bytes, by reads that take only a part
-	covered []*storage.Storage         // those with a checksum that such reads cover together
+	wanted  map[*storage.Storage]int64 // the bytes that partial reads take from each storage
+	covered []*storage.Storage         // storages with a checksum that partial reads cover together
 
 	jobs                   int
 	result                 int64 // bytes, of all reads together
@@ -134,6 +134,7 @@ func (s *scheduler) plan(reads []Read) *plan {
 	return p
 }
 
+// notePart counts a read of part of a storage.
 func (p *plan) notePart(a *Array) {
 	if p.wanted == nil {
 		p.wanted = map[*storage.Storage]int64{}
@@ -145,17 +146,17 @@ func (p *plan) notePart(a *Array) {
 	}
 }
 
-// cut appends r's jobs.
+// cut cuts r into jobs, and appends them.
 func (p *plan) cut(jobs []job, r *Read) []job {
 	a, size := r.Array, r.Array.Size()
-	if r.reader == nil && size <= maxSmall && 4*size >= a.store.Size() { // it fetches all of its storage
+	if r.reader == nil && size <= maxSmall && 4*size >= a.store.Size() { // a small read fetches its whole storage, so it must want much of it
 		return append(jobs, job{read: r, work: size, extent: a.store.Extent(0, a.store.Size())})
 	}
 	t := new(task)
 	p.start(t, r, p.Request)
 	p.scratch = max(p.scratch, t.scratch())
 	p.held = max(p.held, t.reader.held)
-	// Goroutines cannot share a decompressor, and would only wait for a chunk to be decoded.
+	// A compressed read is one job: more goroutines would only wait for its decompressor.
 	if t.reader.sequential || t.reader.decodes() && !r.continues {
 		j := job{read: r, task: t, tiles: t.tiles, work: size, extent: t.reader.store.Extent(a.Span())}
 		_, end := a.Span()
@@ -209,7 +210,7 @@ func (p *plan) extend(g *group, j *job) bool {
 		most = p.buffer
 	}
 	both, fits := g.extent.Join(j.extent, most)
-	if j.task == nil && j.extent.Size() == 0 { // as for memory, or an empty tensor
+	if j.task == nil && j.extent.Size() == 0 { // nothing to fetch: it is in memory, or empty
 		fits = g.jobs[0].task == nil && (p.inFlight == 0 || j.work == 0)
 	}
 	if !fits || g.work >= p.work {
@@ -237,7 +238,7 @@ func (g *group) needsNoBuffer(order dtype.Order) bool {
 	return t.inPlace()
 }
 
-// waits reports whether g's job spends its time on requests of its own, and so takes no core.
+// waits reports whether g mostly waits for its own remote requests, and so needs no core.
 func (g *group) waits() bool {
 	t := g.jobs[0].read.Array.store.Traits()
 	return g.extent.Size() == 0 && t.Remote && t.Access != storage.Sequential
@@ -245,7 +246,7 @@ func (g *group) waits() bool {
 
 // goroutines returns how many goroutines run the groups.
 func (p *plan) goroutines() int {
-	n, each := p.cores, saturate.Mul(p.held, 3) // decoding takes twice as much again
+	n, each := p.cores, saturate.Mul(p.held, 3) // a decoded chunk, and the decoder's two buffers
 	switch {
 	case p.inFlight == 1 && n == 1, p.inFlight == 0 && p.result < localRequest && p.jobs < 512:
 		return 1
@@ -257,7 +258,7 @@ func (p *plan) goroutines() int {
 		}
 	default:
 		if p.result >= minCold && p.groups[len(p.groups)/2].extent.PrepareIfCold() && p.Scope.Workers <= 0 {
-			n = max(n, diskInFlight) // most of them will be waiting
+			n = max(n, diskInFlight) // most will be waiting for the disk
 		}
 		n = int(min(int64(n), max(2, allScratch/max(p.scratch, 1))))
 	}

@@ -18,18 +18,18 @@ func (q *Quantization) perChannel() bool { return q != nil && q.Axis >= 0 }
 // Quantization returns a's parameters, or nil.
 func (a *Array) Quantization() *Quantization { return a.quant }
 
-// CheckUnquantized refuses a dtype whose elements mean nothing without parameters.
+// CheckUnquantized refuses a dtype that needs scales and zero points.
 func CheckUnquantized(t dtype.Type) error {
 	if t.Kind() == dtype.Quantized {
-		return fault.Type("a tensor of %s needs its parameters; use tensor.NewQuantized", t)
+		return fault.Type("a tensor of %s needs scales and zero points; use tensor.NewQuantized", t)
 	}
 	return nil
 }
 
-// Quantize gives parameters to an array of t, or of t's integers.
+// Quantize attaches scales and zero points to an array of t, or of t's integer type.
 func Quantize(integers *Array, t dtype.Type, q Quantization) (*Array, error) {
 	if t.Kind() != dtype.Quantized || integers.dtype.Integer() != t.Integer() {
-		return nil, fault.Type("%s cannot hold the integers of %s", integers.dtype, t)
+		return nil, fault.Type("a tensor of %s cannot be the integers of a quantized tensor of %s", integers.dtype, t)
 	}
 	if q.Axis < -1 || q.Axis >= len(integers.shape) {
 		return nil, fault.Shape("the shape %v has no axis %d to quantize along", integers.shape, q.Axis)
@@ -43,7 +43,7 @@ func Quantize(integers *Array, t dtype.Type, q Quantization) (*Array, error) {
 			fits = len(p.shape) == 1 && p.shape[0] == integers.shape[q.Axis]
 		}
 		if kind := p.dtype.Kind(); !fits || kind < dtype.Signed || kind > dtype.Float {
-			return nil, fault.Shape("parameters of %s %v do not fit axis %d of the shape %v", p.dtype, p.shape, q.Axis, integers.shape)
+			return nil, fault.Shape("scales or zero points of %s %v do not fit axis %d of the shape %v", p.dtype, p.shape, q.Axis, integers.shape)
 		}
 	}
 	if !integers.AsStored() {
@@ -75,7 +75,7 @@ func (a *Array) sliceChannels(from, to, step int) error {
 	return err
 }
 
-// Dequantize returns the reals that a stands for, as float32.
+// Dequantize returns a's real values, as float32.
 func (a *Array) Dequantize() (*Array, error) {
 	if a.dtype.IsBlock() {
 		return a.Convert(dtype.Float32)
@@ -85,7 +85,7 @@ func (a *Array) Dequantize() (*Array, error) {
 		return nil, fault.Type("a tensor of %s has no scale and zero point to dequantize with", a.dtype)
 	}
 	integers := a.Integers().then(convert, dtype.Int32)
-	run := a.count // elements in a row that share their parameters
+	run := a.count // consecutive elements that share a scale and a zero point
 	if q.perChannel() {
 		run = packedStrides(a.shape, 1, false)[q.Axis]
 	}
@@ -111,8 +111,8 @@ func (a *Array) Dequantize() (*Array, error) {
 	return derive(dtype.Float32, dtype.Native, a.shape, &derived{inputs: inputs, start: start}), nil
 }
 
-// formula rounds where PyTorch does: only float64 scales per channel are not
-// first cut to float32.
+// formula returns the function that dequantizes one integer. It rounds as PyTorch does:
+// it multiplies in float64 for per-channel scales with integer zero points, and otherwise in float32.
 func (q *Quantization) formula() (formula func(n int32, channel int64) float32, channels int64, err error) {
 	scales, err := Elements[float64](q.Scales, dtype.Float64)
 	if err != nil {

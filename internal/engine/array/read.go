@@ -12,25 +12,25 @@ import (
 // Read asks for all of an array's elements, in row-major order.
 type Read struct {
 	Array *Array
-	Dst   []byte // of the array's Size, not overlapping its storage
+	Dst   []byte // must have the array's Size, and not overlap its storage
 	Key   string // for errors; may be empty
 
 	// The other fields are set when a read is split into parts.
 	target    target
 	reader    *reader // shared with other parts; nil if this is the only read of its array
-	continues bool    // an earlier part has begun that reader's decoding
+	continues bool    // an earlier part has already started the reader's decoder
 	complete  bool    // the call reads all of the joined array, so its chunks need no caching
 }
 
 // target places a part of a read in the whole result.
 type target struct {
 	shape   []int   // of the whole result; nil if the read is not a part
-	first   int64   // the index there of the part's first element
+	first   int64   // the index of the part's first element in the result
 	strides []int64 // in elements; nil means row-major
 }
 
-// ReadAll does the reads together, under the options of the first that has a
-// file. Call CheckAlloc before allocating for them.
+// ReadAll runs the reads as one batch, with the options of the first array that
+// has a file. Call CheckAlloc before allocating their buffers.
 func ReadAll(reads []Read, order dtype.Order) error {
 	if len(reads) == 0 {
 		return nil
@@ -53,7 +53,7 @@ func ReadAll(reads []Read, order dtype.Order) error {
 	return s.splitAndRun(reads)
 }
 
-// splitAndRun does reads of any arrays.
+// splitAndRun splits reads of joined arrays into their pieces, and runs all the reads.
 func (s *scheduler) splitAndRun(reads []Read) error {
 	if !slices.ContainsFunc(reads, func(r Read) bool { return r.Array.store.IsComputed() || r.Array.dtype.IsBlock() }) {
 		return s.run(reads)
@@ -79,7 +79,7 @@ type batch struct {
 	asked  int          // the number of reads before splitting
 	parts  int
 	rounds [][]Read
-	latest map[*reader]int // the round that a decoding reader's next part must follow
+	latest map[*reader]int // for each reader that decodes, the round that its next part must come after
 }
 
 // maxParts bounds the memory of a batch, since an array can have millions of pieces.
@@ -104,7 +104,7 @@ func (b *batch) add(r Read) error {
 	return b.enqueue(r)
 }
 
-// addRun adds count elements of whole, from number from on. They go to the start of r.Dst.
+// addRun adds a read of count elements of whole, starting at index from, into the start of r.Dst.
 func (b *batch) addRun(r Read, whole box, from, count int64) error {
 	size := int64(r.Array.dtype.Size())
 	for _, cut := range whole.cut(nil, from, from+count) {
@@ -119,7 +119,7 @@ func (b *batch) addRun(r Read, whole box, from, count int64) error {
 	return nil
 }
 
-// addPieces adds what s takes from each piece of j.
+// addPieces adds a read for each piece of j that s overlaps.
 func (b *batch) addPieces(r Read, j *joined, s selection) error {
 	a, strides := r.Array, s.strides()
 	from, to := s.bounds()

@@ -243,9 +243,9 @@ func TestMisfitIsNamedInTheView(t *testing.T) {
 func TestViewsOutsideTheStorage(t *testing.T) {
 	s := storage.InMemory(make([]byte, 24), scope.Default)
 	for text, l := range map[string]Layout{
-		"reaches byte 28":    {Shape: []int{2, 3}, Offset: 4},
+		"needs 28 bytes":     {Shape: []int{2, 3}, Offset: 4},
 		"negative offset":    {Shape: []int{2}, Strides: []int64{-4}, Offset: 8},
-		"reaches byte 9223":  {Shape: []int{5}, Strides: []int64{1 << 62}},
+		"needs 9223":         {Shape: []int{5}, Strides: []int64{1 << 62}},
 		"has 2 strides":      {Shape: []int{2}, Strides: []int64{4, 4}},
 		"negative dimension": {Shape: []int{-1}},
 		"overflows":          {Shape: []int{1 << 30, 0, 1 << 30, 1 << 30}},

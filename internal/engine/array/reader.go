@@ -16,7 +16,7 @@ const (
 	allAtOnce    access = iota // by one task
 	allInOrder                 // in parts, in the order of the result
 	allAnyOrder                // in parts, from many goroutines
-	someAnyOrder               // likewise, but not all of it
+	someAnyOrder               // only some parts, from many goroutines
 )
 
 // reader keeps an array open for the tasks that read it: a running checksum, a
@@ -24,7 +24,7 @@ const (
 type reader struct {
 	request    storage.Request
 	array      *Array
-	store      *storage.Storage // the array's, or the inflated bytes of its span
+	store      *storage.Storage // the array's storage, or the inflated bytes of its span
 	base       int64            // where store starts in the array's storage
 	traits     storage.Traits
 	access     access
@@ -33,21 +33,21 @@ type reader struct {
 	held       int64 // the memory that begin reserves
 
 	users   atomic.Int64
-	planned atomic.Bool // a batch has a part of it
+	planned atomic.Bool // some batch has already taken a part
 	begun   sync.Once
 	err     error
 	pass    storage.Pass
 	memory  []byte // all of store, if it is in memory
 
-	// A reader of a joined array has no pass if its reads are split. It keeps the readers of the pieces.
+	// If splits is set, the array is joined and has no pass: each piece gets a reader of its own.
 	splits    bool
-	selection selection // includes all that will be read
+	selection selection // covers every element that will be read
 	mu        sync.Mutex
 	pieces    map[int64]*reader
-	unread    int64 // elements, if the array is a piece
+	unread    int64 // the elements not yet planned, if the array is a piece
 }
 
-// init does no I/O. The array's elements go to the given strides of the result. The caller is the first user.
+// init prepares r without any I/O, and makes the caller its first user. strides are those of the result.
 func (r *reader) init(request storage.Request, a *Array, strides []int64, how access, complete bool) {
 	r.request = requestFor(request, a.store)
 	r.request.Whole = how != someAnyOrder && a.Covers()
@@ -62,7 +62,7 @@ func (r *reader) init(request storage.Request, a *Array, strides []int64, how ac
 		if !r.splits && strides == nil && a.Contiguous() {
 			r.selection, r.splits = j.all(), true
 		}
-		// Reading in order spares the memory of large compressed pieces.
+		// Reading in order avoids holding large compressed pieces in memory.
 		r.sequential = !r.splits && r.movesForward(strides) && slices.ContainsFunc(Sources(a), func(s *storage.Storage) bool {
 			return s.Access() == storage.Sequential || s.Size() > request.Scope.Limits.Memory/8
 		})
@@ -70,12 +70,12 @@ func (r *reader) init(request storage.Request, a *Array, strides []int64, how ac
 	case r.traits.Access != storage.Sequential:
 	case r.movesForward(strides):
 		r.sequential = true
-	default: // a decompressor cannot step back
+	default: // a decompressor cannot seek backwards, so inflate the span first
 		from, to := a.Span()
 		r.store, r.base = a.store.Inflated(from, to), from
 		r.traits = r.store.Traits()
 	}
-	if r.store.IsComputed() { // one inflater is not counted, as a tile's buffer is not
+	if r.store.IsComputed() { // a single inflater is small, and is not counted in the budget
 		r.held = r.traits.Held
 	}
 }
@@ -104,11 +104,11 @@ func (r *reader) begin() error {
 	return r.err
 }
 
-// minStreamed is the size from which a compressed piece takes less memory as an open inflater than inflated.
+// A compressed piece below minStreamed is inflated whole, which takes less memory than an open inflater.
 const minStreamed = 1 << 20
 
-// piece returns the reader of p, for a part of count elements, and makes the caller
-// a user of it. It returns nil if that part is all that will be read of p.
+// piece returns p's reader for a part of count elements, and makes the caller a
+// user of it. It returns nil if no other part of p will be read.
 func (r *reader) piece(p Piece, count int64) *reader {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -124,7 +124,7 @@ func (r *reader) piece(p Piece, count int64) *reader {
 		}
 		open = &reader{unread: wanted.count}
 		open.init(r.request, wanted, r.selection.strides(), how, r.complete)
-		open.held = open.traits.Held // many may be open at once
+		open.held = open.traits.Held // counted, since many pieces may be open at once
 		if r.pieces == nil {
 			r.pieces = map[int64]*reader{}
 		}
@@ -133,7 +133,7 @@ func (r *reader) piece(p Piece, count int64) *reader {
 	if open.unread -= count; open.unread > 0 {
 		open.users.Add(1)
 	} else {
-		delete(r.pieces, p.ID) // the caller takes the map's place as a user
+		delete(r.pieces, p.ID) // the map's reference passes to the caller
 	}
 	return open
 }
@@ -148,14 +148,14 @@ func (r *reader) done() error {
 	for _, piece := range r.pieces {
 		err = cmp.Or(err, piece.done())
 	}
-	r.pieces = nil // their own last users close them
+	r.pieces = nil // each piece is closed by its own last user
 	if err != nil || r.pass == nil || r.unread > 0 && !r.sequential {
 		return err
 	}
 	return r.array.wrapErr(r.pass.Finish())
 }
 
-// close gives back r's buffers. No task may be using it.
+// close releases r's buffers. No task may be using it.
 func (r *reader) close() {
 	for _, piece := range r.pieces {
 		piece.close()

@@ -20,25 +20,25 @@ import (
 // group's bytes in one request, and decodes and places its jobs' tiles.
 type scheduler struct {
 	storage.Request
-	order dtype.Order // of the results
+	order dtype.Order // the byte order of the results
 	meter *scope.Meter
 	cores int
 
 	// A stream sets these, since it runs several batches at once.
-	slots  chan struct{} // one for each core that is at work
+	slots  chan struct{} // bounds the goroutines that compute at once
 	stored int64         // the bytes that those batches fetch together
 }
 
-// newScheduler is for a call that reads result bytes from a file opened under file.
-// Its budget starts at what the file has used, so that separate calls do not add up.
+// newScheduler returns the scheduler for one call, whose result has the given size. file is
+// the scope of the open. Each call starts from the budget that the open used, so calls do not add up.
 func newScheduler(file, call *scope.Scope, order dtype.Order, result int64) *scheduler {
 	sc := file.During(call).Fresh()
-	_ = sc.Reserve(file.Used()) // past the limit, the read's own reservations fail
+	_ = sc.Reserve(file.Used()) // if this is over the limit, the read's own reservations will fail
 	return &scheduler{Request: storage.NewRequest(sc, call != nil, result), order: order, cores: sc.Parallelism()}
 }
 
-// requestFor returns r for a read of s. A join of several files heeds each one's
-// context, unless the call has its own.
+// requestFor adapts r for a read of s. In a join of several files, each is read
+// under its own context, unless the call has one.
 func requestFor(r storage.Request, s *storage.Storage) storage.Request {
 	if own := s.Scope(); !r.CallContext && own.Origin != r.Scope.Origin {
 		r.Scope = r.Scope.During(own)
@@ -46,7 +46,7 @@ func requestFor(r storage.Request, s *storage.Storage) storage.Request {
 	return r
 }
 
-// run does reads that need no splitting.
+// run plans and runs reads that need no splitting.
 func (s *scheduler) run(reads []Read) error {
 	if len(reads) == 0 {
 		return nil
@@ -82,7 +82,7 @@ func (s *scheduler) run(reads []Read) error {
 	if err != nil {
 		return err
 	}
-	// The weights of a recurrent layer are often parts of one member. Their reads cannot verify it separately.
+	// Verify the members that were read in parts, as a recurrent layer's weights often are.
 	return parallel.Do(goroutines, len(p.covered), func(i int) error {
 		return p.covered[i].ReadWhole(nil, requestFor(s.Request, p.covered[i]))
 	})
@@ -151,10 +151,10 @@ func (p *plan) runJob(j *job, r storage.Request, w *worker) error {
 type task struct {
 	tiling
 	own  reader       // used unless the Read has a reader
-	jobs atomic.Int64 // that are not done
+	jobs atomic.Int64 // the jobs that have not finished
 }
 
-// start does no I/O.
+// start prepares t for r, without any I/O.
 func (p *plan) start(t *task, r *Read, request storage.Request) {
 	a := r.Array
 	t.reader = r.reader
@@ -173,7 +173,7 @@ func (p *plan) start(t *task, r *Read, request storage.Request) {
 	t.init(a.box(t.axisRoom[:], r.target.strides), r.Dst)
 }
 
-// run reads up to n tiles, from number first on.
+// run reads up to n tiles, starting at first. The last job to finish closes the reader.
 func (t *task) run(w *worker, first, n int64) error {
 	if err := t.reader.begin(); err != nil {
 		return err
@@ -184,7 +184,8 @@ func (t *task) run(w *worker, first, n int64) error {
 	return t.reader.done()
 }
 
-// withRoomFor returns how many goroutines may each take some bytes beside the result. That is at least one.
+// withRoomFor lowers goroutines until the result, plus each bytes for every goroutine, fits Limits.Memory.
+// It returns at least 1.
 func withRoomFor(sc *scope.Scope, goroutines int, result, each int64) int {
 	for goroutines > 1 && each > 0 && sc.CheckAlloc(saturate.Add(result, saturate.Mul(int64(goroutines), each))) != nil {
 		goroutines /= 2

@@ -11,7 +11,7 @@ type run struct {
 	dst                int64 // the stride in the result, in elements
 }
 
-// joined returns a's backing if it is a join and a has its elements, and otherwise nil.
+// joined returns a's backing if that is a join and a does not reinterpret its elements. Otherwise it returns nil.
 func (a *Array) joined() *joined {
 	j, ok := a.store.Backing().(*joined)
 	if !ok || a.stored != j.dtype || a.Size() == 0 || a.stored.Swaps(a.order, j.order) != nil {
@@ -22,7 +22,7 @@ func (a *Array) joined() *joined {
 
 // selection maps a view of a joined array back to that array's own axes. It
 // works for slices and permutations, and for a reshape that only adds or drops
-// axes of length 1. The view's elements go to the given strides of a result.
+// axes of length 1. dst is the result's strides; nil means row-major.
 func (a *Array) selection(dst []int64) (selection, bool) {
 	j, size := a.joined(), int64(a.stored.Size())
 	s := make(selection, len(j.shape))
@@ -80,7 +80,8 @@ func (s selection) strides() []int64 {
 	return strides
 }
 
-// of returns the view that s takes from p, or nil, and the index of its first element in the result.
+// of returns the part of p that s selects, and the index of its first element in the result.
+// The view is nil if s misses p.
 func (s selection) of(p Piece) (view *Array, first int64) {
 	a := p.Array
 	shape, strides, offset := make([]int, len(s)), make([]int64, len(s)), a.offset

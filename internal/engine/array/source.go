@@ -5,7 +5,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// source is an array that is open for many reads of row-major runs: a stream, or an input of a computed array.
+// source is an array that is open for many reads of row-major ranges. Streams and computed arrays read through it.
 type source struct {
 	reader
 	scheduler *scheduler
@@ -14,18 +14,18 @@ type source struct {
 	shape     []int // for errors
 }
 
-// span is the elements from number from on, and where they go.
+// span is a range of elements to read into dst, starting at index from.
 type span struct {
 	dst  []byte
 	from int64
 }
 
-// open does no I/O. The source's done or close must end it.
+// open returns a source for a, without any I/O. The caller must call its done or close.
 func (s *scheduler) open(a *Array, how access) *source {
 	src := &source{scheduler: s, pipe: a.pipeline(s.order), box: a.box(nil, nil), shape: a.shape}
 	src.init(s.Request, a.untracked(), nil, how, how != someAnyOrder && a.Covers())
 	if j := a.joined(); src.splits && a.Contiguous() && a.Covers() {
-		src.box = j.box() // whole rows of the pieces, whatever a's shape
+		src.box = j.box() // use the join's own shape, so that cuts fall on the pieces' rows
 	} else if src.splits {
 		src.box = rowMajorBox(a.shape, a.strides, a.offset)
 	}
@@ -70,7 +70,8 @@ func (s *source) read(spans ...span) error {
 	return s.array.wrapErr(b.flush())
 }
 
-// with calls use on count elements from number from on. It may change them, unless they are single bytes.
+// with reads count elements, starting at index from, and passes them to use.
+// use may change them, unless they are single bytes: those may be the array's own memory.
 func (s *source) with(from, count int64, use func(elements []byte) error) error {
 	if a := s.array; s.pipe.out == 1 && a.inMemoryAs(s.scheduler.order) {
 		return use(a.store.Memory()[a.offset+from:][:count])

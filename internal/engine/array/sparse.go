@@ -47,7 +47,7 @@ func NewSparse(s Sparse, shape []int) (*Array, error) {
 		}
 		kind := part.dtype.Kind()
 		if part.sparse != nil || !part.dtype.IsNumber() || i > 0 && kind != dtype.Signed && kind != dtype.Unsigned {
-			return nil, fault.Type("a sparse tensor cannot have a part of %s", part.dtype)
+			return nil, fault.Type("a sparse tensor needs dense numbers as values and dense integers as indices, but got a part of %s", part.dtype)
 		}
 	}
 	if _, err := Count(s.Values.dtype, shape); err != nil {
@@ -68,12 +68,12 @@ func NewSparse(s Sparse, shape []int) (*Array, error) {
 	return a, nil
 }
 
-// geometry sees the values as runs of elements that are contiguous in the dense form.
+// geometry describes a sparse array's values as runs of elements that are contiguous in the dense form.
 type geometry struct {
 	*Sparse
-	shape      []int // of the axes that are indexed
+	shape      []int // the lengths of the sparse axes
 	run        int64 // elements in the trailing dense axes
-	entries    int64 // in each batch
+	entries    int64 // stored entries in each batch
 	blockShape [2]int64
 }
 
@@ -145,7 +145,7 @@ func (g *geometry) densifier() (filler, error) {
 	slices.SortFunc(places, func(a, b placement) int { return cmp.Or(cmp.Compare(a.dense, b.dense), cmp.Compare(a.value, b.value)) })
 	t := g.Values.dtype
 	size := int64(t.Size())
-	// PyTorch and SciPy add each value to a zero, which makes 0 of -0. Neither does so for 8-bit floats.
+	// PyTorch and SciPy add each value to a zero, which turns -0 into 0. Neither does so for 8-bit floats.
 	adds := (t.Kind() == dtype.Float || t.Kind() == dtype.Complex) && size > 1
 	return func(dst []byte, from int64) error {
 		clear(dst)
@@ -198,7 +198,7 @@ func (g *geometry) placeCompressed(places []placement, indices []int64) error {
 	rows, columns := int64(g.shape[len(g.shape)-2]), int64(g.shape[len(g.shape)-1])
 	for batch := int64(0); len(pointers) > 0; batch, pointers = batch+1, pointers[majors+1:] {
 		if pointers[0] != 0 || pointers[majors] != g.entries || !slices.IsSorted(pointers[:majors+1]) {
-			return fault.Damaged("the pointers of a sparse tensor do not rise from 0 to its %d entries", g.entries)
+			return fault.Damaged("the pointers of a sparse tensor must start at 0, never decrease, and end at its %d entries", g.entries)
 		}
 		for major := range majors {
 			for entry := batch*g.entries + pointers[major]; entry < batch*g.entries+pointers[major+1]; entry++ {

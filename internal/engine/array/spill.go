@@ -13,7 +13,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// maxUnspilled is the memory that a Spiller lets results keep.
+// maxUnspilled is how many bytes of results a Spiller leaves in memory.
 const maxUnspilled = 16 << 20
 
 // Spiller moves the results of a caller's function from memory to a temporary
@@ -27,9 +27,9 @@ type Spiller struct {
 	moved  map[weak.Pointer[storage.Storage]]*storage.Storage // so that tied results stay tied
 }
 
-// Keep returns an array equal to a, which was made from the inputs. That is a
-// itself if s is nil, or a is lazy, is a view of an input, or fits maxUnspilled.
-// It is also a if no file can be written, since memory serves as well.
+// Keep moves a, a result made from the inputs, to the file and returns the copy.
+// It returns a itself if s is nil, if a is lazy or a view of an input, if a fits
+// in maxUnspilled, or if the file cannot be written.
 func (s *Spiller) Keep(a *Array, inputs []*Array) *Array {
 	if s == nil || a.store == nil || !a.store.IsMemory() || slices.Contains(Sources(inputs...), a.store) {
 		return a
@@ -76,7 +76,7 @@ func (s *Spiller) write(b []byte) (err error) {
 		if s.file, err = os.OpenFile(name, flags, 0o600); err != nil {
 			return err
 		}
-		_ = os.Remove(name) // the garbage collector closes the file, and even a kill leaves nothing behind
+		_ = os.Remove(name) // unlinked now, so nothing is left after a kill; the garbage collector closes it
 	}
 	_, err = s.file.Write(b)
 	return err
@@ -93,8 +93,8 @@ func (s *spilled) Open(r storage.Request) (storage.Pass, error) {
 	return s.current.Load().Backing().Open(r)
 }
 
-// Unspilled brings an array that a Spiller moved back into memory for good, so
-// that it can be viewed as the original could. It returns any other array as it is.
+// Unspilled moves a spilled array back into memory permanently, so that tensor.View
+// works on it. It returns any other array unchanged.
 func (a *Array) Unspilled() (*Array, error) {
 	if err := a.Err(); err != nil {
 		return nil, err

@@ -23,19 +23,19 @@ func (a *Array) Stream(order dtype.Order, emit func(piece []byte) error) error {
 // or several small ones. From a remote file, many slabs are read at once.
 type Queue struct {
 	// Save is the scope of the save that streams, or nil. Its limit on memory applies too.
-	// A save verifies each member that it reads a part of, since the new file would hide the damage.
+	// A save verifies each member that it reads a part of, since the new file would hide any damage.
 	Save *scope.Scope
 
 	scheduler *scheduler
 	cancel    context.CancelFunc // set if slabs are read ahead
-	arrays    []*Array           // that are expected, in order
-	slabs     []*slab            // that are planned, in order
+	arrays    []*Array           // the expected arrays, in order
+	slabs     []*slab            // the planned slabs, in order
 	maxSlabs  int
-	maxArrays int // in a slab
+	maxArrays int // the most arrays in one slab
 
-	planned int     // the arrays that are wholly in slabs
-	open    *source // of the next array, if a part of it is
-	from    int64   // the elements in that part
+	planned int     // how many arrays are completely in slabs
+	open    *source // the next array, if it is partly in slabs
+	from    int64   // how many of its elements are in slabs
 }
 
 type slab struct {
@@ -62,7 +62,7 @@ func (q *Queue) Expect(arrays []*Array, order dtype.Order) {
 	}
 }
 
-// forStream returns the array that a stream of a reads, or why there can be none.
+// forStream checks that a can be streamed, and returns the array to read.
 func (a *Array) forStream() (*Array, error) {
 	if err := a.CheckExpansion(); err != nil {
 		return nil, err
@@ -72,6 +72,7 @@ func (a *Array) forStream() (*Array, error) {
 
 func (a *Array) inMemoryAs(order dtype.Order) bool { return a.store.IsMemory() && a.storedAs(order) }
 
+// start makes the scheduler for q.arrays, under the tightest of their limits on memory and the save's.
 func (q *Queue) start(order dtype.Order, maxArrays int) {
 	free := func(sc *scope.Scope) int64 { return sc.Limits.Memory - sc.Used() }
 	file, tightest, remote, stored := scope.Default, q.Save, false, int64(0)
@@ -97,7 +98,7 @@ func (q *Queue) start(order dtype.Order, maxArrays int) {
 	sc.Release(sc.Used() - tightest.Used())
 	q.scheduler, q.maxSlabs, q.maxArrays = s, 1, maxArrays
 	if remote && sc.InFlight() > 1 {
-		const each = 8 * slabSize // leaves room for its request, and for chunks that reach past it
+		const each = 8 * slabSize // a slab, its request's buffer, and decoded chunks that reach past it
 		q.maxSlabs = withRoomFor(sc, sc.InFlight()+1, 0, each)
 		s.slots = make(chan struct{}, s.cores)
 		s.stored = min(stored, int64(q.maxSlabs)*slabSize)
@@ -222,7 +223,7 @@ func (q *Queue) next(emit func(piece []byte) error) error {
 	}
 }
 
-// verify checks, for a save, the members that s has read a part of.
+// verify checks the checksums of the members that s has read in part. Only a save does so.
 func (q *Queue) verify(s *scheduler) error {
 	if q.Save == nil {
 		return nil

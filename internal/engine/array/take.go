@@ -9,7 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
-// Take returns the given indexes of an axis, in their order. It keeps the slice.
+// Take selects the given indexes along an axis, in the given order. It keeps indexes without copying it.
 func (a *Array) Take(axis int, indexes []int) (*Array, error) {
 	if err := a.Broken(); err != nil {
 		return nil, err
@@ -67,20 +67,20 @@ func (a *Array) take(axis int, indexes []int) *Array {
 	return v
 }
 
-// taker makes the elements of a Take.
+// taker computes the result of a Take.
 type taker struct {
 	indexes []int
-	length  int64 // of the input's axis
-	run     int64 // the elements under one index
-	size    int64 // of an element
-	maxGap  int64 // the unwanted bytes that one read may take in
+	length  int64 // the length of the input's axis
+	run     int64 // the elements that one index selects together
+	size    int64 // the bytes of an element
+	maxGap  int64 // the widest gap that one read may span, in bytes
 }
 
-// segment is elements that follow each other in the input and in the result.
+// segment is a range of elements that is contiguous in both the input and the result.
 type segment struct {
 	from, to int64 // in the input
 	dst      []byte
-	src      []byte // where it is read to, if that is not dst
+	src      []byte // its place in a merged read; nil if it is read straight into dst
 }
 
 func (g *taker) fill(dst []byte, from int64, in *source) error {
@@ -125,7 +125,8 @@ func (g *taker) read(segments []segment, in *source) error {
 	return nil
 }
 
-// merge appends spans for the first n segments. Those of several segments lie in room.
+// merge appends spans that cover the first n segments. A span of several segments
+// is read into room, and merging stops when that is full.
 func (g *taker) merge(spans []span, segments []segment, room []byte) (_ []span, n int) {
 	for n < len(segments) {
 		from, to, end := segments[n].from, segments[n].to, n+1

@@ -17,7 +17,7 @@ const (
 	cacheTile   = 256 << 10 // read, summed and converted while in the L2 cache
 	stridedTile = 512 << 10 // larger, to leave long runs along two axes
 	inflateTile = 1 << 20   // for a decompressor
-	remoteTile  = 4 << 20   // where each read may be a round trip
+	remoteTile  = 4 << 20   // for a backing whose reads may be round trips
 	minResult   = 256       // the shortest run worth writing to the result
 )
 
@@ -32,12 +32,12 @@ type tiling struct {
 	request   int64 // see medium.tile
 	readsGaps bool  // ignores MaxGap, since other reads of the batch want the bytes in the gaps
 
-	box      box     // with its axes by source
-	tile     []int64 // the extent along each axis
+	box      box     // its axes are sorted by bySource
+	tile     []int64 // a tile's length along each axis
 	tiles    int64
-	bytes    int64 // of the result, in a full tile
+	bytes    int64 // the bytes of result in a full tile
 	dst      []byte
-	direct   bool // tiles are contiguous on both sides
+	direct   bool // tiles are contiguous in both the storage and the result
 	room     [1]int64
 	axisRoom [2]axis
 }
@@ -48,7 +48,7 @@ func (t *tiling) init(b box, dst []byte) {
 	t.tiles, t.bytes = 1, int64(t.pipe.out)
 	t.box.axes = bySource(b.axes)
 	if len(dst) == 0 {
-		t.box.axes = nil // elements of no size can be any number
+		t.box.axes = nil // zero-size elements need no tiles, however many there are
 	}
 	t.tile = t.room[:0]
 	for _, x := range t.box.axes {
@@ -80,7 +80,7 @@ func (t *tiling) tileSize() int64 {
 }
 
 // shrink cuts the axes with the widest strides first, so that reads stay long.
-// Where scattered reads are cheap, it spares enough of the result's last axes
+// Where scattered reads are cheap, it keeps the result's last axes long enough
 // for writes to fill whole cache lines.
 func (t *tiling) shrink() {
 	spare := t.reader.traits.Access == storage.Scattered
@@ -121,8 +121,8 @@ func (t *tiling) footprint() int64 {
 	return max(volume, loaded)
 }
 
-// runs returns how many axes of a tile need a read for each index, and the
-// length of the one read that takes in the rest, gaps and all.
+// runs says how a tile is loaded. Each index of its first outer axes needs a
+// separate read, of run bytes. That read covers the other axes, including their gaps.
 func (t *tiling) runs(extents []int64) (outer int, run int64) {
 	run = int64(t.pipe.in)
 	for k, x := range slices.Backward(t.box.axes) {
@@ -194,7 +194,7 @@ func (t *tiling) extent(index int64) storage.Extent {
 	return e
 }
 
-// readTiles reads up to n tiles, from number first on.
+// readTiles reads up to n tiles, starting at first.
 func (t *tiling) readTiles(w *worker, first, n int64) error {
 	for i := first; i < min(first+n, t.tiles) && len(t.dst) > 0; i++ {
 		if err := t.read(w, i); err != nil {
@@ -236,7 +236,7 @@ func (t *tiling) read(w *worker, index int64) error {
 }
 
 // load returns the tile's stored bytes, and leaves their strides in w.strides.
-// If it has to read them, they go into into, or w's buffer if that is nil.
+// Bytes that are not in memory are read into the given buffer, or into w's if that is nil.
 func (t *tiling) load(w *worker, offset int64, into []byte) ([]byte, error) {
 	w.strides = w.strides[:0]
 	for _, x := range t.box.axes {
@@ -266,7 +266,7 @@ func (t *tiling) load(w *worker, offset int64, into []byte) ([]byte, error) {
 	return into, nil
 }
 
-// scatter takes a loaded tile through the pipeline to its place in dst.
+// scatter converts a loaded tile, and copies it to its strided place in dst.
 func (t *tiling) scatter(w *worker, dst, src []byte, count int) *misfit {
 	pipe := &t.pipe
 	if len(pipe.stages) > 0 {
@@ -290,7 +290,7 @@ func (t *tiling) scatter(w *worker, dst, src []byte, count int) *misfit {
 	return nil
 }
 
-// pack returns a loaded tile without its gaps, whose bytes must not be converted.
+// pack removes the gaps from a loaded tile, since converting their bytes could fail.
 func (w *worker) pack(src []byte, count, size int) []byte {
 	w.axes = w.axes[:0]
 	stride, packed := size, true

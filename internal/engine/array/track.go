@@ -38,7 +38,7 @@ func (t *Tracker) Stop() []*Array {
 	return t.arrays
 }
 
-// untracked returns a for a view that lasts only as long as a read.
+// untracked returns a without its tracker, for temporary views that a load must not record.
 func (a *Array) untracked() *Array {
 	if a.tracker == nil {
 		return a
@@ -48,7 +48,7 @@ func (a *Array) untracked() *Array {
 	return &v
 }
 
-// clone returns a copy of a, from which every view is made.
+// clone returns a copy of a, tracked if a is. Every view starts as a clone.
 func (a *Array) clone() *Array {
 	v := *a
 	if a.tracker != nil {
@@ -58,9 +58,9 @@ func (a *Array) clone() *Array {
 	return &v
 }
 
-// Tracked reports whether a tracker that has not stopped holds a.
+// Tracked reports whether a running tracker has recorded a.
 func (a *Array) Tracked() bool { return a.tracker != nil }
 
-// Footprint returns about the memory that a takes without its elements: itself,
+// Footprint estimates the memory that a takes apart from its elements: the struct,
 // its shape and strides, its storage, and its place in a load's batch of reads.
 func (a *Array) Footprint() int64 { return budget.Tensor + budget.Axis*int64(len(a.shape)) }

@@ -11,7 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// view returns the same elements under another shape, which the caller has checked.
+// view returns another view of a's storage. The caller has checked its bounds.
 func (a *Array) view(shape []int, strides []int64, offset int64) *Array {
 	v := a.clone()
 	v.shape, v.strides, v.offset = shape, strides, offset
@@ -67,7 +67,7 @@ func (a *Array) Permute(axes []int) (*Array, error) {
 		valid = valid && axis == i
 	}
 	if !valid {
-		return nil, fault.Shape("%v is not an order of the %d axes of the shape %v", axes, len(a.shape), a.shape)
+		return nil, fault.Shape("%v is not a permutation of the %d axes of the shape %v", axes, len(a.shape), a.shape)
 	}
 	shape, strides := make([]int, len(axes)), make([]int64, len(axes))
 	for i, axis := range axes {
@@ -94,7 +94,7 @@ func (a *Array) Reshape(shape []int) (*Array, error) {
 		}
 	}
 	if count, err := Count(a.dtype, full); err != nil || count != a.count {
-		return nil, fault.Shape("the %d elements of the shape %v do not fill the shape %v", a.count, a.shape, shape)
+		return nil, fault.Shape("cannot reshape the %d elements of the shape %v to the shape %v", a.count, a.shape, shape)
 	}
 	if a.quant.perChannel() && !slices.Equal(full, a.shape) {
 		return nil, fault.Shape("a tensor quantized per channel cannot be reshaped; call Dequantize first")
@@ -107,7 +107,8 @@ func (a *Array) Reshape(shape []int) (*Array, error) {
 	return a.view(full, strides, a.offset), nil
 }
 
-// restride finds strides for shape, which works if it only splits a's merged axes.
+// restride returns strides that give a the new shape without a copy. It fails unless
+// the shape only splits axes that are contiguous in a.
 func (a *Array) restride(shape []int) ([]int64, bool) {
 	strides := make([]int64, len(shape))
 	if a.count == 0 {
@@ -132,7 +133,7 @@ func (a *Array) restride(shape []int) ([]int64, bool) {
 	return strides, true
 }
 
-// step is one elementwise change. From and To are equal unless it converts.
+// step is one elementwise operation. Only a conversion has different types from and to.
 type step struct {
 	op       operation
 	from, to dtype.Type
@@ -195,6 +196,7 @@ func (a *Array) ForGo(to dtype.Type) (*Array, error) {
 	return a.Convert(to)
 }
 
+// wayOut returns advice for an error about converting from a type that is not a number.
 func wayOut(from dtype.Type) string {
 	switch from.Kind() {
 	case dtype.Quantized:
@@ -231,7 +233,7 @@ func (a *Array) Reinterpret(to dtype.Type) (*Array, error) {
 		return nil, fault.Type("cannot reinterpret %s as %s; use the Blocks method, or tensor.FromBytes", a.dtype, to)
 	}
 	if to.Size() != a.dtype.Size() || to.Kind() == dtype.Quantized {
-		return nil, fault.Type("cannot reinterpret %s as %s: it takes an unquantized dtype of %d bytes", a.dtype, to, a.dtype.Size())
+		return nil, fault.Type("cannot reinterpret %s as %s: the new dtype must have %d bytes and not be quantized", a.dtype, to, a.dtype.Size())
 	}
 	order := a.order
 	if !a.AsStored() || !sameSwaps(a.dtype, to, order) {
@@ -258,8 +260,7 @@ func (a *Array) Over(s *storage.Storage) *Array {
 	return v
 }
 
-// Flat returns bytes from to to of a's storage as a vector of elements like
-// a's, which must be AsStored.
+// Flat returns the bytes [from, to) of a's storage as a vector of a's type. a must be AsStored.
 func (a *Array) Flat(from, to int64) (*Array, error) {
 	n, err := Dim((to - from) / int64(max(a.stored.Size(), 1)))
 	if err != nil {
@@ -275,13 +276,13 @@ type Identity struct {
 	view  string
 }
 
-// Identity is how tied weights are recognized. Arrays with no data are tied to nothing.
+// Identity returns a key for recognizing tied weights. An array with no data equals only itself.
 func (a *Array) Identity() Identity {
 	if a.store == nil {
 		return Identity{view: fmt.Sprintf("%p", a)}
 	}
 	view := binary.AppendVarint(nil, int64(len(a.shape)))
-	for _, length := range a.shape { // fmt takes far longer over these
+	for _, length := range a.shape { // much faster than fmt
 		view = binary.AppendVarint(view, int64(length))
 	}
 	for _, stride := range a.strides {

@@ -12,10 +12,10 @@ type Backing interface {
 // Traits is what the scheduler needs to know to plan a read.
 type Traits struct {
 	Access      Access
-	Stored      int64 // the bytes that the backing works from, for the limit on expansion
-	Checksummed bool  // Finish verifies a whole pass
-	Remote      bool  // it needs large requests, many at a time: it is behind a network, or bypasses the page cache
-	Held        int64 // the memory that a pass keeps until Release; Open may take twice as much again
+	Stored      int64 // the size before decoding, for the limit on expansion
+	Checksummed bool  // Finish verifies a pass that read every byte
+	Remote      bool  // reads should be large and concurrent, as for a network or direct disk I/O
+	Held        int64 // the memory that a pass keeps until Release; Open may need three times as much
 }
 
 // Access is the way in which a backing is best read.
@@ -35,11 +35,11 @@ type Pass interface {
 	Fill(b []byte, offset int64) error
 	// Finish verifies what was read, after the last Fill.
 	Finish() error
-	// Release gives back the pass's buffers.
+	// Release frees the pass's buffers.
 	Release()
 }
 
-// Holder is a Pass that has all of its bytes in memory until Release, and verifies nothing more.
+// Holder is a Pass whose bytes are all in memory, already verified, until Release.
 type Holder interface{ Bytes() []byte }
 
 // memory is a backing, and its own pass.

@@ -17,9 +17,9 @@ var chunks = chunkCache{entries: map[any]*decoded{}, owned: map[*origin.Origin]i
 type chunkCache struct {
 	mu      sync.Mutex
 	entries map[any]*decoded
-	recent  list.List // of the entries, the latest first
+	recent  list.List // the entries, most recently used first
 	bytes   int64
-	owned   map[*origin.Origin]int64 // bytes, for each load
+	owned   map[*origin.Origin]int64 // the cached bytes of each load
 }
 
 // chunkBytes is the output of a decoder.
@@ -28,24 +28,25 @@ type chunkBytes struct {
 	buffer *mem.Buffer // holds the memory
 }
 
-// decoded is a chunk, and a pass over it. Its buffer is reused once neither the cache nor a read has it.
+// decoded is a cache entry, and also the Pass that reads it. Its buffer is released
+// when neither the cache nor any read uses it.
 type decoded struct {
 	key        any
 	owner      *origin.Origin
 	cost       int64
 	place      *list.Element
 	users      int           // guarded by the cache's lock
-	turn       chan struct{} // a lock that can be awaited under a context; nil if the chunk was never cached
+	turn       chan struct{} // held while decoding; a channel, so that a waiter can be canceled; nil if not cached
 	chunkBytes               // its buffer is nil until it is decoded
 }
 
-// cacheRoom returns the bytes that Limits.Memory leaves for cached chunks beside the call.
+// cacheRoom returns how much of Limits.Memory is left for cached chunks, after the call's own needs.
 func (r Request) cacheRoom() int64 {
 	return max(0, r.Scope.Limits.Memory-r.Scope.Used()-r.result)
 }
 
-// openDecoded returns a pass over the chunk with the given key and size, which is of a file
-// that owner opened. If several goroutines want it, one calls decode and the others wait.
+// openDecoded returns a pass over a chunk, from the cache or else from decode. owner is the load
+// that opened the file. If several goroutines want the chunk, one decodes it and the others wait.
 func openDecoded(r Request, key any, owner *origin.Origin, size int64, decode func(*chunkBytes) error) (Pass, error) {
 	d := chunks.acquire(r, key, owner, size)
 	if d.turn != nil {
@@ -59,7 +60,7 @@ func openDecoded(r Request, key any, owner *origin.Origin, size int64, decode fu
 	}
 	if d.buffer == nil {
 		var out chunkBytes
-		if err := decode(&out); err != nil { // which may be a context's, so the next reader tries again
+		if err := decode(&out); err != nil { // not cached, since it may be only this reader's cancellation
 			chunks.forget(d)
 			d.Release()
 			return nil, err
@@ -79,7 +80,7 @@ func (c *chunkCache) acquire(r Request, key any, owner *origin.Origin, size int6
 		return d
 	}
 	d := &decoded{key: key, owner: owner, cost: size + entryBytes, users: 1}
-	room := r.cacheRoom() - 2*size // which decoding may take
+	room := r.cacheRoom() - 2*size // leave room for the decoder's buffers
 	if r.Cache && d.cost <= min(room, cacheSize) {
 		d.turn = make(chan struct{}, 1)
 		d.place = c.recent.PushFront(d)
@@ -98,7 +99,7 @@ func (c *chunkCache) has(key any) bool {
 	return c.entries[key] != nil
 }
 
-// trim leaves owner at most room bytes.
+// trim evicts owner's chunks until they take at most room bytes.
 func (c *chunkCache) trim(owner *origin.Origin, room int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -145,7 +146,7 @@ func (d *decoded) Release() {
 	d.drop()
 }
 
-// Inflated returns some bytes of a Sequential storage as a chunk, for reads in any order.
+// Inflated returns the bytes [from, to) of a Sequential storage as a cached chunk, which can be read in any order.
 func (s *Storage) Inflated(from, to int64) *Storage {
 	return New(inflated{s, from, to}, to-from, s.scope)
 }
@@ -160,7 +161,7 @@ func (z inflated) Traits() Traits {
 	return Traits{Access: Scattered, Stored: t.Stored, Remote: t.Remote, Held: z.to - z.from}
 }
 
-// Extent is all of the compressed bytes, unless a read stops early or needs none.
+// Extent is all of the compressed bytes. It is empty if the chunk is cached, or ends in the first half of them.
 func (z inflated) Extent(_, _ int64) Extent {
 	if z.to < z.of.size/2 || chunks.has(z) {
 		return Extent{}

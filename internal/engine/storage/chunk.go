@@ -14,8 +14,8 @@ type Chunk struct {
 	Offset, Stored int64  // its place in the file
 	Size           int64  // once it is decoded
 	Filters        []Filter
-	Key            any  // names the chunk in the cache; comparable, and no other chunk's
-	Tight          bool // the limit on memory matters more than speed
+	Key            any  // identifies the chunk in the cache; must be comparable and unique
+	Tight          bool // Limits.Memory is near, so use less memory at some cost in speed
 }
 
 // Chunk returns the decoded bytes of c, without reading them.
@@ -56,7 +56,7 @@ func (c *filteredChunk) WrapErr(err error) error {
 	return fault.InFile(fault.AtKey(fault.AtOffset(err, c.Offset), c.Name), c.file.name)
 }
 
-// filterSlack is room for the checksums and headers that lie between two filters.
+// filterSlack is extra buffer space for checksums and headers in one filter's output.
 const filterSlack = 256
 
 func (c *filteredChunk) Open(r Request) (Pass, error) {
@@ -67,7 +67,7 @@ func (c *filteredChunk) Open(r Request) (Pass, error) {
 	return openDecoded(r, c.Key, c.file.scope.Origin, c.Size, func(out *chunkBytes) error { return c.decode(out, r) })
 }
 
-// decode passes the chunk back and forth between two buffers. The read has reserved one of them.
+// decode runs the filters, alternating between two buffers. The caller has reserved memory for one.
 func (c *filteredChunk) decode(d *chunkBytes, r Request) error {
 	room := max(c.Size, c.Stored) + filterSlack
 	first := room // so that it can take the output of a second filter
@@ -99,7 +99,7 @@ func (c *filteredChunk) decode(d *chunkBytes, r Request) error {
 // apply runs one filter, and keeps the buffer that has its result.
 func (d *chunkBytes) apply(filter Filter, room int, r Request) (err error) {
 	other := mem.TakeBuffer(room)
-	if _, ok := filter.(Inflate); ok { // a large chunk takes long enough to heed the context
+	if _, ok := filter.(Inflate); ok { // inflating a large chunk is slow, so it must be cancelable
 		d.memory, err = inflateAll(other.Bytes, d.memory, r.Scope)
 	} else {
 		d.memory, err = filter.Decode(other.Bytes, d.memory)

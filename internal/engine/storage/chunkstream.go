@@ -78,7 +78,7 @@ func (p *streamedPass) Fill(dst []byte, offset int64) error {
 	return nil
 }
 
-// inflateFrom fills the block from the element with the given number on.
+// inflateFrom refills the block, starting at the given element.
 func (p *streamedPass) inflateFrom(element int64) error {
 	count := min(streamBlock, p.planeSize-element)
 	for i, plane := range p.planes {
@@ -92,7 +92,7 @@ func (p *streamedPass) inflateFrom(element int64) error {
 	return nil
 }
 
-// Finish asks the last plane, whose inflater has passed over all the others.
+// Finish verifies through the last plane, whose inflater has read all the other planes too.
 func (p *streamedPass) Finish() error { return p.planes[len(p.planes)-1].Finish() }
 
 func (p *streamedPass) Release() {

@@ -9,20 +9,20 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 )
 
-// piecewiseCRC sums the pieces of a member, which come in any order and from
-// many goroutines, and may overlap or leave gaps.
+// piecewiseCRC computes a member's CRC from pieces, which come in any order and
+// from many goroutines, and may overlap or leave gaps.
 //
-// A CRC is the XOR of its pieces' shares, so bytes that are added twice cancel,
-// and form a gap like those that were never added. Computing a share is slow,
-// so a piece that starts where another ended continues that one's CRC.
+// The whole CRC is the XOR of each piece's CRC, shifted by the bytes that follow
+// it. Bytes that are added twice cancel out, so total reads them again as a gap.
+// Shifting is slow, so a piece that starts where another ended continues its CRC.
 type piecewiseCRC struct {
 	mu     sync.Mutex
-	edges  map[int64]uint32 // where summed bytes meet a gap, with the CRC of the run that ends there
+	edges  map[int64]uint32 // each boundary between summed bytes and a gap, with the CRC of the run that ends there
 	atZero bool             // the first byte is summed
-	placed uint32           // the shares of the runs that cannot be continued
+	placed uint32           // the XOR of the shifted CRCs of the finished runs
 }
 
-// maxEdges bounds the memory. Past it, a piece that continues no other is left out.
+// maxEdges bounds the size of edges. Beyond it, a piece that starts a new run is skipped, and total reads it again.
 const maxEdges = 1 << 16
 
 // add sums b, which lies at offset in a member of the given size.
@@ -73,7 +73,7 @@ func (c *piecewiseCRC) setEdge(at int64, crc uint32) {
 	c.edges[at] = crc
 }
 
-// total has fill add each gap, and returns the CRC of the member. No add may be running.
+// total calls fill for each gap, which must add those bytes, and returns the member's CRC. No other add may be running.
 func (c *piecewiseCRC) total(size int64, fill func(from, to int64) error) (uint32, error) {
 	var room [4]int64
 	edges := room[:0]

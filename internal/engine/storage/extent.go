@@ -11,13 +11,13 @@ type Extent struct {
 	from, to int64
 }
 
-// Locator is a Backing that knows which bytes of a file a read of it takes.
+// Locator is a Backing that knows where its bytes are in a file.
 type Locator interface {
-	// Extent returns the bytes of the file that hold its own, from from up to to, with any header that they need.
+	// Extent returns the range of the file that is needed to read the bytes [from, to), including any header.
 	Extent(from, to int64) Extent
 }
 
-// Extent is the backing's, if that is a Locator.
+// Extent locates the bytes [from, to) in a file. It is empty unless the backing is a Locator.
 func (s *Storage) Extent(from, to int64) Extent {
 	if l, ok := s.backing.(Locator); ok {
 		return l.Extent(from, to)
@@ -25,7 +25,7 @@ func (s *Storage) Extent(from, to int64) Extent {
 	return Extent{}
 }
 
-// Extent returns n bytes at offset, which f must have.
+// Extent returns the range of n bytes at offset, which must lie inside f.
 func (f *File) Extent(offset, n int64) Extent { return Extent{file: f, from: offset, to: offset + n} }
 
 func (s *stretch) Extent(from, to int64) Extent {
@@ -48,7 +48,7 @@ func (e Extent) Size() int64 { return e.to - e.from }
 // Start returns the empty extent at the start of e.
 func (e Extent) Start() Extent { return Extent{file: e.file, from: e.from, to: e.from} }
 
-// BypassesCache reports whether a request for e goes around the page cache.
+// BypassesCache reports whether a request for e bypasses the page cache.
 func (e Extent) BypassesCache() bool { return e.file != nil && e.file.bypass }
 
 // PrepareIfCold reports whether the middle of e is on a disk and not in the page
@@ -67,7 +67,7 @@ func (e Extent) PrepareIfCold() bool {
 	return true
 }
 
-// Compare orders extents by file, and then as they lie in it.
+// Compare orders extents by file, and then by offset.
 func (e Extent) Compare(other Extent) int {
 	switch {
 	case e.file == other.file:
@@ -80,8 +80,8 @@ func (e Extent) Compare(other Extent) int {
 	return cmp.Compare(e.file.number, other.file.number)
 }
 
-// Join returns the extent that covers both, if neither is empty, they are no further
-// apart than the file's MaxGap, and it has at most the given size.
+// Join returns the extent that covers both. It reports false if either is empty,
+// if they are more than MaxGap apart, or if the result is larger than most.
 func (e Extent) Join(other Extent, most int64) (Extent, bool) {
 	if e.file != other.file || e.Size() == 0 || other.Size() == 0 {
 		return e, false

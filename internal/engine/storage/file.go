@@ -24,10 +24,10 @@ type File struct {
 	size   int64
 	scope  *scope.Scope
 	local  bool                   // small reads are cheap
-	bypass bool                   // large reads go around the page cache
-	number int64                  // gives files an order
+	bypass bool                   // large reads bypass the page cache
+	number int64                  // unique, for sorting extents by file
 	header atomic.Pointer[window] // see Prefetch
-	within *stretch               // the nearest member around the file that has a checksum, or nil
+	within *stretch               // the innermost member with a checksum that contains this file, or nil
 	check  func() error           // see CheckAfterReads
 
 	mu      sync.RWMutex // held for reading while r or mapping is in use
@@ -47,7 +47,7 @@ func NewFile(name string, r io.ReaderAt, size int64, sc *scope.Scope) *File {
 	return f
 }
 
-// IsLocal reports whether a read of r costs a system call at most.
+// IsLocal reports whether r is memory or a file of the operating system, so that small reads are cheap.
 func IsLocal(r io.ReaderAt) bool {
 	switch r := r.(type) {
 	case *os.File, *bytes.Reader, *strings.Reader:
@@ -59,7 +59,7 @@ func IsLocal(r io.ReaderAt) bool {
 	return false
 }
 
-// CheckAfterReads has each read fail if check does. Call it before f is shared.
+// CheckAfterReads makes each read call check afterwards, and return its error. Call it before f is shared.
 func (f *File) CheckAfterReads(check func() error) { f.check = check }
 
 // Size returns the size that the file had when it was opened.
@@ -68,7 +68,7 @@ func (f *File) Size() int64 { return f.size }
 // Scope returns the scope that the file was opened with.
 func (f *File) Scope() *scope.Scope { return f.scope }
 
-// Local reports whether reads cost a system call at most, and not perhaps a round trip.
+// Local reports whether f's reader IsLocal. If not, each read may be a round trip.
 func (f *File) Local() bool { return f.local }
 
 func (f *File) remote() bool { return !f.local || f.bypass }
@@ -87,8 +87,7 @@ func (f *File) ReadAt(b []byte, offset int64) (int, error) {
 	return in.ReadAt(b, offset)
 }
 
-// maxRead is the most that is read between two looks at the context: 8 MiB
-// of data, with the headers of the members that hold it.
+// maxRead is the most that is read between two checks of the context: 8 MiB of data, plus members' headers.
 const maxRead = 8<<20 + 64<<10
 
 // Fill reads all of b from offset. It never goes through the mapping, so a
@@ -134,7 +133,7 @@ func (f *File) readFull(ctx context.Context, b []byte, offset int64) error {
 	return nil
 }
 
-// A read around the page cache goes by pages, and is worth it only from a size on.
+// Direct I/O, which bypasses the page cache, reads whole pages. It is slower below minDirect.
 const (
 	directPage = 4096
 	minDirect  = 128 << 10
@@ -171,7 +170,7 @@ func (f *File) Map() error {
 
 // mapped returns part of the mapping, or nil if there is none.
 func (f *File) mapped(offset, n int64) ([]byte, error) {
-	// Reading the last byte finds out if the file is closed or has shrunk.
+	// Read the last byte, to detect a file that is closed or has shrunk.
 	last := min(n, 1)
 	if err := f.Fill(make([]byte, last), offset+n-last); err != nil {
 		return nil, err
@@ -187,15 +186,15 @@ func (f *File) mapped(offset, n int64) ([]byte, error) {
 	return f.mapping[offset : offset+n : offset+n], nil
 }
 
-// Prefetch reads n bytes at offset of a remote file in one request, and serves
-// the reads that lie in them until the next call. It is for the parts of a header.
+// Prefetch reads n bytes at offset of a remote file in one request. Reads in that
+// range need no request until the next call. It is for parsing headers.
 func (f *File) Prefetch(offset, n int64) error {
 	if n > 0 && f.header.Load().holds(f, offset, n) {
 		return nil
 	}
 	f.header.Store(nil)
 	if f.local || n == 0 || f.scope.CheckAlloc(n) != nil {
-		return nil //nolint:nilerr // the reads can do without
+		return nil //nolint:nilerr // prefetching is optional
 	}
 	w := &window{file: f, from: offset, bytes: make([]byte, n)}
 	if err := f.Fill(w.bytes, offset); err != nil {
@@ -205,7 +204,7 @@ func (f *File) Prefetch(offset, n int64) error {
 	return nil
 }
 
-// SwapReader has f read from r, which must give the same bytes. A mapping stays.
+// SwapReader makes f read from r, which must give the same bytes. A mapping stays.
 func (f *File) SwapReader(r io.ReaderAt) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -21,7 +21,7 @@ type Shuffle int
 // Decode leaves the bytes after the last whole element as they are.
 func (size Shuffle) Decode(dst, src []byte) ([]byte, error) {
 	if size <= 0 || len(src) > len(dst) {
-		return nil, fault.Damaged("the shuffle filter cannot have %d bytes and an element size of %d", len(src), size)
+		return nil, fault.Damaged("cannot unshuffle a chunk of %d bytes with an element size of %d", len(src), size)
 	}
 	whole := len(src) - len(src)%int(size)
 	if whole > 0 {
@@ -44,7 +44,7 @@ func inflateAll(dst, src []byte, sc *scope.Scope) ([]byte, error) {
 		return nil, err
 	}
 	defer z.release()
-	for err == nil && z.offset < int64(len(dst)) { // the inflater keeps its error for finish
+	for err == nil && z.offset < int64(len(dst)) { // finish reports the error again
 		if err := sc.Canceled(); err != nil {
 			return nil, err
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
-// inflater reads a compressed member from front to back, summing as it goes.
+// inflater reads a compressed member from front to back, and computes its checksum.
 type inflater struct {
 	stored *io.SectionReader
 	member *Member
@@ -42,7 +42,7 @@ func newInflater(stored *io.SectionReader, m *Member, sc *scope.Scope) (*inflate
 		}
 		const deflate, dictionary = 8, 0x20
 		if header[0]&0x0f != deflate || header[1]&dictionary != 0 || binary.BigEndian.Uint16(header[:])%31 != 0 {
-			return nil, fault.Damaged("the compressed data starts with %x, which is no zlib header", header)
+			return nil, fault.Damaged("the compressed data starts with %x, which is not a zlib header", header)
 		}
 	}
 	return z, nil
@@ -54,7 +54,7 @@ func (z *inflater) release() {
 	inflaters.Put(z)
 }
 
-// fill reads b from offset, which is not before the end of the last read.
+// fill reads b from offset, which must not be before the end of the last read.
 func (z *inflater) fill(b []byte, offset int64) error {
 	for z.offset < offset {
 		if err := z.next(z.skipped[:min(offset-z.offset, int64(len(z.skipped)))]); err != nil {
@@ -120,8 +120,8 @@ func (z *inflater) finish() error {
 	return inflateError(io.ErrUnexpectedEOF)
 }
 
-// checkPadding wants only zeros after the stream. Other bytes mean that a
-// damaged length takes in the data that follows, which would be lost in silence.
+// checkPadding allows only zeros after the stream. Other bytes mean that the member's
+// length is damaged and covers the next data, which would otherwise be silently lost.
 func (z *inflater) checkPadding(rest []byte) (err error) {
 	for {
 		if len(bytes.TrimLeft(rest, "\x00")) > 0 {
@@ -146,7 +146,7 @@ func (z *inflater) endsWithFlush() bool {
 	return err == nil && tail == [4]byte{0, 0, 0xff, 0xff}
 }
 
-// inflateError gives a decompressor's error its kind.
+// inflateError classifies a decompressor's error as damage or truncation.
 func inflateError(err error) error {
 	if _, corrupt := errors.AsType[inflate.CorruptError](err); corrupt {
 		return fault.Damaged("%w", err)

@@ -24,8 +24,8 @@ func widenReadAhead(f *os.File) {
 	_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_SEQUENTIAL) // only a hint
 }
 
-// readDirectly fills b, of at least minDirect bytes, around the page cache. If it
-// reports that it could not, a plain read will work or say why not.
+// readDirectly fills b, of at least minDirect bytes, with direct I/O. If it reports
+// false, the caller falls back to a plain read, which reports any real error.
 func readDirectly(f *os.File, b []byte, offset int64) bool {
 	// O_DIRECT belongs to a descriptor, so the file is opened once more.
 	path := "/proc/self/fd/" + strconv.Itoa(int(f.Fd()))
@@ -35,7 +35,8 @@ func readDirectly(f *os.File, b []byte, offset int64) bool {
 	}
 	defer unix.Close(direct) //nolint:errcheck // it is only read
 
-	// It reads only whole pages into whole pages. Those inside b take the middle of the range, and spare ones its ends.
+	// Direct I/O needs aligned pages. The middle of the range is read into the pages inside b,
+	// and its two ends into spare pages. Then all is moved into place.
 	skip := int(offset % directPage)
 	middle := pagesIn(b[directPage-skip:])
 	spare := pagesIn(make([]byte, 4*directPage))

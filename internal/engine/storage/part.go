@@ -9,7 +9,7 @@ import (
 )
 
 // AsFile returns a member of a file, which must not be compressed, as a file of
-// its own. That shares the outer file's mapping, and is closed with it.
+// its own. The new file shares the outer file's mapping, and is closed with it.
 // [VerifyRead] verifies the member's checksum.
 func (s *Storage) AsFile(name string) (*File, error) {
 	member := s.backing.(*stretch)
@@ -19,7 +19,7 @@ func (s *Storage) AsFile(name string) (*File, error) {
 		return nil, s.WrapErr(err)
 	}
 	start += member.base
-	// Each read of the inner file heeds its own context.
+	// The scope is the default, since each read of the inner file brings its own context.
 	var r io.ReaderAt = io.NewSectionReader(&input{file: outer, scope: scope.Default}, start, s.size)
 	if member.member.HasCRC {
 		member.asFile = &summingReader{r: WithContext(r), of: member}
@@ -32,7 +32,7 @@ func (s *Storage) AsFile(name string) (*File, error) {
 	return inner, err
 }
 
-// summingReader sums what is read of a member, so that verifying it reads only the rest.
+// summingReader adds each read of a member to its CRC, so that verifying needs to read only the rest.
 type summingReader struct {
 	r  ContextReaderAt
 	of *stretch

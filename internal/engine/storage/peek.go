@@ -2,7 +2,7 @@ package storage
 
 import "io"
 
-// peekAhead is room for a member's own header, less its name, and for a table of Huffman codes.
+// peekAhead is the extra bytes that Peek reads, for the member's header (without its name) and a Huffman table.
 const peekAhead = 512
 
 // Peek returns the first bytes of a member of a file, in b, from one small read.

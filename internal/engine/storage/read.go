@@ -8,7 +8,7 @@ func (s *Storage) ReadWhole(dst []byte, r Request) error {
 	return s.WrapErr(s.read(dst, 0, r))
 }
 
-// read is a pass of one piece.
+// read opens a pass, fills dst from offset, and finishes the pass.
 func (s *Storage) read(dst []byte, offset int64, r Request) error {
 	pass, err := s.backing.Open(r)
 	if err != nil {
@@ -27,7 +27,7 @@ type Reader struct {
 	storage *Storage
 	pass    Pass
 	offset  int64
-	err     error // is returned from then on, since an inflater cannot try again
+	err     error // the first error, which is final because an inflater cannot retry
 }
 
 // NewReader returns a reader of s, which must be closed.

@@ -14,19 +14,19 @@ import (
 // Request describes a read. Only Scope must be set.
 type Request struct {
 	Scope       *scope.Scope
-	CallContext bool // Scope has the context of a later call, which replaces those of the files
+	CallContext bool // Scope has the call's own context, which overrides the files' contexts
 	Whole       bool // every byte will be read, so a checksum can be verified
 	InOrder     bool // one goroutine will fill from front to back, and no element twice
 	Cache       bool // a decoded chunk is worth keeping, since later reads may want the rest of it
 
-	header  bool // a parser reads, and may stop before the values
-	result  int64
+	header  bool  // the read is for a header, so the member is not noted as unverified
+	result  int64 // the size of the call's result
 	fetcher *fetcher
 	window  *window // set by WithFetched
 }
 
-// NewRequest returns the request that all passes of one call start from. They share the
-// bound on requests in flight, and what WithFetched holds. The call makes result bytes.
+// NewRequest returns the Request for one call, whose result has the given size. All copies
+// of it share the bound on requests in flight, and the bytes that WithFetched holds.
 func NewRequest(sc *scope.Scope, callContext bool, result int64) Request {
 	r := Request{Scope: sc, CallContext: callContext, result: result, fetcher: new(fetcher)}
 	if room := r.cacheRoom(); room < cacheSize {
@@ -35,6 +35,7 @@ func NewRequest(sc *scope.Scope, callContext bool, result int64) Request {
 	return r
 }
 
+// fetcher bounds one call's remote requests, and lists the bytes that the call has fetched.
 type fetcher struct {
 	once     sync.Once
 	inFlight chan struct{} // made at the first remote request
@@ -42,7 +43,7 @@ type fetcher struct {
 	windows  []*window
 }
 
-// window is bytes of a file that are in memory.
+// window is a range of a file that has been read into memory.
 type window struct {
 	file  *File
 	from  int64
@@ -126,7 +127,7 @@ type input struct {
 	fetcher *fetcher // may be nil
 	window  *window  // may be nil
 
-	aheadUpTo int64 // if not 0, the reads go forward, and may fetch the file up to here early
+	aheadUpTo int64 // if not 0, reads are sequential and may read ahead up to this offset
 	ahead     *window
 }
 
@@ -134,13 +135,13 @@ func (f *File) input(r Request) input {
 	return input{file: f, scope: r.Scope, fetcher: r.fetcher, window: r.window}
 }
 
-// FillFor is Fill on behalf of a request.
+// FillFor is Fill with r's context, fetched bytes and bound on requests.
 func (f *File) FillFor(r Request, b []byte, offset int64) error {
 	in := f.input(r)
 	return in.Fill(b, offset)
 }
 
-// Fill is File.Fill.
+// Fill reads all of b from offset.
 func (in *input) Fill(b []byte, offset int64) error {
 	if in.window.copyTo(b, in.file, offset) || in.ahead.copyTo(b, in.file, offset) || in.fetcher.copyTo(b, in.file, offset) {
 		return nil

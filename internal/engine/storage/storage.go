@@ -10,7 +10,7 @@ import (
 )
 
 // Storage is a sequence of bytes that tensors view. Tensors share memory if
-// they have the same *Storage. Its backing may change, but its bytes never move.
+// they have the same *Storage. Its backing may be replaced, but only by one with the same bytes.
 type Storage struct {
 	backing Backing
 	size    int64
@@ -35,10 +35,10 @@ func (s *Storage) Scope() *scope.Scope { return s.scope }
 // Backing returns where the bytes come from.
 func (s *Storage) Backing() Backing { return s.backing }
 
-// Traits returns the backing's.
+// Traits returns the backing's traits.
 func (s *Storage) Traits() Traits { return s.backing.Traits() }
 
-// Stored returns the number of bytes that s is made from.
+// Stored returns the size of s before decoding.
 func (s *Storage) Stored() int64 { return s.backing.Traits().Stored }
 
 // Access returns the way in which s is best read.
@@ -53,7 +53,7 @@ func (s *Storage) IsMemory() bool {
 	return ok
 }
 
-// IsComputed reports whether s is neither memory nor a stretch of a file.
+// IsComputed reports whether s is neither memory nor a member of a file.
 func (s *Storage) IsComputed() bool {
 	_, inFile := s.backing.(*stretch)
 	return !inFile && !s.IsMemory()
@@ -71,7 +71,7 @@ func (s *Storage) Shared() bool { return s.shared.Load() }
 // Share notes that s has another owner, so that neither overwrites it.
 func (s *Storage) Share() { s.shared.Store(true) }
 
-// MoveTo has s take its bytes from other, which must hold the same ones in the
+// MoveTo makes s take its bytes from other, which must hold the same ones in the
 // same order. Nothing may be reading s.
 func (s *Storage) MoveTo(other *Storage) { s.backing = other.backing }
 
@@ -90,7 +90,7 @@ func (s *Storage) Section(offset, n int64) (*Storage, error) {
 	case *stretch:
 		return New(&stretch{file: b.file, member: b.member, base: b.base + offset, size: n}, n, s.scope), nil
 	}
-	return nil, fault.Unsupported("computed bytes have no sections")
+	return nil, fault.Unsupported("cannot take a section of data that is computed when it is read")
 }
 
 // Direct returns the bytes of s if they are in memory or mapped, and otherwise why not.

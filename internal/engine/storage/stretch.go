@@ -25,7 +25,7 @@ const MaxWindow = 256 << 10
 // maxInflation is the most that deflate can shrink data by.
 const maxInflation = 1032
 
-// Member describes a stretch of a file.
+// Member describes a range of a file, which may be compressed or have a checksum.
 type Member struct {
 	Name   string // for errors; may be empty
 	Offset int64  // where it starts
@@ -35,8 +35,8 @@ type Member struct {
 	CRC    uint32 // CRC-32 of the inflated bytes
 	HasCRC bool
 
-	// DataOffset, if set, says that a header lies at Offset. It is called at each
-	// read, not before, and returns where the bytes start. They must end by End.
+	// DataOffset is set if a header lies at Offset. Each read calls it to find
+	// where the data starts. The data must not reach past End.
 	DataOffset func(r io.ReaderAt, m *Member) (int64, error)
 	End        int64
 }
@@ -85,7 +85,7 @@ func (s *stretch) Traits() Traits {
 		t.Stored = s.member.Stored
 		t.Held = budget.Inflater
 		if !s.file.local {
-			t.Held += min(s.member.Stored, maxRead) // which it reads ahead
+			t.Held += min(s.member.Stored, maxRead) // the read-ahead buffer
 		}
 	case !t.Remote:
 		t.Access = Scattered
@@ -155,7 +155,7 @@ type rawPass struct {
 	start    int64 // of the member in the file
 	verifies bool
 	sum      piecewiseCRC
-	noteIn   *scope.Scope // is told if the pass leaves the member unverified; may be nil
+	noteIn   *scope.Scope // where to note the member if the pass leaves it unverified; may be nil
 }
 
 func (p *rawPass) Fill(b []byte, offset int64) error {
@@ -181,7 +181,7 @@ func (p *rawPass) Finish() error {
 	return p.stretch.conclude(compareChecksum("CRC-32", crc, m.CRC))
 }
 
-// conclude records the outcome of a comparison of the checksum, and returns it.
+// conclude marks the member as verified if err, the result of checking its checksum, is nil. It returns err.
 func (s *stretch) conclude(err error) error {
 	s.verified.Store(err == nil)
 	return err
@@ -210,7 +210,7 @@ func (p *rawPass) Release() {
 // inflatePass reads a compressed member.
 type inflatePass struct {
 	inflater *inflater
-	stored   *rawPass // has the input; it is not filled
+	stored   *rawPass // provides the compressed input; its Fill is not used
 	whole    bool
 }
 
@@ -218,8 +218,8 @@ func (p *inflatePass) Fill(b []byte, offset int64) error {
 	return p.report(p.inflater.fill(b, p.stored.stretch.base+offset))
 }
 
-// report keeps a failed pass from being noted. It gave no values, and a
-// decoder may go on from its error, as with the wrong sizes that Octave declares.
+// report returns err. After a failure the member is not noted for verifying: the pass gave
+// no values, and a decoder may recover, as it does from the wrong sizes that Octave writes.
 func (p *inflatePass) report(err error) error {
 	if err != nil {
 		p.stored.noteIn = nil

@@ -8,7 +8,7 @@ import (
 )
 
 // A read of part of a member cannot verify its checksum, and must stay cheap.
-// So it only notes the member in its scope, and a load or a save verifies those at its end.
+// So it only notes the member in its scope. A load or a save verifies the noted members when it ends.
 
 // VerifyRead verifies each member that has been noted in sc.
 func VerifyRead(sc *scope.Scope) error { return Request{Scope: sc}.VerifyRead() }
@@ -33,7 +33,7 @@ func (r Request) VerifyRead() error {
 	})
 }
 
-// NoteRead notes in sc that values are taken from s other than by a pass. s may be nil.
+// NoteRead notes s for VerifyRead. It is for callers that take values from s without a pass. s may be nil.
 func (s *Storage) NoteRead(sc *scope.Scope) {
 	if s == nil {
 		return
