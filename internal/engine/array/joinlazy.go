@@ -11,7 +11,6 @@ import (
 type LazyPiece struct {
 	Start, Shape []int
 	Stored       int64
-	Held         int64
 	// Open returns an array of that shape. It is called at each read that touches the box, with that read's scope.
 	Open func(*scope.Scope) (*Array, error)
 }

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"sync"
 
+	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/origin"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 )
@@ -71,7 +72,6 @@ func openDecoded(r Request, key any, owner *origin.Origin, size int64, decode fu
 }
 
 func (c *chunkCache) acquire(r Request, key any, owner *origin.Origin, size int64) *decoded {
-	const entryBytes = 512
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if d := c.entries[key]; d != nil {
@@ -79,7 +79,7 @@ func (c *chunkCache) acquire(r Request, key any, owner *origin.Origin, size int6
 		d.users++
 		return d
 	}
-	d := &decoded{key: key, owner: owner, cost: size + entryBytes, users: 1}
+	d := &decoded{key: key, owner: owner, cost: size + budget.CachedChunk, users: 1}
 	room := r.cacheRoom() - 2*size // leave room for the decoder's buffers
 	if r.Cache && d.cost <= min(room, cacheSize) {
 		d.turn = make(chan struct{}, 1)
