@@ -16,14 +16,10 @@ func VerifyRead(sc *scope.Scope) error { return Request{Scope: sc}.VerifyRead() 
 // VerifyRead is the function VerifyRead, within the call's bound on requests in flight.
 func (r Request) VerifyRead() error {
 	sc := r.Scope
-	if sc.Unverified == nil {
+	members := notedIn(sc)
+	if len(members) == 0 {
 		return nil
 	}
-	var members []*stretch
-	for member := range sc.Unverified.Range {
-		members = append(members, member.(*stretch))
-	}
-	slices.SortFunc(members, func(a, b *stretch) int { return a.Extent(0, 0).Compare(b.Extent(0, 0)) })
 	return parallel.Do(sc.Parallelism(), len(members), func(i int) error {
 		if err := members[i].verify(r); err != nil {
 			return members[i].WrapErr(err)
@@ -31,6 +27,18 @@ func (r Request) VerifyRead() error {
 		sc.Unverified.Delete(members[i])
 		return nil
 	})
+}
+
+// notedIn returns the unverified members of sc, in file order.
+func notedIn(sc *scope.Scope) (members []*stretch) {
+	if sc.Unverified == nil {
+		return nil
+	}
+	for member := range sc.Unverified.Range {
+		members = append(members, member.(*stretch))
+	}
+	slices.SortFunc(members, func(a, b *stretch) int { return a.Extent(0, 0).Compare(b.Extent(0, 0)) })
+	return members
 }
 
 // NoteRead notes s for VerifyRead. It is for callers that take values from s without a pass. s may be nil.
