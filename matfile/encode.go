@@ -49,6 +49,13 @@ func encode(out *sink.Sink, tree any) error {
 	if _, err := out.Write(head); err != nil {
 		return err
 	}
+	var arrays []*array.Array
+	for _, p := range plans {
+		for _, gap := range p.gaps {
+			arrays = append(arrays, gap.array)
+		}
+	}
+	out.ReadAhead(arrays, dtype.LittleEndian)
 	for _, p := range plans {
 		if err := e.variable(p); err != nil {
 			return fault.AtKey(err, p.name)

@@ -100,6 +100,15 @@ func (c *committer) batch() ([]array.Read, error) {
 	if err != nil {
 		return nil, err
 	}
+	var streamed []*array.Array
+	for _, f := range c.fills {
+		if len(f.rows) > 1 {
+			streamed = append(streamed, f.array)
+		}
+	}
+	var queue array.Queue
+	queue.Expect(streamed, dtype.Native)
+	defer queue.Close()
 	reads := make([]array.Read, 0, len(c.fills))
 	for i, f := range c.fills {
 		if err := c.scope.Poll(int64(i)); err != nil {
@@ -107,7 +116,7 @@ func (c *committer) batch() ([]array.Read, error) {
 		}
 		if len(f.rows) <= 1 {
 			reads = append(reads, array.Read{Array: f.array, Dst: f.destination(), Key: f.node.FileKey()})
-		} else if err := f.array.Stream(dtype.Native, scatter(f.rows)); err != nil {
+		} else if err := queue.Stream(f.array, dtype.Native, scatter(f.rows)); err != nil {
 			return nil, fault.AtKey(err, f.node.FileKey())
 		}
 	}
