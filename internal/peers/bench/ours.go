@@ -126,11 +126,12 @@ var list = unprepared(func(path string) digester {
 
 const savedName = "saved"
 
-func saveAs(extension string) job {
+func saveAs(extension string, options ...codec.Option) job {
+	options = append(options, codec.NoSync())
 	return func(path string) func() digester {
 		tree := must(registry.Load(path))
 		return func() digester {
-			err := registry.Save(filepath.Join(filepath.Dir(path), savedName+extension), tree, codec.NoSync(), codec.Compress())
+			err := registry.Save(filepath.Join(filepath.Dir(path), savedName+extension), tree, options...)
 			return must(func() uint32 { return 0 }, err)
 		}
 	}

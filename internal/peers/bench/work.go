@@ -49,7 +49,7 @@ func blocks(name string) work {
 func saveDeflated(key, title, source string) work {
 	return work{
 		key: key, title: title, file: source, saves: true,
-		sides: []side{{name: ours, run: saveAs(".npz")}, {name: "NumPy"}},
+		sides: []side{{name: ours, run: saveAs(".npz", codec.Compress())}, {name: "NumPy"}},
 	}
 }
 
