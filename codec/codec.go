@@ -112,8 +112,11 @@ type Traits struct {
 	// [Sink.Sibling]. It replaces the old folder whole, in one step, so a killed
 	// save leaves the old or the new. Where folders cannot be exchanged, as on
 	// Windows and NFS, the old one is named PATH.replaced-* for a moment instead.
-	// A folder that has files is replaced only if Recognize accepts it.
+	// A folder that has files is replaced only if Recognize accepts it, and OwnsFile each of them.
 	WritesFolders bool
+	// OwnsFile reports whether a file in such a folder is the format's own, so that a
+	// save may delete it. The name is as for [Sink.Sibling]. If it is nil, no file is.
+	OwnsFile func(name string) bool
 
 	// ShardMetadata is the metadata that each shard of a checkpoint has by default.
 	ShardMetadata map[string]string

@@ -33,7 +33,11 @@ type drawer struct {
 
 func (drawer) Name() string         { return "drawer" }
 func (drawer) Extensions() []string { return []string{".drawer"} }
-func (drawer) Traits() codec.Traits { return codec.Traits{ReadsFolders: true, WritesFolders: true} }
+
+func (drawer) Traits() codec.Traits {
+	owns := func(name string) bool { return name == "DRAWER" || strings.HasPrefix(name, "arrays/") }
+	return codec.Traits{ReadsFolders: true, WritesFolders: true, OwnsFile: owns}
+}
 
 func (drawer) Recognize(src *codec.Source) bool {
 	if !src.IsFolder() {
@@ -161,7 +165,7 @@ func TestAFailedFolderSaveLeavesTheOld(t *testing.T) {
 			_ = dst.Sibling("c", func(*codec.Sink) error { return io.ErrShortWrite })
 			return nil
 		}},
-		{codec.ErrType, func(dst *codec.Sink) error { return dst.Sibling("../c", nothing) }},
+		{codec.ErrType, func(dst *codec.Sink) error { _ = dst.Sibling("../c", nothing); return nil }},
 		{codec.ErrAmbiguous, func(dst *codec.Sink) error { return dst.Sibling("arrays/a.npy", nothing) }},
 		{errors.ErrUnsupported, func(dst *codec.Sink) error { _, err := dst.Write([]byte{1}); return err }},
 		{context.Canceled, func(*codec.Sink) error { cancel(); return nil }},
@@ -215,6 +219,69 @@ func TestAFolderSaveReplacesOnlyItsOwnKind(t *testing.T) {
 	check.OK(t, os.Remove(thesis))
 	check.OK(t, codec.Save(drawer{}, folder, newArrays))
 	check.Equal(t, arraysOf(codec.Load(drawer{}, folder)), newArrays)
+}
+
+func TestAFolderSaveDeletesNoForeignFile(t *testing.T) {
+	for _, name := range []string{"config.json", "runs/notes.txt"} {
+		path := oldDrawer(t)
+		foreign := filepath.Join(path, name)
+		add := func(*codec.Sink) error {
+			return errors.Join(os.MkdirAll(filepath.Dir(foreign), 0o700), os.WriteFile(foreign, []byte("{}"), 0o600))
+		}
+		check.Fails(t, codec.Save(drawer{add}, path, newArrays, codec.NoSync()), fs.ErrExist, name) // added during the save
+		check.Fails(t, codec.Save(drawer{}, path, newArrays, codec.NoSync()), fs.ErrExist, name)
+		check.Equal(t, arraysOf(codec.Load(drawer{}, path)), oldArrays)
+
+		check.OK(t, os.Rename(foreign, filepath.Join(path, ".DS_Store")))
+		check.OK(t, codec.Save(drawer{}, path, newArrays, codec.NoSync()))
+	}
+}
+
+func TestAFolderSaveKeepsTheWorkingDirectory(t *testing.T) {
+	path := oldDrawer(t)
+	t.Chdir(path)
+	for _, name := range []string{"", ".", path} {
+		if err := codec.Save(drawer{}, name, newArrays); !strings.Contains(fmt.Sprint(err), "working directory") {
+			t.Errorf("a save to %q: got %v, want an error about the working directory", name, err)
+		}
+	}
+	check.Equal(t, arraysOf(codec.Load(drawer{}, ".")), oldArrays)
+}
+
+// fileChunks is a user's format with a file for each chunk, which Find opens.
+type fileChunks struct{ drawer }
+
+func (fileChunks) Decode(src *codec.Source) (any, error) {
+	find := func(_ context.Context, number int64) (codec.Chunk, error) {
+		file, err := src.Sibling(fmt.Sprint(number))
+		return codec.Chunk{Source: file, Size: 2}, err
+	}
+	return src.TensorOfChunks(codec.Grid{DType: tensor.Uint8, Shape: []int{4}, ChunkShape: []int{2}, Find: find})
+}
+
+// openCounter counts the opens of each name.
+type openCounter struct {
+	fstest.MapFS
+	mu    sync.Mutex
+	opens map[string]int
+}
+
+func (c *openCounter) Open(name string) (fs.File, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.opens[name]++
+	return c.MapFS.Open(name)
+}
+
+func TestLaterReadsOpenNoChunkFileAgain(t *testing.T) {
+	files := &openCounter{MapFS: fstest.MapFS{"0": {Data: []byte{0, 1}}, "1": {Data: []byte{2, 3}}}, opens: map[string]int{}}
+	f := check.Must(codec.Open(fileChunks{}, ".", codec.FS(files)))
+	defer f.Close()
+	lazy := check.Must(f.Tensor(""))
+	check.Equal(t, check.Must(tensor.Values[int](lazy)), []int{0, 1, 2, 3})
+	clear(files.opens)
+	check.Equal(t, check.Must(tensor.Values[int](lazy)), []int{0, 1, 2, 3})
+	check.Equal(t, files.opens, map[string]int{})
 }
 
 func TestAFolderSaveOverItsSourceKeepsModesAndLinks(t *testing.T) {

@@ -82,6 +82,7 @@ func (s *Sink) Spool(t *tensor.Tensor) (*tensor.Tensor, error) {
 // the save succeeds, siblings are renamed into place just before s's own file.
 // If one overwrites a file, s's old file is removed first, so that a reader or
 // a kill in that moment finds no file, and never a mixture of two saves.
+// An error fails the save, even if Encode goes on.
 //
 // For a format with the trait WritesFolders, the name is relative to s itself,
 // and several goroutines may call Sibling at once.

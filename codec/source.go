@@ -63,7 +63,7 @@ func (s *Source) IsFolder() bool { return s.inner().IsFolder() }
 // Sibling opens another file of the same load, which also closes it. The name
 // is relative to s's folder, or to s if that is one, with slashes; one that leads out of it is an error.
 // So is any name, if package registry knew the format of s only from its content.
-// It is safe for concurrent use.
+// It is safe for concurrent use, and calls with one name share an open file.
 func (s *Source) Sibling(name string) (*Source, error) {
 	sibling, err := s.inner().Sibling(name)
 	return (*Source)(sibling), err

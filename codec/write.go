@@ -77,7 +77,7 @@ func rulesFor(e Encoder, path string, sc *scope.Scope) prepare.Rules {
 // createFile refuses to put plain bytes under a compressed name, unless that is the format's own, as .nii.gz may be.
 func createFile(e Encoder, path string, sc *scope.Scope) (*sink.Sink, error) {
 	if TraitsOf(e).WritesFolders {
-		out, err := sink.CreateFolder(path, sc, func() error { return checkOwnFolder(e, path) })
+		out, err := sink.CreateFolder(path, sc, func(files []string) error { return checkOwnFolder(e, path, files) })
 		return out, fault.InFile(err, path)
 	}
 	_, method := compress.CutExtension(path)
@@ -91,13 +91,22 @@ func createFile(e Encoder, path string, sc *scope.Scope) (*sink.Sink, error) {
 	return sink.Create(path, sc)
 }
 
-// checkOwnFolder keeps a save from deleting a folder that is not of its format.
-func checkOwnFolder(e Encoder, path string) error {
+// checkOwnFolder keeps a save from deleting a folder, or a file in one, that is not of its format.
+func checkOwnFolder(e Encoder, path string, files []string) error {
 	_, err := source.Load(source.Path(path), scope.New[Option](nil), func(in *source.Source) (any, error) {
 		if r, ok := e.(Recognizer); ok && r.Recognize((*Source)(in)) {
 			return nil, nil
 		}
 		return nil, fault.New(fs.ErrExist, "the save would replace a folder that is not of the format %s; remove it, or save under another name", e.Name())
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	owns := TraitsOf(e).OwnsFile
+	for _, name := range files {
+		if owns == nil || !owns(name) {
+			return fault.New(fs.ErrExist, "the save would delete %s, which the format %s does not own; move it, or save under another name", fault.Quote(name), e.Name())
+		}
+	}
+	return nil
 }

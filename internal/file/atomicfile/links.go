@@ -1,6 +1,7 @@
 package atomicfile
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -54,8 +55,16 @@ func IsStream(path string) bool {
 
 // FolderTarget is Target for a folder, whose name or link may end in a separator.
 func FolderTarget(path string) (string, error) {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return filepath.Abs(resolved) // so that "." has a name and a parent
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		if name := filepath.Base(path); name == "." || name == ".." { // no new folder can have these names
+			return "", err
+		}
+		return Target(strings.TrimRight(path, "/"+string(filepath.Separator)))
 	}
-	return Target(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	current, _ := os.Stat(".")
+	if info, err := os.Stat(cmp.Or(resolved, ".")); err == nil && os.SameFile(info, current) {
+		return "", errors.New("the save would replace the working directory, and leave the program in a deleted one; save from outside it")
+	}
+	return filepath.Abs(resolved) // so that ".." has a name and a parent
 }

@@ -15,8 +15,8 @@ import (
 )
 
 // CreateFolder returns a sink that has only siblings, and whose Commit replaces the whole
-// folder at path. mayReplace is asked about a folder that is there and has files.
-func CreateFolder(path string, sc *scope.Scope, mayReplace func() error) (*Sink, error) {
+// folder at path. mayReplace is given the files of the old folder, if it has any.
+func CreateFolder(path string, sc *scope.Scope, mayReplace func(files []string) error) (*Sink, error) {
 	if sc.FS != nil {
 		return nil, errReadOnly
 	}
@@ -27,7 +27,10 @@ func CreateFolder(path string, sc *scope.Scope, mayReplace func() error) (*Sink,
 	older := func(*origin.Origin) ([]string, error) {
 		names, err := filesIn(target)
 		if err == nil && len(names) > 0 {
-			err = mayReplace()
+			err = mayReplace(names)
+		}
+		for i, name := range names { // a finder's names start at the parent
+			names[i] = filepath.Join(filepath.Base(target), name)
 		}
 		return names, err
 	}
@@ -42,7 +45,7 @@ func CreateFolder(path string, sc *scope.Scope, mayReplace func() error) (*Sink,
 	return s, err
 }
 
-// filesIn returns the files in a folder and its subfolders, by their paths from its parent.
+// filesIn returns the files in a folder and its subfolders, but not those that macOS adds.
 func filesIn(folder string) (names []string, err error) {
 	info, err := os.Stat(folder)
 	switch {
@@ -52,8 +55,8 @@ func filesIn(folder string) (names []string, err error) {
 		return nil, fault.New(fs.ErrExist, "the format saves a folder, but this is a file; remove it, or save under another name")
 	}
 	err = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			names = append(names, filepath.Join(filepath.Base(folder), name))
+		if err == nil && !entry.IsDir() && entry.Name() != ".DS_Store" {
+			names = append(names, name)
 		}
 		return err
 	})

@@ -24,9 +24,9 @@ func (s *Sink) Sibling(name string, write func(*Sink) error) (err error) {
 	case s.outer != nil:
 		return s.outer.Sibling(name, write)
 	case s.folder == nil && s.Folder() == "":
-		return fault.Unsupported("the file %s cannot be written beside a stream; save to a path", fault.Quote(name))
+		err = fault.Unsupported("the file %s cannot be written beside a stream; save to a path", fault.Quote(name))
 	case source.CheckSibling(name) != nil:
-		return errOutside(name)
+		err = errOutside(name)
 	case s.folder != nil:
 		err = fault.InFile(s.writeInFolder(name, write), filepath.Join(s.name, name))
 	default:

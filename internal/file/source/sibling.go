@@ -33,6 +33,8 @@ type siblings struct {
 	turn     chan struct{}       // a mutex for snapshot, whose wait a context can end
 	snapshot map[string]*version // of the pinned files; see pinAll
 
+	shared sync.Map // of *Source by name: what Sibling has opened with random access
+
 	mu     sync.Mutex
 	opened []*version
 }
@@ -67,7 +69,27 @@ func (s *Source) ownSiblings() *siblings {
 }
 
 // Sibling opens a file beside s or, if s is a folder, in it. It is safe for concurrent use.
-func (s *Source) Sibling(name string) (*Source, error) { return s.ownSiblings().open(name, s.scope) }
+// A file with random access is opened once, since a format may ask for it at every read.
+func (s *Source) Sibling(name string) (*Source, error) {
+	if err := s.mayOpen(name); err != nil {
+		return nil, err
+	}
+	set := s.ownSiblings()
+	first, ok := set.shared.Load(name)
+	if !ok {
+		sibling, err := set.open(name, s.scope)
+		if err != nil || sibling.Streaming() {
+			return sibling, err
+		}
+		first, _ = set.shared.LoadOrStore(name, sibling)
+	}
+	sibling := *first.(*Source) // a copy, since a decoder changes it
+	sibling.tracker = s.tracker
+	if !s.isFolder {
+		sibling.metadata = new(metadata.Table)
+	}
+	return &sibling, nil
+}
 
 // LazySibling returns what decode makes of a sibling, which is opened at the first use.
 func LazySibling[T any](s *Source, name string, decode func(*Source) (T, error)) Lazy[T] {
