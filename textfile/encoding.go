@@ -26,7 +26,8 @@ const (
 // mark, and converts UTF-16. Other bytes pass unchanged, so the caller checks the UTF-8.
 func asUTF8(r io.Reader, head []byte, allowsNUL bool) (io.Reader, error) {
 	head = head[:min(len(head), headSize)]
-	wide := slices.Contains(head, 0xfe) && slices.Contains(head, 0xff) // the mark of UTF-16 or UTF-32
+	mark := bytes.TrimPrefix(head, []byte{0, 0}) // big-endian UTF-32 has zeros before it
+	wide := bytes.HasPrefix(mark, []byte{0xff, 0xfe}) || bytes.HasPrefix(mark, []byte{0xfe, 0xff})
 	switch {
 	case wide && bytes.Contains(head, []byte{0, 0}):
 		return nil, fault.Unsupported("the text is UTF-32, which is not read; convert the file to UTF-8")
@@ -51,7 +52,7 @@ func readText(in *source.Source, allowsNUL bool) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(stored) == 0 || stored[0] < utf8.RuneSelf { // there is no mark, so the copy can be saved
+	if len(stored) == 0 || stored[0] < utf8.RuneSelf { // there is no mark, so no copy is needed
 		return stored, checkUTF8(stored, 1)
 	}
 	if err := in.Scope().Reserve(int64(len(stored))); err != nil {

@@ -96,6 +96,8 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 		}
 		_, err := parse(format, "\n\"caf\xe9 noir\"\n")
 		check.Fails(t, err, codec.ErrDamaged, "line 2", "legacy encoding")
+		_, err = parse(format, "\"\xff\xfe\"\n") // the bytes of a mark, but not at the start
+		check.Fails(t, err, codec.ErrDamaged, "line 1", "legacy encoding")
 		_, err = parse(format, wide("\ufeff12", 16, binary.BigEndian)+"\x00")
 		check.Fails(t, err, codec.ErrTruncated, "UTF-16")
 		_, err = parse(format, "\xff\xfe\x00\xd8a\x00")
