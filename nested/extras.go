@@ -105,7 +105,7 @@ func (d *Dict) extras() (members []walk.Member, ifTensor bool) {
 	return append(members, d.keyMembers()...), ifTensor
 }
 
-// keyMembers returns the keys that may hold tensors, as those of an optimizer's state do.
+// keyMembers returns, as extras, the dict's keys that are or may hold tensors. An optimizer's state has such keys.
 func (d *Dict) keyMembers() (members []walk.Member) {
 	if d == nil || d.index == nil || !d.index.hasOtherKeys {
 		return nil

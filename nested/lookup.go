@@ -103,7 +103,8 @@ func prefixExtras(container any, path string, visit func(key string, child any))
 	}
 }
 
-// derivedExtras returns the [Object.Extras] of v, if the keys of all its other extras start with "@".
+// derivedExtras returns the [Object.Extras] of an object, or of a dict's Origin.
+// It returns nil for a dict that also has attributes, since those must be searched too.
 func derivedExtras(v any) *Dict {
 	if o, _ := v.(*Object); o != nil {
 		return o.Extras

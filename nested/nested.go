@@ -20,7 +20,7 @@
 // key that is not a string is written as its [Repr]. The root's path is empty.
 //
 // A container's entries are what [Children] yields. Its extras are whatever else
-// it holds; see [Object]. If an entry and an extra have the same path, it means the entry.
+// it holds; see [Object]. If an entry and an extra have the same path, a lookup finds the entry.
 package nested
 
 import "iter"

@@ -12,7 +12,7 @@ import (
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 )
 
-// destination returns the memory that a fill of at most one row reads into.
+// destination returns the memory to read into, and allocates it if needed. The fill must have at most one row.
 func (f *fill) destination() []byte {
 	switch {
 	case f.made.IsValid():
@@ -52,8 +52,8 @@ func allocSize(t reflect.Type, shape []int) (bytes int64) {
 	return bytes
 }
 
-// allocate gives the slices in v, which is zero, the lengths in shape. Each level is cut
-// from one slice that makeSlice returns. It returns the innermost such slice, if there is one.
+// allocate gives the slices in v, which is zero, the lengths in shape. All slices of one level
+// share a backing slice from makeSlice. It returns the innermost backing slice, if there is one.
 func allocate(v reflect.Value, shape []int, makeSlice func(t reflect.Type, length, capacity int) reflect.Value) (backing reflect.Value) {
 	count := 1
 	t := v.Type()

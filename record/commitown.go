@@ -8,7 +8,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
-// readAndOwn runs the fills, and also loads each tensor that the caller gets, since the file will be closed.
+// readAndOwn runs the fills. It also reads into memory each tensor that the caller gets, since the file will be closed.
 func (c *committer) readAndOwn() error {
 	whole, apart := c.chooseReads()
 	holders := map[*array.Array]int{}
@@ -49,8 +49,8 @@ func (c *committer) readAndOwn() error {
 	return nil
 }
 
-// chooseReads sorts the caller's tensors into those whose storages are read whole, so that
-// views stay tied, and those that are each read apart into a new buffer.
+// chooseReads decides how to read each of the caller's tensors. For those in whole, the whole storage
+// is read, so that tied tensors still share memory. Each one in apart is read into a buffer of its own.
 func (c *committer) chooseReads() (whole []*array.Array, apart map[*array.Array]*fill) {
 	whole = c.file.ArraysOf(c.kept)
 	inKeptTree := make(map[*storage.Storage]bool, len(whole))
@@ -78,7 +78,7 @@ func (c *committer) chooseReads() (whole []*array.Array, apart map[*array.Array]
 }
 
 // groupByStorage returns the distinct views of each storage, in the order in which they are met.
-// Assignments of the same view get one array.
+// It also makes assignments of identical views point to one array.
 func groupByStorage(assignments []*assignment) (groups [][]*array.Array) {
 	groupOf := make(map[*storage.Storage]int, len(assignments))
 	same := map[array.Identity]*array.Array{}
@@ -108,8 +108,8 @@ func groupByStorage(assignments []*assignment) (groups [][]*array.Array) {
 	return groups
 }
 
-// arePieces reports whether views of one storage share no byte and leave some
-// of it out, so that reading each by itself loses nothing and saves memory.
+// arePieces reports whether the views of a storage do not overlap, and cover only part of it.
+// Reading them one by one then unties nothing, and takes less memory.
 func arePieces(views []*array.Array) bool {
 	start := func(a *array.Array) int64 {
 		from, _ := a.Span()

@@ -35,21 +35,21 @@ const customFit = dispatch.General
 
 var globalConverters dispatch.Global[reflect.Type, convertFunc]
 
-// RegisterConverter has every load call convert when an S meets a field that
-// dst can point to. S is a type of the tree, such as *tensor.Tensor or
-// *nested.Dict, or an interface. D is one of:
+// RegisterConverter makes every load use convert to put a value of type S into a
+// field. S is a type of the tree, such as *tensor.Tensor or *nested.Dict, or an
+// interface. D, the type of the field's address, is one of:
 //
 //   - a pointer, *T, for fields of type T and *T;
 //   - an interface, for fields whose addresses implement it;
-//   - any, for S's default, which gets what nothing else can decode.
+//   - any, for a default: it is used for an S that nothing else can decode.
 //
-// A load tries the value's own type, then a type that it only wraps by
-// embedding, then the interfaces that it implements. For each it tries those
-// three in order. Two equally near converters are an error. A converter from
-// float64, float32 or int64 also serves each element of a tensor.
+// For S, a load tries the value's own type, then the type of its only field if
+// that is embedded, then the interfaces that it implements. For each S it tries
+// the three kinds of D in order. It is an error if two converters tie. A converter
+// from float64, float32 or int64 is also used for each element of a tensor.
 //
 // A second converter for the same S and D is an error. RegisterConverter is
-// safe for concurrent use. For the way back, see registry.RegisterAdapter.
+// safe for concurrent use. For saving, see registry.RegisterAdapter.
 func RegisterConverter[S, D any](convert func(src S, dst D) error) error {
 	entry, err := newConverter(convert)
 	if err != nil {
@@ -101,9 +101,9 @@ func Convert(src, dst any, opts ...Option) error {
 	return m.Func(src, dst)
 }
 
-// Variants names, by a value of each, the types that a field of the interface
-// type I may hold. The field gets a new value of the type whose keys are there,
-// and that leaves none of them unused if one does. None, or more than one, is an error.
+// Variants lists the types that a field of the interface type I may hold. Pass one
+// value of each. A load picks the type whose fields all have keys in the file, and
+// prefers one that leaves no key unused. It is an error if no type fits, or two tie.
 func Variants[I any](examples ...I) Option {
 	t := reflect.TypeFor[I]()
 	types := make([]reflect.Type, len(examples))

@@ -55,8 +55,9 @@ func (d *draft) isEmpty() bool {
 	return isContainer && !slices.ContainsFunc(d.items, func(item *draft) bool { return !item.isEmpty() })
 }
 
-// promoteNumbers turns into tensors the scalar fields that are parameters or buffers in PyTorch:
-// the batch count, and narrow floats beside tensors, since a plain Python float is a float64.
+// promoteNumbers turns scalar fields into tensors if PyTorch would have them as parameters or buffers.
+// Those are num_batches_tracked, and a float32 or a half in a struct that has tensors.
+// A float64 stays a number, since that is Python's plain float.
 func (d *draft) promoteNumbers() {
 	d.others = false
 	for i, item := range d.items {
@@ -124,7 +125,8 @@ func (d *draft) tree(nests, root bool) (any, error) {
 	return dict, nil
 }
 
-// nestDotted makes a dict for each segment of a tag's name but the last, until it meets a key that is taken.
+// nestDotted makes nested dicts for a name such as "a.b.c", and returns the innermost with the rest of
+// the name. It stops early at a key that holds another field's value. Made has the dicts made so far.
 func nestDotted(dict *nested.Dict, name string, made map[*nested.Dict]bool) (*nested.Dict, string) {
 	for {
 		first, rest, dotted := strings.Cut(name, ".")

@@ -20,8 +20,8 @@ import (
 	"github.com/tensorio/tensorio/textfile"
 )
 
-// encoder turns Go values into drafts. Where dicts end and dotted keys begin
-// is decided afterwards, since that depends on all that a value holds.
+// encoder turns Go values into drafts. A second pass chooses between nested dicts and
+// dotted keys, since that choice depends on everything inside a value.
 type encoder struct {
 	scope        *scope.Scope
 	saver        *dispatch.Saver
@@ -36,7 +36,7 @@ type encoder struct {
 	alive  []any                // keeps values alive, so that the addresses in drafts are not reused
 }
 
-// reference identifies a pointer, a map or a slice as one field saves it.
+// reference identifies a pointer, a map or a slice. It includes the layout, since two tags may save one value differently.
 type reference struct {
 	id     walk.ID
 	t      reflect.Type
@@ -63,7 +63,7 @@ func (e *encoder) child(key string, v reflect.Value, layout *fields.Layout) (*dr
 	return d, err
 }
 
-// encodeValue makes a single draft of a shared value, and refuses a cycle.
+// encodeValue returns the draft of v. It encodes a shared value only once, and refuses a cycle.
 func (e *encoder) encodeValue(v reflect.Value, layout *fields.Layout) (*draft, error) {
 	if v.Kind() == reflect.Interface {
 		v = v.Elem()

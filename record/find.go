@@ -45,7 +45,7 @@ func (f *finder) field(under *node, info *fields.Struct, field *fields.Field) []
 	})
 }
 
-// fallback looks for a field's fallback in its own struct, and then from the root. The result is a copy.
+// fallback looks for a field's fallback key in its own struct, and then from the root. The caller may modify the result.
 func (f *finder) fallback(where missingKey, field *fields.Field) (found []*node) {
 	if where.rest == nil {
 		found = f.path(where.under, field.Fallback...)
@@ -120,7 +120,7 @@ func fold(name string) string {
 }
 
 // extra follows a path through a hidden extra, such as a module's plain attribute.
-// A path of ordinary entries finds nothing, unless passed says that an earlier segment was an extra.
+// At least one segment must be an extra. Passed says that an earlier one was.
 func (f *finder) extra(from *node, path []string, passed bool) []*node {
 	n, err := keyspace.Expand(from)
 	if err != nil {
@@ -237,8 +237,8 @@ func asBytesKey(segments []string) []string {
 	return strings.Split(nested.Repr([]byte(strings.Join(segments, "."))), ".")
 }
 
-// bytesKeys returns the text of each bytes key of the dict at n, by its path. One
-// whose text is also a key of the dict keeps its path, so that neither is lost.
+// bytesKeys maps the path of each bytes key of the dict at n, such as b'a', to its text.
+// It skips a key whose text is also a string key of the dict, since the two would collide.
 func bytesKeys(n *node) (texts map[string]string) {
 	if !slices.ContainsFunc(n.Children, func(child *node) bool { return isBytesKey(child.Name) }) {
 		return nil

@@ -23,7 +23,7 @@ type adviser struct {
 	unused          map[*node]bool // the nodes that have an unused leaf at or below them
 	order           []*node        // those nodes, in the file's order
 	near            map[misspelling]*node
-	comparisonsLeft int // of names
+	comparisonsLeft int // how many more pairs of names may be compared
 	// matched is set if some key already matches a field. A suggested fix must not rename that key.
 	matched bool
 }
@@ -92,7 +92,7 @@ func sampleKeys(missing []*problem) (sample [][]string) {
 	return sample
 }
 
-// extraPrefix looks for a node under which most of the missing keys are.
+// extraPrefix returns a hint if most of the missing keys are in the file under one more prefix.
 func (a *adviser) extraPrefix(sample [][]string) string {
 	ending := map[string][][]string{}
 	for _, path := range sample {

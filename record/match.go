@@ -16,7 +16,7 @@ import (
 // keys, notes which keys are used, and hands each value and its field to the placer.
 //
 // The matcher itself chooses the rule for a value, and can undo one that fails.
-// The rules that descend into keys are its four parts, which call match for what they find.
+// Structs, containers, variants and objects each have a matcher of their own, which calls match for the values inside.
 type matcher struct {
 	find     *finder
 	place    *placer
@@ -169,7 +169,7 @@ func (m *matcher) enter(n *node, s slot) bool {
 }
 
 // trial runs match, and returns the problems and the uses that it added.
-// Undo takes those back, and all that it planned.
+// Undo removes those, and the steps that match added to the plan.
 func (m *matcher) trial(match func()) (problems []problem, uses []use, undo func()) {
 	plan, list, used := *m.place.plan, *m.problems, m.uses
 	match()
@@ -186,7 +186,7 @@ func (m *matcher) attempt(n *node, s slot, rule func(*node, slot) error) []probl
 	return slices.Clone(problems)
 }
 
-// attemptOrDefault runs a rule, whose problems are reported only if no default converter takes n.
+// attemptOrDefault runs a rule. If that fails it tries the default converter, and without one reports the rule's problems.
 func (m *matcher) attemptOrDefault(n *node, s slot, rule func(*node, slot) error) error {
 	problems := m.attempt(n, s, rule)
 	if len(problems) == 0 {

@@ -176,7 +176,7 @@ func (m *containerMatcher) matchPacked(n *node, items []any, s slot) {
 	}
 }
 
-// matchLayers fills in place a list that has a length already and gets tensors, such as a model's layers.
+// matchLayers fills an array, or a slice that has elements, in place with tensors, as for a model's layers.
 // Its indexes are like a struct's fields: one may be missing, and those past its end are unused.
 func (m *containerMatcher) matchLayers(n *node, children []*node, s slot) error {
 	if err := checkNoGap(children); err != nil {

@@ -130,8 +130,8 @@ func objectAt(n *node) *nested.Object {
 	return o
 }
 
-// isOpaqueObject reports whether n is an object, such as range(3), whose content
-// has no keys. It must not be taken for an empty container.
+// isOpaqueObject reports whether n is an object, such as range(3), that holds data but
+// has no keys. Loading it as an empty container would lose that data.
 func isOpaqueObject(n *node) bool {
 	o := objectAt(n)
 	if o == nil || n.Leaf == nil || len(n.Children) > 0 {
@@ -160,8 +160,8 @@ type arrayID struct {
 	format any
 }
 
-// dedupe gives one tensor to the array.array objects that have the same bytes,
-// so that the limit on expansion counts them as copies.
+// dedupe returns the same tensor for array.array objects that share their bytes.
+// Otherwise the limit on expansion would count those bytes as stored once for each object.
 func (m *objectMatcher) dedupe(o *nested.Object, value any) any {
 	t, ok := value.(*tensor.Tensor)
 	if !ok || t.Len() == 0 {

@@ -14,7 +14,7 @@ import (
 // structMatcher finds a key for each field of a struct.
 type structMatcher struct {
 	*matcher
-	fallbacks map[visit]bool // those being followed, so that a recursive type does not follow one for ever
+	fallbacks map[visit]bool // the fallback keys being matched now, so that a recursive type does not loop on one
 }
 
 func (m *structMatcher) matchStruct(n *node, s slot) error {

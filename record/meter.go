@@ -17,8 +17,8 @@ import (
 type meter struct {
 	scope     *scope.Scope
 	treeBytes int64
-	// workLeft is how many more values may be matched. A recursive type with two
-	// fields for one key would otherwise double them at each level.
+	// workLeft is how many more values may be matched. Without it, a recursive type
+	// with two fields for one key would take exponential time.
 	workLeft int64
 	err      error // a limit, or the context
 

@@ -105,9 +105,9 @@ func With(opts ...codec.Option) Option {
 	return func(s *settings) { s.codecOptions = append(s.codecOptions, opts...) }
 }
 
-// FromMetadata takes the file's metadata in place of its tensors: a model
-// folder's config.json, a GGUF's keys; see codec.Metadata. No field has to take
-// any of it.
+// FromMetadata loads the file's metadata instead of its tensors, such as a model
+// folder's config.json or a GGUF's keys; see codec.Metadata. Keys that have no
+// field are ignored.
 func FromMetadata() Option {
 	return func(s *settings) {
 		s.fromMetadata = true
@@ -168,8 +168,8 @@ func CastFloats(d tensor.DType) Option {
 	}
 }
 
-// Share has [Decode] make slices views of the tree's memory or mapping, wherever
-// the dtype, the order and the alignment allow, and copies elsewhere. The report
+// Share makes [Decode] point slices at the tree's memory or mapping, if the dtype,
+// the byte order and the alignment allow that. Other slices are copies. The report
 // has a note for each, [Viewed] or [Copied]. No slice is filled in place. A later
 // load replaces the views, and does not write through them.
 //
@@ -178,9 +178,9 @@ func CastFloats(d tensor.DType) Option {
 // file, so there every slice is a copy.
 func Share() Option { return func(s *settings) { s.share = true } }
 
-// ReportTo has the call fill in r, whether or not it succeeds.
+// ReportTo makes the call fill in r, whether or not it succeeds.
 func ReportTo(r *Report) Option { return func(s *settings) { s.report = r } }
 
-// Debug has a call write a table to w, before it reads any tensor: each key, its
+// Debug makes the call write a table to w, before it reads any tensor: each key, its
 // name after the rules, its dtype and shape and, in a load, its field.
 func Debug(w io.Writer) Option { return func(s *settings) { s.debug = w } }

@@ -85,8 +85,8 @@ type embedding struct {
 	slot  slot
 }
 
-// field returns the field of s at index. Embedded pointers on the way are allocated
-// if wanted is set. If not, or if they cannot be, it returns a scratch value.
+// field returns the field of s at index. If wanted is set, it allocates the nil embedded pointers
+// on the way. If such a pointer stays nil, it returns a scratch value and reports false.
 func (p *placer) field(s slot, index []int, wanted bool, made *[]embedding) (v reflect.Value, fresh, ok bool) {
 	for i, field := range index {
 		s.v = s.v.Field(field)
@@ -252,7 +252,7 @@ func setNumber(dst reflect.Value, number any) error {
 	return fault.Type("%s does not fit %v", nested.Describe(number), dst.Type())
 }
 
-// numberAsArray returns nil for an integer that is too large for any dtype of the same kind as to.
+// numberAsArray returns number as a 0-d array. It returns nil for an integer that is too large to convert to the dtype to.
 func numberAsArray(number any, to dtype.Type) *array.Array {
 	if i, ok := number.(*big.Int); ok {
 		switch {

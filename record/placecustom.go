@@ -79,7 +79,7 @@ func (p *userPlacer) date(o *nested.Object, s slot) error {
 	return nil
 }
 
-// convert fills s with a converter, if there is one whose fit is least or better.
+// convert fills s with the best converter. It ignores one whose fit is below least.
 func (p *userPlacer) convert(n *node, s slot, least dispatch.Fit) error {
 	if p.custom.bestFit(s.v.Type()) < least {
 		return errMismatch
@@ -98,8 +98,9 @@ func (p *userPlacer) convert(n *node, s slot, least dispatch.Fit) error {
 	})
 }
 
-// call fills a copy of s with a user's function. It runs at once if it needs no
-// tensor and can change nothing, so that its error comes with the other problems.
+// call runs a user's function on a copy of s, which replaces s at the commit. The function
+// runs now if it needs no tensor and s is zero, so that its error is listed with the
+// other problems. Otherwise it runs after the reads.
 func (p *userPlacer) call(n *node, s slot, fill func(tree any, dst reflect.Value) error) error {
 	tree, err := n.Value()
 	if err != nil {
@@ -163,7 +164,7 @@ func isWrongForm(err error) bool {
 	return ok
 }
 
-// isSavedInAnotherForm reports whether t's method reads strings, while a save writes
+// isSavedInAnotherForm reports whether t's UnmarshalJSON reads strings, while a save writes
 // a number or a container, as for an enum that has names but no MarshalJSON.
 func isSavedInAnotherForm(t reflect.Type) bool {
 	v := reflect.New(t)
@@ -188,7 +189,7 @@ func (b *jsonBuffer) Write(piece []byte) (int, error) {
 	return len(piece), nil
 }
 
-// linesError is an error from the user's own code, whose line breaks a report keeps.
+// linesError marks an error from the user's own code, so that a report keeps its line breaks.
 // In any other error a line break may come from the file, and is escaped.
 type linesError struct{ error }
 

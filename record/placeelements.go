@@ -104,8 +104,8 @@ func (p *tensorPlacer) numbers(n *node, s slot, a *array.Array) (err error) {
 	return nil
 }
 
-// fit returns the lengths that the levels of v take from a and, if v has those lengths
-// already, its memory. A single level takes any shape, flattened.
+// fit checks a's shape against v, and returns the length of each level of slices and arrays.
+// If v has those lengths already, it also returns v's memory. A flat v takes any shape.
 func fit(v reflect.Value, a *array.Array) (shape []int, rows [][]byte, err error) {
 	t := v.Type()
 	_, rank := prepare.Element(t)
@@ -181,7 +181,7 @@ func wouldWriteToView(n *node, v reflect.Value, custom *customTypes) bool {
 	if v.Kind() == reflect.Pointer {
 		return !hasSlice(t, rank) && mem.IsView(v.Pointer())
 	}
-	// A list of tensors fills each row by itself, and the rows that it lacks must stay.
+	// A list of tensors fills v row by row. Replacing all of v would lose the rows that the list lacks.
 	byRows := rank > 1 && hasSlice(t.Elem(), rank-1) && !n.Scalar() && t.PkgPath() == "" && !custom.converts(t)
 	return !byRows && holdsView(v, rank)
 }
@@ -311,7 +311,7 @@ func (p *tensorPlacer) columns(a *array.Array, at site) (*nested.Dict, error) {
 		dict.Set(f.Name, (*tensor.Tensor)(column))
 	}
 	if stored := a.Storage(); stored != nil && stored.Checksummed() {
-		// A column is only part of what the checksum covers.
+		// Reading single columns does not verify the checksum, so read the whole array once.
 		p.afterReads(at, func() error { return a.Under(p.meter.scope).Stream(dtype.Native, func([]byte) error { return nil }) })
 	}
 	put(&p.records, a.Storage(), true)
@@ -319,7 +319,7 @@ func (p *tensorPlacer) columns(a *array.Array, at site) (*nested.Dict, error) {
 }
 
 // rows prepares to fill the structs in s from a structured array. It returns the array flattened,
-// and a function that plans to copy to each row its values from one slice for each field.
+// and spread, which takes one column for each field and plans to copy them into the structs.
 func (p *tensorPlacer) rows(a *array.Array, s slot) (flat *array.Array, spread func(columns []reflect.Value), err error) {
 	shape, inPlace, err := fitEach(s.v, a)
 	if err != nil {

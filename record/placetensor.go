@@ -53,7 +53,7 @@ func (p *tensorPlacer) assign(to *assignment) (err error) {
 	}
 	a, err := to.array.Convert(p.castFloats)
 	if err == nil && a != to.array && a.Sparse() != nil {
-		a, err = array.NewSparse(*a.Sparse(), a.Shape()) // so that its dense form is made of the values that get loaded
+		a, err = array.NewSparse(*a.Sparse(), a.Shape()) // rebuilt, so that its dense form reads the converted values
 	}
 	if err == nil {
 		to.array = a
@@ -61,7 +61,7 @@ func (p *tensorPlacer) assign(to *assignment) (err error) {
 	return err
 }
 
-// castTree returns a copy of a tree, with a placeholder for each floating tensor that the commit overwrites.
+// castTree returns a copy of a tree with a placeholder for each floating tensor. The commit puts the cast tensor there.
 func (p *tensorPlacer) castTree(tree any, at site) (any, error) {
 	var castErr error
 	replace := func(t *tensor.Tensor) *tensor.Tensor {
@@ -77,7 +77,7 @@ func (p *tensorPlacer) castTree(tree any, at site) (any, error) {
 	return tree, cmp.Or(err, castErr)
 }
 
-// fillTensorsInPlace turns into fills the assignments to tensors that own their memory.
+// fillTensorsInPlace changes an assignment into a fill if the field already has a tensor that owns its memory.
 // It runs after the matching, since a tensor that two fields hold must be replaced instead.
 func (p *tensorPlacer) fillTensorsInPlace() (failures []failure) {
 	holders := map[*storage.Storage]int{}

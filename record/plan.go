@@ -51,7 +51,7 @@ type lateCall struct {
 	run func() error
 }
 
-// claim says that a field will write to a variable or a map that the destination already refers to.
+// claim records that a field writes through an existing pointer or map. Two claims on one target are an overlap.
 type claim struct {
 	target
 	at *fieldPath
@@ -63,7 +63,7 @@ type target struct {
 }
 
 // set assigns v to s: at once if s is not yet part of the destination, and otherwise
-// at the commit. Whatever is still to be filled in v must be behind a reference.
+// at the commit. It may copy v now, so any part that is filled later must be behind a pointer, slice or map.
 func (p *plan) set(s slot, v reflect.Value) {
 	if s.fresh {
 		s.v.Set(v)

@@ -35,7 +35,7 @@ var (
 	errViewed  = errors.New("the field shares the tensor's memory")
 )
 
-// add appends to the problems or to the notes, unless they are too many to be of use.
+// add appends to the problems or to the notes. Past maxListed it only counts.
 func (l *problemList) add(list *[]problem, found problem) {
 	if len(*list) >= maxListed {
 		l.unlisted++

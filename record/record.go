@@ -152,7 +152,7 @@ func (s *settings) selectFrom(tree any) (any, error) {
 }
 
 // unwrap returns the root of a tree or an open file or, with FromMetadata, its metadata.
-// A file gives the call its name, and the limits that the call does not set.
+// For a file, it also keeps the name for errors, and takes the file's limits where the call sets none.
 func (s *settings) unwrap(tree any) (any, error) {
 	f, isFile := tree.(*codec.File)
 	switch {
@@ -161,7 +161,7 @@ func (s *settings) unwrap(tree any) (any, error) {
 	case !isFile:
 		return tree, nil
 	case f == nil || (*source.File)(f).Source() == nil:
-		return nil, f.Close() // whose error says that it was never opened
+		return nil, f.Close() // Close returns the error for a file that was never opened
 	}
 	s.file = f.Name()
 	s.scope = scope.New(append([]codec.Option{codec.WithLimits(f.Limits())}, s.codecOptions...))
@@ -209,7 +209,7 @@ func decode(tree, dst any, s *settings, closing *source.File) error {
 
 	m.match(space.Root, slot{v: reflect.ValueOf(dst).Elem()})
 	if meter.workLeft < 0 {
-		_ = meter.fail(fault.Limit("SharedValues", s.scope.Limits.SharedValues, "the number of values that %T makes of these keys", dst))
+		_ = meter.fail(fault.Limit("SharedValues", s.scope.Limits.SharedValues, "the work of matching these keys to %T", dst))
 	}
 	if meter.err != nil {
 		return fault.InFile(meter.err, s.file)

@@ -50,7 +50,7 @@ func isTreeType(t reflect.Type) bool {
 
 func isListType(t reflect.Type) bool { return t.Kind() == reflect.Slice || t.Kind() == reflect.Array }
 
-// numericRank reports whether t is numbers, and under how many slices and arrays.
+// numericRank returns how many levels of slices and arrays t has, and whether its elements are numbers.
 func numericRank(t reflect.Type) (rank int, numeric bool) {
 	element, rank := prepare.Element(t)
 	_, _, numeric = prepare.DTypeOf(element)
@@ -132,7 +132,7 @@ func receiver[I any](v reflect.Value) (I, bool) {
 func callMethod[I, A any](v reflect.Value, method func(I, A) error, argument A) error {
 	self, ok := receiver[I](v)
 	if !ok {
-		return fault.Type("%v embeds a nil value whose method would decode it", v.Type())
+		return fault.Type("%v inherits its Unmarshal method from an embedded field that is nil; set that field first", v.Type())
 	}
 	return method(self, argument)
 }

@@ -35,7 +35,7 @@ func NewAdapter[T any](format string, adapt func(T) (any, error)) Adapter {
 	return Adapter{reflect.TypeFor[T](), Format(strings.ToLower(format)), func(v any) (any, error) { return adapt(v.(T)) }}
 }
 
-// Late builds a value to save, once the format is known.
+// Late is saved in place of a value that depends on the format. The save calls it to get that value.
 type Late func(*Saver) (any, error)
 
 // Codec repeats codec.Codec, which this package cannot import.

@@ -83,7 +83,8 @@ func Finite(tree any, children walk.Children, cost walk.Cost, sc *scope.Scope) (
 
 var errCycle = fault.Type("the tree contains itself, which this format cannot hold; save it as a pickle, or use %w", fault.Cure("codec.TensorsOnly"))
 
-// eachCopy visits each leaf with w. It refuses a cycle, and tied tensors whose copies exceed the limits.
+// eachCopy visits each leaf with w, for a format that writes a shared tensor once for each path.
+// It refuses a cycle, and copies that exceed the limits.
 func eachCopy(tree any, w walk.Walker, visit func(keys []string, leaf any) error) error {
 	var arrays []*array.Array
 	var repeatedBytes int64

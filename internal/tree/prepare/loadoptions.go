@@ -21,7 +21,7 @@ func CheckLoad(tree any, sc *scope.Scope) error {
 	return sc.Check(options.Load)
 }
 
-// useSatisfied marks as used each of those options that would leave the tree unchanged.
+// useSatisfied marks TensorsOnly, Densify and CastFloats as used if they would leave the tree unchanged.
 func useSatisfied(tree any, sc *scope.Scope) {
 	var hasTensor, hasOther, needsDensify, needsCast bool
 	err := walk.Leaves(tree, false, sc, func(_ string, leaf any, _ bool) error {

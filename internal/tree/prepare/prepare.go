@@ -252,7 +252,8 @@ func (p *preparer) object(src *nested.Object, at seen) any {
 	o.State = part(p, src.State)
 	o.DictItems = part(p, src.DictItems)
 	o.Extras = part(p, src.Extras)
-	// The copy gets a new snapshot, unless that would hide an edit of the original.
+	// The copy has new containers, so it needs a new snapshot. If the original was edited,
+	// the copy keeps the old snapshot, so that the edit is still detected.
 	if o.Extras != nil && !walk.Tree.ExtrasEdited(src) {
 		walk.Tree.SnapshotExtras(o)
 	}

@@ -54,7 +54,7 @@ func (k *keeper) container(keys []string, v any) error {
 	return k.keep(keys, kept)
 }
 
-// hasAllChildren reports whether d holds each child of container itself, and not a copy.
+// hasAllChildren reports whether d has every child of container, unchanged.
 func hasAllChildren(d *nested.Dict, container any) bool {
 	children, _ := nested.Children(container)
 	for key, child := range children {
@@ -67,7 +67,7 @@ func hasAllChildren(d *nested.Dict, container any) bool {
 
 // keep adds v to what is kept of its parent.
 func (k *keeper) keep(keys []string, v any) error {
-	const bytes = 2 * budget.Entry // doubled, in case the dict has no other entry
+	const bytes = 2 * budget.Entry // doubled, since the entry may need a new dict too
 	depth := len(keys) - 1
 	if depth < 0 {
 		k.root = v

@@ -5,14 +5,14 @@ import (
 	"github.com/tensorio/tensorio/internal/core/limit"
 )
 
-// Kept counts the memory that a caller keeps for the paths of Tree, which
-// shared references can make far more than the tree takes.
+// Kept limits the memory that a caller keeps while it walks Tree. With shared
+// references, a small tree can have a huge number of paths.
 type Kept struct {
 	Tree   any
 	Limits *limit.Limits
 
 	bytes    int64
-	unshared int64 // what Tree would take if nothing were shared; 0 until that is needed
+	unshared int64 // the cost of keeping each stored value once; computed on first need
 }
 
 // Add counts more bytes, and fails if the sum is past the limits.
@@ -25,5 +25,5 @@ func (k *Kept) Add(bytes int64) error {
 	if err := k.Limits.CheckCopies(k.bytes, k.unshared); err != nil {
 		return err
 	}
-	return k.Limits.CheckMemory(2 * k.bytes) // the other half is for the file, or for a second tree
+	return k.Limits.CheckMemory(2 * k.bytes) // doubled, to leave as much again for the file or a second tree
 }

@@ -56,7 +56,7 @@ func (p *leafPaths) add(below leafPaths, keyBytes int64) {
 	p.longest = max(p.longest, below.longest+keyBytes)
 }
 
-// Check refuses work whose cost for the expanded tree is far above its cost for the stored one.
+// Check fails if shared references make the cost far higher than it would be for each value once.
 func (s Size) Check(cost Cost, sc *scope.Scope) error {
 	return sc.Limits.CheckCopies(cost.of(s.Expanded), cost.of(s.Stored))
 }
@@ -72,9 +72,9 @@ func (s Size) CheckRepeats(sc *scope.Scope) error {
 	return sc.Limits.CheckCopies(written, stored)
 }
 
-// checkWalk refuses to visit millions of values that a few stored ones expand to, which happens
-// when references are shared at many levels. Real files share at a few levels, as Python's
-// [[[0] * n] * n] * n does, so only Measure limits a shallow tree.
+// checkWalk refuses a deep tree in which shared references expand a few stored values to millions.
+// It allows a shallow one, within Measure's limits, since real files have those: Python's
+// [[[0] * n] * n] * n is one.
 // It also refuses gigabytes of paths that repeat the same long keys, because callers keep the paths.
 func (s Size) checkWalk(sc *scope.Scope) error {
 	const usualDepth, usualPath = 7, 4 << 10

@@ -43,7 +43,7 @@ var Tree struct {
 	Segment func(key any) string
 	// EachPart calls visit for all that v holds directly, whether it has a path or not.
 	EachPart func(v any, visit func(any))
-	// Extras returns v's extras. With ifTensor, they are listed only if one holds a tensor.
+	// Extras returns v's extras. If ifTensor is true, a walk lists them only if one holds a tensor.
 	Extras func(v any) (extras []Member, ifTensor bool)
 	// Edit returns a copy of an object with the changes applied by key, or nil if it cannot be edited.
 	Edit func(object any, changes map[string]Change) any

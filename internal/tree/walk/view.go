@@ -116,7 +116,7 @@ func isContainer(v any) bool {
 	return ok
 }
 
-// listEntries returns the containers whose paths have only entries. It queues their extras, and those of their tensors.
+// listEntries returns the containers that can be reached without passing through an extra. It queues their extras, and those of their tensors.
 func (b *viewBuilder) listEntries(tree any) (containers []any) {
 	meet := func(v any) {
 		container := isContainer(v)
@@ -176,7 +176,7 @@ func (b *viewBuilder) follow(e edge) {
 	case hasTensor && level < b.level:
 		m.Alias = true
 	default:
-		// Python shares small values by chance, so list a small value under each of its paths.
+		// Python reuses one object for equal constants, so a small shared value is listed under each of its paths.
 		s := b.sizeOf(m.Value, 0)
 		m.Alias = s.values > maxRepeated || s.hasTensor && b.level > 0 && !hasTensor
 		hasTensor = s.hasTensor

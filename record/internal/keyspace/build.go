@@ -25,7 +25,7 @@ type Space struct {
 	Bytes    int64      // roughly the memory of the tree, without its tensors
 
 	view   *walk.View
-	before map[*Node]*Node // the old node of each node that only the filters changed
+	before map[*Node]*Node // maps a node that only lost keys to its node before the rules
 	lost   map[*Node]int   // how many leaves each old node has lost
 }
 
@@ -120,11 +120,11 @@ func build(parts []part, view *walk.View, sc *scope.Scope, pack bool) (*builder,
 type position struct {
 	node         *Node
 	depth, bytes int
-	level        int // these three are copied to a leaf
+	level        int // level, extra and alias are copied to the leaf that is added here
 	extra, alias bool
 }
 
-// countWork counts new nodes, and refuses many more of them than the tree has values.
+// countWork counts new nodes. It fails if shared references or long keys make far more nodes than the tree has values.
 func (b *builder) countWork(nodes int) error {
 	b.cost += int64(nodes)
 	if b.cost > b.scope.Limits.SharedValues/budget.ItemWork && b.cost > b.stored*budget.ItemWork {
@@ -171,7 +171,7 @@ func (b *builder) descend(at position, key string) (position, error) {
 	return at, b.countWork(at.bytes / budget.KeyBytesPerNode)
 }
 
-// allocFrom allocates in blocks, which grow with the space.
+// allocFrom takes one T from spare, which it refills in blocks to save allocations. A larger space gets larger blocks.
 func allocFrom[T any](spare *[]T, used int) *T {
 	if len(*spare) == 0 {
 		*spare = make([]T, min(8+used, 256))

@@ -27,7 +27,7 @@ func (b *builder) detach(at position, source step, v any, first bool, index int)
 	return at.node, nil
 }
 
-// pathOf returns the path of a node whose key in the file is given whole.
+// pathOf returns a path for n that has key as its only step.
 func pathOf(n *Node, key string) step {
 	return step{before: &step{root: true}, key: key, root: n.Parent == nil}
 }
@@ -68,7 +68,7 @@ func SeparateEntries(n *Node, sc *scope.Scope) (entries []*Node, err error) {
 func (n *Node) IsAlias() bool { return n.Leaf != nil && n.Leaf.alias != nil && n.Container != nil }
 
 // Expand returns n or, for an alias, a detached node that has the container's keys.
-// Those are made on demand, since making them for every alias would multiply the space.
+// The keys are built on demand, since a large container may have many aliases.
 func Expand(n *Node) (*Node, error) {
 	if !n.IsAlias() {
 		return n, nil

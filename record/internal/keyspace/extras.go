@@ -48,7 +48,7 @@ func findLevel(n *Node) int {
 	return n.level
 }
 
-// hideExtras moves the children that are more hidden than n to n.Hidden, at every depth.
+// hideExtras moves the children whose level is above n's to n.Hidden, at every depth.
 func hideExtras(n *Node) {
 	dropShadowed(n)
 	var hidden []*Node
@@ -71,8 +71,8 @@ func hideExtras(n *Node) {
 	}
 }
 
-// dropShadowed removes the extras that share n's key with an entry, or with a less hidden extra.
-// Of equally hidden ones it keeps the first and any tensor, as duplicates.
+// dropShadowed removes an extra if an entry, or an extra of a lower level, has the same key.
+// Among hidden extras of one level it keeps the first, and every tensor.
 func dropShadowed(n *Node) {
 	hasEntry := false
 	for l := n.Leaf; l != nil; l = l.Duplicate {

@@ -156,7 +156,7 @@ func (g *group) resultNames(old *builder) ([]string, error) {
 	if ts, err := g.tensors(); err == nil && len(ts[0].Shape()) > 0 {
 		count = ts[0].Shape()[0]
 	}
-	if err := old.countWork(count); err != nil { // the length is only the file's claim
+	if err := old.countWork(count); err != nil { // a damaged file can claim any length
 		return nil, fault.AtKey(err, g.pieces[0].leaf.FileKeys())
 	}
 	return numbered(g.rule.To[0], count), nil
@@ -242,7 +242,7 @@ func (g *group) result(i int) (*tensor.Tensor, error) {
 	return (*tensor.Tensor)(g.spiller.Keep((*array.Array)(t).Resolve(), inputs)), nil
 }
 
-// culprits names the pieces that a failure is about. For a join, those are the first and one that does not go with it.
+// culprits returns the keys to name in an error. For a join, those are the first piece and one that cannot be joined to it.
 func (g *group) culprits(ts []*tensor.Tensor) string {
 	if !g.rule.Derives && len(ts) > 1 {
 		odd := slices.IndexFunc(ts, func(t *tensor.Tensor) bool {

@@ -106,7 +106,7 @@ func (b *builder) drop(it item) {
 	}
 }
 
-// loseSources notes that the pieces of the rules on tensors are gone.
+// loseSources calls lose for each leaf that a rule on tensors, such as Concat, has consumed.
 func (b *builder) loseSources(items []item) {
 	made := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return it.leaf.made == nil })
 	for _, l := range sourcesOf(made) {
@@ -130,7 +130,7 @@ type move struct {
 	leaves int
 }
 
-// record notes that a leaf moved, and has its new ancestors inherit the old ones' containers.
+// record notes that a leaf moved, and gives its new ancestors the containers of its old ones.
 func (ms moves) record(from, to *Node, order int) {
 	// Match the common suffix of the two keys. A flat root that gains a prefix stays flat.
 	for from, to := from, to; from.Parent != nil || to.Parent == nil; from, to = from.Parent, to.Parent {

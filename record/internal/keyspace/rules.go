@@ -19,7 +19,7 @@ import (
 // the order of the fields.
 type Rules struct {
 	TopLevelKey string
-	Remaps      []Rule // and the rules on tensors
+	Remaps      []Rule // includes the rules on tensors, in the order given
 	Keeps       []Rule
 	Drops       []Rule
 	Compact     bool
@@ -98,8 +98,8 @@ type IdleRule struct {
 	Required bool   // matching nothing is an error, and not only a note
 }
 
-// idle lists the rules that matched no key. A Keep is required to match, and so is a rule
-// on tensors, unless another one makes the same names from another layout of the file.
+// idle lists the rules that matched no key. A Keep must match. So must a rule on tensors, unless
+// another rule with the same results matched: a caller may give one rule for each layout of a model.
 func (r *Rules) idle(matched map[string]bool) (idle []IdleRule) {
 	add := func(rule Rule, required bool) {
 		if !matched[rule.Call] {
@@ -129,7 +129,7 @@ func (r *Rules) Derives() bool {
 	return slices.ContainsFunc(r.Remaps, func(rule Rule) bool { return rule.Derives })
 }
 
-// remap returns what the remaps and the rules on tensors make of the leaves, and notes the rules that match.
+// remap applies the remaps and the rules on tensors to the leaves, and notes the rules that match.
 func (r *Rules) remap(old *builder, matched map[string]bool) ([]item, error) {
 	items := make([]item, 0, len(old.Leaves))
 	for _, l := range old.Leaves {

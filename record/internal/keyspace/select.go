@@ -30,7 +30,7 @@ func Select(tree any, rules *Rules, sc *scope.Scope) (any, *Space, error) {
 	return tree, s, err
 }
 
-// selector makes the tree that a save writes. Unlike [Node.Value] it keeps the
+// selector builds the result of Select. Unlike [Node.Value] it keeps the
 // hidden extras, and an object that only lost keys keeps its class.
 type selector struct {
 	*Space

@@ -107,7 +107,7 @@ func sequence(n *Node, items []any) any {
 	return nested.NewList(items...)
 }
 
-// keyRestorer returns a function that gives a name the type that it had as a key of n's container.
+// keyRestorer returns a function that turns a name back into the container's original key, such as "0" into the integer 0.
 func keyRestorer(n *Node) func(name string) any {
 	old, _ := n.Container.(*nested.Dict)
 	others := map[string]any{}
