@@ -41,6 +41,17 @@ func TestPlainValues(t *testing.T) {
 	}
 }
 
+func TestAPairMadeByHand(t *testing.T) {
+	found := tensortest.Pair{Got: vector(1), Want: vector(2)}.Compare()
+	check.Equal(t, found[0].Status, tensortest.Different)
+}
+
+func TestTwoNumbersFailInOneLine(t *testing.T) {
+	got, want := jsonFile(t, `{"eps": 1e-8}`), jsonFile(t, `{"eps": 1e-12}`)
+	err := failure(t, func(t tensortest.TB) { tensortest.AssertFiles(t, got, want) })
+	check.Equal(t, err.Error(), want+`: "eps": got the float 1e-08, want the float 1e-12, with rtol 0 and atol 0`)
+}
+
 func TestMatchMakesNoPathAtEachLevel(t *testing.T) {
 	const depth, keyBytes = 200, 5000
 	tree := any(int64(1))

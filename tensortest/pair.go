@@ -69,6 +69,9 @@ func (p Pair) isLone() bool { return p.status == OnlyGot || p.status == OnlyWant
 // must be equal unless a tolerance is given, since eps=1e-8 is not eps=1e-12. If Go code
 // computed got (its Side has no File), they may differ by the relative tolerance of float64.
 func (p Pair) Compare() []Finding {
+	if p.matcher == nil { // the caller made the pair
+		p.matcher = newMatcher(Side{}, Side{}, nil)
+	}
 	whole := p.compareWhole()
 	if whole.Status != Different || p.status != 0 {
 		return []Finding{whole}

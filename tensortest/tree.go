@@ -142,6 +142,8 @@ func (f Finding) failure() error {
 	switch {
 	case f.Err != nil:
 		return fmt.Errorf("%s%w", place, f.Err)
+	case isNumber(f.Got) && isNumber(f.Want) && f.Comparison != nil:
+		return fmt.Errorf("%sgot %s, want %s, with rtol %g and atol %g", place, got, want, f.Comparison.RTol, f.Comparison.ATol)
 	case f.Comparison != nil && place == "":
 		return errors.New(f.Comparison.String())
 	case f.Comparison != nil:
