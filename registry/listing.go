@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
@@ -47,7 +48,7 @@ func (f *folder) onlyFile() (*source.Source, error) {
 	}
 	switch len(files) {
 	case 1:
-		if err := f.checkWhole(files[0]); err != nil {
+		if err := f.checkWhole(files); err != nil {
 			return nil, err
 		}
 		return f.dir.Child(files[0])
@@ -60,7 +61,7 @@ func (f *folder) onlyFile() (*source.Source, error) {
 	if damage != nil && slices.ContainsFunc(files, numbersPattern.MatchString) { // they may be the damaged index's shards
 		return nil, damage
 	}
-	return nil, several
+	return nil, cmp.Or(f.checkWhole(files), several)
 }
 
 // unlisted returns the error for a folder that has no model under a usual name, and whose listing failed with err.
@@ -84,14 +85,24 @@ func isOfVariant(name, variant string) bool {
 	return strings.Contains(partPattern.ReplaceAllString(path.Base(name), "."), "."+variant+".")
 }
 
-// checkWhole refuses a shard whose index is missing, as after a download that broke off.
-func (f *folder) checkWhole(name string) error {
-	part := partPattern.FindStringSubmatch(name)
-	if part == nil || part[2] == "1" || codec.TraitsOf(f.routeOf(name).format).ShardOption != nil {
-		return nil
+// checkWhole refuses shards that have no index and are not all there, as after a download that broke off.
+func (f *folder) checkWhole(files []string) error {
+	present := map[string]int{}
+	for _, name := range files {
+		present[partless(name)]++
 	}
-	return fault.New(fault.ErrNotFound, "%s is one of %s shards, and the others and their index are missing; "+
-		"to read it alone, give %w", fault.Quote(name), part[2], fault.Cure("codec.Member"))
+	for _, name := range files {
+		part := partPattern.FindStringSubmatch(name)
+		if part == nil || codec.TraitsOf(f.routeOf(name).format).ShardOption != nil {
+			continue
+		}
+		total, _ := strconv.Atoi(part[2]) // too many digits give the largest int
+		if n := present[partless(name)]; n < total {
+			return fault.New(fault.ErrNotFound, "%s is one of %s shards, but the folder has only %d of them and no index; "+
+				"to read it alone, give %w", fault.Quote(name), part[2], n, fault.Cure("codec.Member"))
+		}
+	}
+	return nil
 }
 
 // tensorFiles counts a sharded checkpoint as its index, and a split file as its first part.

@@ -52,3 +52,16 @@ func TestVerifyFindsDamageThatNoTensorCovers(t *testing.T) {
 	check.Equal(t, v.OtherFiles, []string{"m/optimizer.pt"})
 	check.Equal(t, v.Unchecked, []string{"m/model.py"})
 }
+
+func TestVerifyFailsADownloadThatBrokeOff(t *testing.T) {
+	shard := &fstest.MapFile{Data: check.Must(os.ReadFile(checkpointToVerify))}
+	folder := fstest.MapFS{
+		"m/pytorch_model-00001-of-00003.bin": shard,
+		"m/pytorch_model-00003-of-00003.bin": shard,
+	}
+	_, err := registry.Verify("m", codec.FS(folder))
+	check.Fails(t, err, codec.ErrNotFound, "one of 3 shards", "only 2 of them")
+
+	folder["m/pytorch_model-00002-of-00003.bin"] = shard
+	check.Equal(t, len(check.Must(registry.Verify("m", codec.FS(folder))).OtherFiles), 3)
+}
