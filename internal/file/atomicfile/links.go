@@ -1,7 +1,6 @@
 package atomicfile
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -62,9 +61,36 @@ func FolderTarget(path string) (string, error) {
 		}
 		return Target(strings.TrimRight(path, "/"+string(filepath.Separator)))
 	}
-	current, _ := os.Stat(".")
-	if info, err := os.Stat(cmp.Or(resolved, ".")); err == nil && os.SameFile(info, current) {
+	working, err := filepath.Abs(".")
+	if err == nil {
+		working, err = filepath.EvalSymlinks(working) // or else ".." would lead to the parent of a link
+	}
+	switch {
+	case err != nil && filepath.IsAbs(resolved):
+		return resolved, nil // the working directory is gone
+	case err != nil:
+		return "", err
+	case strings.HasPrefix(resolved, ".."):
+		resolved = filepath.Join(working, resolved)
+	}
+	if resolved, err = filepath.Abs(resolved); err != nil { // so that it has a name and a parent
+		return "", err
+	}
+	if isInside(working, resolved) {
 		return "", errors.New("the save would replace the working directory, and leave the program in a deleted one; save from outside it")
 	}
-	return filepath.Abs(resolved) // so that ".." has a name and a parent
+	return resolved, nil
+}
+
+// isInside reports whether path, which is absolute and has no links, is folder or lies below it.
+func isInside(path, folder string) bool {
+	outer, _ := os.Stat(folder)
+	for ; ; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, outer) {
+			return true
+		}
+		if path == filepath.Dir(path) {
+			return false
+		}
+	}
 }
