@@ -108,7 +108,7 @@ func (f *File) Reserve(bytes int64) error {
 	most := max(min(alwaysAllowed, limits.ExpandedBytes), times(f.size, limits.ExpansionRatio))
 	if bytes > most || f.reserved.Add(bytes) > most {
 		return codec.Errorf(codec.ErrLimit, "making over %d bytes of values from a file of %d bytes exceeds the limit of %d; "+
-			"to allow it, raise codec.Limits.ExpansionRatio", most, f.size, limits.ExpansionRatio)
+			"to allow it, raise %w", most, f.size, limits.ExpansionRatio, codec.Cure("codec.Limits.ExpansionRatio"))
 	}
 	return f.budget.Reserve(bytes)
 }
