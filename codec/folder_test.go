@@ -248,6 +248,50 @@ func TestAFolderSaveKeepsTheWorkingDirectory(t *testing.T) {
 	check.Equal(t, arraysOf(codec.Load(drawer{}, ".")), oldArrays)
 }
 
+func TestAFolderSaveFromInsideTheOldFolder(t *testing.T) {
+	path := oldDrawer(t)
+	t.Chdir(filepath.Join(path, "arrays"))
+	for _, name := range []string{"..", path} {
+		if err := codec.Save(drawer{}, name, newArrays); !strings.Contains(fmt.Sprint(err), "working directory") {
+			t.Errorf("a save to %q: got %v, want an error about the working directory", name, err)
+		}
+	}
+	check.Equal(t, arraysOf(codec.Load(drawer{}, path)), oldArrays)
+}
+
+func TestAFolderSaveFromALinkedWorkingDirectory(t *testing.T) {
+	path, unrelated := oldDrawer(t), oldDrawer(t)
+	working, link := filepath.Join(filepath.Dir(path), "work"), filepath.Join(filepath.Dir(unrelated), "link")
+	check.OK(t, os.Mkdir(working, 0o777))
+	if err := os.Symlink(working, link); err != nil || runtime.GOOS == "windows" {
+		t.Skip("this needs the links of Unix")
+	}
+	t.Chdir(link)
+	check.OK(t, codec.Save(drawer{}, "../x.drawer", newArrays, codec.NoSync()))
+	check.Equal(t, arraysOf(codec.Load(drawer{}, path)), newArrays)
+	check.Equal(t, arraysOf(codec.Load(drawer{}, unrelated)), oldArrays)
+}
+
+func TestVerifyListsOnlyTheFilesThatAFolderFormatDidNotRead(t *testing.T) {
+	r := check.Must(registry.New(append(registry.Formats(), fileChunks{})...))
+	files := fstest.MapFS{}
+	for _, folder := range []string{"x.drawer/", "x.drawer/inner/"} {
+		for _, name := range []string{"DRAWER", "0", "1", "2", ".metadata"} {
+			files[folder+name] = &fstest.MapFile{Data: []byte{7, 7}}
+		}
+	}
+	disk := t.TempDir()
+	check.OK(t, os.CopyFS(disk, files))
+	t.Chdir(disk)
+	for _, opts := range [][]codec.Option{nil, {codec.FS(files)}} {
+		var got []string
+		for _, name := range check.Must(r.Verify("x.drawer", opts...)).Unchecked {
+			got = append(got, strings.TrimPrefix(filepath.ToSlash(name), "x.drawer/"))
+		}
+		check.Equal(t, got, []string{".metadata", "2", "DRAWER", "inner/.metadata", "inner/2", "inner/DRAWER"}) // Decode does not read DRAWER
+	}
+}
+
 // fileChunks is a user's format with a file for each chunk, which Find opens.
 type fileChunks struct{ drawer }
 

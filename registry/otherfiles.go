@@ -18,6 +18,7 @@ import (
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/pth"
+	"github.com/tensorio/tensorio/registry/internal/distcp"
 )
 
 // OtherFiles has the open of a folder or an archive also open each other file in it
@@ -69,13 +70,14 @@ var (
 // decodeWithOthers decodes the folder's model, and then visits its other files.
 func (f *folder) decodeWithOthers(s *survey) (any, error) {
 	top := *f
+	format := top.format() // before the decoding, or Verify would take what recognizers open for parts of the model
 	tree, err := f.decodeModel()
 	var skip *regexp.Regexp
 	if f.dir != top.dir { // it has entered a snapshot
 		skip = cacheBlobs
 	}
 	before := s.decoded
-	top.visitFiles(s, skip)
+	top.visitFiles(s, format, skip)
 	if f.noModel && s.decoded > before && (!s.guards || s.depth > 0) {
 		tree, err = new(nested.Dict), nil
 	}
@@ -91,11 +93,12 @@ func (f *folder) visitMembers(s *survey, format codec.Codec) {
 		}
 		skip = torchMembers
 	}
-	f.visitFiles(s, skip)
+	f.visitFiles(s, f.format(), skip)
 }
 
 // visitFiles visits the files of the folder and its subfolders that have not been decoded yet.
-func (f *folder) visitFiles(s *survey, skip *regexp.Regexp) {
+// format is the one that reads the whole folder, or nil.
+func (f *folder) visitFiles(s *survey, format codec.Codec, skip *regexp.Regexp) {
 	if resolved, err := filepath.EvalSymlinks(f.dir.Name()); err == nil && f.dir.OnSystem() && !s.note(resolved+string(os.PathSeparator)) {
 		return // a link has led here again
 	}
@@ -106,7 +109,7 @@ func (f *folder) visitFiles(s *survey, skip *regexp.Regexp) {
 		s.visit(f.dir.Name(), nil, nil)
 		names = f.usualFiles()
 	}
-	if f.format() != nil {
+	if _, ok := format.(distcp.Codec); ok {
 		names = slices.DeleteFunc(names, checkpointParts.MatchString)
 	}
 	// Indexes come first, so that their shards are decoded only once.
@@ -157,8 +160,8 @@ func (f *folder) visitEntry(s *survey, name string) {
 	decode, isFolder := f.inspect(name)
 	if isFolder {
 		sub := &folder{Registry: f.Registry, dir: entry}
-		sub.visitFiles(s, nil)
 		format := sub.format()
+		sub.visitFiles(s, format, nil)
 		if format == nil {
 			return
 		}

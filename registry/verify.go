@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -33,6 +36,7 @@ type Verification struct {
 	// true if it is understood; see [codec.OnGlobal].
 	Globals map[nested.Global]bool
 	// OtherFiles and Unchecked name the files beside a folder's or an archive's model.
+	// Unchecked omits those that a format read as parts of a model, such as its chunks.
 	OtherFiles, Unchecked []string
 	// HasMore and Ignored are what the methods of [codec.File] return.
 	HasMore bool
@@ -70,6 +74,7 @@ type verifier struct {
 	scope    *scope.Scope
 	progress progress
 	zips     zips
+	parts    sync.Map   // the cleaned names of the files that decoders opened
 	mu       sync.Mutex // guards Globals, since shards open in parallel
 }
 
@@ -77,9 +82,18 @@ func verify(opts []codec.Option, open func(...codec.Option) (*codec.File, error)
 	v := &verifier{Verification: &Verification{Globals: map[nested.Global]bool{}}, scope: scope.New(opts)}
 	v.progress.report = v.scope.Progress
 	opts = slices.Concat([]codec.Option{codec.OnGlobal(v.addGlobal)}, opts,
-		[]codec.Option{AllShards(), codec.OnZip(v.zips.add), codec.Progress(v.progress.update)})
+		[]codec.Option{AllShards(), codec.OnZip(v.zips.add), codec.Progress(v.progress.update)},
+		[]codec.Option{options.Set(func(on *source.OnSibling) { *on = v.addPart })})
 	v.addError(v.checkAll(opts, open))
+	v.Unchecked = slices.DeleteFunc(v.Unchecked, v.isPart) // only now, since a chunk's file is opened when it is read
 	return v.Verification, errors.Join(v.Errors...)
+}
+
+func (v *verifier) addPart(name string) { v.parts.Store(filepath.Clean(name), true) }
+
+func (v *verifier) isPart(name string) bool {
+	_, ok := v.parts.Load(filepath.Clean(name))
+	return ok
 }
 
 func (v *verifier) addGlobal(g nested.Global, understood bool) error {

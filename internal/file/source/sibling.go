@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
@@ -68,6 +69,16 @@ func (s *Source) ownSiblings() *siblings {
 	return s.siblings
 }
 
+// OnSibling is a setting. It gets the name of each file that a decoder opens, perhaps concurrently.
+type OnSibling func(name string)
+
+// report passes over what a recognizer opens, since its format may not be the one that is read.
+func (s *Source) report(sibling *Source) {
+	if on := options.Get[OnSibling](&s.scope.Options); on != nil && s.hasDecoder {
+		on(sibling.name)
+	}
+}
+
 // Sibling opens a file beside s or, if s is a folder, in it. It is safe for concurrent use.
 // A file with random access is opened once, since a format may ask for it at every read.
 func (s *Source) Sibling(name string) (*Source, error) {
@@ -78,8 +89,12 @@ func (s *Source) Sibling(name string) (*Source, error) {
 	first, ok := set.shared.Load(name)
 	if !ok {
 		sibling, err := set.open(name, s.scope)
-		if err != nil || sibling.Streaming() {
-			return sibling, err
+		if err != nil {
+			return nil, err
+		}
+		if sibling.Streaming() {
+			s.report(sibling)
+			return sibling, nil
 		}
 		first, _ = set.shared.LoadOrStore(name, sibling)
 	}
@@ -88,6 +103,7 @@ func (s *Source) Sibling(name string) (*Source, error) {
 	if !s.isFolder {
 		sibling.metadata = new(metadata.Table)
 	}
+	s.report(&sibling)
 	return &sibling, nil
 }
 
@@ -100,6 +116,7 @@ func LazySibling[T any](s *Source, name string, decode func(*Source) (T, error))
 		if err != nil {
 			return none, err
 		}
+		s.report(sibling)
 		return decode(sibling)
 	})
 }

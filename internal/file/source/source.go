@@ -25,6 +25,7 @@ type Source struct {
 	absent       error // why the fs.FS could not open what is taken for a folder
 	isolated     bool  // see Isolate
 	inner        bool  // s is the contents of a compressed file
+	hasDecoder   bool  // see NoteFormat
 	decompressed bool
 	explained    bool
 	scope        *scope.Scope
@@ -132,6 +133,7 @@ func (s *Source) NoteMore() { s.load.more.Store(true) }
 // first one noted, so a codec's siblings do not change it. Call undo if it fails.
 func (s *Source) NoteFormat(name string) (undo func()) {
 	s.member.NoteRead(s.scope) // so that the load verifies its checksum
+	s.hasDecoder = true
 	s.load.format.CompareAndSwap(nil, &name)
 	return func() { s.load.format.CompareAndSwap(&name, nil) }
 }
