@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"bytes"
+	"compress/zlib"
 	"context"
 	"testing"
 	"testing/synctest"
@@ -92,4 +94,27 @@ func TestOneReadersContextDoesNotEndAnothersWait(t *testing.T) {
 		check.Equal(t, decodedKeys(sc, 1, "a"), "a")
 		check.Fails(t, <-decoder, context.Canceled)
 	})
+}
+
+// A file may pad each small chunk, and so make its buffer as large as it likes.
+func TestAChunkCostsItsWholeBuffer(t *testing.T) {
+	const padded = 1 << 20
+	var stored bytes.Buffer
+	z := zlib.NewWriter(&stored)
+	check.Must(z.Write([]byte("a")))
+	check.OK(t, z.Close())
+	stored.Write(make([]byte, padded-stored.Len()))
+
+	sc := limitedTo(t, 8*padded)
+	f := NewFile("f", bytes.NewReader(stored.Bytes()), padded, sc)
+	for key := range 16 {
+		chunk := check.Must(f.Chunk(Chunk{Stored: padded, Size: 1, Filters: []Filter{Inflate{}}, Key: key}))
+		check.AtMost(t, padded, chunk.Traits().Held)
+		check.OK(t, chunk.ReadWhole(make([]byte, 1), Request{Scope: sc, Cache: true}))
+	}
+	kept := int64(0)
+	for _, d := range chunks.entries {
+		kept += int64(len(d.buffer.Bytes))
+	}
+	check.AtMost(t, kept, sc.Limits.Memory)
 }

@@ -41,8 +41,11 @@ type filteredChunk struct {
 }
 
 func (c *filteredChunk) Traits() Traits {
-	return Traits{Access: Scattered, Stored: c.Stored, Remote: c.file.remote(), Held: c.Size}
+	return Traits{Access: Scattered, Stored: c.Stored, Remote: c.file.remote(), Held: c.held()}
 }
+
+// held returns the size of the decoded chunk's buffer, which must also fit the stored bytes.
+func (c *filteredChunk) held() int64 { return max(c.Size, c.Stored) }
 
 // Extent is all of the chunk, whichever of its bytes are wanted, unless it is in the cache.
 func (c *filteredChunk) Extent(_, _ int64) Extent {
@@ -64,12 +67,12 @@ func (c *filteredChunk) Open(r Request) (Pass, error) {
 		return nil, err
 	}
 	c.file.NoteRead(r.Scope)
-	return openDecoded(r, c.Key, c.file.scope.Origin, c.Size, func(out *chunkBytes) error { return c.decode(out, r) })
+	return openDecoded(r, c.Key, c.file.scope.Origin, c.held(), func(out *chunkBytes) error { return c.decode(out, r) })
 }
 
 // decode runs the filters, alternating between two buffers. The caller has reserved memory for one.
 func (c *filteredChunk) decode(d *chunkBytes, r Request) error {
-	room := max(c.Size, c.Stored) + filterSlack
+	room := c.held() + filterSlack
 	first := room // so that it can take the output of a second filter
 	if c.Tight {
 		first = c.Stored
