@@ -64,6 +64,7 @@ func traitsOf(inputs []*Array) storage.Traits {
 		t := input.store.Traits()
 		all.Stored = saturate.Add(all.Stored, t.Stored)
 		all.Remote = all.Remote || t.Remote
+		all.Narrowest = narrower(all.Narrowest, input.store)
 		if t.Access != storage.Scattered {
 			all.Access = storage.Bulk
 		}

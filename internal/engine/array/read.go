@@ -49,6 +49,9 @@ func ReadAll(reads []Read, order dtype.Order) error {
 		}
 	}
 	s := newScheduler(sc, reads[len(reads)-1].Array.call, order, total)
+	for _, r := range reads {
+		s.boundBy(narrower(sc, r.Array.store))
+	}
 	s.meter = sc.NewMeter(total)
 	return s.splitAndRun(reads)
 }

@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -35,6 +36,27 @@ func newScheduler(file, call *scope.Scope, order dtype.Order, result int64) *sch
 	sc := file.During(call).Fresh()
 	_ = sc.Reserve(file.Used()) // if this is over the limit, the read's own reservations will fail
 	return &scheduler{Request: storage.NewRequest(sc, call != nil, result), order: order, cores: sc.Parallelism()}
+}
+
+// narrower returns the scope of a remote file behind s that allows fewer requests
+// in flight than sc, or else sc. A nil sc allows any number.
+func narrower(sc *scope.Scope, s *storage.Storage) *scope.Scope {
+	if s.Scope() == sc && !s.IsComputed() {
+		return sc
+	}
+	t := s.Traits()
+	if own := cmp.Or(t.Narrowest, s.Scope()); t.Remote && (sc == nil || own.InFlight() < sc.InFlight()) {
+		return own
+	}
+	return sc
+}
+
+// boundBy makes s keep to the bound on requests of file, whose reader may not be safe for concurrent use.
+func (s *scheduler) boundBy(file *scope.Scope) {
+	if file.InFlight() < s.Scope.InFlight() {
+		s.Scope.Requests, s.Scope.Workers = file.Requests, file.Workers
+		s.cores = s.Scope.Parallelism()
+	}
 }
 
 // requestFor adapts r for a read of s. In a join of several files, each is read

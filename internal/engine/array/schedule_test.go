@@ -341,3 +341,35 @@ func TestViewsOfCompressedPiecesStreamAcrossSlabs(t *testing.T) {
 		})
 	}
 }
+
+// A reader that is not safe for concurrent use relies on this.
+func TestAFileKeepsItsBoundOnRequestsBesideOthers(t *testing.T) {
+	const size = 4 * mib
+	data := pattern(size)
+	ways := map[string]func(first, second *Array) ([]byte, error){
+		"join": func(first, second *Array) ([]byte, error) {
+			return check.Must(Concat(0, []*Array{first, second})).Bytes(dtype.Native)
+		},
+		"stream of a join": func(first, second *Array) ([]byte, error) {
+			return streamed(new(Queue), check.Must(Concat(0, []*Array{first, second})))
+		},
+		"batch": func(first, second *Array) ([]byte, error) {
+			all := make([]byte, 2*size)
+			return all, ReadAll([]Read{{Array: first, Dst: all[:size]}, {Array: second, Dst: all[size:]}}, dtype.Native)
+		},
+		"save": func(first, second *Array) ([]byte, error) {
+			q := &Queue{Save: scope.Default}
+			q.Expect([]*Array{first, second}, dtype.Native)
+			defer q.Close()
+			all := check.Must(streamed(q, first))
+			return append(all, check.Must(streamed(q, second))...), nil
+		},
+	}
+	for name, read := range ways {
+		inBubble(t, name, func(t *testing.T) {
+			first, second := newServer(data), newServer(data, workersAndRequests(1, 0))
+			sameBytes(t, check.Must(read(first.array(0, size), second.array(0, size))), slices.Concat(data, data))
+			check.Equal(t, second.atOnce, 1)
+		})
+	}
+}

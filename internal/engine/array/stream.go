@@ -93,6 +93,9 @@ func (q *Queue) start(order dtype.Order, maxArrays int) {
 		call = q.Save
 	}
 	s := newScheduler(file, call, order, 0)
+	for _, a := range q.arrays {
+		s.boundBy(narrower(file, a.store))
+	}
 	sc := s.Scope
 	sc.Limits.Memory = tightest.Limits.Memory
 	sc.Release(sc.Used() - tightest.Used())
@@ -173,7 +176,9 @@ func streamSmall(a *Array, call *scope.Scope, order dtype.Order, emit func(piece
 	room := spares.Get().(*buffer)
 	defer spares.Put(room)
 	piece := room.take(int(a.Size()))
-	if err := newScheduler(a.store.Scope(), call, order, 0).splitAndRun([]Read{{Array: a, Dst: piece}}); err != nil {
+	s := newScheduler(a.store.Scope(), call, order, 0)
+	s.boundBy(narrower(a.store.Scope(), a.store))
+	if err := s.splitAndRun([]Read{{Array: a, Dst: piece}}); err != nil {
 		return err
 	}
 	return emit(piece)

@@ -1,5 +1,7 @@
 package storage
 
+import "github.com/tensorio/tensorio/internal/core/scope"
+
 // Backing is where the bytes of a storage come from: memory, a range of a
 // file, a stream, or a computation on other storages. One that knows its file
 // also has a WrapErr method; see [Storage.WrapErr].
@@ -16,6 +18,9 @@ type Traits struct {
 	Checksummed bool  // Finish verifies a pass that read every byte
 	Remote      bool  // reads should be large and concurrent, as for a network or direct disk I/O
 	Held        int64 // the memory that a pass keeps until Release; Open may need three times as much
+
+	// Narrowest is set by a backing with remote inputs: the scope of the one that allows the fewest requests.
+	Narrowest *scope.Scope
 }
 
 // Access is the way in which a backing is best read.
