@@ -72,8 +72,14 @@ func (p place) version(l *load, sc *scope.Scope) (*version, error) {
 		defer f.Close() // it is only read
 		v := &version{at: p, info: f.info}
 		if isVague(f.info) {
-			var start []byte
-			start, err = io.ReadAll(io.LimitReader(f.File, min(f.info.Size(), maxCompared)))
+			var from io.Reader = f.File
+			if at, ok := from.(io.ReaderAt); ok { // an object store's Read asks for the whole file
+				from = io.NewSectionReader(at, 0, f.info.Size())
+			}
+			start := make([]byte, min(f.info.Size(), maxCompared))
+			if _, err = io.ReadFull(from, start); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+				err = errChanged
+			}
 			v.file = storage.NewFile(p.path, bytes.NewReader(start), int64(len(start)), sc)
 		}
 		return v, err

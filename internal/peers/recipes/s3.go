@@ -70,6 +70,9 @@ func (o object) Mode() fs.FileMode          { return 0o444 }
 func (o object) IsDir() bool                { return false }
 func (o object) Sys() any                   { return nil }
 
+// ETag lets the library tell two versions of a file apart without reading it.
+func (o object) ETag() string { return o.info.ETag }
+
 // LoadRows reads one worker's share of the rows of each tensor of a checkpoint.
 func LoadRows(store fs.FS, index string, worker, workers int) (map[string][]float32, error) {
 	f, err := registry.Open(index, codec.FS(store))
