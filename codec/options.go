@@ -94,6 +94,7 @@ func Workers(n int) Option { return func(o *settings) { o.Workers = n } }
 // Requests bounds the reads that one call has in flight to an io.ReaderAt or an
 // fs.FS, such as an object store's. The default is 16, or 1 with Workers(1).
 // Each may hold a buffer of 8 MiB; there are fewer if Limits.Memory has no room.
+// By default, a load's checks of its shards' versions run beside those reads.
 func Requests(n int) Option { return func(o *settings) { o.Requests = n } }
 
 // BypassCache has tensors read around the page cache, with 8 reads of 4 MiB in

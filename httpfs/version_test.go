@@ -18,6 +18,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/test/check"
+	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -202,12 +203,17 @@ func TestANewSaveThatKeepsTheIndexAndSomeShards(t *testing.T) {
 				check.Fails(t, err, codec.ErrChanged, index)
 			})
 		}
-		t.Run(tag+"/during a load", func(t *testing.T) {
-			m.updated.Store(false)
-			m.updateAt.Store(m.requests.Load() + shardCount/2)
-			_, err := registry.Load(index, m.Option, codec.Requests(1))
-			check.Fails(t, err, codec.ErrChanged, index)
-		})
+		for how, load := range map[string]func() error{
+			"a load of one request at a time": func() error { _, err := registry.Load(index, m.Option, codec.Requests(1)); return err },
+			"a load":                          func() error { _, err := registry.Load(index, m.Option); return err },
+			"a load into a map":               func() error { return record.Load(index, new(map[string][]float32), record.With(m.Option)) },
+		} {
+			t.Run(tag+"/during "+how, func(t *testing.T) {
+				m.updated.Store(false)
+				m.updateAt.Store(m.requests.Load() + shardCount*3/4)
+				check.Fails(t, load(), codec.ErrChanged, index)
+			})
+		}
 	}
 }
 

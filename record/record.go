@@ -83,7 +83,8 @@ func Load(path string, dst any, opts ...Option) error {
 		return err
 	}
 	wanted := options.Set(func(only *options.MetadataOnly) { *only = options.MetadataOnly(s.fromMetadata) })
-	f, err := registry.Open(path, append(slices.Clip(s.codecOptions), registry.AllShards(), wanted)...)
+	atOnce := options.Set(func(reads *options.ReadsAtOnce) { *reads = true })
+	f, err := registry.Open(path, append(slices.Clip(s.codecOptions), registry.AllShards(), wanted, atOnce)...)
 	if err != nil {
 		return err
 	}

@@ -123,5 +123,8 @@ func Get[T any](o *Options) T {
 // MetadataOnly says that the caller will look only at the metadata, so a folder needs no weights.
 type MetadataOnly bool
 
+// ReadsAtOnce says that the caller of an open will end it with source.File.Finish, as a load does.
+type ReadsAtOnce bool
+
 // OnZip is the value of the option codec.OnZip.
 type OnZip func(name string, zip *io.SectionReader)

@@ -189,13 +189,18 @@ func (f *File) mapped(offset, n int64) ([]byte, error) {
 // Prefetch reads n bytes at offset of a remote file in one request. Reads in that
 // range need no request until the next call. It is for parsing headers.
 func (f *File) Prefetch(offset, n int64) error {
-	if n > 0 && f.header.Load().holds(f, offset, n) {
+	if f.local || n > 0 && f.header.Load().holds(f, offset, n) {
 		return nil
 	}
 	f.header.Store(nil)
-	if f.local || n == 0 || f.scope.CheckAlloc(n) != nil {
+	if n == 0 || f.scope.CheckAlloc(n) != nil {
 		return nil //nolint:nilerr // prefetching is optional
 	}
+	return f.Hold(offset, n)
+}
+
+// Hold is Prefetch for any file. A local file keeps the bytes until it is closed.
+func (f *File) Hold(offset, n int64) error {
 	w := &window{file: f, from: offset, bytes: make([]byte, n)}
 	if err := f.Fill(w.bytes, offset); err != nil {
 		return fault.InFile(err, f.name)

@@ -111,7 +111,11 @@ func (f *File) Finish(arrays []*array.Array, others ...array.Read) error {
 			return a.Err()
 		}
 	}
-	if err := array.Load(arrays, others...); err != nil {
+	err := array.Load(arrays, others...)
+	if checked := f.source.load.checked; checked != nil {
+		err = cmp.Or(checked(), err) // a change is the cause of a failed read
+	}
+	if err != nil {
 		return err
 	}
 	if err := f.VerifyRead(); err != nil {
@@ -168,6 +172,7 @@ type load struct {
 	tracker array.Tracker
 	ctx     context.Context // ends, with errClosed as its cause, when closing begins
 	cancel  context.CancelCauseFunc
+	checked func() error // waits for startCheck, or is nil
 
 	format      atomic.Pointer[string]
 	more        atomic.Bool

@@ -101,6 +101,9 @@ func (s *Source) open(at place, isSibling bool) error {
 	return s.useRemoteFile(f, isSibling)
 }
 
+// smallFile is the size up to which a load reads a file in one system call.
+const smallFile = 4 << 10
+
 // useSystemFile registers the file for closing only once it is set up, since the load may be closed at any time.
 func (s *Source) useSystemFile(f *os.File, info fs.FileInfo, isSibling bool) error {
 	s.file = storage.NewFile(s.name, f, info.Size(), s.scope)
@@ -108,6 +111,10 @@ func (s *Source) useSystemFile(f *os.File, info fs.FileInfo, isSibling bool) err
 		if err := s.file.Map(); err != nil {
 			return errors.Join(err, f.Close())
 		}
+	}
+	if s.Eager() && info.Size() <= smallFile && s.file.Hold(0, info.Size()) == nil {
+		defer f.Close() // it is not read again, so it needs no guard either
+		return s.load.closeLater(s.file)
 	}
 	if isSibling && !s.load.keepDescriptor() {
 		defer f.Close() // it is only read

@@ -9,8 +9,10 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/engine/storage"
@@ -145,6 +147,9 @@ func (l *load) checkVersions(sc *scope.Scope, err error) error {
 	l.unchecked = nil
 	l.decoded = true
 	l.mu.Unlock()
+	if err == nil && len(versions) > 0 && l.mayCheckBesideReads(sc) {
+		return l.startCheck(sc, versions)
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fault.ErrDamaged) && !errors.Is(err, fault.ErrTruncated) {
 		return err
 	}
@@ -153,6 +158,28 @@ func (l *load) checkVersions(sc *scope.Scope, err error) error {
 		return checked
 	}
 	return cmp.Or(err, checked)
+}
+
+// mayCheckBesideReads reports whether Finish will follow, and the caller has set no bound that more requests would break.
+func (l *load) mayCheckBesideReads(sc *scope.Scope) bool {
+	finishes := l.eager || bool(options.Get[options.ReadsAtOnce](&sc.Options))
+	return finishes && sc.FS != nil && sc.Requests <= 0 && sc.InFlight() > 1
+}
+
+// startCheck checks versions in the background, which spares a load their round trips. Finish takes the result.
+func (l *load) startCheck(sc *scope.Scope, versions []*version) error {
+	sc = sc.Fresh()
+	l.checked = sync.OnceValue(func() error { return l.check(sc, versions) })
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() { _ = recover() }() // Finish raises it again
+		_ = l.checked()
+	}()
+	return l.closeLater(closerFunc(func() error {
+		<-done
+		return nil
+	}))
 }
 
 func (l *load) check(sc *scope.Scope, versions []*version) error {
