@@ -192,6 +192,11 @@ func newLoad(eager bool) *load {
 	return l
 }
 
+// finishes reports whether File.Finish will end the load.
+func (l *load) finishes(sc *scope.Scope) bool {
+	return l.eager || bool(options.Get[options.ReadsAtOnce](&sc.Options))
+}
+
 // TrackTensor returns a finished array as a tensor for the tree. Every tensor
 // that a decoder returns goes through it, so that Load can read them all
 // together. Intermediate arrays do not.

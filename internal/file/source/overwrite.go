@@ -42,7 +42,7 @@ func (s *Source) armGuard() {
 		return
 	}
 	s.guard.tail = s.guard.readTail()
-	if !s.Eager() { // a load checks once, at its end
+	if !s.load.finishes(s.scope) { // a load checks once, at its end
 		s.file.CheckAfterReads(s.guard.check)
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/engine/storage"
@@ -162,8 +161,7 @@ func (l *load) checkVersions(sc *scope.Scope, err error) error {
 
 // mayCheckBesideReads reports whether Finish will follow, and the caller has set no bound that more requests would break.
 func (l *load) mayCheckBesideReads(sc *scope.Scope) bool {
-	finishes := l.eager || bool(options.Get[options.ReadsAtOnce](&sc.Options))
-	return finishes && sc.FS != nil && sc.Requests <= 0 && sc.InFlight() > 1
+	return l.finishes(sc) && sc.FS != nil && sc.Requests <= 0 && sc.InFlight() > 1
 }
 
 // startCheck checks versions in the background, which spares a load their round trips. Finish takes the result.
