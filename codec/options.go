@@ -133,6 +133,13 @@ func Variant(name string) Option {
 	return required(options.Variant, name, func(o *settings) *string { return &o.Variant })
 }
 
+// Stored has a load give what the file stores, and not what that means: the
+// codes and scales of a quantized model, in place of its weights. Every open
+// takes it. It is an error in a save, and for a file that is open already.
+func Stored() Option {
+	return required(options.Stored, true, func(o *settings) *bool { return &o.Stored })
+}
+
 // Mmap has Open map the file, so that tensor.View can share its memory. Where
 // mapping is not possible, as in a browser or for a stream, it does nothing.
 func Mmap() Option { return func(o *settings) { o.Mmap = true } }
@@ -165,7 +172,8 @@ func TensorsOnly() Option {
 }
 
 // Densify has a save write sparse tensors in their dense form, and quantized
-// or block ones as the float32 values that they stand for.
+// or block ones as the float32 values that they stand for. Without it or [CastFloats],
+// the weights of an open quantized model are written as they were stored.
 func Densify() Option {
 	return required(options.Densify, true, func(o *settings) *bool { return &o.Densify })
 }

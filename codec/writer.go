@@ -41,6 +41,7 @@ func NewWriter(e EntryEncoder, w io.Writer, opts ...Option) *Writer {
 
 func newWriter(e EntryEncoder, out *sink.Sink) *Writer {
 	rules := rulesFor(e, out.Name(), out.Scope()) // first, since the entry writer may check the options
+	rules.Entry = true
 	return &Writer{
 		out:     out,
 		entries: e.NewEntryWriter((*Sink)(out)),

@@ -3,13 +3,16 @@ package registry
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/convention"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/textfile"
 )
@@ -30,12 +33,26 @@ func (f *folder) withConfig(decode source.Decode, in *source.Source, name string
 	if config == nil || !f.metadataOnly() {
 		tree, err = decode(in)
 	}
+	if root, ok := tree.(*nested.Dict); ok && err == nil && !f.metadataOnly() {
+		tree, err = f.meaning(root, config, configErr)
+	}
 	if config != nil {
 		f.dir.Metadata().Set(configFormat, config)
 	} else if configErr != nil {
 		f.dir.Metadata().Set(configFormat, metadata.Failure{Err: configErr})
 	}
 	return tree, cmp.Or(err, f.dir.Scope().Canceled())
+}
+
+// meaning applies the conventions to a model's weights.
+func (f *folder) meaning(root, config *nested.Dict, configErr error) (any, error) {
+	if configErr != nil && !f.dir.Scope().Stored {
+		if key := stored.FindCodes(root); key != "" {
+			return nil, fmt.Errorf("%s looks like a quantized weight's codes, and the config that would decode them cannot be read (%w gives them as they are): %w",
+				fault.Quote(key), fault.Cure("codec.Stored"), configErr)
+		}
+	}
+	return convention.Apply(f.dir, &stored.Tree{Root: root, Config: config, Neighbour: f.object})
 }
 
 // configAlone is for a folder with no weights, which is an error unless only its configuration is wanted.

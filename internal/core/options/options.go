@@ -28,6 +28,7 @@ type Options struct {
 	Origin *origin.Origin // the files that the call reads, or takes values from
 
 	AllValues bool
+	Stored    bool
 
 	OnGlobal    func(module, name string, understood bool) error
 	FS          fs.FS

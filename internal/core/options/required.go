@@ -35,6 +35,7 @@ var (
 	AllValues        = Rule{Name: "codec.AllValues", Where: "pickles, .npy files and JSON Lines", For: Load | Save}
 	Member           = Rule{Name: "codec.Member", Where: "the opening of a folder, or of an archive that is no format of its own", For: Load}
 	Variant          = Rule{Name: "codec.Variant", Where: "the opening of a model's folder or archive", For: Load}
+	Stored           = Rule{Name: "codec.Stored", Where: "the opening of a file or a folder", For: Load}
 	KnownGlobalsOnly = Rule{Name: "codec.KnownGlobalsOnly", Where: "the opening of a file", For: Load, Exempt: Save}
 	Compress         = Rule{Name: "codec.Compress", Where: ".npz and .mat files; to compress another format, end its name in .gz or .zst", For: Save, Exempt: Load}
 	CastFloats       = Rule{Name: "codec.CastFloats", Where: "saves; to convert on loading, use record.CastFloats or Tensor.Convert", For: Save, Exempt: Save}

@@ -17,6 +17,7 @@ type Origin struct {
 	files      []fs.FileInfo
 	passedOver string // what the files hold and the tree does not, or what the save leaves out
 	format     string // whose metadata the load's files have, or that the save writes
+	codes      error  // set if the load gives quantized weights undecoded
 	loads      map[*Origin]bool
 }
 
@@ -36,6 +37,20 @@ func (o *Origin) PassOver(what string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.passedOver = cmp.Or(o.passedOver, what)
+}
+
+// NoteCodes notes that the load gives codes and scales in place of weights. The error says how to get the weights.
+func (o *Origin) NoteCodes(why error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.codes = why
+}
+
+// Codes returns what NoteCodes was given, or nil.
+func (o *Origin) Codes() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.codes
 }
 
 // SetFormat names the format that a save writes, or whose metadata a load's files have. A save in another format loses that metadata.

@@ -36,6 +36,7 @@ type Array struct {
 	quant   *Quantization
 	fields  *fieldIndex // set if the elements are records
 	origin  any
+	form    *Form
 	tracker *Tracker // set while the array's file is being decoded
 }
 

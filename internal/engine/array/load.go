@@ -88,6 +88,7 @@ func (l *loader) add(a *Array) {
 	if a == nil || a.store == nil {
 		return
 	}
+	a.form = nil // the caller may change the elements
 	if blocks := a.storedBlocks(); blocks != nil {
 		l.add(blocks)
 		return

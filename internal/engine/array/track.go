@@ -1,6 +1,7 @@
 package array
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
@@ -31,12 +32,16 @@ func (t *Tracker) Stop() []*Array {
 	defer t.mu.Unlock()
 	if !t.stopped {
 		t.stopped = true
+		t.arrays = slices.DeleteFunc(t.arrays, func(a *Array) bool { return a.tracker != t })
 		for _, a := range t.arrays {
 			a.tracker = nil // or one tensor would keep all the others alive
 		}
 	}
 	return t.arrays
 }
+
+// Untrack has a load pass over a, and over later views of it, unless it is tracked again.
+func (a *Array) Untrack() { a.tracker = nil }
 
 // untracked returns a without its tracker, for temporary views that a load must not record.
 func (a *Array) untracked() *Array {
@@ -51,6 +56,7 @@ func (a *Array) untracked() *Array {
 // clone returns a copy of a, tracked if a is. Every view starts as a clone.
 func (a *Array) clone() *Array {
 	v := *a
+	v.form = nil
 	if a.tracker != nil {
 		v.tracker = nil
 		a.tracker.Track(&v)

@@ -17,6 +17,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -59,6 +60,7 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 	sc.Unverified = new(sync.Map)
 	f := &File{source: s}
 	sc.Use(options.KnownGlobalsOnly) // every decoder that meets a global reports it
+	sc.Use(options.Stored)           // a file that has no convention gives what it stores anyway
 	err := sc.Canceled()
 	if attachErr := in(s); err == nil { // also after an error, for the name
 		err = attachErr
@@ -68,6 +70,9 @@ func open(in Input, sc *scope.Scope, decode Decode, eager bool) (*File, error) {
 		err = s.load.checkVersions(sc, err)
 		f.metadata = s.metadata.Attach(f.root)
 		s.armGuard()
+	}
+	if err == nil && stored.FindCodes(f.root) != "" {
+		stored.NoteCodes(sc)
 	}
 	if err == nil {
 		err = cmp.Or(sc.CheckAlloc(0), prepare.CheckLoad(f.root, sc))

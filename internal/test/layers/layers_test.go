@@ -31,6 +31,7 @@ var layers = [][]string{
 	{"codec"},
 	{"internal/npyfile", "internal/hdf5file"},
 	{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx", "textfile"},
+	{"internal/convention/..."},
 	{"registry/...", "httpfs"},
 	{"record/...", "tensortest"},
 	{".", "cmd/...", "examples/..."},

@@ -9,16 +9,14 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // Leaf is a value under its dotted name.
-type Leaf struct {
-	Path  string
-	Value any
-}
+type Leaf = stored.Leaf
 
 // Flatten returns the leaves of a prepared tree, for a format with no nesting. Empty dicts and
 // lists are left out. It refuses cycles, copies that exceed the limits, and two leaves with the same path.
@@ -40,7 +38,7 @@ func FlattenUntil(tree any, whole func(container any) bool, sc *scope.Scope) ([]
 			return ambiguous(tree, keys, whole, sc)
 		}
 		taken[path] = true
-		leaves = append(leaves, Leaf{path, leaf})
+		leaves = append(leaves, Leaf{Path: path, Value: leaf})
 		return nil
 	})
 	return leaves, err

@@ -3,6 +3,7 @@
 package prepare
 
 import (
+	"cmp"
 	"math/big"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -29,6 +31,8 @@ type Rules struct {
 	NoCast bool
 	// Final says that only an encoder will read the tensors, so those reads can use the save's context.
 	Final bool
+	// Entry says that the tree is only one entry of a file, so decoded tensors cannot be written as they were stored.
+	Entry bool
 	// Adapt, if set, may replace any Go value.
 	Adapt func(v any) (replacement any, ok bool, err error)
 	// Tensor, if set, replaces each tensor. The save's options are then not applied to tensors.
@@ -52,6 +56,12 @@ func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error
 	tree = p.value(v)
 	if p.Failed() {
 		return nil, 0, p.Err()
+	}
+	if root, ok := tree.(*nested.Dict); ok && rules.Final {
+		tree, err = p.chooseForms(root)
+		if err != nil {
+			return nil, 0, err
+		}
 	}
 	if rules.Final {
 		noteSources(sc, p.arrays)
@@ -87,6 +97,8 @@ type preparer struct {
 	arrays []*array.Array
 	depth  int
 	steps  int64
+
+	hasForms bool // some tensor came with a stored form
 
 	intBytes, distinctIntBytes int64 // the size of big integers, with and without repeats
 }
@@ -267,6 +279,15 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	}
 	a := (*array.Array)(t).ResolveDuring(p.scope)
 	err := a.Broken()
+	p.hasForms = p.hasForms || a.Form() != nil
+	if p.scope.Densify || p.scope.CastFloats != "" {
+		if err := cmp.Or(err, stored.CheckCast(a)); err != nil {
+			return nil, err
+		}
+		if a.Form() != nil {
+			a = a.WithForm(nil)
+		}
+	}
 	if p.scope.Densify && a.Sparse() != nil {
 		a = a.Dense()
 	} else if p.scope.Densify && (a.Quantization() != nil || a.DType().IsBlock()) {
