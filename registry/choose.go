@@ -19,6 +19,13 @@ func (r *Registry) decode(in *source.Source) (any, error) {
 	if in.Scope().KnownGlobalsOnly && surveyOf(in) == nil {
 		return r.decodeGuarded(in)
 	}
+	if adapters := options.Get[options.Adapters](&in.Scope().Options); adapters != nil {
+		return r.decodeMerged(in, adapters)
+	}
+	return r.decodeInput(in)
+}
+
+func (r *Registry) decodeInput(in *source.Source) (any, error) {
 	if in.IsFolder() {
 		return r.decodeFolder(in, in.Scope().Member)
 	}

@@ -45,7 +45,7 @@ of a file that has several. Between files of one format, the metadata and the
 kinds of containers count too. A value that cannot be read or decoded is never
 equal.
 
---top-level-key and --remap apply to A, so that it takes the names of B.
+--lora, --top-level-key and --remap apply to A, so that it becomes like B.
 --keep and --drop apply to both.`,
 		Example: `  tensorio diff mine.npz reference.pt --rtol 1e-4 --atol 1e-6
   tensorio diff last.ckpt model.safetensors --top-level-key state_dict --ignore-dtype
@@ -78,6 +78,7 @@ func (d *differ) diff(args []string) (err error) {
 		return err
 	}
 	defer d.a.close()
+	d.adapters = nil // they are for A alone
 	d.b, err = d.open(args[1])
 	if err != nil {
 		return err

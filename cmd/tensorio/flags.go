@@ -105,6 +105,7 @@ var cureFlags = map[string]string{
 	"Member":       "--member",
 	"Remap":        "--remap",
 	"ShardSize":    "--shard-size",
+	"Stored":       "--stored",
 	"TensorsOnly":  "--tensors-only",
 	"WithMetadata": "--metadata",
 }

@@ -71,7 +71,11 @@ func (g *generator) generate(args []string) error {
 		g.Path = "/dev/stdin"
 	}
 	_, g.Options = g.options()
-	g.CodecOptions = g.codecSource()
+	adapters, err := g.adapterSource(in)
+	if err != nil {
+		return err
+	}
+	g.CodecOptions = append(g.codecSource(), adapters...)
 	source, err := g.Source(layout)
 	if err == nil {
 		_, err = g.out.Write(source)
@@ -113,6 +117,9 @@ func (a *app) codecSource() (source []string) {
 	}
 	if a.allValues {
 		source = append(source, "codec.AllValues()")
+	}
+	if a.stored {
+		source = append(source, "codec.Stored()")
 	}
 	if a.member != "" {
 		source = append(source, fmt.Sprintf("codec.Member(%q)", a.member))

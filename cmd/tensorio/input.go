@@ -28,6 +28,8 @@ func (a *app) addInputFlags(root *cobra.Command) {
 	flags.BoolVar(&a.allValues, "all-values", false, "read a file of several pickles or arrays as a list of them all")
 	flags.StringVar(&a.member, "member", "", "read the file or subfolder `NAME` of a folder or an archive")
 	flags.StringVar(&a.variant, "variant", "", "read a folder's weights of the variant `NAME`, such as fp16")
+	flags.BoolVar(&a.stored, "stored", false, "read what is stored, such as a quantized model's codes and scales, and decode nothing")
+	flags.StringArrayVar(&a.adapters, "lora", nil, "merge the PEFT adapter at `PATH`, which may be a URL; repeatable")
 	// --header is checked later, since cobra's error for a bad flag would print the secret.
 	flags.StringArrayVar(&a.headers, "header", nil, "send `'NAME: VALUE'` to a URL's server, and to no other; repeatable")
 	complete(root, "format", formatNames()...)
@@ -114,9 +116,15 @@ func (a *app) locate(path string, opts ...codec.Option) (in *input, err error) {
 	if a.allValues {
 		flags = append(flags, codec.AllValues())
 	}
+	if a.stored {
+		flags = append(flags, codec.Stored())
+	}
 	opts = append(opts, codec.WithLimits(a.limits), registry.AllShards(), codec.Optional(flags...))
 	in = &input{name: shownName(path), path: path, opts: opts}
+	adapters, err := a.adapterOptions(path)
+	in.opts = append(in.opts, adapters...)
 	switch {
+	case err != nil:
 	case isURL(a.member):
 		err = usagef("--member cannot be a URL")
 	case path == standardStream:

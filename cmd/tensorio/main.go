@@ -46,8 +46,10 @@ type app struct {
 	format    string
 	limits    codec.Limits
 	allValues bool
+	stored    bool
 	member    string
 	variant   string
+	adapters  []string
 	headers   []string
 	piped     bool           // one of the inputs is standard input
 	inputs    int            // the files on the command line, if there may be several

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/httpfs"
@@ -53,7 +54,7 @@ func (r remote) shown(name string) string {
 // checkServers refuses to send one server's headers to another.
 func (a *app) checkServers(paths []string) error {
 	servers := map[string]bool{}
-	for _, path := range paths {
+	for _, path := range slices.Concat(paths, a.adapters) {
 		if r, err := parseURL(path); err == nil && isURL(path) {
 			servers[strings.ToLower(r.shown("."))] = true
 		}

@@ -1,0 +1,95 @@
+// Package lora merges a LoRA or DoRA adapter of PEFT into a model's tree. It reads no element.
+package lora
+
+import (
+	"slices"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Tree is the tensors of a model or an adapter, with its config. A model's may be nil.
+type Tree struct {
+	Root   any
+	Config *nested.Dict
+}
+
+// Merge puts lazy merged tensors in the place of those of base. It edits the
+// base's config only where that would no longer describe the weights.
+func Merge(base, from Tree, sc *scope.Scope) error {
+	ad, err := parse(from.Root, from.Config, sc)
+	if err != nil {
+		return err
+	}
+	m, err := newModel(base.Root, sc)
+	if err != nil {
+		return err
+	}
+	if err := m.align(ad.modules[0].name + ".weight"); err != nil {
+		return err
+	}
+	if err := untie(m, ad, base.Config); err != nil {
+		return err
+	}
+	for _, r := range ad.replacements {
+		path := m.pathOf(r.name)
+		if err := replace(m, path, r.value, base.Config); err != nil {
+			return fault.AtKey(err, path)
+		}
+	}
+	fanInFanOut := isSet(ad.config, "fan_in_fan_out") || slices.ContainsFunc(ad.modules, func(mod *module) bool {
+		// PEFT saves only the last layer's setting, which for GPT-2 is false if the head is a target.
+		w := m.tensors[m.pathOf(mod.name)+".weight"]
+		return w != nil && !mod.embedding && mod.fits(w, true) && !mod.fits(w, false)
+	})
+	for _, mod := range ad.modules {
+		path := m.pathOf(mod.name)
+		err := update(m, path+".weight", func(w *tensor.Tensor) (*tensor.Tensor, error) { return mod.addToWeight(w, fanInFanOut) })
+		if err == nil && mod.bias != nil {
+			err = update(m, path+".bias", mod.addToBias)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// update replaces a tensor with what merge makes of it, rounded to the tensor's dtype.
+func update(m *model, path string, merge func(*tensor.Tensor) (*tensor.Tensor, error)) error {
+	old, err := m.find(path)
+	if err != nil {
+		return fault.AtKey(err, path)
+	}
+	merged, err := merge(old)
+	if err == nil {
+		merged, err = merged.Convert(old.DType())
+	}
+	if err == nil {
+		err = m.set(path, merged)
+	}
+	return fault.AtKey(err, path)
+}
+
+// replace gives the model a tensor that the adapter has whole. It may have other rows than the base's, for more words or classes.
+func replace(m *model, path string, t *tensor.Tensor, config *nested.Dict) error {
+	old := m.tensors[path]
+	switch {
+	case old == nil && m.isNewModule(path):
+		return m.set(path, t)
+	case old != nil && old.DType() == t.DType() && slices.Equal(old.Shape(), t.Shape()) && t.DType().Size() > 1: // also a buffer of integers
+		return m.set(path, t)
+	}
+	return update(m, path, func(old *tensor.Tensor) (*tensor.Tensor, error) {
+		was, is := old.Shape(), t.Shape()
+		if len(was) != len(is) || len(is) > 0 && !slices.Equal(was[1:], is[1:]) {
+			return nil, fault.Shape("a tensor of the shape %v cannot replace one of the shape %v", is, was)
+		}
+		if len(is) == 2 && isWordTable(path) {
+			follow(config, "vocab_size", int64(was[0]), int64(is[0]))
+		}
+		return t, checkFloats(t)
+	})
+}

@@ -1,0 +1,68 @@
+package lora
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/tensorio/tensorio/nested"
+)
+
+// transformers' usual names for the two tables that have a row for each word.
+const head = "lm_head.weight"
+
+var (
+	embeddings  = regexp.MustCompile(`(^|\.)(embed_tokens|wte|word_embeddings|embed_in)\.weight$`)
+	classOfHead = regexp.MustCompile(`(ForCausalLM|LMHeadModel)$`)
+)
+
+func isWordTable(path string) bool { return path == head || embeddings.MatchString(path) }
+
+// untie gives a model whose head is its embeddings a head of its own, if the adapter
+// changes either. It was trained with the change in only one of the two places.
+func untie(m *model, ad *adapter, config *nested.Dict) error {
+	var changed []string
+	for _, mod := range ad.modules {
+		changed = append(changed, m.pathOf(mod.name)+".weight")
+	}
+	for _, r := range ad.replacements {
+		changed = append(changed, m.pathOf(r.name))
+	}
+	changesHead := slices.Contains(changed, head)
+	if !changesHead && (!slices.ContainsFunc(changed, isWordTable) || isSet(ad.config, "ensure_weight_tying") || !hasHead(config)) {
+		return nil
+	}
+	const tied = "tie_word_embeddings"
+	if setting(config, tied) == false {
+		return nil
+	}
+	var tables []string
+	for path := range m.tensors {
+		if embeddings.MatchString(path) {
+			tables = append(tables, path)
+		}
+	}
+	if config != nil {
+		follow(config, tied, true, false)
+		config.Set(tied, false) // if it is absent, it is true
+	}
+	if m.tensors[head] != nil || len(tables) != 1 || config == nil {
+		return nil
+	}
+	return m.set(head, m.tensors[tables[0]])
+}
+
+func hasHead(config *nested.Dict) bool {
+	class, _ := nested.Lookup(config, "architectures.0")
+	name, _ := class.(string)
+	return classOfHead.MatchString(name)
+}
+
+// follow changes a setting of the language model, wherever it has the old value.
+func follow(config *nested.Dict, name string, old, value any) {
+	text, _ := setting(config, "text_config").(*nested.Dict)
+	for _, d := range []*nested.Dict{config, text} {
+		if setting(d, name) == old {
+			d.Set(name, value)
+		}
+	}
+}
