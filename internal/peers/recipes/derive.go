@@ -42,26 +42,3 @@ func foldNorm(from ...*tensor.Tensor) (*tensor.Tensor, error) {
 	}
 	return tensor.New(v, shape...)
 }
-
-// ApplyBlockScales returns the rule for the FP8 layers of one name, such as "q_proj".
-// The block is the config's quantization_config.weight_block_size.
-func ApplyBlockScales(module string, block [2]int) record.Option {
-	apply := func(from ...*tensor.Tensor) (*tensor.Tensor, error) {
-		w, errW := tensor.Values[float32](from[0])
-		scales, errS := tensor.Values[float32](from[1])
-		if err := errors.Join(errW, errS); err != nil {
-			return nil, err
-		}
-		shape, grid := from[0].Shape(), from[1].Shape()
-		blocks := func(axis int) int { return (shape[axis] + block[axis] - 1) / block[axis] }
-		if len(shape) != 2 || !slices.Equal(grid, []int{blocks(0), blocks(1)}) || from[1].DType().Kind() != tensor.KindFloat {
-			return nil, fmt.Errorf("%v are no matrix and its scales for blocks of %v", from, block)
-		}
-		for i := range w {
-			row, column := i/shape[1], i%shape[1]
-			w[i] *= scales[row/block[0]*grid[1]+column/block[1]]
-		}
-		return tensor.New(w, shape...)
-	}
-	return record.Derive(module+".weight", apply, module+".weight", module+".weight_scale_inv")
-}
