@@ -6,6 +6,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // Computation describes an array that a caller's function computes. Package tensor documents it.
@@ -16,6 +17,8 @@ type Computation struct {
 	Unit   int // fill is asked for multiples of this many elements
 	Inputs []*Array
 	Start  func(*Pass) (fill func(dst []byte, first int64) error, err error)
+
+	LargeTiles bool // each call of fill has a cost, so tiles need not fit the processor's cache
 }
 
 // Computed checks c, and returns the array that it computes. It keeps c's slices.
@@ -29,32 +32,49 @@ func Computed(c Computation) (*Array, error) {
 	case count > 0 && (c.Unit < 1 || count%int64(c.Unit) != 0):
 		return nil, fault.Shape("the %d elements of the shape %v do not divide into units of %d", count, c.Shape, c.Unit)
 	}
-	start := func(sc *scope.Scope, open opener) (filler, error) {
-		p := &Pass{scope: sc, open: open}
+	compute := func(p *Pass) (filler, error) {
+		p.size = int64(c.DType.Size())
+		p.count = count
 		fill, err := c.Start(p)
-		p.open = nil
 		return func(dst []byte, unit int64) error {
-			if err := sc.Canceled(); err != nil {
+			if err := p.request.Scope.Canceled(); err != nil {
 				return err
 			}
 			return fill(dst, unit*int64(c.Unit))
 		}, err
 	}
-	d := &derived{size: c.Unit * c.DType.Size(), inputs: c.Inputs, start: start, smallTiles: true}
+	d := &derived{size: c.Unit * c.DType.Size(), inputs: c.Inputs, compute: compute, smallTiles: !c.LargeTiles}
 	return derive(c.DType, c.Order, c.Shape, d).trackedWith(c.Inputs...), nil
 }
 
 // Pass is one read of a computed array.
 type Pass struct {
-	scope *scope.Scope
-	open  opener // nil once Start has returned
+	OnRelease func() // Start may set it; it is called when the read has ended
+
+	request     storage.Request
+	open        opener // nil once Start has returned
+	size, count int64  // of the array's elements
 }
 
+// Span returns the elements that the read will go through. It is empty if they are not known.
+func (p *Pass) Span() (from, to int64) {
+	if p.request.Whole {
+		return 0, p.count
+	}
+	return p.request.From / p.size, ceilDiv(p.request.To, p.size)
+}
+
+// Scope returns the options and the budget of the read.
+func (p *Pass) Scope() *scope.Scope { return p.request.Scope }
+
+// Room returns the memory that Limits.Memory leaves beside the call's result.
+func (p *Pass) Room() int64 { return p.request.Room() }
+
 // Context returns the context of the read.
-func (p *Pass) Context() context.Context { return p.scope.Context }
+func (p *Pass) Context() context.Context { return p.request.Scope.Context }
 
 // CheckAlloc checks new memory against the limits of the read.
-func (p *Pass) CheckAlloc(bytes int64) error { return p.scope.CheckAlloc(bytes) }
+func (p *Pass) CheckAlloc(bytes int64) error { return p.request.Scope.CheckAlloc(bytes) }
 
 // Open returns a function that reads a range of a's elements, in row-major order. It is valid until the pass ends.
 func (p *Pass) Open(a *Array, order dtype.Order) (func(dst []byte, first int64) error, error) {
@@ -74,4 +94,18 @@ func (p *Pass) Open(a *Array, order dtype.Order) (func(dst []byte, first int64) 
 		}
 		return in.fill(dst, first)
 	}, nil
+}
+
+// Runs selects Count runs of Length elements. Each starts Stride elements after
+// the last in the array, and Pitch bytes after it in the result.
+type Runs struct {
+	First, Stride        int64
+	Count, Length, Pitch int
+}
+
+// OpenRuns is Open for the library's own computations, which check their ranges. The runs
+// of one call are merged into requests to a remote file, and those are made concurrently.
+func (p *Pass) OpenRuns(a *Array, order dtype.Order) func(dst []byte, runs Runs) error {
+	in := p.open(a.untracked(), order)
+	return func(dst []byte, runs Runs) error { return in.array.wrapErr(in.readRuns(dst, runs)) }
 }

@@ -27,6 +27,8 @@ type derived struct {
 	inputs []*Array
 	// start prepares one read. It gets its inputs through open.
 	start func(sc *scope.Scope, open opener) (filler, error)
+	// compute takes the place of start for a Computation.
+	compute func(*Pass) (filler, error)
 	// blockBytes is the size of a block if the array decodes the blocks in inputs[0], and otherwise 0.
 	blockBytes int64
 	// gathers is set if the array selects elements of inputs[0], and so may not read them all.
@@ -47,6 +49,7 @@ func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
 	}
 	d.size = cmp.Or(d.size, t.Size())
 	d.traits = traitsOf(d.inputs)
+	d.traits.Unit = int64(d.size)
 	if !d.smallTiles {
 		d.traits.Access = storage.Bulk
 	}
@@ -95,11 +98,18 @@ func (d *derived) Open(r storage.Request) (storage.Pass, error) {
 		how = allAnyOrder
 	}
 	var err error
-	pass.fill, err = d.start(r.Scope, func(a *Array, order dtype.Order) *source {
+	open := func(a *Array, order dtype.Order) *source {
 		in := openFor(r, a, order, how)
 		pass.inputs = append(pass.inputs, in)
 		return in
-	})
+	}
+	if d.compute == nil {
+		pass.fill, err = d.start(r.Scope, open)
+	} else {
+		p := &Pass{request: r, open: open}
+		pass.fill, err = d.compute(p)
+		pass.release, p.open = p.OnRelease, nil
+	}
 	if err != nil {
 		pass.Release()
 		return nil, err
@@ -108,9 +118,10 @@ func (d *derived) Open(r storage.Request) (storage.Pass, error) {
 }
 
 type derivedPass struct {
-	size   int64
-	fill   filler
-	inputs []*source
+	size    int64
+	fill    filler
+	inputs  []*source
+	release func() // may be nil
 }
 
 func (d *derivedPass) Fill(b []byte, offset int64) error { return fillBytes(b, offset, d.size, d.fill) }
@@ -151,6 +162,9 @@ func fillBytes(b []byte, offset, size int64, fill filler) error {
 func (d *derivedPass) Release() {
 	for _, in := range d.inputs {
 		in.close()
+	}
+	if d.release != nil {
+		d.release()
 	}
 }
 

@@ -53,6 +53,10 @@ func (r *reader) init(request storage.Request, a *Array, strides []int64, how ac
 	r.request.Whole = how != someAnyOrder && a.Covers()
 	r.request.Cache = !complete && (how != allAtOnce || !r.request.Whole)
 	r.request.InOrder = false
+	r.request.From, r.request.To = 0, 0
+	if how != someAnyOrder {
+		r.request.From, r.request.To = a.Span()
+	}
 	r.array, r.store, r.traits = a, a.store, a.store.Traits()
 	r.access, r.complete = how, complete
 	r.users.Store(1)

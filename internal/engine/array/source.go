@@ -70,6 +70,31 @@ func (s *source) read(spans ...span) error {
 	return s.array.wrapErr(b.flush())
 }
 
+// readRuns fills dst with the runs. It may be called concurrently.
+func (s *source) readRuns(dst []byte, r Runs) error {
+	size := r.Length * s.pipe.out
+	if r.Pitch == size && r.Stride == int64(r.Length) {
+		size *= r.Count
+		r.Count = 1
+	}
+	b := batch{scheduler: s.scheduler}
+	read := func(sp span) error { return s.addTo(&b, sp) }
+	switch a := s.array; {
+	case s.splits || s.traits.Remote:
+	case a.storedAs(s.scheduler.order) && s.traits.Access == storage.Scattered && s.begin() == nil:
+		// There may be thousands of short runs, so they skip the tiling.
+		read = func(sp span) error { return s.pass.Fill(sp.dst, a.offset-s.base+sp.from*int64(s.pipe.out)) }
+	default:
+		read = s.readTiles
+	}
+	for i := range r.Count {
+		if err := read(span{dst[i*r.Pitch:][:size], r.First + int64(i)*r.Stride}); err != nil {
+			return err
+		}
+	}
+	return b.flush()
+}
+
 // with reads count elements, starting at index from, and passes them to use.
 // use may change them, unless they are single bytes: those may be the array's own memory.
 func (s *source) with(from, count int64, use func(elements []byte) error) error {

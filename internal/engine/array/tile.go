@@ -55,6 +55,9 @@ func (t *tiling) init(b box, dst []byte) {
 		t.tile = append(t.tile, x.len)
 	}
 	t.shrink()
+	if unit := t.reader.traits.Unit / int64(max(t.pipe.in, 1)); t.direct && len(t.tile) == 1 && unit > 1 && unit < t.tile[0] && t.tile[0] < t.box.axes[0].len {
+		t.tile[0] -= t.tile[0] % unit // or the unit between two tiles would be computed twice
+	}
 	for k, x := range t.box.axes {
 		t.tiles *= ceilDiv(x.len, t.tile[k])
 		t.bytes *= t.tile[k]
@@ -126,7 +129,7 @@ func (t *tiling) footprint() int64 {
 func (t *tiling) runs(extents []int64) (outer int, run int64) {
 	run = int64(t.pipe.in)
 	for k, x := range slices.Backward(t.box.axes) {
-		if extents[k] > 1 && !t.readsGaps && x.src-run > t.reader.array.store.Scope().MaxGap {
+		if extents[k] > 1 && !t.readsGaps && x.src-run > max(t.reader.array.store.Scope().MaxGap, t.reader.traits.Unit-1) {
 			return k + 1, run
 		}
 		run += (extents[k] - 1) * x.src

@@ -25,6 +25,11 @@ type kernels struct {
 
 	blocks map[dtype.Type]blockDecoder
 
+	// See weights.go for these three. Their n and size are positive multiples of 8.
+	scaleGroups func(values, scales, zeros, biases *float32, groups, size int)
+	nibbles     func(dst *float32, src *byte, n int, table *[16]float32, shifts *[8]uint32)
+	band        [2]bandDecoder // by Packing
+
 	// stream copies packed rows of whole cache lines to aligned rows of dst,
 	// bypassing the cache. A processor may lack only this one and the next.
 	stream func(dst, src *byte, dstStride, rows, width int)

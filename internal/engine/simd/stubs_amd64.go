@@ -78,3 +78,15 @@ func decodeQ5KAVX2(dst *byte, src *byte, blocks int)
 
 //go:noescape
 func decodeQ6KAVX2(dst *byte, src *byte, blocks int)
+
+//go:noescape
+func scaleGroupsAVX2(values *float32, scales *float32, zeros *float32, biases *float32, groups int, size int)
+
+//go:noescape
+func nibblesAVX2(dst *float32, src *byte, n int, table *[16]float32, shifts *[8]uint32)
+
+//go:noescape
+func bandOfRowsAVX2(dst *float32, n int, codes *byte, stride int, factors *[16]float32, groups *int32)
+
+//go:noescape
+func bandOfColumnsAVX2(dst *float32, n int, codes *byte, stride int, factors *[16]float32, groups *int32)

@@ -28,6 +28,9 @@ func init() {
 		transpose:         [...]transposer{1: transpose1AVX2, 2: transpose2AVX2, 4: transpose4AVX2, 8: transpose8AVX2},
 		prefetch:          prefetchAVX2,
 		stream:            streamAVX2,
+		scaleGroups:       scaleGroupsAVX2,
+		nibbles:           nibblesAVX2,
+		band:              [...]bandDecoder{WordPerRow: bandOfRowsAVX2, WordPerColumn: bandOfColumnsAVX2},
 		blocks: map[dtype.Type]blockDecoder{
 			dtype.Q8_0: decodeQ8_0AVX2,
 			dtype.Q4_0: decodeQ4_0AVX2,

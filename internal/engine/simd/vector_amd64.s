@@ -1854,3 +1854,322 @@ loop:
 	JG           loop
 	VZEROUPPER
 	RET
+
+// func scaleGroupsAVX2(values *float32, scales *float32, zeros *float32, biases *float32, groups int, size int)
+// Requires: AVX
+TEXT ·scaleGroupsAVX2(SB), NOSPLIT, $0-48
+	MOVQ values+0(FP), AX
+	MOVQ scales+8(FP), CX
+	MOVQ zeros+16(FP), DX
+	MOVQ biases+24(FP), BX
+	MOVQ groups+32(FP), SI
+
+group:
+	VBROADCASTSS (CX), Y0
+	ADDQ         $0x04, CX
+	VBROADCASTSS (DX), Y1
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y2
+	ADDQ         $0x04, BX
+	MOVQ         size+40(FP), DI
+
+loop:
+	VMOVUPS (AX), Y3
+	VSUBPS  Y1, Y3, Y3
+	VMULPS  Y0, Y3, Y3
+	VADDPS  Y2, Y3, Y3
+	VMOVUPS Y3, (AX)
+	ADDQ    $0x20, AX
+	SUBQ    $0x00000008, DI
+	JG      loop
+	SUBQ    $0x00000001, SI
+	JG      group
+	VZEROUPPER
+	RET
+
+// func nibblesAVX2(dst *float32, src *byte, n int, table *[16]float32, shifts *[8]uint32)
+// Requires: AVX, AVX2, MMX+
+TEXT ·nibblesAVX2(SB), NOSPLIT, $0-40
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    table+24(FP), DX
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	MOVQ    shifts+32(FP), DX
+	VMOVDQU (DX), Y2
+	MOVQ    n+16(FP), DX
+
+loop:
+	PREFETCHT0   4096(AX)
+	VPBROADCASTD (CX), Y3
+	VPSRLVD      Y2, Y3, Y3
+	VPSLLD       $0x1c, Y3, Y4
+	VPERMPS      Y1, Y3, Y5
+	VPERMPS      Y0, Y3, Y3
+	VBLENDVPS    Y4, Y5, Y3, Y3
+	VMOVUPS      Y3, (AX)
+	ADDQ         $0x20, AX
+	ADDQ         $0x04, CX
+	SUBQ         $0x00000008, DX
+	JG           loop
+	VZEROUPPER
+	RET
+
+// func bandOfRowsAVX2(dst *float32, n int, codes *byte, stride int, factors *[16]float32, groups *int32)
+// Requires: AVX, AVX2
+TEXT ·bandOfRowsAVX2(SB), NOSPLIT, $0-48
+	MOVQ         codes+16(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         n+8(FP), BX
+	MOVQ         factors+32(FP), SI
+	MOVQ         groups+40(FP), DI
+	MOVQ         $0x0000000f0000000f, R8
+	VMOVQ        R8, X0
+	VPBROADCASTQ X0, Y0
+	IMUL3Q       $0x04, BX, R8
+
+loop:
+	MOVL       (DI), R9
+	SHLQ       $0x06, R9
+	VMOVDQU    (AX), Y1
+	ADDQ       CX, AX
+	VPAND      Y0, Y1, Y2
+	VCVTDQ2PS  Y2, Y2
+	VSUBPS     (SI)(R9*1), Y2, Y2
+	VMULPS     32(SI)(R9*1), Y2, Y2
+	MOVL       4(DI), R9
+	SHLQ       $0x06, R9
+	VPSRLD     $0x04, Y1, Y3
+	VPAND      Y0, Y3, Y3
+	VCVTDQ2PS  Y3, Y3
+	VSUBPS     (SI)(R9*1), Y3, Y3
+	VMULPS     32(SI)(R9*1), Y3, Y3
+	MOVL       8(DI), R9
+	SHLQ       $0x06, R9
+	VPSRLD     $0x08, Y1, Y4
+	VPAND      Y0, Y4, Y4
+	VCVTDQ2PS  Y4, Y4
+	VSUBPS     (SI)(R9*1), Y4, Y4
+	VMULPS     32(SI)(R9*1), Y4, Y4
+	MOVL       12(DI), R9
+	SHLQ       $0x06, R9
+	VPSRLD     $0x0c, Y1, Y5
+	VPAND      Y0, Y5, Y5
+	VCVTDQ2PS  Y5, Y5
+	VSUBPS     (SI)(R9*1), Y5, Y5
+	VMULPS     32(SI)(R9*1), Y5, Y5
+	MOVL       16(DI), R9
+	SHLQ       $0x06, R9
+	VPSRLD     $0x10, Y1, Y6
+	VPAND      Y0, Y6, Y6
+	VCVTDQ2PS  Y6, Y6
+	VSUBPS     (SI)(R9*1), Y6, Y6
+	VMULPS     32(SI)(R9*1), Y6, Y6
+	MOVL       20(DI), R9
+	SHLQ       $0x06, R9
+	VPSRLD     $0x14, Y1, Y7
+	VPAND      Y0, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     (SI)(R9*1), Y7, Y7
+	VMULPS     32(SI)(R9*1), Y7, Y7
+	MOVL       24(DI), R9
+	SHLQ       $0x06, R9
+	VPSRLD     $0x18, Y1, Y8
+	VPAND      Y0, Y8, Y8
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     (SI)(R9*1), Y8, Y8
+	VMULPS     32(SI)(R9*1), Y8, Y8
+	MOVL       28(DI), R9
+	SHLQ       $0x06, R9
+	VPSRLD     $0x1c, Y1, Y1
+	VPAND      Y0, Y1, Y1
+	VCVTDQ2PS  Y1, Y1
+	VSUBPS     (SI)(R9*1), Y1, Y1
+	VMULPS     32(SI)(R9*1), Y1, Y1
+	VPUNPCKLDQ Y4, Y2, Y9
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLDQ Y5, Y3, Y4
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLDQ Y4, Y9, Y5
+	VPUNPCKHDQ Y4, Y9, Y4
+	VPUNPCKLDQ Y3, Y2, Y9
+	VPUNPCKHDQ Y3, Y2, Y2
+	VPUNPCKLDQ Y8, Y6, Y3
+	VPUNPCKHDQ Y8, Y6, Y6
+	VPUNPCKLDQ Y1, Y7, Y8
+	VPUNPCKHDQ Y1, Y7, Y1
+	VPUNPCKLDQ Y8, Y3, Y7
+	VPUNPCKHDQ Y8, Y3, Y3
+	VPUNPCKLDQ Y1, Y6, Y8
+	VPUNPCKHDQ Y1, Y6, Y1
+	MOVQ       DX, R9
+	VPERM2I128 $0x20, Y7, Y5, Y6
+	VMOVUPS    Y6, (R9)
+	ADDQ       R8, R9
+	VPERM2I128 $0x20, Y3, Y4, Y6
+	VMOVUPS    Y6, (R9)
+	ADDQ       R8, R9
+	VPERM2I128 $0x20, Y8, Y9, Y6
+	VMOVUPS    Y6, (R9)
+	ADDQ       R8, R9
+	VPERM2I128 $0x20, Y1, Y2, Y6
+	VMOVUPS    Y6, (R9)
+	ADDQ       R8, R9
+	VPERM2I128 $0x31, Y7, Y5, Y5
+	VMOVUPS    Y5, (R9)
+	ADDQ       R8, R9
+	VPERM2I128 $0x31, Y3, Y4, Y3
+	VMOVUPS    Y3, (R9)
+	ADDQ       R8, R9
+	VPERM2I128 $0x31, Y8, Y9, Y3
+	VMOVUPS    Y3, (R9)
+	ADDQ       R8, R9
+	VPERM2I128 $0x31, Y1, Y2, Y1
+	VMOVUPS    Y1, (R9)
+	ADDQ       R8, R9
+	ADDQ       $0x20, DX
+	ADDQ       $0x20, DI
+	SUBQ       $0x00000008, BX
+	JG         loop
+	VZEROUPPER
+	RET
+
+// func bandOfColumnsAVX2(dst *float32, n int, codes *byte, stride int, factors *[16]float32, groups *int32)
+// Requires: AVX, AVX2
+TEXT ·bandOfColumnsAVX2(SB), NOSPLIT, $0-48
+	MOVQ         codes+16(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         $0x1c0c180814041000, DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	VPMOVZXBD    X0, Y0
+	MOVQ         dst+0(FP), DX
+	MOVQ         n+8(FP), BX
+	MOVQ         factors+32(FP), SI
+	MOVQ         groups+40(FP), DI
+	MOVQ         $0x0000000f0000000f, R8
+	VMOVQ        R8, X1
+	VPBROADCASTQ X1, Y1
+	IMUL3Q       $0x04, BX, R8
+
+loop:
+	MOVL         (DI), R9
+	SHLQ         $0x06, R9
+	VPBROADCASTD (AX), Y2
+	ADDQ         CX, AX
+	VPSRLVD      Y0, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VSUBPS       (SI)(R9*1), Y2, Y2
+	VMULPS       32(SI)(R9*1), Y2, Y2
+	MOVL         4(DI), R9
+	SHLQ         $0x06, R9
+	VPBROADCASTD (AX), Y3
+	ADDQ         CX, AX
+	VPSRLVD      Y0, Y3, Y3
+	VPAND        Y1, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VSUBPS       (SI)(R9*1), Y3, Y3
+	VMULPS       32(SI)(R9*1), Y3, Y3
+	MOVL         8(DI), R9
+	SHLQ         $0x06, R9
+	VPBROADCASTD (AX), Y4
+	ADDQ         CX, AX
+	VPSRLVD      Y0, Y4, Y4
+	VPAND        Y1, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VSUBPS       (SI)(R9*1), Y4, Y4
+	VMULPS       32(SI)(R9*1), Y4, Y4
+	MOVL         12(DI), R9
+	SHLQ         $0x06, R9
+	VPBROADCASTD (AX), Y5
+	ADDQ         CX, AX
+	VPSRLVD      Y0, Y5, Y5
+	VPAND        Y1, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VSUBPS       (SI)(R9*1), Y5, Y5
+	VMULPS       32(SI)(R9*1), Y5, Y5
+	MOVL         16(DI), R9
+	SHLQ         $0x06, R9
+	VPBROADCASTD (AX), Y6
+	ADDQ         CX, AX
+	VPSRLVD      Y0, Y6, Y6
+	VPAND        Y1, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VSUBPS       (SI)(R9*1), Y6, Y6
+	VMULPS       32(SI)(R9*1), Y6, Y6
+	MOVL         20(DI), R9
+	SHLQ         $0x06, R9
+	VPBROADCASTD (AX), Y7
+	ADDQ         CX, AX
+	VPSRLVD      Y0, Y7, Y7
+	VPAND        Y1, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VSUBPS       (SI)(R9*1), Y7, Y7
+	VMULPS       32(SI)(R9*1), Y7, Y7
+	MOVL         24(DI), R9
+	SHLQ         $0x06, R9
+	VPBROADCASTD (AX), Y8
+	ADDQ         CX, AX
+	VPSRLVD      Y0, Y8, Y8
+	VPAND        Y1, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VSUBPS       (SI)(R9*1), Y8, Y8
+	VMULPS       32(SI)(R9*1), Y8, Y8
+	MOVL         28(DI), R9
+	SHLQ         $0x06, R9
+	VPBROADCASTD (AX), Y9
+	ADDQ         CX, AX
+	VPSRLVD      Y0, Y9, Y9
+	VPAND        Y1, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VSUBPS       (SI)(R9*1), Y9, Y9
+	VMULPS       32(SI)(R9*1), Y9, Y9
+	VPUNPCKLDQ   Y4, Y2, Y10
+	VPUNPCKHDQ   Y4, Y2, Y2
+	VPUNPCKLDQ   Y5, Y3, Y4
+	VPUNPCKHDQ   Y5, Y3, Y3
+	VPUNPCKLDQ   Y4, Y10, Y5
+	VPUNPCKHDQ   Y4, Y10, Y4
+	VPUNPCKLDQ   Y3, Y2, Y10
+	VPUNPCKHDQ   Y3, Y2, Y2
+	VPUNPCKLDQ   Y8, Y6, Y3
+	VPUNPCKHDQ   Y8, Y6, Y6
+	VPUNPCKLDQ   Y9, Y7, Y8
+	VPUNPCKHDQ   Y9, Y7, Y7
+	VPUNPCKLDQ   Y8, Y3, Y9
+	VPUNPCKHDQ   Y8, Y3, Y3
+	VPUNPCKLDQ   Y7, Y6, Y8
+	VPUNPCKHDQ   Y7, Y6, Y6
+	MOVQ         DX, R9
+	VPERM2I128   $0x20, Y9, Y5, Y7
+	VMOVUPS      Y7, (R9)
+	ADDQ         R8, R9
+	VPERM2I128   $0x20, Y3, Y4, Y7
+	VMOVUPS      Y7, (R9)
+	ADDQ         R8, R9
+	VPERM2I128   $0x20, Y8, Y10, Y7
+	VMOVUPS      Y7, (R9)
+	ADDQ         R8, R9
+	VPERM2I128   $0x20, Y6, Y2, Y7
+	VMOVUPS      Y7, (R9)
+	ADDQ         R8, R9
+	VPERM2I128   $0x31, Y9, Y5, Y5
+	VMOVUPS      Y5, (R9)
+	ADDQ         R8, R9
+	VPERM2I128   $0x31, Y3, Y4, Y3
+	VMOVUPS      Y3, (R9)
+	ADDQ         R8, R9
+	VPERM2I128   $0x31, Y8, Y10, Y3
+	VMOVUPS      Y3, (R9)
+	ADDQ         R8, R9
+	VPERM2I128   $0x31, Y6, Y2, Y2
+	VMOVUPS      Y2, (R9)
+	ADDQ         R8, R9
+	ADDQ         $0x20, DX
+	ADDQ         $0x20, DI
+	SUBQ         $0x00000008, BX
+	JG           loop
+	VZEROUPPER
+	RET

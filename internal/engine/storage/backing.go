@@ -18,6 +18,7 @@ type Traits struct {
 	Checksummed bool  // Finish verifies a pass that read every byte
 	Remote      bool  // reads should be large and concurrent, as for a network or direct disk I/O
 	Held        int64 // the memory that a pass keeps until Release; Open may need three times as much
+	Unit        int64 // if not 0, a read of part of such a run of bytes costs as much as all of it
 
 	// Narrowest is set by a backing with remote inputs: the scope of the one that allows the fewest requests.
 	Narrowest *scope.Scope

@@ -41,8 +41,8 @@ type decoded struct {
 	chunkBytes               // its buffer is nil until it is decoded
 }
 
-// cacheRoom returns how much of Limits.Memory is left for cached chunks, after the call's own needs.
-func (r Request) cacheRoom() int64 {
+// Room returns how much of Limits.Memory is left for cached chunks and buffers, after the call's own needs.
+func (r Request) Room() int64 {
 	return max(0, r.Scope.Limits.Memory-r.Scope.Used()-r.result)
 }
 
@@ -80,7 +80,7 @@ func (c *chunkCache) acquire(r Request, key any, owner *origin.Origin, size int6
 		return d
 	}
 	d := &decoded{key: key, owner: owner, cost: size + budget.CachedChunk, users: 1}
-	room := r.cacheRoom() - 2*size // leave room for the decoder's buffers
+	room := r.Room() - 2*size // leave room for the decoder's buffers
 	if r.Cache && d.cost <= min(room, cacheSize) {
 		d.turn = make(chan struct{}, 1)
 		d.place = c.recent.PushFront(d)

@@ -14,10 +14,11 @@ import (
 // Request describes a read. Only Scope must be set.
 type Request struct {
 	Scope       *scope.Scope
-	CallContext bool // Scope has the call's own context, which overrides the files' contexts
-	Whole       bool // every byte will be read, so a checksum can be verified
-	InOrder     bool // one goroutine will fill from front to back, and no element twice
-	Cache       bool // a decoded chunk is worth keeping, since later reads may want the rest of it
+	CallContext bool  // Scope has the call's own context, which overrides the files' contexts
+	Whole       bool  // every byte will be read, so a checksum can be verified
+	InOrder     bool  // one goroutine will fill from front to back, and no element twice
+	Cache       bool  // a decoded chunk is worth keeping, since later reads may want the rest of it
+	From, To    int64 // unless Whole is set, the bytes that the read will go through; empty if not known
 
 	header  bool  // the read is for a header, so the member is not noted as unverified
 	result  int64 // the size of the call's result
@@ -29,7 +30,7 @@ type Request struct {
 // of it share the bound on requests in flight, and the bytes that WithFetched holds.
 func NewRequest(sc *scope.Scope, callContext bool, result int64) Request {
 	r := Request{Scope: sc, CallContext: callContext, result: result, fetcher: new(fetcher)}
-	if room := r.cacheRoom(); room < cacheSize {
+	if room := r.Room(); room < cacheSize {
 		chunks.trim(sc.Origin, room)
 	}
 	return r

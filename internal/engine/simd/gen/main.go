@@ -29,6 +29,7 @@ func main() {
 	stream()
 	prefetchRow()
 	blockDecoders()
+	weightDecoders()
 	x.Generate()
 }
 
