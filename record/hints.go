@@ -9,6 +9,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/record/internal/fields"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
@@ -70,6 +71,11 @@ func (a *adviser) advise(problems, notes []problem) (hints []string) {
 			return []string{hint}
 		}
 	}
+	if len(problems) > 0 {
+		if hint := a.codesHint(); hint != "" {
+			return []string{hint}
+		}
+	}
 	explained := len(missing) == 0 || a.suggestNames(missing)
 	switch hint := a.filterHint(sample); {
 	case has(Missing) && hint != "":
@@ -80,6 +86,19 @@ func (a *adviser) advise(problems, notes []problem) (hints []string) {
 		return []string{"give each tensor a field, or leave it out with record.Drop or record.AllowUnused"}
 	}
 	return nil
+}
+
+// codesHint looks for unused parts of quantized weights. To leave those out would load the codes as weights.
+func (a *adviser) codesHint() string {
+	for _, n := range a.order {
+		if n.Leaf == nil || !n.Leaf.IsTensor() || !stored.IsPart(n.Leaf.FileKey()) {
+			continue
+		}
+		if err := stored.Undecoded(n.Array()); err != nil {
+			return err.Error()
+		}
+	}
+	return ""
 }
 
 // sampleKeys returns a few evenly spaced keys, split into segments.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
@@ -53,7 +54,11 @@ func (m *containerMatcher) matchMap(n *node, s slot) error {
 		if err := m.meter.reserve(budget.Placement + 2*int64(t.Elem().Size()) + 2*int64(len(name))); err != nil {
 			return err
 		}
-		m.match(child, entry)
+		if l := child.Leaf; l == nil || !l.Extra || !stored.IsActivationScale(child.Name) {
+			m.match(child, entry)
+		} else if len(m.attempt(child, entry, m.dispatch)) > 0 { // a map of layers fits the quantized model too
+			continue
+		}
 		m.place.atCommit(func() { dst.SetMapIndex(key, value) })
 	}
 	return nil

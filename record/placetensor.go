@@ -13,6 +13,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record/internal/fields"
 	"github.com/tensorio/tensorio/tensor"
@@ -48,6 +49,11 @@ func (p *tensorPlacer) tensor(n *node, s slot) error {
 // assign adds an assignment to the plan, with CastFloats applied.
 func (p *tensorPlacer) assign(to *assignment) (err error) {
 	p.assignments = append(p.assignments, to)
+	if p.castFloats != "" {
+		if err := stored.CheckCast(to.array); err != nil {
+			return err
+		}
+	}
 	if to.cast = p.castFloats != "" && to.array.DType().ReadsAsFloat(); !to.cast {
 		return nil
 	}

@@ -27,8 +27,12 @@ type Verification struct {
 	// Errors has all that is wrong. Notes has what could not be checked
 	// and fails nothing: metadata that a server refuses.
 	Errors, Notes []error
+	// Undecoded, if not nil, is why the model's weights cannot be decoded, such as a method of
+	// quantization that is unknown. It fails nothing: the rest is as with [codec.Stored].
+	Undecoded error
 	// Tensors and Bytes count the first value or the folder's model or, if that has no
 	// tensor, the other files. Tied counts the further paths that lead to those tensors.
+	// A quantized weight counts as one tensor, of the bytes that are stored.
 	Tensors, Tied, Bytes int64
 	// Checksums counts the members of zip archives that were checked.
 	Checksums int64
@@ -79,6 +83,21 @@ type verifier struct {
 }
 
 func verify(opts []codec.Option, open func(...codec.Option) (*codec.File, error)) (*Verification, error) {
+	found := verifyOnce(opts, open)
+	if at := slices.IndexFunc(found.Errors, needsStored); at >= 0 {
+		why := found.Errors[at]
+		found = verifyOnce(append(slices.Clip(opts), codec.Stored()), open)
+		found.Undecoded = why
+	}
+	return found, errors.Join(found.Errors...)
+}
+
+// needsStored reports whether err is about a sound model that only codec.Stored can open.
+func needsStored(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) && errors.Is(err, fault.Cure(options.Stored.Name))
+}
+
+func verifyOnce(opts []codec.Option, open func(...codec.Option) (*codec.File, error)) *Verification {
 	v := &verifier{Verification: &Verification{Globals: map[nested.Global]bool{}}, scope: scope.New(opts)}
 	v.progress.report = v.scope.Progress
 	opts = slices.Concat([]codec.Option{codec.OnGlobal(v.addGlobal)}, opts,
@@ -86,7 +105,7 @@ func verify(opts []codec.Option, open func(...codec.Option) (*codec.File, error)
 		[]codec.Option{options.Set(func(on *source.OnSibling) { *on = v.addPart })})
 	v.addError(v.checkAll(opts, open))
 	v.Unchecked = slices.DeleteFunc(v.Unchecked, v.isPart) // only now, since a chunk's file is opened when it is read
-	return v.Verification, errors.Join(v.Errors...)
+	return v.Verification
 }
 
 func (v *verifier) addPart(name string) { v.parts.Store(filepath.Clean(name), true) }
@@ -228,6 +247,13 @@ func listTensors(f *codec.File, counts *Verification) (tensors []namedTensor, er
 
 // storedParts returns the tensors that hold t's data.
 func storedParts(t *tensor.Tensor) []*tensor.Tensor {
+	if form := t.Stored(); form != nil {
+		var parts []*tensor.Tensor
+		for _, part := range form.Parts {
+			parts = append(parts, part.Tensor)
+		}
+		return parts
+	}
 	parts, sparse := t.Sparse()
 	switch {
 	case t.IsMeta():
@@ -258,6 +284,8 @@ func readTensor(t *tensor.Tensor) error {
 		parts = append(parts, q.Scales, q.ZeroPoints)
 	} else if _, sparse := t.Sparse(); sparse && t.Len() <= maxDenseElements {
 		parts = append(parts, t) // making it dense checks its indexes
+	} else if t.Stored() != nil && t.Len() > 0 {
+		parts = append(parts, firstElement(t)) // any decoding checks the indexes of the groups
 	}
 	for _, part := range parts {
 		if _, err := part.WriteTo(io.Discard); err != nil {
@@ -265,6 +293,14 @@ func readTensor(t *tensor.Tensor) error {
 		}
 	}
 	return nil
+}
+
+// firstElement returns a view of the first element of t, which must have one.
+func firstElement(t *tensor.Tensor) *tensor.Tensor {
+	for axis := range t.Shape() {
+		t, _ = t.Slice(axis, 0, 1)
+	}
+	return t
 }
 
 // progress reports a series of reads as one.

@@ -68,13 +68,16 @@ func TestGeneratedCodeLoadsConformanceFiles(t *testing.T) {
 		t.Skip("TENSORIO_CONFORMANCE does not name the folder of the conformance files")
 	}
 	needCommand(t)
-	for _, sets := range []string{"*", "more/*", "more/public/*"} {
+	for _, sets := range []string{"*", "more/*", "more/public/*", "wider/quantized", "wider/adapters", "wider/pipelines"} {
 		for _, list := range check.Must(filepath.Glob(filepath.Join(folder, sets, "expected.jsonl"))) {
 			set := filepath.Dir(list)
 			t.Run(filepath.ToSlash(check.Must(filepath.Rel(folder, set))), func(t *testing.T) {
 				samples := jsonLines[sample](t, check.Must(os.ReadFile(list)))
 				for i := range samples {
 					samples[i].File = filepath.Join(set, samples[i].File)
+					for j, flag := range samples[i].Flags {
+						samples[i].Flags[j] = strings.ReplaceAll(flag, "{dir}", set)
+					}
 				}
 				checkGenerated(t, samples)
 			})

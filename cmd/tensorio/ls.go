@@ -45,6 +45,7 @@ func (a *app) lsCommand() *cobra.Command {
 		Use:   "ls FILE",
 		Short: "List a file's tensors and other values",
 		Long: `List the path, dtype, shape and size of each tensor, and the other values.
+A quantized model's weights also show their method and their stored size.
 No tensor data is read, unless --sha256 asks for it.`,
 		Example: `  tensorio ls last.ckpt --drop '^optimizer'
   tensorio ls --fold model.safetensors.index.json
@@ -183,6 +184,9 @@ func withTensor(o display.Object, t *tensor.Tensor) display.Object {
 	if t.IsMeta() {
 		o = o.With("meta", true)
 	}
+	if form := t.Stored(); form != nil {
+		o = o.With("method", form.Method).With("stored_bytes", form.Size)
+	}
 	return o
 }
 
@@ -205,6 +209,9 @@ func (e entry) cells() []string {
 	note(e.count > 1, fmt.Sprint("x", e.count))
 	note(sparse, "sparse "+string(parts.Layout))
 	note(t.IsMeta(), "meta")
+	if form := t.Stored(); form != nil {
+		notes = append(notes, fmt.Sprintf("%s, %s stored", display.Escape(form.Method), display.Bytes(form.Size)))
+	}
 	note(e.err != nil, "unreadable")
 	if e.tied != nil {
 		notes = append(notes, "tied to "+display.Path(e.tied.path))
@@ -214,12 +221,17 @@ func (e entry) cells() []string {
 }
 
 // totals counts tied tensors' elements once.
-type totals struct{ tensors, tied, elements, bytes, others int64 }
+type totals struct{ tensors, tied, elements, bytes, stored, others int64 }
 
 func (s *totals) add(t *tensor.Tensor) {
 	s.tensors++
 	s.elements = saturatingAdd(s.elements, t.Len())
 	s.bytes = saturatingAdd(s.bytes, sizeOf(t))
+	stored := sizeOf(t)
+	if form := t.Stored(); form != nil {
+		stored = form.Size
+	}
+	s.stored = saturatingAdd(s.stored, stored)
 }
 
 func tensorCount(tensors, tied int64) string {
@@ -234,6 +246,9 @@ func (s totals) String() string {
 	text := tensorCount(s.tensors, s.tied)
 	if s.tensors > 0 {
 		text += fmt.Sprintf(", %s, %s", display.Count(s.elements, "element"), display.Bytes(s.bytes))
+	}
+	if s.stored != s.bytes {
+		text += fmt.Sprintf(" (%s stored)", display.Bytes(s.stored))
 	}
 	if s.others > 0 {
 		text += "; " + display.Count(s.others, "other value")

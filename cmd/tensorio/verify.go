@@ -89,6 +89,7 @@ func (v *verifier) examine(path string) (verdict, error) {
 	for i, err := range found.Errors {
 		found.Errors[i] = in.wrapErr("", err)
 	}
+	found.Undecoded = in.wrapErr("", found.Undecoded)
 	for _, err := range found.Notes {
 		v.note(in.name, "its metadata was not read: %v", in.wrapErr("", err))
 	}
@@ -130,6 +131,9 @@ func (f verdict) text() string {
 		b.WriteString(": FAILED\n")
 	} else {
 		fmt.Fprintf(&b, ": ok, %s, %s, %s\n", tensorCount(f.Tensors, f.Tied), display.Bytes(f.Bytes), display.Count(f.Checksums, "zip checksum"))
+	}
+	if f.Undecoded != nil {
+		fmt.Fprintf(&b, "  checked only as stored, since its weights cannot be decoded: %s\n", hideURLs(f.Undecoded.Error()))
 	}
 	if f.HasMore {
 		b.WriteString("  more values follow the first; --all-values counts them too\n")
@@ -176,6 +180,9 @@ func (f verdict) object() display.Object {
 		With("bytes", f.Bytes).With("checksums", f.Checksums).With("globals", globals).With("errors", errs)
 	if f.Tied > 0 {
 		o = o.With("tied", f.Tied)
+	}
+	if f.Undecoded != nil {
+		o = o.With("undecoded", hideURLs(f.Undecoded.Error()))
 	}
 	if f.HasMore {
 		o = o.With("more_values", true)

@@ -17,11 +17,16 @@ func (p *preparer) chooseForms(root *nested.Dict) (*nested.Dict, error) {
 		return root, nil
 	}
 	leaves, err := Flatten(root, p.scope) // a tree that has no flat form is not the stored one
-	if err == nil && stored.Unchanged(leaves) {
-		return p.restore(root)
+	if err != nil || !stored.Unchanged(leaves) {
+		stored.NoteDecoded(root)
+		return withoutActivationScales(root), p.scope.Canceled()
 	}
-	stored.NoteDecoded(root)
-	return withoutActivationScales(root), p.scope.Canceled()
+	if !stored.IsDecoded(root) { // a struct need not have fields for the extras; in the file's own tree, the caller dropped any that it lacks
+		for _, extra := range stored.Extras(leaves) {
+			root.Set(extra.Path, p.value(extra.Value))
+		}
+	}
+	return p.restore(root)
 }
 
 // restore returns root with its decoded tensors replaced by their parts.

@@ -50,6 +50,16 @@ func FindCodes(tree any) string {
 	return ""
 }
 
+// IsPart reports whether key ends like that of a quantized weight's scales or packed codes.
+func IsPart(key string) bool {
+	for _, sign := range signs {
+		if strings.HasSuffix(key, sign.part) {
+			return true
+		}
+	}
+	return false
+}
+
 // HoldsCodes reports whether tools store codes in this dtype, and seldom anything else.
 func HoldsCodes(t dtype.Type) bool {
 	switch t.Kind() {
@@ -70,7 +80,7 @@ func NoteCodes(sc *scope.Scope) {
 	}
 }
 
-var errAlone = fault.Unsupported("the weights are quantized, and this file alone gives their codes and scales; " +
+var errAlone = fault.Unsupported("these are the codes and scales of quantized weights; " +
 	"to decode them, open the model's folder, with the config.json that names the method")
 
 // Undecoded returns an error that says how to get the weights, if a is from a load that gave codes and scales.

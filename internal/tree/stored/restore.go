@@ -54,6 +54,29 @@ func Unchanged(leaves []Leaf) bool {
 	return kept == from.decoded || !added
 }
 
+// Extras returns the extras that go with the stored forms of unchanged leaves and are not among
+// them, as when the leaves are a struct's fields. Those are the extras of the leaves' modules.
+func Extras(leaves []Leaf) (extras []Leaf) {
+	var from *model
+	paths := map[string]bool{} // of the leaves and their modules
+	for _, leaf := range leaves {
+		if form := FormOf(leaf.Value); form != nil {
+			from = form.Model.(*model)
+		}
+		for path := leaf.Path; !paths[path]; path = moduleOf(path) {
+			paths[path] = true
+		}
+	}
+	for key, value := range from.extras.All() {
+		if path := key.(string); !paths[path] && paths[moduleOf(path)] {
+			extras = append(extras, Leaf{path, value})
+		}
+	}
+	return extras
+}
+
+func moduleOf(key string) string { return key[:max(strings.LastIndexByte(key, '.'), 0)] }
+
 // NoteRestored records on the root of a save that it has the parts of form, and of its kin.
 func NoteRestored(root *nested.Dict, form *array.Form) {
 	note := new(nested.Dict)

@@ -33,6 +33,7 @@ type model struct {
 	config    *nested.Dict
 	isDecoded map[string]bool // has every key of the decoded tree
 	decoded   int
+	extras    *nested.Dict
 }
 
 // Decoded puts value under key, in place of the stored tensors that it is decoded from.
@@ -99,6 +100,7 @@ func (t *Tree) Result() (*nested.Dict, error) {
 		}
 	}
 	t.model.config = t.Config
+	t.model.extras = metadata.Copy(extras)
 	metadata.Set(root, noteName, new(nested.Dict)) // this also gives root an Origin of its own
 	if extras.Len() > 0 {
 		root.Origin.Extras = extras

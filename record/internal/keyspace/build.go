@@ -106,7 +106,7 @@ func build(parts []part, view *walk.View, sc *scope.Scope, pack bool) (*builder,
 			err = b.fill(position{node: b.Root}, p.source, p.value, true)
 		} else {
 			b.Root.altered = b.Root.Container != nil
-			err = b.add(position{node: b.Root}, p.rest, p.source, p.value, true)
+			err = b.add(position{node: b.Root, extra: p.extra}, p.rest, p.source, p.value, true)
 		}
 		if err != nil {
 			return nil, err

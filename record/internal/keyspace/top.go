@@ -15,6 +15,7 @@ type part struct {
 	value     any
 	whole     bool   // its path is exactly the top-level key
 	rest      string // otherwise, its path after that key
+	extra     bool   // it is an extra that is listed beside flat keys
 	source    step
 	ancestors []walk.ID
 }
@@ -86,6 +87,13 @@ func (s *search) enter(container any, at *step, ancestors []walk.ID, from int) {
 		extras, _ := walk.Tree.Extras(container)
 		for _, m := range extras {
 			try(m.Key, m.Value)
+		}
+	} else if d, ok := container.(*nested.Dict); ok && d.Origin != nil {
+		for key, value := range d.Origin.Extras.All() {
+			if key, _ := key.(string); startsWith(key, want) {
+				try(key, value)
+				s.parts[len(s.parts)-1].extra = true
+			}
 		}
 	}
 }
