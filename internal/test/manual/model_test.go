@@ -32,6 +32,20 @@ func TestLoadAFolder(t *testing.T) {
 	check.Equal(t, len(m.Layers[2].SelfAttn.QKV.Weight), (config.NumAttentionHeads+2*config.NumKeyValueHeads)*config.HeadDim)
 }
 
+// This one takes the step of docs/quantized.md.
+func TestLoadAQuantizedFolder(t *testing.T) {
+	t.Chdir(root)
+
+	var m struct {
+		Layers []struct {
+			MLP struct{ UpProj struct{ Weight [][]float32 } }
+		}
+	}
+	err := record.Load("examples/llama/int4", &m, record.TopLevelKey("model"), record.Keep("up_proj"))
+	check.OK(t, err)
+	check.Equal(t, len(m.Layers[2].MLP.UpProj.Weight[0]), 32)
+}
+
 func TestLoadACheckpoint(t *testing.T) {
 	shown := regexp.MustCompile("(?s)```text\n(.*?)\n```").FindAllStringSubmatch(read(root+"docs/load-a-model.md"), -1)
 	t.Chdir(root)
