@@ -3,6 +3,7 @@
 package convention
 
 import (
+	"github.com/tensorio/tensorio/internal/convention/quantized"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
@@ -20,7 +21,9 @@ type convention struct {
 }
 
 // table lists the conventions. The first that applies decodes the tree.
-var table = []convention{}
+var table = []convention{
+	{quantized.Applies, quantized.Decode},
+}
 
 // Apply returns the tree that t.Root means or, with codec.Stored, t.Root.
 func Apply(in *source.Source, t *stored.Tree) (*nested.Dict, error) {

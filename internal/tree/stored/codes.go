@@ -25,6 +25,10 @@ var signs = []struct {
 	{part: ".absmax", codes: "", anyDType: true},
 	{part: "_scales", codes: "_blocks"},
 	{part: "scales", codes: "weight"},
+	{part: ".s", codes: ".B"},               // Marlin
+	{part: "q_scale", codes: "q_weight"},    // ExLlamaV2
+	{part: ".W_q", codes: ".W_q"},           // HQQ
+	{part: "scale_weight", codes: "weight"}, // ComfyUI
 }
 
 // FindCodes returns the key of a tensor of tree that looks like a quantized weight's codes, or "".

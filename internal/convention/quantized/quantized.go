@@ -1,0 +1,115 @@
+// Package quantized is the convention of a model folder whose weights are
+// stored as codes and scales. Each method has a file, which describes them to package dequant.
+package quantized
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/budget"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/stored"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// methods is keyed by the config's quant_method.
+var methods = map[string]func(settings) (method, error){
+	"awq":                awq,
+	"bitsandbytes":       bitsandbytes,
+	"compressed-tensors": compressed,
+	"fp8":                fp8,
+	"gptq":               gptq,
+	"mlx":                mlx,
+	"mxfp4":              mxfp4,
+}
+
+// method is called for each stored tensor. If that is the one by which a weight is
+// found, it takes the weight's parts and returns its value. Otherwise it returns nil.
+type method func(*weight) *tensor.Tensor
+
+// Applies reports whether the config or the keys say that the model is quantized.
+func Applies(t *stored.Tree) bool {
+	return inConfig(t.Config) != nil || stored.FindCodes(t.Root) != ""
+}
+
+// Decode replaces the parts of each quantized weight with its value.
+func Decode(t *stored.Tree) error {
+	config, err := findSettings(t)
+	if err != nil {
+		return withCure(err)
+	}
+	name := methodName(config)
+	if methods[name] == nil {
+		return withCure(fault.Unsupported("the model is quantized by the method %s, which is not known", fault.Quote(name)))
+	}
+	decode, err := methods[name](config)
+	if err != nil {
+		return withCure(err)
+	}
+	taken, modules := map[string]bool{}, map[string]bool{}
+	for key, found := range tensors(t) {
+		w := &weight{tree: t, foundKey: key, found: found, key: key, label: name, err: found.Err()}
+		value := decode(w)
+		if w.err != nil {
+			return fault.AtKey(withCure(fault.AsDamaged(w.err)), w.key)
+		}
+		if value == nil {
+			continue
+		}
+		if err := t.Scope.Reserve(budget.Tensor * int64(1+len(w.parts))); err != nil {
+			return err
+		}
+		if err := t.Decoded(w.key, w.label, value, w.parts...); err != nil {
+			return err
+		}
+		for _, part := range w.parts {
+			taken[part] = true
+		}
+		if module, last := splitKey(w.key); last == "weight" {
+			modules[module] = true
+		}
+	}
+	for key, rest := range tensors(t) {
+		switch module, last := splitKey(key); {
+		case taken[key]:
+		case stored.IsActivationScale(key):
+			t.Extra(key)
+		case modules[module] && last != "bias", isPart(key, rest):
+			err := fault.Unsupported("this part of a quantized weight is left over: its other parts are missing, or are not in a known layout of %s", name)
+			return fault.AtKey(withCure(err), key)
+		}
+	}
+	return nil
+}
+
+// isPart reports whether a tensor would be a part of a weight under any method.
+func isPart(key string, t *tensor.Tensor) bool {
+	module, last := splitKey(key)
+	switch last {
+	case "weight":
+		return stored.HoldsCodes(dtype.Type(t.DType()))
+	case "qweight", "qzeros", "g_idx", "scales", "biases", "SCB",
+		"weight_format", "weight_packed", "weight_shape", "weight_zero_point", "weight_g_idx", "weight_global_scale":
+		return true
+	}
+	return strings.HasPrefix(last, "weight_scale") ||
+		strings.HasSuffix(last, "_scale_inv") ||
+		strings.HasSuffix(module, ".weight.") ||
+		t.DType() == tensor.Uint8 && (strings.HasSuffix(last, "_scales") || strings.HasSuffix(last, "_blocks"))
+}
+
+// splitKey cuts a key after its last dot.
+func splitKey(key string) (module, last string) {
+	at := strings.LastIndexByte(key, '.') + 1
+	return key[:at], key[at:]
+}
+
+// withCure says how to open a model that cannot be decoded.
+func withCure(err error) error {
+	if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fault.ErrDamaged) {
+		return err
+	}
+	return fmt.Errorf("%w; %w gives the tensors as they are stored", err, fault.Cure("codec.Stored"))
+}
