@@ -20,6 +20,7 @@ var panels = []struct {
 		{"warm/bfloat16", "bfloat16 .pt to float32"},
 		{"warm/safetensors", "512 MiB safetensors"},
 		{"warm/q4_k", "q4_k GGUF to float32"},
+		{"warm/gptq", "GPTQ folder to float32"},
 		{"warm/npy", "512 MiB .npy"},
 		{"warm/npz", "deflated .npz"},
 		{"warm/hdf5-gzip", "compressed HDF5"},

@@ -10,6 +10,7 @@ from typing import Any
 
 import blocks
 import h5py
+import models
 import numpy as np
 import safetensors.torch
 import scipy.io
@@ -86,6 +87,7 @@ MAKERS: dict[str, Callable[[Path], Any]] = {
     "shuffled.h5": lambda path: save_hdf5(path, matrix(8192)[:, :4096], shuffle=True, compression="gzip"),
     "dicts.pkl": lambda path: path.write_bytes(pickle.dumps(dicts())),
     **{f"{name}.gguf": blocks.make for name in blocks.NAMES},
+    **models.MAKERS,
 }
 
 

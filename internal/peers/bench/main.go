@@ -89,6 +89,9 @@ func makeFiles(chosen []row, py *interpreter) (string, error) {
 		if r.like != "" {
 			names = append(names, r.likeFile())
 		}
+		if r.adapter != "" {
+			names = append(names, r.adapter)
+		}
 		for _, name := range names {
 			if err := py.ask(request{Work: "make", Folder: *folder, File: name}, &made); err != nil {
 				return "", fmt.Errorf("making %s: %w", name, err)
@@ -116,6 +119,9 @@ func runRows(ctx context.Context, group []row, py *interpreter, versions string)
 			r.sides = []side{r.sides[0], {name: otherBuild, run: r.sides[0].run}}
 		}
 		f, err := measure(r, py)
+		if errors.Is(err, errNewRow) {
+			continue
+		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("%s: %w", r.name(), err)
 		}

@@ -127,6 +127,8 @@ func primeMemory() error {
 	return cmp.Or(unix.Madvise(huge, unix.MADV_POPULATE_WRITE), unix.Madvise(small, unix.MADV_POPULATE_WRITE), unix.Munmap(memory))
 }
 
+var errNewRow = errors.New("the other build has no such row")
+
 // runInChild gives a side written in Go a new process, and so fresh memory.
 func runInChild(r row, s side) (got sample, err error) {
 	program, name := os.Args[0], s.name
@@ -139,6 +141,9 @@ func runInChild(r row, s side) (got sample, err error) {
 	}
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
+	if s.name == otherBuild && cmd.ProcessState.ExitCode() == 1 { // a side that fails panics, which gives 2
+		return got, errNewRow
+	}
 	if err != nil {
 		return got, err
 	}

@@ -55,6 +55,11 @@ func readModel(path string, opts ...codec.Option) digester {
 	}
 }
 
+// readFolder loads the model folder that the file is in.
+func readFolder(path string, opts ...codec.Option) digester {
+	return readModel(filepath.Dir(path), opts...)
+}
+
 func readTensors(path string, opts ...codec.Option) digester {
 	// View fails unless the values are already row-major and native.
 	return digestTree(must(registry.Load(path, opts...)), tensor.View[float32])
@@ -136,3 +141,10 @@ func saveAs(extension string, options ...codec.Option) job {
 		}
 	}
 }
+
+var mergeAndSave = unprepared(func(path string) digester {
+	dir := filepath.Dir(path)
+	f := must(registry.Open(path, codec.LoRA(filepath.Join(dir, filepath.Dir(adapterFile)))))
+	must(0, registry.Save(filepath.Join(dir, savedName+".safetensors"), f.Root(), codec.NoSync()))
+	return must(func() uint32 { return 0 }, f.Close())
+})

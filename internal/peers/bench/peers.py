@@ -16,6 +16,7 @@ from typing import Any
 import blocks
 import files
 import h5py
+import models
 import numpy as np
 import safetensors
 import safetensors.torch
@@ -64,7 +65,12 @@ def read_into(array: Any, path: Path) -> Any:
     return array
 
 
-LOADERS: dict[str, Callable[[Path], Any]] = {".pt": torch.load, ".npy": np.load, ".npz": load_npz}
+LOADERS: dict[str, Callable[[Path], Any]] = {
+    ".pt": torch.load,
+    ".npy": np.load,
+    ".npz": load_npz,
+    ".safetensors": safetensors.torch.load_file,
+}
 
 # By work, or by work and side. Each ends with values in memory of its own, and safetensors alone would only map them.
 READS: dict[str, Callable[[Path], Any]] = {
@@ -92,6 +98,7 @@ READS: dict[str, Callable[[Path], Any]] = {
     "open-pt": list_safetensors,
     "open-pt/torch mmap": lambda path: {(k, str(t.dtype), t.shape) for k, t in torch.load(path, mmap=True).items()},
     **blocks.READS,
+    **models.READS,
 }
 
 # These get what the file holds, which is loaded before the clock starts.

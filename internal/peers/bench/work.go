@@ -8,6 +8,7 @@ import "github.com/tensorio/tensorio/codec"
 type work struct {
 	key, title string
 	file       string
+	adapter    string // a second file that the sides read
 	like       string // the key of a work with the same values, which Python reads as a check
 	sides      []side // ours first
 	bulk       bool   // also measured with a cold cache, and with no huge pages
@@ -46,6 +47,15 @@ func blocks(name string) work {
 	}
 }
 
+func quantized(key, title string, mebibytes int) work {
+	return work{
+		key: key, title: title, file: key + "/model.safetensors", mebibytes: mebibytes,
+		sides: []side{{name: ours, run: loading(readFolder)}, {name: "torch"}},
+	}
+}
+
+const adapterFile = "adapter/adapter_model.safetensors"
+
 func saveDeflated(key, title, source string) work {
 	return work{
 		key: key, title: title, file: source, saves: true,
@@ -66,6 +76,12 @@ var works = []work{
 	blocks("q8_0"),
 	blocks("q4_k"),
 	blocks("q6_k"),
+	quantized("fp8", "The same model as an FP8 folder, into `[]float32`", 512),
+	quantized("gptq", "The same as 4-bit GPTQ", 512),
+	quantized("gptq-order", "The same, in activation order", 512),
+	quantized("awq", "The same as AWQ", 512),
+	quantized("gptq-large", "Weights of 14336 × 4096 and 4096 × 14336, as GPTQ in activation order", 448),
+	quantized("awq-large", "The same as AWQ", 448),
 	{
 		key: "npy", title: "512 MiB .npy", file: "plain.npy", bulk: true, mebibytes: 512,
 		sides: []side{
@@ -140,6 +156,11 @@ var works = []work{
 	{
 		key: "save-npy", title: "Save 512 MiB as .npy, with `NoSync`", file: "plain.npy", saves: true,
 		sides: []side{{name: ours, run: saveAs(".npy")}, {name: "NumPy"}},
+	},
+	{
+		key: "save-lora", title: "Merge an adapter of rank 16 into 512 MiB of safetensors and save that, with `NoSync`",
+		file: "float32.safetensors", adapter: adapterFile, saves: true,
+		sides: []side{{name: ours, run: mergeAndSave}, {name: "torch"}},
 	},
 	saveDeflated("save-npz", "Save 128 MiB as deflated .npz", "rounded.npz"),
 	saveDeflated("save-noise", "The same, of noise", "noise.npz"),
