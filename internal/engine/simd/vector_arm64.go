@@ -18,6 +18,9 @@ func init() {
 		float32ToBFloat16: float32ToBFloat16NEON,
 		float64ToFloat32:  float64ToFloat32NEON,
 		transpose:         [...]transposer{1: transpose1NEON, 2: transpose2NEON, 4: transpose4NEON, 8: transpose8NEON},
+		scaleGroups:       scaleGroupsNEON,
+		nibbles:           nibblesNEON,
+		band:              [...]bandDecoder{WordPerRow: bandOfRowsNEON, WordPerColumn: bandOfColumnsNEON},
 		blocks: map[dtype.Type]blockDecoder{
 			dtype.Q8_0: decodeQ8_0NEON,
 			dtype.Q4_0: decodeQ4_0NEON,
@@ -53,3 +56,8 @@ func decodeQ5_0NEON(dst, src *byte, blocks int)
 func decodeQ4KNEON(dst, src *byte, blocks int)
 func decodeQ5KNEON(dst, src *byte, blocks int)
 func decodeQ6KNEON(dst, src *byte, blocks int)
+
+func scaleGroupsNEON(values, scales, zeros, biases *float32, groups, size int)
+func nibblesNEON(dst *float32, src *byte, n int, table *[16]float32, shifts *[8]uint32)
+func bandOfRowsNEON(dst *float32, n int, codes *byte, stride int, factors *[16]float32, groups *int32)
+func bandOfColumnsNEON(dst *float32, n int, codes *byte, stride int, factors *[16]float32, groups *int32)
