@@ -89,7 +89,6 @@ def layers() -> None:
 def gpt2() -> None:
     base = GPT2LMHeadModel(GPT2Config(vocab_size=6, n_embd=4, n_layer=1, n_head=2, n_positions=4))
     save_pretrained(base, "gpt2")
-    save(base.transformer, HERE / "gpt2_bare" / "model.safetensors")
     adapt(base, "transposed", target_modules=["c_attn", "c_proj"], fan_in_fan_out=True, use_dora=True)
     adapt_tied(base, "tied_head", target_modules=["c_attn", "c_proj", "lm_head"])
     adapt_tied(base, "tied_words", target_modules=["wte"])

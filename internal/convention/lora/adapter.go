@@ -53,8 +53,10 @@ func parse(tree any, config *nested.Dict, sc *scope.Scope) (*adapter, error) {
 		case t.Err() != nil:
 			return fault.AtKey(t.Err(), key)
 		}
-		if _, hasPlainKey := nested.Lookup(tree, wrapperKey.ReplaceAllString(key, "$1$2")); hasPlainKey && wrapperKey.MatchString(key) {
-			return nil
+		if match := wrapperKey.FindStringSubmatch(key); match != nil {
+			if _, hasPlainKey := nested.Lookup(tree, match[1]+match[2]); hasPlainKey {
+				return nil
+			}
 		}
 		name, part, isPart := strings.Cut(name, ".lora_")
 		if !isPart {

@@ -27,7 +27,7 @@ func Merge(base, from Tree, sc *scope.Scope) error {
 	if err != nil {
 		return err
 	}
-	if err := m.align(ad.modules[0].name + ".weight"); err != nil {
+	if err := m.align(ad.modules); err != nil {
 		return err
 	}
 	if err := untie(m, ad, base.Config); err != nil {
@@ -73,7 +73,7 @@ func update(m *model, path string, merge func(*tensor.Tensor) (*tensor.Tensor, e
 	return fault.AtKey(err, path)
 }
 
-// replace gives the model a tensor that the adapter has whole. It may have other rows than the base's, for more words or classes.
+// replace gives the model a tensor that the adapter has whole. A layer may have other rows than the base's, for more words or classes.
 func replace(m *model, path string, t *tensor.Tensor, config *nested.Dict) error {
 	old := m.tensors[path]
 	switch {

@@ -1,6 +1,7 @@
 package lora
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -39,6 +40,10 @@ func newModel(tree any, sc *scope.Scope) (*model, error) {
 		if m.tensors[path] != nil {
 			return fault.New(fault.ErrAmbiguous, "the base has two tensors at %s", fault.Quote(path))
 		}
+		levels := strings.Count(path, ".")
+		if err := cmp.Or(sc.Limits.CheckDepth(levels), sc.CountValues(int64(levels))); err != nil {
+			return fault.AtKey(err, path)
+		}
 		m.tensors[path] = t
 		for i := range len(path) {
 			if path[i] == '.' {
@@ -49,22 +54,28 @@ func newModel(tree any, sc *scope.Scope) (*model, error) {
 	})
 }
 
-// align finds the level by which the base's names differ from the adapter's, given one of those.
-func (m *model) align(name string) error {
-	if m.tensors[name] != nil {
-		return nil
-	}
-	if first, rest, _ := strings.Cut(name, "."); m.tensors[rest] != nil && !m.modules[first+"."] {
-		m.missing = first + "."
-		return nil
+// align finds the level by which the base's names differ from the adapter's. Any one weight
+// that fits shows it; the first may be that of a head which the base lacks.
+func (m *model) align(modules []*module) error {
+	names := map[string]bool{}
+	for _, mod := range modules {
+		name := mod.name + ".weight"
+		if m.tensors[name] != nil {
+			return nil
+		}
+		if first, rest, _ := strings.Cut(name, "."); m.tensors[rest] != nil && !m.modules[first+"."] {
+			m.missing = first + "."
+			return nil
+		}
+		names[name] = true
 	}
 	for path := range m.tensors {
 		first, rest, _ := strings.Cut(path, ".")
-		if rest != name {
+		if !names[rest] {
 			continue
 		}
-		if m.extra != "" {
-			return fault.New(fault.ErrAmbiguous, "several parts of the base have %s; open one of them alone", fault.Quote(name))
+		if m.extra != "" && m.extra != first+"." {
+			return fault.New(fault.ErrAmbiguous, "it fits several parts of the base; open one of them alone")
 		}
 		m.extra = first + "."
 	}

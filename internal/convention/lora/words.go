@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // transformers' usual names for the two tables that have a row for each word.
@@ -32,23 +33,21 @@ func untie(m *model, ad *adapter, config *nested.Dict) error {
 		return nil
 	}
 	const tied = "tie_word_embeddings"
-	if setting(config, tied) == false {
+	if config == nil || setting(config, tied) == false || isSet(config, "is_encoder_decoder") { // in T5 the setting also scales the output
 		return nil
 	}
-	var tables []string
-	for path := range m.tensors {
+	follow(config, tied, true, false)
+	config.Set(tied, false) // if it is absent, it is true
+	var tables []*tensor.Tensor
+	for path, t := range m.tensors {
 		if embeddings.MatchString(path) {
-			tables = append(tables, path)
+			tables = append(tables, t)
 		}
 	}
-	if config != nil {
-		follow(config, tied, true, false)
-		config.Set(tied, false) // if it is absent, it is true
-	}
-	if m.tensors[head] != nil || len(tables) != 1 || config == nil {
+	if m.tensors[head] != nil || len(tables) != 1 {
 		return nil
 	}
-	return m.set(head, m.tensors[tables[0]])
+	return m.set(head, tables[0])
 }
 
 func hasHead(config *nested.Dict) bool {
