@@ -19,7 +19,7 @@ import (
 // The ranges of one sibling share an open file. Use them from Decode's own goroutine.
 type Embedded struct {
 	File         string // as for [Source.Sibling]
-	Offset, Size int64
+	Offset, Size int64  // for [Source.DecodeEmbedded], a Size of -1 means the rest of the file
 	Decoder      Decoder
 	Decompress   func(Compressed) (io.Reader, error) // nil if the range is not compressed
 
@@ -38,6 +38,9 @@ func (s *Source) DecodeEmbedded(e Embedded) (any, error) {
 	file, err := s.inner().LazyFile(e.File)(nil)
 	if err != nil {
 		return nil, err
+	}
+	if whole, _ := file.File(); e.Size == -1 { // LazyFile had its error
+		e.Size = max(0, whole.Size()-e.Offset)
 	}
 	part, err := file.Part(e.Offset, e.Size, s.inner().Scope())
 	if err != nil {

@@ -76,8 +76,25 @@ func (f *folder) metadataOnly() bool {
 	return bool(options.Get[options.MetadataOnly](&f.dir.Scope().Options))
 }
 
-// object reads the named JSON file. It returns nil, nil if the file is certainly missing.
+type parsedObject struct {
+	object *nested.Dict
+	err    error
+}
+
+// object reads the named JSON file, once. It returns nil, nil if the file is certainly missing.
 func (f *folder) object(name string) (*nested.Dict, error) {
+	parsed, known := f.objects[name]
+	if !known {
+		parsed.object, parsed.err = readObject(f, name)
+		if f.objects == nil {
+			f.objects = map[string]parsedObject{}
+		}
+		f.objects[name] = parsed
+	}
+	return parsed.object, parsed.err
+}
+
+func readObject(f *folder, name string) (*nested.Dict, error) {
 	file, err := f.dir.Child(name)
 	if errors.Is(err, fs.ErrNotExist) && !f.lists(name) { // a listed file that is missing is a broken link
 		return nil, nil

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
@@ -15,15 +14,18 @@ import (
 	"github.com/tensorio/tensorio/internal/file/archive"
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/registry/internal/distcp"
 )
 
 // folder finds the file that a folder or an archive stands for.
 type folder struct {
 	*Registry
 	dir     *source.Source
-	member  string // the member to open, or ""
-	denied  error  // the first refusal that was taken for a missing file
-	noModel bool   // it has no file of tensors, or several
+	member  string                  // the member to open, or ""
+	plain   bool                    // it is a part of a pipeline that lacks the variant
+	objects map[string]parsedObject // what object has read
+	denied  error                   // the first refusal that was taken for a missing file
+	noModel bool                    // it has no file of tensors, or several
 }
 
 func (r *Registry) decodeFolder(dir *source.Source, member string) (any, error) {
@@ -40,13 +42,24 @@ func (r *Registry) decodeArchive(in *source.Source, member string) (any, error) 
 	return r.decodeFolder(dir, member)
 }
 
-// holdsModel reports whether the folder has the member that is asked for, or a model under its usual name.
+// holdsModel reports whether the folder has the member that is asked for, a pipeline, or a model under its usual name.
 func (f *folder) holdsModel() bool {
+	if m, err := readManifest(f); m != nil || err != nil {
+		return true
+	}
 	in, _, _ := f.findModel()
 	if in == nil && f.member != "" {
 		in, _ = f.find(strings.TrimSuffix(f.member, "/"))
 	}
 	return in != nil
+}
+
+// variant returns the variant to look for, or "".
+func (f *folder) variant() string {
+	if f.plain {
+		return ""
+	}
+	return f.dir.Scope().Variant
 }
 
 // find returns nil, and no error, if the folder has no such file.
@@ -57,6 +70,15 @@ func (f *folder) find(name string) (*source.Source, error) {
 		return nil, nil
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	return in, err
+}
+
+// findRare is find for a file that few folders have. It ignores a server's refusal, which the next file will get too.
+func (f *folder) findRare(name string) (*source.Source, error) {
+	in, err := (&folder{dir: f.dir}).find(name)
+	if errors.Is(err, fs.ErrPermission) && !f.dir.OnSystem() && !f.lists(name) {
 		return nil, nil
 	}
 	return in, err
@@ -77,10 +99,13 @@ func (f *folder) lists(name string) bool {
 	return slices.Contains(names, name)
 }
 
-// findModel returns the weights that have a usual name, or nil, and the name of their configuration.
+// findModel returns the weights that the config names or that have a usual name, or nil, and the name of their configuration.
 func (f *folder) findModel() (weights *source.Source, config string, err error) {
+	if in, err := namedWeights(f); in != nil || err != nil {
+		return in, modelConfig, err
+	}
 	for _, model := range checkpoint.Models {
-		for _, name := range model.Files(f.dir.Scope().Variant) {
+		for _, name := range model.Files(f.variant()) {
 			in, err := f.find(name)
 			if err != nil || in != nil && !in.IsFolder() {
 				return in, model.Config, err
@@ -117,12 +142,30 @@ func (f *folder) decodeModel() (any, error) {
 	if err := f.enterSnapshot(); err != nil {
 		return nil, err
 	}
-	if f.dir.Scope().Variant == "" {
+	m, err := readManifest(f)
+	if err != nil {
+		return nil, err
+	}
+	if m != nil {
+		return decodePipeline(f, m)
+	}
+	return f.decodeWeights()
+}
+
+// decodeWeights decodes the one model whose files are in the folder itself.
+func (f *folder) decodeWeights() (any, error) {
+	if f.variant() == "" {
 		if format := f.format(); format != nil {
 			return f.withConfig(decoding(format), f.dir, modelConfig)
 		}
 	}
 	in, config, err := f.findModel()
+	if in == nil && err == nil && f.variant() == "" {
+		if ranks := distcp.FindRanks((*codec.Source)(f.dir)); len(ranks.Files) > 0 && f.routeOf(ranks.Files[0]).format != nil {
+			surveyOf(f.dir).noteAll(f.dir, ranks.Files)
+			return f.withConfig(decoding(ranks), f.dir, modelConfig)
+		}
+	}
 	if in == nil && err == nil {
 		in, err = f.onlyFile()
 		if err != nil {
@@ -149,7 +192,7 @@ func (f *folder) decodeMember() (any, error) {
 	case err != nil:
 		return nil, err
 	case in != nil && !in.IsFolder():
-		if variant := f.dir.Scope().Variant; variant != "" && !isOfVariant(name, variant) && !archivePattern.MatchString(name) {
+		if variant := f.variant(); variant != "" && !isOfVariant(name, variant) && !archivePattern.MatchString(name) {
 			return nil, fault.New(fault.ErrNotFound, "the member %s is a file, and not of the variant %s; name the variant's own file, or its folder",
 				fault.Quote(name), fault.Quote(variant))
 		}
@@ -169,23 +212,15 @@ func (f *folder) decodeMember() (any, error) {
 	return tree, fault.InFile(err, sub.Name())
 }
 
-// enterSnapshot goes from an entry of Hugging Face's cache to the snapshot of its main branch.
+// enterSnapshot goes from an entry of Hugging Face's cache to its snapshot.
 func (f *folder) enterSnapshot() error {
-	// Few folders have this file, so a refusal is ignored here. The next file will get it too.
-	ref, err := (&folder{dir: f.dir}).find("refs/main")
-	if errors.Is(err, fs.ErrPermission) && !f.dir.OnSystem() {
-		return nil
-	}
-	if ref == nil {
+	dir, err := snapshotOf(f)
+	if err != nil {
+		f.noModel = errors.Is(err, fault.ErrAmbiguous)
 		return err
 	}
-	const maxCommit = 256
-	commit, err := io.ReadAll(io.LimitReader(ref.Reader(), maxCommit))
-	if err != nil {
-		return fault.InFile(err, ref.Name())
-	}
-	f.dir, err = f.dir.Subfolder("snapshots/" + strings.TrimSpace(string(commit)))
-	return fault.InFile(err, ref.Name())
+	f.dir, f.objects = dir, nil
+	return nil
 }
 
 func (f *folder) decodeFile(in *source.Source) (any, error) {

@@ -40,7 +40,7 @@ func (f *folder) onlyFile() (*source.Source, error) {
 			return nil, err
 		}
 	}
-	if variant := f.dir.Scope().Variant; variant != "" {
+	if variant := f.variant(); variant != "" {
 		files = slices.DeleteFunc(files, func(name string) bool { return !isOfVariant(name, variant) })
 		if len(files) == 0 {
 			return nil, fault.New(fault.ErrNotFound, "there are no weights of the variant %s, only %s", fault.Quote(variant), checkpoint.QuoteSome(names))
@@ -64,10 +64,19 @@ func (f *folder) onlyFile() (*source.Source, error) {
 	return nil, cmp.Or(f.checkWhole(files), several)
 }
 
+// holdsWeights reports whether the folder has a file of tensors, and of the variant if one is asked for.
+func (f *folder) holdsWeights() bool {
+	if in, _, err := f.findModel(); in != nil || err != nil {
+		return true
+	}
+	names, _ := f.dir.List() // without a listing, only the usual names count
+	return slices.ContainsFunc(f.tensorFiles(names, nil), func(name string) bool { return f.variant() == "" || isOfVariant(name, f.variant()) })
+}
+
 // unlisted returns the error for a folder that has no model under a usual name, and whose listing failed with err.
 func (f *folder) unlisted(err error) error {
 	none := "no model's weights were found under their usual names"
-	if variant := f.dir.Scope().Variant; variant != "" {
+	if variant := f.variant(); variant != "" {
 		none = "no weights of the variant " + fault.Quote(variant) + " were found under their usual names"
 	}
 	switch {
@@ -75,7 +84,7 @@ func (f *folder) unlisted(err error) error {
 		return fmt.Errorf("%s: %w", none, f.denied)
 	case errors.Is(err, errors.ErrUnsupported):
 		return fault.New(errors.Join(fault.ErrUnknownFormat, fs.ErrNotExist), "%s, and the folder cannot be listed; name its file, or give %w", none, fault.Cure("codec.Member"))
-	case f.dir.Scope().Variant != "":
+	case f.variant() != "":
 		return fmt.Errorf("%s: %w", none, err)
 	}
 	return err

@@ -60,6 +60,22 @@ func (s *survey) note(name string) bool {
 	return !seen
 }
 
+// noteAll records files of dir that a format reads itself. The survey may be nil.
+func (s *survey) noteAll(dir *source.Source, names []string) {
+	for _, name := range names {
+		if entry, err := dir.Subfolder(name); err == nil && s != nil {
+			s.note(entry.Name())
+		}
+	}
+}
+
+// visitUnlisted visits the files of a pipeline's part, if no listing will lead to them.
+func (s *survey) visitUnlisted(part *folder) {
+	if _, err := part.dir.List(); err != nil && !part.dir.OnSystem() && len(part.usualFiles()) > 0 {
+		part.visitFiles(s, nil, nil)
+	}
+}
+
 // Names that a survey skips, since it meets their contents in another way.
 var (
 	cacheBlobs      = regexp.MustCompile(`^blobs/$`) // the snapshots link to them

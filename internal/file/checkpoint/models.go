@@ -10,23 +10,31 @@ type Model struct{ Stem, Extension, Config string }
 
 // Models is in the order in which a folder is searched, as Hugging Face's libraries do.
 var Models = []Model{
-	{"model", ".safetensors", "config.json"},
+	{ModelStem, ".safetensors", "config.json"},
 	{"pytorch_model", ".bin", "config.json"},
 	{"adapter_model", ".safetensors", "adapter_config.json"},
 	{"adapter_model", ".bin", "adapter_config.json"},
-	{diffusers, ".safetensors", "config.json"},
-	{diffusers, ".bin", "config.json"},
+	{DiffusersStem, ".safetensors", "config.json"},
+	{DiffusersStem, ".bin", "config.json"},
 }
 
-// diffusers is the only stem that the library of that name looks for.
-const diffusers = "diffusion_pytorch_model"
+// The stems that transformers prefers, and the only one that diffusers looks for.
+const (
+	ModelStem     = "model"
+	DiffusersStem = "diffusion_pytorch_model"
+)
 
 // Files returns the names that the model may have, in the order of a search. The variant may be empty.
 func (m Model) Files(variant string) []string {
 	if variant != "" {
 		variant = "." + variant
 	}
-	return slices.Insert(indexNames(m.Stem, variant, m.Extension), 0, m.Stem+variant+m.Extension)
+	indexes := indexNames(m.Stem, variant, m.Extension)
+	at := 0
+	if m.Stem == DiffusersStem { // it prefers each index that it knows, and does not know the last name of a variant's
+		at = max(1, len(indexes)-1)
+	}
+	return slices.Insert(indexes, at, m.Stem+variant+m.Extension)
 }
 
 // model returns the checkpoint's place in Models, or -1, and its variant.
@@ -35,8 +43,19 @@ func (n Names) model() (rank int, variant string) {
 	return slices.IndexFunc(Models, func(m Model) bool { return m.Stem == stem && m.Extension == n.extension }), strings.TrimPrefix(variant, ".")
 }
 
+// prefersIndex reports whether a load of the folder takes the checkpoint's index before its single file.
+func (n Names) prefersIndex() bool {
+	rank, variant := n.model()
+	if rank < 0 {
+		return n.byIndex
+	}
+	files := Models[rank].Files(variant)
+	return slices.Contains(files[:slices.Index(files, n.single)], n.Index)
+}
+
 // rivals returns the files of other checkpoints that a load of the folder would take in place of this one.
-func (n Names) rivals() []string {
+// own is the single file or the index that the save writes.
+func (n Names) rivals(own string) []string {
 	rank, variant := n.model()
 	if rank < 0 {
 		return nil
@@ -46,9 +65,17 @@ func (n Names) rivals() []string {
 		names = append(names, ".metadata", "__0.metadata") // a distributed checkpoint
 	}
 	for i, m := range Models {
-		if i < rank || m.Stem == diffusers && Models[rank].Stem != diffusers && m.Config == Models[rank].Config {
+		if i < rank || m.Stem == DiffusersStem && Models[rank].Stem != DiffusersStem && m.Config == Models[rank].Config {
 			names = append(names, m.Files(variant)...)
 		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return !n.hasFile(name) })
+	if Models[rank].Stem == DiffusersStem { // an index that it prefers is a rival, unless the save removes or rewrites that
+		files, twins := Models[rank].Files(variant), n.Twins()
+		for _, name := range files[:max(0, slices.Index(files, own))] {
+			if name != n.single && !slices.Contains(twins, name) && (name != n.Index || len(n.listedBy(name)) == 0) {
+				names = append(names, name)
+			}
+		}
+	}
+	return append(slices.DeleteFunc(names, func(name string) bool { return !n.hasFile(name) }), n.manifests()...)
 }

@@ -61,12 +61,19 @@ func (n Names) cutVariant() (model, variant string) {
 }
 
 // indexNames returns what the index of stem+variant+extension may be called: as
-// transformers has it, and as a save to that path does. A variant has its dot.
+// transformers has it, as older diffusers did, and as a save to that path does. A variant has its dot.
 func indexNames(stem, variant, extension string) []string {
-	return slices.Compact([]string{stem + extension + ".index" + variant + ".json", stem + variant + extension + ".index.json"})
+	names := []string{stem + extension + ".index" + variant + ".json"}
+	if stem == DiffusersStem {
+		names = append(names, stem+extension+variant+".index.json")
+	}
+	return slices.Compact(append(names, stem+variant+extension+".index.json"))
 }
 
-var indexPattern = regexp.MustCompile(`(?i)\.index(\.[\w-]+)?\.json$`)
+var (
+	indexPattern      = regexp.MustCompile(`(?i)\.index(\.[\w-]+)?\.json$`)
+	olderIndexPattern = regexp.MustCompile(`(?i)` + DiffusersStem + `\.(?:safetensors|bin)(\.[\w-]+)\.index\.json$`)
+)
 
 // CutIndex splits the name of an index, such as model.safetensors.index.fp16.json,
 // into that of a single file and any variant, with its dot.
@@ -78,7 +85,12 @@ func CutIndex(name string) (single, variant string, ok bool) {
 	if match == nil {
 		return name, "", false
 	}
-	return name[:len(name)-len(match[0])], match[1], true
+	single = name[:len(name)-len(match[0])]
+	_, compressor := compress.CutExtension(single)
+	if older := olderIndexPattern.FindStringSubmatch(name); older != nil && compressor == nil {
+		return strings.TrimSuffix(single, older[1]), older[1], true
+	}
+	return single, match[1], true
 }
 
 // FreeShards returns names for count shards that no file has and no old index

@@ -24,7 +24,10 @@ func (n Names) OlderThanFile(from *origin.Origin) ([]string, error) {
 	if n.byIndex { // the caller writes an index by hand
 		return nil, nil
 	}
-	if rivals := n.rivals(); len(rivals) > 0 {
+	if err := n.checkNamed(n.single); err != nil {
+		return nil, err
+	}
+	if rivals := n.rivals(n.single); len(rivals) > 0 {
 		return nil, errRivals(rivals)
 	}
 	indexes := n.indexes()
@@ -37,11 +40,14 @@ func (n Names) OlderThanFile(from *origin.Origin) ([]string, error) {
 // OlderThanShards returns the names of the files that a sharded save replaces:
 // the indexes, their shards and, if the path names it, the single file.
 func (n Names) OlderThanShards(from *origin.Origin) ([]string, error) {
-	rivals, indexes := n.rivals(), n.indexes()
+	if err := n.checkNamed(n.Index); err != nil {
+		return nil, err
+	}
+	rivals, indexes := n.rivals(n.Index), n.indexes()
 	hasSingle := n.hasFile(n.single)
 	if hasSingle && (n.byIndex && !n.listedBy(indexes...)[n.single] || n.listedBy(n.otherIndexes(indexes)...)[n.single]) {
-		hasSingle = false                                  // it is another checkpoint, or part of one
-		if rank, _ := n.model(); rank >= 0 || !n.byIndex { // only a usual name is preferred to its index
+		hasSingle = false // it is another checkpoint, or part of one
+		if !n.prefersIndex() {
 			rivals = append(rivals, n.single)
 		}
 	}
@@ -160,16 +166,24 @@ func (n Names) listedBy(indexes ...string) map[string]bool {
 }
 
 func weightMap(path string) map[string]any {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	const maxIndex = 256 << 20
-	text := transform.NewReader(io.LimitReader(f, maxIndex), unicode.BOMOverride(transform.Nop))
 	var index struct {
 		WeightMap map[string]any `json:"weight_map"`
 	}
-	_ = json.NewDecoder(text).Decode(&index) // after an error the map is empty
+	readJSON(path, &index)
 	return index.WeightMap
+}
+
+// readJSON leaves v empty if the file is missing or damaged.
+func readJSON(path string, v any) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe may never end
+		return
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	const maxSize = 256 << 20
+	text := transform.NewReader(io.LimitReader(f, maxSize), unicode.BOMOverride(transform.Nop))
+	_ = json.NewDecoder(text).Decode(v)
 }

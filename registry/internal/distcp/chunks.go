@@ -23,25 +23,32 @@ func (c *checkpoint) value(it *item) (any, error) {
 	if errors.Is(err, codec.ErrShape) { // as when a rank's own metadata is missing
 		t, err = c.dir.Unreadable(it.dtype, it.shape, codec.AtKey(codec.Errorf(codec.ErrDamaged, "%v", err), it.name))
 	}
+	return t, asDamage(err)
+}
+
+// asDamage blames the file for chunks that do not make a tensor.
+func asDamage(err error) error {
 	if errors.Is(err, codec.ErrShape) || errors.Is(err, codec.ErrType) {
-		return nil, codec.Errorf(codec.ErrDamaged, "%v", err)
+		return codec.Errorf(codec.ErrDamaged, "%v", err)
 	}
-	return t, err
+	return err
 }
 
 // chunk describes a box of a tensor, or all of any other value, from its _StorageInfo.
-func chunk(info *nested.Dict, start, shape []int) codec.Embedded {
+func (c *checkpoint) chunk(it *item, info *nested.Dict, start, shape []int) (codec.Embedded, error) {
 	e := codec.Embedded{
 		File: get[string](info, "relative_path"), Offset: get[int64](info, "offset"), Size: get[int64](info, "length"),
 		Decoder: pth.Codec{}, Start: start, Shape: shape,
 	}
 	switch extensions, _ := nested.Items(get[any](info, "transform_descriptors")); {
-	case e.Size != 0 && len(extensions) == 1 && extensions[0] == "stream.zstd/1":
+	case len(extensions) == 1 && extensions[0] == "stream.zstd/1":
 		e.Decompress = func(in codec.Compressed) (io.Reader, error) { return outer.NewReader(compress.Zstd, in) }
-	case e.Size == 0 || len(extensions) > 0:
+	case len(extensions) > 0:
 		e.Decoder = unsupported{extensions: extensions}
+	case it.dtype != "" && (e.Size == 0 || e.Size == it.bytesOf(shape)): // a file of torch.save is longer than its elements
+		return c.chunkInSafetensors(e, it.name)
 	}
-	return e
+	return e, nil
 }
 
 // unsupported is the decoder of a chunk that cannot be read. The rest of the checkpoint still opens.
@@ -51,8 +58,5 @@ type unsupported struct {
 }
 
 func (u unsupported) Decode(*codec.Source) (any, error) {
-	if len(u.extensions) == 0 { // the chunk has no length
-		return nil, codec.Errorf(errors.ErrUnsupported, "the checkpoint was saved as safetensors; join its files with PyTorch's consolidate_safetensors_files")
-	}
 	return nil, codec.Errorf(errors.ErrUnsupported, "the chunk went through the extensions %.200s, which are not known", nested.Repr(u.extensions))
 }

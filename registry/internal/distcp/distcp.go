@@ -1,7 +1,8 @@
 // Package distcp reads the folders of torch.distributed.checkpoint.
 //
 // A pickle named .metadata lists each tensor's chunks, and where in the
-// .distcp files they lie. Each chunk, and each other value, is a whole file of torch.save.
+// .distcp files they lie. Each chunk, and each other value, is a whole file of torch.save,
+// or else the chunks of one .distcp file are together in safetensors. [Ranks] reads the kind with no .metadata.
 package distcp
 
 import (
@@ -52,7 +53,7 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 		return nil, codec.Errorf(errors.ErrUnsupported, "this is one part of a distributed checkpoint; open its folder, %q, which must also have the file .metadata",
 			filepath.Base(filepath.Dir(src.Name())))
 	}
-	c := &checkpoint{dir: src, byName: map[string]*item{}}
+	c := newCheckpoint(src)
 	err := c.readMetadata(".metadata")
 	if errors.Is(err, fs.ErrNotExist) {
 		err = c.readRanks()

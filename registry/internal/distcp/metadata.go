@@ -18,6 +18,11 @@ type checkpoint struct {
 	dir    *codec.Source
 	items  []*item
 	byName map[string]*item
+	files  map[filePlace]*nested.Dict // the safetensors files that have been opened
+}
+
+func newCheckpoint(dir *codec.Source) *checkpoint {
+	return &checkpoint{dir: dir, byName: map[string]*item{}, files: map[filePlace]*nested.Dict{}}
 }
 
 // item is one value of the saved state.
@@ -28,6 +33,15 @@ type item struct {
 	shape  []int
 	chunks []codec.Embedded
 	starts map[string]bool // of the chunks, which ranks may repeat
+}
+
+// bytesOf returns the size of the elements of a chunk. A vast shape overflows, and then fits no chunk.
+func (it *item) bytesOf(shape []int) int64 {
+	size := int64(it.dtype.Size())
+	for _, n := range shape {
+		size *= int64(n)
+	}
+	return size
 }
 
 // attributes returns the state of a dataclass, or nil.
@@ -157,7 +171,11 @@ func (c *checkpoint) addChunks(it *item, description *nested.Dict, stored map[lo
 		// A rank has an empty chunk when there are more ranks than rows.
 		if stored[at] != nil && !it.starts[at.start] && !slices.Contains(shape, 0) {
 			it.starts[at.start] = true
-			it.chunks = append(it.chunks, chunk(stored[at], start, shape))
+			chunk, err := c.chunk(it, stored[at], start, shape)
+			if err != nil {
+				return err
+			}
+			it.chunks = append(it.chunks, chunk)
 		}
 	}
 	return nil
