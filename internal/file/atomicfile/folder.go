@@ -39,12 +39,7 @@ func CreateFolder(target string) (*Folder, error) {
 // Replace puts the folder in place. Its files must be closed, and synced if sync is set.
 func (f *Folder) Replace(sync bool) error {
 	if sync {
-		_ = filepath.WalkDir(f.Path, func(path string, entry fs.DirEntry, _ error) error {
-			if entry != nil && entry.IsDir() {
-				syncFolder(path)
-			}
-			return nil
-		})
+		syncTree(f.Path)
 	}
 	if err := f.swap(); err != nil {
 		return err
@@ -57,6 +52,16 @@ func (f *Folder) Replace(sync bool) error {
 		return fmt.Errorf("the new folder is saved, but the old one stays: %w", err)
 	}
 	return nil
+}
+
+// syncTree syncs a folder and its subfolders.
+func syncTree(folder string) {
+	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			syncFolder(path)
+		}
+		return nil
+	})
 }
 
 // swap moves the new folder to the target, and any old one to f.Path.

@@ -89,7 +89,7 @@ func errLoss(name, lost string) error {
 func (r *Replacement) Commit(several bool, install func() (names []string, err error)) error {
 	old, err := r.older()
 	if err == nil && (several || len(old) > 0) {
-		unlock, lockErr := atomicfile.Lock(r.Scope.Context, r.folder()+"checkpoint")
+		unlock, lockErr := atomicfile.LockFolder(r.Scope.Context, r.folder())
 		if lockErr != nil {
 			return lockErr
 		}
