@@ -46,12 +46,11 @@ func SetMetadata(root *nested.Dict, format string, entries *nested.Dict) {
 	metadata.Set(root, format, entries)
 }
 
-type addedMetadata []any
-
 // WithMetadata has a save write the entries of v, a map or a dict, over the
 // metadata that the tree came with. An entry whose value is nil is removed.
+// For a model folder they go to its config, in which nil is null.
 func WithMetadata(v any) Option {
-	add := func(added *addedMetadata) { *added = append(slices.Clip(*added), v) }
+	add := func(added *options.AddedMetadata) { *added = append(slices.Clip(*added), v) }
 	switch value := reflect.ValueOf(v); {
 	case v == nil || value.Kind() == reflect.Map && value.IsNil():
 		return func(*settings) {}
@@ -67,7 +66,7 @@ func WithMetadata(v any) Option {
 func (s *Sink) Metadata(tree any, format string) (*nested.Dict, error) {
 	sc := s.inner().Scope()
 	entries := FormatMetadata(tree, format)
-	for _, v := range options.Get[addedMetadata](&sc.Options) {
+	for _, v := range options.Get[options.AddedMetadata](&sc.Options) {
 		// The options that change tensors are not meant for metadata.
 		prepared, _, err := prepare.Tree(v, sc.Detached(), prepare.Rules{TypedScalars: true})
 		if err != nil {

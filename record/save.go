@@ -28,6 +28,9 @@ import (
 // Users' own types are saved by their adapters (see registry.RegisterAdapter),
 // or else by their [Marshaler], encoding.TextMarshaler or json.Marshaler methods.
 // A slice of structs of scalars is saved to an .npy as a structured array.
+//
+// For a model folder (see registry.Save), codec.WithMetadata gives the config,
+// and also takes a struct, such as one that [FromMetadata] has filled.
 func Save(path string, src any, opts ...Option) error {
 	s, err := newSettings(saveCall, opts)
 	if err != nil {
@@ -43,7 +46,10 @@ func Save(path string, src any, opts ...Option) error {
 	if s.castFloats != "" {
 		s.codecOptions = append(s.codecOptions, codec.CastFloats(tensor.DType(s.castFloats)))
 	}
-	return registry.Save(path, late, s.codecOptions...)
+	config := options.Set(func(encode *options.ConfigEncoder) {
+		*encode = func(v any) (any, error) { return Encode(v, With(codec.Format("json"))) }
+	})
+	return registry.Save(path, late, append(s.codecOptions, config)...)
 }
 
 // Encode returns the tree that [Save] would write, for the format that

@@ -142,6 +142,7 @@ func (f *folder) decodeModel() (any, error) {
 	if err := f.enterSnapshot(); err != nil {
 		return nil, err
 	}
+	f.dir.NoteModelFolder()
 	m, err := readManifest(f)
 	if err != nil {
 		return nil, err

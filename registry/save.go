@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -20,6 +21,11 @@ import (
 
 // Save writes v to path, in the format that its name says; see [codec.Save].
 // A Go struct needs an adapter, or package record.
+//
+// A path that ends in a separator is a model folder, as Hugging Face's libraries open
+// it: safetensors, and a config.json that is made true of them. The config is the one
+// that v was loaded with, changed by [codec.WithMetadata]. The folder's older model is
+// replaced, in every format and precision, and its other files stay. See also [CopyFiles].
 func Save(path string, v any, opts ...codec.Option) error { return standard().Save(path, v, opts...) }
 
 // Write is [Save] to a stream, in the format that [codec.Format] names.
@@ -31,6 +37,8 @@ func (r *Registry) Save(path string, v any, opts ...codec.Option) error {
 	switch {
 	case err != nil:
 		return fault.InFile(err, path)
+	case plan.folder:
+		return fault.InFile(r.saveFolder(plan, path, v), path)
 	case plan.shardSize > 0:
 		return fault.InFile(plan.saveShards(path, v), path)
 	}
@@ -53,6 +61,7 @@ type savePlan struct {
 	encoder   codec.Encoder
 	opts      []codec.Option
 	shardSize int64 // 0 for one file
+	folder    bool  // the path is a model folder's
 }
 
 func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, error) {
@@ -70,6 +79,14 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 		to = forced
 	}
 	sc.Use(options.Format)
+	isFolder := path != "" && os.IsPathSeparator(path[len(path)-1]) && !codec.TraitsOf(to.format).WritesFolders
+	if isFolder {
+		weights := r.routeOf(folderExtension)
+		if sc.Format != "" && (weights.format == nil || to.format == nil || to.format.Name() != weights.format.Name() || to.outer != nil) {
+			return savePlan{}, fault.Unsupported("a model folder holds plain safetensors, not %s; name a file in it instead", fault.Quote(sc.Format))
+		}
+		to = weights
+	}
 	size := int64(options.Get[shardSize](&sc.Options))
 	if to.index && size <= 0 {
 		// The file is plain JSON if it is not named after its shards, or if v is itself an index.
@@ -78,6 +95,9 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 		} else {
 			size = defaultShardSize
 		}
+	}
+	if to.format == nil && path != "" && !isFolder && filepath.Ext(path) == "" {
+		return savePlan{}, r.unknown(fmt.Errorf("the name does not say what to write, nor does %w, and a model folder's would end in a separator", fault.Cure("codec.Format")))
 	}
 	if to.format == nil {
 		return savePlan{}, r.unknown(fmt.Errorf("the name does not say what to write, nor does %w", fault.Cure("codec.Format")))
@@ -105,5 +125,5 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 		options.Set(func(route *dispatch.Route) { *route = dispatch.Route{Chosen: true, Extension: to.extension} }),
 		options.Set(func(c *sink.Compressor) { *c = sink.Compressor(compressor) }),
 		func(o *options.Options) { o.UseAsIn(&sc.Options) })
-	return savePlan{encoder: encoder, opts: opts, shardSize: size}, nil
+	return savePlan{encoder: encoder, opts: opts, shardSize: size, folder: isFolder}, nil
 }

@@ -40,10 +40,14 @@ func (a *app) convertCommand() *cobra.Command {
 OUT appears only when it is complete. It may be IN itself, unless part of IN
 would be lost that no flag leaves out. A value that the format cannot hold is
 an error, never a silent drop or cast. What is left out is counted on standard
-error. An OUT of "-" is standard output, and needs --to.`,
+error. An OUT of "-" is standard output, and needs --to.
+
+An OUT that ends in "/" is a model folder: the weights, a config that is true of
+them, and the other files of the folder IN, such as the tokenizer's.`,
 		Example: `  tensorio convert model.pt model.safetensors --metadata format=pt
   tensorio convert last.ckpt out/model.safetensors --top-level-key state_dict \
       --remap '^module\.=' --cast bfloat16 --shard-size 5GB
+  tensorio convert Qwen3-0.6B-FP8 plain/ --cast bfloat16
   tensorio convert data.mat data.npz --tensors-only --compress
   tensorio convert data.npz x.npy --top-level-key x
   tensorio convert last.ckpt - --top-level-key hyper_parameters --to yaml`,
@@ -59,7 +63,7 @@ error. An OUT of "-" is standard output, and needs --to.`,
 	flags.Var(parsedFlag("NAME", &c.to, parseFormat), "to", "write the format or extension `NAME`, whatever OUT is called")
 	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in .gz, .zst, .xz, .lz4, .lzma or .z")
 	flags.Var(parsedFlag("SIZE", &c.shardSize, parseSize), "shard-size", "split into files of at most this size, and write OUT.index.json unless they are GGUF")
-	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to the metadata of safetensors or GGUF; repeatable")
+	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to the metadata of safetensors or GGUF, or to a folder's config; repeatable")
 	flags.Uint8Var(&c.indent, "indent", 0, "indent JSON or YAML by `N` spaces")
 	flags.BoolVar(&c.noSync, "no-sync", false, "do not wait for the disk")
 	flags.Lookup("metadata").DefValue = "" // not "[]"
@@ -98,6 +102,9 @@ func (c *converter) convert(args []string) error {
 		return err
 	}
 	opts = append(opts, codec.MadeFrom(cmp.Or(in.whole, in.File)))
+	if out.folder {
+		opts = append(opts, registry.CopyFiles(in.File, func(names []string, reason string) { notes = append(notes, leftOutNote(names, reason)) }))
+	}
 	if in.HasMore() {
 		tree = nested.NewList(trees...)
 	}
@@ -194,6 +201,10 @@ func (c *converter) saveOptions(tree any, out target) ([]codec.Option, error) {
 	add(c.noSync, codec.NoSync())
 	add(c.shardSize > 0, registry.ShardSize(c.shardSize))
 	add(c.indent > 0, textfile.Indent(int(c.indent)))
+	if out.folder {
+		entries, err := typedEntries(c.metadata, codec.FormatMetadata(tree, "config"))
+		return append(opts, codec.WithMetadata(entries)), err
+	}
 	if !out.TypedMetadata {
 		return append(opts, codec.WithMetadata(c.metadata)), nil
 	}

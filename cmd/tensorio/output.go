@@ -44,13 +44,72 @@ func (c *converter) omissions(in *input, trees []any, out target) (notes []strin
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
+	form, err := c.formOfWeights(in, trees[0], out)
+	if err != nil {
+		return nil, err
+	}
+	note(form == decodedUnasked, "its quantized weights are written as float32, since they cannot stay as stored; --cast chooses another dtype")
+	note(form == asStored && !out.folder && !out.isIn(in.path),
+		"its weights are written as codes and scales, which need its config; end OUT in a separator, or give --densify")
+	note(form != notQuantized && form != asStored && n.extraTensors > 0, "left out %s of the quantized model, such as %q", display.Count(n.extraTensors, "scale"), n.firstExtra)
 	note(dropsValues, "--tensors-only left out %s", display.Count(n.others, "other value"))
-	note(n.extraTensors > 0, "left out %s outside a module's state_dict, such as %q", display.Count(n.extraTensors, "tensor"), n.firstExtra)
+	note(form == notQuantized && n.extraTensors > 0, "left out %s outside a module's state_dict, such as %q", display.Count(n.extraTensors, "tensor"), n.firstExtra)
 	note(n.empty > 0 && !c.tensorsOnly && (sharded || out.OnlyTensors), "left out %s", display.Count(n.empty, "empty group"))
 	note(n.blocks > 0 && c.cast != "" && !c.densify, "--cast left %s alone; add --densify to cast those too", display.Count(n.blocks, "block tensor"))
-	note(hasConfig && !out.isIn(in.path), "its config is left behind, as are the folder's other files")
+	note(hasConfig && !out.folder && !out.isIn(in.path), "its config is left behind, as are the folder's other files")
 	note(losesMetadata, "its metadata is left behind; see %s", listCommand)
 	return notes, nil
+}
+
+// weightsForm is how a save writes the weights of a quantized model.
+type weightsForm int
+
+const (
+	notQuantized weightsForm = iota
+	asStored
+	decodedAsAsked
+	decodedUnasked // some were merged, renamed or joined
+)
+
+func (c *converter) formOfWeights(in *input, tree any, out target) (weightsForm, error) {
+	quantized, kept := map[string]any{}, 0
+	err := in.walk(in.Root(), func(l leaf) (int64, error) {
+		if t, ok := l.value.(*tensor.Tensor); ok && t.Stored() != nil {
+			quantized[l.path] = t
+			return keptBytes(l.path), nil
+		}
+		return 0, nil
+	})
+	switch {
+	case err != nil || len(quantized) == 0:
+		return notQuantized, err
+	case c.cast != "" || c.densify || out.Text:
+		return decodedAsAsked, nil
+	}
+	moved := false
+	err = in.walk(tree, func(l leaf) (int64, error) {
+		if t, ok := l.value.(*tensor.Tensor); ok && t.Stored() != nil {
+			kept++
+			moved = moved || quantized[l.path] != l.value
+		}
+		return 0, nil
+	})
+	switch changed := c.adapters != nil || c.remaps != nil && kept < len(quantized); {
+	case moved || changed:
+		return decodedUnasked, err
+	case kept == 0:
+		return notQuantized, err
+	}
+	return asStored, err
+}
+
+// leftOutNote names the files that the save of a folder did not copy.
+func leftOutNote(names []string, reason string) string {
+	const most = 8
+	if len(names) > most {
+		return fmt.Sprintf("left out %q and %d more: %s", names[:most], len(names)-most, reason)
+	}
+	return fmt.Sprintf("left out %q: %s", names, reason)
 }
 
 // leafCounts counts the leaves of trees by how a save treats them.

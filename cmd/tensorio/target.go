@@ -15,6 +15,7 @@ type target struct {
 	codec.Traits
 	path, format string
 	indexed      bool // path names the index of a sharded checkpoint
+	folder       bool // path names a model folder
 }
 
 // targetOf finds the format that path, or else to, asks for.
@@ -25,7 +26,9 @@ func targetOf(path, to string) (target, error) {
 	} else if err != nil {
 		return target{}, err
 	}
-	return target{codec.TraitsOf(format), path, format.Name(), indexed}, nil
+	traits := codec.TraitsOf(format)
+	folder := path != "" && os.IsPathSeparator(path[len(path)-1]) && !traits.WritesFolders
+	return target{traits, path, format.Name(), indexed, folder}, nil
 }
 
 // formatsWith names the formats that have a trait, for an error.

@@ -26,7 +26,7 @@ func load(t *testing.T, path string) (*Llama, *Config) {
 }
 
 func TestAgreesWithPyTorch(t *testing.T) {
-	for path, end := range map[string]TokenIDs{"model": {2, 95}, "quantized/model.gguf": {2}} {
+	for path, end := range map[string]TokenIDs{"model": {2, 95}, "int4": {2, 95}, "quantized/model.gguf": {2}} {
 		model, config := load(t, path)
 		reference, err := loadReference(path)
 		if err != nil || len(reference.Logits) != 12 || !slices.Equal(config.EOSTokenID, end) {

@@ -81,7 +81,7 @@ func (n Names) older(indexes []string, sharded bool, from *origin.Origin) ([]str
 		return nil, fault.New(fs.ErrExist, "%s may belong to another checkpoint, and would stop the folder from opening; "+
 			"move what is not needed, or save to another folder", QuoteSome(strays))
 	}
-	isRead := func(name string) bool { return isSource(from, n.Folder+name) }
+	isRead := func(name string) bool { return IsSource(from, n.Folder+name) }
 	if unread := slices.DeleteFunc(slices.Clone(shards), isRead); len(unread) > 0 && len(unread) < len(shards) && !slices.ContainsFunc(indexes, isRead) {
 		return nil, errLoss(indexes[0], "the shards that were not read, "+QuoteSome(unread))
 	}

@@ -70,7 +70,8 @@ func (r *Replacement) older() (old []string, err error) {
 	return old, nil
 }
 
-func isSource(from *origin.Origin, path string) bool {
+// IsSource reports whether a save takes values from the file at path.
+func IsSource(from *origin.Origin, path string) bool {
 	info, err := os.Stat(path)
 	if err != nil {
 		return false

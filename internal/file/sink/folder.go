@@ -18,7 +18,7 @@ import (
 // folder at path. mayReplace is given the files of the old folder, if it has any.
 func CreateFolder(path string, sc *scope.Scope, mayReplace func(files []string) error) (*Sink, error) {
 	if sc.FS != nil {
-		return nil, errReadOnly
+		return nil, ErrReadOnly
 	}
 	target, err := atomicfile.FolderTarget(path)
 	if err != nil {

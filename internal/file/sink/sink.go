@@ -72,11 +72,12 @@ func CreateAt(path string, mode atomicfile.Mode, sc *scope.Scope) (*Sink, error)
 	return create(path, mode, sc, atomicfile.CreateAt)
 }
 
-var errReadOnly = errors.New("codec.FS is for reading only")
+// ErrReadOnly refuses a save that was given codec.FS.
+var ErrReadOnly = errors.New("codec.FS is for reading only")
 
 func create(path string, mode atomicfile.Mode, sc *scope.Scope, start func(string, atomicfile.Mode) (*atomicfile.File, error)) (*Sink, error) {
 	if sc.FS != nil {
-		return nil, fault.InFile(errReadOnly, path)
+		return nil, fault.InFile(ErrReadOnly, path)
 	}
 	f, err := start(path, mode)
 	if err != nil {

@@ -180,6 +180,7 @@ type load struct {
 	checked func() error // waits for startCheck, or is nil
 
 	format      atomic.Pointer[string]
+	modelFolder atomic.Pointer[Source]
 	more        atomic.Bool
 	usesClasses atomic.Bool
 

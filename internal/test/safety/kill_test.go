@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/file/atomicfile"
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/registry"
@@ -43,6 +44,9 @@ func saveVersion(path string, version int) error {
 	switch filepath.Ext(path) {
 	case ".npy":
 		return npy.Append(path, [][]int32{slices.Repeat([]int32{int32(version)}, rowSize)})
+	case "": // a model folder, whose config changes with its weights
+		config := codec.WithMetadata(map[string]int{"version": version})
+		return registry.Save(path, modelOf(version), config, registry.ShardSize(int64(modelSize*(2+version%3*3))))
 	case ".json": // the number of shards changes too
 		return registry.Save(path, modelOf(version), registry.ShardSize(int64(modelSize*(2+version%3*2))))
 	}
@@ -73,6 +77,11 @@ func versionAt(t *testing.T, path string) int {
 	f := check.Must(registry.Open(path))
 	defer f.Close()
 	version := check.Must(tensor.Values[int](check.Must(f.Tensor("w0"))))[0]
+	if filepath.Ext(path) == "" {
+		inConfig, _ := codec.Metadata(tree).Get("version")
+		check.Equal[any](t, inConfig, int64(version))
+		check.Equal(t, string(check.Must(os.ReadFile(path+"notes.txt"))), "mine")
+	}
 	want := check.Must(written(modelOf(version), codec.Format("pth")))
 	check.Equal(t, mustList(tree), check.Must(openAndList(want, true)))
 	return version
@@ -109,10 +118,15 @@ func TestKilledSaves(t *testing.T) {
 	if *thorough {
 		kills = 200
 	}
-	for _, name := range []string{"model.pt", "rows.npy", "model.safetensors.index.json"} {
+	names := []string{"model.pt", "rows.npy", "model.safetensors.index.json"}
+	if atomicfile.Exchange(t.TempDir(), t.TempDir()) == nil { // or else a kill may leave the old model in a subfolder
+		names = append(names, "folder/")
+	}
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
-			path, r := filepath.Join(t.TempDir(), name), rand.New(rand.NewPCG(5, 6))
+			path, r := t.TempDir()+"/"+name, rand.New(rand.NewPCG(5, 6))
 			check.OK(t, saveVersion(path, 0))
+			check.OK(t, os.WriteFile(filepath.Join(filepath.Dir(path), "notes.txt"), []byte("mine"), 0o666))
 			version, old := 0, 0
 			for range kills {
 				begun := kill(t, path, version, r)

@@ -66,6 +66,10 @@ func writeAll(t *testing.T, folder string) (lines []string) {
 	} {
 		check.OK(t, registry.Save(note(c.name, c.tree), c.tree, c.option, codec.NoSync()))
 	}
+	for name, size := range map[string]int64{"model": 0, "sharded": 8} {
+		check.OK(t, registry.Save(note(name, flat)+"/", flat, codec.WithMetadata(config), registry.ShardSize(size)))
+		note(name+"/config.json", config)
+	}
 	appended := note("appended.npy", grid)
 	for row := range 2 {
 		check.OK(t, npy.Append(appended, check.Must(grid.Slice(0, row, row+1))))

@@ -1,0 +1,15 @@
+package source
+
+// NoteModelFolder says that the folder s holds the load's model. The first call counts, so a pipeline's parts do not change it.
+func (s *Source) NoteModelFolder() { s.load.modelFolder.CompareAndSwap(nil, s) }
+
+// ModelFolder returns the folder that holds the model, or nil if one file was opened.
+func (f *File) ModelFolder() *Source { return f.source.load.modelFolder.Load() }
+
+// CheckInPlace returns ErrChanged if s is a file of this machine that has been replaced since it was opened.
+func (s *Source) CheckInPlace() error {
+	if s.version == nil || !s.OnSystem() {
+		return nil
+	}
+	return s.version.check(s.load, s.scope)
+}

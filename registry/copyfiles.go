@@ -1,0 +1,296 @@
+package registry
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/core/origin"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
+	"github.com/tensorio/tensorio/internal/file/sink"
+	"github.com/tensorio/tensorio/internal/file/source"
+)
+
+// CopyFiles has the save of a model folder also copy the other files of the folder or
+// archive that from has open, such as the tokenizer's. It copies no weights, and nothing
+// that contradicts the new ones. If from is a single file, there is nothing to copy.
+//
+// After the save, leftOut gets the names that were not copied, once for each reason. It may be nil.
+func CopyFiles(from *codec.File, leftOut func(names []string, reason string)) codec.Option {
+	rule := options.Rule{Name: "registry.CopyFiles", Where: "saves to a model folder, whose path ends in a separator", For: options.Save}
+	return options.SetRequired(rule, func(c *copySettings) {
+		*c = copySettings{given: true, leftOut: leftOut}
+		if from != nil && (*source.File)(from).Source() != nil {
+			c.from = (*source.File)(from).ModelFolder()
+		}
+	})
+}
+
+type copySettings struct {
+	given   bool
+	from    *source.Source // nil unless it is a folder
+	leftOut func(names []string, reason string)
+}
+
+// The reasons to leave a file out.
+const (
+	forWeights  = "old weights are not copied"
+	forSettings = "the new weights are not as described there"
+	forHidden   = "hidden folders are not copied"
+	forLink     = "only files are copied, and no link is followed out of the folder"
+	forExisting = "the target's own files stay"
+	forUnlisted = "the folder cannot be listed, so only the usual names were tried"
+)
+
+var (
+	// otherWeights matches the weights of formats that are not read.
+	otherWeights = regexp.MustCompile(`(?i)\.(ot|distcp|onnx[._]data(_\d+)?|pb|mlmodel|engine|plan|llamafile|ggml|pdparams|pdiparams|pte|keras)$|^(__\d+)?\.metadata$|^openvino_\w*model\.xml$`)
+	// loadedFiles matches what a library may load with a model, which must therefore replace that of an older one.
+	loadedFiles = regexp.MustCompile(`(?i)token|vocab|merges|\.(json|py|model|jinja|spm|bpe|codes)$`)
+	// usualFiles are asked for where there is no listing.
+	usualFiles = []string{
+		"generation_config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+		"tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "vocab.json", "vocab.txt", "merges.txt",
+		"chat_template.jinja", "chat_template.json", "preprocessor_config.json", "processor_config.json",
+	}
+)
+
+// copier copies the other files of a save's source. Names have slashes, and start at the top of both folders.
+type copier struct {
+	copySettings
+	registry *Registry
+	save     *folderSave
+	files    []otherFile
+	guessed  bool // the files have the usual names, and may be missing
+}
+
+type otherFile struct {
+	name   string
+	reason string      // why it is left out, or ""
+	limit  fs.FileMode // what its subfolders allow
+}
+
+func (r *Registry) newCopier(save *folderSave) *copier {
+	return &copier{copySettings: options.Get[copySettings](&save.scope.Options), registry: r, save: save}
+}
+
+func (c *copier) copyAll() error {
+	if c.from == nil || c.isTarget(c.from) {
+		return nil
+	}
+	if _, err := c.list(c.from, ".", fs.ModePerm); err != nil {
+		return fault.InFile(err, c.from.Name())
+	}
+	for _, f := range c.files {
+		if f.reason != "" {
+			continue
+		}
+		err := c.open(f.name, func(in *source.Source, perm fs.FileMode) error {
+			return c.save.write(f.name, f.limit&perm, func(out *sink.Sink) error {
+				_, err := io.CopyBuffer(out, in.Reader(), make([]byte, 1<<20)) // each read may be a request
+				return err
+			})
+		})
+		if err != nil && (!c.guessed || !isMissing(err)) {
+			return err
+		}
+	}
+	return nil
+}
+
+// isMissing is for a server's file. S3 answers 403 for a missing one.
+func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) }
+
+func (c *copier) isTarget(dir *source.Source) bool {
+	own, _ := os.Stat(dir.Name())
+	target, _ := os.Stat(c.save.update.Target)
+	return dir.OnSystem() && os.SameFile(own, target)
+}
+
+// open reads a file in a load of its own, which closes it and verifies its checksum.
+func (c *copier) open(name string, read func(in *source.Source, perm fs.FileMode) error) error {
+	sc := c.from.Scope().Fresh()
+	sc.RequireNothing()
+	sc.SetContext(c.save.scope.Context)
+	sc.Progress = nil
+	sc.Origin = new(origin.Origin)
+	_, err := source.Load(c.from.Entry(name), sc, func(in *source.Source) (any, error) {
+		in.NoteFormat("")
+		var loads origin.Origin
+		loads.AddLoad(sc.Origin)
+		return nil, read(in, loads.Perm())
+	})
+	return err
+}
+
+// list adds the files of a folder and its subfolders, and reports whether any holds weights.
+func (c *copier) list(dir *source.Source, prefix string, limit fs.FileMode) (hasWeights bool, err error) {
+	names, err := dir.List()
+	if err != nil && prefix == "." && !dir.OnSystem() && (isMissing(err) || errors.Is(err, errors.ErrUnsupported)) {
+		if c.save.manifest != "" {
+			return false, fault.Unsupported("the pipeline's folder cannot be listed, so its other files cannot be copied; download it first")
+		}
+		names, err, c.guessed = usualFiles, nil, true
+	}
+	limits := &c.save.scope.Limits
+	if err := errors.Join(err, limits.CheckDepth(strings.Count(prefix, "/")), limits.CheckMembers(int64(len(c.files)+len(names)))); err != nil {
+		return false, err
+	}
+	for _, entry := range names {
+		base, isFolder := strings.CutSuffix(entry, "/")
+		f := otherFile{name: path.Join(prefix, base), limit: limit}
+		switch {
+		case strings.HasPrefix(base, ".tensorio-") || base == ".DS_Store":
+			continue
+		case source.CheckSibling(base) != nil || !isFolder && !c.isOwnFile(f.name):
+			f.reason = forLink
+		case isFolder && strings.HasPrefix(base, "."):
+			f.reason = forHidden
+		case isFolder:
+			if f.reason, err = c.listSubfolder(f); f.reason == "" && err == nil {
+				continue
+			}
+		case c.isWritten(f.name):
+			continue
+		default:
+			f.reason, err = c.reasonFor(f.name)
+		}
+		if err == nil {
+			err = c.checkPipeline(f)
+		}
+		if err != nil {
+			return false, err
+		}
+		hasWeights = hasWeights || f.reason == forWeights
+		c.files = append(c.files, f)
+	}
+	return hasWeights, nil
+}
+
+// listSubfolder leaves out all of one that is another model's, such as original or checkpoint-500.
+func (c *copier) listSubfolder(f otherFile) (reason string, err error) {
+	dir, err := c.from.Subfolder(f.name)
+	if err != nil || c.isTarget(dir) {
+		return "", err
+	}
+	if info, err := os.Stat(dir.Name()); err == nil && dir.OnSystem() {
+		for _, class := range []fs.FileMode{0o070, 0o007} {
+			if info.Mode()&class&0o111 == 0 {
+				f.limit &^= class
+			}
+		}
+	}
+	before := len(c.files)
+	hasWeights, err := c.list(dir, f.name, f.limit)
+	if hasWeights && c.modelIn(f.name) == nil {
+		c.files = c.files[:before]
+		return forWeights, err
+	}
+	return "", err
+}
+
+// checkPipeline refuses to leave out what a pipeline cannot open without.
+func (c *copier) checkPipeline(f otherFile) error {
+	if _, isPart := c.save.parts.Get(f.name); f.reason == "" || !isPart && f.name != c.save.manifest {
+		return nil
+	}
+	return fault.Unsupported("the pipeline needs %s, but %s", fault.Quote(f.name), f.reason)
+}
+
+func (c *copier) modelIn(folder string) *model {
+	if i := slices.IndexFunc(c.save.models, func(m *model) bool { return m.folder == folder }); i >= 0 {
+		return c.save.models[i]
+	}
+	return nil
+}
+
+// isWritten reports whether the save writes a new version of the file.
+func (c *copier) isWritten(name string) bool {
+	m := c.modelIn(path.Dir(name))
+	stem, variant := checkpoint.UsualWeights(path.Base(name))
+	return m != nil && (name == m.configName() && m.config != nil || stem == m.stem && variant == "")
+}
+
+// isOwnFile reports whether name is a regular file of the folder, or of the cache that the folder is in.
+// A downloaded link could otherwise put any file of this machine into a model that is then shared.
+func (c *copier) isOwnFile(name string) bool {
+	if !c.from.OnSystem() {
+		return true
+	}
+	top, _ := realPath(c.from.Name())
+	file, err := realPath(c.from.Name() + string(filepath.Separator) + name)
+	if info, statErr := os.Stat(file); err != nil || statErr != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	for folder := top; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if filepath.Base(folder) == "snapshots" {
+			if blobs, _ := realPath(filepath.Join(filepath.Dir(folder), "blobs")); blobs == filepath.Dir(file) {
+				return true
+			}
+		}
+	}
+	relative, err := filepath.Rel(top, file)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+func realPath(name string) (string, error) {
+	if working, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
+		name = working + string(filepath.Separator) + name
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+// reasonFor returns why a file is left out, or "".
+func (c *copier) reasonFor(name string) (reason string, err error) {
+	base, to, m := path.Base(name), c.registry.routeOf(name), c.modelIn(path.Dir(name))
+	stem, _ := checkpoint.UsualWeights(base)
+	switch {
+	case stem != "" || to.format != nil && !codec.TraitsOf(to.format).Text,
+		otherWeights.MatchString(base) || archivePattern.MatchString(base) || checkUnread(base) != nil:
+		return forWeights, nil
+	case m != nil && (base == modelConfig || base == adapterConfig || slices.Contains(quantizationFiles, base) && m.contradicts(base, true)),
+		slices.Contains(manifests, name) && name != c.save.manifest:
+		return forSettings, nil
+	case loadedFiles.MatchString(base) || slices.Contains(quantizationFiles, base):
+		return "", nil
+	case c.save.exists(name):
+		return forExisting, nil
+	case to.format != nil:
+		return "", nil
+	}
+	err = c.open(name, func(in *source.Source, _ fs.FileMode) error {
+		if format := c.registry.recognize(in, route{}); format != nil && !codec.TraitsOf(format).WeakSignature {
+			reason = forWeights
+		}
+		return nil
+	})
+	return reason, err
+}
+
+// report tells the caller what was left out.
+func (c *copier) report() {
+	if c.leftOut == nil {
+		return
+	}
+	byReason := map[string][]string{}
+	for _, f := range c.files {
+		byReason[f.reason] = append(byReason[f.reason], f.name)
+	}
+	if c.guessed {
+		byReason[forUnlisted] = []string{"*"}
+	}
+	for _, reason := range []string{forWeights, forSettings, forHidden, forLink, forExisting, forUnlisted} {
+		if names := byReason[reason]; len(names) > 0 {
+			c.leftOut(names, reason)
+		}
+	}
+}
