@@ -203,12 +203,12 @@ func TestCodesOpenedAloneAreNotTakenForWeights(t *testing.T) {
 			check.Lacks(t, strings.ReplaceAll(err.Error(), t.Name(), ""), "AllowUnused")
 
 			out := filepath.Join(t.TempDir(), "out.safetensors")
-			for _, opt := range []record.Option{record.CastFloats(tensor.BFloat16), record.With(codec.Densify())} {
+			for _, opt := range []record.Option{record.CastFloats(tensor.BF16), record.With(codec.Densify())} {
 				check.Fails(t, record.Save(out, c.f.Root(), opt, record.Keep(`weight$`)), errors.ErrUnsupported, c.cure)
 			}
 			err = record.Decode(c.f, new(map[string]*tensor.Tensor), record.CastFloats(tensor.Float32))
 			check.Fails(t, err, errors.ErrUnsupported, c.cure)
-			check.OK(t, record.Save(out, c.f.Root(), record.CastFloats(tensor.BFloat16), record.Keep("norm")))
+			check.OK(t, record.Save(out, c.f.Root(), record.CastFloats(tensor.BF16), record.Keep("norm")))
 		})
 	}
 }

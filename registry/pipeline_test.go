@@ -51,12 +51,6 @@ func (f files) under(folder string) files {
 	return moved
 }
 
-func (f files) onDisk(t *testing.T) string {
-	folder := t.TempDir()
-	check.OK(t, os.CopyFS(folder, f.fs()))
-	return folder
-}
-
 // unlistedToo is everyWay, and also loads the files from a store that cannot be listed.
 func unlistedToo(t *testing.T, f files, opts ...codec.Option) ([]any, []error) {
 	trees, errs := everyWay(t, f, opts...)

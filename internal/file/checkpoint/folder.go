@@ -10,13 +10,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/origin"
 )
 
-// The stems of the weights that a save of a model folder writes.
-const (
-	ModelStem     = "model"
-	AdapterStem   = "adapter_model"
-	DiffusersStem = diffusers
-)
-
 // usualExtensions has those of each stem that Hugging Face's libraries load.
 var usualExtensions = map[string][]string{
 	ModelStem:              {"safetensors"},

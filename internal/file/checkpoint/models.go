@@ -12,15 +12,16 @@ type Model struct{ Stem, Extension, Config string }
 var Models = []Model{
 	{ModelStem, ".safetensors", "config.json"},
 	{"pytorch_model", ".bin", "config.json"},
-	{"adapter_model", ".safetensors", "adapter_config.json"},
-	{"adapter_model", ".bin", "adapter_config.json"},
+	{AdapterStem, ".safetensors", "adapter_config.json"},
+	{AdapterStem, ".bin", "adapter_config.json"},
 	{DiffusersStem, ".safetensors", "config.json"},
 	{DiffusersStem, ".bin", "config.json"},
 }
 
-// The stems that transformers prefers, and the only one that diffusers looks for.
+// The stems of the weights that transformers, PEFT and diffusers save.
 const (
 	ModelStem     = "model"
+	AdapterStem   = "adapter_model"
 	DiffusersStem = "diffusion_pytorch_model"
 )
 
