@@ -68,16 +68,16 @@ func TestQuantizedWeightsFillAStruct(t *testing.T) {
 	for _, dir := range []string{fp8Folder(t, fp8Config), fp8Folder(t, fp8Config, registry.ShardSize(4))} {
 		var m floatModel
 		check.OK(t, record.Load(dir, &m, underModel))
-		check.Same(t, m.Attn.Q.Weight, qValues)
-		check.Same(t, m.Attn.K.Weight, kValues)
+		check.Equal(t, m.Attn.Q.Weight, qValues)
+		check.Equal(t, m.Attn.K.Weight, kValues)
 
 		var renamed struct{ Attn struct{ QK floatLayer } }
 		check.OK(t, record.Load(dir, &renamed, record.Remap(`^model\.`, ""), record.Drop("norm"), record.Concat("qk.weight", 0, "q.weight", "k.weight")))
-		check.Same(t, renamed.Attn.QK.Weight, slices.Concat(qValues, kValues))
+		check.Equal(t, renamed.Attn.QK.Weight, slices.Concat(qValues, kValues))
 
 		var halves struct{ Top, Bottom []float32 }
 		check.OK(t, record.Load(dir, &halves, record.TopLevelKey("model.attn.q"), record.Split("weight", 0, "top", "bottom")))
-		check.Same(t, halves.Bottom, qValues[2:])
+		check.Equal(t, halves.Bottom, qValues[2:])
 	}
 }
 
@@ -92,11 +92,11 @@ func TestActivationScalesCanBeAskedFor(t *testing.T) {
 
 	var flat map[string][]float32
 	check.OK(t, record.Load(dir, &flat, record.Keep(`\.q\.`)))
-	check.Same(t, flat, map[string][]float32{"model.attn.q.weight": qValues, "model.attn.q.input_scale": {7}})
+	check.Equal(t, flat, map[string][]float32{"model.attn.q.weight": qValues, "model.attn.q.input_scale": {7}})
 
 	var layers map[string]floatLayer
 	check.OK(t, record.Load(dir, &layers, record.TopLevelKey("model.attn")))
-	check.Same(t, layers, map[string]floatLayer{"q": {qValues}, "k": {kValues}})
+	check.Equal(t, layers, map[string]floatLayer{"q": {qValues}, "k": {kValues}})
 }
 
 func TestALoadedQuantizedTreeOutlivesItsFile(t *testing.T) {
@@ -106,7 +106,7 @@ func TestALoadedQuantizedTreeOutlivesItsFile(t *testing.T) {
 	for _, tree := range []any{tree, check.Must(registry.Load(dir))} {
 		for key, want := range map[string][]float32{"model.attn.q.weight": qValues, "model.attn.k_scale": {9}} {
 			loaded := check.Must(nested.Find(tree, key)).(*tensor.Tensor)
-			check.Same(t, check.Must(tensor.Values[float32](loaded)), want)
+			check.Equal(t, check.Must(tensor.Values[float32](loaded)), want)
 			check.Equal(t, loaded.Stored(), nil)
 		}
 	}
@@ -121,7 +121,7 @@ func TestALoadReadsOnlyTheQuantizedWeightsThatItNeeds(t *testing.T) {
 
 	var layer floatLayer
 	check.OK(t, record.Decode(f, &layer, record.TopLevelKey("model.attn.q")))
-	check.Same(t, layer.Weight, qValues)
+	check.Equal(t, layer.Weight, qValues)
 	if err := record.Decode(f, new(floatLayer), record.TopLevelKey("model.attn.k")); err == nil {
 		t.Error("a weight was read from an empty file")
 	}
@@ -145,11 +145,11 @@ func TestASaveWritesUnchangedWeightsAsStored(t *testing.T) {
 	}
 	check.OK(t, record.Decode(f, &m, underModel))
 	for _, saved := range []map[string][]float32{savedValues(t, f.Root()), savedValues(t, m, underModel)} {
-		check.Same(t, slices.Sorted(maps.Keys(saved)), storedKeys)
-		check.Same(t, saved["model.attn.q.weight"], qCodes)
+		check.Equal(t, slices.Sorted(maps.Keys(saved)), storedKeys)
+		check.Equal(t, saved["model.attn.q.weight"], qCodes)
 	}
 	kept := savedValues(t, f.Root(), record.Keep(`\.q\.`), record.Drop("input_scale"))
-	check.Same(t, kept, map[string][]float32{"model.attn.q.weight": qCodes, "model.attn.q.weight_scale": {0.5}})
+	check.Equal(t, kept, map[string][]float32{"model.attn.q.weight": qCodes, "model.attn.q.weight_scale": {0.5}})
 
 	err := registry.Save(filepath.Join(t.TempDir(), "out.gguf"), f.Root())
 	check.Fails(t, err, errors.ErrUnsupported, "fp8", "codec.Densify")
@@ -171,12 +171,12 @@ func TestASaveDecodesAllWeightsIfOneHasChanged(t *testing.T) {
 		"mixed":     savedValues(t, mixed),
 	} {
 		t.Run(name, func(t *testing.T) {
-			check.Same(t, slices.Sorted(maps.Keys(saved)), decodedKeys)
-			check.Same(t, saved["model.attn.q.weight"], qValues)
+			check.Equal(t, slices.Sorted(maps.Keys(saved)), decodedKeys)
+			check.Equal(t, saved["model.attn.q.weight"], qValues)
 		})
 	}
-	check.Same(t, savedValues(t, root, record.Remap(`\.k\.`, ".key."))["model.attn.q.weight"], qValues)
-	check.Same(t, savedValues(t, root, record.Split("k.weight", 0, "a.weight", "b.weight"))["model.attn.q.weight"], qValues)
+	check.Equal(t, savedValues(t, root, record.Remap(`\.k\.`, ".key."))["model.attn.q.weight"], qValues)
+	check.Equal(t, savedValues(t, root, record.Split("k.weight", 0, "a.weight", "b.weight"))["model.attn.q.weight"], qValues)
 }
 
 func TestCodesOpenedAloneAreNotTakenForWeights(t *testing.T) {
@@ -195,8 +195,8 @@ func TestCodesOpenedAloneAreNotTakenForWeights(t *testing.T) {
 		"stored": {openModel(t, whole, codec.Stored()), "codec.Stored"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			check.Same(t, check.Must(tensor.Values[float32](check.Must(c.f.Tensor("model.attn.q.weight")))), qCodes)
-			check.Same(t, slices.Sorted(maps.Keys(savedValues(t, c.f.Root()))), storedKeys)
+			check.Equal(t, check.Must(tensor.Values[float32](check.Must(c.f.Tensor("model.attn.q.weight")))), qCodes)
+			check.Equal(t, slices.Sorted(maps.Keys(savedValues(t, c.f.Root()))), storedKeys)
 
 			err := record.Decode(c.f, new(floatModel), underModel)
 			check.Fails(t, err, record.ErrUnused, c.cure)
@@ -218,7 +218,7 @@ func TestCodesWithADamagedConfigAreAnError(t *testing.T) {
 	var values map[string][]float32
 	check.Fails(t, record.Load(dir, &values), codec.Cure("codec.Stored"), "config.json", "codes")
 	check.OK(t, record.Load(dir, &values, record.With(codec.Stored())))
-	check.Same(t, values["model.attn.q.weight"], qCodes)
+	check.Equal(t, values["model.attn.q.weight"], qCodes)
 }
 
 func TestStoredIsForOpening(t *testing.T) {

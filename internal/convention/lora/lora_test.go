@@ -94,7 +94,7 @@ func TestEachAdapterIsRoundedOnce(t *testing.T) {
 
 	var widened map[string][]float32
 	check.OK(t, record.Load(base, &widened, record.With(adapter), record.Keep("^wide")))
-	check.Same(t, widened["wide.weight"], tensortest.Values[float32](t, once, "wide.weight"))
+	check.Equal(t, widened["wide.weight"], tensortest.Values[float32](t, once, "wide.weight"))
 }
 
 func TestTheBaseMayHaveALevelMoreOrLess(t *testing.T) {
