@@ -82,8 +82,7 @@ func (s *source) readRuns(dst []byte, r Runs) error {
 	switch a := s.array; {
 	case s.splits || s.traits.Remote:
 	case a.storedAs(s.scheduler.order) && s.traits.Access == storage.Scattered && s.begin() == nil:
-		// There may be thousands of short runs, so they skip the tiling.
-		read = func(sp span) error { return s.pass.Fill(sp.dst, a.offset-s.base+sp.from*int64(s.pipe.out)) }
+		return s.copyRuns(dst, r, size)
 	default:
 		read = s.readTiles
 	}
@@ -93,6 +92,34 @@ func (s *source) readRuns(dst []byte, r Runs) error {
 		}
 	}
 	return b.flush()
+}
+
+// copyRuns reads runs of size bytes that need no conversion. There may be thousands
+// of short ones, so they skip the tiling, and close ones are read with their gaps.
+func (s *source) copyRuns(dst []byte, r Runs, size int) error {
+	const maxGap = 8 << 10 // copying this much costs about as much as a system call
+	first := s.array.offset - s.base + r.First*int64(s.pipe.out)
+	stride := r.Stride * int64(s.pipe.out)
+	together := 1
+	if r.Count > 1 && stride-int64(size) <= maxGap {
+		together = int(max(1, cacheTile/stride))
+	}
+	room := spares.Get().(*buffer)
+	defer spares.Put(room)
+	for i := 0; i < r.Count; i += together {
+		n := min(together, r.Count-i)
+		into := dst[i*r.Pitch:][:size]
+		if n > 1 {
+			into = room.take((n-1)*int(stride) + size)
+		}
+		if err := s.pass.Fill(into, first+int64(i)*stride); err != nil {
+			return err
+		}
+		for j := 0; n > 1 && j < n; j++ {
+			copy(dst[(i+j)*r.Pitch:][:size], into[j*int(stride):])
+		}
+	}
+	return nil
 }
 
 // with reads count elements, starting at index from, and passes them to use.

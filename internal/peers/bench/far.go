@@ -105,7 +105,6 @@ func farWorks(c condition) []work {
 		load("sharded", "The same as 20 files of safetensors", "sharded/model.safetensors.index.json", "safetensors", 512, readModel),
 		load("q8_0", "The same as q8_0 in GGUF, into `[]float32`", "q8_0.gguf", "q8_0", 512, readModel),
 		load("q4_k", "The same as q4_k", "q4_k.gguf", "q4_k", 512, readModel),
-		load("gptq", "The same as a 4-bit GPTQ folder", "gptq/model.safetensors", "gptq", 512, readFolder),
 		load("tiny", "Checkpoint of 20,000 tiny tensors", "tiny.pt", "tiny", 0, readTensors),
 	}
 }
