@@ -3,9 +3,6 @@ package simd
 // productStep is the number of columns that the vector loop of AddProduct takes at once.
 const productStep = 64
 
-// addProductVector does the first n columns, a positive multiple of productStep. It may be nil.
-var addProductVector func(dst, row, matrix *float32, n, rank, stride int, scale float32)
-
 // AddProduct adds (row @ matrix) * scale to dst. The matrix is row-major, with
 // len(row) rows and len(dst) columns. Each sum runs in the order of row, and no
 // multiplication is fused with an addition, so every machine gives the same bits.
@@ -15,9 +12,9 @@ func AddProduct(dst, row, matrix []float32, scale float32) {
 		panic("simd: the matrix is too short")
 	}
 	j := 0
-	if addProductVector != nil && stride >= productStep && len(row) > 0 {
+	if vector.addProduct != nil && stride >= productStep && len(row) > 0 {
 		j = stride &^ (productStep - 1)
-		addProductVector(&dst[0], &row[0], &matrix[0], j, len(row), stride, scale)
+		vector.addProduct(&dst[0], &row[0], &matrix[0], j, len(row), stride, scale)
 	}
 	for ; j+4 <= stride; j += 4 { // four sums at once, so that no addition waits for the last
 		var a, b, c, d float32

@@ -30,6 +30,9 @@ type kernels struct {
 	nibbles     func(dst *float32, src *byte, n int, table *[16]float32, shifts *[8]uint32)
 	band        [2]bandDecoder // by Packing
 
+	// addProduct does the first n columns of AddProduct, a positive multiple of productStep. It may be nil.
+	addProduct func(dst, row, matrix *float32, n, rank, stride int, scale float32)
+
 	// stream copies packed rows of whole cache lines to aligned rows of dst,
 	// bypassing the cache. A processor may lack only this one and the next.
 	stream func(dst, src *byte, dstStride, rows, width int)

@@ -90,3 +90,6 @@ func bandOfRowsAVX2(dst *float32, n int, codes *byte, stride int, factors *[16]f
 
 //go:noescape
 func bandOfColumnsAVX2(dst *float32, n int, codes *byte, stride int, factors *[16]float32, groups *int32)
+
+//go:noescape
+func addProductAVX2(dst *float32, row *float32, matrix *float32, n int, rank int, stride int, scale float32)

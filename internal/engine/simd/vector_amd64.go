@@ -30,6 +30,7 @@ func init() {
 		stream:            streamAVX2,
 		scaleGroups:       scaleGroupsAVX2,
 		nibbles:           nibblesAVX2,
+		addProduct:        addProductAVX2,
 		band:              [...]bandDecoder{WordPerRow: bandOfRowsAVX2, WordPerColumn: bandOfColumnsAVX2},
 		blocks: map[dtype.Type]blockDecoder{
 			dtype.Q8_0: decodeQ8_0AVX2,

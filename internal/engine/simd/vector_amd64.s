@@ -2173,3 +2173,80 @@ loop:
 	JG           loop
 	VZEROUPPER
 	RET
+
+// func addProductAVX2(dst *float32, row *float32, matrix *float32, n int, rank int, stride int, scale float32)
+// Requires: AVX, AVX2, SSE
+TEXT ·addProductAVX2(SB), NOSPLIT, $0-52
+	MOVQ         dst+0(FP), AX
+	MOVQ         matrix+16(FP), CX
+	MOVQ         stride+40(FP), DX
+	SHLQ         $0x02, DX
+	MOVSS        scale+48(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         n+24(FP), BX
+
+columns:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	MOVQ   row+8(FP), SI
+	MOVQ   CX, DI
+	MOVQ   rank+32(FP), R8
+
+terms:
+	VBROADCASTSS (SI), Y9
+	VMULPS       (DI), Y9, Y10
+	VADDPS       Y10, Y1, Y1
+	VMULPS       32(DI), Y9, Y10
+	VADDPS       Y10, Y2, Y2
+	VMULPS       64(DI), Y9, Y10
+	VADDPS       Y10, Y3, Y3
+	VMULPS       96(DI), Y9, Y10
+	VADDPS       Y10, Y4, Y4
+	VMULPS       128(DI), Y9, Y10
+	VADDPS       Y10, Y5, Y5
+	VMULPS       160(DI), Y9, Y10
+	VADDPS       Y10, Y6, Y6
+	VMULPS       192(DI), Y9, Y10
+	VADDPS       Y10, Y7, Y7
+	VMULPS       224(DI), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	ADDQ         DX, DI
+	ADDQ         $0x04, SI
+	SUBQ         $0x00000001, R8
+	JG           terms
+	VMULPS       Y0, Y1, Y1
+	VADDPS       (AX), Y1, Y1
+	VMOVUPS      Y1, (AX)
+	VMULPS       Y0, Y2, Y1
+	VADDPS       32(AX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VMULPS       Y0, Y3, Y1
+	VADDPS       64(AX), Y1, Y1
+	VMOVUPS      Y1, 64(AX)
+	VMULPS       Y0, Y4, Y1
+	VADDPS       96(AX), Y1, Y1
+	VMOVUPS      Y1, 96(AX)
+	VMULPS       Y0, Y5, Y1
+	VADDPS       128(AX), Y1, Y1
+	VMOVUPS      Y1, 128(AX)
+	VMULPS       Y0, Y6, Y1
+	VADDPS       160(AX), Y1, Y1
+	VMOVUPS      Y1, 160(AX)
+	VMULPS       Y0, Y7, Y1
+	VADDPS       192(AX), Y1, Y1
+	VMOVUPS      Y1, 192(AX)
+	VMULPS       Y0, Y8, Y1
+	VADDPS       224(AX), Y1, Y1
+	VMOVUPS      Y1, 224(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000040, BX
+	JG           columns
+	VZEROUPPER
+	RET

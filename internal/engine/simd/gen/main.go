@@ -30,6 +30,7 @@ func main() {
 	prefetchRow()
 	blockDecoders()
 	weightDecoders()
+	addProduct()
 	x.Generate()
 }
 
