@@ -33,17 +33,14 @@ func Merge(base, from Tree, sc *scope.Scope) error {
 	if err := untie(m, ad, base.Config); err != nil {
 		return err
 	}
+	resized := resizedRows(m, ad.replacements)
 	for _, r := range ad.replacements {
 		path := m.pathOf(r.name)
-		if err := replace(m, path, r.value, base.Config); err != nil {
+		if err := replace(m, path, r.value, resized, base.Config); err != nil {
 			return fault.AtKey(err, path)
 		}
 	}
-	fanInFanOut := isSet(ad.config, "fan_in_fan_out") || slices.ContainsFunc(ad.modules, func(mod *module) bool {
-		// PEFT saves only the last layer's setting, which for GPT-2 is false if the head is a target.
-		w := m.tensors[m.pathOf(mod.name)+".weight"]
-		return w != nil && !mod.embedding && mod.fits(w, true) && !mod.fits(w, false)
-	})
+	fanInFanOut := isFanInFanOut(m, ad)
 	for _, mod := range ad.modules {
 		path := m.pathOf(mod.name)
 		err := update(m, path+".weight", func(w *tensor.Tensor) (*tensor.Tensor, error) { return mod.addToWeight(w, fanInFanOut) })
@@ -55,6 +52,15 @@ func Merge(base, from Tree, sc *scope.Scope) error {
 		}
 	}
 	return nil
+}
+
+// isFanInFanOut reports whether the base's layers are transposed, as GPT-2's are. The shapes
+// count too, since PEFT saves only the last layer's setting, which is false if that is the head.
+func isFanInFanOut(m *model, ad *adapter) bool {
+	return isSet(ad.config, "fan_in_fan_out") || slices.ContainsFunc(ad.modules, func(mod *module) bool {
+		w := m.tensors[m.pathOf(mod.name)+".weight"]
+		return w != nil && !mod.embedding && mod.fits(w, true) && !mod.fits(w, false)
+	})
 }
 
 // update replaces a tensor with what merge makes of it, rounded to the tensor's dtype.
@@ -73,8 +79,20 @@ func update(m *model, path string, merge func(*tensor.Tensor) (*tensor.Tensor, e
 	return fault.AtKey(err, path)
 }
 
-// replace gives the model a tensor that the adapter has whole. A layer may have other rows than the base's, for more words or classes.
-func replace(m *model, path string, t *tensor.Tensor, config *nested.Dict) error {
+// resizedRows returns the rows, before and after, of each matrix that the adapter
+// replaces. They differ if it has other words or classes than the base.
+func resizedRows(m *model, replacements []replacement) map[[2]int]bool {
+	resized := map[[2]int]bool{}
+	for _, r := range replacements {
+		if old := m.tensors[m.pathOf(r.name)]; old != nil && len(old.Shape()) > 1 && len(r.value.Shape()) > 1 {
+			resized[[2]int{old.Shape()[0], r.value.Shape()[0]}] = true
+		}
+	}
+	return resized
+}
+
+// replace gives the model a tensor that the adapter has whole. A vector may change its length only along with a matrix.
+func replace(m *model, path string, t *tensor.Tensor, resized map[[2]int]bool, config *nested.Dict) error {
 	old := m.tensors[path]
 	switch {
 	case old == nil && m.isNewModule(path):
@@ -84,7 +102,8 @@ func replace(m *model, path string, t *tensor.Tensor, config *nested.Dict) error
 	}
 	return update(m, path, func(old *tensor.Tensor) (*tensor.Tensor, error) {
 		was, is := old.Shape(), t.Shape()
-		if len(was) != len(is) || len(is) > 0 && !slices.Equal(was[1:], is[1:]) {
+		isResized := len(was) > 0 && len(is) > 0 && slices.Equal(was[1:], is[1:]) && resized[[2]int{was[0], is[0]}]
+		if !isResized && !slices.Equal(was, is) {
 			return nil, fault.Shape("a tensor of the shape %v cannot replace one of the shape %v", is, was)
 		}
 		if len(is) == 2 && isWordTable(path) {
