@@ -205,6 +205,8 @@ func TestCodesOpenedAloneAreNotTakenForWeights(t *testing.T) {
 			out := filepath.Join(t.TempDir(), "out.safetensors")
 			for _, opt := range []record.Option{record.CastFloats(tensor.BF16), record.With(codec.Densify())} {
 				check.Fails(t, record.Save(out, c.f.Root(), opt, record.Keep(`weight$`)), errors.ErrUnsupported, c.cure)
+				_, err := record.Encode(c.f.Root(), opt, record.Keep(`weight$`))
+				check.Fails(t, err, errors.ErrUnsupported, c.cure)
 			}
 			err = record.Decode(c.f, new(map[string]*tensor.Tensor), record.CastFloats(tensor.Float32))
 			check.Fails(t, err, errors.ErrUnsupported, c.cure)

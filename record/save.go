@@ -76,31 +76,34 @@ func (s *settings) encode(src any, saver *dispatch.Saver) (any, error) {
 		filtered: s.scope.TensorsOnly || len(s.rules.Keeps)+len(s.rules.Drops) > 0,
 	}
 	// The dicts and lists inside src may hold Go values too.
-	prepared := func(tree any, castFloats dtype.Type) (any, error) {
+	prepared := func(tree any, castFloats dtype.Type, keepCodes bool) (any, error) {
 		sc := s.scope.Fresh()
 		sc.TensorsOnly = false
 		sc.CastFloats = castFloats
-		tree, _, err := prepare.Tree(tree, sc, prepare.Rules{Adapt: func(v any) (any, bool, error) {
+		tree, _, err := prepare.Tree(tree, sc, prepare.Rules{KeepCodes: keepCodes, Adapt: func(v any) (any, bool, error) {
 			tree, err := e.root(v)
 			return tree, true, err
 		}})
 		return tree, err
 	}
-	castBefore, castAfter := cmp.Or(s.castFloats, s.scope.CastFloats), dtype.Type("")
+	cast := cmp.Or(s.castFloats, s.scope.CastFloats)
+	castBefore := cast
 	if s.rules.Derives() { // its function gets the tensors as they are, and its results are cast
-		castBefore, castAfter = "", castBefore
+		castBefore = ""
 	}
+	// Codes cannot be cast or densified, but the rules may yet drop or decode them.
+	again := (cast != "" || s.scope.Densify) && (e.filtered || s.rules.Derives())
 	top, below := s.rules.TopLevelKey, *s // a save adds this key, and does not select by it
 	below.rules.TopLevelKey = ""
 	tree, err := e.root(src)
 	if err == nil {
-		tree, err = prepared(tree, castBefore)
+		tree, err = prepared(tree, castBefore, again)
 	}
 	if err == nil {
 		tree, err = below.selectFrom(tree)
 	}
-	if err == nil && castAfter != "" {
-		tree, err = prepared(tree, castAfter)
+	if err == nil && again {
+		tree, err = prepared(tree, cast, false)
 	}
 	if err != nil || top == "" {
 		return tree, err

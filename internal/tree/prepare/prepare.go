@@ -33,6 +33,8 @@ type Rules struct {
 	Final bool
 	// Entry says that the tree is only one entry of a file, so decoded tensors cannot be written as they were stored.
 	Entry bool
+	// KeepCodes says that a later pass follows, so a quantized weight's codes are left as they are, and not refused.
+	KeepCodes bool
 	// Adapt, if set, may replace any Go value.
 	Adapt func(v any) (replacement any, ok bool, err error)
 	// Tensor, if set, replaces each tensor. The save's options are then not applied to tensors.
@@ -281,7 +283,11 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	err := a.Broken()
 	p.hasForms = p.hasForms || a.Form() != nil
 	if p.scope.Densify || p.scope.CastFloats != "" {
-		if err := cmp.Or(err, stored.CheckCast(a)); err != nil {
+		refusal := stored.CheckCast(a)
+		if refusal != nil && p.KeepCodes {
+			return t, nil
+		}
+		if err := cmp.Or(err, refusal); err != nil {
 			return nil, err
 		}
 		if a.Form() != nil {
