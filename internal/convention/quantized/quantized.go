@@ -3,6 +3,7 @@
 package quantized
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/tree/stored"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -48,7 +50,7 @@ func Decode(t *stored.Tree) error {
 	if err != nil {
 		return withCure(err)
 	}
-	taken, modules := map[string]bool{}, map[string]bool{}
+	modules := map[string]bool{} // whose weight is decoded
 	for key, found := range tensors(t) {
 		w := &weight{tree: t, foundKey: key, found: found, key: key, label: name, err: found.Err()}
 		value := decode(w)
@@ -64,40 +66,55 @@ func Decode(t *stored.Tree) error {
 		if err := t.Decoded(w.key, w.label, value, w.parts...); err != nil {
 			return err
 		}
-		for _, part := range w.parts {
-			taken[part] = true
-		}
 		if module, last := splitKey(w.key); last == "weight" {
 			modules[module] = true
 		}
 	}
-	for key, rest := range tensors(t) {
-		switch module, last := splitKey(key); {
-		case taken[key]:
-		case stored.IsActivationScale(key):
-			t.Extra(key)
-		case modules[module] && last != "bias", isPart(key, rest):
-			err := fault.Unsupported("this part of a quantized weight is left over: its other parts are missing, or are not in a known layout of %s", name)
-			return fault.AtKey(withCure(err), key)
-		}
-	}
-	return nil
+	return checkRest(t, name, modules)
 }
 
-// isPart reports whether a tensor would be a part of a weight under any method.
+// checkRest refuses a part that no weight took, since it would pass for a weight itself. It also marks the extras.
+func checkRest(t *stored.Tree, method string, modules map[string]bool) error {
+	rest := new(nested.Dict)
+	for key, value := range t.Root.All() {
+		if name, _ := key.(string); !t.IsTaken(name) {
+			rest.Set(key, value)
+		}
+	}
+	leftOver := stored.FindCodes(rest)
+	for key, value := range tensors(t) {
+		switch module, last := splitKey(key); {
+		case t.IsTaken(key):
+		case stored.OnlyForCodes(key, value):
+			t.Extra(key)
+		case modules[module] && last != "bias", isPart(key, value):
+			leftOver = cmp.Or(leftOver, key)
+		}
+	}
+	if leftOver == "" {
+		return nil
+	}
+	err := fault.Unsupported("this part of a quantized weight is left over: its other parts are missing, or are not in a known layout of %s", method)
+	return fault.AtKey(withCure(err), leftOver)
+}
+
+// isPart reports whether a tensor of a quantized model would be a part of a weight under any method.
 func isPart(key string, t *tensor.Tensor) bool {
 	module, last := splitKey(key)
+	isMask := strings.HasSuffix(last, "bias") || strings.HasSuffix(last, "mask") // GPT-J and its kin store theirs as bytes
+	isMatrix := len(t.Shape()) > 1 && t.DType() != tensor.Int32 && !isMask       // int32 may be a table of indexes
+	if (last == "weight" || isMatrix) && stored.HoldsCodes(dtype.Type(t.DType())) {
+		return true
+	}
 	switch last {
-	case "weight":
-		return stored.HoldsCodes(dtype.Type(t.DType()))
 	case "qweight", "qzeros", "g_idx", "scales", "biases", "SCB",
 		"weight_format", "weight_packed", "weight_shape", "weight_zero_point", "weight_g_idx", "weight_global_scale":
 		return true
 	}
 	return strings.HasPrefix(last, "weight_scale") ||
 		strings.HasSuffix(last, "_scale_inv") ||
-		strings.HasSuffix(module, ".weight.") ||
-		t.DType() == tensor.Uint8 && (strings.HasSuffix(last, "_scales") || strings.HasSuffix(last, "_blocks"))
+		strings.HasSuffix(last, "_packed") ||
+		strings.HasSuffix(module, ".weight.")
 }
 
 // splitKey cuts a key after its last dot.

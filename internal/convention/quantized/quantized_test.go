@@ -235,6 +235,23 @@ func TestOtherSpellings(t *testing.T) {
 	}
 }
 
+func TestSettingsOfTheLanguageModel(t *testing.T) {
+	for _, key := range []string{"text_config", "llm_config", "language_config"} {
+		folder := edited(t, "awq", moveSettings(""), func(e *edition) {
+			e.config.Set(key, nested.NewDict(nested.Entry{Key: "quantization_config", Value: e.settings}))
+		})
+		sameModel(t, open(t, folder), open(t, filepath.Join(fixtures, "awq.safetensors")))
+	}
+}
+
+func TestALearnedScaleSurvivesDecoding(t *testing.T) {
+	f := check.Must(registry.Open(edited(t, "gptq", put[float32]("attention.q_scale", 2, 3), put[float32]("attention.k_scale", 4))))
+	defer f.Close()
+	path := filepath.Join(t.TempDir(), "plain.safetensors")
+	check.OK(t, registry.Save(path, f.Root(), codec.Densify()))
+	check.Equal(t, slices.Sorted(maps.Keys(open(t, path))), []string{"attention.q_scale", "norm.weight", "proj.weight"})
+}
+
 func TestPartsInShardsOfPickles(t *testing.T) {
 	eachFixture(t, func(t *testing.T, folder string, want tensors) {
 		shards := t.TempDir()

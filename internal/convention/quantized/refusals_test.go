@@ -2,6 +2,7 @@ package quantized_test
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,6 +69,51 @@ func TestUnknownLayouts(t *testing.T) {
 			refused(t, edited(t, c.fixture, c.edit), errors.ErrUnsupported, c.text)
 		})
 	}
+}
+
+func TestCodesUnderOtherNames(t *testing.T) {
+	matrix := func(key string, as tensor.DType) edit {
+		return func(e *edition) { e.stored[key] = check.Must(tensor.FromBytes(as, make([]byte, 4*as.Size()), 2, 2)) }
+	}
+	noModel := func(e *edition) {
+		moveSettings("")(e)
+		clear(e.stored)
+	}
+	for _, c := range []struct {
+		codes, other string
+		dtype        tensor.DType
+	}{
+		{"experts.up_proj", "experts.up_proj_scale", tensor.Float8E4M3FN},
+		{"fc.weight", "fc.scale", tensor.Float8E4M3FN},
+		{"fc.weight", "fc.weight_scaler", tensor.Int8},
+		{"fc.weight", "fc.weights_scaling_factor", tensor.Int8},
+		{"fc.weight._data", "fc.weight._scale", tensor.Int8},
+		{"fc.weight._data._data", "fc.weight._scale", tensor.Uint8},
+		{"fc._weight_qdata", "fc._weight_scale", tensor.Int8},
+		{"fc.codes", "fc.codebooks", tensor.Int16},
+		{"fc.trellis", "fc.suh", tensor.Int16},
+	} {
+		t.Run(c.other, func(t *testing.T) {
+			codes, other := matrix(c.codes, c.dtype), put[float32](c.other, 2)
+			refused(t, edited(t, "gptq", codes, other), errors.ErrUnsupported, c.codes, "left over")
+			refused(t, edited(t, "gptq", noModel, codes, other), errors.ErrUnsupported, c.codes, "no config")
+		})
+	}
+	refused(t, edited(t, "gptq", matrix("experts.w1", tensor.Int8)), errors.ErrUnsupported, "experts.w1")
+	refused(t, edited(t, "gptq", matrix("experts.w1_packed", tensor.Int32)), errors.ErrUnsupported, "experts.w1_packed")
+	check.Equal(t, open(t, edited(t, "gptq", matrix("attn.bias", tensor.Uint8)))["attn.bias"].DType(), tensor.Uint8)
+}
+
+func TestCodesInATrainingCheckpoint(t *testing.T) {
+	folder := edited(t, "fp8_block")
+	weights, checkpoint := filepath.Join(folder, "model.safetensors"), filepath.Join(folder, "last.pt")
+	check.OK(t, registry.Save(checkpoint, map[string]any{"step": 1, "model": check.Must(registry.Load(weights))}))
+	check.OK(t, os.Remove(weights))
+
+	_, err := registry.Open(folder)
+	check.Fails(t, err, errors.ErrUnsupported, "model.proj.weight", "codec.Stored")
+	err = registry.Save(weights, check.Must(registry.Load(checkpoint)), codec.CastFloats(tensor.BF16), codec.TensorsOnly())
+	check.Fails(t, err, errors.ErrUnsupported, "codes and scales")
 }
 
 func TestBadSettings(t *testing.T) {

@@ -111,7 +111,7 @@ func (s settings) bits(key string, known ...int) (int, error) {
 // inConfig returns the quantization's settings in a model's config, or nil.
 func inConfig(config *nested.Dict) *nested.Dict {
 	top := settings{config}
-	for _, s := range []settings{top, top.object("text_config")} {
+	for _, s := range []settings{top, top.object("text_config"), top.object("llm_config"), top.object("language_config")} {
 		// MLX's own key comes first, since it may keep the settings of the model that it converted.
 		if own := s.object("quantization"); own.get("bits") != nil {
 			return own.Dict

@@ -157,7 +157,7 @@ var isConv1D = map[string]bool{
 // untransposed undoes what GPTQ and bitsandbytes do to a Conv1D layer: they transpose it, and no tensor records that.
 func (w *weight) untransposed(value *tensor.Tensor) *tensor.Tensor {
 	_, layer := splitKey(strings.TrimSuffix(w.key, ".weight"))
-	if !slices.Contains([]string{"c_attn", "q_attn", "c_proj", "c_fc"}, layer) {
+	if !slices.Contains([]string{"c_attn", "q_attn", "kv_attn", "c_proj", "c_fc"}, layer) {
 		return value
 	}
 	model := settings{w.tree.Config}.text("model_type")

@@ -79,7 +79,7 @@ func (p *preparer) setOnce(d *nested.Dict, key, value any) {
 func withoutActivationScales(root *nested.Dict) *nested.Dict {
 	plain := &nested.Dict{Origin: root.Origin}
 	for key, value := range root.All() {
-		if name, _ := key.(string); !stored.IsActivationScale(name) {
+		if name, _ := key.(string); !stored.OnlyForCodes(name, value) {
 			plain.Set(key, value)
 		}
 	}

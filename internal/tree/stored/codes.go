@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -12,54 +13,82 @@ import (
 )
 
 // signs lists how the key of a quantized weight's part ends, and how that of its codes ends instead.
-var signs = []struct {
-	part, codes string
-	anyDType    bool
-}{
-	{part: "weight_scale", codes: "weight"},
-	{part: "weight_scale_inv", codes: "weight"},
-	{part: "_proj_scale_inv", codes: "_proj"},
-	{part: "weight_packed", codes: "weight_packed"},
-	{part: "qweight", codes: "qweight"},
-	{part: "SCB", codes: "weight"},
-	{part: ".absmax", codes: "", anyDType: true},
-	{part: "_scales", codes: "_blocks"},
-	{part: "scales", codes: "weight"},
-	{part: ".s", codes: ".B"},               // Marlin
-	{part: "q_scale", codes: "q_weight"},    // ExLlamaV2
-	{part: ".W_q", codes: ".W_q"},           // HQQ
-	{part: "scale_weight", codes: "weight"}, // ComfyUI
+var signs = []struct{ part, codes string }{
+	{"_proj_scale", "_proj"}, // stacked experts
+	{"_proj_scale_inv", "_proj"},
+	{"_scales", "_blocks"},
+	{"weight_packed", "weight_packed"},
+	{"qweight", "qweight"},
+	{"SCB", "weight"},
+	{".absmax", ""},
+	{".s", ".B"},                     // Marlin
+	{"q_scale", "q_weight"},          // ExLlamaV2
+	{".trellis", ".trellis"},         // ExLlamaV3
+	{".W_q", ".W_q"},                 // HQQ
+	{".codebooks", ".codes"},         // AQLM
+	{"._scale", "._data"},            // Quanto
+	{"._scale", "._data._data"},      // Quanto, with 4 bits
+	{"weight_scale", "weight_qdata"}, // torchao
 }
 
-// FindCodes returns the key of a tensor of tree that looks like a quantized weight's codes, or "".
+// codesOf yields the keys under which a weight's codes would be, if key were that of one of its parts.
+func codesOf(key string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		at := strings.LastIndexByte(key, '.') + 1
+		if last := key[at:]; last == "weight" || last == "bias" { // most keys of most files
+			return
+		}
+		// Each tool has its own name for scales. Outside a module, a "scale" beside a "weight" may be any data.
+		isScale := strings.Contains(key[at:], "scal") && (at > 0 || strings.HasPrefix(key, "weight_"))
+		if isScale && !yield(key[:at]+"weight") {
+			return
+		}
+		for _, sign := range signs {
+			if stem, ok := strings.CutSuffix(key, sign.part); ok && !yield(stem+sign.codes) {
+				return
+			}
+		}
+	}
+}
+
+// maxSections is the most keys of a root that may be a training checkpoint, with a state dict under one of them.
+const maxSections = 64
+
+// FindCodes returns the path of a tensor of tree that looks like a quantized weight's codes, or "".
 // It opens a shard only for a key that does.
 func FindCodes(tree any) string {
 	root, _ := tree.(*nested.Dict)
-	for key := range root.Keys() {
-		name, _ := key.(string)
-		if strings.HasSuffix(name, ".weight") || strings.HasSuffix(name, ".bias") { // most keys of most files
-			continue
+	if key := findCodes(root); key != "" || root.Len() > maxSections {
+		return key
+	}
+	for key, value := range root.All() {
+		section, _ := key.(string)
+		inner, _ := value.(*nested.Dict)
+		if codes := findCodes(inner); codes != "" {
+			return section + "." + codes
 		}
-		for _, sign := range signs {
-			module, ok := strings.CutSuffix(name, sign.part)
-			if !ok {
-				continue
-			}
-			v, _ := root.Get(module + sign.codes)
-			if t, ok := v.(*tensor.Tensor); ok && (sign.anyDType || t.Err() != nil || HoldsCodes(dtype.Type(t.DType()))) {
-				return module + sign.codes
+	}
+	return ""
+}
+
+func findCodes(d *nested.Dict) string {
+	for key := range d.Keys() {
+		part, _ := key.(string)
+		for codes := range codesOf(part) {
+			v, _ := d.Get(codes)
+			anyDType := strings.HasSuffix(part, ".absmax") // bitsandbytes may store its bytes as floats
+			if t, ok := v.(*tensor.Tensor); ok && (anyDType || t.Err() != nil || HoldsCodes(dtype.Type(t.DType()))) {
+				return codes
 			}
 		}
 	}
 	return ""
 }
 
-// IsPart reports whether key ends like that of a quantized weight's scales or packed codes.
+// IsPart reports whether key is like that of a quantized weight's scales or packed codes.
 func IsPart(key string) bool {
-	for _, sign := range signs {
-		if strings.HasSuffix(key, sign.part) {
-			return true
-		}
+	for range codesOf(key) {
+		return true
 	}
 	return false
 }
@@ -103,4 +132,21 @@ func CheckCast(a *array.Array) error {
 		return nil
 	}
 	return Undecoded(a)
+}
+
+// IsActivationScale reports whether key is like that of a scale of activations or of a cache, which scales no weight.
+func IsActivationScale(key string) bool {
+	switch key[strings.LastIndexByte(key, '.')+1:] {
+	case "input_scale", "input_global_scale", "input_zero_point", "input_scale_ub", "activation_scale", "act_scale",
+		"output_scale", "output_zero_point", "k_scale", "v_scale", "q_scale", "kv_scale", "prob_scale", "k_zero_point", "v_zero_point":
+		return true
+	}
+	return false
+}
+
+// OnlyForCodes reports whether a value is a scale that the plain model has no use for. A vector
+// under such a key is not: some models learn one, and to leave it out would lose it.
+func OnlyForCodes(key string, value any) bool {
+	t, ok := value.(*tensor.Tensor)
+	return ok && IsActivationScale(key) && (len(t.Shape()) != 1 || t.Len() == 1)
 }

@@ -106,13 +106,3 @@ func Restored(prepared any) (config *nested.Dict, ok bool) {
 	config, _ = v.(*nested.Dict)
 	return config, ok
 }
-
-// IsActivationScale reports whether key is that of a scale of activations or of a cache, which scales no weight.
-func IsActivationScale(key string) bool {
-	switch key[strings.LastIndexByte(key, '.')+1:] {
-	case "input_scale", "input_global_scale", "input_zero_point", "input_scale_ub", "activation_scale", "act_scale",
-		"output_scale", "output_zero_point", "k_scale", "v_scale", "q_scale", "kv_scale", "prob_scale", "k_zero_point", "v_zero_point":
-		return true
-	}
-	return false
-}

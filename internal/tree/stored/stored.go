@@ -61,6 +61,9 @@ func (t *Tree) Decoded(key, method string, value *tensor.Tensor, parts ...string
 	return nil
 }
 
+// IsTaken reports whether a stored tensor is a part of a decoded one.
+func (t *Tree) IsTaken(key string) bool { return t.taken[key] }
+
 // Extra makes a stored value an extra: it is listed and can be loaded, but no field has to take it.
 func (t *Tree) Extra(key string) {
 	if t.extra == nil {
