@@ -10,14 +10,29 @@ import (
 	"github.com/tensorio/tensorio/internal/file/source"
 )
 
-// snapshotOf returns the snapshot that an entry of Hugging Face's cache stands for. Any other folder stands for itself.
-func snapshotOf(f *folder) (*source.Source, error) {
-	ref, err := f.findRare("refs/main")
-	if err != nil {
-		return nil, err
+// enterSnapshot goes from an entry of Hugging Face's cache to its snapshot. Any other folder stays as it is.
+func (f *folder) enterSnapshot() error {
+	if entered, err := f.enter(namedSnapshot); entered || err != nil {
+		return err
 	}
+	_, err := f.enter(onlySnapshot)
+	return err
+}
+
+// enter goes to the subfolder that find returns, unless that is nil.
+func (f *folder) enter(find func(*folder) (*source.Source, error)) (entered bool, err error) {
+	dir, err := find(f)
+	if dir == nil || err != nil {
+		return false, err
+	}
+	f.dir, f.objects, f.rare, f.noModel = dir, nil, nil, false
+	return true, nil
+}
+
+func namedSnapshot(f *folder) (*source.Source, error) {
+	ref, err := f.findRare(checkpoint.CacheRef)
 	if ref == nil {
-		return onlySnapshot(f.dir)
+		return nil, err
 	}
 	const maxCommit = 256
 	commit, err := io.ReadAll(io.LimitReader(ref.Reader(), maxCommit))
@@ -29,20 +44,21 @@ func snapshotOf(f *folder) (*source.Source, error) {
 }
 
 // onlySnapshot is for a download by commit, which writes no refs.
-func onlySnapshot(dir *source.Source) (*source.Source, error) {
-	snapshots, err := dir.Subfolder("snapshots")
+func onlySnapshot(f *folder) (*source.Source, error) {
+	snapshots, err := f.dir.Subfolder("snapshots")
 	if err != nil {
 		return nil, err
 	}
 	commits, _ := snapshots.List() // most folders have none
 	commits = slices.DeleteFunc(commits, func(name string) bool { return !strings.HasSuffix(name, "/") })
 	if len(commits) == 0 {
-		return dir, nil
+		return nil, nil
 	}
-	if names, _ := dir.List(); slices.ContainsFunc(names, isOutsideCache) { // a training run may keep snapshots too
-		return dir, nil
+	if names, _ := f.dir.List(); slices.ContainsFunc(names, isOutsideCache) { // a training run may keep snapshots too
+		return nil, nil
 	}
 	if len(commits) > 1 {
+		f.noModel = true
 		return nil, fault.New(fault.ErrAmbiguous, "the cache entry has no refs/main, and several snapshots: %s; choose one with %w, as %s",
 			checkpoint.QuoteSome(commits), fault.Cure("codec.Member"), fault.Quote("snapshots/"+commits[0]))
 	}

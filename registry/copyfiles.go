@@ -21,8 +21,8 @@ import (
 )
 
 // CopyFiles has the save of a model folder also copy the other files of the folder or
-// archive that from has open, such as the tokenizer's. It copies no weights, and nothing
-// that contradicts the new ones. If from is a single file, there is nothing to copy.
+// archive that from has open, such as the tokenizer's. It copies no weights, no hidden file,
+// and nothing that contradicts the new weights. If from is a single file, there is nothing to copy.
 //
 // After the save, leftOut gets the names that were not copied, once for each reason. It may be nil.
 func CopyFiles(from *codec.File, leftOut func(names []string, reason string)) codec.Option {
@@ -43,9 +43,9 @@ type copySettings struct {
 
 // The reasons to leave a file out.
 const (
-	forWeights  = "old weights are not copied"
+	forWeights  = "other files of tensors are not copied"
 	forSettings = "the new weights are not as described there"
-	forHidden   = "hidden folders are not copied"
+	forHidden   = "hidden files are not copied"
 	forLink     = "only files are copied, and no link is followed out of the folder"
 	forExisting = "the target's own files stay"
 	forUnlisted = "the folder cannot be listed, so only the usual names were tried"
@@ -53,16 +53,19 @@ const (
 
 var (
 	// otherWeights matches the weights of formats that are not read.
-	otherWeights = regexp.MustCompile(`(?i)\.(ot|distcp|onnx[._]data(_\d+)?|pb|mlmodel|engine|plan|llamafile|ggml|pdparams|pdiparams|pte|keras)$|^(__\d+)?\.metadata$|^openvino_\w*model\.xml$`)
+	otherWeights = regexp.MustCompile(`(?i)\.(ot|distcp|onnx[._]data(_\d+)?|pb|mlmodel|engine|plan|llamafile|ggml|pdparams|pdiparams|pte|keras)$|^__\d+\.metadata$|^openvino_\w*model\.xml$`)
 	// loadedFiles matches what a library may load with a model, which must therefore replace that of an older one.
-	loadedFiles = regexp.MustCompile(`(?i)token|vocab|merges|\.(json|py|model|jinja|spm|bpe|codes)$`)
-	// usualFiles are asked for where there is no listing.
-	usualFiles = []string{
-		"generation_config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+	loadedFiles    = regexp.MustCompile(`(?i)token|vocab|merges|\.(json|py|model|jinja|spm|bpe|codes)$`)
+	tokenizerFiles = []string{
+		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
 		"tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "vocab.json", "vocab.txt", "merges.txt",
-		"chat_template.jinja", "chat_template.json", "preprocessor_config.json", "processor_config.json",
+		"chat_template.jinja", "chat_template.json",
 	}
+	// usualFiles are asked for where there is no listing.
+	usualFiles = append([]string{generationConfig, "preprocessor_config.json", "processor_config.json"}, tokenizerFiles...)
 )
+
+const generationConfig = "generation_config.json"
 
 // copier copies the other files of a save's source. Names have slashes, and start at the top of both folders.
 type copier struct {
@@ -75,27 +78,30 @@ type copier struct {
 
 type otherFile struct {
 	name   string
-	reason string      // why it is left out, or ""
-	limit  fs.FileMode // what its subfolders allow
+	reason string // why it is left out, or ""
 }
 
 func (r *Registry) newCopier(save *folderSave) *copier {
-	return &copier{copySettings: options.Get[copySettings](&save.scope.Options), registry: r, save: save}
+	c := &copier{copySettings: options.Get[copySettings](&save.scope.Options), registry: r, save: save}
+	if c.from != nil && c.isTarget(c.from) {
+		c.from = nil
+	}
+	return c
 }
 
 func (c *copier) copyAll() error {
-	if c.from == nil || c.isTarget(c.from) {
+	if c.from == nil {
 		return nil
 	}
-	if _, err := c.list(c.from, ".", fs.ModePerm); err != nil {
-		return fault.InFile(err, c.from.Name())
+	if _, err := c.list(c.from, "."); err != nil {
+		return err
 	}
 	for _, f := range c.files {
 		if f.reason != "" {
 			continue
 		}
 		err := c.open(f.name, func(in *source.Source, perm fs.FileMode) error {
-			return c.save.write(f.name, f.limit&perm, func(out *sink.Sink) error {
+			return c.save.write(f.name, perm, func(out *sink.Sink) error {
 				_, err := io.CopyBuffer(out, in.Reader(), make([]byte, 1<<20)) // each read may be a request
 				return err
 			})
@@ -108,7 +114,9 @@ func (c *copier) copyAll() error {
 }
 
 // isMissing is for a server's file. S3 answers 403 for a missing one.
-func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) }
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
+}
 
 func (c *copier) isTarget(dir *source.Source) bool {
 	own, _ := os.Stat(dir.Name())
@@ -133,7 +141,7 @@ func (c *copier) open(name string, read func(in *source.Source, perm fs.FileMode
 }
 
 // list adds the files of a folder and its subfolders, and reports whether any holds weights.
-func (c *copier) list(dir *source.Source, prefix string, limit fs.FileMode) (hasWeights bool, err error) {
+func (c *copier) list(dir *source.Source, prefix string) (hasWeights bool, err error) {
 	names, err := dir.List()
 	if err != nil && prefix == "." && !dir.OnSystem() && (isMissing(err) || errors.Is(err, errors.ErrUnsupported)) {
 		if c.save.manifest != "" {
@@ -143,20 +151,20 @@ func (c *copier) list(dir *source.Source, prefix string, limit fs.FileMode) (has
 	}
 	limits := &c.save.scope.Limits
 	if err := errors.Join(err, limits.CheckDepth(strings.Count(prefix, "/")), limits.CheckMembers(int64(len(c.files)+len(names)))); err != nil {
-		return false, err
+		return false, fault.InFile(err, dir.Name())
 	}
 	for _, entry := range names {
 		base, isFolder := strings.CutSuffix(entry, "/")
-		f := otherFile{name: path.Join(prefix, base), limit: limit}
+		f := otherFile{name: path.Join(prefix, base)}
 		switch {
 		case strings.HasPrefix(base, ".tensorio-") || base == ".DS_Store":
 			continue
+		case strings.HasPrefix(base, "."): // such as .env or .git, which hold secrets
+			f.reason = forHidden
 		case source.CheckSibling(base) != nil || !isFolder && !c.isOwnFile(f.name):
 			f.reason = forLink
-		case isFolder && strings.HasPrefix(base, "."):
-			f.reason = forHidden
 		case isFolder:
-			if f.reason, err = c.listSubfolder(f); f.reason == "" && err == nil {
+			if f.reason, err = c.listSubfolder(f.name); f.reason == "" && err == nil {
 				continue
 			}
 		case c.isWritten(f.name):
@@ -177,25 +185,33 @@ func (c *copier) list(dir *source.Source, prefix string, limit fs.FileMode) (has
 }
 
 // listSubfolder leaves out all of one that is another model's, such as original or checkpoint-500.
-func (c *copier) listSubfolder(f otherFile) (reason string, err error) {
-	dir, err := c.from.Subfolder(f.name)
+func (c *copier) listSubfolder(name string) (reason string, err error) {
+	dir, err := c.from.Subfolder(name)
 	if err != nil || c.isTarget(dir) {
 		return "", err
 	}
-	if info, err := os.Stat(dir.Name()); err == nil && dir.OnSystem() {
-		for _, class := range []fs.FileMode{0o070, 0o007} {
-			if info.Mode()&class&0o111 == 0 {
-				f.limit &^= class
-			}
-		}
-	}
 	before := len(c.files)
-	hasWeights, err := c.list(dir, f.name, f.limit)
-	if hasWeights && c.modelIn(f.name) == nil {
+	hasWeights, err := c.list(dir, name)
+	if hasWeights && c.modelIn(name) == nil {
 		c.files = c.files[:before]
 		return forWeights, err
 	}
 	return "", err
+}
+
+// folderLimit returns the permissions that the source's folders allow the named file.
+func (c *copier) folderLimit(name string) fs.FileMode {
+	limit := fs.ModePerm
+	for c.from != nil && c.from.OnSystem() && name != "." {
+		name = path.Dir(name)
+		info, err := os.Stat(c.from.Name() + string(filepath.Separator) + name)
+		for _, class := range []fs.FileMode{0o070, 0o007} {
+			if err == nil && info.Mode()&class&0o111 == 0 {
+				limit &^= class
+			}
+		}
+	}
+	return limit
 }
 
 // checkPipeline refuses to leave out what a pipeline cannot open without.
@@ -220,7 +236,7 @@ func (c *copier) isWritten(name string) bool {
 	return m != nil && (name == m.configName() && m.config != nil || stem == m.stem && variant == "")
 }
 
-// isOwnFile reports whether name is a regular file of the folder, or of the cache that the folder is in.
+// isOwnFile reports whether name is a regular file of the folder that is not hidden, or of the cache that the folder is in.
 // A downloaded link could otherwise put any file of this machine into a model that is then shared.
 func (c *copier) isOwnFile(name string) bool {
 	if !c.from.OnSystem() {
@@ -232,14 +248,12 @@ func (c *copier) isOwnFile(name string) bool {
 		return false
 	}
 	for folder := top; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		if filepath.Base(folder) == "snapshots" {
-			if blobs, _ := realPath(filepath.Join(filepath.Dir(folder), "blobs")); blobs == filepath.Dir(file) {
-				return true
-			}
+		if filepath.Base(folder) == "snapshots" && filepath.Join(filepath.Dir(folder), "blobs") == filepath.Dir(file) {
+			return true
 		}
 	}
 	relative, err := filepath.Rel(top, file)
-	return err == nil && filepath.IsLocal(relative)
+	return err == nil && filepath.IsLocal(relative) && !strings.Contains("/"+filepath.ToSlash(relative), "/.")
 }
 
 func realPath(name string) (string, error) {
@@ -252,13 +266,12 @@ func realPath(name string) (string, error) {
 // reasonFor returns why a file is left out, or "".
 func (c *copier) reasonFor(name string) (reason string, err error) {
 	base, to, m := path.Base(name), c.registry.routeOf(name), c.modelIn(path.Dir(name))
-	stem, _ := checkpoint.UsualWeights(base)
 	switch {
-	case stem != "" || to.format != nil && !codec.TraitsOf(to.format).Text,
+	case isWeights(name) || to.format != nil && !codec.TraitsOf(to.format).Text,
 		otherWeights.MatchString(base) || archivePattern.MatchString(base) || checkUnread(base) != nil:
 		return forWeights, nil
 	case m != nil && (base == modelConfig || base == adapterConfig || slices.Contains(quantizationFiles, base) && m.contradicts(base, true)),
-		slices.Contains(manifests, name) && name != c.save.manifest:
+		slices.Contains(checkpoint.Manifests, name) && name != c.save.manifest:
 		return forSettings, nil
 	case loadedFiles.MatchString(base) || slices.Contains(quantizationFiles, base):
 		return "", nil
@@ -286,7 +299,7 @@ func (c *copier) report() {
 		byReason[f.reason] = append(byReason[f.reason], f.name)
 	}
 	if c.guessed {
-		byReason[forUnlisted] = []string{"*"}
+		byReason[forUnlisted] = []string{"*"} // any other
 	}
 	for _, reason := range []string{forWeights, forSettings, forHidden, forLink, forExisting, forUnlisted} {
 		if names := byReason[reason]; len(names) > 0 {

@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -11,9 +12,11 @@ import (
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/engine/parallel"
 	"github.com/tensorio/tensorio/internal/file/archive"
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry/internal/distcp"
 )
 
@@ -24,6 +27,7 @@ type folder struct {
 	member  string                  // the member to open, or ""
 	plain   bool                    // it is a part of a pipeline that lacks the variant
 	objects map[string]parsedObject // what object has read
+	rare    map[string]lookup       // what lookAhead has found
 	denied  error                   // the first refusal that was taken for a missing file
 	noModel bool                    // it has no file of tensors, or several
 }
@@ -77,11 +81,32 @@ func (f *folder) find(name string) (*source.Source, error) {
 
 // findRare is find for a file that few folders have. It ignores a server's refusal, which the next file will get too.
 func (f *folder) findRare(name string) (*source.Source, error) {
+	if found, ok := f.rare[name]; ok {
+		return found.file, found.err
+	}
 	in, err := (&folder{dir: f.dir}).find(name)
 	if errors.Is(err, fs.ErrPermission) && !f.dir.OnSystem() && !f.lists(name) {
 		return nil, nil
 	}
 	return in, err
+}
+
+type lookup struct {
+	file *source.Source
+	err  error
+}
+
+// lookAhead asks for several rare files at once, so that they cost one wait for a server.
+func (f *folder) lookAhead(names ...string) {
+	found := make([]lookup, len(names))
+	_ = parallel.Do(f.dir.Scope().InFlight(), len(names), func(i int) error { // findRare gives the errors
+		found[i].file, found[i].err = f.findRare(names[i])
+		return nil
+	})
+	f.rare = map[string]lookup{}
+	for i, name := range names {
+		f.rare[name] = found[i]
+	}
 }
 
 // mayHideAbsence reports whether err may mean that the file is missing. S3 answers
@@ -115,6 +140,27 @@ func (f *folder) findModel() (weights *source.Source, config string, err error) 
 	return nil, modelConfig, nil
 }
 
+// namedWeights returns the file that the folder's config.json tells transformers to load, or nil if it names none.
+func namedWeights(f *folder) (*source.Source, error) {
+	config, _ := f.object(modelConfig) // its error is the metadata's
+	value, _ := config.Get(checkpoint.WeightsKey)
+	name, isText := value.(string)
+	if value == nil || f.metadataOnly() || isText && f.variant() != "" && !isOfVariant(name, f.variant()) {
+		return nil, nil
+	}
+	if !checkpoint.MayBeNamed(name) {
+		return nil, fault.Damaged("%s in %s must name a safetensors file or its index, and is %.200s", checkpoint.WeightsKey, modelConfig, nested.Repr(value))
+	}
+	in, err := f.dir.Child(name)
+	if err == nil && in.IsFolder() {
+		err = fault.New(fs.ErrNotExist, "%s is a folder", fault.Quote(name))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s in %s: %w", checkpoint.WeightsKey, modelConfig, err)
+	}
+	return in, nil
+}
+
 func (f *folder) decode() (any, error) {
 	if f.member != "" {
 		f.dir.Scope().Use(options.Member)
@@ -139,10 +185,24 @@ func (f *folder) format() codec.Codec {
 
 func (f *folder) decodeModel() (any, error) {
 	f.dir.Scope().Use(options.Variant)
-	if err := f.enterSnapshot(); err != nil {
+	f.lookAhead(checkpoint.CacheRef, checkpoint.ModelIndex, checkpoint.Modules)
+	inSnapshot, err := f.enter(namedSnapshot)
+	if err != nil {
 		return nil, err
 	}
+	tree, err := f.decodeHere()
+	if f.noModel && !inSnapshot { // only now, since a listing costs a request
+		if entered, cacheErr := f.enter(onlySnapshot); entered {
+			tree, err = f.decodeHere()
+		} else {
+			err = cmp.Or(cacheErr, err)
+		}
+	}
 	f.dir.NoteModelFolder()
+	return tree, err
+}
+
+func (f *folder) decodeHere() (any, error) {
 	m, err := readManifest(f)
 	if err != nil {
 		return nil, err
@@ -154,7 +214,20 @@ func (f *folder) decodeModel() (any, error) {
 }
 
 // decodeWeights decodes the one model whose files are in the folder itself.
+// A save may replace them meanwhile, and the new weights must not be read under the old config.
 func (f *folder) decodeWeights() (any, error) {
+	var config *source.Source
+	if f.dir.OnSystem() {
+		config, _ = f.find(modelConfig) // its error is the metadata's
+	}
+	tree, err := f.findAndDecode()
+	if config != nil && !config.IsFolder() {
+		err = cmp.Or(config.CheckInPlace(), err)
+	}
+	return tree, err
+}
+
+func (f *folder) findAndDecode() (any, error) {
 	if f.variant() == "" {
 		if format := f.format(); format != nil {
 			return f.withConfig(decoding(format), f.dir, modelConfig)
@@ -211,17 +284,6 @@ func (f *folder) decodeMember() (any, error) {
 	}
 	tree, err := (&folder{Registry: f.Registry, dir: sub, denied: f.denied}).decode()
 	return tree, fault.InFile(err, sub.Name())
-}
-
-// enterSnapshot goes from an entry of Hugging Face's cache to its snapshot.
-func (f *folder) enterSnapshot() error {
-	dir, err := snapshotOf(f)
-	if err != nil {
-		f.noModel = errors.Is(err, fault.ErrAmbiguous)
-		return err
-	}
-	f.dir, f.objects = dir, nil
-	return nil
 }
 
 func (f *folder) decodeFile(in *source.Source) (any, error) {

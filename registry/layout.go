@@ -18,6 +18,7 @@ import (
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry/internal/modelconfig"
 	"github.com/tensorio/tensorio/textfile"
@@ -42,9 +43,6 @@ type model struct {
 	hasCodes bool // the weights are written quantized
 	decoded  bool // they were quantized, and are not written so
 }
-
-// weightsPointerKey names a model's file of weights in its config.
-const weightsPointerKey = "transformers_weights"
 
 // quantizationFiles describe quantized weights, beside config.json or in place of it.
 var quantizationFiles = []string{"quantize_config.json", "quant_config.json", "quantization_config.json", "hf_quant_config.json", "recipe.yaml"}
@@ -142,7 +140,8 @@ func splitPipeline(top *model, pipeline *nested.Dict, sc *scope.Scope) (layout, 
 	rest := metadata.Copy(top.tree.(*nested.Dict))
 	top.tree = rest
 	top.config = metadata.Copy(top.config)
-	for key := range l.parts.Keys() {
+	sc.Origin.NotePipeline()
+	for key, hasWeights := range l.parts.All() {
 		name, _ := key.(string)
 		if name == "." {
 			continue
@@ -150,17 +149,17 @@ func splitPipeline(top *model, pipeline *nested.Dict, sc *scope.Scope) (layout, 
 		if err := source.CheckSibling(name); err != nil {
 			return l, err
 		}
-		if stem := textAt(dictAt(l.parts, name), "weights"); stem != "" {
+		if hasWeights == true {
 			tree := dictAt(rest, name)
 			if tree == nil {
 				return l, fault.New(fault.ErrNotFound, "the pipeline's part %s is missing from what is saved; to save one part, open it with %w", fault.Quote(name), fault.Cure("codec.Member"))
 			}
-			l.models = append(l.models, &model{folder: name, stem: stem, tree: tree, config: dictAt(top.config, name)})
+			l.models = append(l.models, &model{folder: name, tree: tree, config: dictAt(top.config, name)})
 			rest.Delete(name)
 		}
 		top.config.Delete(name)
 	}
-	if textAt(dictAt(l.parts, "."), "weights") != "" {
+	if hasWeights, _ := l.parts.Get("."); hasWeights == true {
 		l.models = append(l.models, top)
 		return l, nil
 	}
@@ -202,6 +201,9 @@ func (p savePlan) prepareModel(m *model, rules prepare.Rules, sc *scope.Scope) (
 		return err
 	}
 	m.config, m.hasCodes, m.decoded = written.Config, written.HasCodes, written.Decoded
+	if key := stored.FindCodes(whole[0].tensors); key != "" && m.config == nil {
+		return fault.Unsupported("%s looks like a quantized weight's codes, which no folder opens without their config; open their folder, or name a file to write", fault.Quote(key))
+	}
 	size, err := p.chooseNames(m)
 	if err != nil {
 		return err
@@ -223,6 +225,7 @@ func (p savePlan) prepareModel(m *model, rules prepare.Rules, sc *scope.Scope) (
 func (p savePlan) chooseNames(m *model) (shardSize int64, err error) {
 	class := textAt(m.config, "_class_name")
 	isAdapter := textAt(m.config, "peft_type") != ""
+	m.stem = checkpoint.ModelStem
 	switch {
 	case strings.HasSuffix(class, "Pipeline"):
 		return 0, fault.Unsupported("the config is that of a whole pipeline; save the tree that it opens as, or the config of one part")
@@ -231,11 +234,10 @@ func (p savePlan) chooseNames(m *model) (shardSize int64, err error) {
 	case isAdapter:
 		m.stem = checkpoint.AdapterStem
 		return math.MaxInt64, nil
-	case class != "":
-		m.stem = cmp.Or(m.stem, checkpoint.DiffusersStem)
+	case class != "" && textAt(m.config, "transformers_version") == "":
+		m.stem = checkpoint.DiffusersStem
 	case m.folder != "." && textAt(m.config, "model_type") == "": // sentence-transformers loads its own modules only from one file
 		return math.MaxInt64, nil
 	}
-	m.stem = cmp.Or(m.stem, checkpoint.ModelStem)
 	return cmp.Or(p.shardSize, defaultShardSize), nil
 }

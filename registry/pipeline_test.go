@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tensorio/tensorio/codec"
@@ -322,4 +323,22 @@ func TestAPipelineIsNotFlattenedOverItsOwnPart(t *testing.T) {
 	t.Chdir(filesOf("sentences").onDisk(t))
 	tree := check.Must(registry.Load("."))
 	refused(t, func() error { return registry.Save("model.safetensors", tree) }, "folders")
+}
+
+// askedFS notes the names that are opened, and cannot be listed.
+type askedFS struct {
+	fs.FS
+	names sync.Map
+}
+
+func (a *askedFS) Open(name string) (fs.File, error) {
+	a.names.Store(name, true)
+	return a.FS.Open(name)
+}
+
+func TestAPlainModelCostsNoListing(t *testing.T) {
+	asked := &askedFS{FS: namesOnly{files{"m/model.safetensors": 1, "m/config.json": "{}"}.fs()}}
+	check.Must(registry.Load("m", codec.FS(asked)))
+	_, listed := asked.names.Load("m/snapshots")
+	check.Equal(t, listed, false)
 }

@@ -3,12 +3,13 @@ package registry
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -18,14 +19,10 @@ import (
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/nested"
-	"github.com/tensorio/tensorio/textfile"
 )
 
 // folderExtension is that of the weights in a model folder that is saved.
 const folderExtension = ".safetensors"
-
-// manifests are the files that make a folder a pipeline.
-var manifests = []string{"model_index.json", "modules.json"}
 
 // folderSave writes the files of a model folder, and replaces the older ones. Names have slashes.
 type folderSave struct {
@@ -34,7 +31,8 @@ type folderSave struct {
 	update *atomicfile.Update
 	mode   atomicfile.Mode
 	layout
-	files []string // in the order in which to put them in place
+	copier *copier
+	files  []string // in the order in which to put them in place
 }
 
 func (r *Registry) saveFolder(plan savePlan, target string, v any) error {
@@ -50,11 +48,11 @@ func (r *Registry) saveFolder(plan savePlan, target string, v any) error {
 		return err
 	}
 	defer s.update.Abort()
-	if _, err := s.older(); err != nil { // before the slow part
+	if _, _, err := s.older(); err != nil { // before the slow part
 		return err
 	}
-	copier := r.newCopier(s)
-	if err := copier.copyAll(); err != nil {
+	s.copier = r.newCopier(s)
+	if err := s.copier.copyAll(); err != nil {
 		return err
 	}
 	if s.manifest != "" && !s.exists(s.manifest) && !slices.Contains(s.files, s.manifest) {
@@ -69,7 +67,7 @@ func (r *Registry) saveFolder(plan savePlan, target string, v any) error {
 	if err := s.update.Commit(s.scope.Context, !s.scope.NoSync, s.change); err != nil {
 		return err
 	}
-	copier.report()
+	s.copier.report()
 	return nil
 }
 
@@ -87,7 +85,7 @@ func (s *folderSave) write(name string, limit fs.FileMode, fill func(*sink.Sink)
 	if old, err := os.Stat(s.inTarget(name)); err == nil {
 		mode = atomicfile.Mode{Inherited: old.Mode().Perm(), Limit: s.scope.Origin.Perm()}
 	}
-	mode.Limit &= limit
+	mode.Limit &= limit & s.copier.folderLimit(name)
 	out, err := sink.CreateAt(filepath.Join(s.update.Path, name), mode, s.scope)
 	if err != nil {
 		return err
@@ -123,8 +121,8 @@ func (s *folderSave) writeModels() error {
 		}
 	}
 	meter.Finish()
-	if at := slices.Index(s.files, manifests[0]); at >= 0 { // diffusers opens nothing without it
-		s.files = append(slices.Delete(s.files, at, at+1), manifests[0])
+	if at := slices.Index(s.files, checkpoint.ModelIndex); at >= 0 { // diffusers opens nothing without it
+		s.files = append(slices.Delete(s.files, at, at+1), checkpoint.ModelIndex)
 	}
 	return nil
 }
@@ -158,17 +156,16 @@ func (s *folderSave) namesOf(m *model) checkpoint.Names {
 }
 
 // older returns the files that would contradict the new weights, or why the save is refused. It sets the mode of new files.
-func (s *folderSave) older() (old []string, err error) {
-	for _, manifest := range manifests {
+func (s *folderSave) older() (weights, settings []string, err error) {
+	for _, manifest := range checkpoint.Manifests {
 		if manifest != s.manifest && s.exists(manifest) {
-			return nil, fault.New(fs.ErrExist, "the folder would open as the older pipeline of %s; remove that, or save to another folder", fault.Quote(manifest))
+			return nil, nil, fault.New(fs.ErrExist, "the folder would open as the older pipeline of %s; remove that, or save to another folder", fault.Quote(manifest))
 		}
 	}
-	var weights, settings []string
 	for _, m := range s.models {
 		names, err := s.olderWeights(m)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		weights = append(weights, names...)
 		for _, name := range quantizationFiles {
@@ -181,7 +178,7 @@ func (s *folderSave) older() (old []string, err error) {
 	find := func(*origin.Origin) ([]string, error) { return weights, nil }
 	replacement := checkpoint.Replacement{Path: s.inTarget(modelConfig), Finders: []checkpoint.Finder{find}, Scope: s.scope}
 	s.mode, err = replacement.Check()
-	return append(weights, settings...), err
+	return weights, settings, err
 }
 
 func (s *folderSave) olderWeights(m *model) ([]string, error) {
@@ -189,13 +186,7 @@ func (s *folderSave) olderWeights(m *model) ([]string, error) {
 		return nil, fault.New(fs.ErrExist, "the weights have no config, and would load under the older %s; give one with %w, or name a file in the folder",
 			fault.Quote(m.configName()), fault.Cure("codec.WithMetadata"))
 	}
-	config, _ := codec.Load(textfile.JSON{}, s.inTarget(m.configName())) // one that is missing or damaged names no file
-	pointer, _ := nested.Lookup(config, weightsPointerKey)
-	named, _ := pointer.(string)
-	if !strings.Contains(named, folderExtension) {
-		named = ""
-	}
-	names, err := s.namesOf(m).OlderThanFolder(named, s.scope.Origin)
+	names, err := s.namesOf(m).OlderThanFolder(s.scope.Origin)
 	for i, name := range names {
 		names[i] = path.Join(m.folder, name)
 	}
@@ -221,17 +212,19 @@ func (s *folderSave) checkPlaces() error {
 
 // change looks at the target again, since another save may have come first.
 func (s *folderSave) change() (atomicfile.Change, error) {
-	old, err := s.older()
-	if err := cmp.Or(err, s.checkPlaces()); err != nil {
+	weights, settings, err := s.older()
+	if err := cmp.Or(err, s.checkPlaces(), s.checkLeftovers(len(weights) > 0)); err != nil {
 		return atomicfile.Change{}, err
 	}
-	files := slices.DeleteFunc(slices.Clone(s.files), s.isSameConfig)
+	old := slices.Concat(weights, settings)
+	files := slices.DeleteFunc(slices.Clone(s.files), func(name string) bool { return !slices.Contains(old, name) && s.isUnchanged(name) })
 	last := files[len(files)-1]
 	overwritten := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return name == last || !s.exists(name) })
-	isOther := func(name string) bool {
-		stem, _ := checkpoint.UsualWeights(path.Base(name))
-		return stem == ""
+	if len(weights) == 0 && len(overwritten) > 0 {
+		return atomicfile.Change{}, fault.New(fs.ErrExist, "the folder has no model to replace, and would lose its own %s; move that, or save to another folder",
+			checkpoint.QuoteSome(overwritten))
 	}
+	isOther := func(name string) bool { return !isWeights(name) }
 	// If only one model's weights change, one rename or removal decides, as in a sharded save.
 	onlyWeights := len(s.models) == 1 && len(overwritten) == 0 && !slices.ContainsFunc(slices.Concat(files, old), isOther)
 	if !onlyWeights {
@@ -243,12 +236,54 @@ func (s *folderSave) change() (atomicfile.Change, error) {
 	return atomicfile.Change{Old: old, New: files, Stepwise: onlyWeights || len(old) == 0}, nil
 }
 
-// isSameConfig reports whether name is a config that the target already has, byte for byte.
-func (s *folderSave) isSameConfig(name string) bool {
-	if !slices.ContainsFunc(s.models, func(m *model) bool { return m.configName() == name }) {
+func isWeights(name string) bool {
+	stem, _ := checkpoint.UsualWeights(path.Base(name))
+	return stem != ""
+}
+
+// isUnchanged reports whether the target already has the file, byte for byte. Weights and the last file always count as new.
+func (s *folderSave) isUnchanged(name string) bool {
+	if isWeights(name) || name == s.files[len(s.files)-1] {
 		return false
 	}
-	old, oldErr := os.ReadFile(s.inTarget(name))
-	written, err := os.ReadFile(filepath.Join(s.update.Path, name))
-	return cmp.Or(oldErr, err) == nil && bytes.Equal(old, written)
+	old := sumOf(s.inTarget(name))
+	return old != nil && bytes.Equal(old, sumOf(filepath.Join(s.update.Path, name)))
+}
+
+// sumOf returns nil unless path is a regular file that can be read.
+func sumOf(path string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, f); err != nil {
+		return nil
+	}
+	return sum.Sum(nil)
+}
+
+// checkLeftovers refuses to mix the copied files with those of another model, which a library might prefer.
+func (s *folderSave) checkLeftovers(hasOlderModel bool) error {
+	var asked []string
+	for _, name := range s.files {
+		if slices.Contains(tokenizerFiles, path.Base(name)) {
+			for _, other := range tokenizerFiles {
+				asked = append(asked, path.Join(path.Dir(name), other))
+			}
+		}
+	}
+	if hasOlderModel && s.copier.from != nil {
+		asked = append(asked, generationConfig)
+	}
+	slices.Sort(asked)
+	leftovers := slices.DeleteFunc(slices.Compact(asked), func(name string) bool { return !s.exists(name) || slices.Contains(s.files, name) })
+	if len(leftovers) > 0 {
+		return fault.New(fs.ErrExist, "the older %s would load with the new model, which has no such file; move that, or save to another folder", checkpoint.QuoteSome(leftovers))
+	}
+	return nil
 }

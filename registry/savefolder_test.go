@@ -129,7 +129,9 @@ func TestQuantizationFollowsTheWeights(t *testing.T) {
 		check.OK(t, os.CopyFS(inPlace, os.DirFS(source)))
 		for from, to := range map[string]string{source: t.TempDir() + "/", inPlace: inPlace} {
 			t.Run(name, func(t *testing.T) {
-				check.Must(copyModel(from, to, c.open, c.save))
+				for range 2 { // the second save meets the files of the first
+					check.Must(copyModel(from, to, c.open, c.save))
+				}
 				saved := contentsOf(to)
 				_, hasSettings := saved["quantize_config.json"]
 				check.Equal(t, hasSettings, c.dtype == "")
@@ -314,7 +316,7 @@ func TestOfSeveralFolderSavesOneWins(t *testing.T) {
 var download = files{
 	"config.json": "{}", "model.safetensors": 1, "tokenizer.json": "tokens", "modeling_x.py": "code", "README.md": "theirs", "templates/a.jinja": "a",
 	"pytorch_model.bin": 1, "model.fp16.safetensors": 1, "rust_model.ot": "", "adapter_config.json": "{}", "adapter_model.safetensors": 1,
-	"original/params.json": "{}", "original/consolidated.pth": 1, ".git/HEAD": "",
+	"original/params.json": "{}", "original/consolidated.pth": 1, ".git/HEAD": "", ".env": "key",
 }
 
 func TestOtherFilesAreCopied(t *testing.T) {
@@ -325,12 +327,12 @@ func TestOtherFilesAreCopied(t *testing.T) {
 	for from, open := range map[string]codec.Option{
 		download.onDisk(t): nil, archives + "/stored.zip": nil, archives + "/deflated.zip": nil, ".": codec.FS(download.fs()),
 	} {
-		out := files{"README.md": "mine", "tokenizer.json": "old"}.onDisk(t)
+		out := files{"README.md": "mine", "tokenizer.json": "old", "model.safetensors": 2}.onDisk(t)
 		leftOut := check.Must(copyModel(from, out, open))
 		check.Equal(t, namesIn(out), want)
 		check.Equal(t, contentsOf(out)["README.md"]+contentsOf(out)["tokenizer.json"], "minetokens")
 		check.Equal(t, strings.Join(leftOut, " "),
-			"adapter_model.safetensors model.fp16.safetensors original pytorch_model.bin rust_model.ot adapter_config.json .git README.md")
+			"adapter_model.safetensors model.fp16.safetensors original pytorch_model.bin rust_model.ot adapter_config.json .env .git README.md")
 	}
 
 	from := download.onDisk(t)
@@ -369,13 +371,14 @@ func TestCopiesFollowTheCachesLinksAndKeepTheirPrivacy(t *testing.T) {
 
 func TestAPipelineIsSavedAsOne(t *testing.T) {
 	for _, pipeline := range []files{{
-		"model_index.json": `{"_class_name": "XPipeline", "unet": ["diffusers", "U"], "text_encoder": ["transformers", "T"], "scheduler": ["diffusers", "S"]}`,
+		"model_index.json": `{"_class_name": "XPipeline", "unet": ["diffusers", "U"], "safety_checker": ["stable_diffusion", "T"], "scheduler": ["diffusers", "XScheduler"]}`,
 		"unet/config.json": "{\n  \"_class_name\": \"U\"\n}\n", "unet/diffusion_pytorch_model.safetensors": 1,
-		"text_encoder/config.json": "{\n  \"model_type\": \"t\"\n}\n", "text_encoder/model.safetensors": 2,
+		"safety_checker/config.json": "{\n  \"model_type\": \"t\"\n}\n", "safety_checker/model.safetensors": 2,
 		"scheduler/scheduler_config.json": "{}",
 	}, {
-		"modules.json": `[{"path": ""}, {"path": "1_Pooling"}, {"path": "2_Dense"}, {"path": "3_Normalize"}]`,
-		"config.json":  "{\n  \"model_type\": \"t\"\n}\n", "model.safetensors": 1, "tokenizer.json": "{}",
+		"modules.json": `[{"path": "", "type": "a.Transformer"}, {"path": "1_Pooling", "type": "a.Pooling"}, {"path": "2_Dense", "type": "a.Dense"},
+			{"path": "3_Normalize", "type": "a.Normalize"}]`,
+		"config.json": "{\n  \"model_type\": \"t\"\n}\n", "model.safetensors": 1, "tokenizer.json": "{}",
 		"1_Pooling/config.json": "{}", "2_Dense/config.json": "{\n  \"bias\": true\n}\n", "2_Dense/model.safetensors": 2,
 	}} {
 		from, out := pipeline.onDisk(t), t.TempDir()+"/"
@@ -387,11 +390,73 @@ func TestAPipelineIsSavedAsOne(t *testing.T) {
 			check.Equal(t, len(after), len(before))
 			for name, contents := range pipeline {
 				if n, isWeights := contents.(int); isWeights {
-					check.Equal(t, check.Must(numbersIn(to+name))[len("<nil>"):], fmt.Sprint([]int{n}))
+					check.Equal(t, check.Must(numbersIn(to + name))[len("<nil>"):], fmt.Sprint([]int{n}))
 				} else {
 					check.Equal(t, after[name], before[name])
 				}
 			}
 		}
 	}
+}
+
+func TestACopyNeitherLosesNorMixesTheTargetsFiles(t *testing.T) {
+	from := download.onDisk(t)
+	for name, target := range map[string]files{
+		"modeling_x.py":          {"modeling_x.py": "mine"},
+		"config.json":            {"config.json": `{"port": 80}`},
+		"tokenizer.model":        {"tokenizer.model": "older"},
+		"generation_config.json": {"generation_config.json": "{}", "model.safetensors": 2},
+	} {
+		out := target.onDisk(t)
+		before := contentsOf(out)
+		_, err := copyModel(from, out, nil)
+		check.Fails(t, err, fs.ErrExist, name)
+		check.Equal(t, contentsOf(out), before)
+	}
+	check.Must(copyModel(from, files{"tokenizer.json": "tokens", "generation_config.json": "{}"}.onDisk(t), nil))
+}
+
+func TestNoLinkCopiesASecret(t *testing.T) {
+	skipOnWindows(t)
+	entry := files{"refs/main": "a", "snapshots/a/model.safetensors": 1, "snapshots/a/.git/config": "key"}.onDisk(t)
+	symlink(t, files{"id": "key"}.onDisk(t), entry+"blobs")
+	symlink(t, "../../blobs/id", entry+"snapshots/a/vocab.txt")
+	symlink(t, ".git/config", entry+"snapshots/a/merges.txt")
+	out := t.TempDir() + "/"
+	check.Must(copyModel(entry, out, nil))
+	check.Equal(t, namesIn(out), "model.safetensors")
+}
+
+func TestACopyOfAPrivateFolderIsPrivate(t *testing.T) {
+	skipOnWindows(t)
+	from, out := download.onDisk(t), t.TempDir()+"/"
+	check.OK(t, os.Chmod(from, 0o700))
+	check.Must(copyModel(from, out, nil))
+	for name := range contentsOf(out) {
+		check.Equal(t, check.Must(os.Stat(out+name)).Mode(), 0o600)
+	}
+}
+
+func TestCodesWithNoConfigMakeNoFolder(t *testing.T) {
+	_, err := copyModel(int4Model+"/model.safetensors", t.TempDir()+"/", nil)
+	check.Fails(t, err, errors.ErrUnsupported, "codes", "config")
+}
+
+func TestALoadNeverMixesTwoSaves(t *testing.T) {
+	folder := t.TempDir() + "/model/"
+	check.OK(t, saveNumbered(folder, 0))
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		for n := 1; n < 300 && err == nil; n++ {
+			err = saveNumbered(folder, n%10)
+		}
+		done <- err
+	}()
+	for len(done) == 0 {
+		if numbers, err := numbersIn(folder); err == nil && numbers != fmt.Sprintf("%[1]c[%[1]c][%[1]c]", numbers[0]) {
+			t.Errorf("the config and the weights have %s", numbers)
+		}
+	}
+	check.OK(t, <-done)
 }

@@ -18,6 +18,7 @@ type Origin struct {
 	passedOver string // what the files hold and the tree does not, or what the save leaves out
 	format     string // whose metadata the load's files have, or that the save writes
 	codes      error  // set if the load gives quantized weights undecoded
+	pipeline   bool   // the load's files are in a pipeline's folders, or the save writes those
 	loads      map[*Origin]bool
 }
 
@@ -37,6 +38,13 @@ func (o *Origin) PassOver(what string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.passedOver = cmp.Or(o.passedOver, what)
+}
+
+// NotePipeline notes that the load reads, or the save writes, the parts of a pipeline.
+func (o *Origin) NotePipeline() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.pipeline = true
 }
 
 // NoteCodes notes that the load gives codes and scales in place of weights. The error says how to get the weights.
@@ -117,6 +125,8 @@ func (o *Origin) Loss(file fs.FileInfo) (lost string, isSource bool) {
 		switch {
 		case load.passedOver != "" || o.passedOver != "":
 			lost = cmp.Or(load.passedOver, o.passedOver)
+		case load.pipeline && !o.pipeline:
+			lost = "the pipeline's division into folders"
 		case load.format != "" && load.format != o.format:
 			lost = "its " + load.format + " metadata"
 		default:

@@ -10,17 +10,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/origin"
 )
 
-// usualExtensions has those of each stem that Hugging Face's libraries load.
-var usualExtensions = map[string][]string{
-	ModelStem:              {"safetensors"},
-	"pytorch_model":        {"bin"},
-	"tf_model":             {"h5"},
-	"flax_model":           {"msgpack"},
-	AdapterStem:            {"safetensors", "bin"},
-	DiffusersStem:          {"safetensors", "bin"},
-	"diffusion_flax_model": {"msgpack"},
-}
-
 var (
 	shardNumbers = regexp.MustCompile(`-\d+-of-\d+(\.\d+)?`)
 	precision    = regexp.MustCompile(`^(fp|bf|f|float|bfloat)(16|32)$`)
@@ -30,7 +19,10 @@ var (
 func UsualWeights(name string) (stem, variant string) {
 	words := strings.Split(shardNumbers.ReplaceAllString(name, ""), ".")
 	stem, words = words[0], words[1:]
-	isExtension := func(word string) bool { return slices.Contains(usualExtensions[stem], word) }
+	isExtension := func(word string) bool {
+		is := func(m Model) bool { return m.Stem == stem && m.Extension == "."+word }
+		return slices.ContainsFunc(Models, is) || slices.ContainsFunc(unreadModels, is)
+	}
 	if !slices.ContainsFunc(words, isExtension) {
 		return "", ""
 	}
@@ -42,17 +34,18 @@ func UsualWeights(name string) (stem, variant string) {
 }
 
 // OlderThanFolder returns the weights that a save of the whole model folder replaces: the folder's
-// model in every format and precision. named is the file that its config points to, or empty.
+// model in every format and precision.
 // The files that a load looks for come first, so that removing them in order leaves no part of a model to load.
-func (n Names) OlderThanFolder(named string, from *origin.Origin) ([]string, error) {
+func (n Names) OlderThanFolder(from *origin.Origin) ([]string, error) {
+	named := n.namedWeights()
 	pointed := NamesOf(n.Folder+named, nil)
 	var old, variants, foreign []string
 	for _, name := range n.list() {
 		stem, variant := UsualWeights(name)
 		switch {
-		case name == "adapter_config.json" && n.stem != AdapterStem:
+		case name == AdapterConfig && n.stem != AdapterStem:
 			return nil, fault.New(fs.ErrExist, "transformers would apply the adapter of %s to the new weights; move it, or save to another folder", fault.Quote(name))
-		case named != "" && (name == named || pointed.isShard(name)):
+		case MayBeNamed(named) && (name == named || pointed.isShard(name)):
 			old = append(old, name)
 		case stem == "", stem == AdapterStem && n.stem != AdapterStem:
 		case stem != AdapterStem && n.stem == AdapterStem:
@@ -65,7 +58,7 @@ func (n Names) OlderThanFolder(named string, from *origin.Origin) ([]string, err
 			foreign = append(foreign, name)
 		}
 	}
-	if rivals := slices.DeleteFunc([]string{"refs/main", ".metadata", "__0.metadata"}, func(name string) bool { return !n.hasFile(name) }); len(rivals) > 0 {
+	if rivals := slices.DeleteFunc(opensFirst(""), func(name string) bool { return !n.hasFile(name) }); len(rivals) > 0 {
 		return nil, errRivals(rivals)
 	}
 	if len(foreign) > 0 {

@@ -10,12 +10,12 @@ type Model struct{ Stem, Extension, Config string }
 
 // Models is in the order in which a folder is searched, as Hugging Face's libraries do.
 var Models = []Model{
-	{ModelStem, ".safetensors", "config.json"},
-	{"pytorch_model", ".bin", "config.json"},
-	{AdapterStem, ".safetensors", "adapter_config.json"},
-	{AdapterStem, ".bin", "adapter_config.json"},
-	{DiffusersStem, ".safetensors", "config.json"},
-	{DiffusersStem, ".bin", "config.json"},
+	{ModelStem, ".safetensors", ModelConfig},
+	{"pytorch_model", ".bin", ModelConfig},
+	{AdapterStem, ".safetensors", AdapterConfig},
+	{AdapterStem, ".bin", AdapterConfig},
+	{DiffusersStem, ".safetensors", ModelConfig},
+	{DiffusersStem, ".bin", ModelConfig},
 }
 
 // The stems of the weights that transformers, PEFT and diffusers save.
@@ -24,6 +24,19 @@ const (
 	AdapterStem   = "adapter_model"
 	DiffusersStem = "diffusion_pytorch_model"
 )
+
+// The configs of a model and of an adapter.
+const (
+	ModelConfig   = "config.json"
+	AdapterConfig = "adapter_config.json"
+)
+
+// unreadModels are the other weights that those libraries load.
+var unreadModels = []Model{
+	{"tf_model", ".h5", ModelConfig},
+	{"flax_model", ".msgpack", ModelConfig},
+	{"diffusion_flax_model", ".msgpack", ModelConfig},
+}
 
 // Files returns the names that the model may have, in the order of a search. The variant may be empty.
 func (m Model) Files(variant string) []string {
@@ -61,10 +74,7 @@ func (n Names) rivals(own string) []string {
 	if rank < 0 {
 		return nil
 	}
-	names := []string{"refs/main"} // an entry of Hugging Face's cache opens as a snapshot
-	if variant == "" {
-		names = append(names, ".metadata", "__0.metadata") // a distributed checkpoint
-	}
+	names := opensFirst(variant)
 	for i, m := range Models {
 		if i < rank || m.Stem == DiffusersStem && Models[rank].Stem != DiffusersStem && m.Config == Models[rank].Config {
 			names = append(names, m.Files(variant)...)
@@ -79,4 +89,12 @@ func (n Names) rivals(own string) []string {
 		}
 	}
 	return append(slices.DeleteFunc(names, func(name string) bool { return !n.hasFile(name) }), n.manifests()...)
+}
+
+// opensFirst returns the files that make a folder something other than a model.
+func opensFirst(variant string) []string {
+	if variant != "" {
+		return []string{CacheRef}
+	}
+	return []string{CacheRef, ".metadata", "__0.metadata"} // of a distributed checkpoint
 }

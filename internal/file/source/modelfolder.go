@@ -1,7 +1,7 @@
 package source
 
-// NoteModelFolder says that the folder s holds the load's model. The first call counts, so a pipeline's parts do not change it.
-func (s *Source) NoteModelFolder() { s.load.modelFolder.CompareAndSwap(nil, s) }
+// NoteModelFolder says that the folder s holds the load's model.
+func (s *Source) NoteModelFolder() { s.load.modelFolder.Store(s) }
 
 // ModelFolder returns the folder that holds the model, or nil if one file was opened.
 func (f *File) ModelFolder() *Source { return f.source.load.modelFolder.Load() }

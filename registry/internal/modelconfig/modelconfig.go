@@ -9,6 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/nested"
@@ -32,7 +33,7 @@ func Follow(config *nested.Dict, prepared any, weights *nested.Dict, sc *scope.S
 		return r, nil
 	}
 	r.Config = copyOf(config)
-	r.Config.Delete("transformers_weights") // the weights get their usual name
+	r.Config.Delete(checkpoint.WeightsKey) // the weights get their usual name
 	if restored || !r.HasCodes {
 		r.Decoded = setQuantization(r.Config, quantized) || r.Decoded
 	}
