@@ -4,9 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,7 +81,7 @@ type otherFile struct {
 
 func (r *Registry) newCopier(save *folderSave) *copier {
 	c := &copier{copySettings: options.Get[copySettings](&save.scope.Options), registry: r, save: save}
-	if c.from != nil && c.isTarget(c.from) {
+	if c.from != nil && c.from.IsAt(save.update.Target) {
 		c.from = nil
 	}
 	return c
@@ -116,12 +114,6 @@ func (c *copier) copyAll() error {
 // isMissing is for a server's file. S3 answers 403 for a missing one.
 func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
-}
-
-func (c *copier) isTarget(dir *source.Source) bool {
-	own, _ := os.Stat(dir.Name())
-	target, _ := os.Stat(c.save.update.Target)
-	return dir.OnSystem() && os.SameFile(own, target)
 }
 
 // open reads a file in a load of its own, which closes it and verifies its checksum.
@@ -161,7 +153,7 @@ func (c *copier) list(dir *source.Source, prefix string) (hasWeights bool, err e
 			continue
 		case strings.HasPrefix(base, "."): // such as .env or .git, which hold secrets
 			f.reason = forHidden
-		case source.CheckSibling(base) != nil || !isFolder && !c.isOwnFile(f.name):
+		case source.CheckSibling(base) != nil || !isFolder && !c.from.OwnsFile(f.name):
 			f.reason = forLink
 		case isFolder:
 			if f.reason, err = c.listSubfolder(f.name); f.reason == "" && err == nil {
@@ -187,7 +179,7 @@ func (c *copier) list(dir *source.Source, prefix string) (hasWeights bool, err e
 // listSubfolder leaves out all of one that is another model's, such as original or checkpoint-500.
 func (c *copier) listSubfolder(name string) (reason string, err error) {
 	dir, err := c.from.Subfolder(name)
-	if err != nil || c.isTarget(dir) {
+	if err != nil || dir.IsAt(c.save.update.Target) {
 		return "", err
 	}
 	before := len(c.files)
@@ -197,21 +189,6 @@ func (c *copier) listSubfolder(name string) (reason string, err error) {
 		return forWeights, err
 	}
 	return "", err
-}
-
-// folderLimit returns the permissions that the source's folders allow the named file.
-func (c *copier) folderLimit(name string) fs.FileMode {
-	limit := fs.ModePerm
-	for c.from != nil && c.from.OnSystem() && name != "." {
-		name = path.Dir(name)
-		info, err := os.Stat(c.from.Name() + string(filepath.Separator) + name)
-		for _, class := range []fs.FileMode{0o070, 0o007} {
-			if err == nil && info.Mode()&class&0o111 == 0 {
-				limit &^= class
-			}
-		}
-	}
-	return limit
 }
 
 // checkPipeline refuses to leave out what a pipeline cannot open without.
@@ -234,33 +211,6 @@ func (c *copier) isWritten(name string) bool {
 	m := c.modelIn(path.Dir(name))
 	stem, variant := checkpoint.UsualWeights(path.Base(name))
 	return m != nil && (name == m.configName() && m.config != nil || stem == m.stem && variant == "")
-}
-
-// isOwnFile reports whether name is a regular file of the folder that is not hidden, or of the cache that the folder is in.
-// A downloaded link could otherwise put any file of this machine into a model that is then shared.
-func (c *copier) isOwnFile(name string) bool {
-	if !c.from.OnSystem() {
-		return true
-	}
-	top, _ := realPath(c.from.Name())
-	file, err := realPath(c.from.Name() + string(filepath.Separator) + name)
-	if info, statErr := os.Stat(file); err != nil || statErr != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	for folder := top; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		if filepath.Base(folder) == "snapshots" && filepath.Join(filepath.Dir(folder), "blobs") == filepath.Dir(file) {
-			return true
-		}
-	}
-	relative, err := filepath.Rel(top, file)
-	return err == nil && filepath.IsLocal(relative) && !strings.Contains("/"+filepath.ToSlash(relative), "/.")
-}
-
-func realPath(name string) (string, error) {
-	if working, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
-		name = working + string(filepath.Separator) + name
-	}
-	return filepath.EvalSymlinks(name)
 }
 
 // reasonFor returns why a file is left out, or "".

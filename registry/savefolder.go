@@ -85,7 +85,10 @@ func (s *folderSave) write(name string, limit fs.FileMode, fill func(*sink.Sink)
 	if old, err := os.Stat(s.inTarget(name)); err == nil {
 		mode = atomicfile.Mode{Inherited: old.Mode().Perm(), Limit: s.scope.Origin.Perm()}
 	}
-	mode.Limit &= limit & s.copier.folderLimit(name)
+	mode.Limit &= limit
+	if from := s.copier.from; from != nil {
+		mode.Limit &= from.PermOfFolders(name)
+	}
 	out, err := sink.CreateAt(filepath.Join(s.update.Path, name), mode, s.scope)
 	if err != nil {
 		return err

@@ -460,3 +460,12 @@ func TestALoadNeverMixesTwoSaves(t *testing.T) {
 	}
 	check.OK(t, <-done)
 }
+
+func TestFilesAreCopiedAfterAChangeOfFolder(t *testing.T) {
+	t.Chdir(files{"model.safetensors": 1, "tokenizer.json": "tokens"}.onDisk(t))
+	f := check.Must(registry.Open("."))
+	defer f.Close()
+	t.Chdir(t.TempDir())
+	check.OK(t, registry.Save("./", f.Root(), registry.CopyFiles(f, nil)))
+	check.Equal(t, namesIn("./"), "model.safetensors tokenizer.json")
+}
