@@ -56,7 +56,7 @@ func Same(t testing.TB, got, want any) {
 // AtMost wants got <= most.
 func AtMost[T cmp.Ordered](t testing.TB, got, most T) {
 	t.Helper()
-	if !(got <= most) { // so that NaN fails
+	if within := got <= most; !within { // so that NaN fails
 		t.Errorf("got %v, want at most %v", got, most)
 	}
 }
@@ -64,7 +64,7 @@ func AtMost[T cmp.Ordered](t testing.TB, got, most T) {
 // AtLeast wants got >= least.
 func AtLeast[T cmp.Ordered](t testing.TB, got, least T) {
 	t.Helper()
-	if !(got >= least) {
+	if within := got >= least; !within {
 		t.Errorf("got %v, want at least %v", got, least)
 	}
 }
