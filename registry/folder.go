@@ -84,6 +84,9 @@ func (f *folder) findRare(name string) (*source.Source, error) {
 	if found, ok := f.rare[name]; ok {
 		return found.file, found.err
 	}
+	if f.isSpecial(name) {
+		return nil, nil
+	}
 	in, err := (&folder{dir: f.dir}).find(name)
 	if errors.Is(err, fs.ErrPermission) && !f.dir.OnSystem() && !f.lists(name) {
 		return nil, nil
@@ -218,7 +221,7 @@ func (f *folder) decodeHere() (any, error) {
 func (f *folder) decodeWeights() (any, error) {
 	var config *source.Source
 	if f.dir.OnSystem() {
-		config, _ = f.find(modelConfig) // its error is the metadata's
+		config, _ = f.findRare(modelConfig) // its error is the metadata's
 	}
 	tree, err := f.findAndDecode()
 	if config != nil && !config.IsFolder() {

@@ -44,6 +44,8 @@ type model struct {
 	decoded  bool // they were quantized, and are not written so
 }
 
+var errNoWeights = fault.Type("a model folder needs weights, and there is no tensor")
+
 // quantizationFiles describe quantized weights, beside config.json or in place of it.
 var quantizationFiles = []string{"quantize_config.json", "quant_config.json", "quantization_config.json", "hf_quant_config.json", "recipe.yaml"}
 
@@ -167,7 +169,7 @@ func splitPipeline(top *model, pipeline *nested.Dict, sc *scope.Scope) (layout, 
 		return l, fault.Type("%s belongs to no part of the pipeline, so nothing would load it; drop it", nested.Repr(key))
 	}
 	if len(l.models) == 0 {
-		return l, prepare.ErrNoTensors
+		return l, errNoWeights
 	}
 	return l, nil
 }
@@ -191,7 +193,7 @@ func (p savePlan) prepareModel(m *model, rules prepare.Rules, sc *scope.Scope) (
 		return err
 	}
 	if len(whole) == 0 {
-		return fault.Type("a model folder needs weights, and there is no tensor")
+		return errNoWeights
 	}
 	if err := codec.Write(textfile.JSON{}, io.Discard, m.config); err != nil { // it may have a cycle
 		return fault.AtKey(err, "metadata")
@@ -224,7 +226,7 @@ func (p savePlan) prepareModel(m *model, rules prepare.Rules, sc *scope.Scope) (
 // chooseNames gives m the stem that the library of its config looks for, and returns the size of its shards.
 func (p savePlan) chooseNames(m *model) (shardSize int64, err error) {
 	class := textAt(m.config, "_class_name")
-	isAdapter := textAt(m.config, "peft_type") != ""
+	isAdapter := textAt(m.config, "peft_type") != "" && textAt(m.config, "model_type") == ""
 	m.stem = checkpoint.ModelStem
 	switch {
 	case strings.HasSuffix(class, "Pipeline"):

@@ -81,6 +81,9 @@ func decodePipeline(top *folder, m *manifest.Manifest) (any, error) {
 	if top.variant() != "" && !p.hasVariant {
 		return nil, fault.New(fault.ErrNotFound, "no part of the pipeline has weights of the variant %s", fault.Quote(top.variant()))
 	}
+	if p.weights.Len() == 0 && !top.metadataOnly() {
+		return nil, fault.New(fault.ErrNotFound, "no part that %s lists has weights; to open one file, give %w", m.Name, fault.Cure("codec.Member"))
+	}
 	config, err := joinParts(&p.configs)
 	if err := cmp.Or(p.configErr, err); err != nil {
 		table.Set(configFormat, metadata.Failure{Err: err})

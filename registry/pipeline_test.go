@@ -168,6 +168,10 @@ func TestACacheEntryWithNoRefs(t *testing.T) {
 
 func TestPipelinesThatDoNotOpen(t *testing.T) {
 	module := func(path string) string { return `[{"path": "` + path + `", "type": "a.Dense"}]` }
+	var many string
+	for i := range 1001 {
+		many += fmt.Sprintf(`"%d": ["a", "Scheduler"],`, i)
+	}
 	for name, c := range map[string]struct {
 		files  files
 		option codec.Option
@@ -188,6 +192,8 @@ func TestPipelinesThatDoNotOpen(t *testing.T) {
 		"weights outside":    {files{"config.json": naming("../a.safetensors"), "model.safetensors": 1}, nil, codec.ErrDamaged, "outside"},
 		"a named pickle":     {files{"config.json": naming("a.pt"), "a.pt": 1}, nil, codec.ErrDamaged, "transformers_weights"},
 		"a name of no file":  {files{"config.json": naming("a.safetensors"), "model.safetensors": 1}, nil, fs.ErrNotExist, "transformers_weights"},
+		"no weights":         {files{"model_index.json": `{"a": ["diffusers", "Scheduler"]}`, "a/config.json": "{}"}, nil, codec.ErrNotFound, "has weights"},
+		"too many parts":     {files{"model_index.json": "{" + many + `"": 0}`, "a": ""}, nil, errors.ErrUnsupported, "1000 parts"},
 		"a part named as a weight": {
 			files{"modules.json": `[{"path": "", "type": "a.B"}, {"path": "w", "type": "a.B"}]`, "model.safetensors": 1, "w/model.safetensors": 2},
 			nil, codec.ErrAmbiguous, `"w"`,
@@ -341,4 +347,12 @@ func TestAPlainModelCostsNoListing(t *testing.T) {
 	check.Must(registry.Load("m", codec.FS(asked)))
 	_, listed := asked.names.Load("m/snapshots")
 	check.Equal(t, listed, false)
+}
+
+// Opening a named pipe would never end.
+func TestASpecialFileIsNoManifest(t *testing.T) {
+	skipOnWindows(t)
+	folder := files{"model.safetensors": 1}.onDisk(t)
+	symlink(t, os.DevNull, folder+"modules.json")
+	check.Equal(t, tensorsOf(check.Must(registry.Load(folder))), map[string][]float32{"w": {1}})
 }

@@ -173,6 +173,9 @@ func TestAFolderHasTheNamesOfItsLibrary(t *testing.T) {
 		check.OK(t, registry.Save(out, version(1), codec.WithMetadata(map[string]string{key: "X"})))
 		check.Equal(t, namesIn(out), want)
 	}
+	out := t.TempDir() + "/"
+	check.OK(t, registry.Save(out, version(1), codec.WithMetadata(map[string]string{"model_type": "X", "peft_type": "X"})))
+	check.Equal(t, namesIn(out), "config.json model.safetensors")
 }
 
 func TestAFolderLosesItsOlderModelAndNothingElse(t *testing.T) {

@@ -59,7 +59,7 @@ func FolderTarget(path string) (string, error) {
 		if name := filepath.Base(path); name == "." || name == ".." { // no new folder can have these names
 			return "", err
 		}
-		return Target(strings.TrimRight(path, "/"+string(filepath.Separator)))
+		return Target(trimSeparators(path))
 	}
 	working, err := filepath.Abs(".")
 	if err == nil {
@@ -93,4 +93,8 @@ func isInside(path, folder string) bool {
 			return false
 		}
 	}
+}
+
+func trimSeparators(path string) string {
+	return strings.TrimRightFunc(path, func(r rune) bool { return r == '/' || r == filepath.Separator })
 }

@@ -94,7 +94,7 @@ func (s *standIn) exchange(sync bool) error {
 // withdraw puts the target back, and returns the error of its change. If the exchange fails, the
 // stand-in stays, and has all the files. What other programs have saved into it meanwhile is kept.
 func (s *standIn) withdraw(changeErr error, sync bool) error {
-	if s.exchange(sync) != nil {
+	if back := s.exchange(sync) == nil; !back {
 		return nil
 	}
 	err := fs.WalkDir(os.DirFS(s.path), ".", func(name string, entry fs.DirEntry, err error) error {

@@ -56,7 +56,7 @@ func StartUpdate(ctx context.Context, path string) (*Update, error) {
 
 // realFolder returns the absolute path that the links of a folder lead to. The folder may be missing.
 func realFolder(path string) (string, error) {
-	path = strings.TrimRight(path, "/"+string(filepath.Separator))
+	path = trimSeparators(path)
 	if working, err := os.Getwd(); err == nil && path != "" && filepath.VolumeName(path) == "" && !os.IsPathSeparator(path[0]) {
 		path = working + string(filepath.Separator) + path // not cleaned, which would be wrong for ".." after a link
 	}

@@ -67,6 +67,10 @@ func (p *parser) claim(parent, name string) (string, error) {
 	if p.listed[folder] {
 		return "", nil
 	}
+	const maxParts = 1000 // each costs a search of its folder
+	if len(p.listed) == maxParts {
+		return "", p.wrap(fault.Unsupported("it lists more than %d parts", maxParts))
+	}
 	p.listed[folder] = true
 	return folder, p.limits.CheckMembers(int64(len(p.listed)))
 }
