@@ -34,6 +34,9 @@ type decoder struct {
 	packing simd.Packing
 }
 
+// maxColumns bounds the memory of a read, which decodes whole rows. Real weights have far fewer.
+const maxColumns = 1 << 21
+
 func build(w Weight) (*array.Array, error) {
 	w.Shape = slices.Clone(w.Shape)
 	count, err := array.Count(dtype.Float32, w.Shape)
@@ -50,6 +53,9 @@ func build(w Weight) (*array.Array, error) {
 	}
 	if err := d.checkParts(shape); err != nil {
 		return nil, err
+	}
+	if d.columns > maxColumns {
+		return nil, fault.Unsupported("%s has rows of %d codes, and at most %d can be decoded", d.Codes.Name, d.columns, maxColumns)
 	}
 	d.chooseBands()
 	if int64(d.rows)*int64(d.columns) == count {

@@ -1,11 +1,13 @@
 package lora
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -76,7 +78,11 @@ func parse(tree any, config *nested.Dict, sc *scope.Scope) (*adapter, error) {
 		return nil, fault.New(fault.ErrNotFound, "it has no lora_A and lora_B, so it fits no weight")
 	}
 	for _, m := range ad.modules {
-		if err := m.checkParts(isSet(config, "use_dora")); err != nil {
+		err := m.checkParts(isSet(config, "use_dora"))
+		if err == nil {
+			err = cmp.Or(checkFactor(m.a, sc), checkFactor(m.b, sc))
+		}
+		if err != nil {
 			return nil, fault.AtKey(err, m.name)
 		}
 	}
@@ -122,6 +128,17 @@ func (m *module) checkParts(dora bool) error {
 		}
 	}
 	return nil
+}
+
+// checkFactor wants each element of A or B to be stored. The memory and the time of a sum
+// grow with their rank, and the limits on a read see only the size of the result.
+func checkFactor(t *tensor.Tensor, sc *scope.Scope) error {
+	a := (*array.Array)(t).ResolveDuring(sc)
+	if from, to := a.Span(); a.Sparse() != nil || a.Count() > to-from {
+		return fault.Unsupported("its lora_A or lora_B of the shape %v is sparse, or repeats its elements", t.Shape())
+	}
+	_, err := array.CheckTotal(&sc.Limits, 0, []*array.Array{a})
+	return err
 }
 
 // checkFloats refuses integers and floats of one byte, which in a model are codes that need their scales.

@@ -2,6 +2,7 @@ package lora_test
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,10 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/httpfs"
+	"github.com/tensorio/tensorio/internal/convention/lora"
+	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry"
@@ -115,6 +120,21 @@ func TestTheAdapterIsASourceOfASave(t *testing.T) {
 			check.Equal(t, check.Must(os.Stat(out)).Mode().Perm(), 0o600)
 		}
 	}
+}
+
+func TestAFewBytesCannotClaimALargeRank(t *testing.T) {
+	const rank = 1 << 24
+	repeated := func(shape ...int) *tensor.Tensor {
+		layout := array.Layout{DType: dtype.Float32, Order: dtype.Native, Shape: shape, Strides: []int64{0, 0}}
+		return (*tensor.Tensor)(check.Must(array.New((*array.Array)(zeros(1)).Storage(), layout)))
+	}
+	weights := nested.NewDict(
+		nested.Entry{Key: prefix + "wide.lora_A.weight", Value: repeated(rank, 70)},
+		nested.Entry{Key: prefix + "wide.lora_B.weight", Value: repeated(3, rank)},
+	)
+	config := nested.NewDict(nested.Entry{Key: "peft_type", Value: "LORA"})
+	err := lora.Merge(lora.Tree{Root: open(t, fixtures+"layers").Root()}, lora.Tree{Root: weights, Config: config}, scope.New([]codec.Option{}))
+	check.Fails(t, err, errors.ErrUnsupported, "wide", "repeats its elements")
 }
 
 // large returns the file of a 16 MiB weight "w", and an adapter for it. Its numbers are small integers, so every sum is exact.

@@ -28,11 +28,7 @@ func bitsandbytes(settings) (method, error) {
 func bnb8(w *weight) *tensor.Tensor {
 	w.label = "bitsandbytes int8"
 	codes := w.part("weight")
-	if w.has("weight_format") {
-		if format := header[int64](w, w.part("weight_format", tensor.Uint8), 1); len(format) == 1 && format[0] != 0 {
-			w.ok(fault.Unsupported("its weight_format is %d, a layout in tiles that is not known", format[0]))
-		}
-	}
+	checkUntiled(w)
 	return w.decode(dequant.Weight{
 		Shape:     w.shape(codes, 2, 2),
 		Codes:     codes,
@@ -40,6 +36,23 @@ func bnb8(w *weight) *tensor.Tensor {
 		GroupRows: 1,
 		Factor:    new(float32(1.0 / 127)),
 	})
+}
+
+// checkUntiled refuses codes that are in the tiles of a GPU's kernel.
+func checkUntiled(w *weight) {
+	const part, refusal = "weight_format", "its weight_format is %v, a layout in tiles that is not known"
+	switch format := (settings{w.tree.Root}).get(w.stem + part).(type) {
+	case nil:
+	case string: // older versions pickle the layout's name
+		w.tree.Extra(w.stem + part)
+		if format != "row" {
+			w.ok(fault.Unsupported(refusal, fault.Quote(format)))
+		}
+	default:
+		if number := header[int64](w, w.part(part, tensor.Uint8), 1); len(number) == 1 && number[0] != 0 {
+			w.ok(fault.Unsupported(refusal, number[0]))
+		}
+	}
 }
 
 // bnb4 decodes blocks of the flattened weight. Their scales may be quantized in the same way.

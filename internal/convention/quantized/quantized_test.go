@@ -1,6 +1,7 @@
 package quantized_test
 
 import (
+	"errors"
 	"maps"
 	"math"
 	"os"
@@ -250,6 +251,26 @@ func TestALearnedScaleSurvivesDecoding(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "plain.safetensors")
 	check.OK(t, registry.Save(path, f.Root(), codec.Densify()))
 	check.Equal(t, slices.Sorted(maps.Keys(open(t, path))), []string{"attention.q_scale", "norm.weight", "proj.weight"})
+}
+
+func TestWeightFormatAsAName(t *testing.T) {
+	saved := func(format string) string {
+		folder := edited(t, "bnb_int8")
+		file := filepath.Join(folder, "model.safetensors")
+		weights := check.Must(registry.Load(file)).(*nested.Dict)
+		weights.Set("proj.weight_format", format)
+		check.OK(t, os.Remove(file))
+		check.OK(t, registry.Save(filepath.Join(folder, "pytorch_model.bin"), weights, codec.Format("pth")))
+		return folder
+	}
+	f := check.Must(registry.Open(saved("row")))
+	defer f.Close()
+	plain := filepath.Join(t.TempDir(), "plain.safetensors")
+	check.OK(t, registry.Save(plain, f.Root(), codec.Densify()))
+	sameModel(t, open(t, plain), open(t, filepath.Join(fixtures, "bnb_int8.safetensors")))
+
+	_, err := registry.Open(saved("col_turing"))
+	check.Fails(t, err, errors.ErrUnsupported, "col_turing")
 }
 
 func TestPartsInShardsOfPickles(t *testing.T) {

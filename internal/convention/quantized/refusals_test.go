@@ -104,6 +104,15 @@ func TestCodesUnderOtherNames(t *testing.T) {
 	check.Equal(t, open(t, edited(t, "gptq", matrix("attn.bias", tensor.Uint8)))["attn.bias"].DType(), tensor.Uint8)
 }
 
+// A pickle of a few bytes can claim such rows, with a stride of 0.
+func TestRowsTooLongToDecode(t *testing.T) {
+	const columns = 1<<21 + 1
+	long := func(e *edition) {
+		e.stored["proj.weight"] = check.Must(tensor.FromBytes(tensor.Float8E4M3FN, make([]byte, columns), 1, columns))
+	}
+	refused(t, edited(t, "fp8_tensor", long), errors.ErrUnsupported, "rows of 2097153 codes")
+}
+
 func TestCodesInATrainingCheckpoint(t *testing.T) {
 	folder := edited(t, "fp8_block")
 	weights, checkpoint := filepath.Join(folder, "model.safetensors"), filepath.Join(folder, "last.pt")

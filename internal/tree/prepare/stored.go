@@ -19,7 +19,7 @@ func (p *preparer) chooseForms(root *nested.Dict) (*nested.Dict, error) {
 	leaves, err := Flatten(root, p.scope) // a tree that has no flat form is not the stored one
 	if err != nil || !stored.Unchanged(leaves) {
 		stored.NoteDecoded(root)
-		return withoutActivationScales(root), p.scope.Canceled()
+		return forPlainModel(root), p.scope.Canceled()
 	}
 	if !stored.IsDecoded(root) { // a struct need not have fields for the extras; in the file's own tree, the caller dropped any that it lacks
 		for _, extra := range stored.Extras(leaves) {
@@ -75,8 +75,8 @@ func (p *preparer) setOnce(d *nested.Dict, key, value any) {
 	d.Set(key, value)
 }
 
-// withoutActivationScales leaves out what only the quantized model has a use for, unless nothing else is saved.
-func withoutActivationScales(root *nested.Dict) *nested.Dict {
+// forPlainModel leaves out what only the quantized model has a use for, unless nothing else is saved.
+func forPlainModel(root *nested.Dict) *nested.Dict {
 	plain := &nested.Dict{Origin: root.Origin}
 	for key, value := range root.All() {
 		if name, _ := key.(string); !stored.OnlyForCodes(name, value) {

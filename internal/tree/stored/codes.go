@@ -144,9 +144,12 @@ func IsActivationScale(key string) bool {
 	return false
 }
 
-// OnlyForCodes reports whether a value is a scale that the plain model has no use for. A vector
-// under such a key is not: some models learn one, and to leave it out would lose it.
+// OnlyForCodes reports whether the plain model has no use for a value. It may have
+// for a vector that is named like a scale of activations, since some models learn one.
 func OnlyForCodes(key string, value any) bool {
 	t, ok := value.(*tensor.Tensor)
-	return ok && IsActivationScale(key) && (len(t.Shape()) != 1 || t.Len() == 1)
+	if !ok {
+		return strings.HasSuffix(key, ".weight_format") // of bitsandbytes
+	}
+	return IsActivationScale(key) && (len(t.Shape()) != 1 || t.Len() == 1)
 }
