@@ -32,7 +32,7 @@ type Sink struct {
 	outer    *Sink              // the sink that this one leads to, through a compressor
 	siblings *siblings
 	spool    *spool
-	queue    array.Queue
+	queue    *array.Queue
 
 	replacement *checkpoint.Replacement // nil for a stream, and for one of a save's other files
 	mode        atomicfile.Mode
@@ -47,7 +47,7 @@ const (
 // New returns a sink that writes to w.
 func New(w io.Writer, sc *scope.Scope) *Sink {
 	s := &Sink{siblings: new(siblings), scope: sc, meter: sc.NewMeter(0), buffered: bufio.NewWriterSize(guarded{w, sc}, bufferSize)}
-	s.queue.Save = sc
+	s.queue = &array.Queue{Save: sc}
 	return s
 }
 
