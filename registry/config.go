@@ -10,6 +10,7 @@ import (
 	"github.com/tensorio/tensorio/internal/convention"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
+	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/stored"
@@ -19,11 +20,6 @@ import (
 
 // configFormat is the name under which a folder has its configuration as metadata.
 const configFormat = "config"
-
-const (
-	modelConfig   = "config.json"
-	adapterConfig = "adapter_config.json"
-)
 
 // withConfig decodes in, and makes the named file the metadata, if the folder
 // has it. An error of that file is kept until the metadata is asked for.
@@ -60,7 +56,7 @@ func (f *folder) configAlone(noWeights error) (any, error) {
 	if !f.metadataOnly() {
 		return nil, noWeights
 	}
-	for _, name := range []string{modelConfig, adapterConfig} {
+	for _, name := range []string{checkpoint.ModelConfig, checkpoint.AdapterConfig} {
 		switch config, err := f.object(name); {
 		case config != nil:
 			f.dir.Metadata().Set(configFormat, config)

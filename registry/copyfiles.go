@@ -221,7 +221,7 @@ func (c *copier) reasonFor(name string) (reason string, err error) {
 	case isWeights(name) || to.format != nil && !codec.TraitsOf(to.format).Text,
 		otherWeights.MatchString(base) || archivePattern.MatchString(base) || isUnread:
 		return forWeights, nil
-	case m != nil && (base == modelConfig || base == adapterConfig || slices.Contains(quantizationFiles, base) && m.contradicts(base, true)),
+	case m != nil && (base == checkpoint.ModelConfig || base == checkpoint.AdapterConfig || slices.Contains(quantizationFiles, base) && m.contradicts(base, true)),
 		slices.Contains(checkpoint.Manifests, name) && name != c.save.manifest:
 		return forSettings, nil
 	case loadedFiles.MatchString(base) || slices.Contains(quantizationFiles, base):

@@ -130,7 +130,7 @@ func (f *folder) lists(name string) bool {
 // findModel returns the weights that the config names or that have a usual name, or nil, and the name of their configuration.
 func (f *folder) findModel() (weights *source.Source, config string, err error) {
 	if in, err := namedWeights(f); in != nil || err != nil {
-		return in, modelConfig, err
+		return in, checkpoint.ModelConfig, err
 	}
 	for _, model := range checkpoint.Models {
 		for _, name := range model.Files(f.variant()) {
@@ -140,26 +140,26 @@ func (f *folder) findModel() (weights *source.Source, config string, err error) 
 			}
 		}
 	}
-	return nil, modelConfig, nil
+	return nil, checkpoint.ModelConfig, nil
 }
 
 // namedWeights returns the file that the folder's config.json tells transformers to load, or nil if it names none.
 func namedWeights(f *folder) (*source.Source, error) {
-	config, _ := f.object(modelConfig) // its error is the metadata's
+	config, _ := f.object(checkpoint.ModelConfig) // its error is the metadata's
 	value, _ := config.Get(checkpoint.WeightsKey)
 	name, isText := value.(string)
 	if value == nil || f.metadataOnly() || isText && f.variant() != "" && !isOfVariant(name, f.variant()) {
 		return nil, nil
 	}
 	if !checkpoint.MayBeNamed(name) {
-		return nil, fault.Damaged("%s in %s must name a safetensors file or its index, and is %.200s", checkpoint.WeightsKey, modelConfig, nested.Repr(value))
+		return nil, fault.Damaged("%s in %s must name a safetensors file or its index, and is %.200s", checkpoint.WeightsKey, checkpoint.ModelConfig, nested.Repr(value))
 	}
 	in, err := f.dir.Child(name)
 	if err == nil && in.IsFolder() {
 		err = fault.New(fs.ErrNotExist, "%s is a folder", fault.Quote(name))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s in %s: %w", checkpoint.WeightsKey, modelConfig, err)
+		return nil, fmt.Errorf("%s in %s: %w", checkpoint.WeightsKey, checkpoint.ModelConfig, err)
 	}
 	return in, nil
 }
@@ -221,7 +221,7 @@ func (f *folder) decodeHere() (any, error) {
 func (f *folder) decodeWeights() (any, error) {
 	var config *source.Source
 	if f.dir.OnSystem() {
-		config, _ = f.findRare(modelConfig) // its error is the metadata's
+		config, _ = f.findRare(checkpoint.ModelConfig) // its error is the metadata's
 	}
 	tree, err := f.findAndDecode()
 	if config != nil && !config.IsFolder() {
@@ -233,14 +233,14 @@ func (f *folder) decodeWeights() (any, error) {
 func (f *folder) findAndDecode() (any, error) {
 	if f.variant() == "" {
 		if format := f.format(); format != nil {
-			return f.withConfig(decoding(format), f.dir, modelConfig)
+			return f.withConfig(decoding(format), f.dir, checkpoint.ModelConfig)
 		}
 	}
 	in, config, err := f.findModel()
 	if in == nil && err == nil && f.variant() == "" {
 		if ranks := distcp.FindRanks((*codec.Source)(f.dir)); len(ranks.Files) > 0 && f.routeOf(ranks.Files[0]).format != nil {
 			surveyOf(f.dir).noteAll(f.dir, ranks.Files)
-			return f.withConfig(decoding(ranks), f.dir, modelConfig)
+			return f.withConfig(decoding(ranks), f.dir, checkpoint.ModelConfig)
 		}
 	}
 	if in == nil && err == nil {

@@ -51,9 +51,9 @@ var quantizationFiles = []string{"quantize_config.json", "quant_config.json", "q
 
 func (m *model) configName() string {
 	if m.stem == checkpoint.AdapterStem {
-		return path.Join(m.folder, adapterConfig)
+		return path.Join(m.folder, checkpoint.AdapterConfig)
 	}
-	return path.Join(m.folder, modelConfig)
+	return path.Join(m.folder, checkpoint.ModelConfig)
 }
 
 // contradicts reports whether one of the quantizationFiles is wrong for m. own says that it came with m's weights.

@@ -69,11 +69,11 @@ func (f *folder) decodeAdapter() (adapter lora.Tree, err error) {
 			return adapter, err
 		}
 	}
-	if adapter.Config, err = f.object(adapterConfig); err != nil {
+	if adapter.Config, err = f.object(checkpoint.AdapterConfig); err != nil {
 		return adapter, err
 	}
 	if adapter.Config == nil {
-		return adapter, fault.New(fs.ErrNotExist, "there is no %s beside its weights, so their scale is unknown", adapterConfig)
+		return adapter, fault.New(fs.ErrNotExist, "there is no %s beside its weights, so their scale is unknown", checkpoint.AdapterConfig)
 	}
 	if adapter.Root, err = f.decodeFile(weights); err != nil {
 		return adapter, err
@@ -89,7 +89,7 @@ func (f *folder) findAdapter() (*source.Source, error) {
 		return nil, err
 	}
 	for _, model := range checkpoint.Models {
-		if model.Config != adapterConfig {
+		if model.Config != checkpoint.AdapterConfig {
 			continue
 		}
 		for _, name := range model.Files("") {

@@ -43,7 +43,7 @@ func readManifest(f *folder) (*manifest.Manifest, error) {
 // isSingleModel is for diffusers' earliest pipelines, whose one model lies beside the manifest.
 func isSingleModel(f *folder, m *manifest.Manifest) bool {
 	hasFolder := func(part manifest.Part) bool {
-		config, _ := f.findRare(part.Folder + "/" + modelConfig)
+		config, _ := f.findRare(part.Folder + "/" + checkpoint.ModelConfig)
 		return config != nil
 	}
 	if m.Name != checkpoint.ModelIndex || slices.ContainsFunc(m.Parts, hasFolder) {
@@ -106,7 +106,7 @@ func (p *pipeline) add(c manifest.Part) error {
 		}
 	}
 	p.hasWeights.Set(c.Folder, false)
-	if c.Settings != "" && (p.addSettings(c, part, c.Settings) || c.Settings == modelConfig) {
+	if c.Settings != "" && (p.addSettings(c, part, c.Settings) || c.Settings == checkpoint.ModelConfig) {
 		return nil
 	}
 	if part.variant() != "" && part.holdsWeights() {
@@ -115,7 +115,7 @@ func (p *pipeline) add(c manifest.Part) error {
 		part.plain = true // as in diffusers, a part that lacks the variant gives its plain weights
 	}
 	if !c.NeedsWeights && !part.holdsWeights() {
-		p.addSettings(c, part, modelConfig)
+		p.addSettings(c, part, checkpoint.ModelConfig)
 		return nil
 	}
 	return p.addModel(c, part)

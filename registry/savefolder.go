@@ -179,7 +179,7 @@ func (s *folderSave) older() (weights, settings []string, err error) {
 		}
 	}
 	find := func(*origin.Origin) ([]string, error) { return weights, nil }
-	replacement := checkpoint.Replacement{Path: s.inTarget(modelConfig), Finders: []checkpoint.Finder{find}, Scope: s.scope}
+	replacement := checkpoint.Replacement{Path: s.inTarget(checkpoint.ModelConfig), Finders: []checkpoint.Finder{find}, Scope: s.scope}
 	s.mode, err = replacement.Check()
 	return weights, settings, err
 }
