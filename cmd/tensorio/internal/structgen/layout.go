@@ -25,15 +25,16 @@ func (l *Layout) AddRoot(leaf any) { l.leaves = append(l.leaves, leaf) }
 
 // Add adds a leaf, and returns about how much memory its new segments and their source take.
 func (l *Layout) Add(path string, leaf any) (bytes int64) {
-	const segmentBytes = 640
+	const segmentBytes, copies = 640, 4 // a key is also in a field's name, in its tag and in the formatted source
 	for key := range strings.SplitSeq(path, ".") {
 		if l.children == nil {
 			l.children = map[string]*Layout{}
 		}
 		if l.children[key] == nil {
+			key = strings.Clone(key) // or it would keep all of path alive
 			l.keys = append(l.keys, key)
 			l.children[key] = new(Layout)
-			bytes += segmentBytes
+			bytes += segmentBytes + copies*int64(len(key))
 		}
 		l = l.children[key]
 	}
