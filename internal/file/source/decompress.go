@@ -30,6 +30,7 @@ func (s *Source) Compression() (*compress.Method, error) {
 // Decompress decodes what s holds, and then reads to the end for the checksum.
 func (s *Source) Decompress(method *compress.Method, open compress.NewReader, decode Decode) (any, error) {
 	s.decompressed = true
+	s.member.NoteRead(s.scope) // so that the load verifies its checksum, since not every compressor has one
 	if s.inner {
 		return nil, fault.Unsupported("the file is compressed twice; decompress it once first")
 	}

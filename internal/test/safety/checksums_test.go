@@ -137,7 +137,7 @@ func TestALoadVerifiesAMemberOfAnyFormat(t *testing.T) {
 	tried := map[string]int{}
 	for _, f := range fixturesIn("npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx", "textfile") {
 		kind := filepath.Ext(f.name)
-		if tried[kind] >= 3 && !*thorough || len(f.data) == 0 {
+		if tried[kind] >= 3 && !*thorough && !strings.Contains(f.name, "zlib") || len(f.data) == 0 {
 			continue
 		}
 		for _, method := range []uint16{zip.Store, zip.Deflate} {
