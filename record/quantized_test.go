@@ -250,3 +250,22 @@ func TestVerifyCountsWhatIsStored(t *testing.T) {
 	_, err := registry.Verify(fp8Folder(t, fp8Config[:30]))
 	check.Fails(t, err, codec.Cure("codec.Stored"), "config.json")
 }
+
+func TestAQuantizedWeightJoinsOneThatIsNot(t *testing.T) {
+	root := openModel(t, fp8Folder(t, fp8Config)).Root().(*nested.Dict)
+	root.Set("model.attn.k.weight", check.Must(check.Must(tensor.New(kValues, 2, 2)).Convert(tensor.BF16)))
+	var joined struct{ QK floatLayer }
+	check.OK(t, record.Decode(root, &joined, record.TopLevelKey("model.attn"), record.Concat("qk.weight", 0, "q.weight", "k.weight")))
+	check.Equal(t, joined.QK.Weight, slices.Concat(qValues, kValues))
+}
+
+func TestAStructTakesTheConfigOfTheFolderThatIsCopied(t *testing.T) {
+	f := openModel(t, fp8Folder(t, `{"model_type": "t", `+fp8Config[1:]))
+	var m floatModel
+	check.OK(t, record.Decode(f, &m, underModel))
+	out := t.TempDir() + "/"
+	check.OK(t, record.Save(out, m, underModel, record.With(registry.CopyFiles(f, nil))))
+	var config map[string]any
+	check.OK(t, record.Load(out, &config, record.FromMetadata()))
+	check.Equal(t, config, map[string]any{"model_type": "t"})
+}

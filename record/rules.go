@@ -28,8 +28,26 @@ func Concat(to string, axis int, from ...string) Option {
 		Call: fmt.Sprintf("Concat(%q, %d, %s)", to, axis, quoteAll(from)),
 		From: from,
 		To:   []string{to},
-		Make: func(pieces []*tensor.Tensor, _ int) (*tensor.Tensor, error) { return tensor.Concat(axis, pieces...) },
+		Make: func(pieces []*tensor.Tensor, _ int) (*tensor.Tensor, error) {
+			return tensor.Concat(axis, widened(pieces)...)
+		},
 	}, checkAxis(axis), checkNames(from...), checkNames(to))
+}
+
+// widened converts halves to float32 if another piece has that dtype, as when a model has only some of its layers quantized.
+func widened(pieces []*tensor.Tensor) []*tensor.Tensor {
+	if !slices.ContainsFunc(pieces, func(t *tensor.Tensor) bool { return t.DType() == tensor.Float32 }) {
+		return pieces
+	}
+	for i, t := range pieces {
+		if t.DType() != tensor.Float16 && t.DType() != tensor.BF16 {
+			continue
+		}
+		if wide, err := t.Convert(tensor.Float32); err == nil { // or else the join fails
+			pieces[i] = wide
+		}
+	}
+	return pieces
 }
 
 // Split cuts a tensor along an axis into equal parts. It is the opposite of [Concat].
@@ -91,7 +109,9 @@ func Stack(to, from string) Option {
 		Call: fmt.Sprintf("Stack(%q, %q)", to, from),
 		From: []string{from},
 		To:   []string{to},
-		Make: func(pieces []*tensor.Tensor, _ int) (*tensor.Tensor, error) { return tensor.Stack(0, pieces...) },
+		Make: func(pieces []*tensor.Tensor, _ int) (*tensor.Tensor, error) {
+			return tensor.Stack(0, widened(pieces)...)
+		},
 	}, checkIndexedName(from), checkNames(to))
 }
 

@@ -16,11 +16,13 @@ import (
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/nested"
 )
 
 // CopyFiles has the save of a model folder also copy the other files of the folder or
 // archive that from has open, such as the tokenizer's. It copies no weights, no hidden file,
 // and nothing that contradicts the new weights. If from is a single file, there is nothing to copy.
+// The weights of a struct or a map take the config of from.
 //
 // After the save, leftOut gets the names that were not copied, once for each reason. It may be nil.
 func CopyFiles(from *codec.File, leftOut func(names []string, reason string)) codec.Option {
@@ -29,6 +31,9 @@ func CopyFiles(from *codec.File, leftOut func(names []string, reason string)) co
 		*c = copySettings{given: true, leftOut: leftOut}
 		if from != nil && (*source.File)(from).Source() != nil {
 			c.from = (*source.File)(from).ModelFolder()
+			if from.FormatMetadata(pipelineFormat) == nil {
+				c.config = from.FormatMetadata(configFormat)
+			}
 		}
 	})
 }
@@ -36,6 +41,7 @@ func CopyFiles(from *codec.File, leftOut func(names []string, reason string)) co
 type copySettings struct {
 	given   bool
 	from    *source.Source // nil unless it is a folder
+	config  *nested.Dict   // of from, unless it is a pipeline
 	leftOut func(names []string, reason string)
 }
 
@@ -210,7 +216,7 @@ func (c *copier) modelIn(folder string) *model {
 func (c *copier) isWritten(name string) bool {
 	m := c.modelIn(path.Dir(name))
 	stem, variant := checkpoint.UsualWeights(path.Base(name))
-	return m != nil && (name == m.configName() && m.config != nil || stem == m.stem && variant == "")
+	return m != nil && (name == m.configName() && m.config != nil || stem == m.stem && (variant == "" || variant == c.from.Scope().Variant))
 }
 
 // reasonFor returns why a file is left out, or "".

@@ -69,6 +69,7 @@ func (p savePlan) layoutOf(v any, sc *scope.Scope) (l layout, err error) {
 	rules := prepare.RulesFor(p.encoder, "", codec.TraitsOf(p.encoder).TypedScalars, sc)
 	rules.Flat = true
 	sc.Use(options.SortKeys) // tensors are found by name
+	_, isTree := v.(*nested.Dict)
 	if _, isLate := v.(dispatch.Late); isLate {
 		if v, _, err = rules.Adapt(v); err != nil {
 			return l, err
@@ -82,6 +83,9 @@ func (p savePlan) layoutOf(v any, sc *scope.Scope) (l layout, err error) {
 		return l, err
 	}
 	top := &model{folder: ".", tree: v, config: codec.FormatMetadata(v, configFormat)}
+	if !isTree { // a tree has its own config, or has lost it with a change that made it untrue
+		top.config = cmp.Or(top.config, options.Get[copySettings](&sc.Options).config)
+	}
 	l.models = []*model{top}
 	if pipeline := codec.FormatMetadata(v, pipelineFormat); pipeline != nil {
 		if l, err = splitPipeline(top, pipeline, sc); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/tensorio/tensorio/internal/convention/lora"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -64,6 +65,9 @@ func (r *Registry) merge(model *source.Source, base lora.Tree, adapter options.A
 // decodeAdapter reads an adapter from its folder, which may also hold a model, or from its file.
 func (f *folder) decodeAdapter() (adapter lora.Tree, err error) {
 	weights := f.dir
+	if filepath.Base(weights.Name()) == checkpoint.AdapterConfig {
+		return adapter, fault.Unsupported("this is only its config; name the folder that has it")
+	}
 	if f.dir.IsFolder() {
 		if weights, err = f.findAdapter(); err != nil {
 			return adapter, err

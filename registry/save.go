@@ -96,7 +96,7 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 			size = defaultShardSize
 		}
 	}
-	if to.format == nil && path != "" && !isFolder && filepath.Ext(path) == "" {
+	if to.format == nil && path != "" && !isFolder { // a folder's name may have a dot, as Qwen3-0.6B does
 		return savePlan{}, r.unknown(fmt.Errorf("the name does not say what to write, nor does %w, and a model folder's would end in a separator", fault.Cure("codec.Format")))
 	}
 	if to.format == nil {

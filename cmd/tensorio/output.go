@@ -48,15 +48,17 @@ func (c *converter) omissions(in *input, trees []any, out target) (notes []strin
 	if err != nil {
 		return nil, err
 	}
+	_, keepsScales := in.FormatMetadata("config").Get("quantization_config") // if only the cache is quantized
 	note(form == decodedUnasked, "its quantized weights are written as float32, since they cannot stay as stored; --cast chooses another dtype")
 	note(form == asStored && !out.folder && !out.isIn(in.path),
 		"its weights are written as codes and scales, which need its config; end OUT in a separator, or give --densify")
 	note(form != notQuantized && form != asStored && n.extraTensors > 0, "left out %s of the quantized model, such as %q", display.Count(n.extraTensors, "scale"), n.firstExtra)
 	note(dropsValues, "--tensors-only left out %s", display.Count(n.others, "other value"))
-	note(form == notQuantized && n.extraTensors > 0, "left out %s outside a module's state_dict, such as %q", display.Count(n.extraTensors, "tensor"), n.firstExtra)
+	note(form == notQuantized && n.extraTensors > 0 && !keepsScales, "left out %s outside a module's state_dict, such as %q", display.Count(n.extraTensors, "tensor"), n.firstExtra)
 	note(n.empty > 0 && !c.tensorsOnly && (sharded || out.OnlyTensors), "left out %s", display.Count(n.empty, "empty group"))
 	note(n.blocks > 0 && c.cast != "" && !c.densify, "--cast left %s alone; add --densify to cast those too", display.Count(n.blocks, "block tensor"))
 	note(hasConfig && !out.folder && !out.isIn(in.path), "its config is left behind, as are the folder's other files")
+	note(!hasConfig && out.folder && len(c.metadata) == 0, "it has no config, which Python needs to open OUT; if its folder has one, convert the folder")
 	note(losesMetadata, "its metadata is left behind; see %s", listCommand)
 	return notes, nil
 }

@@ -316,3 +316,28 @@ func TestGPTQZeroOfZero(t *testing.T) {
 		})
 	}
 }
+
+func extrasOf(t *testing.T, folder string) (keys []string) {
+	for key := range nested.Extras(check.Must(registry.Load(folder))) {
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+func TestScalesOfStackedExpertsAreExtras(t *testing.T) {
+	const key = "experts.down_proj_activation_scale"
+	check.Equal(t, slices.Contains(extrasOf(t, edited(t, "fp8_block", put[float32](key, 1, 2))), key), true)
+}
+
+func TestOnlyTheCacheIsQuantized(t *testing.T) {
+	noCodes := func(e *edition) { clear(e.stored) }
+	folder := edited(t, "compressed_int4", noCodes, set("config_groups", "{}"), put[float32]("norm", 1), put[float32]("attn.k_scale", 2))
+	check.Equal(t, extrasOf(t, folder), []string{"attn.k_scale"})
+
+	out := t.TempDir() + "/"
+	dtype := codec.WithMetadata(map[string]any{"dtype": "float32"})
+	check.OK(t, registry.Save(out, check.Must(registry.Load(folder)), dtype, codec.CastFloats(tensor.BF16)))
+	check.Equal(t, extrasOf(t, out), []string{"attn.k_scale"})
+	config := codec.FormatMetadata(check.Must(registry.Load(out)), "config")
+	check.Equal(t, check.Must(nested.Find(config, "dtype")), any("bfloat16"))
+}

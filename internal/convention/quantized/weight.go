@@ -72,7 +72,7 @@ func (w *weight) part(name string, dtypes ...tensor.DType) dequant.Numbers {
 	last = fault.Printable(last)
 	switch {
 	case !isTensor:
-		w.ok(fault.Damaged("the weight is quantized, but its %s is missing", last))
+		w.ok(fault.Damaged("the weight is quantized, but its part %s is missing", last))
 	case !w.ok(t.Err()):
 	case len(dtypes) > 0 && !slices.Contains(dtypes, t.DType()):
 		w.ok(fault.Unsupported("%s is a tensor of %s, but is known only as one of %v", last, t.DType(), dtypes))

@@ -141,8 +141,11 @@ func IsActivationScale(key string) bool {
 		"output_scale", "output_zero_point", "k_scale", "v_scale", "q_scale", "kv_scale", "prob_scale", "k_zero_point", "v_zero_point":
 		return true
 	}
-	return false
+	return strings.HasSuffix(key, expertScales)
 }
+
+// expertScales ends the key of the activations' scales of stacked experts, which has one for each.
+const expertScales = "_proj_activation_scale"
 
 // OnlyForCodes reports whether the plain model has no use for a value. It may have
 // for a vector that is named like a scale of activations, since some models learn one.
@@ -151,5 +154,5 @@ func OnlyForCodes(key string, value any) bool {
 	if !ok {
 		return strings.HasSuffix(key, ".weight_format") // of bitsandbytes
 	}
-	return IsActivationScale(key) && (len(t.Shape()) != 1 || t.Len() == 1)
+	return IsActivationScale(key) && (len(t.Shape()) != 1 || t.Len() == 1 || strings.HasSuffix(key, expertScales))
 }

@@ -74,8 +74,13 @@ func (t *Tree) Extra(key string) {
 
 // Result returns the tree that is meant. That is Root itself if no convention changed anything.
 func (t *Tree) Result() (*nested.Dict, error) {
+	note := new(nested.Dict)
 	if t.model == nil {
-		return t.Root, nil
+		if t.extra == nil {
+			return t.Root, nil
+		}
+		t.model = &model{isDecoded: map[string]bool{}}
+		note = nil // no weight is decoded, so a save keeps the extras and their config
 	}
 	root, extras := &nested.Dict{Origin: t.Root.Origin}, new(nested.Dict)
 	root.Grow(t.Root.Len())
@@ -104,7 +109,7 @@ func (t *Tree) Result() (*nested.Dict, error) {
 	}
 	t.model.config = t.Config
 	t.model.extras = metadata.Copy(extras)
-	metadata.Set(root, noteName, new(nested.Dict)) // this also gives root an Origin of its own
+	metadata.Set(root, noteName, note) // this also gives root an Origin of its own
 	if extras.Len() > 0 {
 		root.Origin.Extras = extras
 	}

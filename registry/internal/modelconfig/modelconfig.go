@@ -37,7 +37,7 @@ func Follow(config *nested.Dict, prepared any, weights *nested.Dict, sc *scope.S
 	if restored || !r.HasCodes {
 		r.Decoded = setQuantization(r.Config, quantized) || r.Decoded
 	}
-	if r.HasCodes {
+	if r.HasCodes && sc.CastFloats == "" { // a cast may leave the scales of a quantized cache
 		return r, nil
 	}
 	setDTypes(r.Config, weights, r.Decoded, sc)
