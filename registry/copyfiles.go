@@ -222,11 +222,10 @@ func (c *copier) isWritten(name string) bool {
 // reasonFor returns why a file is left out, or "".
 func (c *copier) reasonFor(name string) (reason string, err error) {
 	base, to, m := path.Base(name), c.registry.routeOf(name), c.modelIn(path.Dir(name))
-	isUnread := checkUnread(base) != nil
 	switch {
 	case isWeights(name) || to.format != nil && !codec.TraitsOf(to.format).Text,
-		otherWeights.MatchString(base) || archivePattern.MatchString(base) || isUnread:
-		return forWeights, nil
+		otherWeights.MatchString(base) || archivePattern.MatchString(base) || checkUnread(base) != nil:
+		return forWeights, nil //nolint:nilerr // a format that we do not read also holds weights
 	case m != nil && (base == checkpoint.ModelConfig || base == checkpoint.AdapterConfig || slices.Contains(quantizationFiles, base) && m.contradicts(base, true)),
 		slices.Contains(checkpoint.Manifests, name) && name != c.save.manifest:
 		return forSettings, nil

@@ -235,7 +235,7 @@ func listTensors(f *codec.File, counts *Verification) (tensors []namedTensor, er
 		default:
 			counts.Tied++
 		}
-		return nil
+		return nil //nolint:nilerr // a tensor's error is reported when it is read
 	})
 	walk.Once(f.Root(), func(v any) {
 		if t, ok := v.(*tensor.Tensor); ok {

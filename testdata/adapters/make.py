@@ -100,6 +100,7 @@ def llama() -> None:
     save_pretrained(base, "llama")
     adapt(base.model, "bare", target_modules=["q_proj"])
     classifier = LlamaForSequenceClassification.from_pretrained(HERE / "llama", num_labels=3)
+    classifier.name_or_path = ""  # or the config names this checkout
     adapt(classifier, "classifier", target_modules=["q_proj"], task_type="SEQ_CLS")
     base.resize_token_embeddings(9, mean_resizing=False)
     adapt(base, "grown", embeddings=True, target_modules=["embed_tokens", "v_proj"], modules_to_save=["lm_head"])
