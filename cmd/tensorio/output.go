@@ -83,6 +83,8 @@ func (c *converter) formOfWeights(in *input, tree any, out target) (weightsForm,
 		return 0, nil
 	})
 	switch {
+	case errors.Is(err, codec.ErrLimit) && len(quantized) == 0: // a pickle can still hold a tree with too many paths to list
+		return notQuantized, nil
 	case err != nil || len(quantized) == 0:
 		return notQuantized, err
 	case c.cast != "" || c.densify || out.Text:
