@@ -114,6 +114,7 @@ func Progress(report func(done, total int64)) Option {
 // FS has paths read from fsys, such as an embed.FS or an object store's client.
 // Its files are read in parts if they are an io.ReaderAt or an io.Seeker. If their
 // fs.FileInfo has the method ETag() string, that tells two versions of a file apart.
+// Several goroutines may open files at once.
 //
 // A call that outlasts its [Context] is left to finish by itself. To have it
 // canceled instead, as httpfs does, give fsys and its files these methods:

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 
@@ -51,10 +52,13 @@ func TestReadsShards(t *testing.T) {
 // noting lists the files that are opened.
 type noting struct {
 	fs.FS
+	mu     sync.Mutex
 	opened []string
 }
 
 func (n *noting) Open(name string) (fs.File, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	n.opened = append(n.opened, name)
 	return n.FS.Open(name)
 }

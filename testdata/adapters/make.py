@@ -50,7 +50,7 @@ def adapt(base: nn.Module, name: str, embeddings: bool = False, **settings: Any)
 
 
 def adapt_tied(base: Any, name: str, **settings: Any) -> None:
-    """PEFT's merge changes both uses of a tied weight. So this merges an untied copy, and checks that against the adapter."""
+    """PEFT's merge changes both uses of a tied weight. So this merges an untied copy, and checks that merge."""
     trained = train(base, name, **settings)
     untied = copy.deepcopy(base)
     untied.lm_head.weight = nn.Parameter(untied.lm_head.weight.clone())
@@ -95,7 +95,13 @@ def gpt2() -> None:
 
 
 def llama() -> None:
-    sizes = {"vocab_size": 6, "hidden_size": 4, "intermediate_size": 6, "num_hidden_layers": 1, "num_attention_heads": 2}
+    sizes = {
+        "vocab_size": 6,
+        "hidden_size": 4,
+        "intermediate_size": 6,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
     base = LlamaForCausalLM(LlamaConfig(**sizes))
     save_pretrained(base, "llama")
     adapt(base.model, "bare", target_modules=["q_proj"])

@@ -31,7 +31,9 @@ def randomize(module: torch.nn.Module) -> None:
 
 
 def sums(parts: dict[str, torch.nn.Module]) -> Sums:
-    return {prefix + key: t.double().sum().item() for prefix, part in parts.items() for key, t in part.state_dict().items()}
+    return {
+        prefix + key: t.double().sum().item() for prefix, part in parts.items() for key, t in part.state_dict().items()
+    }
 
 
 def diffusion() -> dict[str, Sums]:
@@ -52,17 +54,24 @@ def diffusion() -> dict[str, Sums]:
     unet.save_pretrained("diffusion/unet", max_shard_size=1200)
     randomize(unet)
     unet.half().save_pretrained("diffusion/unet", variant="fp16")
-    read = {name: LDMPipeline.from_pretrained("diffusion", variant=v) for name, v in (("diffusion", None), ("diffusion fp16", "fp16"))}
+    read = {
+        name: LDMPipeline.from_pretrained("diffusion", variant=v)
+        for name, v in (("diffusion", None), ("diffusion fp16", "fp16"))
+    }
     return {name: sums({"unet.": p.unet, "vqvae.": p.vqvae}) for name, p in read.items()}
 
 
 def sentences(scratch: Path) -> dict[str, Sums]:
-    config = BertConfig(vocab_size=5, hidden_size=4, num_hidden_layers=0, num_attention_heads=1, max_position_embeddings=4)
+    config = BertConfig(
+        vocab_size=5, hidden_size=4, num_hidden_layers=0, num_attention_heads=1, max_position_embeddings=4
+    )
     BertModel(config).save_pretrained(scratch)
     (scratch / "vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n")
     BertTokenizerFast(str(scratch / "vocab.txt")).save_pretrained(scratch)
     router = models.Router.for_query_document([models.Dense(3, 2)], [models.Dense(3, 2)])
-    model = SentenceTransformer(modules=[models.Transformer(str(scratch)), models.Pooling(4), models.Dense(4, 3), router, models.Normalize()])
+    model = SentenceTransformer(
+        modules=[models.Transformer(str(scratch)), models.Pooling(4), models.Dense(4, 3), router, models.Normalize()]
+    )
     randomize(model)
     model.save("sentences", create_model_card=False)
     read = SentenceTransformer("sentences")
@@ -99,4 +108,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         expected = diffusion() | sentences(Path(temporary))
         Path("expected.json").write_text(json.dumps(expected, indent=0) + "\n")
-        torch.multiprocessing.start_processes(save_as_rank, (str(Path(temporary) / "store"),), nprocs=RANKS, start_method="fork")
+        torch.multiprocessing.start_processes(
+            save_as_rank, (str(Path(temporary) / "store"),), nprocs=RANKS, start_method="fork"
+        )
