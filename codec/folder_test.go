@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/fstest"
 
@@ -194,7 +195,11 @@ func TestAKilledFolderSaveLeavesTheOldOrTheNew(t *testing.T) {
 		path := oldDrawer(t)
 		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), "DRAWER="+path, "DIE="+when)
-		check.Equal(t, fmt.Sprint(child.Run()), "exit status 3")
+		err := child.Run()
+		if errors.Is(err, syscall.ENOEXEC) {
+			t.Skip("an emulated binary cannot start itself")
+		}
+		check.Equal(t, fmt.Sprint(err), "exit status 3")
 		check.Equal(t, arraysOf(codec.Load(drawer{}, path)), want)
 	}
 }
