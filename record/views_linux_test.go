@@ -36,6 +36,9 @@ func TestLoadSparesWhatTookAMappingsAddress(t *testing.T) {
 		t.Skip("the address is taken:", err)
 	}
 	defer func() { check.OK(t, unix.MunmapPtr(other, size)) }()
+	if other != page { // a big-endian machine got a copy, and an emulator takes the address as a hint
+		t.Skip("the address is taken")
+	}
 	check.OK(t, record.Load(next, &m))
 	check.Equal(t, unsafe.Slice((*float32)(first), 2), []float32{0, 0})
 	check.Equal(t, m.Weight, []float32{3, 4})
