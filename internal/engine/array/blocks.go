@@ -62,8 +62,8 @@ func newOfBlocks(s *storage.Storage, l Layout) (*Array, error) {
 // fromBlocks returns the array that decodes blocks, which must be contiguous and match the shape.
 func fromBlocks(blocks *Array, t dtype.Type, shape []int) *Array {
 	elements, bytes := t.Block()
-	start := func(_ *scope.Scope, open opener) (filler, error) {
-		in := open(blocks, dtype.Native)
+	start := func(p *Pass) (filler, error) {
+		in := p.open(blocks, dtype.Native)
 		return func(dst []byte, from int64) error {
 			return in.with(from*int64(bytes), int64(len(dst)/floatSize/elements*bytes), func(src []byte) error {
 				ggml.Decode(t, dst, src)
@@ -221,8 +221,8 @@ func (a *Array) quantizeBlocks(t dtype.Type) (*Array, error) {
 		}
 		return nil
 	}
-	start := func(_ *scope.Scope, open opener) (filler, error) {
-		in := open(floats, dtype.Native)
+	start := func(p *Pass) (filler, error) {
+		in := p.open(floats, dtype.Native)
 		each := in.bufferSize() / floatSize / elements * bytes
 		return func(dst []byte, from int64) error {
 			first := from * int64(elements)

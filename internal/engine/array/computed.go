@@ -32,7 +32,7 @@ func Computed(c Computation) (*Array, error) {
 	case count > 0 && (c.Unit < 1 || count%int64(c.Unit) != 0):
 		return nil, fault.Shape("the %d elements of the shape %v do not divide into units of %d", count, c.Shape, c.Unit)
 	}
-	compute := func(p *Pass) (filler, error) {
+	start := func(p *Pass) (filler, error) {
 		p.size = int64(c.DType.Size())
 		p.count = count
 		fill, err := c.Start(p)
@@ -43,11 +43,11 @@ func Computed(c Computation) (*Array, error) {
 			return fill(dst, unit*int64(c.Unit))
 		}, err
 	}
-	d := &derived{size: c.Unit * c.DType.Size(), inputs: c.Inputs, compute: compute, smallTiles: !c.LargeTiles}
+	d := &derived{size: c.Unit * c.DType.Size(), inputs: c.Inputs, start: start, smallTiles: !c.LargeTiles}
 	return derive(c.DType, c.Order, c.Shape, d).trackedWith(c.Inputs...), nil
 }
 
-// Pass is one read of a computed array.
+// Pass is one read of a derived or computed array.
 type Pass struct {
 	OnRelease func() // Start may set it; it is called when the read has ended
 

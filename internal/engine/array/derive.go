@@ -8,7 +8,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/kernel"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
@@ -25,10 +24,8 @@ type opener func(*Array, dtype.Order) *source
 type derived struct {
 	size   int // the bytes of the unit that a filler counts in; one element by default
 	inputs []*Array
-	// start prepares one read. It gets its inputs through open.
-	start func(sc *scope.Scope, open opener) (filler, error)
-	// compute takes the place of start for a Computation.
-	compute func(*Pass) (filler, error)
+	// start prepares one read. It opens its inputs through the pass.
+	start func(*Pass) (filler, error)
 	// blockBytes is the size of a block if the array decodes the blocks in inputs[0], and otherwise 0.
 	blockBytes int64
 	// gathers is set if the array selects elements of inputs[0], and so may not read them all.
@@ -97,19 +94,15 @@ func (d *derived) Open(r storage.Request) (storage.Pass, error) {
 	if r.Whole && !d.gathers {
 		how = allAnyOrder
 	}
-	var err error
-	open := func(a *Array, order dtype.Order) *source {
-		in := openFor(r, a, order, how)
+	p := &Pass{request: r}
+	p.open = func(a *Array, order dtype.Order) *source {
+		in := openFor(p.request, a, order, how)
 		pass.inputs = append(pass.inputs, in)
 		return in
 	}
-	if d.compute == nil {
-		pass.fill, err = d.start(r.Scope, open)
-	} else {
-		p := &Pass{request: r, open: open}
-		pass.fill, err = d.compute(p)
-		pass.release, p.open = p.OnRelease, nil
-	}
+	var err error
+	pass.fill, err = d.start(p)
+	pass.release, p.open = p.OnRelease, nil
 	if err != nil {
 		pass.Release()
 		return nil, err
@@ -190,8 +183,8 @@ func Complex(t dtype.Type, re, im *Array) (*Array, error) {
 		}
 	}
 	size := t.Part().Size()
-	start := func(_ *scope.Scope, open opener) (filler, error) {
-		re, im := open(parts[0], dtype.Native), open(parts[1], dtype.Native)
+	start := func(p *Pass) (filler, error) {
+		re, im := p.open(parts[0], dtype.Native), p.open(parts[1], dtype.Native)
 		return func(dst []byte, from int64) error {
 			count := len(dst) / 2 / size
 			into := func(dst []byte) func([]byte) error {
@@ -221,8 +214,8 @@ func Unpack(packed *Array, bits int, t dtype.Type, shape []int) (*Array, error) 
 	if ceilDiv(count, each) > packed.count {
 		return nil, fault.Damaged("a storage of %d bytes cannot hold %d values of %d bits", packed.count, count, bits)
 	}
-	start := func(_ *scope.Scope, open opener) (filler, error) {
-		in := open(packed, dtype.Native)
+	start := func(p *Pass) (filler, error) {
+		in := p.open(packed, dtype.Native)
 		return func(dst []byte, from int64) error {
 			head := from % each
 			return in.with(from/each, ceilDiv(head+int64(len(dst)), each), func(bytes []byte) error {
@@ -256,7 +249,7 @@ func WrapRows(rows [][]byte, t dtype.Type, shape []int) (*Array, error) {
 		}
 		return nil
 	}
-	start := func(*scope.Scope, opener) (filler, error) { return fill, nil }
+	start := func(*Pass) (filler, error) { return fill, nil }
 	return derive(t, dtype.Native, shape, &derived{size: 1, start: start}), nil
 }
 

@@ -3,7 +3,6 @@ package array
 import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 )
 
@@ -90,12 +89,12 @@ func (a *Array) Dequantize() (*Array, error) {
 		run = packedStrides(a.shape, 1, false)[q.Axis]
 	}
 	run = max(run, 1)
-	start := func(sc *scope.Scope, open opener) (filler, error) {
-		formula, channels, err := q.under(sc).formula()
+	start := func(p *Pass) (filler, error) {
+		formula, channels, err := q.under(p.Scope()).formula()
 		if err != nil {
 			return nil, err
 		}
-		in := open(integers, dtype.Native)
+		in := p.open(integers, dtype.Native)
 		return func(dst []byte, from int64) error {
 			return in.with(from, int64(len(dst)/floatSize), func(work []byte) error {
 				reals := mem.As[float32](work)

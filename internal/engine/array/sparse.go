@@ -7,7 +7,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/kernel"
 )
 
@@ -58,9 +57,9 @@ func NewSparse(s Sparse, shape []int) (*Array, error) {
 		return nil, fault.Shape("indices of shape %v and values of shape %v do not fit a %s tensor of shape %v",
 			s.Indices.shape, s.Values.shape, s.Layout, shape)
 	}
-	start := func(sc *scope.Scope, _ opener) (filler, error) {
+	start := func(p *Pass) (filler, error) {
 		during := g
-		during.Sparse = g.under(sc)
+		during.Sparse = g.under(p.Scope())
 		return during.densifier()
 	}
 	a := derive(s.Values.dtype, dtype.Native, shape, &derived{inputs: inputs, start: start})

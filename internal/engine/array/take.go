@@ -6,7 +6,6 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
-	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // Take selects the given indexes along an axis, in the given order. It keeps indexes without copying it.
@@ -55,8 +54,8 @@ func (a *Array) take(axis int, indexes []int) *Array {
 	}
 	v := derive(a.dtype, dtype.Native, shape, &derived{
 		inputs: []*Array{a}, gathers: true,
-		start: func(_ *scope.Scope, open opener) (filler, error) {
-			in := open(a, dtype.Native)
+		start: func(p *Pass) (filler, error) {
+			in := p.open(a, dtype.Native)
 			return func(dst []byte, from int64) error { return g.fill(dst, from, in) }, nil
 		},
 	})
