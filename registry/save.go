@@ -96,11 +96,12 @@ func (r *Registry) planSave(path string, v any, opts []codec.Option) (savePlan, 
 			size = defaultShardSize
 		}
 	}
-	if to.format == nil && path != "" && !isFolder { // a folder's name may have a dot, as Qwen3-0.6B does
-		return savePlan{}, r.unknown(fmt.Errorf("the name does not say what to write, nor does %w, and a model folder's would end in a separator", fault.Cure("codec.Format")))
-	}
 	if to.format == nil {
-		return savePlan{}, r.unknown(fmt.Errorf("the name does not say what to write, nor does %w", fault.Cure("codec.Format")))
+		err := fmt.Errorf("the name does not say what to write, nor does %w", fault.Cure("codec.Format"))
+		if path != "" && !isFolder { // a folder's name may have a dot, as Qwen3-0.6B does
+			err = fmt.Errorf("%w, and a model folder's would end in a separator", err)
+		}
+		return savePlan{}, r.unknown(err)
 	}
 	encoder, ok := to.format.(codec.Encoder)
 	if !ok {

@@ -49,7 +49,7 @@ func (c *checkpoint) chunkInSafetensors(e codec.Embedded, key string) (codec.Emb
 		return e, codec.Errorf(codec.ErrDamaged, "the metadata puts a chunk in %.200q, which does not have it", e.File)
 	}
 	e.Decoder = located{chunk: t}
-	e.Size = (&item{dtype: t.DType()}).bytesOf(t.Shape())
+	e.Size = t.Len() * int64(t.DType().Size())
 	return e, nil
 }
 
