@@ -12,6 +12,7 @@ FUZZTIME ?= 10m
 
 export TENSORIO_PYTHON ?= $(TOOLS)/bin/python
 export TENSORIO_ONNX_PYTHON ?= $(TOOLS)/envs/onnx/bin/python
+export TENSORIO_ARRAYS_PYTHON ?= $(TOOLS)/envs/arrays/bin/python
 export TENSORIO_LLAMA_CPP ?= $(TOOLS)/envs/llama
 export TENSORIO_WEED ?= $(TOOLS)/bin/weed
 # A cache that checkouts share hands back findings with the paths of another, whose nolint comments are then not seen.
@@ -28,10 +29,11 @@ test:
 	go test -vet=off ./...
 
 # Python with the reference libraries, the linters and an S3 server. Needs micromamba.
-# onnx and llama.cpp would hold PyTorch back, so each has an environment of its own.
+# onnx, TensorStore and llama.cpp would hold PyTorch back, so each has an environment of its own.
 tools:
 	@.ci/environment .ci/tools.txt $(TOOLS)
 	@.ci/environment .ci/tools-onnx.txt $(TOOLS)/envs/onnx
+	@.ci/environment .ci/tools-arrays.txt $(TOOLS)/envs/arrays
 	@.ci/environment .ci/tools-llama.txt $(TOOLS)/envs/llama
 
 lint: tools
