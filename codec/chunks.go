@@ -42,22 +42,6 @@ type Chunk struct {
 	Absent int64
 }
 
-// Filter undoes one step of a chunk's encoding, with no I/O. It has one method:
-//
-//	Decode(dst, src []byte) ([]byte, error)
-//
-// That returns a part of dst, which has room for the chunk and 256 bytes more,
-// or a part of src, which it may change. It is called concurrently.
-type Filter = storage.Filter
-
-// ZlibFilter returns the filter for what compress/zlib writes. With no other filter than
-// [ShuffleFilter], a chunk that is too large for Limits.Memory is inflated as it is read.
-func ZlibFilter() Filter { return storage.Inflate{} }
-
-// ShuffleFilter returns the filter for elements that are stored as planes: the
-// first byte of every element, then the second, and so on.
-func ShuffleFilter(elementSize int) Filter { return storage.Shuffle(elementSize) }
-
 // TensorOfChunks returns, unread, the tensor that g describes. A read decodes
 // only the chunks that it touches, side by side.
 func (s *Source) TensorOfChunks(g Grid) (*tensor.Tensor, error) {

@@ -14,8 +14,8 @@ import (
 // chunked is a dataset that is stored in chunks. Its index is read at the first use.
 type chunked struct {
 	*Dataset
-	layout  dataLayout
-	filters []codec.Filter
+	layout dataLayout
+	pipeline
 
 	chunkShape []int
 	chunkSize  int64   // in bytes, before any filter
@@ -52,6 +52,9 @@ func (d *Dataset) chunked(l dataLayout) (*tensor.Tensor, error) {
 		c.grid = append(c.grid, ceilDiv(int64(n), int64(c.chunkShape[k])))
 	}
 	c.load = sync.OnceValue(c.readIndex)
+	if err := c.checkFilters(); err != nil {
+		return nil, err
+	}
 	return d.file.src.TensorOfChunks(codec.Grid{
 		DType: d.Type.DType, Shape: d.Type.withAxes(d.Shape), ChunkShape: d.Type.withAxes(c.chunkShape),
 		BigEndian: d.Type.bigEndian, Fill: fill, Name: d.path,
@@ -67,7 +70,7 @@ func (c *chunked) useChunks() (err error) {
 	if c.chunkShape, err = toInts(stated[:rank]...); err != nil {
 		return err
 	}
-	c.filters, err = c.object.filters()
+	c.pipeline, err = c.object.pipeline()
 	return err
 }
 
@@ -87,7 +90,7 @@ func (c *chunked) find(_ context.Context, number int64) (codec.Chunk, error) {
 		return codec.Chunk{Absent: math.MaxInt64}, nil
 	case !found:
 		return codec.Chunk{Absent: c.chunks[i].number - number}, nil
-	case c.chunkSize/maxCompression > c.chunks[i].size:
+	case !c.unbounded && c.chunkSize/maxCompression > c.chunks[i].size:
 		return codec.Chunk{}, damaged("a chunk of %d bytes cannot be stored in %d", c.chunkSize, c.chunks[i].size)
 	}
 	stored := c.chunks[i]

@@ -1,4 +1,4 @@
-// Package checksum combines the CRC-32s of separate pieces, and computes Adler-32.
+// Package checksum combines the CRC-32s of separate pieces, and computes Adler-32 and Fletcher-32.
 package checksum
 
 import "hash/crc32"

@@ -6,6 +6,7 @@ import (
 	"compress/bzip2"
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 	"math"
 
@@ -169,6 +170,34 @@ func readXZ(in compress.Input) (io.Reader, error) {
 
 // xzDictionary returns the dictionary size of a file's first block, or 0.
 func xzDictionary(head []byte) int64 {
+	at := xzDictionaryAt(head)
+	if at == 0 {
+		return 0
+	}
+	size, _ := lzma.DecodeDictCap(head[at]) // the library reports a bad one
+	return size
+}
+
+// ShrinkXZDictionary returns an xz stream whose first block asks only for the dictionary
+// that reading size bytes can use. The library allocates all that a block asks for.
+func ShrinkXZDictionary(stream []byte, size int64) io.Reader {
+	enough := 2*size + lzma.MinDictCap // it decodes ahead
+	if xzDictionary(stream) <= enough {
+		return bytes.NewReader(stream)
+	}
+	at, sumAt := xzDictionaryAt(stream), xz.HeaderLen+4*int(stream[xz.HeaderLen])
+	end := sumAt + crc32.Size
+	if at >= sumAt || end > len(stream) || binary.LittleEndian.Uint32(stream[sumAt:]) != crc32.ChecksumIEEE(stream[xz.HeaderLen:sumAt]) {
+		return bytes.NewReader(stream[:xz.HeaderLen]) // damaged, which the library finds at this early end
+	}
+	head := bytes.Clone(stream[:sumAt])
+	head[at] = lzma.EncodeDictCap(enough)
+	head = binary.LittleEndian.AppendUint32(head, crc32.ChecksumIEEE(head[xz.HeaderLen:]))
+	return io.MultiReader(bytes.NewReader(head), bytes.NewReader(stream[end:]))
+}
+
+// xzDictionaryAt returns the offset of the byte that has the first block's dictionary size, or 0.
+func xzDictionaryAt(head []byte) int {
 	const lzma2Filter, hasStoredSize, hasSize = "\x21\x01", 0x40, 0x80
 	if len(head) < xz.HeaderLen+2 {
 		return 0
@@ -183,8 +212,7 @@ func xzDictionary(head []byte) int64 {
 	if !ok || len(rest) == 0 {
 		return 0
 	}
-	size, _ := lzma.DecodeDictCap(rest[0]) // the library reports a bad one
-	return size
+	return len(head) - len(rest)
 }
 
 // xzInput remembers the last two bytes before any padding.

@@ -16,6 +16,8 @@ func Interleave(dst, src []byte, size int) {
 	case n > 0 && size < len(interleavers) && interleavers[size] != nil:
 		interleavers[size](&dst[0], &src[0], count, n)
 		done = n
+	case size == 1:
+		done = copy(dst, src)
 	case size == 2:
 		done = interleave2(dst, src[:count], src[count:])
 	case size == 4:
@@ -24,6 +26,38 @@ func Interleave(dst, src []byte, size int) {
 		done = interleave8(dst, src, count)
 	}
 	CopyPlane(dst[done*size:], src[done:], Axis{Len: count - done, Dst: size, Src: 1}, Axis{Len: size, Dst: 1, Src: count}, 1)
+}
+
+// bitInterleaver, if not nil, makes 8n bytes of eight planes of bits.
+var bitInterleaver interleaver
+
+// InterleaveBits makes bytes from src, which has the lowest bit of every one of them, then
+// the next, and so on. In a plane, the first byte has the lowest bit. len(src) is a multiple of 8.
+func InterleaveBits(dst, src []byte) {
+	count, done := len(src)/8, 0
+	if n := vectorCount(dst, 8, src, 8); n > 0 && bitInterleaver != nil {
+		bitInterleaver(&dst[0], &src[0], count, n)
+		done = n
+	}
+	for i := done; i < count; i++ {
+		var word uint64
+		for plane := range 8 {
+			word |= uint64(src[plane*count+i]) << (8 * plane)
+		}
+		putWordAt(dst, 8*i, transposeBits(word))
+	}
+}
+
+// transposeBits takes a word as 8 rows of 8 bits.
+func transposeBits(word uint64) uint64 {
+	swap := func(mask uint64, bits uint) {
+		differ := (word ^ word>>bits) & mask
+		word ^= differ | differ<<bits
+	}
+	swap(0x00aa00aa00aa00aa, 7)
+	swap(0x0000cccc0000cccc, 14)
+	swap(0x00000000f0f0f0f0, 28)
+	return word
 }
 
 // The loops below transpose eight elements at a time in words. Each returns how many elements it did.

@@ -12,3 +12,6 @@ func interleave4SSE2(dst *byte, src *byte, stride int, n int)
 
 //go:noescape
 func interleave8SSE2(dst *byte, src *byte, stride int, n int)
+
+//go:noescape
+func interleaveBitsSSE2(dst *byte, src *byte, stride int, n int)

@@ -2,6 +2,10 @@ package storage
 
 import (
 	"cmp"
+	"errors"
+	"io"
+	"math"
+	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/limit"
@@ -45,7 +49,7 @@ func (c *filteredChunk) Traits() Traits {
 }
 
 // held returns the size of the decoded chunk's buffer, which must also fit the stored bytes.
-func (c *filteredChunk) held() int64 { return max(c.Size, c.Stored) }
+func (c *Chunk) held() int64 { return max(c.Size, c.Stored) }
 
 // Extent is all of the chunk, whichever of its bytes are wanted, unless it is in the cache.
 func (c *filteredChunk) Extent(_, _ int64) Extent {
@@ -72,24 +76,28 @@ func (c *filteredChunk) Open(r Request) (Pass, error) {
 
 // decode runs the filters, alternating between two buffers. The caller has reserved memory for one.
 func (c *filteredChunk) decode(d *chunkBytes, r Request) error {
-	room := c.held() + filterSlack
-	first := room // so that it can take the output of a second filter
+	first := c.held() + filterSlack // so that it can take the output of a second filter
 	if c.Tight {
 		first = c.Stored
 	}
-	if err := r.Scope.CheckAlloc(first); err != nil {
+	if err := c.fetch(d, first, r); err != nil {
 		return err
 	}
-	d.buffer = mem.TakeBuffer(int(first))
-	d.memory = d.buffer.Bytes[:c.Stored]
-	if err := c.file.FillFor(r, d.memory, c.Offset); err != nil {
-		return err
-	}
-	for _, filter := range c.Filters {
+	return c.unfilter(d, r)
+}
+
+// unfilter turns the stored bytes in d into the decoded ones.
+func (c *Chunk) unfilter(d *chunkBytes, r Request) error {
+	room := c.held() + filterSlack
+	for i, filter := range c.Filters {
+		most := room
+		if i < len(c.Filters)-1 {
+			most = maxGrowth*room + maxOverhead
+		}
 		if err := r.Scope.CheckAlloc(int64(len(d.memory))); err != nil {
 			return err
 		}
-		if err := d.apply(filter, int(room), r); err != nil {
+		if err := c.apply(d, filter, room, most, r); err != nil {
 			return err
 		}
 	}
@@ -99,17 +107,92 @@ func (c *filteredChunk) decode(d *chunkBytes, r Request) error {
 	return nil
 }
 
-// apply runs one filter, and keeps the buffer that has its result.
-func (d *chunkBytes) apply(filter Filter, room int, r Request) (err error) {
-	other := mem.TakeBuffer(room)
-	if _, ok := filter.(Inflate); ok { // inflating a large chunk is slow, so it must be cancelable
-		d.memory, err = inflateAll(other.Bytes, d.memory, r.Scope)
-	} else {
-		d.memory, err = filter.Decode(other.Bytes, d.memory)
+// Between two filters a chunk may be larger than at either end: a byte may be stored
+// as a difference of eight, and a compressor has headers.
+const maxGrowth, maxOverhead = 8, 4 << 10
+
+// ReadChunk returns the decoded bytes of a chunk whose Size is not known, in a slice of their own.
+func (f *File) ReadChunk(chunk Chunk, r Request) ([]byte, error) {
+	const firstGuess = 4 // times the stored bytes
+	c := &filteredChunk{Chunk: chunk, file: f}
+	var d chunkBytes
+	if err := cmp.Or(f.Check(c.Offset, c.Stored), limit.CheckAddressable(c.Stored)); err != nil {
+		return nil, c.WrapErr(err)
 	}
-	if mem.Overlap(d.memory, other.Bytes) {
-		d.buffer, other = other, d.buffer
+	f.NoteRead(r.Scope)
+	if err := c.fetch(&d, c.Stored, r); err != nil {
+		return nil, c.WrapErr(err)
+	}
+	defer func() { d.buffer.Release() }()
+	for _, filter := range c.Filters {
+		room := max(int64(len(d.memory)), min(firstGuess*c.Stored, r.Room()/4)) + filterSlack
+		if err := c.checkRoom(&d, room, r); err != nil {
+			return nil, c.WrapErr(err)
+		}
+		if err := c.apply(&d, filter, room, math.MaxInt64/2, r); err != nil {
+			return nil, c.WrapErr(err)
+		}
+	}
+	if err := r.Scope.CheckAlloc(2 * int64(len(d.memory))); err != nil {
+		return nil, c.WrapErr(err)
+	}
+	return slices.Clone(d.memory), nil
+}
+
+// fetch reads the stored bytes into a buffer of the given size.
+func (c *filteredChunk) fetch(d *chunkBytes, size int64, r Request) error {
+	if err := r.Scope.CheckAlloc(size); err != nil {
+		return err
+	}
+	d.buffer = mem.TakeBuffer(int(size))
+	d.memory = d.buffer.Bytes[:c.Stored]
+	return c.file.FillFor(r, d.memory, c.Offset)
+}
+
+// apply runs one filter. If that needs more room it gets it, up to most and within the limits.
+func (c *Chunk) apply(d *chunkBytes, filter Filter, room, most int64, r Request) error {
+	for {
+		err := d.apply(filter, int(room), r)
+		if !errors.Is(err, io.ErrShortBuffer) {
+			return err
+		}
+		claim, _ := errors.AsType[RoomError](err)
+		if room >= most || claim.Need > uint64(most) {
+			return fault.Damaged("%w", err)
+		}
+		if int64(claim.Need) > room {
+			room = int64(claim.Need)
+		} else {
+			room = min(2*room, most)
+		}
+		if err := c.checkRoom(d, room, r); err != nil {
+			return err
+		}
+	}
+}
+
+// checkRoom checks a buffer that is to be used beside d's.
+func (c *Chunk) checkRoom(d *chunkBytes, room int64, r Request) error {
+	return cmp.Or(r.Scope.Limits.CheckExpansion(room, c.Stored), limit.CheckAddressable(room), r.Scope.CheckAlloc(room+int64(len(d.memory))))
+}
+
+// apply runs one filter, and keeps the buffer that has its result. After an error, d is as it was.
+func (d *chunkBytes) apply(filter Filter, room int, r Request) error {
+	other := mem.TakeBuffer(room)
+	out, err := runFilter(filter, other.Bytes, d.memory, r)
+	if err == nil {
+		d.memory = out
+		if mem.Overlap(out, other.Bytes) {
+			d.buffer, other = other, d.buffer
+		}
 	}
 	other.Release()
 	return err
+}
+
+func runFilter(filter Filter, dst, src []byte, r Request) ([]byte, error) {
+	if scoped, ok := filter.(scopedFilter); ok {
+		return scoped.DecodeIn(r.Scope, dst, src)
+	}
+	return filter.Decode(dst, src)
 }

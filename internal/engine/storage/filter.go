@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -14,13 +15,35 @@ type Filter interface {
 	Decode(dst, src []byte) ([]byte, error)
 }
 
+// scopedFilter is a Filter that is slow or needs memory of its own, and so heeds the read's context and limits.
+type scopedFilter interface {
+	DecodeIn(sc *scope.Scope, dst, src []byte) ([]byte, error)
+}
+
+// RoomError is a filter's report that dst is too short. It matches io.ErrShortBuffer.
+type RoomError struct {
+	Need uint64 // the size that a header claims, or 0
+}
+
+func (e RoomError) Error() string {
+	if e.Need == 0 {
+		return "a chunk decodes to more bytes than it should have"
+	}
+	return fmt.Sprintf("a chunk claims %d bytes, which is more than it should have", e.Need)
+}
+
+func (RoomError) Unwrap() []error { return []error{io.ErrShortBuffer, fault.ErrDamaged} }
+
 // Shuffle is the filter for elements of this size that are stored as planes:
 // the first byte of every element, then the second, and so on.
 type Shuffle int
 
 // Decode leaves the bytes after the last whole element as they are.
 func (size Shuffle) Decode(dst, src []byte) ([]byte, error) {
-	if size <= 0 || len(src) > len(dst) {
+	if len(src) > len(dst) {
+		return nil, RoomError{uint64(len(src))}
+	}
+	if size <= 0 {
 		return nil, fault.Damaged("cannot unshuffle a chunk of %d bytes with an element size of %d", len(src), size)
 	}
 	whole := len(src) - len(src)%int(size)
@@ -35,9 +58,10 @@ func (size Shuffle) Decode(dst, src []byte) ([]byte, error) {
 type Inflate struct{}
 
 // Decode verifies the stream's Adler-32.
-func (Inflate) Decode(dst, src []byte) ([]byte, error) { return inflateAll(dst, src, scope.Default) }
+func (f Inflate) Decode(dst, src []byte) ([]byte, error) { return f.DecodeIn(scope.Default, dst, src) }
 
-func inflateAll(dst, src []byte, sc *scope.Scope) ([]byte, error) {
+// DecodeIn is Decode that can be canceled.
+func (Inflate) DecodeIn(sc *scope.Scope, dst, src []byte) ([]byte, error) {
 	m := Member{Stored: int64(len(src)), Method: Zlib}
 	z, err := newInflater(io.NewSectionReader(bytes.NewReader(src), 0, m.Stored), &m, sc)
 	if err != nil {
@@ -51,5 +75,10 @@ func inflateAll(dst, src []byte, sc *scope.Scope) ([]byte, error) {
 		_, err = z.read(dst[z.offset:])
 	}
 	m.Size = z.offset
+	if err == nil {
+		if more, _ := z.flate.Read(z.skipped[:1]); more > 0 {
+			return nil, RoomError{}
+		}
+	}
 	return dst[:m.Size], z.finish()
 }

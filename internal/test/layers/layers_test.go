@@ -66,7 +66,7 @@ func TestPublicOnly(t *testing.T) {
 			if imported == "internal/core/budget" && path.Dir(file) == "internal/hdf5file" {
 				continue // for the table of costs, which are plain numbers
 			}
-			if matches("internal/...", imported) && !isPublicOnly(imported) && !matches("internal/compress/...", imported) {
+			if matches("internal/...", imported) && !isPublicOnly(imported) && !matches("internal/compress/...", imported) && imported != "internal/engine/filter" {
 				t.Errorf("%s imports %s, but may use only the public API", file, imported)
 			}
 		}

@@ -1,0 +1,151 @@
+package filter
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
+)
+
+const bloscHeaderSize = 16
+
+// The flags of a Blosc chunk.
+const (
+	bloscShuffled    = 1
+	bloscStored      = 2
+	bloscBitShuffled = 4
+	bloscUnsplit     = 16
+)
+
+// bloscChunk is a chunk of Blosc 1, which is cut into blocks that are shuffled and compressed alone.
+type bloscChunk struct {
+	flags       byte
+	elementSize int
+	blockSize   int
+	name        string // of the compressor, for errors
+	decompress  Func
+	scratch     []byte // for one block
+}
+
+func decodeBlosc(dst, src []byte) ([]byte, error) {
+	const newestVersion, newestOfBlosc2 = 2, 6
+	switch {
+	case len(src) < bloscHeaderSize:
+		return nil, cutShort("Blosc")
+	case bytes.HasPrefix(src[2:], []byte("b2frame")), src[0] > newestVersion && src[0] <= newestOfBlosc2:
+		return nil, fault.Unsupported("the codec Blosc2 is not supported")
+	case src[0] == 0 || src[0] > newestVersion:
+		return nil, fault.Damaged("a chunk does not start as Blosc data does")
+	}
+	total := binary.LittleEndian.Uint32(src[12:])
+	if total < bloscHeaderSize || uint64(total) > uint64(len(src)) {
+		return nil, cutShort("Blosc")
+	}
+	src = src[:total]
+	dst, err := fit(dst, uint64(binary.LittleEndian.Uint32(src[4:])))
+	if err != nil || len(dst) == 0 {
+		return dst, err
+	}
+	c := bloscChunk{flags: src[2], elementSize: int(src[3]), blockSize: int(int32(binary.LittleEndian.Uint32(src[8:])))}
+	if c.flags&bloscStored != 0 {
+		if len(src)-bloscHeaderSize != len(dst) {
+			return nil, cutShort("Blosc")
+		}
+		return src[bloscHeaderSize:], nil
+	}
+	if err := c.chooseCompressor(); err != nil {
+		return nil, err
+	}
+	return dst, c.decodeBlocks(dst, src)
+}
+
+func (c *bloscChunk) chooseCompressor() error {
+	switch code := c.flags >> 5; code {
+	case 0:
+		c.name, c.decompress = "BloscLZ", decodeBloscLZ
+	case 1:
+		c.name, c.decompress = "LZ4", decodeLZ4Block
+	case 2:
+		c.name, c.decompress = "Snappy", decodeSnappy
+	case 3:
+		c.name, c.decompress = "zlib", storage.Inflate{}.Decode
+	case 4:
+		c.name, c.decompress = "zstd", decodeZstd
+	default:
+		return fault.Unsupported("Blosc's compressor %d is not supported", code)
+	}
+	return nil
+}
+
+func (c *bloscChunk) decodeBlocks(dst, src []byte) error {
+	if c.blockSize <= 0 || c.elementSize == 0 {
+		return fault.Damaged("the Blosc data of a chunk has blocks of %d bytes, and elements of %d", c.blockSize, c.elementSize)
+	}
+	scratch := mem.TakeBuffer(min(c.blockSize, len(dst)))
+	defer scratch.Release()
+	c.scratch = scratch.Bytes
+	for starts := src[bloscHeaderSize:]; len(dst) > 0; starts = starts[4:] {
+		if len(starts) < 4 || uint64(binary.LittleEndian.Uint32(starts)) > uint64(len(src)) {
+			return cutShort("Blosc")
+		}
+		block := dst[:min(c.blockSize, len(dst))]
+		dst = dst[len(block):]
+		if err := c.decodeBlock(block, src[binary.LittleEndian.Uint32(starts):]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *bloscChunk) decodeBlock(block, src []byte) error {
+	if c.flags&bloscShuffled != 0 && c.elementSize > 1 {
+		planes := c.scratch[:len(block)]
+		if err := c.decodeStreams(planes, src); err != nil {
+			return err
+		}
+		_, err := storage.Shuffle(c.elementSize).Decode(block, planes)
+		return err
+	}
+	if err := c.decodeStreams(block, src); err != nil {
+		return err
+	}
+	// Blosc shuffles no bits in a block whose elements do not come in eights.
+	if count := len(block) / c.elementSize; c.flags&bloscBitShuffled != 0 && count%8 == 0 {
+		unshuffleBits(block[:count*c.elementSize], c.scratch, c.elementSize)
+	}
+	return nil
+}
+
+// decodeStreams decompresses a block, which may be split into a stream for each byte of an element.
+func (c *bloscChunk) decodeStreams(block, src []byte) (err error) {
+	const maxStreams, minStreamSize = 16, 128
+	streams := 1
+	if c.flags&bloscUnsplit == 0 && c.elementSize <= maxStreams && len(block) == c.blockSize && len(block)/c.elementSize >= minStreamSize {
+		streams = c.elementSize
+	}
+	if len(block)%streams != 0 {
+		return fault.Damaged("a Blosc block of %d bytes cannot have %d streams", len(block), streams)
+	}
+	for part := range slices.Chunk(block, len(block)/streams) {
+		var stored []byte
+		if stored, src, err = cutBlock(src, binary.LittleEndian, "Blosc"); err != nil {
+			return err
+		}
+		if err := fillOrCopy(part, stored, c.name, c.decompress); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decodeSnappy(dst, src []byte) ([]byte, error) {
+	if size, err := s2.DecodedLen(src); err != nil || size > len(dst) { // Decode would allocate that
+		return nil, s2.ErrCorrupt
+	}
+	return s2.Decode(dst, src)
+}
