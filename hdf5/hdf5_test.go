@@ -80,6 +80,14 @@ func TestTypes(t *testing.T) {
 	})
 }
 
+func TestIntegersWithUnusedBits(t *testing.T) {
+	tree := check.Must(hdf5.Load(fixtures + "narrow.h5"))
+	check.Equal(t, spell(t, tree), map[string]string{
+		"signed": "int16[3] [-2048 -5 2047]", "logical": "uint8[3] [1 0 2]", "frame": `record1{"flag":uint8@0}[3] 010002`,
+	})
+	check.Equal(t, spell(t, codec.Metadata(tree)), map[string]string{"signed": "-5"})
+}
+
 func TestLinks(t *testing.T) {
 	eachGeneration(t, "links", func(t *testing.T, tree any) {
 		const x = "int64[1] [1]"
@@ -202,8 +210,8 @@ func TestUnsupportedDoesNotBlockItsNeighbours(t *testing.T) {
 		_, err := tensor.Bytes(check.Must(nested.Find(f.Root(), name)).(*tensor.Tensor))
 		check.Fails(t, err, errors.ErrUnsupported, path, name, cause)
 	}
-	_, err := tensor.Values[float64](check.Must(nested.Find(codec.Metadata(f.Root()), "narrow")).(*tensor.Tensor))
-	check.Fails(t, err, errors.ErrUnsupported, path, "narrow", "12 bits")
+	_, err := tensor.Values[float64](check.Must(nested.Find(codec.Metadata(f.Root()), "odd")).(*tensor.Tensor))
+	check.Fails(t, err, errors.ErrUnsupported, path, "odd", "24 bits in 3 bytes")
 	_, err = hdf5.Load(path)
 	check.Fails(t, err, errors.ErrUnsupported, path, "blosc")
 	var good struct{ Good []int }

@@ -40,8 +40,10 @@ type Datatype struct {
 	base    *Datatype // of an array, or of a variable-length sequence
 	members []member
 
+	usedBits bitRange // of an integer that has unused ones; tidy also sees to its byte order
+
 	indirect    bool  // it has references or variable-length items, which a tensor cannot hold
-	untidy      bool  // it has strings whose padding need not be zeros, or big-endian members; see tidy
+	untidy      bool  // it has padding that need not be zeros, or big-endian members; see tidy
 	unsupported error // why its elements cannot be read
 }
 

@@ -11,13 +11,18 @@ const bigEndianFlag = 0x01
 func (t *Datatype) parseFixedPoint(c *cursor) {
 	const signedFlag = 0x08
 	offset, precision := c.number(2), c.number(2)
-	if offset != 0 || precision != 8*t.size || !isPowerOfTwo(t.size) || t.size > 8 {
+	if precision == 0 || offset+precision > 8*t.size || !isPowerOfTwo(t.size) || t.size > 8 {
 		t.unsupported = unsupported("integers of %d bits in %d bytes are not supported", precision, t.size)
 		return
 	}
-	t.DType = tensor.DType("int" + strconv.FormatInt(precision, 10))
+	t.DType = tensor.DType("int" + strconv.FormatInt(8*t.size, 10))
 	if t.class == bitFieldClass || t.flags&signedFlag == 0 {
 		t.DType = "u" + t.DType
+	}
+	if precision < 8*t.size {
+		t.usedBits = bitRange{offset, precision}
+		t.untidy = true
+		return
 	}
 	t.bigEndian = t.flags&bigEndianFlag != 0
 }

@@ -2,6 +2,7 @@ package hdf5file
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 
 	"github.com/tensorio/tensorio/tensor"
@@ -13,7 +14,7 @@ const (
 	spacePadded = 2
 )
 
-// tidy makes stored elements what a tensor's bytes are: little-endian, and with strings padded by zeros.
+// tidy makes stored elements what a tensor's bytes are: little-endian, with strings padded by zeros and integers at full width.
 func (t *Datatype) tidy(elements []byte) {
 	if !t.untidy && !t.bigEndian {
 		return
@@ -27,6 +28,8 @@ func (t *Datatype) tidy(elements []byte) {
 		switch {
 		case t.bigEndian:
 			slices.Reverse(b)
+		case t.usedBits.count > 0:
+			t.widen(b)
 		case t.class == compoundClass:
 			for _, m := range t.members {
 				m.typ.tidy(b[m.offset:][:m.typ.size])
@@ -37,6 +40,27 @@ func (t *Datatype) tidy(elements []byte) {
 			clear(b[len(untilNUL(b)):])
 		}
 	}
+}
+
+// bitRange is the bits of an element that hold its value.
+type bitRange struct{ offset, count int64 }
+
+// widen makes an integer with unused bits, such as one of R's logicals, fill its bytes.
+func (t *Datatype) widen(b []byte) {
+	if t.flags&bigEndianFlag != 0 {
+		slices.Reverse(b)
+	}
+	var word [8]byte
+	copy(word[:], b)
+	unused := 64 - t.usedBits.count
+	n := binary.LittleEndian.Uint64(word[:]) << (unused - t.usedBits.offset)
+	if t.DType.Kind() == tensor.KindInt {
+		n = uint64(int64(n) >> unused)
+	} else {
+		n >>= unused
+	}
+	binary.LittleEndian.PutUint64(word[:], n)
+	copy(b, word[:])
 }
 
 // tidied returns stored with its elements tidied as they are read.

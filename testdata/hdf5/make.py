@@ -76,9 +76,29 @@ def write_unsupported(f: Any) -> None:
     layout = h5py.VirtualLayout((1,), "i8")
     layout[:] = h5py.VirtualSource("earliest_links.h5", "hard", (1,))
     f.create_virtual_dataset("virtual", layout)
-    narrow = h5py.h5t.STD_I16LE.copy()
-    narrow.set_precision(12)
-    h5py.h5a.create(f.id, b"narrow", narrow, h5py.h5s.create(h5py.h5s.SCALAR)).write(np.array(-5, "i2"))
+    odd = h5py.h5t.STD_I32LE.copy()
+    odd.set_size(3)
+    h5py.h5a.create(f.id, b"odd", odd, h5py.h5s.create(h5py.h5s.SCALAR)).write(np.array(-5, "i4"))
+
+
+def write_narrow(f: Any) -> None:
+    """Integers whose unused bits are ones, and the logicals of R's hdf5r."""
+    signed = h5py.h5t.STD_I16BE.copy()
+    signed.set_precision(12)
+    signed.set_offset(3)
+    signed.set_pad(h5py.h5t.PAD_ONE, h5py.h5t.PAD_ONE)
+    f.create_dataset("signed", data=[-2048, -5, 2047], dtype=h5py.Datatype(signed), chunks=(2,))
+    h5py.h5a.create(f.id, b"signed", signed, h5py.h5s.create(h5py.h5s.SCALAR)).write(np.array(-5, "i2"))
+    two_bits = h5py.h5t.STD_U8LE.copy()
+    two_bits.set_precision(2)
+    logical = h5py.h5t.enum_create(two_bits)
+    for value, name in enumerate((b"FALSE", b"TRUE", b"NA")):
+        logical.enum_insert(name, value)
+    frame = h5py.h5t.create(h5py.h5t.COMPOUND, 1)
+    frame.insert(b"flag", 0, logical)
+    for name, datatype in ((b"logical", logical), (b"frame", frame)):
+        dataset = h5py.h5d.create(f.id, name, datatype, h5py.h5s.create_simple((3,)))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([1, 0xFC, 2], "u1"), datatype)
 
 
 def write_padded(f: Any) -> None:
@@ -136,6 +156,8 @@ if __name__ == "__main__":
         write_dense(file)
     with h5py.File(HERE / "padded.h5", "w", libver="latest") as file:
         write_padded(file)
+    with h5py.File(HERE / "narrow.h5", "w") as file:
+        write_narrow(file)
     with h5py.File(HERE / "bad_unsupported.h5", "w", libver="latest") as file:
         write_unsupported(file)
     with h5py.File(HERE / "bad_vast.h5", "w", libver="latest") as file:
