@@ -53,7 +53,7 @@ func TestRefusedFiltersAreNamed(t *testing.T) {
 	check.Fails(t, err, errors.ErrUnsupported, "Blosc2")
 }
 
-// wholeChunk is a format whose file is one chunk of unknown size.
+// wholeChunk is a format whose file is a byte, and then one chunk of unknown size.
 type wholeChunk []codec.Filter
 
 func (wholeChunk) Name() string { return "chunk" }
@@ -61,11 +61,12 @@ func (wholeChunk) Name() string { return "chunk" }
 func (wholeChunk) Extensions() []string { return nil }
 
 func (filters wholeChunk) Decode(src *codec.Source) (any, error) {
-	return src.ReadChunk(src.Context(), codec.Chunk{Size: check.Must(src.Section()).Size(), Filters: filters})
+	return src.ReadChunk(src.Context(), codec.Chunk{Offset: 1, Size: check.Must(src.Section()).Size() - 1, Filters: filters})
 }
 
 func TestReadChunkGrowsWithinTheLimits(t *testing.T) {
 	eachChunk(t, func(t *testing.T, f codec.Filter, stored, want []byte) {
+		stored = append([]byte{1}, stored...)
 		got, err := codec.LoadBytes(wholeChunk{f}, stored)
 		check.OK(t, err)
 		check.Equal(t, got, any(want))

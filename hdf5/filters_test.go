@@ -2,6 +2,7 @@ package hdf5_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -31,6 +32,10 @@ func TestFilters(t *testing.T) {
 }
 
 func TestRefusedFiltersAreNamed(t *testing.T) {
-	_, err := hdf5.Load("../testdata/filters/bad_refused.h5")
-	check.Fails(t, err, errors.ErrUnsupported, `4, "szip"`, `32026, "blosc2"`)
+	f := check.Must(hdf5.Open("../testdata/filters/bad_refused.h5"))
+	defer f.Close()
+	for name, leaf := range f.Root().(*nested.Dict).All() {
+		_, err := tensor.Bytes(leaf.(*tensor.Tensor))
+		check.Fails(t, err, errors.ErrUnsupported, fmt.Sprintf("%q, which is not supported", name))
+	}
 }

@@ -98,6 +98,11 @@ func farWorks(c condition) []work {
 			sides: []side{{name: ours, run: run}, {name: limit, run: farLimit(c)}},
 		}
 	}
+	loadStore := func(key, title, file string) work {
+		w := load(key, title, file, key, 256, readStore)
+		w.chunked = true
+		return w
+	}
 	return []work{
 		load("safetensors", "512 MiB safetensors into a struct", "float32.safetensors", "safetensors", 512, readModel),
 		load("pt", "The same as float32 .pt", "float32.pt", "pt", 512, readModel),
@@ -106,5 +111,7 @@ func farWorks(c condition) []work {
 		load("q8_0", "The same as q8_0 in GGUF, into `[]float32`", "q8_0.gguf", "q8_0", 512, readModel),
 		load("q4_k", "The same as q4_k", "q4_k.gguf", "q4_k", 512, readModel),
 		load("tiny", "Checkpoint of 20,000 tiny tensors", "tiny.pt", "tiny", 0, readTensors),
+		loadStore("zarr-blosc", "256 MiB Zarr with Blosc, in chunks of 2 MiB", "blosc.zarr/zarr.json"),
+		loadStore("zarr-sharded", "The same with zstd, in 4 shards", "sharded.zarr/zarr.json"),
 	}
 }

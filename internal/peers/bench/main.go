@@ -60,11 +60,15 @@ func benchmark() (err error) {
 	// An interrupt lets the servers stop and the files be removed.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	py, err := startPython(ctx)
-	if err != nil {
+	var py interpreters
+	if py.general, err = startPython(ctx, "TENSORIO_PYTHON", "bench/peers.py"); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, py.close()) }()
+	defer func() { err = errors.Join(err, py.general.close()) }()
+	if py.chunked, err = startPython(ctx, "TENSORIO_ARRAYS_PYTHON", "bench/chunked.py"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, py.chunked.close()) }()
 	versions, err := makeFiles(chosen, py)
 	if err != nil {
 		return err
@@ -82,8 +86,7 @@ func benchmark() (err error) {
 }
 
 // makeFiles has Python make those that the rows need and the folder lacks, and returns the versions of its libraries.
-func makeFiles(chosen []row, py *interpreter) (string, error) {
-	var made struct{ Versions string }
+func makeFiles(chosen []row, py interpreters) (string, error) {
 	for _, r := range chosen {
 		names := []string{r.file}
 		if r.like != "" {
@@ -93,17 +96,19 @@ func makeFiles(chosen []row, py *interpreter) (string, error) {
 			names = append(names, r.adapter)
 		}
 		for _, name := range names {
-			if err := py.ask(request{Work: "make", Folder: *folder, File: name}, &made); err != nil {
+			if err := py.of(r.work).ask(request{Work: "make", Folder: *folder, File: name}, new(any)); err != nil {
 				return "", fmt.Errorf("making %s: %w", name, err)
 			}
 		}
 	}
 	syscall.Sync() // or the new files would be written to disk during the first rows
-	return made.Versions, nil
+	var general, chunked string
+	err := cmp.Or(py.general.ask(request{Work: "versions"}, &general), py.chunked.ask(request{Work: "versions"}, &chunked))
+	return general + ", " + chunked, err
 }
 
 // runRows measures rows of one condition. It publishes each at once, so a run that is cut short loses little.
-func runRows(ctx context.Context, group []row, py *interpreter, versions string) error {
+func runRows(ctx context.Context, group []row, py interpreters, versions string) error {
 	var names []string
 	for _, r := range group {
 		names = append(names, filesOf(r.file)...)
@@ -118,7 +123,7 @@ func runRows(ctx context.Context, group []row, py *interpreter, versions string)
 		if *before != "" {
 			r.sides = []side{r.sides[0], {name: otherBuild, run: r.sides[0].run}}
 		}
-		f, err := measure(r, py)
+		f, err := measure(r, py.of(r.work))
 		if errors.Is(err, errNewRow) {
 			continue
 		}

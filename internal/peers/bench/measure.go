@@ -150,7 +150,7 @@ func runInChild(r row, s side) (got sample, err error) {
 	return got, json.Unmarshal(out, &got)
 }
 
-// interpreter is peers.py, which stays running so that Python's start is not counted against it.
+// interpreter is peers.py or chunked.py, which stays running so that Python's start is not counted against it.
 type interpreter struct {
 	cmd     *exec.Cmd
 	input   io.WriteCloser
@@ -163,8 +163,18 @@ type request struct {
 	SmallPages               bool
 }
 
-func startPython(ctx context.Context) (*interpreter, error) {
-	cmd, err := python.Command(ctx, "bench/peers.py")
+// interpreters has two, since PyTorch and TensorStore are not installed together.
+type interpreters struct{ general, chunked *interpreter }
+
+func (both interpreters) of(w work) *interpreter {
+	if w.chunked {
+		return both.chunked
+	}
+	return both.general
+}
+
+func startPython(ctx context.Context, variable, script string) (*interpreter, error) {
+	cmd, err := python.CommandOf(ctx, variable, script)
 	if err != nil {
 		return nil, err
 	}

@@ -60,6 +60,11 @@ func readFolder(path string, opts ...codec.Option) digester {
 	return readModel(filepath.Dir(path), opts...)
 }
 
+// readStore loads the Zarr array that the file describes.
+func readStore(path string, opts ...codec.Option) digester {
+	return readTensors(filepath.Dir(path), opts...)
+}
+
 func readTensors(path string, opts ...codec.Option) digester {
 	// View fails unless the values are already row-major and native.
 	return digestTree(must(registry.Load(path, opts...)), tensor.View[float32])

@@ -130,13 +130,15 @@ def digest(value: Any) -> int:
     return sum(sums) % 2**32
 
 
-def run(request: dict[str, Any]) -> dict[str, Any]:
+def run(request: dict[str, Any]) -> Any:
     work, path, repeat = request["Work"], Path(request["Folder"], request["File"]), request["Repeat"]
     if work == "make":
         files.make(Path(request["Folder"]), request["File"])
+        return None
+    if work == "versions":
         libraries = {"NumPy": np, "PyTorch": torch, "SciPy": scipy, "safetensors": safetensors, "h5py": h5py}
         versions = [f"{name} {library.__version__}" for name, library in libraries.items()]
-        return {"Versions": ", ".join([f"CPython {platform.python_version()}", *versions])}
+        return ", ".join([f"CPython {platform.python_version()}", *versions])
     if work == "digest":
         return {"Digest": digest(LOADERS[path.suffix](path))}
     LIBC.prctl(PR_SET_THP_DISABLE, int(request["SmallPages"]), 0, 0, 0)

@@ -66,11 +66,17 @@ func (w work) likeFile() string {
 	return works[slices.IndexFunc(works, func(other work) bool { return other.key == w.like })].file
 }
 
-// filesOf returns the file with this name, and all that are beside it if it has a folder of its own.
-func filesOf(name string) []string {
+// filesOf returns the file with this name, and all that are beside or below it if it has a folder of its own.
+func filesOf(name string) (names []string) {
 	dir := filepath.Dir(name)
 	if dir == "." {
 		return []string{name}
 	}
-	return must(fs.Glob(os.DirFS(*folder), dir+"/*"))
+	err := fs.WalkDir(os.DirFS(*folder), dir, func(found string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			names = append(names, found)
+		}
+		return err
+	})
+	return must(names, err)
 }

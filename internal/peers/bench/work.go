@@ -12,6 +12,7 @@ type work struct {
 	like       string // the key of a work with the same values, which Python reads as a check
 	sides      []side // ours first
 	bulk       bool   // also measured with a cold cache, and with no huge pages
+	chunked    bool   // chunked.py makes the file, and has Python's side
 	saves      bool   // each side writes a file, which Python then reads
 	repeat     int    // for work too short to time once; the first time is not counted
 	mebibytes  int    // of the result
@@ -51,6 +52,13 @@ func quantized(key, title string, mebibytes int) work {
 	return work{
 		key: key, title: title, file: key + "/model.safetensors", mebibytes: mebibytes,
 		sides: []side{{name: ours, run: loading(readFolder)}, {name: "torch"}},
+	}
+}
+
+func zarrArray(key, title string) work {
+	return work{
+		key: "zarr-" + key, title: title, file: key + ".zarr/zarr.json", chunked: true, mebibytes: 256,
+		sides: []side{{name: ours, run: loading(readStore)}, {name: "TensorStore"}},
 	}
 }
 
@@ -121,6 +129,13 @@ var works = []work{
 		key: "hdf5-gzip", title: "128 MiB HDF5 with shuffle and gzip, in h5py's chunks", file: "shuffled.h5", mebibytes: 128,
 		sides: []side{{name: ours, run: loadTensors}, {name: "h5py"}},
 	},
+	{
+		key: "hdf5-blosc", title: "256 MiB HDF5 with Blosc, in chunks of 2 MiB", file: "blosc.h5", chunked: true, mebibytes: 256,
+		sides: []side{{name: ours, run: loadTensors}, {name: "h5py"}},
+	},
+	zarrArray("blosc", "The same as Zarr"),
+	zarrArray("zstd", "The same with zstd"),
+	zarrArray("sharded", "The same in 4 shards"),
 	{
 		key: "safetensors", title: "512 MiB safetensors into owned memory", file: "float32.safetensors", bulk: true, mebibytes: 512,
 		sides: []side{{name: ours, run: loadTensors}, {name: "safetensors"}},

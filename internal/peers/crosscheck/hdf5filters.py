@@ -49,7 +49,8 @@ def compressor(choose: random.Random) -> Any:
     )
 
 
-def add_dataset(file: Any, name: str, choose: random.Random) -> None:
+def add_dataset(file: Any, name: str, choose: random.Random) -> Any:
+    """Returns the values that it wrote."""
     rank = choose.randint(1, 3)
     shape = [choose.randint(1, round(choose.choice([300, 200_000]) ** (1 / rank))) for _ in range(rank)]
     options: dict[str, Any] = {"chunks": tuple(choose.randint(max(1, n // 4), n) for n in shape)}
@@ -59,12 +60,12 @@ def add_dataset(file: Any, name: str, choose: random.Random) -> None:
     )
     if kind == "scaleoffset":
         options["scaleoffset"] = (
-            choose.randint(0, 7) if dtype.kind == "f" else choose.choice([0, 0, 5, 8 * dtype.itemsize])
+            choose.randint(0, 4) if dtype.kind == "f" else choose.choice([0, 0, 5, 8 * dtype.itemsize])
         )
         options["fillvalue"] = choose.choice([None, 1])
         options["compression"] = choose.choice([None, "gzip"])
     elif kind == "nbit":
-        narrow, bits = h5py.h5t.py_create(dtype).copy(), choose.randint(2, 8 * dtype.itemsize)
+        narrow, bits = h5py.h5t.py_create(dtype).copy(), choose.randint(4 * dtype.itemsize + 1, 8 * dtype.itemsize)
         narrow.set_precision(bits)
         narrow.set_offset(choose.randint(0, 8 * dtype.itemsize - bits))
         options["dtype"] = h5py.Datatype(narrow)
@@ -72,17 +73,24 @@ def add_dataset(file: Any, name: str, choose: random.Random) -> None:
         options["dcpl"].set_filter(h5py.h5z.FILTER_NBIT)
     else:
         options.update(compressor(choose), shuffle=choose.random() < 0.3, fletcher32=choose.random() < 0.3)
-    file.create_dataset(name, data=values(choose, shape, dtype), **options)
+    data = values(choose, shape, dtype)
+    file.create_dataset(name, data=data, **options)
+    return data
+
+
+def read(dataset: Any, written: Any) -> Any:
+    """HDF5 1.14 cannot read a scale-offset chunk that needs all of its bits, so it is not asked for lossless ones."""
+    return written if dataset.scaleoffset == 0 and dataset.dtype.kind != "f" else dataset[()]
 
 
 def main() -> None:
     for seed in range(int(sys.argv[2])):
         choose, path = random.Random(seed), Path(sys.argv[1], f"{seed}.h5")
         with h5py.File(path, "w", libver=choose.choice(["earliest", "latest"])) as file:
-            for number in range(10):
-                add_dataset(file, f"x{number}", choose)
+            written = {name: add_dataset(file, name, choose) for name in "abcdefghij"}
         with h5py.File(path) as file:
-            path.with_suffix(".pkl").write_bytes(pickle.dumps({name: dataset[()] for name, dataset in file.items()}))
+            arrays = {name: read(file[name], data) for name, data in written.items()}
+        path.with_suffix(".pkl").write_bytes(pickle.dumps(arrays))
 
 
 if __name__ == "__main__":

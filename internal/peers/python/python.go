@@ -13,9 +13,14 @@ import (
 
 // Command returns the command that runs the interpreter with args.
 func Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
-	interpreter := os.Getenv("TENSORIO_PYTHON")
+	return CommandOf(ctx, "TENSORIO_PYTHON", args...)
+}
+
+// CommandOf is Command for the interpreter that another variable names.
+func CommandOf(ctx context.Context, variable string, args ...string) (*exec.Cmd, error) {
+	interpreter := os.Getenv(variable)
 	if interpreter == "" {
-		return nil, errors.New("TENSORIO_PYTHON is not set: name a Python that has the reference tools, or run make crosscheck")
+		return nil, errors.New(variable + " is not set: name a Python that has the reference tools, or run make crosscheck")
 	}
 	cmd := exec.CommandContext(ctx, interpreter, args...)
 	cmd.Env = append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1", "PYTHONUTF8=1")
