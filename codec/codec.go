@@ -101,12 +101,13 @@ type Traits struct {
 
 	// WeakSignature says that other files may match Recognize by chance. Such a
 	// signature yields to any other, and to the extension of a binary format
-	// that has no signature.
+	// that has no signature. A folder that lacks the extension is first searched for a model.
 	WeakSignature bool
 	// AnyContent says that any bytes are a file of this format, so that no
 	// signature overrides its extension.
 	AnyContent bool
 	// ReadsFolders has Recognize asked about folders too; see [Source.IsFolder].
+	// Decode gets an archive that Recognize refuses as a folder.
 	ReadsFolders bool
 	// WritesFolders has a save make a folder, whose files Encode writes with
 	// [Sink.Sibling]. It replaces the old folder whole, in one step, so a killed

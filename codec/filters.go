@@ -45,6 +45,15 @@ func DeltaFilter(decoded, stored tensor.DType, decodedBigEndian, storedBigEndian
 // ReadChunk reads and decodes a stored chunk whose decoded size is not known, such as one of strings.
 // The filters get as much room as [Limits] allow. The caller should reserve what it keeps of the result.
 func (s *Source) ReadChunk(ctx context.Context, c Chunk) ([]byte, error) {
+	if c.File != "" {
+		const usualSize = 1 << 20
+		file, err := s.Peek(ctx, c.File, 0, min(usualSize, s.Limits().HeaderBytes, s.Limits().Memory/16))
+		if err != nil {
+			return nil, err
+		}
+		whole, _ := file.inner().File() // Peek has made it
+		c = Chunk{Source: file, Size: whole.Size(), Filters: c.Filters}
+	}
 	f, err := cmp.Or(c.Source, s).inner().File()
 	if err != nil {
 		return nil, err

@@ -121,6 +121,12 @@ func Progress(report func(done, total int64)) Option {
 //
 //	OpenContext(ctx context.Context, name string) (fs.File, error)
 //	ReadAtContext(ctx context.Context, b []byte, offset int64) (int, error)
+//
+// A file that is read only once, such as a chunk of a Zarr store, costs one request
+// and no Open if fsys has this method, as httpfs does. It reads as much of b as the file
+// has, which is no error. An offset of -len(b) asks for the file's last bytes.
+//
+//	ReadFileAt(ctx context.Context, name string, b []byte, offset int64) (int, fs.FileInfo, error)
 func FS(fsys fs.FS) Option { return func(o *settings) { o.FS = fsys } }
 
 // Member has package registry open this file or subfolder of a folder or an
@@ -154,7 +160,7 @@ func MaxGap(bytes int64) Option { return func(o *settings) { o.MaxGap = max(byte
 // process dies, but perhaps not if the machine does.
 func NoSync() Option { return func(o *settings) { o.NoSync = true } }
 
-// Compress has a save deflate an .npz or a .mat file.
+// Compress has a save deflate an .npz or a .mat file, and compress a Zarr store with zstd.
 func Compress() Option {
 	return required(options.Compress, true, func(o *settings) *bool { return &o.Compress })
 }

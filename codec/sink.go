@@ -26,6 +26,9 @@ func (s *Sink) Name() string { return s.inner().Name() }
 // Context returns the context of the save.
 func (s *Sink) Context() context.Context { return s.inner().Scope().Context }
 
+// Limits returns the limits of the save, with every default filled in.
+func (s *Sink) Limits() Limits { return Limits(s.inner().Scope().Limits) }
+
 // Budget returns what checks the save against its limits.
 func (s *Sink) Budget() Budget { return Budget{s.inner().Scope()} }
 

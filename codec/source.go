@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/file/archive"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python/pyjson"
 )
@@ -69,6 +70,21 @@ func (s *Source) Sibling(name string) (*Source, error) {
 	return (*Source)(sibling), err
 }
 
+// Peek is [Source.Sibling] for a format with very many files. The load keeps nothing for
+// the file, which is open only during each read. Peek fetches size bytes at offset, or
+// the last ones if offset is -size, and reads of those cost nothing more.
+func (s *Source) Peek(ctx context.Context, name string, offset, size int64) (*Source, error) {
+	closed, err := s.inner().ClosedSibling(name)
+	if err != nil {
+		return nil, err
+	}
+	file, err := closed.Peek(ctx, offset, size)
+	if err != nil {
+		return nil, err
+	}
+	return (*Source)(file), nil
+}
+
 // List returns the sorted names in a folder, with a slash after each folder. The
 // name is as for [Source.Sibling], and "." is the folder itself. Not every
 // fs.FS can list, so a format should ask for the names that it knows.
@@ -85,7 +101,7 @@ func (s *Source) List(folder string) ([]string, error) {
 // names the file, and says so if that is empty, compressed or a failed download.
 func (s *Source) DecodeWith(d Decoder) (any, error) {
 	undo := s.inner().NoteFormat(d.Name())
-	tree, err := d.Decode(s)
+	tree, err := s.decode(d)
 	if err == nil {
 		useFormat(s.inner().Scope(), d)
 		s.noteUnwritable(d, tree)
@@ -97,6 +113,23 @@ func (s *Source) DecodeWith(d Decoder) (any, error) {
 		return ok && r.Recognize(s)
 	}
 	return nil, fault.InFile(s.inner().Explain(err, recognized), s.Name())
+}
+
+// decode gives a format that reads folders an archive of one as that folder.
+func (s *Source) decode(d Decoder) (any, error) {
+	r, ok := d.(Recognizer)
+	if !ok || !TraitsOf(d).ReadsFolders || s.IsFolder() || r.Recognize(s) {
+		return d.Decode(s)
+	}
+	if head, err := s.Head(); err != nil || !archive.HasSignature(head) {
+		return d.Decode(s)
+	}
+	folder, err := archive.Open(s.inner(), func(folder *source.Source) bool { return r.Recognize((*Source)(folder)) })
+	if err != nil {
+		return nil, err
+	}
+	folder.NoteFormat(d.Name())
+	return d.Decode((*Source)(folder))
 }
 
 // ParseJSON returns the tree of a JSON text, such as a header, and counts its

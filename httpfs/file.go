@@ -32,47 +32,21 @@ type file struct {
 	close context.CancelFunc
 }
 
-func (s *fileSystem) openFile(ctx context.Context, name string) (*file, error) {
+func (s *fileSystem) newFile(name string) *file {
 	f := &file{fsys: s, name: name, url: s.urlOf(name)}
 	f.ctx, f.close = context.WithCancel(context.Background())
-	err := s.timing.retry(ctx, func() error { return f.get(ctx, 0, headSize, f.readHead) })
+	return f
+}
+
+func (s *fileSystem) openFile(ctx context.Context, name string) (*file, error) {
+	f, head := s.newFile(name), make([]byte, headSize)
+	n, _, err := f.start(ctx, head, 0)
 	if err != nil {
 		f.close()
 		return nil, err
 	}
+	f.head = bytes.Clone(head[:n])
 	return f, nil
-}
-
-// readHead takes the file's version and its first bytes from the first reply.
-func (f *file) readHead(reply *http.Response) error {
-	length := int64(headSize + 1)
-	var size int64
-	switch statusOf(reply) {
-	case http.StatusRequestedRangeNotSatisfiable: // right only if there is no byte 0
-		if said := reply.Header.Get("Content-Range"); said != "" && said != "bytes */0" {
-			return errNoRanges
-		}
-		length = 0
-	case http.StatusPartialContent:
-		part, err := partOf(reply, 0)
-		if err != nil {
-			return err
-		}
-		length = min(part.length, headSize)
-		size = part.fileSize
-	}
-	head, err := io.ReadAll(io.LimitReader(reply.Body, length))
-	switch {
-	case err != nil:
-		return broken(err)
-	case statusOf(reply) == http.StatusOK && len(head) > headSize:
-		return errNoRanges
-	case statusOf(reply) == http.StatusOK: // a small file needs no ranges
-		size = int64(len(head))
-	}
-	f.head = head
-	f.version = versionOf(reply, size)
-	return nil
 }
 
 // ReadAt implements [io.ReaderAt].
@@ -143,10 +117,13 @@ func (f *file) readPart(reply *http.Response, b []byte, offset int64) (int, erro
 	return n, nil
 }
 
-// get requests length bytes at offset, and gives the reply to read. It goes
-// straight to the last redirect's target for as long as that works.
+// get requests length bytes at offset, or the last ones if that is negative, and gives the reply to read.
+// It goes straight to the last redirect's target for as long as that works.
 func (f *file) get(ctx context.Context, offset, length int64, read func(*http.Response) error) error {
 	r := request{fsys: f.fsys, byteRange: fmt.Sprintf("bytes=%d-%d", offset, offset+length-1), read: read}
+	if offset < 0 {
+		r.byteRange = fmt.Sprintf("bytes=-%d", length)
+	}
 	if target := f.target.Load(); target != nil {
 		_, err := r.follow(ctx, target)
 		if err == nil {

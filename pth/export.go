@@ -44,7 +44,7 @@ type exported struct {
 
 // readExport returns the state dict of the archive's program or, if it has several, a dict of them.
 func readExport(in *source.Source, zip *zipfile.Archive) (any, error) {
-	dir, err := archive.Open(in)
+	dir, err := archive.Open(in, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -72,7 +72,7 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 		}
 		// A zipped model looks like an .npz or a .pt if the zip also holds an array or a pickle.
 		if to.format == nil && archive.HasSignature(head) && !in.Streaming() {
-			dir, err := archive.Open(in)
+			dir, err := archive.Open(in, r.readsWhole)
 			members := &folder{Registry: r, dir: dir, member: to.member}
 			if err == nil && members.holdsModel() {
 				return r.decodeFolder(dir, to.member)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,6 +31,8 @@ type folder struct {
 	rare    map[string]lookup       // what lookAhead has found
 	denied  error                   // the first refusal that was taken for a missing file
 	noModel bool                    // it has no file of tensors, or several
+
+	owns func(name string) bool // if it is or is in a folder format, that format's OwnsFile for the names in it
 }
 
 func (r *Registry) decodeFolder(dir *source.Source, member string) (any, error) {
@@ -39,11 +42,16 @@ func (r *Registry) decodeFolder(dir *source.Source, member string) (any, error) 
 }
 
 func (r *Registry) decodeArchive(in *source.Source, member string) (any, error) {
-	dir, err := archive.Open(in)
+	dir, err := archive.Open(in, r.readsWhole)
 	if err != nil {
 		return nil, err
 	}
 	return r.decodeFolder(dir, member)
+}
+
+// readsWhole reports whether some format reads all of a folder.
+func (r *Registry) readsWhole(dir *source.Source) bool {
+	return (&folder{Registry: r, dir: dir}).format() != nil
 }
 
 // holdsModel reports whether the folder has the member that is asked for, a pipeline, or a model under its usual name.
@@ -177,16 +185,41 @@ func (f *folder) decode() (any, error) {
 
 // format returns the format that reads this whole folder, or nil.
 func (f *folder) format() codec.Codec {
+	return f.formatAmong(func(codec.Codec) bool { return true })
+}
+
+// formatAmong is format, but asks only the candidates.
+func (f *folder) formatAmong(isCandidate func(codec.Codec) bool) codec.Codec {
 	for _, format := range f.Formats() {
 		recognizer, ok := format.(codec.Recognizer)
-		if ok && codec.TraitsOf(format).ReadsFolders && recognizer.Recognize((*codec.Source)(f.dir)) {
+		if ok && codec.TraitsOf(format).ReadsFolders && isCandidate(format) && recognizer.Recognize((*codec.Source)(f.dir)) {
 			return format
 		}
 	}
 	return nil
 }
 
+func isWeak(format codec.Codec) bool   { return codec.TraitsOf(format).WeakSignature }
+func isStrong(format codec.Codec) bool { return !isWeak(format) }
+
+// isNamed reports whether the folder, or one that it is in, has the extension of a format with a weak signature.
+func (f *folder) isNamed(format codec.Codec) bool {
+	path := strings.ToLower(filepath.ToSlash(f.dir.Name())) + "/"
+	return isWeak(format) && slices.ContainsFunc(format.Extensions(), func(extension string) bool { return strings.Contains(path, extension+"/") })
+}
+
+// decodeWhole decodes the folder in a format of its own. One that is saved whole has no place for a config.
+func (f *folder) decodeWhole(format codec.Codec) (any, error) {
+	if codec.TraitsOf(format).WritesFolders {
+		return decodeAs(format, f.dir)
+	}
+	return f.withConfig(decoding(format), f.dir, checkpoint.ModelConfig)
+}
+
 func (f *folder) decodeModel() (any, error) {
+	if format := f.formatAmong(f.isNamed); format != nil { // which spares a server the search for a model
+		return f.decodeWhole(format)
+	}
 	f.dir.Scope().Use(options.Variant)
 	f.lookAhead(checkpoint.CacheRef, checkpoint.ModelIndex, checkpoint.Modules)
 	inSnapshot, err := f.enter(namedSnapshot)
@@ -232,12 +265,15 @@ func (f *folder) decodeWeights() (any, error) {
 
 func (f *folder) findAndDecode() (any, error) {
 	if f.variant() == "" {
-		if format := f.format(); format != nil {
-			return f.withConfig(decoding(format), f.dir, checkpoint.ModelConfig)
+		if format := f.formatAmong(isStrong); format != nil {
+			return f.decodeWhole(format)
 		}
 	}
 	in, config, err := f.findModel()
 	if in == nil && err == nil && f.variant() == "" {
+		if format := f.formatAmong(isWeak); format != nil {
+			return f.decodeWhole(format)
+		}
 		if ranks := distcp.FindRanks((*codec.Source)(f.dir)); len(ranks.Files) > 0 && f.routeOf(ranks.Files[0]).format != nil {
 			surveyOf(f.dir).noteAll(f.dir, ranks.Files)
 			return f.withConfig(decoding(ranks), f.dir, checkpoint.ModelConfig)

@@ -125,7 +125,7 @@ func TestFoldersThatDoNotOpen(t *testing.T) {
 		{files{"x.pt.index.json": indexOf("x-1-of-1.pt"), "x-1-of-1.pt": 1, "y-1-of-1.pt": 2}, nil, codec.ErrAmbiguous, `"y-1-of-1.pt"`},
 		{files{"x.gguf": 1, "y-00002-of-00002.gguf": 2}, nil, codec.ErrAmbiguous, `"y-00002-of-00002.gguf"`},
 		{files{"flax_model.msgpack": "?"}, nil, errors.ErrUnsupported, "Flax"},
-		{files{"zarr.json": "{}"}, nil, errors.ErrUnsupported, "Zarr"},
+		{files{"zarr.json": "{}"}, nil, codec.ErrDamaged, "zarr_format"},
 		{files{"_METADATA": "{}"}, nil, errors.ErrUnsupported, "Orbax"},
 		{files{"saved_model.pb": "?"}, nil, errors.ErrUnsupported, "TensorFlow"},
 		{files{"model.bin": "\x1c\x00\x00\x00TFL3" + strings.Repeat("?", 40)}, nil, errors.ErrUnsupported, "TFLite"},

@@ -128,12 +128,15 @@ func (f *folder) visitFiles(s *survey, format codec.Codec, skip *regexp.Regexp) 
 	if _, ok := format.(distcp.Codec); ok {
 		names = slices.DeleteFunc(names, checkpointParts.MatchString)
 	}
+	if owns := codec.TraitsOf(format).OwnsFile; owns != nil {
+		f.owns = owns
+	}
 	// Indexes come first, so that their shards are decoded only once.
 	for _, index := range []bool{true, false} {
 		for _, name := range names {
 			skipped := name == ".git/" || skip != nil && skip.MatchString(name) || f.isLaterPart(name, names)
 			if f.routeOf(name).index == index && !skipped && f.dir.Scope().Canceled() == nil {
-				f.visitEntry(s, strings.TrimSuffix(name, "/"))
+				f.visitEntry(s, name)
 			}
 		}
 	}
@@ -165,6 +168,7 @@ func (f *folder) isLaterPart(name string, names []string) bool {
 
 // visitEntry visits a file, or all that is in a subfolder.
 func (f *folder) visitEntry(s *survey, name string) {
+	name, listedAsFolder := strings.CutSuffix(name, "/")
 	entry, err := f.dir.Subfolder(name)
 	if err != nil {
 		s.visit(name, nil, fault.InFile(err, f.dir.Name()))
@@ -173,10 +177,20 @@ func (f *folder) visitEntry(s *survey, name string) {
 	if _, seen := s.seen.Load(entry.Name()); seen {
 		return
 	}
+	if !listedAsFolder && f.owns != nil && f.owns(name) && !f.routeOf(name).isBinary() { // a chunk may start like any file
+		s.visit(entry.Name(), nil, nil)
+		return
+	}
 	decode, isFolder := f.inspect(name)
 	if isFolder {
 		sub := &folder{Registry: f.Registry, dir: entry}
-		format := sub.format()
+		var format codec.Codec
+		if f.owns != nil {
+			sub.owns = func(file string) bool { return f.owns(name + "/" + file) }
+		}
+		if !sub.isOwned() {
+			format = sub.format()
+		}
 		sub.visitFiles(s, format, nil)
 		if format == nil {
 			return
@@ -200,6 +214,15 @@ func (f *folder) visitEntry(s *survey, name string) {
 	}
 	s.decoded++
 	s.visit(entry.Name(), (*codec.File)(opened), err)
+}
+
+// isOwned reports whether the folder is a part of the folder format around it.
+func (f *folder) isOwned() bool {
+	if f.owns == nil {
+		return false
+	}
+	names, _ := f.dir.List() // visitFiles reports the error
+	return slices.ContainsFunc(names, f.owns)
 }
 
 // entryScope returns the scope for a file beside the model. Options that apply only to the model are left out.

@@ -32,6 +32,7 @@ import (
 	"github.com/tensorio/tensorio/registry/internal/distcp"
 	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/textfile"
+	"github.com/tensorio/tensorio/zarr"
 )
 
 // Registry is a set of formats. The zero value has none. It is safe for
@@ -52,7 +53,7 @@ var (
 func standard() *Registry {
 	standardOnce.Do(func() {
 		r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, gguf.Codec{}, pickle.Codec{},
-			onnx.Codec{}, hdf5.Codec{}, distcp.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
+			onnx.Codec{}, hdf5.Codec{}, zarr.Codec{}, distcp.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
 		if err != nil {
 			panic(err) // two built-in formats clash
 		}

@@ -28,7 +28,6 @@ var unread = []struct {
 		regexp.MustCompile(`^(_CHECKPOINT_METADATA|_METADATA|manifest\.ocdbt)$`),
 		"an Orbax checkpoint", "restore it with orbax.checkpoint and save it with safetensors.flax.save_file or pickle",
 	},
-	{regexp.MustCompile(`^(\.zarray|\.zgroup|zarr\.json)$`), "a Zarr store", "read it with zarr.open and save it with np.savez"},
 	{
 		regexp.MustCompile(`\.msgpack$`),
 		"a Flax msgpack file", "read it with flax.serialization.msgpack_restore and save it with pickle",

@@ -102,6 +102,9 @@ func (c *converter) convert(args []string) error {
 		return err
 	}
 	opts = append(opts, codec.MadeFrom(cmp.Or(in.whole, in.File)))
+	if _, isDict := in.Root().(*nested.Dict); !isDict && c.under == "" && in.FormatMetadata(out.format) != nil { // only a dict carries its own
+		opts = slices.Insert(opts, 0, codec.WithMetadata(in.FormatMetadata(out.format)))
+	}
 	if out.folder {
 		opts = append(opts, registry.CopyFiles(in.File, func(names []string, reason string) { notes = append(notes, leftOutNote(names, reason)) }))
 	}

@@ -23,22 +23,27 @@ type Grid struct {
 
 	File, Name string // for errors
 	Far        bool   // a call of Find may be a round trip, so several run at once
+	InFiles    bool   // Stored is not known, since the chunks are in many files; see gridfiles.go
 }
 
 // Place says where a chunk is, or that it starts a run of absent chunks.
 type Place struct {
 	File   *storage.File
-	Chunk  storage.Chunk // the grid sets its Name, Key, Size and Tight
+	Whole  storage.ClosedFile // in place of File, for a chunk that is all of a file or else absent
+	Chunk  storage.Chunk      // the grid sets its Name, Key, Size and Tight
 	Absent int64
 }
 
 // chunkGrid is the pieceSet of a Grid. Its pieces are the chunks, and boxes of the fill value for absent ones.
 type chunkGrid struct {
 	grid        Grid
+	file        *scope.Scope
 	chunkSize   int64   // in bytes
 	strides     []int64 // of the grid, in chunks
 	fill        func() *storage.Storage
 	fillStrides []int64
+	chunks      int64
+	files       gridFiles
 }
 
 // OfChunks returns the array that g describes. It keeps g's slices.
@@ -51,7 +56,7 @@ func OfChunks(g Grid, sc *scope.Scope) (*Array, error) {
 		return nil, err
 	}
 	rank := len(g.Shape)
-	c := &chunkGrid{grid: g, chunkSize: size, strides: make([]int64, rank), fillStrides: make([]int64, rank)}
+	c := &chunkGrid{grid: g, file: sc, chunkSize: size, strides: make([]int64, rank), fillStrides: make([]int64, rank)}
 	chunks, fillSize := int64(1), int64(g.Chunk.DType.Size())
 	for k, n := range slices.Backward(g.Shape) {
 		c.strides[k] = chunks
@@ -64,6 +69,7 @@ func OfChunks(g Grid, sc *scope.Scope) (*Array, error) {
 	if len(g.Fill) > 0 && fillSize != int64(len(g.Fill)) {
 		return nil, fault.Shape("a fill value of %d bytes does not fit a tensor of %s and the shape %v", len(g.Fill), g.Chunk.DType, g.Shape)
 	}
+	c.chunks = chunks
 	c.fill = sync.OnceValue(func() *storage.Storage {
 		value := mem.Alloc(int(fillSize))
 		copy(value, g.Fill)
@@ -161,15 +167,19 @@ func (w *gridWalk) find(at []int) (Place, error) {
 	if !w.grid.Far {
 		return w.grid.Find(w.scope.Context, w.number(at))
 	}
-	if i := slices.Index(w.numbers, w.number(at)); i >= 0 {
+	if i, found := slices.BinarySearch(w.numbers, w.number(at)); found {
 		return w.places[i], nil
 	}
+	ahead := w.scope.InFlight()
+	if w.grid.InFiles { // neighbours often wait for the index of one file
+		ahead *= 64
+	}
 	w.numbers = append(w.numbers[:0], w.number(at))
-	for next := slices.Clone(at); len(w.numbers) < w.scope.InFlight() && w.advance(next, len(at)-1, 1); {
+	for next := slices.Clone(at); len(w.numbers) < ahead && w.advance(next, len(at)-1, 1); {
 		w.numbers = append(w.numbers, w.number(next))
 	}
 	w.places = make([]Place, len(w.numbers))
-	err := parallel.Do(len(w.numbers), len(w.numbers), func(i int) (err error) {
+	err := parallel.DoInRuns(w.scope.InFlight(), len(w.numbers), func(i int) (err error) {
 		w.places[i], err = w.grid.Find(w.scope.Context, w.numbers[i])
 		return err
 	})
@@ -204,7 +214,7 @@ func (w *gridWalk) chunkPiece(at []int, place Place) (Piece, error) {
 	place.Chunk.Key = chunkKey{w.chunkGrid, w.number(at)}
 	place.Chunk.Size = w.chunkSize
 	place.Chunk.Tight = w.held() > w.scope.Limits.Memory/2
-	s, err := place.File.Chunk(place.Chunk)
+	s, err := w.storageOf(place)
 	if err != nil {
 		return Piece{}, err
 	}
@@ -216,6 +226,13 @@ func (w *gridWalk) chunkPiece(at []int, place Place) (Piece, error) {
 	}
 	a, err := New(s, l)
 	return Piece{ID: w.number(at), Start: start, Array: a}, err
+}
+
+func (c *chunkGrid) storageOf(place Place) (*storage.Storage, error) {
+	if place.Whole != nil {
+		return storage.ChunkFile(place.Whole, place.Chunk, c.grid.Fill, c.file), nil
+	}
+	return place.File.Chunk(place.Chunk)
 }
 
 // fillPiece returns a piece of the fill value for a box from boxInRun, clipped to the wanted elements.

@@ -16,7 +16,7 @@ func (a *Array) CheckExpansion() error {
 	if err := a.Err(); err != nil {
 		return err
 	}
-	return a.wrapErr(a.store.Scope().Limits.CheckExpansion(a.Size(), a.store.Stored()))
+	return a.wrapErr(checkExpansion(&a.store.Scope().Limits, a.expanded(), a.store.Stored(), a))
 }
 
 // CheckAlloc checks that new memory may be allocated for all the arrays at once,
@@ -44,16 +44,17 @@ func CheckAlloc(extra int64, arrays ...*Array) error {
 // CheckTotal returns the size of the arrays plus extra, and checks it against the
 // limit on expansion. Arrays with no data are not counted.
 func CheckTotal(limits *limit.Limits, extra int64, arrays []*Array) (int64, error) {
-	made := extra
+	made, expanded := extra, extra
 	for _, a := range arrays {
 		if a.store != nil {
 			made = saturate.Add(made, a.Size())
+			expanded = saturate.Add(expanded, a.expanded())
 		}
 	}
-	if made <= limits.ExpandedBytes {
+	if expanded <= limits.ExpandedBytes {
 		return made, nil
 	}
-	return made, limits.CheckExpansion(made, Stored(arrays...))
+	return made, checkExpansion(limits, expanded, Stored(arrays...), arrays...)
 }
 
 // Bytes returns a's elements in new memory, which is aligned for any type.

@@ -62,6 +62,9 @@ func IsLocal(r io.ReaderAt) bool {
 // CheckAfterReads makes each read call check afterwards, and return its error. Call it before f is shared.
 func (f *File) CheckAfterReads(check func() error) { f.check = check }
 
+// Name returns the file's path.
+func (f *File) Name() string { return f.name }
+
 // Size returns the size that the file had when it was opened.
 func (f *File) Size() int64 { return f.size }
 
@@ -207,6 +210,12 @@ func (f *File) Hold(offset, n int64) error {
 	}
 	f.header.Store(w)
 	return nil
+}
+
+// Keep is Hold for bytes that have been read already, and says whether f is Local. Call it before f is shared.
+func (f *File) Keep(offset int64, b []byte, local bool) {
+	f.local = local
+	f.header.Store(&window{file: f, from: offset, bytes: b})
 }
 
 // SwapReader makes f read from r, which must give the same bytes. A mapping stays.

@@ -61,3 +61,17 @@ func (r *summingReader) moveSumTo(dst *piecewiseCRC) {
 	dst.edges, dst.atZero, dst.placed = r.sum.edges, r.sum.atZero, r.sum.placed
 	r.sum = piecewiseCRC{}
 }
+
+// AsInflatedFile is AsFile for a small compressed member, which reads take from the cache of chunks.
+func (s *Storage) AsInflatedFile(name string) *File {
+	return &File{name: name, size: s.size, scope: s.scope, local: !s.Traits().Remote, number: files.Add(1), r: inflatedReader{s.Inflated(0, s.size)}}
+}
+
+type inflatedReader struct{ *Storage }
+
+func (r inflatedReader) ReadAt(b []byte, offset int64) (int, error) {
+	if err := r.read(b, offset, Request{Scope: r.scope, Cache: true}); err != nil {
+		return 0, err
+	}
+	return len(b), nil
+}

@@ -38,8 +38,8 @@ func NewRequest(sc *scope.Scope, callContext bool, result int64) Request {
 
 // fetcher bounds one call's remote requests, and lists the bytes that the call has fetched.
 type fetcher struct {
-	once     sync.Once
-	inFlight chan struct{} // made at the first remote request
+	inFlight slots
+	cores    slots
 	mu       sync.RWMutex
 	windows  []*window
 }
@@ -103,12 +103,38 @@ func (f *fetcher) remove(w *window) {
 
 // fetch reads from the file, within the bound on requests in flight. A nil fetcher has no bound.
 func (f *fetcher) fetch(sc *scope.Scope, file *File, b []byte, offset int64) error {
-	if f != nil && file.remote() {
-		f.once.Do(func() { f.inFlight = make(chan struct{}, sc.InFlight()) })
-		f.inFlight <- struct{}{}
-		defer func() { <-f.inFlight }()
+	if file.remote() {
+		defer f.takeRequest(sc)()
 	}
 	return file.fill(sc.Context, b, offset)
+}
+
+// takeRequest waits until one more request may be in flight.
+func (f *fetcher) takeRequest(sc *scope.Scope) (release func()) {
+	if f == nil {
+		return func() {}
+	}
+	return f.inFlight.take(sc.InFlight())
+}
+
+// takeCore waits until one more chunk that was fetched by itself may be decoded.
+func (f *fetcher) takeCore(sc *scope.Scope) (release func()) {
+	if f == nil {
+		return func() {}
+	}
+	return f.cores.take(sc.Parallelism())
+}
+
+// slots is a semaphore that gets its size at the first use.
+type slots struct {
+	once  sync.Once
+	taken chan struct{}
+}
+
+func (s *slots) take(size int) (release func()) {
+	s.once.Do(func() { s.taken = make(chan struct{}, size) })
+	s.taken <- struct{}{}
+	return func() { <-s.taken }
 }
 
 // copyTo is window.copyTo for any of f's windows. A nil fetcher has none.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/engine/storage"
@@ -18,13 +19,14 @@ import (
 // HasSignature reports whether a file that starts with head is an archive.
 func HasSignature(head []byte) bool { return zipfile.HasSignature(head) || tarfile.HasSignature(head) }
 
-// Open returns the archive in as a folder, less any folders that wrap all of it.
-func Open(in *source.Source) (*source.Source, error) {
+// Open returns the archive in as a folder, less any folders that wrap all of it. A zip
+// in which a name repeats is an error, unless mayRepeat, which may be nil, accepts that folder.
+func Open(in *source.Source, mayRepeat func(folder *source.Source) bool) (*source.Source, error) {
 	head, err := in.Head()
 	if err != nil {
 		return nil, err
 	}
-	a := &members{byName: map[string]member{}}
+	a := &members{byName: map[string]member{}, checkNames: func() error { return nil }}
 	if tarfile.HasSignature(head) {
 		err = a.addTar(in)
 	} else {
@@ -34,13 +36,20 @@ func Open(in *source.Source) (*source.Source, error) {
 		return nil, err
 	}
 	a.names = slices.Sorted(maps.Keys(a.byName))
-	return in.AsFolder(a, a.wrapper())
+	folder, err := in.AsFolder(a, a.wrapper())
+	if err == nil && a.repeats != nil && (mayRepeat == nil || !mayRepeat(folder)) {
+		return nil, a.repeats
+	}
+	return folder, err
 }
 
 // members is a source.Archive.
 type members struct {
 	byName map[string]member
 	names  []string // sorted
+
+	repeats    error
+	checkNames func() error
 }
 
 type member struct {
@@ -60,10 +69,17 @@ func (a *members) add(name string, m member) {
 func clean(name string) string { return path.Clean("/" + name)[1:] }
 
 func (a *members) addZip(in *source.Source) error {
-	z, err := zipfile.Read(in)
+	z, err := zipfile.ReadWithRepeats(in)
 	if err != nil {
 		return err
 	}
+	a.repeats = z.Repeats
+	a.checkNames = sync.OnceValue(func() (err error) {
+		for i := 0; i < len(z.Entries) && err == nil; i++ {
+			err = z.CheckName(&z.Entries[i])
+		}
+		return err
+	})
 	for i := range z.Entries {
 		a.add(z.Entries[i].Name, member{open: func() (*storage.Storage, error) { return z.Storage(&z.Entries[i]) }})
 	}
@@ -123,6 +139,8 @@ func (a *members) Open(name string) (*storage.Storage, error) {
 	}
 	return nil, fault.Damaged("the archive's links form a loop")
 }
+
+func (a *members) CheckNames() error { return a.checkNames() }
 
 func (a *members) List(folder string) []string {
 	prefix := strings.TrimPrefix(folder+"/", "./")

@@ -1,7 +1,7 @@
 package source
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -28,21 +28,20 @@ func (l *load) keepDescriptor() bool {
 type reopener struct {
 	at   place
 	info fs.FileInfo
+	load *load
 }
 
 func (r reopener) ReadAt(b []byte, offset int64) (int, error) {
-	f, err := openIn(r.at.fsys, r.at.path)
-	if errors.Is(err, fs.ErrNotExist) {
+	return r.ReadAtContext(context.Background(), b, offset)
+}
+
+func (r reopener) ReadAtContext(ctx context.Context, b []byte, offset int64) (int, error) {
+	n, info, err := r.at.readAt(ctx, r.load, b, offset)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && !sameVersion(r.info, info):
 		return 0, errChanged
+	case err == nil && n < len(b):
+		err = io.EOF
 	}
-	if err != nil {
-		return 0, err
-	}
-	defer f.Close() // it is only read
-	at, ok := f.File.(io.ReaderAt)
-	if !ok || !sameVersion(r.info, f.info) {
-		return 0, errChanged
-	}
-	n, err := at.ReadAt(b, offset)
-	return n, cmp.Or(f.checkUnwritten(), err)
+	return n, err
 }

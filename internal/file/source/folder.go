@@ -75,7 +75,7 @@ func (s *Source) List() ([]string, error) {
 // AsFolder returns the named folder of the archive that s is.
 func (s *Source) AsFolder(archive Archive, name string) (*Source, error) {
 	const maxDepth = 3 // an archive can hold itself
-	at := place{archive: archive, path: name, depth: 1}
+	at := place{archive: archive, path: name, depth: 1, inLocalArchive: s.IsLocal()}
 	if s.at != nil {
 		at.depth += s.at.depth
 	}

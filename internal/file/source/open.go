@@ -73,11 +73,8 @@ func (s *Source) open(at place, isSibling bool) error {
 		return s.openMember(at)
 	}
 	f, err := ask(s.scope.Context, s.load, at.fsys, func(fsys fs.FS) (openFile, error) { return openIn(fsys, at.path) })
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err // the name is added once, by the caller
-	}
 	if err != nil {
-		return err
+		return withoutPath(err)
 	}
 	if f.info.IsDir() {
 		s.becomeFolder(at)
@@ -118,7 +115,7 @@ func (s *Source) useSystemFile(f *os.File, info fs.FileInfo, isSibling bool) err
 	}
 	if isSibling && !s.load.keepDescriptor() {
 		defer f.Close() // it is only read
-		s.file.SwapReader(reopener{at: *s.at, info: info})
+		s.file.SwapReader(reopener{at: *s.at, info: info, load: s.load})
 		return s.load.closeLater(s.file)
 	}
 	if isSibling {

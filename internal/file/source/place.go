@@ -17,6 +17,8 @@ type Archive interface {
 	Open(name string) (*storage.Storage, error)
 	// List returns what is directly in a folder, with a slash after each folder.
 	List(folder string) []string
+	// CheckNames returns an error if damage has renamed a member, so that it would pass for absent.
+	CheckNames() error
 }
 
 // place is a path in an archive or in a file system.
@@ -25,6 +27,8 @@ type place struct {
 	fsys    fs.FS // nil in an archive
 	path    string
 	depth   int // how many archives are around it
+
+	inLocalArchive bool
 }
 
 func (p place) onSystem() bool { return p.fsys == systemFS{} }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
@@ -35,6 +36,11 @@ type siblings struct {
 	snapshot map[string]*version // of the pinned files; see pinAll
 
 	shared sync.Map // of *Source by name: what Sibling has opened with random access
+
+	// For closed files.
+	spooled sync.Map // of Lazy[*storage.File] by name: an archive's large compressed members
+	recheck recheck
+	changed atomic.Bool
 
 	mu     sync.Mutex
 	opened []*version
@@ -73,9 +79,9 @@ func (s *Source) ownSiblings() *siblings {
 type OnSibling func(name string)
 
 // report passes over what a recognizer opens, since its format may not be the one that is read.
-func (s *Source) report(sibling *Source) {
+func (s *Source) report(name string) {
 	if on := options.Get[OnSibling](&s.scope.Options); on != nil && s.hasDecoder {
-		on(sibling.name)
+		on(name)
 	}
 }
 
@@ -93,7 +99,7 @@ func (s *Source) Sibling(name string) (*Source, error) {
 			return nil, err
 		}
 		if sibling.Streaming() {
-			s.report(sibling)
+			s.report(sibling.name)
 			return sibling, nil
 		}
 		first, _ = set.shared.LoadOrStore(name, sibling)
@@ -103,7 +109,7 @@ func (s *Source) Sibling(name string) (*Source, error) {
 	if !s.isFolder {
 		sibling.metadata = new(metadata.Table)
 	}
-	s.report(&sibling)
+	s.report(sibling.name)
 	return &sibling, nil
 }
 
@@ -116,7 +122,7 @@ func LazySibling[T any](s *Source, name string, decode func(*Source) (T, error))
 		if err != nil {
 			return none, err
 		}
-		s.report(sibling)
+		s.report(sibling.name)
 		return decode(sibling)
 	})
 }

@@ -18,13 +18,24 @@ import (
 type Archive struct {
 	// Entries are in the directory's order, less folders and what macOS adds.
 	Entries []Entry
+	// Repeats is the error for the first name that two members have, or nil.
+	Repeats error
 
 	file  *storage.File
 	index map[string]int
 }
 
 // Read returns the directory of in, which it parses only once.
-func Read(in *source.Source) (*Archive, error) { return source.Memo(in, parse) }
+func Read(in *source.Source) (*Archive, error) {
+	a, err := ReadWithRepeats(in)
+	if err == nil && a.Repeats != nil {
+		return nil, a.Repeats
+	}
+	return a, err
+}
+
+// ReadWithRepeats is Read, but lets several members have one name. Find gives the last.
+func ReadWithRepeats(in *source.Source) (*Archive, error) { return source.Memo(in, parse) }
 
 func parse(in *source.Source) (*Archive, error) {
 	f, err := in.File()
@@ -68,8 +79,8 @@ func (a *Archive) admit(e *Entry) error {
 	if litter, err := a.isLitter(e); litter || err != nil {
 		return err
 	}
-	if a.index[e.Name] = len(a.Entries); len(a.index) == len(a.Entries) {
-		return fault.Damaged("the archive has two members of this name")
+	if a.index[e.Name] = len(a.Entries); len(a.index) == len(a.Entries) && a.Repeats == nil {
+		a.Repeats = fault.AtKey(fault.Damaged("the archive has two members of this name"), e.Name)
 	}
 	e.Index = int32(len(a.Entries))
 	a.Entries = append(a.Entries, *e)
@@ -203,7 +214,7 @@ func (a *Archive) Storage(e *Entry) (*storage.Storage, error) {
 
 // Checksummed returns, unread, the members of in that have a checksum.
 func Checksummed(in *source.Source) (members []*storage.Storage, err error) {
-	a, err := Read(in)
+	a, err := ReadWithRepeats(in)
 	if err != nil {
 		return nil, err
 	}

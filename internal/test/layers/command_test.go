@@ -16,7 +16,7 @@ import (
 
 // binaryFormats lists the packages of the formats. Package textfile is not
 // among them, because the flag --indent is its option.
-var binaryFormats = []string{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx"}
+var binaryFormats = []string{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx", "zarr"}
 
 // The command asks the registry and a format's traits, so that a new format needs no change in it.
 func TestTheCommandNamesNoFormat(t *testing.T) {
