@@ -39,6 +39,9 @@ func (plain) Decode(src *codec.Source) (any, error) {
 		return nil, err
 	}
 	defer f.Release()
+	if f.HasUserBlock() {
+		src.PassOver("its user block, such as the header of a MAT-file")
+	}
 	root, err := f.Root()
 	if err != nil {
 		return nil, err
@@ -78,6 +81,9 @@ func (d *decoder) pathOf(o *hdf5file.Object) (path string, ok bool, err error) {
 // object returns o's node. If o has none yet, it reads o into n.
 func (d *decoder) object(o *hdf5file.Object, n *node, depth int) (*node, error) {
 	if known := d.nodes[o]; known != nil {
+		if identity(known.value) == nil {
+			d.passOver("a hard link to a string or a null dataset")
+		}
 		return known, nil
 	}
 	n.metadata = new(nested.Dict)
@@ -93,10 +99,14 @@ func (d *decoder) object(o *hdf5file.Object, n *node, depth int) (*node, error) 
 		n.metadata.Set(a.Name, a.Value)
 		d.keras = d.keras || a.Name == "keras_version"
 	}
+	if err := d.noteAttributes(n.metadata, attributes); err != nil {
+		return n, err
+	}
 	switch {
 	case o.IsGroup():
 		err = d.group(o, n, depth)
 	case o.IsDatatype():
+		d.passOver("its named datatypes")
 		n.value, err = o.NamedDatatype()
 	default:
 		n.value, err = d.dataset(o, n)
@@ -143,6 +153,9 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 
 // link returns what a link leads to. An unsupported object becomes an unreadable tensor.
 func (d *decoder) link(group *hdf5file.Object, link hdf5file.Link, n *node, depth int) (*node, error) {
+	if link.Target != "" {
+		d.passOver("its soft or external links")
+	}
 	o, err := group.Follow(link)
 	switch {
 	case err == nil && o == nil:
@@ -151,6 +164,7 @@ func (d *decoder) link(group *hdf5file.Object, link hdf5file.Link, n *node, dept
 		n, err = d.object(o, n, depth)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
+		d.passOver("what is not supported")
 		n.value = d.src.Track(d.file.Unreadable(n.path, err))
 		return n, nil
 	}
@@ -181,6 +195,7 @@ func (d *decoder) dataset(o *hdf5file.Object, n *node) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.passOver(dataset.Loss())
 	if !dataset.IsTensor() {
 		return dataset.Value()
 	}

@@ -1,4 +1,4 @@
-// Package hdf5 reads HDF5 files, and the weights of Keras models. It writes neither.
+// Package hdf5 reads and writes HDF5 files, and reads the weights of Keras models.
 //
 // A file is the dict of its root group:
 //
@@ -14,9 +14,9 @@
 // The attributes are the tree's [codec.Metadata], with paths such as
 // group.dataset.attribute. A .keras archive's metadata is its config.json instead.
 //
-// No name in an HDF5 file opens another file. An external link, external storage,
-// a virtual dataset or an unknown filter is a tensor whose reads fail with
-// errors.ErrUnsupported. So does a Load, but Open reads the rest of the file.
+// A virtual dataset reads its sources from this file or from those in its folder.
+// An external link, external storage or an unknown filter is a tensor whose reads
+// fail with errors.ErrUnsupported. So does a Load, but Open reads the rest of the file.
 package hdf5
 
 import (
@@ -35,6 +35,11 @@ func (Codec) Name() string { return "hdf5" }
 
 // Extensions returns ".h5", ".hdf5" and ".keras".
 func (Codec) Extensions() []string { return []string{".h5", ".hdf5", ".keras"} }
+
+// Traits implements [codec.TraitsProvider].
+func (Codec) Traits() codec.Traits {
+	return codec.Traits{Nested: true, TypedScalars: true, TypedMetadata: true}
+}
 
 // Recognize reports whether src is a .keras archive, or has HDF5's signature
 // and is not a MAT-file. Only a local file is searched for one after a user block.
@@ -73,8 +78,10 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	case err != nil:
 		return nil, err
 	case isZip(head):
+		src.PassOver("the rest of the Keras archive")
 		return decodeKeras(src)
 	case isShardList(src.Name(), head):
+		src.PassOver("its division into Keras's shards")
 		return decodeShards(src)
 	}
 	return plain{}.Decode(src)
@@ -92,7 +99,7 @@ func LoadBytes(data []byte, opts ...codec.Option) (any, error) {
 func Read(r io.Reader, opts ...codec.Option) (any, error) { return codec.Read(Codec{}, r, opts...) }
 
 // Open reads the groups and the attributes of the file at path, and leaves its
-// tensors for later. Datasets that are not tensors it reads whole.
+// tensors for later. A large dataset of variable-length items is read when it is first looked up.
 func Open(path string, opts ...codec.Option) (*codec.File, error) {
 	return codec.Open(Codec{}, path, opts...)
 }
@@ -100,4 +107,16 @@ func Open(path string, opts ...codec.Option) (*codec.File, error) {
 // OpenReaderAt is [Open] for the size bytes of r.
 func OpenReaderAt(r io.ReaderAt, size int64, opts ...codec.Option) (*codec.File, error) {
 	return codec.OpenReaderAt(Codec{}, r, size, opts...)
+}
+
+// Save writes v, which is a map, a dict or a list, to path; see [codec.Save].
+// Dicts become groups, and [codec.Metadata] and [codec.WithMetadata] attributes.
+// With [codec.Compress], tensors are chunked, shuffled and deflated.
+func Save(path string, v any, opts ...codec.Option) error {
+	return codec.Save(Codec{}, path, v, opts...)
+}
+
+// Write is [Save] to a stream. With [codec.Compress], the file waits in os.TempDir until it is complete.
+func Write(w io.Writer, v any, opts ...codec.Option) error {
+	return codec.Write(Codec{}, w, v, opts...)
 }

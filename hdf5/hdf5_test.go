@@ -309,9 +309,6 @@ func TestKerasArchive(t *testing.T) {
 
 func TestRegistry(t *testing.T) {
 	folder := t.TempDir()
-	for _, name := range []string{"x.h5", "x.hdf5", "x.keras"} {
-		check.Fails(t, registry.Save(filepath.Join(folder, name), map[string]any{"a": 1}), errors.ErrUnsupported, "read but not written")
-	}
 	for _, name := range []string{"x.h5", "x.bin", "x.mat"} {
 		path := filepath.Join(folder, name)
 		for original, format := range map[string]string{"../matfile/twin_v73.mat": "matfile", "dense.h5": "hdf5", "model.keras": "hdf5"} {

@@ -70,7 +70,7 @@ func plainStyleOf(format string, data []byte) ([]codec.Option, error) {
 		return nil, cannotKeep("joblib's layout")
 	case format == "pickle":
 		return []codec.Option{pickle.Protocol(int(data[1]))}, nil
-	case format == "matfile" && has(matVersionAt, matVersion+matCompressed), format == "npz" && isDeflated(data):
+	case format == "matfile" && has(matVersionAt, matVersion+matCompressed), format == "npz" && isDeflated(data), format == "hdf5" && hasChunks(data):
 		return []codec.Option{codec.Compress()}, nil
 	case format == "json", format == "yaml":
 		if indent := firstIndent.FindSubmatch(data); indent != nil {
@@ -78,6 +78,11 @@ func plainStyleOf(format string, data []byte) ([]codec.Option, error) {
 		}
 	}
 	return nil, nil
+}
+
+// hasChunks reports whether an HDF5 file has the signature of a B-tree of chunks, or of an array of filtered ones.
+func hasChunks(data []byte) bool {
+	return slices.ContainsFunc([]string{"TREE\x01", "FAHD\x00\x01", "EAHD\x00\x01"}, func(mark string) bool { return bytes.Contains(data, []byte(mark)) })
 }
 
 func cannotKeep(what string) error {

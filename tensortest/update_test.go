@@ -140,7 +140,7 @@ func TestUpdateRefusesWhatItCannotKeep(t *testing.T) {
 		copyOf(t, "pth/legacy_module.pt"):                                      "legacy",
 		copyOf(t, "pth/script.pt"):                                             "TorchScript",
 		copyOf(t, "pth/deflated.pt"):                                           "compression",
-		copyOf(t, "hdf5/model.keras"):                                          "not written",
+		copyOf(t, "hdf5/model.keras"):                                          "Keras archive",
 		fileOf(t, "a.gguf", version2):                                          "version",
 		fileOf(t, "a.yaml", []byte("x: 1 # metres\n")):                         "comments",
 		fileOf(t, "a.pkl", []byte("(dp0\n.")):                                  "protocol",

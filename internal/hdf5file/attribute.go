@@ -10,7 +10,8 @@ import (
 // Attribute is a small, named value of an object.
 type Attribute struct {
 	Name  string
-	Value any // a value of the tree; a single number or string is a scalar, not a tensor
+	Value any       // a value of the tree; a single number or string is a scalar, not a tensor
+	Type  *Datatype // nil if it is not supported
 
 	order int64 // of creation, if the object tracks it
 }
@@ -84,6 +85,9 @@ func (f *File) parseAttribute(m message) (a Attribute, err error) {
 	typ := message{typ: datatypeMessage, shared: flags&sharedType != 0, body: c.take(roundUp(typeSize, align))}
 	space := message{typ: dataspaceMessage, shared: flags&sharedSpace != 0, body: c.take(roundUp(spaceSize, align))}
 	t, s, err := f.parseTypeAndSpace(typ, space)
+	if err == nil {
+		a.Type = t
+	}
 	if err = cmp.Or(c.err, err); err != nil || s.Null {
 		return a, err
 	}

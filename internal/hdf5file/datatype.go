@@ -44,6 +44,7 @@ type Datatype struct {
 
 	indirect    bool  // it has references or variable-length items, which a tensor cannot hold
 	untidy      bool  // it has padding that need not be zeros, or big-endian members; see tidy
+	labelled    bool  // it has an enumeration's names or an opaque type's tag, which DType does not keep
 	unsupported error // why its elements cannot be read
 }
 
@@ -119,8 +120,10 @@ func (t *Datatype) useTag(tag string) {
 	for code, name := range map[string]string{"NUMPY:<M8": "datetime64", "NUMPY:<m8": "timedelta64"} {
 		if unit, ok := strings.CutPrefix(tag, code); ok && int64(tensor.DType(name+unit).Size()) == t.size {
 			t.DType = tensor.DType(name + unit)
+			return
 		}
 	}
+	t.labelled = tag != ""
 }
 
 // nameAlignment returns the multiple to which the names of members are padded.
@@ -149,6 +152,7 @@ func (t *Datatype) parseEnumeration(c *cursor, version, depth int) error {
 	if slices.Equal(names, []string{"FALSE", "TRUE"}) && string(values) == "\x00\x01" {
 		t.DType = tensor.Bool
 	}
+	t.labelled = t.DType != tensor.Bool
 	return nil
 }
 

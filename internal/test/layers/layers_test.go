@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/file/..."},
 	{"internal/python/..."},
 	{"codec"},
-	{"internal/npyfile", "internal/hdf5file"},
+	{"internal/npyfile", "internal/hdf5file", "internal/hdf5write"},
 	{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx", "zarr", "textfile"},
 	{"internal/convention/..."},
 	{"registry/...", "httpfs"},
@@ -40,7 +40,7 @@ var layers = [][]string{
 
 // publicOnly lists the packages that show what a user can write with the public API. They may
 // import each other, and the decompressors, which are plain functions from bytes to bytes.
-var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "zarr", "internal/hdf5file", "registry/internal/distcp", "httpfs", "cmd/...", "examples/..."}
+var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "zarr", "internal/hdf5file", "internal/hdf5write", "registry/internal/distcp", "httpfs", "cmd/...", "examples/..."}
 
 func TestImportsPointDown(t *testing.T) {
 	for file, imports := range sourceFiles(t) {

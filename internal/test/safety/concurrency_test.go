@@ -135,7 +135,7 @@ func (c *canceller) Write(b []byte) (int, error) {
 func TestContextIsHeededEvery8MiB(t *testing.T) {
 	leavesNothing(t)
 	large := check.Must(tensor.New(make([]uint8, 24<<20)))
-	for _, format := range []string{"pth", "npz", "npy", "safetensors", "mat", "pkl", "json"} {
+	for _, format := range []string{"pth", "npz", "npy", "safetensors", "mat", "hdf5", "pkl", "json"} {
 		var tree any = map[string]any{"w": large}
 		if format == "npy" {
 			tree = large

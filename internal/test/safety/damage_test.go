@@ -135,7 +135,7 @@ func TestUnsteadyReaders(t *testing.T) {
 	})
 }
 
-var lazyFormats = []string{".pt", ".npz", ".safetensors", ".gguf", ".mat", ".pkl"}
+var lazyFormats = []string{".pt", ".npz", ".safetensors", ".gguf", ".mat", ".h5", ".pkl"}
 
 func weights(n int, value float32) map[string]any {
 	values := make([]float32, n)

@@ -65,7 +65,7 @@ func exercise(t *testing.T, format string, data []byte) {
 	if hasObjects { // which YAML saves as plain values
 		return
 	}
-	if format == "npz" || format == "npy" { // they make arrays of plain numbers too
+	if format == "npz" || format == "npy" || format == "hdf5" { // they make arrays of plain numbers too
 		got = slices.DeleteFunc(got, func(line string) bool { return !slices.Contains(want, line) })
 	}
 	slices.Sort(got)

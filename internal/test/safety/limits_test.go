@@ -83,13 +83,13 @@ func TestEachLimitHoldsInEachFormat(t *testing.T) {
 		limits  codec.Limits
 		formats string
 	}{
-		{"HeaderBytes", codec.Limits{HeaderBytes: 20}, "pth npz npy safetensors gguf"},
-		{"Depth", codec.Limits{Depth: 2}, "pth npy pkl mat json yaml"},
-		{"Values", codec.Limits{Values: 4}, "pth npy pkl mat json yaml safetensors gguf"},
-		{"Members", codec.Limits{Members: 2}, "pth npz mat safetensors gguf"},
-		{"Rank", codec.Limits{Rank: 2}, "pth npz npy pkl mat safetensors gguf"},
-		{"ExpandedBytes", codec.Limits{ExpandedBytes: 1000, ExpansionRatio: 3}, "npz mat pkl.gz json.gz"},
-		{"Memory", codec.Limits{Memory: 100_000}, "pth npz npy pkl mat json yaml safetensors gguf pkl.gz"},
+		{"HeaderBytes", codec.Limits{HeaderBytes: 20}, "pth npz npy safetensors gguf hdf5"},
+		{"Depth", codec.Limits{Depth: 2}, "pth npy pkl mat json yaml hdf5"},
+		{"Values", codec.Limits{Values: 4}, "pth npy pkl mat json yaml safetensors gguf hdf5"},
+		{"Members", codec.Limits{Members: 2}, "pth npz mat safetensors gguf hdf5"},
+		{"Rank", codec.Limits{Rank: 2}, "pth npz npy pkl mat safetensors gguf hdf5"},
+		{"ExpandedBytes", codec.Limits{ExpandedBytes: 1000, ExpansionRatio: 3}, "npz mat pkl.gz json.gz hdf5"},
+		{"Memory", codec.Limits{Memory: 100_000}, "pth npz npy pkl mat json yaml safetensors gguf pkl.gz hdf5"},
 	} {
 		for format := range strings.FieldsSeq(c.formats) {
 			t.Run(c.field+" "+format, func(t *testing.T) {

@@ -31,7 +31,7 @@ const (
 // A work is a call of the library or, after "tensorio", a command line. FILE stands for the input.
 var works = []string{
 	"load", "record layers", "record remapped", "record bytes", "record rows", "record any", "decode layers", "decode rows",
-	"save npz", "save npy", "save mat", "save pth", "save pkl", "save json", "save yaml", "save safetensors", "save gguf",
+	"save npz", "save npy", "save mat", "save pth", "save pkl", "save json", "save yaml", "save safetensors", "save gguf", "save hdf5",
 	"tensorio ls FILE", "tensorio ls --fold FILE", "tensorio show FILE", "tensorio diff FILE FILE", "tensorio verify FILE",
 	"tensorio gen FILE", "tensorio convert FILE FILE.pt", "tensorio convert --tensors-only FILE FILE.safetensors",
 }
@@ -78,10 +78,10 @@ func TestPeaksWithTheDefaultLimits(t *testing.T) {
 		"layers.json.gz":     {"record layers"},
 		"doubleddicts.pkl":   {"record layers"},
 		"dotted.safetensors": {"record remapped"},
-		"aliases.yaml":       {"save mat", "tensorio diff FILE FILE", "tensorio ls --fold FILE"},
-		"strings.pkl":        {"save npz", "save npy", "save mat"},
-		"deep.pkl":           {"save npz", "tensorio ls --fold FILE"},
-		"doubled.pkl":        {"save npz"},
+		"aliases.yaml":       {"save mat", "save hdf5", "tensorio diff FILE FILE", "tensorio ls --fold FILE"},
+		"strings.pkl":        {"save npz", "save npy", "save mat", "save hdf5"},
+		"deep.pkl":           {"save npz", "save hdf5", "tensorio ls --fold FILE"},
+		"doubled.pkl":        {"save npz", "save hdf5"},
 		"integer.pt":         {"save json"},
 	}
 	for _, input := range costlyInputs {

@@ -48,6 +48,8 @@ var profiles = []profile{
 	{format: "safetensors", dtypes: ofSafetensors},
 	{format: "mat", dtypes: everywhere, rank: 2},
 	{format: "mat", dtypes: everywhere, rank: 2, opts: []codec.Option{codec.Compress()}},
+	{format: "hdf5", dtypes: ofNumPy},
+	{format: "hdf5", dtypes: ofNumPy, opts: []codec.Option{codec.Compress()}},
 	{format: "json", scalars: true},
 	{format: "yaml.gz", scalars: true},
 }

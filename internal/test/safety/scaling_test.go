@@ -37,7 +37,7 @@ func manyKeys(extension string, n int) any {
 
 // BenchmarkScaling reports what ten times the bytes, and ten times the keys, cost in each format.
 func BenchmarkScaling(b *testing.B) {
-	for _, extension := range []string{".pt", ".npy", ".npz", ".safetensors", ".safetensors.index.json", ".gguf", ".mat", ".pkl", ".json", ".jsonl", ".yaml", ".txt"} {
+	for _, extension := range []string{".pt", ".npy", ".npz", ".safetensors", ".safetensors.index.json", ".gguf", ".mat", ".h5", ".pkl", ".json", ".jsonl", ".yaml", ".txt"} {
 		for name, build := range map[string]func(string, int) any{"bytes": manyBytes, "keys": manyKeys} {
 			if extension == ".txt" && name == "keys" {
 				continue

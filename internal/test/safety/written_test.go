@@ -47,6 +47,8 @@ func writeAll(t *testing.T, folder string) (lines []string) {
 		{"deflated.npz", flat, codec.Compress()},
 		{"plain.mat", flat, nil},
 		{"compressed.mat", flat, codec.Compress()},
+		{"contiguous.h5", fixture("hdf5/legacy.h5"), nil},
+		{"chunked.h5", flat, codec.Compress()},
 		{"one.safetensors", flat, nil},
 		{"two.safetensors.index.json", flat, registry.ShardSize(8)},
 		{"two.bin.index.json", flat, registry.ShardSize(8)},
