@@ -121,7 +121,11 @@ func (s *Source) decode(d Decoder) (any, error) {
 	if !ok || !TraitsOf(d).ReadsFolders || s.IsFolder() || r.Recognize(s) {
 		return d.Decode(s)
 	}
-	if head, err := s.Head(); err != nil || !archive.HasSignature(head) {
+	head, err := s.Head()
+	if err != nil {
+		return nil, err
+	}
+	if !archive.HasSignature(head) {
 		return d.Decode(s)
 	}
 	folder, err := archive.Open(s.inner(), func(folder *source.Source) bool { return r.Recognize((*Source)(folder)) })

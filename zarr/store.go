@@ -37,6 +37,7 @@ func openStore(src *codec.Source) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
+	local := file.IsLocal() // before a read makes a buffer of a stream
 	document, err := readDocument(file)
 	if err != nil {
 		return nil, err
@@ -50,7 +51,7 @@ func openStore(src *codec.Source) (*store, error) {
 			return nil, err
 		}
 	}
-	s.trusted = s.copies != nil && !file.IsLocal()
+	s.trusted = s.copies != nil && !local
 	s.root, err = s.nodeOf(name, document)
 	return s, err
 }
@@ -180,7 +181,11 @@ func (s *store) list(group string) ([]string, error) {
 		return slices.Sorted(slices.Values(s.children[group])), nil
 	}
 	names, err := s.src.List(group)
-	if errors.Is(err, errors.ErrUnsupported) {
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrNotExist) { // as a bucket says of a prefix
+		if s.copies != nil {
+			s.trusted = true
+			return s.list(group)
+		}
 		return nil, errors.Join(unsupported("the group cannot be listed here, and has no consolidated metadata; "+
 			"run zarr.consolidate_metadata on it, or open one array by its path or with %w", codec.Cure("codec.Member")), s.noCopies)
 	}

@@ -29,9 +29,17 @@ func (b Bucket) Open(name string) (fs.File, error) {
 	}
 	info, err := o.Stat()
 	if err != nil {
-		return nil, errors.Join(err, o.Close())
+		return nil, errors.Join(missing(err), o.Close())
 	}
 	return object{o, b, info}, nil
+}
+
+// missing makes the error for an absent object match fs.ErrNotExist.
+func missing(err error) error {
+	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
+		return fs.ErrNotExist
+	}
+	return err
 }
 
 type object struct {

@@ -18,6 +18,7 @@ import (
 	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
+	"github.com/tensorio/tensorio/zarr"
 )
 
 const (
@@ -47,6 +48,8 @@ func saveVersion(path string, version int) error {
 	case "": // a model folder, whose config changes with its weights
 		config := codec.WithMetadata(map[string]int{"version": version})
 		return registry.Save(path, modelOf(version), config, registry.ShardSize(int64(modelSize*(2+version%3*3))))
+	case ".zarr":
+		return registry.Save(path, modelOf(version), zarr.ChunkBytes(modelSize/2))
 	case ".json": // the number of shards changes too
 		return registry.Save(path, modelOf(version), registry.ShardSize(int64(modelSize*(2+version%3*2))))
 	}
@@ -120,7 +123,7 @@ func TestKilledSaves(t *testing.T) {
 	}
 	names := []string{"model.pt", "rows.npy", "model.safetensors.index.json"}
 	if atomicfile.Exchange(t.TempDir(), t.TempDir()) == nil { // or else a kill may leave the old model in a subfolder
-		names = append(names, "folder/")
+		names = append(names, "folder/", "model.zarr")
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/tensorio/tensorio/pth"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
+	"github.com/tensorio/tensorio/zarr"
 )
 
 var keep = flag.String("keep", "", "add what the writers make today to testdata/written, as a folder of this name")
@@ -61,6 +62,8 @@ func writeAll(t *testing.T, folder string) (lines []string) {
 		{"arrays.pkl", fixture("pickle/arrays5.pkl"), pickle.Protocol(2)},
 		{"others.pkl", fixture("pickle/others.pkl"), nil},
 		{"torch.pkl", fixture("pickle/torch.pkl"), pickle.Protocol(5)},
+		{"chunks.zarr", flat, codec.Compress()},
+		{"shards.zarr", check.Must(tensor.New([]uint8(strings.Repeat("abc", 90)))), zarr.ChunkBytes(1)},
 		{"config.json", config, nil},
 		{"config.yaml", config, nil},
 		{"rows.jsonl", nested.NewList(config, config), nil},
