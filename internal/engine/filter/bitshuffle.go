@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/simd"
 	"github.com/tensorio/tensorio/internal/engine/storage"
@@ -45,10 +46,10 @@ func Bitshuffle(parameters []uint32) (storage.Filter, error) {
 	default:
 		return nil, fault.Unsupported("bitshuffle's compressor %d is not supported", p[4])
 	}
-	return f, nil
+	return scoped(f.decode), nil
 }
 
-func (f bitshuffle) Decode(dst, src []byte) (out []byte, err error) {
+func (f bitshuffle) decode(sc *scope.Scope, dst, src []byte) (out []byte, err error) {
 	const name, defaultBytes, minDefaultLength = "bitshuffle", 8192, 128
 	length := f.blockLength
 	if f.decompress == nil {
@@ -64,7 +65,11 @@ func (f bitshuffle) Decode(dst, src []byte) (out []byte, err error) {
 	if length%8 != 0 {
 		return nil, fault.Damaged("the bitshuffle data of a chunk has blocks of %d elements", length)
 	}
-	scratch := mem.TakeBuffer(min(length, len(out)/f.elementSize) * f.elementSize)
+	largest := min(length, len(out)/f.elementSize) * f.elementSize
+	if err := sc.CheckAlloc(int64(len(src)) + int64(largest)); err != nil {
+		return nil, err
+	}
+	scratch := mem.TakeBuffer(largest)
 	defer scratch.Release()
 	rest := out
 	for len(rest)/f.elementSize >= 8 {

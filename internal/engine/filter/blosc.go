@@ -2,12 +2,14 @@ package filter
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
@@ -32,7 +34,7 @@ type bloscChunk struct {
 	scratch     []byte // for one block
 }
 
-func decodeBlosc(dst, src []byte) ([]byte, error) {
+func decodeBlosc(sc *scope.Scope, dst, src []byte) ([]byte, error) {
 	const newestVersion, newestOfBlosc2 = 2, 6
 	switch {
 	case len(src) < bloscHeaderSize:
@@ -61,7 +63,7 @@ func decodeBlosc(dst, src []byte) ([]byte, error) {
 	if err := c.chooseCompressor(); err != nil {
 		return nil, err
 	}
-	return dst, c.decodeBlocks(dst, src)
+	return dst, c.decodeBlocks(sc, dst, src)
 }
 
 func (c *bloscChunk) chooseCompressor() error {
@@ -82,11 +84,15 @@ func (c *bloscChunk) chooseCompressor() error {
 	return nil
 }
 
-func (c *bloscChunk) decodeBlocks(dst, src []byte) error {
+func (c *bloscChunk) decodeBlocks(sc *scope.Scope, dst, src []byte) error {
 	if c.blockSize <= 0 || c.elementSize == 0 {
 		return fault.Damaged("the Blosc data of a chunk has blocks of %d bytes, and elements of %d", c.blockSize, c.elementSize)
 	}
-	scratch := mem.TakeBuffer(min(c.blockSize, len(dst)))
+	largest := min(c.blockSize, len(dst))
+	if err := sc.CheckAlloc(int64(len(src)) + int64(largest)); err != nil {
+		return err
+	}
+	scratch := mem.TakeBuffer(largest)
 	defer scratch.Release()
 	c.scratch = scratch.Bytes
 	for starts := src[bloscHeaderSize:]; len(dst) > 0; starts = starts[4:] {
@@ -95,7 +101,7 @@ func (c *bloscChunk) decodeBlocks(dst, src []byte) error {
 		}
 		block := dst[:min(c.blockSize, len(dst))]
 		dst = dst[len(block):]
-		if err := c.decodeBlock(block, src[binary.LittleEndian.Uint32(starts):]); err != nil {
+		if err := cmp.Or(sc.Canceled(), c.decodeBlock(block, src[binary.LittleEndian.Uint32(starts):])); err != nil {
 			return err
 		}
 	}

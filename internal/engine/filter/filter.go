@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
@@ -17,12 +18,19 @@ type Func func(dst, src []byte) ([]byte, error)
 // Decode calls f.
 func (f Func) Decode(dst, src []byte) ([]byte, error) { return f(dst, src) }
 
+// scoped makes a filter of a function that is slow or needs memory of its own, and so heeds the read's scope.
+type scoped func(sc *scope.Scope, dst, src []byte) ([]byte, error)
+
+func (f scoped) Decode(dst, src []byte) ([]byte, error) { return f(scope.Default, dst, src) }
+
+func (f scoped) DecodeIn(sc *scope.Scope, dst, src []byte) ([]byte, error) { return f(sc, dst, src) }
+
 // Named returns a filter that needs no parameter, by its id in numcodecs.
 // It is a switch, since a table would link every codec into every program.
 func Named(name string) (storage.Filter, error) {
 	switch name {
 	case "blosc":
-		return Func(decodeBlosc), nil
+		return scoped(decodeBlosc), nil
 	case "zstd":
 		return Func(decodeZstd), nil
 	case "lz4":
@@ -30,11 +38,11 @@ func Named(name string) (storage.Filter, error) {
 	case "zlib":
 		return storage.Inflate{}, nil
 	case "gzip":
-		return stream{compress.Gzip}, nil
+		return scoped(stream{compress.Gzip}.decode), nil
 	case "bz2":
-		return stream{compress.Bzip2}, nil
+		return scoped(stream{compress.Bzip2}.decode), nil
 	case "lzma":
-		return stream{compress.XZ}, nil
+		return scoped(stream{compress.XZ}.decode), nil
 	case "crc32":
 		return Func(checkCRC32), nil
 	case "crc32c":

@@ -16,9 +16,7 @@ import (
 // stream is the filter for a compressor whose library gives an io.Reader.
 type stream struct{ method *compress.Method }
 
-func (s stream) Decode(dst, src []byte) ([]byte, error) { return s.DecodeIn(scope.Default, dst, src) }
-
-func (s stream) DecodeIn(sc *scope.Scope, dst, src []byte) ([]byte, error) {
+func (s stream) decode(sc *scope.Scope, dst, src []byte) ([]byte, error) {
 	const step = 1 << 20 // between two checks for cancellation
 	if compress.Detect(src) != s.method {
 		if s.method == compress.XZ && compress.Detect(src) == compress.LZMA {
@@ -30,7 +28,7 @@ func (s stream) DecodeIn(sc *scope.Scope, dst, src []byte) ([]byte, error) {
 	if s.method == compress.XZ {
 		stored = outer.ShrinkXZDictionary(src, int64(len(dst)))
 	}
-	reserve := func(window int64) error { return sc.CheckAlloc(int64(len(dst)) + window) }
+	reserve := func(window int64) error { return sc.CheckAlloc(int64(len(src)) + window) }
 	r, err := outer.NewReader(s.method, compress.Input{Reader: bufio.NewReader(stored), ReserveWindow: reserve})
 	if err != nil {
 		return nil, s.explain(err)
