@@ -27,6 +27,8 @@ type dataLayout struct {
 	size    int64  // of compact or contiguous data, or of a single, filtered chunk; may be undefined
 	data    []byte // if compact
 
+	heapIndex int64 // of a virtual dataset's mappings, in the global heap at address
+
 	chunkShape      []int64 // with the size of an element at its end
 	index           int
 	unfilteredEdges bool   // chunks that reach past the shape skip the filters
@@ -78,6 +80,9 @@ func (l *dataLayout) parse(c *cursor, version int) {
 		l.chunkShape = c.numbers(rank, 4)
 	case l.class == chunkedLayout:
 		l.parseIndexed(c)
+	case l.class == virtualLayout:
+		l.address = c.address()
+		l.heapIndex = c.uint32()
 	}
 }
 

@@ -15,6 +15,8 @@ type Dataset struct {
 	file   *File
 	object *Object
 	path   string // for errors
+
+	mappings []mapping // of a virtual dataset, once it has its tensor
 }
 
 // Dataset returns the dataset that o is, which has the given path in the tree.
@@ -102,7 +104,7 @@ func (d *Dataset) elements() (*tensor.Tensor, error) {
 	case d.Type.unsupported != nil:
 		return nil, d.Type.unsupported
 	case l.class == virtualLayout:
-		return nil, unsupported("it is a virtual dataset, whose sources are not opened")
+		return d.virtual(l)
 	case o.first[externalFilesMessage] != nil:
 		return nil, unsupported("it has external storage: its data is in other files, which are not opened")
 	case size == 0:

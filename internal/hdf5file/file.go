@@ -34,6 +34,7 @@ type File struct {
 	collections map[int64]collection
 	shared      []sharedIndex
 	references  []reference
+	sources     *sourceSet
 	reserved    atomic.Int64
 	pathBytes   int64 // of all results of JoinPath
 
@@ -59,6 +60,7 @@ func Open(src *codec.Source) (*File, error) {
 	f := &File{
 		src: src.Untracked(), input: input, budget: src.Budget(), base: base, size: input.Size() - base,
 		objects: map[int64]*Object{}, collections: map[int64]collection{}, starts: map[int64]bool{},
+		sources: &sourceSet{files: map[string]*File{}, datasets: map[*Object]*source{}},
 	}
 	return f, f.readSuperblock()
 }

@@ -21,6 +21,7 @@ const (
 	Time          = 24        // a time.Time
 	HDF5Object    = 512       // the parsed header of a group or a dataset
 	HDF5Chunk     = 32        // an entry in a dataset's index of chunks
+	HDF5Span      = 32        // one axis of a selection
 	CachedChunk   = 512       // the cache's record of a decoded chunk, without its bytes
 	Inflater      = 400 << 10 // an inflater, with its tables and buffers
 

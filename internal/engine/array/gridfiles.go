@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -44,12 +45,14 @@ func (a *Array) expanded() int64 {
 	return a.Size()
 }
 
-// checkExpansion is Limits.CheckExpansion, but adds to stored the files of the arrays' grids, as far as need be.
+// checkExpansion is Limits.CheckExpansion, but adds to stored the arrays' unopened pieces and the files of their grids, as far as need be.
 func checkExpansion(limits *limit.Limits, made, stored int64, arrays ...*Array) error {
 	if limits.CheckExpansion(made, stored) == nil {
 		return nil
 	}
-	for _, s := range Sources(arrays...) {
+	sources, failed := openedSources(arrays)
+	stored = max(stored, storedIn(sources))
+	for _, s := range sources {
 		j, _ := s.Backing().(*joined)
 		if c := j.gridOfFiles(); c != nil {
 			found, err := c.measure(s.Scope().During(arrays[0].call).Context, made/limits.ExpansionRatio+1-stored, limits.ExpansionRatio)
@@ -59,7 +62,10 @@ func checkExpansion(limits *limit.Limits, made, stored int64, arrays ...*Array) 
 			stored = saturate.Add(stored, found)
 		}
 	}
-	return limits.CheckExpansion(made, stored)
+	if err := limits.CheckExpansion(made, stored); err != nil {
+		return cmp.Or(failed, err)
+	}
+	return nil
 }
 
 // measure adds up the files of chunks from all over the grid, until they have the wanted

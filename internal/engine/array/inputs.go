@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/saturate"
@@ -26,7 +27,9 @@ func inputsOf(s *storage.Storage) []*Array {
 
 // Sources returns the storages that the arrays' elements come from, each once.
 // It looks through joins and computed arrays.
-func Sources(arrays ...*Array) (sources []*storage.Storage) {
+func Sources(arrays ...*Array) []*storage.Storage { return sourcesBy(inputsOf, arrays) }
+
+func sourcesBy(inputsOf func(*storage.Storage) []*Array, arrays []*Array) (sources []*storage.Storage) {
 	seen := map[*storage.Storage]bool{nil: true}
 	var visit func([]*Array)
 	visit = func(arrays []*Array) {
@@ -48,11 +51,28 @@ func Sources(arrays ...*Array) (sources []*storage.Storage) {
 
 // Stored returns the stored size of the arrays, for the limit on expansion.
 // A shared storage counts once.
-func Stored(arrays ...*Array) (bytes int64) {
-	for _, s := range Sources(arrays...) {
+func Stored(arrays ...*Array) int64 { return storedIn(Sources(arrays...)) }
+
+func storedIn(sources []*storage.Storage) (bytes int64) {
+	for _, s := range sources {
 		bytes = saturate.Add(bytes, s.Stored())
 	}
 	return bytes
+}
+
+// openedSources is Sources, but also looks through unmeasured joins, whose pieces it opens. It returns the first error of that.
+func openedSources(arrays []*Array) (sources []*storage.Storage, failed error) {
+	sources = sourcesBy(func(s *storage.Storage) []*Array {
+		if j, ok := s.Backing().(*joined); ok {
+			if pieces, ok := j.pieceSet.(unmeasuredPieces); ok {
+				opened, err := pieces.openAll()
+				failed = cmp.Or(failed, err)
+				return opened
+			}
+		}
+		return inputsOf(s)
+	}, arrays)
+	return sources, failed
 }
 
 // Overlaps reports whether a read of a could look at the memory of b.

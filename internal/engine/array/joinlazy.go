@@ -17,6 +17,25 @@ type LazyPiece struct {
 
 // JoinLazily is Join for pieces that are opened only when they are read.
 func JoinLazily(t dtype.Type, shape []int, pieces []LazyPiece, sc *scope.Scope) (*Array, error) {
+	set, err := newLazyPieces(t, shape, pieces, sc)
+	if err != nil {
+		return nil, err
+	}
+	return tiled(t, shape, set, sc)
+}
+
+// JoinUnmeasured is JoinLazily for pieces whose stored size is known only once they are open.
+// Open must return the same array each time. wrapErr adds the joined array's name and file to an error.
+func JoinUnmeasured(t dtype.Type, shape []int, pieces []LazyPiece, remote bool, wrapErr func(error) error, sc *scope.Scope) (*Array, error) {
+	set, err := newLazyPieces(t, shape, pieces, sc)
+	if err != nil {
+		return nil, err
+	}
+	set.traits.Remote = remote
+	return tiled(t, shape, unmeasuredPieces{set, wrapErr}, sc)
+}
+
+func newLazyPieces(t dtype.Type, shape []int, pieces []LazyPiece, sc *scope.Scope) (lazyPieces, error) {
 	nothing := storage.InMemory(nil, sc)
 	boxes := make([]Piece, len(pieces))
 	traits := storage.Traits{Remote: sc.FS != nil}
@@ -25,16 +44,35 @@ func JoinLazily(t dtype.Type, shape []int, pieces []LazyPiece, sc *scope.Scope) 
 		traits.Stored = saturate.Add(traits.Stored, p.Stored)
 	}
 	if err := checkPieces(t, shape, boxes); err != nil {
-		return nil, err
+		return lazyPieces{}, err
 	}
 	list := newPieceList(boxes)
 	list.traits = traits
-	return tiled(t, shape, lazyPieces{list, pieces}, sc)
+	return lazyPieces{list, pieces}, nil
 }
 
 type lazyPieces struct {
 	*pieceList // has only their positions and shapes
 	pieces     []LazyPiece
+}
+
+type unmeasuredPieces struct {
+	lazyPieces
+	wrapErr func(error) error
+}
+
+func (u unmeasuredPieces) WrapErr(err error) error { return u.wrapErr(err) }
+
+// openAll returns the pieces up to the first that fails to open.
+func (u unmeasuredPieces) openAll() (arrays []*Array, err error) {
+	for _, p := range u.pieces {
+		a, err := p.Open(nil)
+		if err != nil {
+			return arrays, u.wrapErr(err)
+		}
+		arrays = append(arrays, a)
+	}
+	return arrays, nil
 }
 
 func (l lazyPieces) Each(sc *scope.Scope, from, to []int, visit func(Piece) error) error {
