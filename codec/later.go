@@ -50,3 +50,11 @@ func (p Part) open(d tensor.DType) (*array.Array, error) {
 	}
 	return a, a.Err()
 }
+
+// Later returns a large value that is no tensor, and must go straight into a nested.Dict. A Load calls
+// read at once. In an open file the dict calls it when it is first asked for the value, and gives a tensor
+// whose Err is the cause if it fails. One load's reads never run at once. The path is for errors,
+// and hasTensors says whether the value would hold any.
+func (s *Source) Later(path string, hasTensors bool, read func() (any, error)) (any, error) {
+	return s.inner().Later(path, hasTensors, read)
+}

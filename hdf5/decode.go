@@ -197,7 +197,7 @@ func (d *decoder) dataset(o *hdf5file.Object, n *node) (any, error) {
 	}
 	d.passOver(dataset.Loss())
 	if !dataset.IsTensor() {
-		return dataset.Value()
+		return dataset.Entry()
 	}
 	// Keras stores bfloat16 as opaque bytes, and its legacy format does not say so.
 	if stated, _ := n.metadata.Get("dtype"); dataset.Type.IsOpaque(2) && (stated == "bfloat16" || stated == nil && d.keras) {

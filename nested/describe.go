@@ -37,6 +37,8 @@ func Describe(v any) string {
 		return fmt.Sprintf("a tuple of length %d", len(v))
 	case *Set:
 		return fmt.Sprintf("a set of length %d", v.Len())
+	case *walk.Unread:
+		return "a value that is not read yet"
 	case *Object:
 		return "an object of class " + fault.Quote(v.Class.String())
 	}

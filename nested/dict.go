@@ -3,11 +3,16 @@ package nested
 import (
 	"iter"
 	"slices"
+
+	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
 // Dict is a Python dict: it keeps its order, and takes any key that Python
 // does, with 1, 1.0 and true being one key. The zero value is empty, and a nil
 // *Dict can be read.
+//
+// In an open file a large value, such as HDF5's list of strings, may be read only when
+// Get or All first gives it. If that fails, the value is a tensor whose Err says why.
 type Dict struct {
 	entries []Entry
 	index   *index // nil for a few string keys, which are searched linearly
@@ -92,10 +97,22 @@ func (d *Dict) find(key any) (i int, ok bool) {
 
 // Get returns the value of key, and whether there is one.
 func (d *Dict) Get(key any) (any, bool) {
+	v, ok := d.getUnread(key)
+	return read(v), ok
+}
+
+// getUnread is Get, but leaves a walk.Unread as it is.
+func (d *Dict) getUnread(key any) (any, bool) {
 	if i, ok := d.find(key); ok {
 		return d.entries[i].Value, true
 	}
 	return nil, false
+}
+
+// read is walk.Read for a caller that cannot return an error. The value then holds it.
+func read(v any) any {
+	v, _ = walk.Read(v)
+	return v
 }
 
 // Set sets the value of key. A new key goes last, and an existing key keeps its position.
@@ -158,7 +175,7 @@ func put[K comparable](m map[K]int, key K, i int) map[K]int {
 func (d *Dict) All() iter.Seq2[any, any] {
 	return func(yield func(any, any) bool) {
 		for i := 0; i < d.Len(); i++ {
-			if !yield(d.entries[i].Key, d.entries[i].Value) {
+			if !yield(d.entries[i].Key, read(d.entries[i].Value)) {
 				return
 			}
 		}

@@ -13,20 +13,20 @@ import (
 // have that path, as in {"a.b": 1, "a": {"b": 2}}.
 func Lookup(tree any, path string) (any, bool) {
 	found := find(tree, path)
-	if len(found) != 1 {
+	if len(found) != 1 || found[0].err != nil {
 		return nil, false
 	}
 	return found[0].value, true
 }
 
 // Find is [Lookup] with an error that says what is wrong: codec.ErrNotFound,
-// which lists some nearby keys, or codec.ErrAmbiguous.
+// which lists some nearby keys, codec.ErrAmbiguous, or why a [Dict] could not read the value.
 func Find(tree any, path string) (any, error) {
 	switch found := find(tree, path); len(found) {
 	case 0:
 		return nil, fault.AtKey(fault.New(fault.ErrNotFound, "key not found; %s", nearbyKeys(tree, path)), path)
 	case 1:
-		return found[0].value, nil
+		return found[0].value, found[0].err
 	default:
 		return nil, walk.Ambiguous(found[0].keys, found[1].keys)
 	}
@@ -35,6 +35,7 @@ func Find(tree any, path string) (any, error) {
 type match struct {
 	keys  []string
 	value any
+	err   error // of reading the value, or a container on its path
 }
 
 // finder caches the matches in each container for each suffix of the path, since
@@ -68,11 +69,13 @@ func (f finder) below(container any, path string) []match {
 		return found
 	}
 	visit := func(key string, child any) {
-		if len(key) == len(path) {
-			found = append(found, match{[]string{key}, child})
+		if child, err := walk.Read(child); err != nil {
+			found = append(found, match{keys: []string{key}, err: err})
+		} else if len(key) == len(path) {
+			found = append(found, match{keys: []string{key}, value: child})
 		} else if _, ok := Children(child); ok || f.extras {
 			for _, m := range f.below(child, path[len(key)+1:]) {
-				found = append(found, match{slices.Concat([]string{key}, m.keys), m.value})
+				found = append(found, match{slices.Concat([]string{key}, m.keys), m.value, m.err})
 			}
 		}
 	}
@@ -124,7 +127,7 @@ func reachableExtras(v any) []walk.Member {
 	return members
 }
 
-// prefixChildren calls visit for each child whose key is a prefix of path, in whole segments.
+// prefixChildren calls visit for each child whose key is a prefix of path, in whole segments. It may be a walk.Unread.
 func prefixChildren(container any, path string, visit func(key string, child any)) {
 	first, _, _ := strings.Cut(path, ".")
 	n, err := strconv.ParseInt(first, 10, 64)
@@ -137,18 +140,18 @@ func prefixChildren(container any, path string, visit func(key string, child any
 	}
 	endsSegment := func(at int) bool { return at == len(path) || path[at] == '.' }
 	if d, ok := container.(*Dict); ok && d != nil && d.index != nil && !d.index.hasOtherKeys {
-		if child, ok := d.Get(n); ok && numeric {
+		if child, ok := d.getUnread(n); ok && numeric {
 			visit(first, child)
 		}
 		for at := range len(path) + 1 {
 			if !endsSegment(at) {
 				continue
 			}
-			if child, ok := d.Get(path[:at]); ok {
+			if child, ok := d.getUnread(path[:at]); ok {
 				visit(path[:at], child)
 			}
 		}
-	} else if children, ok := Children(container); ok {
+	} else if children, ok := childrenUnread(container); ok {
 		for key, child := range children {
 			if strings.HasPrefix(path, key) && endsSegment(len(key)) {
 				visit(key, child)
@@ -178,7 +181,7 @@ func nearbyKeys(tree any, path string) string {
 		}
 		return len(keys) <= maxListed
 	}
-	if children, ok := Children(container); ok {
+	if children, ok := childrenUnread(container); ok {
 		children(func(key string, _ any) bool { return add(key) })
 	}
 	for _, m := range reachableExtras(container) {

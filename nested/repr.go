@@ -79,7 +79,7 @@ func appendContainer(b []byte, v any) []byte {
 	case *Dict:
 		return appendItems(b, "{", slices.Values(v.entries), "}")
 	case Entry:
-		return appendRepr(append(appendRepr(b, v.Key), ": "...), v.Value)
+		return appendRepr(append(appendRepr(b, v.Key), ": "...), read(v.Value))
 	case *Set:
 		return appendSet(b, v)
 	case *Object:

@@ -13,6 +13,7 @@ import (
 
 func init() {
 	walk.Tree.Children = Children
+	walk.Tree.ChildrenUnread = childrenUnread
 	walk.Tree.Items = Items
 	walk.Tree.Segment = segment
 	walk.Tree.EachPart = eachPart
@@ -69,6 +70,21 @@ func Children(v any) (children iter.Seq2[string, any], ok bool) {
 	return func(yield func(string, any) bool) { indexed(items, yield) }, true
 }
 
+// childrenUnread implements walk.Tree.ChildrenUnread.
+func childrenUnread(v any) (iter.Seq2[string, any], bool) {
+	d, _ := v.(*Dict)
+	if d == nil {
+		return Children(v)
+	}
+	return func(yield func(string, any) bool) {
+		for _, e := range d.entries {
+			if !yield(segment(e.Key), walk.IfRead(e.Value)) {
+				return
+			}
+		}
+	}, true
+}
+
 // Items returns the items of a *List, a Tuple or a []any, and reports whether v is one.
 func Items(v any) ([]any, bool) {
 	switch v := v.(type) {
@@ -115,7 +131,7 @@ func eachPart(v any, visit func(any)) {
 	case *Dict:
 		for _, e := range v.entries {
 			visit(e.Key)
-			visit(e.Value)
+			visit(read(e.Value))
 		}
 		visit(v.Origin)
 	case *Object:

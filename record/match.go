@@ -65,9 +65,19 @@ func isMismatch(err error) bool { return errors.Is(err, errMismatch) }
 
 // match plans to put the value at n into s, or reports why it cannot.
 func (m *matcher) match(n *node, s slot) {
-	if m.meter.visit(n) {
+	switch {
+	case !m.meter.visit(n):
+	case n.HasUnread && !m.takesOnlyFields(n, s.v.Type()):
+		m.meter.readAll(n)
+	default:
 		m.settle(n, s, m.dispatch(n, s))
 	}
+}
+
+// takesOnlyFields reports whether a value of type t takes from the group n only the keys that its fields name.
+func (m *matcher) takesOnlyFields(n *node, t reflect.Type) bool {
+	t = pointee(t)
+	return n.Leaf == nil && t.Kind() == reflect.Struct && !structs.Opaque(t) && !m.custom.converts(t) && !hasJSONMethod(t)
 }
 
 // settle handles the error that a rule returned. A mismatch goes to the default converter, if there is one.

@@ -20,7 +20,8 @@ type meter struct {
 	// workLeft is how many more values may be matched. Without it, a recursive type
 	// with two fields for one key would take exponential time.
 	workLeft int64
-	err      error // a limit, or the context
+	err      error // a limit, or the context, or a failed read
+	hasRead  bool  // values were read whose keys the space lacks, so the matching must start again
 
 	steps, copiedBytes, unpackedItems, jsonBytes int64
 }
@@ -73,8 +74,18 @@ func (m *meter) visit(n *node) bool {
 	return m.fail(err) == nil && m.reserve(budget.Placement+a.Footprint()) == nil
 }
 
+// readAll reads the values at and below n that are still in the file.
+func (m *meter) readAll(n *node) {
+	if m.fail(m.scope.Canceled()) == nil {
+		m.hasRead = m.fail(n.ReadAll()) == nil
+	}
+}
+
 // unpacked gives a packed list a child for each item, if the limits allow. It returns any other node as it is.
 func (m *meter) unpacked(n *node) *node {
+	if n.Leaf != nil && n.Leaf.Unread() != nil {
+		m.readAll(n)
+	}
 	items, _ := n.Packed()
 	if len(items) == 0 {
 		return n

@@ -81,7 +81,8 @@ const batchCount = "num_batches_tracked"
 
 // mustBeUsed reports whether it is a problem if no field takes leaf.
 func mustBeUsed(leaf *keyspace.Leaf) bool {
-	return leaf.IsTensor() && !leaf.Extra && leaf.Node.Name != batchCount
+	hasTensors := leaf.IsTensor() || leaf.Unread() != nil && leaf.Unread().HasTensors
+	return hasTensors && !leaf.Extra && leaf.Node.Name != batchCount
 }
 
 func unused(leaf *keyspace.Leaf) problem {

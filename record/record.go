@@ -199,6 +199,7 @@ func checkDestination(dst any) error {
 // and the committer carries out the finished plan.
 // Closing is the tree's file if that will be closed afterwards, and otherwise nil.
 func decode(tree, dst any, s *settings, closing *source.File) error {
+	s.rules.LeaveUnread = true
 	space, err := keyspace.New(tree, &s.rules, s.scope)
 	if err != nil {
 		return fault.InFile(err, s.file)
@@ -214,6 +215,9 @@ func decode(tree, dst any, s *settings, closing *source.File) error {
 	}
 	if meter.err != nil {
 		return fault.InFile(meter.err, s.file)
+	}
+	if meter.hasRead {
+		return decode(tree, dst, s, closing)
 	}
 	problems.reject(place.tensors.fillTensorsInPlace()...)
 	problems.reject(place.overlaps()...)

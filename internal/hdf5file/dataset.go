@@ -7,7 +7,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Dataset is an array of elements. Read it only once: with Tensor, Value or References.
+// Dataset is an array of elements. Read it only once: with Tensor, Value, Entry or References.
 type Dataset struct {
 	Dataspace
 	Type *Datatype
@@ -84,14 +84,18 @@ func (d *Dataset) References() ([]int64, error) {
 
 // contents reads the elements as they are stored.
 func (d *Dataset) contents() ([]byte, error) {
-	if err := d.file.Reserve(d.Type.bytesOf(d.Shape)); err != nil {
-		return nil, err
-	}
-	t, err := d.elements()
+	stored, err := d.elements()
 	if err != nil {
 		return nil, asDamaged(err)
 	}
-	return tensor.Bytes(t)
+	return d.read(stored)
+}
+
+func (d *Dataset) read(stored *tensor.Tensor) ([]byte, error) {
+	if err := d.file.Reserve(d.Type.bytesOf(d.Shape)); err != nil {
+		return nil, err
+	}
+	return tensor.Bytes(stored)
 }
 
 func (d *Dataset) elements() (*tensor.Tensor, error) {

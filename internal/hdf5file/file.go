@@ -35,7 +35,9 @@ type File struct {
 	shared      []sharedIndex
 	references  []reference
 	sources     *sourceSet
-	reserved    atomic.Int64
+	reserved    *atomic.Int64
+	readEarly   int64 // see readAtOnce
+	readsMuch   bool  // so a request to a server should be large
 	pathBytes   int64 // of all results of JoinPath
 
 	mu      sync.Mutex // chunk indexes are read later, and concurrently
@@ -58,7 +60,7 @@ func Open(src *codec.Source) (*File, error) {
 		return nil, err
 	}
 	f := &File{
-		src: src.Untracked(), input: input, budget: src.Budget(), base: base, size: input.Size() - base,
+		src: src.Untracked(), input: input, budget: src.Budget(), reserved: new(atomic.Int64), base: base, size: input.Size() - base,
 		objects: map[int64]*Object{}, collections: map[int64]collection{}, starts: map[int64]bool{},
 		sources: &sourceSet{files: map[string]*File{}, datasets: map[*Object]*source{}},
 	}
@@ -105,6 +107,14 @@ func (f *File) claim(what string, address, n int64) error {
 // Reserve counts memory that is about to be built from the file. That needs a
 // bound of its own, since many values can refer to the same bytes, or to none.
 func (f *File) Reserve(bytes int64) error {
+	if err := f.countBuilt(bytes); err != nil {
+		return err
+	}
+	return f.budget.Reserve(bytes)
+}
+
+// countBuilt is Reserve for bytes that the budget counts elsewhere.
+func (f *File) countBuilt(bytes int64) error {
 	const alwaysAllowed = 64 << 20
 	limits := f.src.Limits()
 	most := max(min(alwaysAllowed, limits.ExpandedBytes), times(f.size, limits.ExpansionRatio))
@@ -112,7 +122,7 @@ func (f *File) Reserve(bytes int64) error {
 		return codec.Errorf(codec.ErrLimit, "making over %d bytes of values from a file of %d bytes exceeds the limit of %d; "+
 			"to allow it, raise %w", most, f.size, limits.ExpansionRatio, codec.Cure("codec.Limits.ExpansionRatio"))
 	}
-	return f.budget.Reserve(bytes)
+	return nil
 }
 
 // JoinPath makes a dotted path. Together, such paths must stay in proportion to the file.
@@ -173,7 +183,11 @@ type page struct {
 
 func (f *File) fill(b []byte, address int64) error {
 	pageSize := int64(4 << 10)
-	if !f.src.IsLocal() {
+	switch {
+	case f.src.IsLocal():
+	case f.readsMuch:
+		pageSize = 1 << 20
+	default:
 		pageSize = 64 << 10
 	}
 	if int64(len(b)) > pageSize {

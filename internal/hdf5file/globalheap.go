@@ -35,7 +35,11 @@ func (f *File) readCollection(address int64) (collection, error) {
 	const headerSize = 16 // of the collection and of each object, with padding
 	c := f.peek("a global heap collection", "GCOL\x01", address, headerSize)
 	c.skip(3)
-	c = c.extend(c.length())
+	size := c.length()
+	if err := f.countBuilt(min(size, f.size)); err != nil { // each large dataset may read it again
+		return nil, err
+	}
+	c = c.extend(size)
 	c.skip(8 - f.lengthSize)
 	objects := collection{}
 	for len(c.rest) >= headerSize {

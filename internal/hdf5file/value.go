@@ -74,11 +74,10 @@ func (f *File) tensor(t *Datatype, shape []int, data []byte, how style) (any, er
 	if err != nil {
 		return nil, err
 	}
-	kind := t.DType.Kind()
-	if len(shape) > 0 || how == asTensors || kind > tensor.KindComplex || t.DType == tensor.Binary128 {
+	if len(shape) > 0 || how == asTensors || !isScalar(t.DType) {
 		return f.src.Track(x), nil
 	}
-	switch kind {
+	switch t.DType.Kind() {
 	case tensor.KindBool:
 		return only[bool](x)
 	case tensor.KindInt:
@@ -95,6 +94,9 @@ func (f *File) tensor(t *Datatype, shape []int, data []byte, how style) (any, er
 	return int64(n), err
 }
 
+// isScalar reports whether the tree has a Go scalar for a single element.
+func isScalar(d tensor.DType) bool { return d.Kind() <= tensor.KindComplex && d != tensor.Binary128 }
+
 func only[T tensor.Element](x *tensor.Tensor) (element T, err error) {
 	elements, err := tensor.Values[T](x)
 	if err != nil {
@@ -103,9 +105,11 @@ func only[T tensor.Element](x *tensor.Tensor) (element T, err error) {
 	return elements[0], nil
 }
 
+// variableString is the kind of variable-length item that is not a sequence.
+const variableString = 1
+
 // item returns one element that is a string, or that a tensor cannot hold.
 func (f *File) item(t *Datatype, data []byte) (any, error) {
-	const variableString = 1
 	c := f.cursor("an element", data)
 	switch kind := t.flags & 0x0f; {
 	case t.class == stringClass:

@@ -184,6 +184,8 @@ type load struct {
 	more        atomic.Bool
 	usesClasses atomic.Bool
 
+	later sync.Mutex // see Later
+
 	mu          sync.Mutex
 	lent        []*array.Array
 	innerScopes []*scope.Scope

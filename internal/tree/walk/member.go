@@ -38,7 +38,9 @@ type Change struct {
 // public, and this package cannot import nested, so nested's init function sets them.
 var Tree struct {
 	Children Children
-	Items    func(v any) ([]any, bool)
+	// ChildrenUnread is Children, but reads nothing: it yields an *Unread in place of such a value.
+	ChildrenUnread Children
+	Items          func(v any) ([]any, bool)
 	// Segment returns a key as it is written in a path.
 	Segment func(key any) string
 	// EachPart calls visit for all that v holds directly, whether it has a path or not.
@@ -57,8 +59,8 @@ var Tree struct {
 }
 
 // entries yields the children of v as members.
-func entries(v any) (iter.Seq[Member], bool) {
-	children, ok := Tree.Children(v)
+func entries(v any, childrenOf Children) (iter.Seq[Member], bool) {
+	children, ok := childrenOf(v)
 	if !ok {
 		return nil, false
 	}
@@ -67,13 +69,13 @@ func entries(v any) (iter.Seq[Member], bool) {
 	}, true
 }
 
-// eachEntry calls visit with each child of v. It is faster than Children, which formats a list's indexes.
+// eachEntry calls visit with each child of v. It is faster than Children, which formats a list's indexes, and leaves an Unread as it is.
 func eachEntry(v any, visit func(any)) {
 	if items, ok := Tree.Items(v); ok {
 		for _, item := range items {
 			visit(item)
 		}
-	} else if children, ok := Tree.Children(v); ok {
+	} else if children, ok := Tree.ChildrenUnread(v); ok {
 		for _, child := range children {
 			visit(child)
 		}

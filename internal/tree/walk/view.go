@@ -14,6 +14,15 @@ import (
 // it. So extras add no cycles, and no more work than their stored size.
 type View struct {
 	members map[ID][]Member // only for containers that have extras, or are reached only through extras
+
+	LeaveUnread bool // an *Unread is a leaf, and is not read
+}
+
+func (view *View) children(v any) (iter.Seq2[string, any], bool) {
+	if view.LeaveUnread {
+		return Tree.ChildrenUnread(v)
+	}
+	return Tree.Children(v)
 }
 
 // Members yields the members of v, and reports whether v is a container or has extras.
@@ -21,7 +30,7 @@ func (view *View) Members(v any) (iter.Seq[Member], bool) {
 	if members := view.Recorded(v); members != nil {
 		return slices.Values(members), true
 	}
-	return entries(v)
+	return entries(v, view.children)
 }
 
 // Recorded returns the members of v, or nil if those are just its entries.
@@ -37,7 +46,7 @@ func (view *View) Children(wanted func(Member) bool) Children {
 	return func(v any) (iter.Seq2[string, any], bool) {
 		members := view.Recorded(v)
 		if members == nil {
-			return Tree.Children(v)
+			return view.children(v)
 		}
 		return func(yield func(string, any) bool) {
 			for _, m := range members {
@@ -145,7 +154,7 @@ func (b *viewBuilder) listEntries(tree any) (containers []any) {
 
 func (b *viewBuilder) list(v any, from edge, extras []Member, ifTensor bool) {
 	c := &listing{value: v, from: from, ifTensor: ifTensor}
-	if all, ok := entries(v); ok {
+	if all, ok := entries(v, Tree.Children); ok {
 		c.members = slices.Collect(all)
 	}
 	c.entries = len(c.members)

@@ -41,6 +41,7 @@ func New(tree any, rules *Rules, sc *scope.Scope) (*Space, error) {
 		values[i] = p.value
 	}
 	view := walk.NewView(values)
+	view.LeaveUnread = rules.LeaveUnread && !rules.rewrites()
 	b, err := build(parts, view, sc, !rules.rewrites())
 	if err == nil && b.repack {
 		b, err = build(parts, view, sc, false)

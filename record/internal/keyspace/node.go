@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -25,6 +26,7 @@ type Node struct {
 	Hidden    *Node // a detached node whose children are the hidden extras, or nil
 	// Leaves and Tensors count what is at and below the node, without its hidden extras.
 	Leaves, Tensors int
+	HasUnread       bool // a leaf at or below the node is a *walk.Unread
 
 	source  *step // the container's path in the tree
 	order   int   // the container's position among the leaves
@@ -220,7 +222,17 @@ func (n *Node) Unpacked() *Node {
 	return copied
 }
 
-// count fills in Leaves and Tensors.
+// ReadAll reads the unread values at and below n. Their keys are in the next space that is made of the tree.
+func (n *Node) ReadAll() error {
+	for leaf := range n.All() {
+		if _, err := walk.Read(leaf.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// count fills in Leaves, Tensors and HasUnread.
 func (n *Node) count() {
 	n.Leaves = 0
 	n.Tensors = 0
@@ -229,10 +241,12 @@ func (n *Node) count() {
 		if l.IsTensor() {
 			n.Tensors++
 		}
+		n.HasUnread = n.HasUnread || l.Unread() != nil
 	}
 	for _, child := range n.Children {
 		child.count()
 		n.Leaves += child.Leaves
 		n.Tensors += child.Tensors
+		n.HasUnread = n.HasUnread || child.HasUnread
 	}
 }

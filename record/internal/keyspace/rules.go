@@ -23,6 +23,8 @@ type Rules struct {
 	Keeps       []Rule
 	Drops       []Rule
 	Compact     bool
+	// LeaveUnread makes a leaf of each value that is still in its file, unless a rule needs its keys; see [Node.ReadAll].
+	LeaveUnread bool
 	// Spiller, if set, moves large results of Derive out of memory.
 	Spiller *array.Spiller
 }

@@ -26,6 +26,7 @@ type search struct {
 	extras   bool // extras are searched too
 	searched int  // containers, which shared references can multiply
 	parts    []part
+	err      error // of reading a value on the way
 
 	// For the error.
 	reached   int      // the length of the longest prefix of top that exists
@@ -38,6 +39,9 @@ func partsUnder(tree any, key string) ([]part, error) {
 	}
 	s := search{top: key}
 	s.enter(tree, &step{root: true}, nil, 0)
+	if s.err != nil {
+		return nil, s.err
+	}
 	if len(s.parts) == 0 {
 		s = search{top: key, extras: true, searched: s.searched}
 		s.enter(tree, &step{root: true}, nil, 0)
@@ -59,7 +63,7 @@ const maxSearched = 1 << 10
 
 // enter looks in container for top[from:].
 func (s *search) enter(container any, at *step, ancestors []walk.ID, from int) {
-	children, ok := nested.Children(container)
+	children, ok := walk.Tree.ChildrenUnread(container)
 	s.searched++
 	s.reach(from)
 	if !ok || s.searched > maxSearched {
@@ -69,6 +73,11 @@ func (s *search) enter(container any, at *step, ancestors []walk.ID, from int) {
 	want := s.top[from:]
 	try := func(key string, child any) {
 		source := step{before: at, key: key}
+		if key == want || startsWith(key, want) || startsWith(want, key) {
+			var err error
+			child, err = walk.Read(child)
+			s.err = cmp.Or(s.err, err)
+		}
 		switch {
 		case key == want:
 			s.parts = append(s.parts, part{value: child, whole: true, source: source, ancestors: ancestors})

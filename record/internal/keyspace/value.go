@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -36,7 +37,7 @@ func (n *Node) leafValue() (any, error) {
 	if l := n.Leaf; l.Duplicate != nil {
 		return nil, fault.AtKey(l.DuplicateError(), l.FileKey())
 	}
-	return n.Leaf.Value, nil
+	return walk.Read(n.Leaf.Value)
 }
 
 // Entries returns the nearest nodes below n that were values in the tree, in the tree's order.
