@@ -205,7 +205,7 @@ func TestUnsupportedDoesNotBlockItsNeighbours(t *testing.T) {
 	f := check.Must(hdf5.Open(path))
 	defer f.Close()
 	for name, cause := range map[string]string{
-		"blosc": `32001, "blosc"`, "link": `external link to "/hard" in the file "earliest_links.h5"`, "storage": "external storage", "virtual": "virtual",
+		"blosc": `32026, "blosc2"`, "link": `external link to "/hard" in the file "earliest_links.h5"`, "storage": "external storage",
 	} {
 		_, err := tensor.Bytes(check.Must(nested.Find(f.Root(), name)).(*tensor.Tensor))
 		check.Fails(t, err, errors.ErrUnsupported, path, name, cause)

@@ -73,7 +73,7 @@ func (v *virtual) cut(start, shape []int, axis int, inside []mapping) error {
 
 // open returns a box of the dataset: the fill value, a view of one source, or a weave of some.
 func (v *virtual) open(start, shape []int, inside []mapping) (_ *tensor.Tensor, err error) {
-	w := weave{fill: v.fill, start: start, shape: shape}
+	w := weave{of: v.Dataset, fill: v.fill, start: start, shape: shape}
 	for k := range shape {
 		if w.fill, err = w.fill.Slice(k, start[k], start[k]+shape[k]); err != nil {
 			return nil, err
@@ -98,6 +98,7 @@ func (v *virtual) open(start, shape []int, inside []mapping) (_ *tensor.Tensor, 
 
 // weave is a box in which the elements of its sources, and the fill value, alternate.
 type weave struct {
+	of           *Dataset
 	start, shape []int
 	fill         *tensor.Tensor
 	sources      []*tensor.Tensor
@@ -132,7 +133,7 @@ func (w weave) startRead(p *tensor.Pass) (tensor.Fill[byte], error) {
 				at, run = at-first, min(run, to-next)
 				for j := range run {
 					if taken[at+j] {
-						return unsupported("it is a virtual dataset whose mappings overlap")
+						return w.errOverlap()
 					}
 					taken[at+j] = true
 				}
@@ -142,6 +143,10 @@ func (w weave) startRead(p *tensor.Pass) (tensor.Fill[byte], error) {
 		}
 		return nil
 	}, err
+}
+
+func (w weave) errOverlap() error {
+	return &codec.Error{File: w.of.file.src.Name(), Key: w.of.path, Offset: -1, Err: unsupported("it is a virtual dataset whose mappings overlap")}
 }
 
 // before returns how many of the box's first n elements are in h.

@@ -69,13 +69,10 @@ def write_dense(f: Any) -> None:
 
 def write_unsupported(f: Any) -> None:
     f["good"] = [1]
-    blosc = f.create_dataset("blosc", (4,), "f4", chunks=(4,), compression=32001, allow_unknown_filter=True)
+    blosc = f.create_dataset("blosc", (4,), "f4", chunks=(4,), compression=32026, allow_unknown_filter=True)
     blosc.id.write_direct_chunk((0,), bytes(24))
     f["link"] = h5py.ExternalLink("earliest_links.h5", "/hard")
     f.create_dataset("storage", (4,), "u1", external=[("make.py", 0, 4)])
-    layout = h5py.VirtualLayout((1,), "i8")
-    layout[:] = h5py.VirtualSource("earliest_links.h5", "hard", (1,))
-    f.create_virtual_dataset("virtual", layout)
     odd = h5py.h5t.STD_I32LE.copy()
     odd.set_size(3)
     h5py.h5a.create(f.id, b"odd", odd, h5py.h5s.create(h5py.h5s.SCALAR)).write(np.array(-5, "i4"))

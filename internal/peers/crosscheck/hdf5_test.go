@@ -40,6 +40,31 @@ func TestRandomHDF5Files(t *testing.T) {
 	}
 }
 
+func TestRandomVirtualDatasets(t *testing.T) {
+	folder := t.TempDir()
+	_, err := python.Run(t.Context(), "hdf5virtual.py", folder, "0", strconv.Itoa(*hdf5Seeds))
+	check.OK(t, err)
+	for seed := range *hdf5Seeds {
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			stem := filepath.Join(folder, strconv.Itoa(seed))
+			random := rand.New(rand.NewPCG(uint64(seed), 0))
+			f, err := registry.Open(stem + ".h5")
+			check.OK(t, err)
+			defer f.Close()
+			loaded, err := registry.Load(stem + ".h5")
+			check.OK(t, err)
+			for name, want := range check.Must(registry.Load(stem + ".pkl")).(*nested.Dict).All() {
+				for _, tree := range []any{f.Root(), loaded} {
+					got := check.Must(nested.Find(tree, name.(string))).(*tensor.Tensor)
+					if err := compareViews(got, want.(*tensor.Tensor), random); err != nil {
+						t.Errorf("%s: %v", name, err)
+					}
+				}
+			}
+		})
+	}
+}
+
 // compareHDF5 wants the leaves that h5py read, in its order.
 func compareHDF5(t *testing.T, tree any, want *nested.Dict, random *rand.Rand) {
 	var paths []any

@@ -25,7 +25,7 @@ func eachBinaryFixture(t *testing.T, test func(t *testing.T, f fixture, as codec
 		"pth": "pth", "npy": "npy", "npz": "npz", "matfile": "mat", "safetensors": "safetensors", "gguf": "gguf", "onnx": "onnx", "hdf5": "hdf5", "zarr": "zarr",
 	} {
 		for _, f := range fixturesIn(folder) {
-			if strings.HasPrefix(f.name, "bad_") || strings.HasPrefix(f.name, "external.onnx") || strings.HasSuffix(f.name, ".json") {
+			if strings.HasPrefix(f.name, "bad_") || strings.HasPrefix(f.name, "external.onnx") || f.name == "external_virtual.h5" || strings.HasSuffix(f.name, ".json") {
 				continue
 			}
 			t.Run(f.name, func(t *testing.T) {
