@@ -145,6 +145,20 @@ func TestRecordReadsOnlyTheListsThatItTakes(t *testing.T) {
 	check.AtMost(t, sent.Bytes(), 12<<20)
 }
 
+func TestFiltersLeaveLargeListsUnread(t *testing.T) {
+	folder, sent, _ := served(t)
+	f := opened(t, variableName, folder)
+	for _, filter := range []record.Option{record.Keep(`^x$`), record.Drop(`^(long|many|labels)\.`), record.Drop(`l|many`)} {
+		check.Equal(t, spell(t, check.Must(record.Select(f, filter))), map[string]string{"x": "int64[3] [1 2 3]"})
+	}
+	check.AtMost(t, sent.Bytes(), 256<<10)
+
+	for _, pattern := range []string{`^long\.text\.3$`, `t\.3$`, `^x{2}|^long.text.3$`, `(?i)^LONG.TEXT.3$`} {
+		selected := check.Must(record.Select(opened(t, variableName, inFS(variable())), record.Keep(pattern), record.Drop(`text\.$`)))
+		check.Equal(t, check.Must(nested.Find(selected, "long.text.3")), any(textAt(3)))
+	}
+}
+
 func TestRecordTakesLargeLists(t *testing.T) {
 	folder := inFS(variable())
 	var whole struct{ Long any }

@@ -41,7 +41,7 @@ func New(tree any, rules *Rules, sc *scope.Scope) (*Space, error) {
 		values[i] = p.value
 	}
 	view := walk.NewView(values)
-	view.LeaveUnread = rules.LeaveUnread && !rules.rewrites()
+	view.LeaveUnread = rules.LeaveUnread || rules.rewrites()
 	b, err := build(parts, view, sc, !rules.rewrites())
 	if err == nil && b.repack {
 		b, err = build(parts, view, sc, false)
@@ -51,6 +51,12 @@ func New(tree any, rules *Rules, sc *scope.Scope) (*Space, error) {
 	}
 	s := b.Space
 	if rules.rewrites() {
+		switch hasRead, err := rules.readKept(s); {
+		case err != nil:
+			return nil, err
+		case hasRead:
+			return New(tree, rules, sc)
+		}
 		s, err = rules.rewrite(b)
 		if err != nil {
 			return nil, err

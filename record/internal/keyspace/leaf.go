@@ -82,12 +82,6 @@ func (l *Leaf) IsTensor() bool {
 	return ok && t != nil
 }
 
-// Unread returns the leaf's value if that was still in its file when the space was made, or nil.
-func (l *Leaf) Unread() *walk.Unread {
-	u, _ := l.Value.(*walk.Unread)
-	return u
-}
-
 // IsListedTensor reports whether l is a tensor, and not an alias of one.
 func (l *Leaf) IsListedTensor() bool { return l.IsTensor() && l.alias == nil }
 

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -220,16 +219,6 @@ func (n *Node) Unpacked() *Node {
 		copied.addChild(n.Item(i, item))
 	}
 	return copied
-}
-
-// ReadAll reads the unread values at and below n. Their keys are in the next space that is made of the tree.
-func (n *Node) ReadAll() error {
-	for leaf := range n.All() {
-		if _, err := walk.Read(leaf.Value); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // count fills in Leaves, Tensors and HasUnread.

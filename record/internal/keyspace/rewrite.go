@@ -30,7 +30,10 @@ func (r *Rules) rewrite(old *builder) (*Space, error) {
 			return nil, err
 		}
 		l := it.leaf
-		if !r.keeps(it.key, matched) {
+		if l.Unread() != nil { // readKept has left only those that are dropped
+			r.keeps(it.key+".", matched)
+		}
+		if l.Unread() != nil || !r.keeps(it.key, matched) {
 			b.drop(it)
 			continue
 		}
