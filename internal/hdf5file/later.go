@@ -1,6 +1,7 @@
 package hdf5file
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
@@ -19,23 +20,28 @@ func (d *Dataset) Entry() (any, error) {
 	if err != nil {
 		return nil, asDamaged(err)
 	}
-	size := plus(t.bytesOf(d.Shape), times(stored.Len(), budget.Value))
+	size := plus(t.bytesOf(d.Shape), times(stored.Len(), budget.Value+budget.Entry*int64(len(t.members))))
 	if size <= readAtOnce-f.readEarly {
 		data, err := d.read(stored)
 		if err != nil {
 			return nil, err
 		}
-		if size = plus(size, f.heapCost(t, data)); size <= readAtOnce-f.readEarly {
+		f.eachItem(t, data, func(bytes, _ int64) { size = plus(size, bytes) })
+		if size <= readAtOnce-f.readEarly {
 			f.readEarly += size
 			return f.value(t, d.Shape, data, asTensors)
 		}
 	}
 	return f.src.Later(d.path, t.givesTensors(asTensors), func() (any, error) {
+		heap := f.forHeap()
 		data, err := d.read(stored)
+		if err == nil {
+			err = heap.readHeapOf(t, data)
+		}
 		if err != nil {
 			return nil, err
 		}
-		return f.forHeap().value(t, d.Shape, data, asTensors)
+		return heap.value(t, d.Shape, data, asTensors)
 	})
 }
 
@@ -48,21 +54,36 @@ func (f *File) forHeap() *File {
 	}
 }
 
-// heapCost returns about how much memory the variable-length items of some elements take.
-func (f *File) heapCost(t *Datatype, elements []byte) (cost int64) {
-	t = t.element()
-	if !t.indirect {
-		return 0
+// readHeapOf reads the collections that the elements refer to. It does so in file order, so that no page is fetched twice.
+func (f *File) readHeapOf(t *Datatype, elements []byte) error {
+	addresses := map[int64]bool{}
+	f.eachItem(t, elements, func(size, address int64) {
+		if size > 0 {
+			addresses[address] = true
+		}
+	})
+	for _, address := range slices.Sorted(maps.Keys(addresses)) {
+		if _, err := f.heapObject(address, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachItem gives the size of each variable-length item in the elements, and the address of its collection.
+func (f *File) eachItem(t *Datatype, elements []byte, visit func(size, address int64)) {
+	if t = t.element(); !t.indirect {
+		return
 	}
 	for element := range slices.Chunk(elements, int(t.size)) {
 		if t.class == variableLengthClass {
-			cost = plus(cost, times(f.cursor("an element", element).uint32(), t.base.size))
+			c := f.cursor("an element", element)
+			visit(times(c.uint32(), t.base.size), c.address())
 		}
 		for _, m := range t.members {
-			cost = plus(cost, budget.Entry+f.heapCost(m.typ, element[m.offset:][:m.typ.size]))
+			f.eachItem(m.typ, element[m.offset:][:m.typ.size], visit)
 		}
 	}
-	return cost
 }
 
 // has reports whether t or any type inside it is of a class.

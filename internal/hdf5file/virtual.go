@@ -33,8 +33,8 @@ func (d *Dataset) virtual(l dataLayout) (t *tensor.Tensor, err error) {
 		return nil, err
 	}
 	shape := v.fill.Shape()
+	axes, _ := hyperslab(nil).in(d.Type.axes)
 	for i, m := range d.mappings {
-		axes, _ := hyperslab(nil).in(d.Type.axes)
 		d.mappings[i].to = slices.Concat(m.to, axes)
 	}
 	if err := v.cut(make([]int, len(shape)), shape, 0, d.mappings); err != nil {
@@ -92,91 +92,8 @@ func (v *virtual) open(start, shape []int, inside []mapping) (_ *tensor.Tensor, 
 		return w.fill, nil
 	case len(inside) == 1 && w.sources[0].Len() == w.fill.Len():
 		return w.sources[0].Reshape(shape...)
+	case len(shape) == 0:
+		return nil, w.errOverlap()
 	}
 	return tensor.ComputeBytes(v.Type.DType, shape, 1, w.startRead, append(slices.Clip(w.sources), w.fill)...)
-}
-
-// weave is a box in which the elements of its sources, and the fill value, alternate.
-type weave struct {
-	of           *Dataset
-	start, shape []int
-	fill         *tensor.Tensor
-	sources      []*tensor.Tensor
-	places       []hyperslab // of each source, in the whole dataset
-}
-
-func (w weave) startRead(p *tensor.Pass) (tensor.Fill[byte], error) {
-	fill, err := tensor.BytesReader(p, w.fill)
-	readers := make([]tensor.Fill[byte], len(w.sources))
-	for i := 0; i < len(readers) && err == nil; i++ {
-		readers[i], err = tensor.BytesReader(p, w.sources[i])
-	}
-	size := int64(w.fill.DType().Size())
-	return func(dst []byte, first int64) error {
-		if err := cmp.Or(p.CheckAlloc(2*int64(len(dst))), fill(dst, first)); err != nil {
-			return err
-		}
-		taken := make([]bool, int64(len(dst))/size)
-		var elements []byte
-		for i, place := range w.places {
-			// Both selections are in row-major order, so a range of the box is a range of the source.
-			from, to := w.before(place, first), w.before(place, first+int64(len(taken)))
-			if from == to {
-				continue
-			}
-			elements = slices.Grow(elements[:0], int((to-from)*size))[:(to-from)*size]
-			if err := readers[i](elements, from); err != nil {
-				return err
-			}
-			for next := from; next < to; {
-				at, run := w.locate(place, next)
-				at, run = at-first, min(run, to-next)
-				for j := range run {
-					if taken[at+j] {
-						return w.errOverlap()
-					}
-					taken[at+j] = true
-				}
-				copy(dst[at*size:], elements[(next-from)*size:][:run*size])
-				next += run
-			}
-		}
-		return nil
-	}, err
-}
-
-func (w weave) errOverlap() error {
-	return &codec.Error{File: w.of.file.src.Name(), Key: w.of.path, Offset: -1, Err: unsupported("it is a virtual dataset whose mappings overlap")}
-}
-
-// before returns how many of the box's first n elements are in h.
-func (w weave) before(h hyperslab, n int64) (count int64) {
-	inBox, selected := w.fill.Len(), h.len() // for one index along axis k
-	for k, s := range h {
-		inBox /= int64(w.shape[k])
-		selected /= s.len()
-		index := int64(w.start[k]) + n/inBox
-		n %= inBox
-		count += s.before(index) * selected
-		if s.before(index+1) == s.before(index) {
-			return count
-		}
-	}
-	return count + n*selected // n is 0 unless the box has no axes
-}
-
-// locate returns where in the box the element of h is that follows i others, and how many from there on are neighbours.
-func (w weave) locate(h hyperslab, i int64) (at, run int64) {
-	run = 1
-	stride := int64(1)
-	for k, s := range slices.Backward(h) {
-		along := i % s.len()
-		i /= s.len()
-		if k == len(h)-1 {
-			run = s.block - along%s.block
-		}
-		at += (s.at(along) - int64(w.start[k])) * stride
-		stride *= int64(w.shape[k])
-	}
-	return at, run
 }

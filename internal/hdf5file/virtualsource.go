@@ -108,7 +108,7 @@ func (set *sourceSet) load(s *source, o *Object, path string, depth int) (err er
 		return err
 	}
 	if !s.IsTensor() {
-		return unsupported("the source %.200q holds nothing, references or variable-length items", path)
+		return unsupported("the source %.200q is null, or holds references or variable-length items", path)
 	}
 	if s.tensor, err = s.elements(); err != nil {
 		return err
