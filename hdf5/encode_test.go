@@ -244,8 +244,13 @@ func TestRepeatedValuesKeepToTheLimits(t *testing.T) {
 	for range 30 {
 		doubled = nested.NewList(doubled, doubled)
 	}
+	wide := tensor.DType(`record1{"` + strings.Repeat("f", 10_000) + `":uint8@0}`)
+	var records []any
+	for range 100 {
+		records = append(records, patterned(wide))
+	}
 	limit := codec.WithLimits(codec.Limits{SharedValues: 10_000})
-	for _, v := range []any{doubled, slices.Repeat([]string{strings.Repeat("x", 10_000)}, 1000)} {
+	for _, v := range []any{doubled, records, slices.Repeat([]string{strings.Repeat("x", 10_000)}, 1000)} {
 		check.Fails(t, hdf5.Write(io.Discard, named{"v": v}, limit), codec.ErrLimit)
 		check.Fails(t, hdf5.Write(io.Discard, named{}, limit, codec.WithMetadata(named{"v": []any{1, v}})), codec.ErrLimit)
 	}

@@ -17,6 +17,15 @@ func (e *encoder) data(v any) (*hdf5write.Data, error) {
 	if err := e.count(v); err != nil {
 		return nil, err
 	}
+	data, err := e.elements(v)
+	if data == nil || err != nil {
+		return nil, err
+	}
+	// Many tensors can share the dtype of a wide record, which each describes again.
+	return data, cmp.Or(e.dst.Budget().Reserve(int64(len(data.Type))), e.count(string(data.Type)))
+}
+
+func (e *encoder) elements(v any) (*hdf5write.Data, error) {
 	switch v := v.(type) {
 	case nil:
 		typ, err := hdf5write.TypeOf(tensor.Float32)
