@@ -109,12 +109,15 @@ func (g hdf5Trees) group(depth int) (tree, metadata *nested.Dict) {
 		}
 		names := []string{g.name(i)}
 		if i == 1 {
-			names = append(names, "doomed", strings.Repeat("long", g.oneOf(1, 20_000))) // hard links
+			names = append(names, "doomed", "again") // hard links
 		}
 		for _, name := range names {
 			tree.Set(name, child)
 			metadata.Set(name, attributes)
 		}
+	}
+	if g.IntN(3) == 0 {
+		tree.Set(strings.Repeat("long", 20_000), g.text())
 	}
 	return tree, metadata
 }
