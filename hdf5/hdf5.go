@@ -33,8 +33,8 @@ type Codec struct{}
 // Name returns "hdf5".
 func (Codec) Name() string { return "hdf5" }
 
-// Extensions returns ".h5", ".hdf5" and ".keras".
-func (Codec) Extensions() []string { return []string{".h5", ".hdf5", ".keras"} }
+// Extensions returns ".h5", ".hdf5", ".h5ad" and ".keras".
+func (Codec) Extensions() []string { return []string{".h5", ".hdf5", ".h5ad", ".keras"} }
 
 // Traits implements [codec.TraitsProvider].
 func (Codec) Traits() codec.Traits {

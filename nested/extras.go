@@ -59,7 +59,7 @@ func extras(v any) (members []walk.Member, ifTensor bool) {
 // markTaken puts "@" before the key of each extra that clashes with an entry or an earlier extra.
 func markTaken(container any, members []walk.Member) {
 	taken := make(map[string]bool, len(members))
-	if children, ok := Children(container); ok {
+	if children, ok := walk.Tree.ChildrenUnread(container); ok {
 		for key := range children {
 			taken[key] = true
 		}

@@ -24,6 +24,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/matfile"
+	"github.com/tensorio/tensorio/netcdf"
 	"github.com/tensorio/tensorio/npy"
 	"github.com/tensorio/tensorio/npz"
 	"github.com/tensorio/tensorio/onnx"
@@ -53,7 +54,7 @@ var (
 func standard() *Registry {
 	standardOnce.Do(func() {
 		r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, gguf.Codec{}, pickle.Codec{},
-			onnx.Codec{}, hdf5.Codec{}, zarr.Codec{}, distcp.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
+			onnx.Codec{}, hdf5.Codec{}, zarr.Codec{}, netcdf.Codec{}, distcp.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
 		if err != nil {
 			panic(err) // two built-in formats clash
 		}

@@ -22,17 +22,14 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 		return nil, err
 	}
 	d := decoder{store: s, shards: newShardCache(src)}
-	tree, metadata, err := d.value(".", s.root, 1)
-	if err == nil && metadata.Len() > 0 {
-		src.SetMetadata(Codec{}.Name(), metadata)
-		if s.root.isArray { // only a dict takes its metadata along into a save
-			src.PassOver("the array's attributes")
-		}
+	root, err := d.decode(".", s.root, 1)
+	if err != nil {
+		return nil, err
 	}
-	return tree, err
+	return src.TreeOf(Codec{}.Name(), root)
 }
 
-// decoder turns the nodes of a store into two trees: of values, and of attributes.
+// decoder reads the groups and the arrays of a store.
 type decoder struct {
 	*store
 	shards *shardCache
@@ -47,23 +44,19 @@ func keyOf(at string) string {
 	return strings.ReplaceAll(at, "/", ".")
 }
 
-func (d *decoder) value(at string, n *node, depth int) (value any, metadata *nested.Dict, err error) {
-	metadata = cmp.Or(n.attributes, new(nested.Dict))
+func (d *decoder) decode(at string, n *node, depth int) (decoded *codec.Node, err error) {
+	decoded = &codec.Node{Path: keyOf(at), Attributes: cmp.Or(n.attributes, new(nested.Dict))}
 	if !n.isArray {
-		value, err = d.group(at, n, metadata, depth)
-		return value, metadata, err
+		decoded.Children, err = d.group(at, n, depth)
+		return decoded, err
 	}
-	if names, ok := get(n.document, "dimension_names").(*nested.List); ok && get(metadata, dimensionsKey) == nil {
-		metadata.Set(dimensionsKey, names)
+	if names, ok := get(n.document, "dimension_names").(*nested.List); ok && get(decoded.Attributes, dimensionsKey) == nil {
+		decoded.Attributes.Set(dimensionsKey, names)
 	}
-	if d.version == 2 && get(metadata, dimensionsKey) != nil && get(n.document, "fill_value") != nil {
-		d.src.PassOver("the fill values that xarray takes for missing")
-	}
-	value, err = d.array(at, n.document, depth)
-	return value, metadata, codec.AtKey(err, keyOf(at))
+	return decoded, codec.AtKey(d.array(at, n.document, decoded, depth), keyOf(at))
 }
 
-func (d *decoder) group(at string, n *node, metadata *nested.Dict, depth int) (*nested.Dict, error) {
+func (d *decoder) group(at string, n *node, depth int) (*nested.Dict, error) {
 	budget := d.src.Budget()
 	if err := budget.CheckDepth(depth); err != nil {
 		return nil, err
@@ -95,32 +88,13 @@ func (d *decoder) group(at string, n *node, metadata *nested.Dict, depth int) (*
 		if err := cmp.Or(budget.CheckMembers(d.nodes), budget.CountValues(1), budget.Reserve(2*int64(len(childAt)))); err != nil {
 			return nil, err
 		}
-		value, attributes, err := d.value(childAt, child, depth+1)
-		if err == nil {
-			err = d.addMetadata(metadata, name, attributes)
-		}
+		decoded, err := d.decode(childAt, child, depth+1)
 		if err != nil {
 			return nil, err
 		}
-		children.Set(name, value)
+		children.Set(name, decoded)
 	}
 	return children, nil
-}
-
-func (d *decoder) addMetadata(parent *nested.Dict, name string, child *nested.Dict) error {
-	if _, taken := parent.Get(name); !taken && child.Len() > 0 {
-		parent.Set(name, child)
-		return nil
-	}
-	// An attribute has the child's name. Dotted keys keep the paths of the child's attributes.
-	for key, v := range child.All() {
-		dotted := name + "." + key.(string)
-		if err := d.src.Budget().Reserve(int64(len(dotted))); err != nil {
-			return err
-		}
-		parent.Set(dotted, v)
-	}
-	return nil
 }
 
 // checkFields refuses a field of version 3 that is not known, unless it says that it may be ignored.
@@ -135,16 +109,15 @@ func checkFields(document *nested.Dict, known ...string) error {
 	return nil
 }
 
-// array returns a tensor, or strings.
-func (d *decoder) array(at string, document *nested.Dict, depth int) (any, error) {
-	shape, err := lengths(document, "shape", 0)
-	if err == nil {
-		err = d.src.Budget().CheckRank(len(shape))
+// array gives n its value: a tensor, or strings.
+func (d *decoder) array(at string, document *nested.Dict, n *codec.Node, depth int) (err error) {
+	if n.Shape, err = lengths(document, "shape", 0); err == nil {
+		err = d.src.Budget().CheckRank(len(n.Shape))
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	a := &array{src: d.src, at: at, shape: shape, cache: d.shards}
+	a := &array{src: d.src, at: at, shape: n.Shape, cache: d.shards}
 	if d.version == 2 {
 		err = a.parseV2(document)
 	} else {
@@ -152,11 +125,17 @@ func (d *decoder) array(at string, document *nested.Dict, depth int) (any, error
 	}
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
-		return d.src.Unreadable(cmp.Or(a.dtype, tensor.Unknown), shape, codec.AtKey(err, keyOf(at)))
+		n.Value, err = d.src.Unreadable(cmp.Or(a.dtype, tensor.Unknown), n.Shape, codec.AtKey(err, keyOf(at)))
+		return err
 	case err != nil:
-		return nil, err
+		return err
 	case a.isText:
-		return a.strings(depth)
+		n.Value, err = a.strings(depth)
+	default:
+		n.Value, err = a.tensor()
 	}
-	return a.tensor()
+	if err == nil && d.version == 2 && a.fill != nil && get(n.Attributes, dimensionsKey) != nil && get(n.Attributes, fillKey) == nil {
+		a.noteMissing(n.Attributes)
+	}
+	return err
 }

@@ -115,7 +115,7 @@ func checkName(name string, taken map[string]*nested.Dict) error {
 	return nil
 }
 
-// splitMetadata returns a group's own attributes, and gives its children theirs. It undoes decoder.addMetadata.
+// splitMetadata returns a group's own attributes, and gives its children theirs. It undoes codec.Source.TreeOf.
 func splitMetadata(metadata *nested.Dict, children map[string]*nested.Dict) *nested.Dict {
 	own := new(nested.Dict)
 	entries, _ := nested.Children(cmp.Or(metadata, own))

@@ -29,6 +29,22 @@ func (e element) fillBytes(v any) ([]byte, error) {
 	return append(b, make([]byte, size-len(b))...), nil
 }
 
+// noteMissing is for version 2, in which xarray takes the fill value for missing. It adds the attribute that says so in version 3.
+func (a *array) noteMissing(attributes *nested.Dict) {
+	switch a.dtype.Kind() {
+	case tensor.KindInt, tensor.KindUint, tensor.KindBool:
+		attributes.Set(fillKey, a.fill)
+	case tensor.KindFloat:
+		b, _ := element{dtype: a.dtype}.encode(a.fill) // fillBytes has checked it
+		rounded, _ := tensor.FromBytes(a.dtype, b)
+		wide, _ := rounded.Convert(tensor.Float64)
+		b, _ = tensor.Bytes(wide)
+		attributes.Set(fillKey, base64.StdEncoding.EncodeToString(b))
+	default:
+		a.src.PassOver("the fill values that xarray takes for missing")
+	}
+}
+
 // encode may leave out zeros at the end.
 func (e element) encode(v any) (b []byte, ok bool) {
 	text, isText := v.(string)

@@ -31,8 +31,11 @@ const (
 	consolidatedFile = ".zmetadata"
 )
 
-// dimensionsKey is xarray's attribute for what version 3 calls dimension_names.
-const dimensionsKey = "_ARRAY_DIMENSIONS"
+// xarray's attributes.
+const (
+	dimensionsKey = "_ARRAY_DIMENSIONS" // what version 3 calls dimension_names
+	fillKey       = "_FillValue"        // which stands for a missing value
+)
 
 var (
 	documentName = regexp.MustCompile(`^(zarr\.json|\.z(array|group|attrs|metadata))$`)

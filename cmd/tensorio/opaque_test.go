@@ -20,7 +20,7 @@ func TestDiffNeverCallsEqualWhatItCannotCompare(t *testing.T) {
 	objects, unsupported := fixtures+"/matfile/objects_v73.mat", fixtures+"/hdf5/bad_unsupported.h5"
 	prints(t, 1, "cannot be compared", "diff", objects, objects)
 	prints(t, 1, `"status":"error"`, "diff", objects, objects, "--json")
-	prints(t, 1, "1 equal, 5 unreadable", "diff", unsupported, unsupported)
+	prints(t, 1, "1 equal, 4 unreadable", "diff", unsupported, unsupported)
 }
 
 func TestAConvertedFileEqualsItsSource(t *testing.T) {

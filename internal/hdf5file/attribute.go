@@ -1,10 +1,13 @@
 package hdf5file
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // Attribute is a small, named value of an object.
@@ -12,6 +15,7 @@ type Attribute struct {
 	Name  string
 	Value any       // a value of the tree; a single number or string is a scalar, not a tensor
 	Type  *Datatype // nil if it is not supported
+	Exact any       // a float32, or a string that goes on after a NUL, if Value does not show that
 
 	order int64 // of creation, if the object tracks it
 }
@@ -96,6 +100,16 @@ func (f *File) parseAttribute(m message) (a Attribute, err error) {
 		return a, c.err
 	}
 	a.Value, err = f.value(t, s.Shape, data, asScalars)
+	switch v := a.Value.(type) {
+	case float64:
+		if t.DType == tensor.Float32 {
+			a.Exact = float32(v)
+		}
+	case string:
+		if whole := bytes.TrimRight(data, "\x00"); t.class == stringClass && len(whole) > len(v) {
+			a.Exact = string(whole)
+		}
+	}
 	return a, err
 }
 

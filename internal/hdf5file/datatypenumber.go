@@ -8,6 +8,9 @@ import (
 
 const bigEndianFlag = 0x01
 
+// IsBitField reports whether the elements are bit fields, which are read as unsigned integers.
+func (t *Datatype) IsBitField() bool { return t.class == bitFieldClass }
+
 func (t *Datatype) parseFixedPoint(c *cursor) {
 	const signedFlag = 0x08
 	offset, precision := c.number(2), c.number(2)

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/kernel"
 )
 
-// pipeline swaps, converts, negates and conjugates stored elements. It runs on
+// pipeline swaps stored elements, and applies an array's steps to them. It runs on
 // tiles that fit the processor's cache.
 type pipeline struct {
 	stages      []stage
@@ -40,6 +40,8 @@ func (a *Array) pipeline(out dtype.Order) pipeline {
 			p.inPlace(s.to, func(b []byte) { kernel.Negate(b, s.to) })
 		case conjugate:
 			p.inPlace(s.to, func(b []byte) { kernel.Conjugate(b, s.to) })
+		case unpack:
+			p.inPlace(s.to, func(b []byte) { s.packing.Unpack(b, s.to) })
 		}
 	}
 	p.swap(a.dtype, dtype.Native, out)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/kernel"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
@@ -137,6 +138,7 @@ func (a *Array) restride(shape []int) ([]int64, bool) {
 type step struct {
 	op       operation
 	from, to dtype.Type
+	packing  *kernel.Packing // for unpack
 }
 
 type operation uint8
@@ -145,12 +147,13 @@ const (
 	convert operation = iota
 	negate
 	conjugate
+	unpack
 )
 
 func (a *Array) then(op operation, to dtype.Type) *Array {
 	v := a.clone()
 	v.dtype = to
-	v.steps = append(slices.Clip(a.steps), step{op, a.dtype, to})
+	v.steps = append(slices.Clip(a.steps), step{op: op, from: a.dtype, to: to})
 	v.sparse = nil
 	return v
 }
@@ -160,6 +163,13 @@ func (a *Array) Negate() *Array { return a.then(negate, a.dtype) }
 
 // Conjugate returns a's complex conjugate.
 func (a *Array) Conjugate() *Array { return a.then(conjugate, a.dtype) }
+
+// Unpacked returns the values that a's codes stand for. a must be of float32 or float64.
+func (a *Array) Unpacked(p *kernel.Packing) *Array {
+	v := a.then(unpack, a.dtype)
+	v.steps[len(v.steps)-1].packing = p
+	return v
+}
 
 // Convert returns a view whose reads convert the elements.
 func (a *Array) Convert(to dtype.Type) (*Array, error) {

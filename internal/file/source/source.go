@@ -51,6 +51,9 @@ func (s *Source) Metadata() *metadata.Table { return s.metadata }
 // Eager reports whether all tensors will be read before the load returns.
 func (s *Source) Eager() bool { return s.load.eager }
 
+// Finishes reports whether the load closes the file before it returns, having read all that it gives.
+func (s *Source) Finishes() bool { return s.load.finishes(s.scope) }
+
 // Streaming reports whether the input can only be read from front to back. A
 // decoder that can then work from Reader should do so, and not read past its value.
 func (s *Source) Streaming() bool { return s.file == nil }

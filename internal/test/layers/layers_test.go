@@ -28,9 +28,10 @@ var layers = [][]string{
 	{"internal/tree/..."},
 	{"internal/file/..."},
 	{"internal/python/..."},
+	{"internal/convention/datafile"},
 	{"codec"},
 	{"internal/npyfile", "internal/hdf5file", "internal/hdf5write"},
-	{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx", "zarr", "textfile"},
+	{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx", "zarr", "netcdf", "textfile"},
 	{"internal/convention/..."},
 	{"registry/...", "httpfs"},
 	{"record/...", "tensortest"},
@@ -40,7 +41,7 @@ var layers = [][]string{
 
 // publicOnly lists the packages that show what a user can write with the public API. They may
 // import each other, and the decompressors, which are plain functions from bytes to bytes.
-var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "zarr", "internal/hdf5file", "internal/hdf5write", "registry/internal/distcp", "httpfs", "cmd/...", "examples/..."}
+var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "zarr", "netcdf", "internal/hdf5file", "internal/hdf5write", "registry/internal/distcp", "httpfs", "cmd/...", "examples/..."}
 
 func TestImportsPointDown(t *testing.T) {
 	for file, imports := range sourceFiles(t) {

@@ -39,9 +39,12 @@ func (t *Table) Set(format string, entries any) {
 }
 
 // Get returns the metadata of a format, or nil.
-func (t Table) Get(format string) *nested.Dict {
-	v, _ := t.byFormat.Get(format)
-	return resolve(v)
+func (t Table) Get(format string) *nested.Dict { return resolve(t.Note(format)) }
+
+// Note returns what Set was given under a name, or nil.
+func (t Table) Note(name string) any {
+	v, _ := t.byFormat.Get(name)
+	return v
 }
 
 // Last returns the metadata that was added last, or else an empty dict.

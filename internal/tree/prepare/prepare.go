@@ -55,6 +55,9 @@ func RulesFor(c dispatch.Codec, path string, typedScalars bool, sc *scope.Scope)
 // the first path to each container.
 func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error) {
 	p := preparer{Rules: rules, scope: sc, done: map[seen]any{}}
+	if rules.Final && rules.format != nil {
+		v = stored.AsStored(v, rules.format.Name(), sc)
+	}
 	tree = p.value(v)
 	if p.Failed() {
 		return nil, 0, p.Err()

@@ -8,6 +8,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -58,11 +59,11 @@ const maxSections = 64
 // It opens a shard only for a key that does.
 func FindCodes(tree any) string {
 	root, _ := tree.(*nested.Dict)
-	if key := findCodes(root); key != "" || root.Len() > maxSections {
+	if key := findCodes(root); key != "" || root.Len() > maxSections || root == nil {
 		return key
 	}
-	for key, value := range root.All() {
-		section, _ := key.(string)
+	sections, _ := walk.Tree.ChildrenUnread(root)
+	for section, value := range sections {
 		inner, _ := value.(*nested.Dict)
 		if codes := findCodes(inner); codes != "" {
 			return section + "." + codes

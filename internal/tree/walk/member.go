@@ -28,6 +28,9 @@ type Member struct {
 	HasTensor bool // a tensor is listed at or below it
 }
 
+// Frame is the class of the Origin that marks a dict as the columns of a table.
+var Frame = struct{ Module, Name string }{"tensorio", "frame"}
+
 // Change replaces or drops a member's value.
 type Change struct {
 	Old, New any

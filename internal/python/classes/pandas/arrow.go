@@ -37,15 +37,15 @@ func onlyArgument(call any, name string) any {
 
 func (r *reader) buffer(call any) []byte {
 	data := onlyArgument(call, "py_buffer")
-	if call == nil || !r.expect(unpickle.IsBytes(data)) {
+	if call == nil || !r.Expect(unpickle.IsBytes(data)) {
 		return nil
 	}
 	s, err := r.Raw(data)
-	if !r.check(err) || !r.check(r.Scope().Reserve(s.Size())) { // for the copy that is the text
+	if !r.Check(err) || !r.Check(r.Scope().Reserve(s.Size())) { // for the copy that is the text
 		return nil
 	}
 	contents, err := array.Contents(s)
-	r.check(err)
+	r.Check(err)
 	return contents
 }
 
@@ -65,7 +65,7 @@ func (s arrowStrings) offset(i int64) uint64 {
 
 func (r *reader) strings(s arrowStrings, first, length int64) any {
 	stored := int64(len(s.offsets)) / s.width
-	r.expect(length == 0 || first < stored && length < stored-first && (len(s.valid) == 0 || first+length <= 8*int64(len(s.valid))))
+	r.Expect(length == 0 || first < stored && length < stored-first && (len(s.valid) == 0 || first+length <= 8*int64(len(s.valid))))
 	if !r.countItems(length) {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (r *reader) strings(s arrowStrings, first, length int64) any {
 		switch from, to := s.offset(at), s.offset(at+1); {
 		case len(s.valid) > 0 && s.valid[at/8]>>(at%8)&1 == 0:
 			items[i] = math.NaN()
-		case r.expect(from <= to && to <= uint64(len(s.text))):
+		case r.Expect(from <= to && to <= uint64(len(s.text))):
 			items[i] = s.text[from:to]
 		}
 	}

@@ -1,53 +1,29 @@
 // Package pandas finds the columns of pandas' frames and the values of its series
 // inside pickles. Those become extras of the inert object, which is otherwise left as it came.
+// Its [Builder] also serves the frames that pandas and AnnData store in HDF5 and Zarr.
 package pandas
 
 import (
-	"cmp"
-	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
 
-// reader looks into one object, and keeps its first error. For a form that it does not
-// know that is unpickle.ErrInert, so that the object loads like one of any other class.
+// reader looks into one object. If its form is not known, the object loads like one of any other class.
 type reader struct {
 	*unpickle.Loader
-	made []any // the values in the object's columns that the pickle does not have
-	err  error
+	Builder
 }
-
-// check keeps the first error, and reports whether there is none.
-func (r *reader) check(err error) bool {
-	r.err = cmp.Or(r.err, err)
-	return r.err == nil
-}
-
-// expect gives up on the object unless it has a known form, and reports whether reading goes on.
-func (r *reader) expect(known bool) bool {
-	if !known {
-		r.check(unpickle.ErrInert)
-	}
-	return r.err == nil
-}
-
-// work is CountWork that reports whether reading goes on.
-func (r *reader) work(units int) bool { return r.check(r.CountWork(int64(units))) }
-
-func (r *reader) note(container any) any {
-	r.made = append(r.made, container)
-	return container
-}
-
-const indexKey = "@index"
 
 // Resolver returns pandas' classes for the pickles of l.
 func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	return func(g nested.Global) *unpickle.Class {
 		if isPandas(g) && (g.Name == "DataFrame" || g.Name == "Series") {
-			build := func(o *nested.Object, state any) (any, error) { return nil, (&reader{Loader: l}).addExtras(o, state) }
+			build := func(o *nested.Object, state any) (any, error) {
+				r := reader{l, Builder{scope: l.Scope(), countWork: l.CountWork}}
+				return nil, r.addExtras(o, state)
+			}
 			return &unpickle.Class{Build: build, Foreign: true}
 		}
 		return nil
@@ -80,16 +56,16 @@ func (r *reader) addExtras(o *nested.Object, state any) error {
 	}
 	extras := new(nested.Dict)
 	switch axes, blocks := r.parts(manager); {
-	case !r.expect(len(axes) == 2 || len(axes) == 1 && len(blocks) == 1):
+	case !r.Expect(len(axes) == 2 || len(axes) == 1 && len(blocks) == 1):
 	case len(axes) == 2:
 		r.addColumns(extras, axes[0], blocks)
 		r.addIndex(extras, axes[1])
 	default:
-		extras.Set("values", r.values(blocks[0].values, 0))
+		extras.Set(ValuesKey, r.values(blocks[0].values, 0))
 		r.addIndex(extras, axes[0])
 	}
-	if r.err != nil {
-		return r.err
+	if r.Err != nil {
+		return r.Err
 	}
 	o.Extras = extras
 	manager.Extras = new(nested.Dict) // its arrays would be listed twice
@@ -124,20 +100,18 @@ func (r *reader) addColumns(extras *nested.Dict, labels any, blocks []block) {
 	byPlace := map[int64]any{}
 	count := 0
 	for _, b := range blocks {
-		columns := r.columns(b.values)
+		columns := r.Split(r.values(b.values, 0))
 		for i, place := range r.places(b.places, len(columns)) {
 			byPlace[place] = columns[i]
 		}
 		count += len(columns)
 	}
-	for i, name := range r.names(labels, count, 0) {
+	for i, label := range r.labels(labels, count, 0) {
 		column, ok := byPlace[int64(i)]
-		if _, taken := extras.Get(name); taken || name == indexKey {
-			name += "@" + strconv.Itoa(i)
+		if !r.Expect(ok) {
+			return
 		}
-		_, taken := extras.Get(name)
-		r.expect(ok && !taken)
-		extras.Set(name, column)
+		r.AddColumn(extras, label, column)
 	}
 }
 
@@ -146,7 +120,7 @@ func (r *reader) places(v any, n int) []int64 {
 	if o, ok := v.(*nested.Object); ok && o.Class.Name == "slice" && len(o.Args) == 3 {
 		return r.progression(o.Args[0], o.Args[2], n)
 	}
-	if places := r.integers(v); r.expect(len(places) == n) {
+	if places := r.Integers(v); r.Expect(len(places) == n) {
 		return places
 	}
 	return nil
@@ -155,7 +129,7 @@ func (r *reader) places(v any, n int) []int64 {
 func (r *reader) progression(start, step any, n int) []int64 {
 	first, hasFirst := start.(int64)
 	stride, hasStride := step.(int64)
-	if !r.expect(hasFirst && hasStride) {
+	if !r.Expect(hasFirst && hasStride) {
 		return nil
 	}
 	numbers := make([]int64, n)

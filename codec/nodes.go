@@ -1,0 +1,23 @@
+package codec
+
+import "github.com/tensorio/tensorio/internal/convention/datafile"
+
+// Node is a group or an array in a format that gives each its own attributes, as HDF5 and Zarr do. Its fields are:
+//
+//	Path       string         // for errors
+//	Attributes *nested.Dict   // by name; may be nil
+//	Exact      map[string]any // those that Attributes has changed: a float32, or a string that goes on after a NUL
+//	Children   *nested.Dict   // of a group, a *Node for each name; nil for an array
+//	Value      any            // of an array: a tensor, or another value of the tree
+//	Shape      []int          // of an array
+//	BitFields  bool           // its integers are bit fields, as PyTables stores bools
+//
+// Several links may lead to one node, also in a cycle.
+type Node = datafile.Node
+
+// TreeOf returns the tree of a format's root node, and makes the attributes the file's
+// metadata, with paths such as group.array.attribute. Unless the load has [Stored], it
+// decodes what NetCDF, pandas and AnnData mean by their attributes. It may change the nodes.
+func (s *Source) TreeOf(format string, root *Node) (any, error) {
+	return datafile.Tree(s.inner(), format, root)
+}

@@ -1,0 +1,147 @@
+package datafile
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/budget"
+	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/python/classes/pandas"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// AnnData names the kind of each node in these attributes.
+const (
+	encodingKey = "encoding-type"
+	versionKey  = "encoding-version"
+)
+
+func isDataFrame(n *Node) bool { return n.text(encodingKey) == "dataframe" }
+
+// sparseLayout also reads the attribute of AnnData before 0.7.
+func sparseLayout(n *Node) tensor.Layout {
+	if layout, ok := strings.CutSuffix(n.text(encodingKey), "_matrix"); ok {
+		return tensor.Layout(layout)
+	}
+	return tensor.Layout(n.text("h5sparse_format"))
+}
+
+func isSparse(n *Node) bool {
+	return n.Children != nil && (sparseLayout(n) == tensor.CSR || sparseLayout(n) == tensor.CSC)
+}
+
+func decodeSparse(_ *file, n, _ *Node) (*Node, error) {
+	var parts [3]*tensor.Tensor
+	for i, name := range []string{"data", "indices", "indptr"} {
+		part := n.child(name)
+		if part == nil {
+			return nil, fault.Shape("it has no %s", name)
+		}
+		parts[i], _ = part.Value.(*tensor.Tensor)
+	}
+	shape := lengths(cmp.Or(n.attribute("shape"), n.attribute("h5sparse_shape")))
+	t, err := tensor.NewSparse(tensor.Sparse{Layout: sparseLayout(n), Values: parts[0], Indices: parts[1], Pointers: parts[2]}, shape...)
+	return asElement(n, t, "array", "shape", "h5sparse_format", "h5sparse_shape"), err
+}
+
+// asElement returns n as an array of another kind.
+func asElement(n *Node, value any, kind string, spent ...string) *Node {
+	meant := n.as(value, spent...)
+	meant.Attributes.Set(encodingKey, kind)
+	meant.Attributes.Set(versionKey, "0.2.0")
+	return meant
+}
+
+// In AnnData 0.7 a categorical is its codes, whose attribute leads to the categories.
+func isCategorical(n *Node) bool {
+	if n.Children != nil {
+		return n.text(encodingKey) == "categorical"
+	}
+	reference, _ := n.attribute("categories").(*nested.Object)
+	path := n.text("categories")
+	if reference != nil && len(reference.Args) == 1 {
+		path, _ = reference.Args[0].(string)
+	}
+	return n.tensor() != nil && strings.Contains(path, oldCategories)
+}
+
+const oldCategories = "__categories"
+
+func decodeCategorical(f *file, n, parent *Node) (*Node, error) {
+	codes, categories := n.child("codes"), n.child("categories")
+	if n.Children == nil {
+		name := strings.TrimPrefix(n.text("categories"), oldCategories+"/")
+		codes, categories = n, cmp.Or(f.target(n.attribute("categories")), parent.child(oldCategories).child(name))
+	}
+	if codes == nil || categories == nil {
+		return nil, fault.Shape("it lacks its codes or its categories")
+	}
+	t := categories.tensor()
+	isText := t == nil || t.DType().Kind() == tensor.KindBytes || t.DType().Kind() == tensor.KindText
+	value := f.later(n.Path, !isText, func(b *pandas.Builder) any {
+		if !b.Check(f.count(codes.Value, budget.Item)) {
+			return nil
+		}
+		return b.Categorical(codes.Value, f.values(b, categories))
+	})
+	kind := "array"
+	if isText {
+		kind = "string-array"
+	}
+	return asElement(n, value, kind, "categories", "ordered"), nil
+}
+
+func isMaskedText(n *Node) bool {
+	return n.Children != nil && n.text(encodingKey) == "nullable-string-array"
+}
+
+func decodeMaskedText(f *file, n, _ *Node) (*Node, error) {
+	value := f.later(n.Path, false, func(b *pandas.Builder) any { return f.values(b, n) })
+	return asElement(n, value, "string-array", "na-value"), nil
+}
+
+// values returns a tensor of numbers, or a list of strings in which a missing one is NaN.
+func (f *file) values(b *pandas.Builder, n *Node) any {
+	strings, mask := n, n.child("mask").tensor()
+	if isMaskedText(n) {
+		strings = n.child("values")
+	}
+	v, err := strings.read()
+	if t, ok := v.(*tensor.Tensor); ok && (t.DType().Kind() == tensor.KindBytes || t.DType().Kind() == tensor.KindText) {
+		v = f.strings(b, t, func(text string) any { return text })
+	}
+	if !b.Check(err) || !b.Expect(v != nil) || !isMaskedText(n) {
+		return v
+	}
+	items, _ := nested.Items(v)
+	if !b.Expect(mask != nil && slices.Equal(mask.Shape(), []int{len(items)})) {
+		return nil
+	}
+	missing, err := tensor.Values[bool](mask)
+	b.Check(err)
+	items = slices.Clone(items)
+	for i := range missing {
+		if missing[i] {
+			items[i] = math.NaN()
+		}
+	}
+	return nested.NewList(items...)
+}
+
+// strings returns a vector of fixed-length strings as a list.
+func (f *file) strings(b *pandas.Builder, t *tensor.Tensor, item func(string) any) any {
+	each := 2*budget.Item + int64(t.DType().Size())
+	if !b.Expect(len(t.Shape()) == 1) || !b.Check(cmp.Or(f.count(t, each), f.scope.CountValues(t.Len()), f.scope.Reserve(each*t.Len()))) {
+		return nil
+	}
+	texts, err := tensor.Strings(t)
+	b.Check(err)
+	items := make([]any, len(texts))
+	for i, text := range texts {
+		items[i] = item(text)
+	}
+	return nested.NewList(items...)
+}
