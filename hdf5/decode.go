@@ -168,6 +168,11 @@ func (d *decoder) dataset(o *hdf5file.Object, n *node) (any, error) {
 	}
 	d.passOver(dataset.Loss())
 	n.Shape, n.BitFields = dataset.Shape, dataset.Type.IsBitField()
+	if n.BitFields && n.Attributes.Len() > 0 {
+		codec.SetMetadata(n.Attributes, bitFieldNote, new(nested.Dict))
+	} else if n.BitFields {
+		d.passOver("its bit fields")
+	}
 	if !dataset.IsTensor() {
 		return dataset.Entry()
 	}

@@ -27,11 +27,11 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 	if err != nil {
 		return err
 	}
-	root := new(hdf5write.Object)
-	if err := newEncoder(dst).fill(root, tree, metadata, 1); err != nil {
+	root, e := new(hdf5write.Object), newEncoder(dst)
+	if err := e.fill(root, tree, metadata, 1); err != nil {
 		return err
 	}
-	return hdf5write.Write(dst, root)
+	return hdf5write.Write(dst, root, dst.Options().Compress || e.needsChunks)
 }
 
 // lookalikes has the extensions of the formats that are built on HDF5, whose readers need more than a plain file has.
@@ -49,6 +49,8 @@ func checkFileName(name string) error {
 type encoder struct {
 	dst     *codec.Sink
 	objects map[objectKey]*hdf5write.Object // nil while an object is being filled
+
+	needsChunks bool // PyTables opens its tables only if they are chunked
 
 	seen           map[any]bool
 	made, unshared int64 // bytes, with and without the copies of shared values
@@ -99,9 +101,15 @@ func (e *encoder) object(path string, v any, metadata *nested.Dict, depth int) (
 // dataset returns nil for a value that is a group.
 func (e *encoder) dataset(v any, metadata *nested.Dict) (*hdf5write.Data, error) {
 	data, err := e.data(v)
+	class, _ := metadata.Get("CLASS")
+	e.needsChunks = e.needsChunks || class == "TABLE" || class == "CARRAY" || class == "EARRAY"
 	stated, _ := metadata.Get("dtype")
-	if t, ok := v.(*tensor.Tensor); ok && err == nil && t.DType() == tensor.BF16 && stated == "bfloat16" {
+	switch t, ok := v.(*tensor.Tensor); {
+	case !ok || err != nil:
+	case t.DType() == tensor.BF16 && stated == "bfloat16":
 		data.Type, err = hdf5write.TypeOf("V2") // as Keras stores it
+	case t.DType().Kind() == tensor.KindUint && codec.FormatMetadata(metadata, bitFieldNote) != nil:
+		data.Type = hdf5write.BitField(t.DType().Size())
 	}
 	return data, err
 }

@@ -138,6 +138,8 @@ func (e *encoder) attribute(v, note any) (*hdf5write.Data, error) {
 	name, _ := fields[0].(string)
 	stored := tensor.DType(name)
 	switch {
+	case stored.Kind() == tensor.KindBytes && v == nil: // PyTables' empty string
+		data.Type = hdf5write.FixedString(stored.Size(), fields[1] == true, fields[2] == true)
 	case stored.Kind() == tensor.KindBytes && data.Items != nil:
 		return e.fixedStrings(data, stored.Size(), fields[1] == true, fields[2] == true)
 	case data.Tensor != nil && len(data.Shape) == 0 && holds(stored, data.Tensor):
@@ -194,6 +196,9 @@ func (e *encoder) fixedStrings(data *hdf5write.Data, size int, terminated, unico
 // values do not show them. Each is a dtype and, for a string, whether a zero ends it and whether it is UTF-8.
 // A name with a dot always has a note, which tells it from the attribute of a child.
 const typeNotes = "hdf5 types"
+
+// bitFieldNote names the note on the metadata of a dataset of bit fields, as PyTables stores bools.
+const bitFieldNote = "hdf5 bit fields"
 
 // noteAttributes records what a save needs to write attributes as they were, and what it cannot.
 func (d *decoder) noteAttributes(metadata *nested.Dict, attributes []hdf5file.Attribute) error {

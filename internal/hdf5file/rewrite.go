@@ -35,7 +35,9 @@ func (t *Datatype) Loss() (loss string) {
 		return t.base.Loss()
 	}
 	for _, m := range t.members {
-		loss = cmp.Or(loss, m.typ.Loss())
+		if loss = cmp.Or(loss, m.typ.Loss()); loss == "" && m.typ.element().IsBitField() {
+			loss = "its bit fields"
+		}
 	}
 	return loss
 }

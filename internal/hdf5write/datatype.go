@@ -18,6 +18,7 @@ const (
 	fixedPoint     = 0x10
 	floatingPoint  = 0x11
 	fixedString    = 0x13
+	bitField       = 0x14
 	opaque         = 0x15
 	compound       = 0x36
 	enumeration    = 0x38
@@ -101,6 +102,9 @@ func TypeOf(d tensor.DType) (Datatype, error) {
 func refuse(format string, args ...any) error { return codec.Errorf(codec.ErrType, format, args...) }
 
 func integer(flags, size int) Datatype { return put(datatype(fixedPoint, flags, size), 2, 0, 8*size) }
+
+// BitField returns the type of bit fields of size bytes.
+func BitField(size int) Datatype { return put(datatype(bitField, 0, size), 2, 0, 8*size) }
 
 func tagged(tag string, size int) Datatype {
 	room := (len(tag) + 7) &^ 7

@@ -76,11 +76,10 @@ type placed struct {
 }
 
 // Write writes the file whose root group is root. What HDF5 cannot hold is an error before the first byte.
-func Write(dst *codec.Sink, root *Object) error {
+func Write(dst *codec.Sink, root *Object, compress bool) error {
 	const superblockSize = 48
 	measured := &writer{save: dst, offset: superblockSize}
 	superblock, err := measured.file(root, false)
-	compress := dst.Options().Compress
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,11 @@ const (
 
 func isDataFrame(n *Node) bool { return n.text(encodingKey) == "dataframe" }
 
+// Zarr has no null array, so there None is stored as false.
+func isNone(n *Node) bool { return n.tensor() != nil && n.text(encodingKey) == "null" }
+
+func decodeNone(_ *file, n, _ *Node) (*Node, error) { return n.as(nil), nil }
+
 // sparseLayout also reads the attribute of AnnData before 0.7.
 func sparseLayout(n *Node) tensor.Layout {
 	if layout, ok := strings.CutSuffix(n.text(encodingKey), "_matrix"); ok {

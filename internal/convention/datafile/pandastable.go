@@ -5,12 +5,28 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/classes/pandas"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // In pandas' table format, the index and each block of columns is a field of one array of records.
+
+// dropSearchIndex removes what PyTables can make again, and which a save would spoil, since it does not keep chunks.
+func dropSearchIndex(n *Node) {
+	const name = "_i_table"
+	if index := n.child(name); index != nil && isPandas(n) {
+		n.Children.Delete(name)
+		for _, column := range index.children() {
+			for _, part := range column.children() {
+				if t := part.tensor(); t != nil {
+					(*array.Array)(t).Untrack()
+				}
+			}
+		}
+	}
+}
 
 func (r frameReader) table() *nested.Dict {
 	table := r.group.child("table")

@@ -37,6 +37,7 @@ func table() []convention {
 		{name: "AnnData's sparse matrix", applies: isSparse, decode: decodeSparse},
 		{name: "AnnData's categorical", applies: isCategorical, decode: decodeCategorical},
 		{name: "AnnData's strings", applies: isMaskedText, decode: decodeMaskedText},
+		{name: "AnnData's None", applies: isNone, decode: decodeNone},
 		{name: "NetCDF's packing", applies: isPacked, decode: decodePacked, copies: true},
 	}
 }
@@ -54,6 +55,7 @@ func Tree(in *source.Source, format string, root *Node) (any, error) {
 		if err := f.resolveDimensions(); err != nil {
 			return nil, err
 		}
+		root.each(dropSearchIndex)
 		b.table = table()
 		b.asStored = &builder{file: f, done: map[*Node]*built{}}
 	}
@@ -146,7 +148,8 @@ func (b *builder) group(n *Node, depth int, result *built) error {
 		if err != nil {
 			return err
 		}
-		if first && child.replaced != nil && !shadowed {
+		if first && child.replaced != nil {
+			child.replaced.Dotted = shadowed
 			result.replaced = result.replaced.With(name, child.replaced)
 		}
 	}

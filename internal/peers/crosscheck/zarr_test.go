@@ -17,17 +17,18 @@ import (
 
 var zarrSeeds = flag.Int("zarr-seeds", 120, "how many random Zarr stores to read, and to write")
 
-func runZarrStores(t *testing.T, action, folder string) {
-	cmd, err := python.CommandOf(t.Context(), "TENSORIO_ARRAYS_PYTHON", "zarrstores.py", action, folder, strconv.Itoa(*zarrSeeds))
+// runArrays has a script write or read the files of so many seeds, with the Python that has the tools for chunked arrays.
+func runArrays(t *testing.T, script, action, folder string, seeds int) {
+	cmd, err := python.CommandOf(t.Context(), "TENSORIO_ARRAYS_PYTHON", script, action, folder, strconv.Itoa(seeds))
 	check.OK(t, err)
 	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("zarrstores.py %s: %v\n%s", action, err, out)
+		t.Fatalf("%s %s: %v\n%s", script, action, err, out)
 	}
 }
 
 func TestRandomZarrStores(t *testing.T) {
 	folder := t.TempDir()
-	runZarrStores(t, "write", folder)
+	runArrays(t, "zarrstores.py", "write", folder, *zarrSeeds)
 	for seed := range *zarrSeeds {
 		stem, random := filepath.Join(folder, strconv.Itoa(seed)), rand.New(rand.NewPCG(uint64(seed), 0))
 		want := check.Must(registry.Load(stem + ".npy")).(*tensor.Tensor)
@@ -55,5 +56,5 @@ func TestRandomZarrStores(t *testing.T) {
 		}
 		check.OK(t, registry.Save(stem+".zarr", tree, opts...))
 	}
-	runZarrStores(t, "read", folder)
+	runArrays(t, "zarrstores.py", "read", folder, *zarrSeeds)
 }

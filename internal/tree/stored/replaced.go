@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
@@ -22,6 +23,7 @@ type Replaced struct {
 	Value    any          // as it is stored
 	Metadata *nested.Dict // nil if it cannot be written back
 	Loss     string       // what is lost if it is not; may be empty
+	Dotted   bool         // its group has an attribute of its name, so there its metadata has keys such as name.units
 
 	children map[string]*Replaced
 }
@@ -59,7 +61,8 @@ func AsStored(tree any, format string, sc *scope.Scope) any {
 func (r *Replaced) restore(v any, entries *nested.Dict, sc *scope.Scope) (any, *nested.Dict) {
 	if r.children == nil {
 		changes := sc.Densify || sc.CastFloats != "" || sc.TensorsOnly
-		if r.Metadata != nil && !changes && same(v, r.Meant) {
+		keepsNotes := r.Metadata != nil && (!r.Dotted || r.Metadata.Origin == nil) // such as the types of attributes
+		if keepsNotes && !changes && same(v, r.Meant) {
 			return r.Value, r.withEdits(entries)
 		}
 		if r.Loss != "" {
@@ -74,17 +77,39 @@ func (r *Replaced) restore(v any, entries *nested.Dict, sc *scope.Scope) (any, *
 	group, entries = metadata.Copy(group), metadata.Copy(entries)
 	for key, child := range group.All() {
 		name, _ := key.(string)
+		inner := r.children[name]
 		given, _ := entries.Get(name)
-		childEntries, isDict := given.(*nested.Dict)
-		if inner := r.children[name]; inner != nil && (isDict || given == nil) {
-			child, childEntries = inner.restore(child, childEntries, sc)
-			group.Set(name, child)
-			if childEntries.Len() > 0 {
-				entries.Set(name, childEntries)
+		own, isDict := given.(*nested.Dict)
+		switch {
+		case inner == nil:
+			continue
+		case inner.Dotted:
+			child, own = inner.restore(child, takeDotted(entries, name), sc)
+			for key, v := range own.All() {
+				entries.Set(name+"."+key.(string), v)
+			}
+		case isDict || given == nil:
+			if child, own = inner.restore(child, own, sc); own.Len() > 0 {
+				entries.Set(name, own)
 			}
 		}
+		group.Set(name, child)
 	}
 	return group, entries
+}
+
+// takeDotted moves the entries whose keys start with a name and a dot to a dict of their own.
+func takeDotted(entries *nested.Dict, name string) *nested.Dict {
+	own := new(nested.Dict)
+	for _, key := range slices.Collect(entries.Keys()) {
+		dotted, _ := key.(string)
+		if rest, ok := strings.CutPrefix(dotted, name+"."); ok {
+			v, _ := entries.Get(key)
+			own.Set(rest, v)
+			entries.Delete(key)
+		}
+	}
+	return own
 }
 
 // withEdits returns the stored metadata, with the caller's changes to what the load gave.
