@@ -47,6 +47,7 @@ var tensorTypes = [...]tensor.DType{
 	39: tensor.MXFP4,
 	40: tensor.NVFP4,
 	41: tensor.Q1_0,
+	42: tensor.Q2_0,
 }
 
 // valueTypes has the types of metadata by their numbers. Two of them are no dtypes.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -53,6 +54,19 @@ func written(v any, opts ...codec.Option) ([]byte, error) {
 	var file bytes.Buffer
 	err := gguf.Write(&file, v, opts...)
 	return file.Bytes(), err
+}
+
+func TestTwoBitBlocks(t *testing.T) {
+	const header = "GGUF\x03\x00\x00\x00" + "\x01\x00\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00" + // one tensor, no metadata
+		"\x01\x00\x00\x00\x00\x00\x00\x00w" + "\x01\x00\x00\x00" + "\x80\x00\x00\x00\x00\x00\x00\x00" + "\x2a" // w, 128 elements, type 42
+	const half, minusTwo = "\x00\x38", "\x00\xc0"
+	const rising, falling = "\xe4", "\x1b" // the codes 0 to 3, and 3 to 0
+	data := header + strings.Repeat("\x00", 64-len(header)) + half + strings.Repeat(rising, 16) + minusTwo + strings.Repeat(falling, 16)
+	tree := check.Must(gguf.LoadBytes([]byte(data)))
+	w := tensorAt(tree, "w")
+	check.Equal(t, w.DType(), tensor.Q2_0)
+	check.Equal(t, floats(w), slices.Concat(slices.Repeat([]float32{-0.5, 0, 0.5, 1}, 16), slices.Repeat([]float32{-4, -2, 0, 2}, 16)))
+	check.Equal(t, describe(check.Must(gguf.LoadBytes(check.Must(written(tree))))), describe(tree))
 }
 
 func TestBothByteOrders(t *testing.T) {

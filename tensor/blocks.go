@@ -12,6 +12,7 @@ import "github.com/tensorio/tensorio/internal/core/dtype"
 //nolint:revive,staticcheck // an underscore keeps two numbers apart
 const (
 	Q1_0   DType = "q1_0"
+	Q2_0   DType = "q2_0"
 	Q4_0   DType = "q4_0"
 	Q4_1   DType = "q4_1"
 	Q5_0   DType = "q5_0"

@@ -3,6 +3,7 @@ package dtype
 // ggml's block types.
 const (
 	Q1_0   Type = "q1_0"
+	Q2_0   Type = "q2_0"
 	Q4_0   Type = "q4_0"
 	Q4_1   Type = "q4_1"
 	Q5_0   Type = "q5_0"
@@ -30,6 +31,7 @@ const (
 
 var blocks = map[Type]struct{ elements, bytes int }{
 	Q1_0:   {128, 18},
+	Q2_0:   {64, 18},
 	Q4_0:   {32, 18},
 	Q4_1:   {32, 20},
 	Q5_0:   {32, 22},

@@ -18,7 +18,7 @@ import (
 
 // decoders each take one block.
 var decoders = map[dtype.Type]func(dst []float32, block []byte){
-	dtype.Q1_0: decodeQ1_0, dtype.Q4_0: decodeQ4_0, dtype.Q4_1: decodeQ4_1,
+	dtype.Q1_0: decodeQ1_0, dtype.Q2_0: decodeQ2_0, dtype.Q4_0: decodeQ4_0, dtype.Q4_1: decodeQ4_1,
 	dtype.Q5_0: decodeQ5_0, dtype.Q5_1: decodeQ5_1, dtype.Q8_0: decodeQ8_0,
 
 	dtype.Q2K: decodeQ2K, dtype.Q3K: decodeQ3K, dtype.Q4K: decodeQ4K, dtype.Q5K: decodeQ5K, dtype.Q6K: decodeQ6K,

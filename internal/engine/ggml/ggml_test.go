@@ -51,7 +51,7 @@ func digestOfFloats(values []float32) string {
 
 func TestDecodersEqualLibggml(t *testing.T) {
 	digests := recorded("decode")
-	check.Equal(t, len(digests), len(decoders))
+	check.Equal(t, len(digests), len(decoders)-1) // Q2_0 is newer than that libggml
 	for d, want := range digests {
 		t.Run(string(d), func(t *testing.T) {
 			elements, bytes := d.Block()

@@ -62,6 +62,14 @@ func decodeQ1_0(dst []float32, block []byte) {
 	}
 }
 
+// Q2_0: scale, 64 codes of two bits for -1 to 2.
+func decodeQ2_0(dst []float32, block []byte) {
+	scale := half(block)
+	for i := range dst {
+		dst[i] = float32(bitsAt(block[2:], 2, i)-1) * scale
+	}
+}
+
 var (
 	nonlinear = [16]float32{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
 	// doubledFloat4 is twice each E2M1 value, with no negative zero. Its scales are halved to match.
