@@ -124,6 +124,19 @@ func TestUnusualModels(t *testing.T) {
 	}
 }
 
+func TestAbsentExternalDataFailsOnlyItsTensors(t *testing.T) {
+	data := model(
+		initializer(header("w", typeUint8, 2, 3), external("location", "gone.data")),
+		initializer(header("b", typeUint8, 1), external("location", "here.data")))
+	f := check.Must(onnx.Open("x.onnx", codec.FS(fstest.MapFS{"x.onnx": {Data: data}, "here.data": {Data: []byte{5}}})))
+	defer f.Close()
+	w := check.Must(f.Tensor("w"))
+	check.Equal(t, w.String(), "uint8[2 3]")
+	_, err := tensor.Bytes(w)
+	check.Fails(t, err, fs.ErrNotExist, "x.onnx", `"w"`, "gone.data")
+	check.Equal(t, check.Must(tensor.Bytes(check.Must(f.Tensor("b")))), []byte{5})
+}
+
 func TestRefusals(t *testing.T) {
 	w := header("w", typeUint8, 2)
 	sparse := func(indices ...[]byte) []byte {

@@ -2,6 +2,9 @@ package onnx
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
 	"math"
 	"path"
 	"strconv"
@@ -28,6 +31,7 @@ type externalFile struct {
 	src     *codec.Source
 	size    int64
 	claimed int64 // by tensors, which may overlap
+	absent  error // why it is out of reach, which fails only the reads of its tensors
 }
 
 // externalTensor returns, unread, the tensor of size bytes that at points to.
@@ -55,6 +59,9 @@ func (d *decoder) tensorIn(location string, l codec.Layout, size int64) (*tensor
 	if err != nil {
 		return nil, err
 	}
+	if file.absent != nil {
+		return d.src.Unreadable(l.DType, l.Shape, codec.AtKey(file.absent, l.Name))
+	}
 	if size > file.size-l.Offset {
 		return nil, codec.Errorf(codec.ErrTruncated, "truncated: %d bytes are needed at byte %d of %.200q, which has only %d",
 			size, l.Offset, location, file.size)
@@ -74,6 +81,10 @@ func (d *decoder) open(location string) (*externalFile, error) {
 		return file, nil
 	}
 	src, err := d.src.Sibling(location)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) { // an object store may refuse a missing file
+		d.external[key] = &externalFile{absent: fmt.Errorf("its external data cannot be opened: %w", err)}
+		return d.external[key], nil
+	}
 	if err != nil {
 		return nil, err
 	}
