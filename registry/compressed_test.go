@@ -47,8 +47,6 @@ func TestJoblib(t *testing.T) {
 	}
 	all := check.Must(registry.Load(joblibFixtures+"plain/several.joblib", codec.AllValues()))
 	check.Equal(t, floatsAt(all, "1"), []float64{0, 1, 2, 3, 4, 5})
-	_, err := registry.LoadBytes([]byte("ZF0x1f                x\x9c"))
-	check.Fails(t, err, errors.ErrUnsupported, "before 0.10")
 }
 
 func TestJoblibIsLazy(t *testing.T) {

@@ -32,7 +32,7 @@ const (
 // The methods. A zstd file may start with a skippable frame, as pzstd's do.
 var (
 	Gzip  = &Method{"gzip", ".gz", false, deflateExpansion, []string{"\x1f\x8b\x08"}}
-	Zlib  = &Method{"zlib", ".z", true, deflateExpansion, []string{"\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"}}
+	Zlib  = &Method{"zlib", ".z", true, deflateExpansion, []string{"\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda", zFileSignature}}
 	Bzip2 = &Method{"bzip2", ".bz2", false, unbounded, []string{"BZh?1AY&SY", "BZh?\x17\x72\x45\x38\x50\x90"}}
 	XZ    = &Method{"xz", ".xz", false, unbounded, []string{"\xfd7zXZ\x00"}}
 	LZMA  = &Method{"lzma", ".lzma", true, unbounded, []string{"\x5d\x00\x00"}}

@@ -25,12 +25,11 @@ import (
 func NewReader(m *compress.Method, in compress.Input) (io.Reader, error) {
 	switch m {
 	case compress.Gzip:
-		return gzip.NewReader(in.Reader)
+		return newChain(in, readGzip)
 	case compress.Zlib:
 		return newChain(in, readZlib)
 	case compress.Bzip2:
-		const largestBlock = 4 * 900_000
-		return bzip2.NewReader(in.Reader), in.ReserveWindow(largestBlock)
+		return readBzip2(in)
 	case compress.XZ:
 		return readXZ(in)
 	case compress.LZMA:
@@ -59,7 +58,7 @@ func (c *chain) Read(b []byte) (int, error) {
 		if err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 			return n, err
 		}
-		if _, err := c.in.Peek(1); err != nil {
+		if err := skipZeros(c.in); err != nil {
 			return n, err
 		}
 		c.current, err = c.open(c.in, c.current)
@@ -69,11 +68,31 @@ func (c *chain) Read(b []byte) (int, error) {
 	}
 }
 
+func readGzip(in compress.Input, previous io.Reader) (io.Reader, error) {
+	r, ok := previous.(*gzip.Reader)
+	if !ok {
+		r = new(gzip.Reader)
+	}
+	err := r.Reset(in.Reader)
+	r.Multistream(false) // it would take padding for a damaged stream
+	return r, err
+}
+
 func readZlib(in compress.Input, previous io.Reader) (io.Reader, error) {
 	if used, ok := previous.(zlib.Resetter); ok {
 		return previous, used.Reset(in.Reader, nil)
 	}
+	head, _ := in.Peek(compress.MaxZFileHeader) // a whole file can be shorter
+	if _, start, ok := compress.ParseZFile(head); ok {
+		_, _ = in.Discard(start) // it has been peeked at
+	}
 	return zlib.NewReader(in.Reader)
+}
+
+func readBzip2(in compress.Input) (io.Reader, error) {
+	const largestBlock = 4 * 900_000
+	const noStream = bzip2.StructuralError("bad magic value in continuation file")
+	return &padded{in: in, r: bzip2.NewReader(in.Reader), noStream: noStream}, in.ReserveWindow(largestBlock)
 }
 
 // header returns the next n bytes, unread.
@@ -103,7 +122,8 @@ func readLZ4(in compress.Input) (io.Reader, error) {
 		return nil, err
 	}
 	block := int64(1) << (8 + 2*(head[blockSizeAt]>>4&7))
-	return lz4.NewReader(in.Reader), in.ReserveWindow(2 * block) // as it is stored, and decoded
+	r := &padded{in: in, r: lz4.NewReader(in.Reader), noStream: lz4.ErrInvalidFrame}
+	return r, in.ReserveWindow(2 * block) // as it is stored, and decoded
 }
 
 // reserveLargest returns the largest window that a library may use, which it
@@ -135,7 +155,7 @@ func readZstd(in compress.Input) (io.Reader, error) {
 	}
 	// With a concurrency of 1 there are no goroutines, so nothing needs closing.
 	r, err := zstd.NewReader(in.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(largest)))
-	return windowErrors{r, largest}, err
+	return windowErrors{&padded{in: in, r: r, noStream: zstd.ErrMagicMismatch}, largest}, err
 }
 
 // windowErrors tells a later stream that needs too much from one that is damaged.

@@ -54,9 +54,6 @@ func (s *Source) Explain(err error, recognized func() bool) error {
 	if s.decompressed || recognized != nil && recognized() {
 		return err
 	}
-	if bytes.HasPrefix(head, []byte("ZF0x")) {
-		return fault.Unsupported("the file was compressed by a joblib before 0.10; load it and dump it again with a later joblib")
-	}
 	switch method := compress.Detect(head); method {
 	case nil:
 		return err

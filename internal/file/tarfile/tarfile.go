@@ -116,7 +116,11 @@ func (l *Listing) read(f *storage.File) error {
 	sc := f.Scope()
 	block := make(header, blockSize)
 	next := Entry{Size: -1} // what extension headers say of the entry after them
+	extended := false       // the last header was one of those
 	for at, headers := int64(0), int64(1); ; headers++ {
+		if at == f.Size() && !extended { // some writers leave out the end blocks, and tar accepts that
+			return nil
+		}
 		if err := cmp.Or(sc.Limits.CheckMembers(headers), f.Fill(block, at)); err != nil {
 			return err
 		}
@@ -124,12 +128,12 @@ func (l *Listing) read(f *storage.File) error {
 			return nil
 		}
 		e := block.entry()
-		isExtension := e.Kind == paxHeader || e.Kind == longName || e.Kind == longLink
-		if !isExtension {
+		extended = e.Kind == paxHeader || e.Kind == longName || e.Kind == longLink
+		if !extended {
 			e = Entry{Name: cmp.Or(next.Name, e.Name), Link: cmp.Or(next.Link, e.Link), Kind: cmp.Or(next.Kind, e.Kind), Size: max(next.Size, e.Size)}
 			next = Entry{Size: -1}
 		}
-		if !HasSignature(block) || e.Size < 0 || isExtension && e.Size > maxExtension {
+		if !HasSignature(block) || e.Size < 0 || extended && e.Size > maxExtension {
 			return fault.AtOffset(fault.Damaged("expected the header of a tar member"), at)
 		}
 		e.Offset = at + blockSize
