@@ -33,22 +33,10 @@ func (Codec) Decode(src *codec.Source) (any, error) {
 	return h.Open(in, whole)
 }
 
-// headerOf reads the header of an input that has random access. It also returns a lazy storage of the whole input.
+// headerOf is npyfile.HeaderOfFile for an input that may be appended to while it is open.
 func headerOf(in *source.Source) (*npyfile.Header, *storage.Storage, error) {
-	head, err := in.Head()
-	if err != nil {
-		return nil, nil, err
-	}
-	f, err := in.File()
-	if err != nil {
-		return nil, nil, err
-	}
-	whole, err := f.Stretch(0, f.Size())
-	if err != nil {
-		return nil, nil, err
-	}
-	h, err := npyfile.HeaderOf(whole, head)
-	if err == nil && !h.Pickled() && (h.Size == f.Size()-h.Start || h.Appending()) {
+	h, whole, err := npyfile.HeaderOfFile(in)
+	if err == nil && !h.Pickled() && (h.Size == whole.Size()-h.Start || h.Appending()) {
 		in.AllowAppends(h.Start, h.Start+h.Size, h.IsAppendingIn)
 	}
 	return h, whole, err

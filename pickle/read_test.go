@@ -219,7 +219,7 @@ func TestRefusals(t *testing.T) {
 		{"I1x\n.", codec.ErrDamaged, "integer"},
 		{"\x80\x06N.", errors.ErrUnsupported, "protocol 6"},
 		{"\x82\x01.", errors.ErrUnsupported, "extension"},
-		{"cjoblib.numpy_pickle\nNDArrayWrapper\n.", errors.ErrUnsupported, "before 0.10"},
+		{"cjoblib.numpy_pickle\nNDArrayWrapper\n)\x81}Vfilename\nVx.npy\nsb.", errors.ErrUnsupported, "by its path"},
 		{array + "(K\x01K\x03\x85" + bytesType + "\x89C\x02abtb.", codec.ErrDamaged, "needs 3 bytes, but has 2"},
 		{array + "(K\x01J\xff\xff\xff\x7fK\x00\x86" + objectType + "\x89]tb.", codec.ErrLimit, "SharedValues"},
 		{"}" + array + "\x85Ns.", codec.ErrDamaged, "cannot be a key"},

@@ -16,11 +16,13 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/pickle"
 )
 
 var (
 	partPattern    = regexp.MustCompile(`-0*(\d+)-of-0*(\d+)\.`)
 	numbersPattern = regexp.MustCompile(`-\d+-of-\d+(\.\d+)?\.`)
+	sidePattern    = regexp.MustCompile(`^(.+)_\d{2,}\.npy(\.z)?$`)
 	archivePattern = regexp.MustCompile(`(?i)\.(zip|nemo|tgz|tar(\.\w+)?)$`)
 )
 
@@ -124,7 +126,7 @@ func (f *folder) tensorFiles(names []string, indexed map[string]bool) []string {
 		whole := partless(name)
 		switch {
 		case strings.HasPrefix(name, ".") || strings.HasSuffix(name, "/"):
-		case name == trainingArguments:
+		case name == trainingArguments || f.isSideFile(name, files):
 		case to.format == nil && archivePattern.MatchString(name):
 			archives = append(archives, name)
 		case to.format == nil || traits.Text:
@@ -138,6 +140,12 @@ func (f *folder) tensorFiles(names []string, indexed map[string]bool) []string {
 		return archives
 	}
 	return files
+}
+
+// isSideFile reports whether name is that of an array which an old joblib has put beside one of the files.
+func (f *folder) isSideFile(name string, files []string) bool {
+	side := sidePattern.FindStringSubmatch(name)
+	return side != nil && f.routeOf(side[1]).format == (pickle.Codec{}) && slices.Contains(files, side[1])
 }
 
 // recognizedFiles returns the files whose extension is unknown and whose content is

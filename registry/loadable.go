@@ -58,6 +58,7 @@ func (f *folder) judge(in *source.Source, name string, to route) (_ route, loada
 		return to, false, err
 	}
 	method := compress.Detect(head)
+	_, _, isZFile := compress.ParseZFile(head)
 	signed := f.recognize(in, to) != nil || archive.HasSignature(head) || method != nil && !method.Weak
 	switch {
 	case signed && to.isBinary() && !to.index:
@@ -68,6 +69,8 @@ func (f *folder) judge(in *source.Source, name string, to route) (_ route, loada
 		return to, f.hasShards(name), nil
 	case to.extension == ".bin" && !isUsualName(name): // many tools give this extension to raw bytes
 		return to, len(head) == 0 || source.CheckBadDownload(head) != nil, nil
+	case isZFile && sidePattern.MatchString(name): // joblib's bare elements
+		return to, false, nil
 	case to.format == (textfile.YAML{}):
 		text, err := in.All()
 		return to, bytes.IndexByte(text, '!') >= 0, err // only a tag can name a global

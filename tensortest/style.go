@@ -66,7 +66,7 @@ func plainStyleOf(format string, data []byte) ([]codec.Option, error) {
 		return nil, cannotKeep("TorchScript, or the compression of a checkpoint that was zipped again")
 	case format == "pickle" && data[0] != opcode.Proto:
 		return nil, cannotKeep("a pickle protocol below 2")
-	case format == "pickle" && bytes.Contains(data, []byte("NumpyArrayWrapper")):
+	case format == "pickle" && bytes.Contains(data, []byte("ArrayWrapper")):
 		return nil, cannotKeep("joblib's layout")
 	case format == "pickle":
 		return []codec.Option{pickle.Protocol(int(data[1]))}, nil

@@ -28,6 +28,33 @@ func HeaderOf(s *storage.Storage, head []byte) (*Header, error) {
 	return ReadHeader(r, s.Scope())
 }
 
+// HeaderOfFile reads the header of an input, with random access. It also returns a lazy storage of the whole input.
+func HeaderOfFile(in *source.Source) (*Header, *storage.Storage, error) {
+	head, err := in.Head()
+	if err != nil {
+		return nil, nil, err
+	}
+	f, err := in.File()
+	if err != nil {
+		return nil, nil, err
+	}
+	whole, err := f.Stretch(0, f.Size())
+	if err != nil {
+		return nil, nil, err
+	}
+	h, err := HeaderOf(whole, head)
+	return h, whole, err
+}
+
+// openFile returns the first value of in.
+func openFile(in *source.Source) (any, error) {
+	h, whole, err := HeaderOfFile(in)
+	if err != nil {
+		return nil, err
+	}
+	return h.Open(in, whole)
+}
+
 // Open returns the value of the file in s, whose header is h. A tensor is left unread.
 func (h *Header) Open(in *source.Source, s *storage.Storage) (any, error) {
 	if h.Pickled() {

@@ -11,6 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python"
+	"github.com/tensorio/tensorio/internal/python/classes/joblib"
 	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
@@ -25,14 +26,17 @@ type sequence struct {
 }
 
 // DecodePickles returns the first value of in, which is a pickle, or a list of all if the options say so.
-func DecodePickles(in *source.Source) (any, error) { return decodeSequence(in, (*sequence).pickle) }
+func DecodePickles(in *source.Source) (any, error) {
+	return decodeSequence(in, python.NewLoader(in, joblib.SideFiles(in, openFile)), (*sequence).pickle)
+}
 
 // DecodeArrays is DecodePickles for an input that starts with an .npy.
-func DecodeArrays(in *source.Source) (any, error) { return decodeSequence(in, (*sequence).array) }
+func DecodeArrays(in *source.Source) (any, error) {
+	return decodeSequence(in, python.NewLoader(in), (*sequence).array)
+}
 
-func decodeSequence(in *source.Source, readFirst func(*sequence) (any, error)) (any, error) {
+func decodeSequence(in *source.Source, l *unpickle.Loader, readFirst func(*sequence) (any, error)) (any, error) {
 	in.Scope().Use(options.AllValues)
-	l := python.NewLoader(in)
 	input, err := l.FromSource(in)
 	if err != nil {
 		return nil, err
@@ -111,7 +115,7 @@ func (s *sequence) skipPadding() bool {
 func (s *sequence) reportGlobals() error {
 	for s.skipPadding() {
 		_, err := s.next()
-		if errors.Is(err, fault.ErrDamaged) || errors.Is(err, fault.ErrTruncated) {
+		if (errors.Is(err, fault.ErrDamaged) || isTruncated(err)) && !errors.Is(err, joblib.ErrSideFile) {
 			return nil // what follows is no value
 		}
 		if err != nil {

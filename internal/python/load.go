@@ -3,6 +3,8 @@
 package python
 
 import (
+	"slices"
+
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python/classes/joblib"
 	"github.com/tensorio/tensorio/internal/python/classes/numpy"
@@ -23,12 +25,12 @@ var libraries = []func(*unpickle.Loader) unpickle.Resolver{
 	joblib.Resolver,
 }
 
-// NewLoader returns a loader that knows all the classes.
-func NewLoader(in *source.Source) *unpickle.Loader {
+// NewLoader returns a loader that knows all the classes, and any more that only this kind of file has.
+func NewLoader(in *source.Source, more ...func(*unpickle.Loader) unpickle.Resolver) *unpickle.Loader {
 	return unpickle.NewLoader(in, func(l *unpickle.Loader) unpickle.Resolver {
-		resolvers := make([]unpickle.Resolver, len(libraries))
-		for i, library := range libraries {
-			resolvers[i] = library(l)
+		resolvers := make([]unpickle.Resolver, 0, len(libraries)+len(more))
+		for _, library := range slices.Concat(libraries, more) {
+			resolvers = append(resolvers, library(l))
 		}
 		return func(g nested.Global) *unpickle.Class {
 			for _, resolve := range resolvers {

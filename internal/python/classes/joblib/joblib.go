@@ -1,5 +1,6 @@
 // Package joblib reads the arrays of joblib.dump. The pickle has a wrapper object
 // for each array, and the raw elements follow that object's BUILD instruction.
+// Before joblib 0.10 they were in a side file, which the wrapper names.
 package joblib
 
 import (
@@ -22,20 +23,19 @@ type reader struct {
 // Resolver returns joblib's classes for the pickles of l.
 func Resolver(l *unpickle.Loader) unpickle.Resolver {
 	return func(g nested.Global) *unpickle.Class {
-		// scikit-learn once had its own copy, in sklearn.externals.
-		module := "." + strings.TrimSuffix(g.Module, "_compat")
-		if !strings.HasSuffix(module, ".joblib.numpy_pickle") {
+		if className(g) != "NumpyArrayWrapper" {
 			return nil
 		}
-		switch g.Name {
-		case "NumpyArrayWrapper":
-			return &unpickle.Class{Build: reader{l, numpy.NewRaw(l)}.build}
-		case "NDArrayWrapper", "ZNDArrayWrapper":
-			return &unpickle.Class{Foreign: true, Refusal: fault.Unsupported(
-				"the file is from a joblib before 0.10, which kept arrays in other files; load it and dump it again with a later joblib")}
-		}
-		return nil
+		return &unpickle.Class{Build: reader{l, numpy.NewRaw(l)}.build}
 	}
+}
+
+// className returns the name of g if it is joblib's, of which scikit-learn once had a copy in sklearn.externals.
+func className(g nested.Global) string {
+	if !strings.HasSuffix("."+strings.TrimSuffix(g.Module, "_compat"), ".joblib.numpy_pickle") {
+		return ""
+	}
+	return g.Name
 }
 
 func (r reader) build(_ *nested.Object, state any) (any, error) {
@@ -53,6 +53,9 @@ func (r reader) build(_ *nested.Object, state any) (any, error) {
 		}
 		return r.Input().Storage(size)
 	})
+	if errors.Is(err, numpy.ErrObjects) {
+		return r.RunEmbedded()
+	}
 	if errors.Is(err, unpickle.ErrInert) { // without the array's size, the rest of the pickle cannot be found
 		return nil, fault.Unsupported("joblib's array has a dtype that is not one of NumPy's own")
 	}

@@ -1,14 +1,18 @@
 package numpy
 
 import (
+	"errors"
+
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
 
 // Raw makes an array whose elements are not in the pickle: read returns their bytes.
-// Python objects have no raw form, so an array of them is read as a pickle that follows.
 type Raw func(class nested.Global, descr, dims any, fortran bool, read func(size int64) (*storage.Storage, error)) (any, error)
+
+// ErrObjects is what a Raw returns for an array of Python objects, which have no raw form.
+var ErrObjects = errors.New("the array holds Python objects")
 
 // NewRaw returns a Raw for the pickles of l.
 func NewRaw(l *unpickle.Loader) Raw { return newReader(l).raw }
@@ -19,7 +23,7 @@ func (r *reader) raw(class nested.Global, descr, dims any, fortran bool, read fu
 		return nil, err
 	}
 	if e.objects {
-		return r.RunEmbedded()
+		return nil, ErrObjects
 	}
 	a, err := e.array(shape, fortran, read)
 	if err != nil {

@@ -28,8 +28,6 @@ type Class struct {
 	Build func(instance *nested.Object, state any) (any, error)
 	// Foreign says that the class has code of its own, so it does not count as understood.
 	Foreign bool
-	// Refusal, if set, ends the load of a file that names the class.
-	Refusal error
 
 	plugin any
 }
@@ -133,9 +131,6 @@ func (l *Loader) global(g nested.Global) (*nested.Object, error) {
 		if err := onGlobal(g.Module, g.Name, class != nil && !class.Foreign); err != nil {
 			return nil, err
 		}
-	}
-	if class != nil && class.Refusal != nil {
-		return nil, class.Refusal
 	}
 	named := &nested.Object{Class: g, Construction: nested.Named}
 	l.globals[g] = global{named, class}

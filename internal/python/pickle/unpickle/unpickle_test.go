@@ -3,7 +3,6 @@ package unpickle_test
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"io"
 	"math"
 	"math/big"
@@ -140,7 +139,6 @@ func TestPython2NamesEndWithProtocol2(t *testing.T) {
 }
 
 func TestClassCall(t *testing.T) {
-	refusal := errors.New("not this one")
 	classes := map[string]*unpickle.Class{
 		"m.double": {Call: func(args nested.Tuple) (any, error) {
 			if len(args) != 1 {
@@ -151,14 +149,11 @@ func TestClassCall(t *testing.T) {
 			}
 			return nil, unpickle.ErrInert
 		}},
-		"m.refused": {Refusal: refusal},
 	}
 	check.Equal(t, check.Must(load("cm\ndouble\nK\x04\x85R.", classes)), any(int64(8)))
 	check.Equal(t, check.Must(load("cm\ndouble\nN\x85R.", classes)).(*nested.Object).Args, nested.Tuple{nil})
 	_, err := load("cm\ndouble\n)R.", classes)
 	check.Fails(t, err, fault.ErrDamaged, "m.double")
-	_, err = load("cm\nrefused\n.", classes)
-	check.Fails(t, err, refusal)
 }
 
 func TestClassBuildReplacesEarlierReferences(t *testing.T) {
