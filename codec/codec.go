@@ -23,7 +23,7 @@ import (
 type Codec interface {
 	// Name is what the Format option takes, such as "npy".
 	Name() string
-	// Extensions lists the endings of the format's file names, such as ".npy".
+	// Extensions lists the endings of the format's file names, such as ".npy". Each starts with a dot or a hyphen.
 	Extensions() []string
 }
 
@@ -103,7 +103,7 @@ type Traits struct {
 	// signature yields to any other, and to the extension of a binary format
 	// that has no signature. A folder that lacks the extension is first searched for a model.
 	WeakSignature bool
-	// AnyContent says that any bytes are a file of this format, so that no
+	// AnyContent says that a file of this format may start with any bytes, so that no
 	// signature overrides its extension.
 	AnyContent bool
 	// ReadsFolders has Recognize asked about folders too; see [Source.IsFolder].

@@ -2,7 +2,7 @@
 //
 // The longest known extension of the name chooses the format, in any letter
 // case. On reading, a format's binary signature overrides any extension but
-// .txt, because names often lie; [codec.Format] overrides both.
+// .txt and those of vector sets, because names often lie; [codec.Format] overrides both.
 //
 // Two things are built on the formats. A file may be compressed (x.npy.gz), and
 // the *.index.json of a sharded checkpoint opens as one file; see [ShardSize].
@@ -32,6 +32,7 @@ import (
 	"github.com/tensorio/tensorio/registry/internal/distcp"
 	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/textfile"
+	"github.com/tensorio/tensorio/vectors"
 	"github.com/tensorio/tensorio/zarr"
 )
 
@@ -53,7 +54,8 @@ var (
 func standard() *Registry {
 	standardOnce.Do(func() {
 		r, err := New(npy.Codec{}, npz.Codec{}, pth.Codec{}, matfile.Codec{}, safetensors.Codec{}, gguf.Codec{}, pickle.Codec{},
-			onnx.Codec{}, hdf5.Codec{}, zarr.Codec{}, distcp.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{})
+			onnx.Codec{}, hdf5.Codec{}, zarr.Codec{}, distcp.Codec{}, textfile.JSON{}, textfile.JSONLines{}, textfile.YAML{}, textfile.Text{},
+			vectors.FVecs, vectors.IVecs, vectors.BVecs, vectors.FBin, vectors.U8Bin, vectors.I8Bin, vectors.IBin, vectors.IDX{})
 		if err != nil {
 			panic(err) // two built-in formats clash
 		}
@@ -99,8 +101,8 @@ func (r *Registry) Register(format codec.Codec) error {
 	for _, extension := range format.Extensions() {
 		extension = strings.ToLower(extension)
 		switch owner := extended[extension]; {
-		case len(extension) < 2 || extension[0] != '.':
-			return fmt.Errorf("cannot register %s: the extension %q is not a dot and a name", format.Name(), extension)
+		case len(extension) < 2 || !startsExtension(extension[0]):
+			return fmt.Errorf("cannot register %s: the extension %q is not a dot or a hyphen, and a name", format.Name(), extension)
 		case clashes(owner):
 			return fmt.Errorf("cannot register %s: %s belongs to %s", format.Name(), extension, owner.Name())
 		case owner == nil || isBuiltIn(owner):
@@ -175,9 +177,12 @@ func (r *Registry) routeOfFile(name string) route {
 	return to
 }
 
+// startsExtension allows a hyphen for names that have no dot, such as train-images-idx3-ubyte.
+func startsExtension(c byte) bool { return c == '.' || c == '-' }
+
 func (r *Registry) longest(name string) route {
 	for i := range len(name) {
-		if name[i] != '.' {
+		if !startsExtension(name[i]) {
 			continue
 		}
 		if format := r.byExtension[name[i:]]; format != nil {

@@ -68,7 +68,7 @@ func TestGeneratedCodeLoadsConformanceFiles(t *testing.T) {
 		t.Skip("TENSORIO_CONFORMANCE does not name the folder of the conformance files")
 	}
 	needCommand(t)
-	for _, sets := range []string{"*", "more/*", "more/public/*", "wider/quantized", "wider/adapters", "wider/pipelines"} {
+	for _, sets := range []string{"*", "more/*", "more/public/*", "wider/quantized", "wider/adapters", "wider/pipelines", "wider/vectors"} {
 		for _, list := range check.Must(filepath.Glob(filepath.Join(folder, sets, "expected.jsonl"))) {
 			set := filepath.Dir(list)
 			t.Run(filepath.ToSlash(check.Must(filepath.Rel(folder, set))), func(t *testing.T) {
@@ -101,6 +101,9 @@ func forgetRoundedHashes(leaves []listedLeaf) {
 // checkGenerated makes one program of what gen prints for each file, and wants it to find every hash.
 func checkGenerated(t *testing.T, samples []sample) {
 	samples = slices.DeleteFunc(samples, func(s sample) bool {
+		if slices.Contains(s.Flags, "--sha256=false") { // it can be listed, but not read
+			return true
+		}
 		return !slices.ContainsFunc(s.Leaves, func(l listedLeaf) bool { return l.SHA256 != "" || l.Shape != nil })
 	})
 	if len(samples) == 0 {

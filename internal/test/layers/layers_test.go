@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"internal/python/..."},
 	{"codec"},
 	{"internal/npyfile", "internal/hdf5file", "internal/hdf5write"},
-	{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx", "zarr", "textfile"},
+	{"npy", "npz", "pickle", "pth", "safetensors", "gguf", "matfile", "hdf5", "onnx", "zarr", "textfile", "vectors"},
 	{"internal/convention/..."},
 	{"registry/...", "httpfs"},
 	{"record/...", "tensortest"},
@@ -40,7 +40,7 @@ var layers = [][]string{
 
 // publicOnly lists the packages that show what a user can write with the public API. They may
 // import each other, and the decompressors, which are plain functions from bytes to bytes.
-var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "zarr", "internal/hdf5file", "internal/hdf5write", "registry/internal/distcp", "httpfs", "cmd/...", "examples/..."}
+var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "zarr", "internal/hdf5file", "internal/hdf5write", "registry/internal/distcp", "httpfs", "cmd/...", "examples/...", "vectors"}
 
 func TestImportsPointDown(t *testing.T) {
 	for file, imports := range sourceFiles(t) {
