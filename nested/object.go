@@ -54,12 +54,13 @@ type Object struct {
 	// them, so saving one fails if they were edited after the load.
 	// For a Dict's Origin, they are the extras of that dict.
 	Extras *Dict
-	// Opaque says that the object's data, such as a MATLAB table's, is in a part of the
-	// file that was not decoded. Two such objects may differ though their fields are equal.
+	// Opaque says that the object's data is in a part of the file that was not decoded.
+	// Two such objects may differ though their fields are equal.
 	Opaque bool
 
 	edited    bool       // record.Keep or record.Drop removed one of its members
 	snapshots []snapshot // of Extras, and of the containers that the reader made inside them
+	note      walk.Note
 }
 
 // String returns [Repr] of o.

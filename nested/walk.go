@@ -22,6 +22,7 @@ func init() {
 	walk.Tree.Edited = isEdited
 	walk.Tree.SnapshotExtras = snapshotExtras
 	walk.Tree.ExtrasEdited = extrasEdited
+	walk.Tree.Note = func(object any) *walk.Note { return &object.(*Object).note }
 }
 
 // Walk calls visit for each leaf of tree, in the order of the file, and stops

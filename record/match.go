@@ -9,6 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/walk"
+	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record/internal/keyspace"
 )
 
@@ -108,6 +109,8 @@ func (m *matcher) dispatch(n *node, s slot) error {
 			m.match(expanded, s)
 		}
 		return err
+	case isOnlyRow(n, t):
+		return m.objects.matchAs(n, s, nested.NewList(n.Leaf.Value))
 	case isNone(n, t):
 		return m.uses.whole(n, s, m.place.none(n, s, m.allowMissing))
 	case wouldWriteToView(n, s.v, m.custom):
@@ -116,6 +119,9 @@ func (m *matcher) dispatch(n *node, s slot) error {
 	}
 	if err := m.uses.whole(n, s, m.place.user.fill(n, s)); !isMismatch(err) {
 		return err
+	}
+	if takesRows(n, t) && s.layout == nil {
+		return m.attemptOrDefault(n, s, m.objects.matchRows)
 	}
 	if err := m.objects.matchObject(n, s); !isMismatch(err) {
 		return err

@@ -264,9 +264,9 @@ func (m *objectMatcher) matchColumns(columns *node, rows slot) []reflect.Value {
 		switch a := found[0].Array(); {
 		case len(found) > 1:
 			m.structs.ambiguous(found, s)
-		case a == nil, behindPointer != nil, f.Layout != nil:
+		case a == nil && !isTable(columns), behindPointer != nil, f.Layout != nil:
 			m.settle(found[0], s, fault.Type("a field of a row must match a single column; it cannot be behind an embedded pointer, or have a shape or axes in its tag"))
-		case !isListType(f.Type) && a.Count() != int64(a.Shape()[0]):
+		case a != nil && !isListType(f.Type) && len(a.Shape()) > 0 && a.Count() != int64(a.Shape()[0]):
 			m.settle(found[0], s, fault.Shape("each row has the shape %v here, but %v holds one element", a.Shape()[1:], f.Type))
 		default:
 			m.match(found[0], s)

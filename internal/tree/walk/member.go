@@ -28,10 +28,19 @@ type Member struct {
 	HasTensor bool // a tensor is listed at or below it
 }
 
+// Frame is the class of the Origin that marks a dict as the columns of a table.
+var Frame = struct{ Module, Name string }{"tensorio", "frame"}
+
 // Change replaces or drops a member's value.
 type Change struct {
 	Old, New any
 	Dropped  bool
+}
+
+// Note is what a decoder leaves on an object for its encoder. Copies of the object keep it, and no walk enters it.
+type Note struct {
+	Value    any
+	Filtered bool // the object is the Origin of a root from which record.Keep or record.Drop left something out
 }
 
 // Tree holds package nested's functions for internal use. Exporting them would make them
@@ -56,6 +65,8 @@ var Tree struct {
 	SnapshotExtras func(object any, inside ...any) [][]any
 	// ExtrasEdited reports whether an object's Extras differ from their snapshot.
 	ExtrasEdited func(object any) bool
+	// Note returns the note of an object, which may be a container's Origin.
+	Note func(object any) *Note
 }
 
 // entries yields the children of v as members.
