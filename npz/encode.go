@@ -2,6 +2,7 @@ package npz
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -96,7 +97,16 @@ func leavesOf(tree any, sc *scope.Scope) ([]prepare.Leaf, error) {
 	if _, container := nested.Children(tree); !container || npyfile.IsText(tree) {
 		tree = nested.NewDict(nested.Entry{Key: "arr_0", Value: tree})
 	}
-	return prepare.FlattenUntil(tree, func(v any) bool { return npyfile.IsText(v) || isEmpty(v) }, sc)
+	return prepare.FlattenUntil(tree, func(v any) bool { return npyfile.IsText(v) || isTextWithGaps(v) || isEmpty(v) }, sc)
+}
+
+// isTextWithGaps reports whether v is an array from a file, such as a column of a table, of strings of which some are missing.
+func isTextWithGaps(v any) bool {
+	list, ok := v.(*nested.List)
+	return ok && list.Origin != nil && list.Origin.Construction == nested.Named && !slices.ContainsFunc(list.Items, func(item any) bool {
+		_, isString := item.(string)
+		return !isString && item != nil
+	})
 }
 
 // isEmpty reports whether v is a dict, a list or a set with nothing in it.
