@@ -23,6 +23,8 @@ type builder struct {
 	walk.Failure
 	scope     *scope.Scope
 	subsystem *tensor.Tensor
+	leftOut   bool   // a filter has dropped an object whose contents are in the subsystem
+	charKind  string // of the char arrays with three or more axes
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)
@@ -94,19 +96,17 @@ func errCannotHold(v any) error {
 func (b *builder) list(name string, list *nested.List) {
 	note, items, fits := restoreShape(list.Origin, list.Items)
 	switch {
-	case fits && note.kind == cellKind:
-		b.cell(name, note.dims, items)
-		return
-	case fits && note.kind == structKind:
+	case !fits:
+	case note.kind == structKind:
 		if s, ok := structArrayOf(note, items); ok {
 			b.structs(header{name: name, class: mxStruct}, "", s)
 			return
 		}
-	case fits && note.kind == charKind:
-		if dims, points, ok := charMatrixOf(note.dims, items); ok {
-			b.char(name, dims, points)
-			return
-		}
+	case (note.kind == charKind || note.kind == scipyKind) && b.charMatrix(name, note, items):
+		return
+	case note.kind != charKind || len(note.dims) > 1:
+		b.cell(name, note.dims, items)
+		return
 	}
 	b.cell(name, grid{1, len(list.Items)}, list.Items)
 }
@@ -223,8 +223,11 @@ func (seen nameCounts) original(key any) string {
 func (b *builder) object(name string, o *nested.Object) {
 	bare := o.State == nil && len(o.ListItems) == 0
 	switch {
-	case o.Class.Module != module && walk.Tree.Edited(o):
+	case (o.Class.Module != module || o.Construction == nested.Allocated && len(o.Args) == 0) && walk.Tree.Edited(o):
 		b.value(name, prepare.Entries(o))
+	case o.Class.Module == module && o.Construction == nested.Allocated:
+		b.Fail(fault.Type("%s can be written only as it was loaded, with all that holds it; "+
+			"undo the change, or save its State as a struct", nested.Describe(o)))
 	case o.Class.Module != module || o.DictItems.Len() > 0:
 		b.Fail(errCannotHold(o))
 	case len(o.Args) == 1 && o.Class.Name == functionClass && bare:
@@ -260,7 +263,7 @@ func (b *builder) opaque(name string, o *nested.Object) {
 	case !ok:
 		b.Fail(errCannotHold(o))
 	case !shares:
-	case walk.Tree.Edited(o):
+	case b.leftOut || walk.Tree.Edited(o):
 		b.Fail(fault.Type("%s shares the file's subsystem data with objects that were left out, and saving it would "+
 			"keep their contents; keep all of MATLAB's objects, or none", nested.Describe(o)))
 	case b.subsystem != nil && b.subsystem.Identity() != subsystem.Identity():

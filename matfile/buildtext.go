@@ -1,6 +1,7 @@
 package matfile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"unicode/utf8"
@@ -17,8 +18,29 @@ func (b *builder) string(name, s string) {
 	b.char(name, []int{min(1, len(points)), len(points)}, points)
 }
 
-// charMatrixOf is the inverse of reader.strings, if the items are strings of one length.
-func charMatrixOf(g grid, items []any) (dims []int, points []rune, ok bool) {
+// charMatrix writes the strings of a char array as they were stored, and reports whether it could.
+// A file's header says which axis the strings run along, so with three or more axes all must agree.
+func (b *builder) charMatrix(name string, note shapeNote, items []any) bool {
+	axis := 1
+	if note.kind == scipyKind {
+		axis = len(note.dims)
+	}
+	dims, points, ok := charMatrixOf(note.dims, axis, items)
+	if !ok {
+		return false
+	}
+	if len(dims) > 2 {
+		b.charKind = cmp.Or(b.charKind, note.kind)
+		if b.charKind != note.kind {
+			return false
+		}
+	}
+	b.char(name, dims, points)
+	return true
+}
+
+// charMatrixOf is the inverse of decoder.strings, if the items are strings of one length.
+func charMatrixOf(g grid, axis int, items []any) (dims []int, points []rune, ok bool) {
 	rows := make([][]rune, len(items))
 	for i, item := range items {
 		s, ok := item.(string)
@@ -30,14 +52,14 @@ func charMatrixOf(g grid, items []any) (dims []int, points []rune, ok bool) {
 	if len(rows) == 0 {
 		return nil, nil, false
 	}
-	for page := range slices.Chunk(rows, g[0]) {
+	for page := range slices.Chunk(rows, int(countOf(g[:axis]))) {
 		for column := range rows[0] {
 			for _, row := range page {
 				points = append(points, row[column])
 			}
 		}
 	}
-	return slices.Insert(slices.Clone(g), 1, len(rows[0])), points, true
+	return slices.Insert(slices.Clone(g), axis, len(rows[0])), points, true
 }
 
 // char picks the narrowest encoding with one unit for each character, since

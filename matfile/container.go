@@ -66,6 +66,14 @@ func (d *decoder) list(items []any, note shapeNote) (any, error) {
 	return list, nil
 }
 
+// unbackedList also accounts for the inner lists, of which axes of length 1 make any number from few items.
+func (d *decoder) unbackedList(items []any, note shapeNote) (any, error) {
+	if err := d.reserveUnbacked(saturate.Mul(note.dims.innerLists(), budget.Container)); err != nil {
+		return nil, err
+	}
+	return d.list(items, note)
+}
+
 // structure returns a dict for one struct, and a list for any other number.
 func (r *reader) structure(h header, depth int) any {
 	fields := r.fieldNames()

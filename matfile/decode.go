@@ -18,14 +18,17 @@ import (
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // decoder is what the readers of one file share.
 type decoder struct {
 	binary.ByteOrder
 	file     *storage.File
+	size     int64 // of the file
 	scope    *scope.Scope
 	linux    bool // MATLAB wrote the file on Linux
+	scipy    bool // SciPy wrote the file, and the caller wants what it meant
 	unbacked atomic.Int64
 }
 
@@ -49,7 +52,7 @@ func decode(in *source.Source) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{file: file, scope: in.Scope()}
+	d := &decoder{file: file, size: file.Size(), scope: in.Scope()}
 	if version, _ := versionOf(head); version == version73 && !isVersion4(head) {
 		in.Scope().Origin.PassOver("its version, 7.3, which cannot be written")
 		return d.version73(in)
@@ -72,7 +75,33 @@ func decode(in *source.Source) (any, error) {
 			in.TrackTensor(a) // in file order, which lets neighbours be read together
 		}
 	}
-	return root, nil
+	if d.scope.Stored || !slices.ContainsFunc(variables, func(v *variable) bool { return len(v.opaques) > 0 }) {
+		return root, nil
+	}
+	return root, d.resolveObjects(in, root, func() (*subsystem, error) { return d.subsystem5(head, variables) })
+}
+
+// subsystem5 returns nil if the file has none.
+func (d *decoder) subsystem5(head []byte, variables []*variable) (*subsystem, error) {
+	block := namelessIn(variables)
+	if block == nil {
+		if offset := head[subsystemAt:versionAt]; len(bytes.Trim(offset, " \x00")) > 0 {
+			return nil, fault.Truncated("the file ends before it")
+		}
+		return nil, nil
+	}
+	var opaques []any
+	for _, v := range variables {
+		for _, o := range v.opaques {
+			opaques = append(opaques, o)
+		}
+	}
+	// The block and the references will be only in notes, where a load does not look for tensors.
+	arrays, _ := walk.Reachable(opaques)
+	if err := cmp.Or(d.scope.Reserve((*array.Array)(block).Size()), array.Load(arrays)); err != nil {
+		return nil, err
+	}
+	return d.subsystemIn(block)
 }
 
 // minParallelSize is the file size from which goroutines are worth starting.
@@ -85,6 +114,7 @@ func (d *decoder) version5(head []byte) ([]*variable, error) {
 	}
 	d.ByteOrder = order
 	d.linux = bytes.Contains(head[:subsystemAt], []byte("Platform: GLNX"))
+	d.scipy = bytes.HasPrefix(head, []byte(scipyDescription)) && !d.scope.Stored
 	variables, err := d.scan(headerSize, (*reader).topLevel)
 	if err != nil {
 		return nil, err
@@ -104,7 +134,9 @@ func (d *decoder) version5(head []byte) ([]*variable, error) {
 	if err != nil {
 		return nil, err
 	}
-	attachSubsystem(variables)
+	if block := namelessIn(variables); block != nil {
+		attachSubsystem(variables, block)
+	}
 	return variables, nil
 }
 
@@ -178,18 +210,22 @@ func (r *reader) inflatedVariable(maxSize int64) {
 	r.value = r.matrixBody(r.end, 1)
 }
 
-// attachSubsystem gives each opaque value the nameless variable that holds its
-// contents, so that it can be saved wherever in a tree it is moved to.
-func attachSubsystem(variables []*variable) {
-	var subsystem any
+// namelessIn returns the variable that holds the subsystem data, or nil.
+func namelessIn(variables []*variable) (block *tensor.Tensor) {
 	for _, v := range variables {
 		if v.name == "" {
-			subsystem = v.value
+			block, _ = v.value.(*tensor.Tensor)
 		}
 	}
+	return block
+}
+
+// attachSubsystem gives each opaque value the block that holds its
+// contents, so that it can be saved wherever in a tree it is moved to.
+func attachSubsystem(variables []*variable, block *tensor.Tensor) {
 	for _, v := range variables {
 		for _, o := range v.opaques {
-			o.Args[opaqueSubsystem] = subsystem
+			o.Args[opaqueSubsystem] = block
 		}
 	}
 }
@@ -200,9 +236,9 @@ const unbackedAllowance = 16 << 20
 // reserveUnbacked charges for memory that dimensions ask for, though the file stores no data for it.
 func (d *decoder) reserveUnbacked(size int64) error {
 	ratio := d.scope.Limits.ExpansionRatio
-	maxSize := max(unbackedAllowance, saturate.Mul(d.file.Size(), ratio))
+	maxSize := max(unbackedAllowance, saturate.Mul(d.size, ratio))
 	if size > maxSize || d.unbacked.Add(size) > maxSize {
-		return fault.Limit("ExpansionRatio", ratio, "allocating %d bytes of values that a file of %d bytes does not store", size, d.file.Size())
+		return fault.Limit("ExpansionRatio", ratio, "allocating %d bytes of values that a file of %d bytes does not store", size, d.size)
 	}
 	return d.scope.Reserve(size)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
@@ -24,8 +23,12 @@ import (
 // description has no date, so that the same value gives the same bytes.
 const description = "MATLAB 5.0 MAT-file, written by tensorio"
 
+// scipyDescription is how SciPy's files start. MATLAB has a comma before the platform.
+const scipyDescription = "MATLAB 5.0 MAT-file Platform: "
+
 func encode(out *sink.Sink, tree any) error {
-	plans, subsystem, err := planFile(tree, out.Scope())
+	b := builder{scope: out.Scope()}
+	plans, subsystem, err := b.file(tree)
 	if err != nil {
 		return err
 	}
@@ -35,7 +38,11 @@ func encode(out *sink.Sink, tree any) error {
 	}
 	e := encoder{out: out}
 	head := make([]byte, headerSize)
-	copy(head, description+strings.Repeat(" ", subsystemAt-len(description)))
+	text := description
+	if b.charKind == scipyKind {
+		text = scipyDescription + "any, written by tensorio"
+	}
+	copy(head, text+strings.Repeat(" ", subsystemAt-len(text)))
 	binary.LittleEndian.PutUint16(head[versionAt:], version5)
 	copy(head[versionAt+2:], "IM")
 	if subsystem != nil {
@@ -67,16 +74,19 @@ func encode(out *sink.Sink, tree any) error {
 // planCost covers each value's header and array, and two copies of text: code points and encoded bytes.
 var planCost = walk.Cost{Value: budget.SavedLeaf, TextByte: budget.TextByte}
 
-// planFile lays out every variable, so that a refused tree writes nothing.
-func planFile(tree any, sc *scope.Scope) (plans []*plan, subsystem *plan, err error) {
+// file lays out every variable, so that a refused tree writes nothing.
+func (b *builder) file(tree any) (plans []*plan, subsystem *plan, err error) {
 	root, ok := tree.(*nested.Dict)
 	if !ok {
 		return nil, nil, fault.Type("a MAT-file holds named variables, not %s; put it in a map or a %w", nested.Describe(tree), fault.Cure("nested.Dict"))
 	}
-	if _, err := prepare.Finite(root, writtenChildren, planCost, sc); err != nil {
+	b.leftOut, err = restoreObjects(root, b.scope)
+	if err != nil {
 		return nil, nil, err
 	}
-	b := builder{scope: sc}
+	if _, err := prepare.Finite(root, writtenChildren, planCost, b.scope); err != nil {
+		return nil, nil, err
+	}
 	for key, value := range root.All() {
 		b.plan = &plan{name: b.validName(key)}
 		b.value(b.name, value)

@@ -129,11 +129,14 @@ func padding(size int64) int64 { return -size & 7 }
 
 // versionOf returns 0 if head does not have a header's byte-order mark.
 func versionOf(head []byte) (uint16, binary.ByteOrder) {
-	if len(head) >= headerSize {
-		for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-			if order.Uint16(head[versionAt+2:]) == 'M'<<8|'I' {
-				return order.Uint16(head[versionAt:]), order
-			}
+	return versionIn(head[min(versionAt, len(head)):])
+}
+
+// versionIn reads the version and the mark at the start of b.
+func versionIn(b []byte) (uint16, binary.ByteOrder) {
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		if len(b) >= 4 && order.Uint16(b[2:]) == 'M'<<8|'I' {
+			return order.Uint16(b), order
 		}
 	}
 	return 0, nil

@@ -93,11 +93,12 @@ func (g grid) gather(items []any) ([]any, bool) {
 	return items, true
 }
 
-// What a list was in MATLAB.
+// What a list was in MATLAB, other than an array of some class of objects.
 const (
 	cellKind   = "cell"
 	structKind = "struct"
 	charKind   = "char"
+	scipyKind  = "SciPy char" // its strings run along the last axis, and not the second
 )
 
 // shapeNote is a list's MATLAB kind and shape, kept in its Origin so that a save can restore them.
@@ -112,7 +113,8 @@ func (n shapeNote) origin() *nested.Object {
 	if n.kind == cellKind && len(n.dims) == 2 && n.dims[0] == 1 {
 		return nil
 	}
-	o := &nested.Object{Class: nested.Global{Module: module, Name: n.kind}, Construction: nested.Named, ListItems: n.fields}
+	o := marker(n.kind)
+	o.ListItems = n.fields
 	for _, dim := range n.dims {
 		o.Args = append(o.Args, int64(dim))
 	}

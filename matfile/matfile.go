@@ -9,8 +9,15 @@
 //	struct                      a dict
 //	cell, struct array,         a list; a list of rows if two or more
 //	char matrix                 dimensions exceed 1
-//	object, function handle,    a nested.Object whose Class.Module is "MATLAB"
-//	opaque value
+//	string, categorical,        a string, or lists as for a cell; missing is nil
+//	enumeration
+//	datetime, duration          a tensor of datetime64[us] or timedelta64[us]
+//	table, timetable            a dict of columns
+//	containers.Map              a dict
+//	other object,               a nested.Object whose Class.Module is "MATLAB"
+//	function handle
+//
+// With [codec.Stored], each classdef object is such an Object, and is not decoded.
 //
 // A save maps these back. It also writes a number as 1x1, a vector as 1xn, a
 // tuple as a cell and None as [].
@@ -61,7 +68,7 @@ func Read(r io.Reader, opts ...codec.Option) (any, error) { return codec.Read(Co
 
 // Open lists the variables of the file at path, and leaves their numbers for
 // later. It inflates each compressed variable that is not a real, dense matrix,
-// except in version 7.3.
+// and reads the contents of all objects, except in version 7.3.
 func Open(path string, opts ...codec.Option) (*codec.File, error) {
 	return codec.Open(Codec{}, path, opts...)
 }

@@ -37,6 +37,11 @@ func spell(t *testing.T, tree any) map[string]string {
 			leaves[path] = nested.Repr(leaf)
 			return nil
 		}
+		if kind := x.DType().Kind(); kind == tensor.KindDateTime || kind == tensor.KindTimeDelta {
+			text, err := spellTimes(x)
+			leaves[path] = text
+			return err
+		}
 		if _, sparse := x.Sparse(); sparse {
 			leaves[path], x = "sparse ", x.Dense()
 		}

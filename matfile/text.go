@@ -37,7 +37,11 @@ func (r *reader) char(h header, depth int) any {
 		r.damaged("a char array of shape %v has only %d characters", h.dims, len(c.units))
 		return nil
 	}
-	v, err := r.strings(c, h.dims, depth)
+	dims, axis, kind := matrixShape(h.dims), 1, charKind
+	if r.scipy && len(dims) > 2 {
+		axis, kind = len(dims)-1, scipyKind
+	}
+	v, err := r.strings(c, dims, axis, kind, depth)
 	r.Fail(err)
 	return v
 }
@@ -128,15 +132,13 @@ func (c characters) text(row []rune) string {
 	return strings.TrimRight(string(row), "\x00")
 }
 
-// strings returns the string of a single row, or a list of the rows. The array is not empty.
-func (d *decoder) strings(c characters, dims []int, depth int) (any, error) {
-	if len(dims) == 1 {
-		dims = []int{1, dims[0]}
-	}
-	height, width := dims[0], dims[1]
-	g := grid(slices.Concat(dims[:1], dims[2:]))
+// strings returns a list, of the given kind, of the strings that run along an axis.
+// A char array that has only one gives that string. The array is not empty.
+func (d *decoder) strings(c characters, dims []int, axis int, kind string, depth int) (any, error) {
+	height, width := int(countOf(dims[:axis])), dims[axis]
+	g := grid(slices.Concat(dims[:axis], dims[axis+1:]))
 	count := countOf(g)
-	if count == 1 {
+	if count == 1 && kind != cellKind {
 		return c.text(c.units[:width]), nil
 	}
 	if err := d.scope.Limits.CheckDepth(depth + g.levels()); err != nil {
@@ -154,5 +156,5 @@ func (d *decoder) strings(c characters, dims []int, depth int) (any, error) {
 		}
 		items[i] = c.text(row)
 	}
-	return d.list(items, shapeNote{kind: charKind, dims: g})
+	return d.list(items, shapeNote{kind: kind, dims: g})
 }

@@ -121,7 +121,7 @@ func (r *reader) text4(a *array.Array) any {
 		}
 		c.narrow = c.narrow && code <= math.MaxUint8
 	}
-	v, err := r.strings(c, a.Shape(), 1)
+	v, err := r.strings(c, a.Shape(), 1, charKind, 1)
 	r.Fail(err)
 	return v
 }

@@ -2,13 +2,18 @@ package matfile
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/hdf5file"
+	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -20,6 +25,8 @@ type reader73 struct {
 	hdf5   *hdf5file.File
 	nodes  map[*hdf5file.Object]*node
 	values map[*node]any // holds unfinished while a node is being read
+
+	hasOpaque bool
 }
 
 type unfinished struct{}
@@ -33,6 +40,7 @@ type node struct {
 	sparse     bool
 	rows       int64 // of a sparse matrix
 	objectKind int64
+	numpyShape []int // what hdf5storage was given; nil for a scalar
 }
 
 // The values of the attribute MATLAB_object_decode.
@@ -41,8 +49,10 @@ const (
 	oldStyleObject = 2
 )
 
-// hiddenGroups hold the items of cells, and what only MATLAB can make sense of.
-var hiddenGroups = []string{"#refs#", "#subsystem#"}
+const subsystemGroup = "#subsystem#"
+
+// hiddenGroups hold the items of cells, and the contents of objects.
+var hiddenGroups = []string{"#refs#", subsystemGroup}
 
 func (d *decoder) version73(in *source.Source) (any, error) {
 	if d.file.Size() <= hdf5file.MinUserBlock {
@@ -63,7 +73,33 @@ func (d *decoder) version73(in *source.Source) (any, error) {
 	}
 	r := &reader73{decoder: d, in: in, hdf5: f, nodes: map[*hdf5file.Object]*node{}, values: map[*node]any{}}
 	links = slices.DeleteFunc(slices.Clone(links), func(l hdf5file.Link) bool { return slices.Contains(hiddenGroups, l.Name) })
-	return r.members(root, links, "", 1)
+	variables, err := r.members(root, links, "", 1)
+	if err != nil || !r.hasOpaque || r.scope.Stored {
+		return variables, err
+	}
+	return variables, r.resolveObjects(in, variables, func() (*subsystem, error) { return r.subsystem(root) })
+}
+
+// subsystem returns nil if the file has none.
+func (r *reader73) subsystem(root *hdf5file.Object) (*subsystem, error) {
+	group, err := root.Child(subsystemGroup)
+	if err != nil || group == nil || !group.IsGroup() {
+		return nil, err
+	}
+	o, err := group.Child(classdefSystem)
+	if o == nil && err == nil {
+		return nil, nil
+	}
+	wrapper, err := r.value(o, err, subsystemGroup, 1)
+	if err != nil {
+		return nil, err
+	}
+	// A load reads only the tensors that end up in the tree.
+	arrays, _ := walk.Reachable([]any{wrapper})
+	for _, a := range arrays {
+		a.Untrack()
+	}
+	return parseSubsystem(wrapper, binary.LittleEndian, r.scope)
 }
 
 func (r *reader73) members(group *hdf5file.Object, links []hdf5file.Link, prefix string, depth int) (*nested.Dict, error) {
@@ -146,6 +182,10 @@ func (r *reader73) node(o *hdf5file.Object) (*node, error) {
 			n.objectKind = number
 		case "MATLAB_fields":
 			n.fields = fieldNamesOf(a.Value)
+		case "Python.Shape":
+			if !r.scope.Stored {
+				n.numpyShape = r.shapeIn(a.Value)
+			}
 		}
 	}
 	r.nodes[o] = n
@@ -164,6 +204,22 @@ func fieldNamesOf(attribute any) (names []string) {
 	return names
 }
 
+// shapeIn returns nil unless the attribute is a shape.
+func (r *reader73) shapeIn(attribute any) (shape []int) {
+	a := arrayOf(attribute)
+	if a == nil || r.scope.Limits.CheckRank(int(min(a.Count(), math.MaxInt32))) != nil {
+		return nil
+	}
+	lengths, _ := array.Elements[int32](a, dtype.Int32)
+	for _, length := range lengths {
+		if length < 0 {
+			return nil
+		}
+		shape = append(shape, int(length))
+	}
+	return shape
+}
+
 func (r *reader73) convert(n *node, path string, depth int) (any, error) {
 	if n.objectKind == 0 {
 		return r.plain(n, path, depth)
@@ -178,8 +234,9 @@ func (r *reader73) convert(n *node, path string, depth int) (any, error) {
 		return newInert(functionClass, contents), nil
 	}
 	// Its subsystem data has no form in version 5. Without that argument a save refuses the value.
-	o := newInert(n.class, "MCOS", contents)
+	o := newInert(n.class, classdefSystem, contents)
 	o.Opaque = true // the contents are only numbers that refer to the subsystem
+	r.hasOpaque = true
 	return o, nil
 }
 
@@ -202,11 +259,11 @@ func (r *reader73) plain(n *node, path string, depth int) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		return r.list(items, shapeNote{kind: cellKind, dims: g})
+		return r.unbackedList(items, shapeNote{kind: cellKind, dims: g})
 	case !d.IsTensor():
 		return d.Value()
 	case n.class == charKind:
-		return r.char(d, depth)
+		return r.char(n, d, depth)
 	}
 	return r.dense(n, d)
 }

@@ -81,17 +81,34 @@ func elementsOf[T any](r *reader73, d *hdf5file.Dataset, t dtype.Type, bytesEach
 	return array.Elements[T](a, t)
 }
 
-func (r *reader73) char(d *hdf5file.Dataset, depth int) (any, error) {
-	dims := dimensionsOf(d)
+func (r *reader73) char(n *node, d *hdf5file.Dataset, depth int) (any, error) {
 	units, err := elementsOf[rune](r, d, dtype.Int32, budget.TextByte)
 	if err != nil || len(units) == 0 {
 		return "", err
 	}
-	rows := grid(slices.Concat(dims[:1], dims[2:]))
+	dims, axis, kind := dimensionsOf(d), 1, charKind
+	if split := splitStrings(dims, n.numpyShape); split != nil {
+		dims, axis, kind = split, len(split)-2, cellKind
+	}
+	rows := grid(slices.Concat(dims[:axis], dims[axis+1:]))
 	if err := r.hdf5.Reserve(saturate.Mul(saturate.Add(countOf(rows), rows.innerLists()), budget.Value)); err != nil {
 		return nil, err
 	}
-	return r.strings(characters{units: units, narrow: d.Type.DType.Size() == 1}, dims, depth)
+	return r.strings(characters{units: units, narrow: d.Type.DType.Size() == 1}, dims, axis, kind, depth)
+}
+
+// splitStrings returns the dimensions of a NumPy array of strings, which hdf5storage joins along the last
+// axis. The characters get an axis of their own before that one. It returns nil if the shape does not fit.
+func splitStrings(dims, numpyShape []int) []int {
+	if numpyShape == nil {
+		return nil
+	}
+	shape := matrixShape(numpyShape)
+	last := len(shape) - 1
+	if len(dims) != len(shape) || !slices.Equal(dims[:last], shape[:last]) || shape[last] == 0 || dims[last]%shape[last] != 0 {
+		return nil
+	}
+	return slices.Insert(shape, last, dims[last]/shape[last])
 }
 
 // empty returns a value that has no data, so that d holds its dimensions.
@@ -110,6 +127,10 @@ func (r *reader73) empty(n *node, d *hdf5file.Dataset, depth int) (any, error) {
 			return nil, err
 		}
 	}
+	fromNumPy := n.numpyShape != nil && countOf(n.numpyShape) == 0
+	if fromNumPy { // hdf5storage 0.1 stores the dimensions in reverse
+		dims = matrixShape(n.numpyShape)
+	}
 	count := countOf(dims)
 	switch {
 	case len(dims) > 0 && (n.class == structKind || n.objectKind == oldStyleObject): // with no elements, or no fields
@@ -120,10 +141,10 @@ func (r *reader73) empty(n *node, d *hdf5file.Dataset, depth int) (any, error) {
 		return r.structs(items, dims, n)
 	case count != 0:
 		return nil, fault.Damaged("an empty array has the shape %v", dims)
-	case n.class == charKind:
+	case n.class == charKind && !fromNumPy:
 		return "", nil
-	case n.class == cellKind:
-		return r.list(nil, shapeNote{kind: cellKind, dims: dims})
+	case n.class == charKind, n.class == cellKind:
+		return r.unbackedList(nil, shapeNote{kind: cellKind, dims: dims})
 	}
 	a, err := r.noElements(cmp.Or(classType(n.class), dtype.Float64), dims)
 	if err != nil {

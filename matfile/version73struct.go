@@ -92,13 +92,5 @@ func (r *reader73) structs(items []any, g grid, n *node) (any, error) {
 			note.fields = append(note.fields, name)
 		}
 	}
-	return r.list(items, note)
-}
-
-// list also accounts for the inner lists, of which axes of length 1 make any number from few items.
-func (r *reader73) list(items []any, note shapeNote) (any, error) {
-	if err := r.reserveUnbacked(saturate.Mul(note.dims.innerLists(), budget.Container)); err != nil {
-		return nil, err
-	}
-	return r.decoder.list(items, note)
+	return r.unbackedList(items, note)
 }

@@ -1,5 +1,7 @@
 """Writes the same variables as version 7 with SciPy, and with h5py in MATLAB's layout of version 7.3."""
 
+import itertools
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,16 @@ import scipy.sparse
 
 HERE = Path(__file__).parent
 GRID = np.arange(6.0).reshape(2, 3)
+SERIAL = itertools.count()
 CLASSES = {"float64": "double", "float32": "single", "bool": "logical"}
+
+
+@dataclass
+class Opaque:
+    """A classdef object, as a variable refers to it."""
+
+    kind: str
+    contents: Any
 
 
 def variables() -> dict[str, Any]:
@@ -39,7 +50,7 @@ def label(node: Any, kind: str, **numbers: int) -> Any:
 
 def references(group: Any, items: Any) -> Any:
     hidden = group.file.require_group("#refs#")
-    found = [put(hidden, str(len(hidden)), item).ref for item in items.T.flat]
+    found = [put(hidden, str(next(SERIAL)), item).ref for item in items.T.flat]
     return np.array(found, h5py.ref_dtype).reshape(items.T.shape)
 
 
@@ -67,6 +78,8 @@ def put_array(group: Any, name: str, value: Any, kind: str) -> Any:
 
 
 def put(group: Any, name: str, value: Any) -> Any:
+    if isinstance(value, Opaque):
+        return label(put(group, name, value.contents), value.kind, object_decode=3)
     if isinstance(value, str) or getattr(value, "dtype", np.dtype("f8")).kind == "U":
         rows = [np.frombuffer(row.encode("utf-16-le"), "u2") for row in np.atleast_1d(value)]
         return put_array(group, name, np.array(rows), "char")
