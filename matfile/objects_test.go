@@ -54,7 +54,8 @@ var classLeaves = map[string]string{
 }
 
 var objectLeaves = map[string]map[string]string{
-	"values_v7 values_v73": {
+	"classdef_small_v73": {"v.name": "'a'", "v.seen": "datetime64[us][1 1] 1970-01-02T00:00:00Z"},
+	"classdef_values_v7 ../classdef/values_v73": {
 		"greeting": "'Hello'", "words.0.0": "'a'", "words.0.1": "None", "words.1.0": "'é😀'", "words.1.1": "''", "missing": "None", "none": "[]",
 		"kinds.0": "'high'", "kinds.1": "None", "kinds.2": "'low'",
 		"dates": "datetime64[us][2 2] 2024-01-01T00:00:00.000502Z 1969-12-31T23:59:59.999998Z NaT NaT",
@@ -62,7 +63,7 @@ var objectLeaves = map[string]map[string]string{
 		"byName.a": "float64[1 1] [1]", "byName.b": "'two'", "byNumber.1": "'x'", "byNumber.2.5": "'y'", "byNumber.18446744073709551615": "'z'",
 		"s.name": "'inner'", "s.c.0": "'char'", "s.c.1": "'in a cell'", "plain": "float64[1 1] [7]",
 	},
-	"tables_v7 tables_v73": {
+	"classdef_tables_v7 ../classdef/tables_v73": {
 		"people.Row.0": "'r1'", "people.Row.1": "'r2'", "people.Age": "float64[2 1] [30 40]", "people.Name.0": "'Ann'", "people.Name.1": "None",
 		"people.Born": "datetime64[us][2 1] 1970-01-01T00:00:00Z 1970-01-02T00:00:00Z", "people.Place": "float64[2 2] [1 2 3 4]",
 		"one.first name": "'Bo'",
@@ -70,13 +71,13 @@ var objectLeaves = map[string]map[string]string{
 		"monthly.v": "float64[3 1] [1 2 3]", "monthly.Time": "datetime64[us][3 1] 2024-01-01T00:00:00Z 2024-02-01T00:00:00Z 2024-03-01T00:00:00Z",
 		"daily.v": "float64[3 1] [1 2 3]", "daily.Time": "datetime64[us][3 1] 2024-03-30T12:00:00Z 2024-03-31T11:00:00Z 2024-04-01T11:00:00Z",
 	},
-	"classes_v7 classes_v73 classes_subsystem2 classes_subsystem3": classLeaves,
+	"classdef_classes_v7 ../classdef/classes_v73 classdef_classes_subsystem2 classdef_classes_subsystem3": classLeaves,
 }
 
 func eachObjectFile(t *testing.T, test func(t *testing.T, name string, want map[string]string)) {
 	for names, want := range objectLeaves {
 		for name := range strings.FieldsSeq(names) {
-			t.Run(name, func(t *testing.T) { test(t, "classdef_"+name, want) })
+			t.Run(name, func(t *testing.T) { test(t, name, want) })
 		}
 	}
 }
@@ -104,7 +105,7 @@ func TestATableHasItsDescriptionsAsAttributes(t *testing.T) {
 
 func TestStoredLeavesObjectsOpaque(t *testing.T) {
 	check.Contains(t, spell(t, load("classdef_values_v7", codec.Stored()))["greeting"], "MATLAB.string('MCOS', uint32[6 1], uint8[1 ")
-	check.Equal(t, at[*nested.Object](load("classdef_values_v73", codec.Stored()), "greeting").Opaque, true)
+	check.Equal(t, at[*nested.Object](load("classdef_small_v73", codec.Stored()), "v").Opaque, true)
 }
 
 func TestASaveWritesObjectsAsTheyWereStored(t *testing.T) {
@@ -192,7 +193,7 @@ func TestWhatAFilterDropsDoesNotStayInTheFile(t *testing.T) {
 }
 
 func TestATableLoadsByColumnsAndByRows(t *testing.T) {
-	for _, name := range []string{"classdef_tables_v7.mat", "classdef_tables_v73.mat"} {
+	for _, name := range []string{"classdef_tables_v7.mat", "../classdef/tables_v73.mat"} {
 		var columns struct {
 			People struct {
 				Row   []string

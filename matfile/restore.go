@@ -76,7 +76,7 @@ func (r *restorer) restore(v any, n *note) any {
 }
 
 func (r *restorer) children(v any, n *note) {
-	if _, ok := nested.Children(v); !ok || r.visited[walk.IDOf(v)] {
+	if _, ok := nested.Children(v); !ok || r.Failed() || r.visited[walk.IDOf(v)] {
 		return
 	}
 	r.visited[walk.IDOf(v)] = true

@@ -158,6 +158,17 @@ def write_v7(name: str, variables: dict[str, Any], wrapper: Opaque, order: str =
     (HERE / name).write_bytes(b.header()[:116] + offset + b.header()[124:] + b"".join(elements))
 
 
+def write_v73(name: str, variables: dict[str, Any], s: Subsystem) -> None:
+    write(name, variables | {"#subsystem#": {"MCOS": s.wrapper(4)}})
+
+
+def write_small() -> None:
+    """The safety tests damage each byte of each file here, so the larger ones of version 7.3 are in another folder."""
+    s = Subsystem()
+    point = s.add("Point", name=s.string((1, 1), "a"), seen=s.add("datetime", data=column(DAY)))
+    write_v73("classdef_small_v73.mat", {"v": s.variable(point)}, s)
+
+
 def values(s: Subsystem) -> dict[str, Any]:
     """What stands for text, times and dicts."""
     millis = column(NEW_YEAR + 0.5 + 0.002j, -0.0015, np.nan, np.inf, dtype="c16").reshape(2, 2)
@@ -251,9 +262,9 @@ if __name__ == "__main__":
     for group in (values, tables, classes):
         subsystem = Subsystem()
         variables = group(subsystem)
-        stem = "classdef_" + group.__name__
-        write_v7(stem + "_v7.mat", variables, subsystem.wrapper(4))
-        write(stem + "_v73.mat", variables | {"#subsystem#": {"MCOS": subsystem.wrapper(4)}})
+        write_v7(f"classdef_{group.__name__}_v7.mat", variables, subsystem.wrapper(4))
+        write_v73(f"../classdef/{group.__name__}_v73.mat", variables, subsystem)
     write_v7("classdef_classes_subsystem2.mat", variables, subsystem.wrapper(2, ">"), ">", compress=True)
     write_v7("classdef_classes_subsystem3.mat", variables, subsystem.wrapper(3), compress=True)
+    write_small()
     write_costly()
