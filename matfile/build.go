@@ -102,9 +102,11 @@ func (b *builder) list(name string, list *nested.List) {
 			b.structs(header{name: name, class: mxStruct}, "", s)
 			return
 		}
-	case (note.kind == charKind || note.kind == scipyKind) && b.charMatrix(name, note, items):
-		return
-	case note.kind != charKind || len(note.dims) > 1:
+	case note.kind == charKind, note.kind == scipyKind:
+		if b.charMatrix(name, note, items) {
+			return
+		}
+	default: // a cell, or an array of objects that was changed
 		b.cell(name, note.dims, items)
 		return
 	}
@@ -222,10 +224,11 @@ func (seen nameCounts) original(key any) string {
 // object writes an object, a function handle or an opaque value as the reader made it.
 func (b *builder) object(name string, o *nested.Object) {
 	bare := o.State == nil && len(o.ListItems) == 0
+	classdef := o.Class.Module == module && o.Construction == nested.Allocated
 	switch {
-	case (o.Class.Module != module || o.Construction == nested.Allocated && len(o.Args) == 0) && walk.Tree.Edited(o):
+	case (o.Class.Module != module || classdef && !bare) && walk.Tree.Edited(o):
 		b.value(name, prepare.Entries(o))
-	case o.Class.Module == module && o.Construction == nested.Allocated:
+	case classdef:
 		b.Fail(fault.Type("%s can be written only as it was loaded, with all that holds it; "+
 			"undo the change, or save its State as a struct", nested.Describe(o)))
 	case o.Class.Module != module || o.DictItems.Len() > 0:

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +21,7 @@ import (
 	"github.com/tensorio/tensorio/npz"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/tensor"
+	"github.com/tensorio/tensorio/tensortest"
 )
 
 func load(name string, opts ...codec.Option) *nested.Dict {
@@ -319,4 +322,17 @@ func TestStringsFromSciPy(t *testing.T) {
 	tree.Set("other", at[any](stored, "grid"))
 	maps.Copy(want, spell(t, map[string]any{"other": at[any](stored, "grid")}))
 	check.Equal(t, spell(t, check.Must(matfile.LoadBytes(written(t, tree)))), want)
+}
+
+func TestAnUpdatedFixtureKeepsItsUnchangedObjects(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "golden.mat")
+	check.OK(t, os.WriteFile(path, contents("classdef_values_v7"), 0o600))
+	tree := load("classdef_values_v7")
+	classes := classesIn(t, tree)
+	tree.Set("greeting", "Jello")
+	tensortest.AssertTreeFile(t, tree, path, "", tensortest.Update(true))
+	delete(classes, "greeting")
+	updated := check.Must(matfile.Load(path))
+	check.Equal(t, at[string](updated, "greeting"), "Jello")
+	check.Equal(t, classesIn(t, updated), classes)
 }

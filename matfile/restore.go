@@ -110,7 +110,7 @@ func (r *restorer) compare(v any, n *note, isOwn bool) outcome {
 	}
 	again := r.resolvers[block]
 	if again == nil {
-		d := &decoder{size: int64(block.Len()), scope: r.scope}
+		d := &decoder{size: block.Len(), scope: r.scope}
 		again = newResolver(d, func() (*subsystem, error) { return d.subsystemIn(block) })
 		r.resolvers[block] = again
 	}
