@@ -37,6 +37,12 @@ type Change struct {
 	Dropped  bool
 }
 
+// Note is what a decoder leaves on an object for its encoder. Copies of the object keep it, and no walk enters it.
+type Note struct {
+	Value    any
+	Filtered bool // the object is the Origin of a root from which record.Keep or record.Drop left something out
+}
+
 // Tree holds package nested's functions for internal use. Exporting them would make them
 // public, and this package cannot import nested, so nested's init function sets them.
 var Tree struct {
@@ -59,6 +65,8 @@ var Tree struct {
 	SnapshotExtras func(object any, inside ...any) [][]any
 	// ExtrasEdited reports whether an object's Extras differ from their snapshot.
 	ExtrasEdited func(object any) bool
+	// Note returns the note of an object, which may be a container's Origin.
+	Note func(object any) *Note
 }
 
 // entries yields the children of v as members.
