@@ -7,7 +7,7 @@ TOOLS ?= $(CURDIR)/.tools
 # Real files with their expected listings. They are too large for the repository, so their checks are optional.
 CONFORMANCE ?= $(wildcard $(CURDIR)/../shared/conformance)
 CONFORMANCE_SETS := public cases refusals $(addprefix more/,python jax models gguf hdf5 keras onnx public) \
-	$(addprefix wider/,quantized adapters zarr filters)
+	$(addprefix wider/,quantized adapters zarr filters meaning objects vectors)
 FUZZTIME ?= 10m
 
 export TENSORIO_PYTHON ?= $(TOOLS)/bin/python

@@ -67,6 +67,7 @@ func rulesFor(e Encoder, path string, sc *scope.Scope) prepare.Rules {
 	rules := prepare.RulesFor(e, path, traits.TypedScalars, sc)
 	rules.Text = traits.Text
 	rules.Flat = traits.NumbersAsTensors
+	rules.Columns = rules.Flat && !traits.SeveralValues // an .npy pickles a frame whole
 	rules.NoCast = traits.ChoosesCasts
 	if rules.Flat { // tensors are found by name, so their order means nothing
 		sc.Use(options.SortKeys)

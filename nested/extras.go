@@ -56,6 +56,16 @@ func extras(v any) (members []walk.Member, ifTensor bool) {
 	return members, ifTensor
 }
 
+func isFrame(v any) bool {
+	switch v := v.(type) {
+	case *Dict:
+		return v != nil && v.Origin != nil && v.Origin.Class == walk.Frame
+	case *Object:
+		return v != nil && v.Extras != nil && v.Class.Name == "DataFrame"
+	}
+	return false
+}
+
 // markTaken puts "@" before the key of each extra that clashes with an entry or an earlier extra.
 func markTaken(container any, members []walk.Member) {
 	taken := make(map[string]bool, len(members))

@@ -22,6 +22,7 @@ func init() {
 	walk.Tree.Edited = isEdited
 	walk.Tree.SnapshotExtras = snapshotExtras
 	walk.Tree.ExtrasEdited = extrasEdited
+	walk.Tree.IsFrame = isFrame
 	walk.Tree.Note = func(object any) *walk.Note { return &object.(*Object).note }
 }
 

@@ -2,7 +2,7 @@ package npz
 
 import (
 	"io"
-	"slices"
+	"math"
 	"strings"
 	"unicode/utf8"
 
@@ -97,16 +97,40 @@ func leavesOf(tree any, sc *scope.Scope) ([]prepare.Leaf, error) {
 	if _, container := nested.Children(tree); !container || npyfile.IsText(tree) {
 		tree = nested.NewDict(nested.Entry{Key: "arr_0", Value: tree})
 	}
-	return prepare.FlattenUntil(tree, func(v any) bool { return npyfile.IsText(v) || isTextWithGaps(v) || isEmpty(v) }, sc)
+	columns := columnsOf(tree)
+	return prepare.FlattenUntil(tree, func(v any) bool {
+		list, _ := v.(*nested.List)
+		return npyfile.IsText(v) || isEmpty(v) || columns[list] || list != nil && isTextWithGaps(list)
+	}, sc)
 }
 
-// isTextWithGaps reports whether v is an array from a file, such as a column of a table, of strings of which some are missing.
-func isTextWithGaps(v any) bool {
-	list, ok := v.(*nested.List)
-	return ok && list.Origin != nil && list.Origin.Construction == nested.Named && !slices.ContainsFunc(list.Items, func(item any) bool {
-		_, isString := item.(string)
-		return !isString && item != nil
+// columnsOf returns the lists that are columns of the tree's frames.
+func columnsOf(tree any) map[*nested.List]bool {
+	columns := map[*nested.List]bool{}
+	walk.Once([]any{tree}, func(v any) {
+		if frame, ok := v.(*nested.Dict); ok && walk.Tree.IsFrame(frame) {
+			for _, column := range frame.All() {
+				list, _ := column.(*nested.List)
+				columns[list] = list != nil
+			}
+		}
 	})
+	return columns
+}
+
+// isTextWithGaps reports whether a list is an array of strings from a file, of which some are missing.
+func isTextWithGaps(list *nested.List) bool {
+	isArray := list.Origin != nil && list.Origin.Construction == nested.Named
+	hasText, hasNaN := false, false
+	for _, item := range list.Items {
+		x, _ := item.(float64)
+		_, isString := item.(string)
+		if !isString && item != nil && !math.IsNaN(x) {
+			return false
+		}
+		hasText, hasNaN = hasText || isString, hasNaN || math.IsNaN(x)
+	}
+	return isArray || hasText && hasNaN
 }
 
 // isEmpty reports whether v is a dict, a list or a set with nothing in it.

@@ -2,6 +2,7 @@ package record
 
 import (
 	"errors"
+	"math"
 	"reflect"
 	"slices"
 
@@ -222,11 +223,17 @@ func errEndlessType(t reflect.Type) error {
 // isNone reports whether a field of type t gets None from n. If n is also a prefix
 // of other keys, a struct, map, slice or array gets those instead.
 func isNone(n *node, t reflect.Type) bool {
-	if !n.Scalar() || n.Leaf.Value != nil && !walk.IsNilPointer(n.Leaf.Value) {
+	if !n.Scalar() {
 		return false
 	}
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
+	}
+	if x, ok := n.Leaf.Value.(float64); ok { // pandas has NaN for a missing string
+		return math.IsNaN(x) && t == reflect.TypeFor[string]()
+	}
+	if n.Leaf.Value != nil && !walk.IsNilPointer(n.Leaf.Value) {
+		return false
 	}
 	takesKeys := t.Kind() == reflect.Struct || t.Kind() == reflect.Map || isListType(t)
 	return len(n.Children) == 0 || !takesKeys || isTensorType(t) || isTreeType(t)

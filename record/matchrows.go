@@ -8,16 +8,10 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// isTable reports whether the keys below n are the columns of a table or a pickled frame.
-func isTable(n *node) bool {
-	switch v := n.Container.(type) {
-	case *nested.Dict:
-		return v.Origin != nil && v.Origin.Class == walk.Frame
-	case *nested.Object:
-		return v.Extras != nil && v.Class.Name == "DataFrame"
-	}
-	return false
-}
+// isTable reports whether the keys below n are the columns of a table or a frame.
+func isTable(n *node) bool { return walk.Tree.IsFrame(n.Container) }
+
+func isInTable(n *node) bool { return n.Parent != nil && (isTable(n.Parent) || isInTable(n.Parent)) }
 
 // takesRows reports whether n is a table, and t is a slice or an array of structs.
 func takesRows(n *node, t reflect.Type) bool {

@@ -125,7 +125,7 @@ func (p *placer) none(n *node, s slot, allowMissing bool) error {
 	if allowMissing {
 		return nil
 	}
-	return fault.Type("None does not go into %v; use a pointer, or tag the field optional", t)
+	return fault.Type("%s does not go into %v; use a pointer, or tag the field optional", nested.Repr(n.Leaf.Value), t)
 }
 
 // tree assigns the tree's own value. Only CastFloats makes it copy the containers.

@@ -82,7 +82,7 @@ const batchCount = "num_batches_tracked"
 // mustBeUsed reports whether it is a problem if no field takes leaf.
 func mustBeUsed(leaf *keyspace.Leaf) bool {
 	hasTensors := leaf.IsTensor() || leaf.Unread() != nil && leaf.Unread().HasTensors
-	return hasTensors && !leaf.Extra && leaf.Node.Name != batchCount
+	return hasTensors && !leaf.Extra && leaf.Node.Name != batchCount && !isInTable(leaf.Node)
 }
 
 func unused(leaf *keyspace.Leaf) problem {

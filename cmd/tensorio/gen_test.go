@@ -68,7 +68,7 @@ func TestGeneratedCodeLoadsConformanceFiles(t *testing.T) {
 		t.Skip("TENSORIO_CONFORMANCE does not name the folder of the conformance files")
 	}
 	needCommand(t)
-	for _, sets := range []string{"*", "more/*", "more/public/*", "wider/quantized", "wider/adapters", "wider/pipelines", "wider/vectors"} {
+	for _, sets := range []string{"*", "more/*", "more/public/*", "wider/*"} {
 		for _, list := range check.Must(filepath.Glob(filepath.Join(folder, sets, "expected.jsonl"))) {
 			set := filepath.Dir(list)
 			t.Run(filepath.ToSlash(check.Must(filepath.Rel(folder, set))), func(t *testing.T) {

@@ -62,12 +62,24 @@ func (f *file) resolveDimensions() error {
 		}
 		group.Children = shown
 	}
+	f.root.each(unwrapStrings)
 	for i, v := range variables {
 		if err := f.setAxes(v, axes[i]); err != nil {
 			return fault.AtKey(err, v.Path)
 		}
 	}
 	return nil
+}
+
+// unwrapStrings gives an attribute of one string as that, since NetCDF does not tell it from an array of one.
+func unwrapStrings(n *Node) {
+	for name, v := range n.Attributes.All() {
+		if items, _ := nested.Items(v); len(items) == 1 {
+			if text, ok := items[0].(string); ok {
+				n.Attributes.Set(name, text)
+			}
+		}
+	}
 }
 
 // axesOf returns the dimensions of each variable, or none for one that does not name them all.
@@ -218,10 +230,7 @@ func (f *file) padStrings(v *Node, shape []int) (any, error) {
 	if f.padded = saturate.Add(f.padded, count); f.padded > mostItems {
 		return nil, fault.Unsupported("padding it to the shape %v makes too many strings; %w gives those that are stored", shape, fault.Cure("codec.Stored"))
 	}
-	short, fill := *v, ""
-	if items, _ := nested.Items(v.attribute(fillKey)); len(items) == 1 {
-		fill, _ = items[0].(string)
-	}
+	short, fill := *v, v.text(fillKey)
 	return f.later(v.Path, false, func(b *pandas.Builder) any {
 		list, err := short.read()
 		if !b.Check(err) || !b.Check(f.scope.Reserve(count*budget.Item)) {

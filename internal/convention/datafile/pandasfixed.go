@@ -3,6 +3,7 @@ package datafile
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
@@ -39,10 +40,16 @@ func (r frameReader) fixedIndex(key string) any {
 	if codes == nil {
 		return r.fixedLevel(r.group.child(key))
 	}
-	for i, level := range levels {
-		levels[i] = r.now(level)
+	return nested.NewDict(nested.Entry{Key: "levels", Value: numbered(levels)}, nested.Entry{Key: "codes", Value: numbered(codes)})
+}
+
+// numbered is like a list, which could not hold a value that is still unread.
+func numbered(values []any) *nested.Dict {
+	d := new(nested.Dict)
+	for i, v := range values {
+		d.Set(strconv.Itoa(i), v)
 	}
-	return nested.NewDict(nested.Entry{Key: "levels", Value: nested.NewList(levels...)}, nested.Entry{Key: "codes", Value: nested.NewList(codes...)})
+	return d
 }
 
 func (r frameReader) fixedLabels(key string) (labels []any) {

@@ -239,11 +239,5 @@ func (b *builder) track(v any) {
 		if v.Origin != nil && v.Origin.Extras != nil {
 			b.track(v.Origin.Extras)
 		}
-	case *nested.List:
-		for _, item := range v.Items {
-			if t, ok := item.(*tensor.Tensor); ok {
-				b.track(t)
-			}
-		}
 	}
 }

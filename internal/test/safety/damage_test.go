@@ -22,7 +22,7 @@ import (
 func eachBinaryFixture(t *testing.T, test func(t *testing.T, f fixture, as codec.Option, want []string)) {
 	for folder, format := range map[string]string{
 		"pickle": "pickle", "joblib/plain": "pickle", "joblib/compressed": "pickle.gz",
-		"pth": "pth", "npy": "npy", "npz": "npz", "matfile": "mat", "safetensors": "safetensors", "gguf": "gguf", "onnx": "onnx", "hdf5": "hdf5", "zarr": "zarr",
+		"pth": "pth", "npy": "npy", "npz": "npz", "matfile": "mat", "safetensors": "safetensors", "gguf": "gguf", "onnx": "onnx", "hdf5": "hdf5", "zarr": "zarr", "netcdf": "netcdf",
 	} {
 		for _, f := range fixturesIn(folder) {
 			if strings.HasPrefix(f.name, "bad_") || strings.HasPrefix(f.name, "external.onnx") || f.name == "external_virtual.h5" || strings.HasSuffix(f.name, ".json") {

@@ -9,6 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -133,6 +134,18 @@ func Entries(o *nested.Object) *nested.Dict {
 		}
 	}
 	return d
+}
+
+// columnsOf returns a pickled frame without pandas' own state, but with any attrs that its user set.
+func columnsOf(frame *nested.Object) *nested.Dict {
+	columns := metadata.Copy(frame.Extras)
+	columns.Origin = &nested.Object{Class: walk.Frame, Construction: nested.Named}
+	state, _ := frame.State.(*nested.Dict)
+	v, _ := state.Get("attrs")
+	if attrs, _ := v.(*nested.Dict); attrs.Len() > 0 {
+		columns.Set("@attrs", attrs)
+	}
+	return columns
 }
 
 func hasEntries(o *nested.Object) bool {

@@ -27,6 +27,8 @@ type Rules struct {
 	Text bool
 	// Flat says that the format writes only the tensors of an object.
 	Flat bool
+	// Columns turns a pickled frame into a dict of its columns.
+	Columns bool
 	// NoCast leaves CastFloats to the encoder.
 	NoCast bool
 	// Final says that only an encoder will read the tensors, so those reads can use the save's context.
@@ -254,6 +256,12 @@ func (p *preparer) key(key any) any {
 func (p *preparer) object(src *nested.Object, at seen) any {
 	if p.Text && walk.Tree.Edited(src) {
 		d := Entries(src)
+		p.alive = append(p.alive, d)
+		return p.dict(d, at)
+	}
+	if p.Columns && walk.Tree.IsFrame(src) {
+		p.scope.Origin.PassOver("all of a frame but its columns")
+		d := columnsOf(src)
 		p.alive = append(p.alive, d)
 		return p.dict(d, at)
 	}

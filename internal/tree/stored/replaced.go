@@ -186,10 +186,7 @@ func same(v, meant any) bool {
 		return ok && sameTensor(t, meant)
 	case *nested.List:
 		list, ok := v.(*nested.List)
-		return ok && slices.EqualFunc(list.Items, meant.Items, func(a, b any) bool {
-			_, isList := b.(*nested.List) // the copy shares it, so an edit would not show
-			return !isList && same(a, b)
-		})
+		return ok && slices.EqualFunc(list.Items, meant.Items, sameScalar)
 	case *nested.Dict:
 		d, ok := v.(*nested.Dict)
 		return ok && slices.EqualFunc(members(d), members(meant), func(a, b nested.Entry) bool { return a.Key == b.Key && same(a.Value, b.Value) })
@@ -221,9 +218,10 @@ func sameTensor(a, b *tensor.Tensor) bool {
 	return aErr == nil && bErr == nil && bytes.Equal(aBytes, bBytes)
 }
 
+// sameScalar is false for a container or a tensor: a copy shares it, so an edit would not show.
 func sameScalar(a, b any) bool {
 	switch a := a.(type) {
-	case nil, bool, int64, string:
+	case nil, bool, int64, string, *nested.Object:
 		return a == b
 	case float64:
 		b, ok := b.(float64)

@@ -65,6 +65,8 @@ var Tree struct {
 	SnapshotExtras func(object any, inside ...any) [][]any
 	// ExtrasEdited reports whether an object's Extras differ from their snapshot.
 	ExtrasEdited func(object any) bool
+	// IsFrame reports whether the members of v are the columns of a table or a frame.
+	IsFrame func(v any) bool
 	// Note returns the note of an object, which may be a container's Origin.
 	Note func(object any) *Note
 }
