@@ -15,7 +15,7 @@
 //   - [github.com/tensorio/tensorio/codec] has the options, limits and errors, and the interfaces for a format of your own.
 //
 // Each format has a package with the same verbs as registry, for a program that
-// needs only that one: pth, safetensors, gguf, npy, npz, pickle, matfile, hdf5, zarr, onnx and textfile.
+// needs only that one: pth, safetensors, gguf, npy, npz, pickle, matfile, hdf5, zarr, netcdf, onnx, vectors and textfile.
 // Package httpfs lets any of them read from a URL.
 // The command, cmd/tensorio, lists, shows, converts, compares and verifies files.
 //

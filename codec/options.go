@@ -141,8 +141,8 @@ func Variant(name string) Option {
 }
 
 // Stored has a load give what the file stores, and not what that means: the
-// codes and scales of a quantized model, in place of its weights. Every open
-// takes it. It is an error in a save, and for a file that is open already.
+// codes and scales of a quantized model in place of its weights, NetCDF's packed
+// integers, or the arrays behind a frame. Every open takes it. It is an error in a save, and for a file that is open already.
 func Stored() Option {
 	return required(options.Stored, true, func(o *settings) *bool { return &o.Stored })
 }
@@ -160,7 +160,7 @@ func MaxGap(bytes int64) Option { return func(o *settings) { o.MaxGap = max(byte
 // process dies, but perhaps not if the machine does.
 func NoSync() Option { return func(o *settings) { o.NoSync = true } }
 
-// Compress has a save deflate an .npz or a .mat file, and compress a Zarr store with zstd.
+// Compress has a save deflate an .npz, a .mat or an HDF5 file, and compress a Zarr store with zstd.
 func Compress() Option {
 	return required(options.Compress, true, func(o *settings) *bool { return &o.Compress })
 }

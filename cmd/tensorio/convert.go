@@ -63,7 +63,7 @@ them, and the other files of the folder IN, such as the tokenizer's.`,
 	flags.Var(parsedFlag("NAME", &c.to, parseFormat), "to", "write the format or extension `NAME`, whatever OUT is called")
 	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in .gz, .zst, .xz, .lz4, .lzma or .z")
 	flags.Var(parsedFlag("SIZE", &c.shardSize, parseSize), "shard-size", "split into files of at most this size, and write OUT.index.json unless they are GGUF")
-	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to the metadata of safetensors, GGUF or Zarr, or to a folder's config; repeatable")
+	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to the metadata of safetensors, GGUF, HDF5 or Zarr, or to a folder's config; repeatable")
 	flags.Uint8Var(&c.indent, "indent", 0, "indent JSON or YAML by `N` spaces")
 	flags.BoolVar(&c.noSync, "no-sync", false, "do not wait for the disk")
 	flags.Lookup("metadata").DefValue = "" // not "[]"

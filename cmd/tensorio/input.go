@@ -28,7 +28,7 @@ func (a *app) addInputFlags(root *cobra.Command) {
 	flags.BoolVar(&a.allValues, "all-values", false, "read a file of several pickles or arrays as a list of them all")
 	flags.StringVar(&a.member, "member", "", "read the file or subfolder `NAME` of a folder or an archive")
 	flags.StringVar(&a.variant, "variant", "", "read a folder's weights of the variant `NAME`, such as fp16")
-	flags.BoolVar(&a.stored, "stored", false, "read what is stored, such as a quantized model's codes and scales, and decode nothing")
+	flags.BoolVar(&a.stored, "stored", false, "read what is stored, such as a quantized model's codes or NetCDF's packed integers, and decode nothing")
 	flags.StringArrayVar(&a.adapters, "lora", nil, "merge the PEFT adapter at `PATH`, which may be a URL; repeatable")
 	// --header is checked later, since cobra's error for a bad flag would print the secret.
 	flags.StringArrayVar(&a.headers, "header", nil, "send `'NAME: VALUE'` to a URL's server, and to no other; repeatable")

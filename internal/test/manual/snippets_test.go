@@ -206,3 +206,14 @@ func TestConverter(t *testing.T) {
 	check.OK(t, record.Decode(check.Must(tensor.New([]float32{1, 2})), &v, toVector))
 	check.Equal(t, v.data, []float64{1, 2})
 }
+
+func TestFrames(t *testing.T) {
+	t.Chdir(root)
+	var rows []struct {
+		Price float64
+		City  *string // nil if it is missing
+	}
+	err := record.Load("testdata/datafile/table.h5", &rows, record.TopLevelKey("df"))
+	check.OK(t, err)
+	check.Equal(t, *rows[2].City, "Łódź")
+}
