@@ -31,9 +31,7 @@ func Example() {
 	defer server.Close()
 	folderURL, token := server.URL, "secret"
 
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 64
-	folder, err := httpfs.New(folderURL, &http.Client{Transport: bearer{token, transport}})
+	folder, err := httpfs.New(folderURL, &http.Client{Transport: bearer{token, httpfs.Transport()}})
 	if err != nil {
 		log.Fatal(err)
 	}

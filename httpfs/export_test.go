@@ -7,5 +7,5 @@ import (
 
 // Hurry shortens the waits of a file system, for tests.
 func Hurry(fsys fs.FS, stall time.Duration) {
-	fsys.(*fileSystem).timing = timing{firstWait: time.Millisecond, maxWait: time.Minute, stall: stall}
+	fsys.(*fileSystem).timing = timing{firstWait: time.Millisecond, maxWait: defaultTiming.maxWait, stall: stall}
 }

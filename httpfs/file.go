@@ -23,7 +23,8 @@ type file struct {
 	fsys    *fileSystem
 	name    string
 	url     *url.URL
-	target  atomic.Pointer[url.URL] // where url last redirected to, or nil
+	target  atomic.Pointer[url.URL] // where url last led, or nil
+	turn    chan struct{}           // held while a target that has expired is replaced
 	version version
 	head    []byte
 	reader  io.Reader // nil until the first Read
@@ -33,7 +34,8 @@ type file struct {
 }
 
 func (s *fileSystem) newFile(name string) *file {
-	f := &file{fsys: s, name: name, url: s.urlOf(name)}
+	f := &file{fsys: s, name: name, url: s.urlOf(name), turn: make(chan struct{}, 1)}
+	f.target.Store(s.hub.target(f.url))
 	f.ctx, f.close = context.WithCancel(context.Background())
 	return f
 }
@@ -124,20 +126,42 @@ func (f *file) get(ctx context.Context, offset, length int64, read func(*http.Re
 	if offset < 0 {
 		r.byteRange = fmt.Sprintf("bytes=-%d", length)
 	}
-	if target := f.target.Load(); target != nil {
-		_, err := r.follow(ctx, target)
-		if err == nil {
-			return nil
-		}
-		f.target.CompareAndSwap(target, nil)
-		// Servers do not agree on the status for a signature that has expired.
-		if status, ok := errors.AsType[statusError](err); !ok || status.mayPass() {
-			return err
-		}
+	if offset <= 0 && f.head == nil { // the first reply says how large the file is
+		r.fits = length
 	}
+	target := f.target.Load()
+	if target == nil {
+		r.resolves = isOnHub(f.url)
+		return f.resolve(ctx, r)
+	}
+	_, err := r.follow(ctx, target)
+	// Servers do not agree on the status for a signature that has expired.
+	if status, ok := errors.AsType[statusError](err); !ok || status.mayPass() {
+		if err != nil && ctx.Err() == nil {
+			f.target.CompareAndSwap(target, nil)
+		}
+		return err
+	}
+	select {
+	case f.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if fresh := f.target.Load(); fresh != nil && fresh != target { // another read has replaced it
+		<-f.turn
+		return f.get(ctx, offset, length, read)
+	}
+	defer func() { <-f.turn }()
+	r.resolves = true
+	return f.resolve(ctx, r)
+}
+
+// resolve sends r to the file's own URL, and notes where that leads.
+func (f *file) resolve(ctx context.Context, r request) error {
 	target, err := r.follow(ctx, f.url)
-	if err == nil && target != f.url {
+	if err == nil && (target != f.url || r.resolves) {
 		f.target.Store(target)
+		f.fsys.hub.keep(f.url, target)
 	}
 	return err
 }

@@ -17,17 +17,20 @@
 //
 //	Unwrap() http.RoundTripper
 //
-// and otherwise one like [http.DefaultTransport]. So give a RoundTripper that
+// and otherwise one from [Transport]. So give a RoundTripper that
 // method if it wraps a transport with its own proxy, certificates or dialer.
 package httpfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
+	"time"
 )
 
 // New returns the files under baseURL, which names a folder. Its query, if any,
@@ -45,7 +48,37 @@ func New(baseURL string, client *http.Client) (fs.FS, error) {
 	if client == nil {
 		client = new(http.Client)
 	}
-	return &fileSystem{base: base, client: *client, timing: defaultTiming}, nil
+	learnt := &hub{commits: map[string]string{}, targets: map[string]*url.URL{}}
+	return &fileSystem{base: base, client: *client, timing: defaultTiming, hub: learnt}, nil
+}
+
+var lastName = regexp.MustCompile(`(?i)^(.*(?:/|%2F))?(.*)$`)
+
+// NewForFile is [New] for the URL of a file, such as a presigned one. It returns the file's folder, and its
+// name in that, which is "." if the URL ends in a slash. That name is sent as the URL spells it.
+func NewForFile(fileURL string, client *http.Client) (folder fs.FS, name string, err error) {
+	file, err := url.Parse(fileURL)
+	if err != nil || !isWeb(file) {
+		return nil, "", errors.New("httpfs: the URL is not a valid http or https URL")
+	}
+	parts := lastName.FindStringSubmatch(file.EscapedPath())
+	base := *file
+	base.RawPath = parts[1]
+	base.Path, _ = url.PathUnescape(parts[1]) // EscapedPath is always valid
+	name, _ = url.PathUnescape(parts[2])
+	folder, err = New(base.String(), client)
+	if err == nil {
+		folder.(*fileSystem).given = spelling{name, parts[2]}
+	}
+	return folder, cmp.Or(name, "."), err
+}
+
+// OnWait has a folder from this package call report before each wait that a server asks for, such as
+// for its rate limit. Call it before any file is opened. Several goroutines may report at once.
+func OnWait(folder fs.FS, report func(wait time.Duration, cause error)) {
+	if s, ok := folder.(*fileSystem); ok {
+		s.timing.report = report
+	}
 }
 
 func isWeb(u *url.URL) bool {
@@ -56,7 +89,12 @@ type fileSystem struct {
 	base   *url.URL
 	client http.Client
 	timing timing
+	hub    *hub
+	given  spelling
 }
+
+// spelling is a name, and how a URL had it.
+type spelling struct{ name, escaped string }
 
 // Open implements [fs.FS], with one range request and its redirects.
 func (s *fileSystem) Open(name string) (fs.File, error) {
@@ -88,14 +126,20 @@ func (s *fileSystem) Sub(dir string) (fs.FS, error) {
 	}
 	sub := *s
 	if dir != "." {
-		sub.base = s.urlOf(dir)
+		sub.base, sub.given = s.urlOf(dir), spelling{}
 	}
 	return &sub, nil
 }
 
 // urlOf escapes all that it can in a name: S3 takes a bare + for a space.
 func (s *fileSystem) urlOf(name string) *url.URL {
-	escaped := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(name))
+	escape := func(name string) string {
+		return strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(name))
+	}
+	escaped := escape(name)
+	if first, _, _ := strings.Cut(name, "/"); first == s.given.name {
+		escaped = s.given.escaped + escape(name[len(first):])
+	}
 	u := *s.base
 	u.RawPath = u.EscapedPath()
 	if !strings.HasSuffix(strings.ToUpper(u.RawPath), "%2F") {

@@ -22,14 +22,24 @@ const (
 type request struct {
 	fsys      *fileSystem
 	byteRange string
+	fits      int64 // a whole file of up to this size is as good as the range
 	read      func(*http.Response) error
+
+	// resolves says that the first URL will redirect, as one on a hub may. Such a request has no
+	// range, since the redirect may be signed for that range, and would then serve no other read.
+	resolves bool
 }
 
 // follow sends r to u and on through redirects, and returns the URL that answered.
 func (r request) follow(ctx context.Context, u *url.URL) (*url.URL, error) {
 	var via []*http.Request
-	for {
+	for ; ; r.resolves = r.resolves && isOnHub(u) {
+		u, _ = r.fsys.hub.pinned(u, nil)
 		next, err := r.send(ctx, u)
+		if errors.Is(err, errWholeFile) {
+			r.resolves = false
+			next, err = r.send(ctx, u)
+		}
 		if err != nil || next == nil {
 			return u, err
 		}
@@ -51,10 +61,15 @@ func (r request) follow(ctx context.Context, u *url.URL) (*url.URL, error) {
 }
 
 func (r request) to(ctx context.Context, u *url.URL) *http.Request {
-	header := http.Header{"Range": {r.byteRange}, "Accept-Encoding": {"identity"}}
+	header := http.Header{"Accept-Encoding": {"identity"}}
+	if !r.resolves {
+		header.Set("Range", r.byteRange)
+	}
 	req := &http.Request{Method: http.MethodGet, URL: u, Host: u.Host, Header: header}
 	return req.Clone(ctx)
 }
+
+var errWholeFile = errors.New("the server sends the file, and no redirect")
 
 // send makes one exchange with a server. It returns where that redirects to, or else reads the reply.
 func (r request) send(ctx context.Context, u *url.URL) (next *url.URL, err error) {
@@ -81,6 +96,12 @@ func (r request) send(ctx context.Context, u *url.URL) (next *url.URL, err error
 		_, _ = io.CopyN(io.Discard, reply.Body, maxDrained) // a failure costs only the connection
 		reply.Body.Close()
 	}()
+	if pinned, commit := r.fsys.hub.pinned(u, reply); commitOf(reply) != "" && commit != "" && commitOf(reply) != commit && *pinned != *u {
+		return pinned, nil // another request was answered first, and the branch has moved since
+	}
+	if r.resolves && reply.StatusCode == http.StatusOK && (reply.ContentLength < 0 || reply.ContentLength > r.fits) {
+		return nil, errWholeFile
+	}
 	switch reply.StatusCode {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		location := reply.Header.Get("Location")

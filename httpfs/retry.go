@@ -9,7 +9,9 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -18,11 +20,13 @@ const maxTries = 5
 // timing holds the delays between retries, and the timeout.
 type timing struct {
 	firstWait time.Duration // before a second try; it doubles for each further one
-	maxWait   time.Duration // the longest Retry-After that is waited for
+	maxWait   time.Duration // the longest that a server may ask for
 	stall     time.Duration // with no byte from the server, after which a reply counts as broken
+	report    func(wait time.Duration, cause error)
 }
 
-var defaultTiming = timing{firstWait: 200 * time.Millisecond, maxWait: time.Minute, stall: time.Minute}
+// The window of a hub's rate limit is five minutes.
+var defaultTiming = timing{firstWait: 200 * time.Millisecond, maxWait: 10 * time.Minute, stall: time.Minute}
 
 // transient is an error that a retry may cure.
 type transient struct {
@@ -50,6 +54,7 @@ func (t timing) retry(ctx context.Context, try func() error) error {
 	for tries := 1; ; tries++ {
 		err := try()
 		failure, mayPass := errors.AsType[transient](err)
+		deadline, hasDeadline := ctx.Deadline()
 		switch {
 		case !mayPass:
 			return err
@@ -57,6 +62,10 @@ func (t timing) retry(ctx context.Context, try func() error) error {
 			return fmt.Errorf("%w (tried %d times)", failure.error, tries)
 		case failure.after > t.maxWait:
 			return fmt.Errorf("%w, and asks for a wait of %v", failure.error, failure.after)
+		case hasDeadline && failure.after > max(time.Until(deadline), 0):
+			return fmt.Errorf("%w, and asks for a wait of %v: %w", failure.error, failure.after, context.DeadlineExceeded)
+		case failure.after > 0 && t.report != nil:
+			t.report(failure.after, failure.error)
 		}
 		wait := t.firstWait << (tries - 1)
 		wait -= rand.N(wait / 2) // so that parallel reads do not all return at once
@@ -68,9 +77,15 @@ func (t timing) retry(ctx context.Context, try func() error) error {
 	}
 }
 
-// retryAfter reads Retry-After, which is seconds or a date. It returns 0 if there is none.
+// usedUp matches a quota in RateLimit that has no requests left, and the seconds until it has.
+var usedUp = regexp.MustCompile(`;\s*r=0\s*;\s*t=(\d+)`)
+
+// retryAfter reads Retry-After, which is seconds or a date, or else RateLimit. It returns 0 if neither asks for a wait.
 func retryAfter(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
+	if quota := usedUp.FindStringSubmatch(strings.Join(header.Values("RateLimit"), ",")); value == "" && quota != nil {
+		value = quota[1]
+	}
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
 	}

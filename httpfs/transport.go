@@ -8,15 +8,23 @@ import (
 	"sync"
 )
 
-// defaultTransport keeps enough connections for parallel reads. That of package http keeps two for each host.
-var defaultTransport = sync.OnceValue(func() *http.Transport {
+// Transport returns a copy of [http.DefaultTransport] that suits parallel reads. It keeps enough connections,
+// and does not use HTTP/2, whose requests would share one, and so the speed that a store allows each.
+func Transport() *http.Transport {
 	t := &http.Transport{Proxy: http.ProxyFromEnvironment}
 	if standard, ok := http.DefaultTransport.(*http.Transport); ok {
 		t = standard.Clone()
 	}
 	t.MaxIdleConnsPerHost = 64
+	t.Protocols = new(http.Protocols)
+	t.Protocols.SetHTTP1(true)
+	if t.TLSClientConfig != nil {
+		t.TLSClientConfig.NextProtos = nil // a clone would still offer HTTP/2
+	}
 	return t
-})
+}
+
+var defaultTransport = sync.OnceValue(Transport)
 
 // roundTrip sends a request. It is the only place that adds credentials.
 func (s *fileSystem) roundTrip(req *http.Request) (*http.Response, error) {

@@ -74,7 +74,7 @@ func (a *app) root() *cobra.Command {
 		Long: `Look into, convert and compare tensor files without Python.
 
 It reads and writes ` + strings.Join(formatNames(), ", ") + `.
-A FILE may also be a model's folder, a zip or tar archive, an http or https URL,
+A FILE may also be a model's folder, a zip or tar archive, an http, https or hf URL,
 or "-" for standard input. No code in a file is ever run.
 The exit status is 0 for success, 1 for a bad file or a difference, 2 for wrong usage.`,
 		Example: `  tensorio ls --fold Qwen3-0.6B

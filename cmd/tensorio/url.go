@@ -1,19 +1,24 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/tensorio/tensorio/httpfs"
 )
 
 var (
-	urlPattern    = regexp.MustCompile(`(?i)^https?://`)
+	urlPattern    = regexp.MustCompile(`(?i)^(https?|hf)://`)
 	folderPattern = regexp.MustCompile(`(?i)^.*(/|%2F)`)
 	headerPattern = regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):[ \t]*([^\x00-\x1f\x7f]*)$`)
 )
@@ -22,25 +27,21 @@ func isURL(path string) bool { return urlPattern.MatchString(path) }
 
 // remote is a file or a folder on a web server.
 type remote struct {
-	folder *url.URL
-	name   string // "." for the folder itself
+	url  *url.URL
+	name string // the last one, or "." for a folder
 }
 
-// parseURL splits a URL at the last slash of its path, which may be escaped.
 func parseURL(text string) (remote, error) {
+	text, err := expandHub(text)
+	if err != nil {
+		return remote{}, err
+	}
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" {
 		return remote{}, errors.New("the URL is not valid") // the error of Parse would show its secrets
 	}
-	path := u.EscapedPath()
-	cut := len(folderPattern.FindString(path))
-	u.RawPath = path[:cut]
-	u.Path, _ = url.PathUnescape(u.RawPath) // EscapedPath is always valid
-	name, _ := url.PathUnescape(path[cut:])
-	if name == "" {
-		name = "."
-	}
-	return remote{u, name}, nil
+	name, _ := url.PathUnescape(folderPattern.ReplaceAllString(u.EscapedPath(), "")) // EscapedPath is always valid
+	return remote{u, cmp.Or(name, ".")}, nil
 }
 
 // shown returns what is printed for a file of r's folder. The rest of a URL may be a secret.
@@ -48,7 +49,7 @@ func (r remote) shown(name string) string {
 	if name == "." {
 		name = ""
 	}
-	return r.folder.Scheme + "://" + r.folder.Host + "/.../" + name
+	return r.url.Scheme + "://" + r.url.Host + "/.../" + name
 }
 
 // checkServers refuses to send one server's headers to another.
@@ -75,9 +76,26 @@ func (a *app) connect(r remote) (fs.FS, error) {
 		}
 		header.Add(match[1], match[2])
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 64 // for parallel reads
-	return httpfs.New(r.folder.String(), &http.Client{Transport: withHeader{header, transport}})
+	if token := hubToken(r.url); token != "" && header["Authorization"] == nil {
+		header.Set("Authorization", "Bearer "+token)
+	}
+	folder, _, err := httpfs.NewForFile(r.url.String(), &http.Client{Transport: withHeader{header, httpfs.Transport()}})
+	httpfs.OnWait(folder, waitNoter(a.errOut))
+	return folder, err
+}
+
+// waitNoter says once that parallel reads wait.
+func waitNoter(out io.Writer) func(time.Duration, error) {
+	var mu sync.Mutex
+	var until time.Time
+	return func(wait time.Duration, cause error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if now := time.Now(); now.After(until) {
+			until = now.Add(wait)
+			fmt.Fprintf(out, "tensorio: %v; waiting %v, as it asks\n", cause, wait.Round(time.Second))
+		}
+	}
 }
 
 // withHeader adds fields to each request, but replaces none, such as its Range.
