@@ -8,6 +8,7 @@ import "github.com/tensorio/tensorio/internal/convention/datafile"
 //	Attributes *nested.Dict   // by name; may be nil
 //	Exact      map[string]any // those that Attributes has changed: a float32, or a string that goes on after a NUL
 //	Children   *nested.Dict   // of a group, a *Node for each name; nil for an array
+//	Partial    bool           // some children are left out; see [Only] and the method StandsAlone
 //	Value      any            // of an array: a tensor, or another value of the tree
 //	Shape      []int          // of an array
 //	BitFields  bool           // its integers are bit fields, as PyTables stores bools

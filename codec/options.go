@@ -64,17 +64,28 @@ func OptionValue[T any](o Options) T {
 
 // Options holds the options that a codec has to act on itself. The library applies the others.
 type Options struct {
-	Workers  int   // the goroutines that it may use; at least 1
-	MaxGap   int64 // see MaxGap
-	Compress bool  // see Compress
+	Workers  int    // the goroutines that it may use; at least 1
+	MaxGap   int64  // see MaxGap
+	Compress bool   // see Compress
+	Only     string // see Only; empty if the whole file must be given
 
 	all *settings
 }
 
 func optionsOf(sc *scope.Scope) Options {
 	sc.Use(options.Compress) // the codec may act on it; one that cannot calls Sink.CheckOptions
-	return Options{Workers: sc.Parallelism(), MaxGap: sc.MaxGap, Compress: sc.Compress, all: &sc.Options}
+	o := Options{Workers: sc.Parallelism(), MaxGap: sc.MaxGap, Compress: sc.Compress, all: &sc.Options}
+	if sc.OnGlobal == nil {
+		o.Only = string(options.Get[onlyPath](&sc.Options))
+	}
+	return o
 }
+
+type onlyPath string
+
+// Only says that the caller needs only what is at or below a path, and its metadata. A format may
+// then leave out the rest, as HDF5 does to spare a server's requests. record.TopLevelKey implies it.
+func Only(path string) Option { return options.Set(func(only *onlyPath) { *only = onlyPath(path) }) }
 
 // Context ends a load, a read or a save with ctx's error once ctx is done. It
 // is checked at least every 8 MiB, and before a save replaces the old file.

@@ -3,6 +3,7 @@ package hdf5
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
@@ -24,6 +25,7 @@ type node struct {
 	codec.Node
 	parent   *node  // the first group that led to it, or nil for the root
 	name     string // in parent
+	only     string // the path below it that is wanted; empty for all
 	fullPath string // made only if a reference needs it
 }
 
@@ -31,6 +33,23 @@ type node struct {
 type plain struct{ Codec }
 
 func (plain) Decode(src *codec.Source) (any, error) {
+	if only := src.Options().Only; only != "" && !src.IsLocal() {
+		if root, err := readNodes(src, only); err == nil && root.StandsAlone() { // or else the whole file says more
+			src.PassOver("what is not under " + strconv.Quote(only))
+			return src.TreeOf(Codec{}.Name(), root)
+		}
+	}
+	root, err := readNodes(src, "")
+	if err != nil {
+		return nil, err
+	}
+	return src.TreeOf(Codec{}.Name(), root)
+}
+
+var errNeedsAll = errors.New("the rest of the file is needed")
+
+// readNodes returns the root. If only is not empty, it leaves out what is not on or below that path.
+func readNodes(src *codec.Source, only string) (*codec.Node, error) {
 	f, err := hdf5file.Open(src)
 	if err != nil {
 		return nil, err
@@ -44,14 +63,14 @@ func (plain) Decode(src *codec.Source) (any, error) {
 		return nil, err
 	}
 	d := decoder{src: src, file: f, nodes: map[*hdf5file.Object]*node{}}
-	n, err := d.object(root, new(node), 1)
-	if err != nil {
+	n, err := d.object(root, &node{only: only}, 1)
+	switch {
+	case err != nil:
 		return nil, err
+	case only != "" && f.HasReferences():
+		return nil, errNeedsAll
 	}
-	if err := f.NameReferences(d.pathOf); err != nil {
-		return nil, err
-	}
-	return src.TreeOf(Codec{}.Name(), &n.Node)
+	return &n.Node, f.NameReferences(d.pathOf)
 }
 
 // pathOf returns the first path that led to o, if any did.
@@ -74,6 +93,9 @@ func (d *decoder) pathOf(o *hdf5file.Object) (path string, ok bool, err error) {
 // object returns o's node. If o has none yet, it reads o into n.
 func (d *decoder) object(o *hdf5file.Object, n *node, depth int) (*node, error) {
 	if known := d.nodes[o]; known != nil {
+		if known.Partial {
+			return nil, errNeedsAll
+		}
 		if known.Children == nil && identity(known.Value) == nil {
 			d.passOver("a hard link to a string or a null dataset")
 		}
@@ -117,11 +139,11 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 	if err := d.src.Budget().CheckDepth(depth); err != nil {
 		return err
 	}
-	links, err := o.Links()
+	links, err := linksOf(o, n.only)
 	if err != nil {
 		return err
 	}
-	n.Children = new(nested.Dict)
+	n.Children, n.Partial = new(nested.Dict), n.only != ""
 	n.Children.Grow(len(links))
 	for _, link := range links {
 		path := n.Path
@@ -129,7 +151,11 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 			path = hdf5file.ErrorPath(path, ".")
 		}
 		path = hdf5file.ErrorPath(path, link.Name)
-		child, err := d.link(o, link, &node{Node: codec.Node{Path: path}, parent: n, name: link.Name}, depth+1)
+		next := &node{Node: codec.Node{Path: path}, parent: n, name: link.Name}
+		if rest, leadsOn := strings.CutPrefix(n.only, link.Name+"."); leadsOn {
+			next.only = rest
+		}
+		child, err := d.link(o, link, next, depth+1)
 		if e, ok := errors.AsType[*codec.Error](err); ok && strings.HasPrefix(e.Key, path) {
 			return err // it has the path already
 		}
@@ -139,6 +165,22 @@ func (d *decoder) group(o *hdf5file.Object, n *node, depth int) error {
 		n.Children.Set(link.Name, &child.Node)
 	}
 	return nil
+}
+
+// linksOf returns the links that lead to a dotted path or lie below it, or all for an empty one.
+func linksOf(group *hdf5file.Object, only string) ([]hdf5file.Link, error) {
+	if only == "" {
+		return group.Links()
+	}
+	stem, _, _ := strings.Cut(only, ".")
+	links, err := group.LinksNear(stem)
+	links = slices.DeleteFunc(links, func(link hdf5file.Link) bool {
+		return !strings.HasPrefix(only+".", link.Name+".") && !strings.HasPrefix(link.Name, only+".")
+	})
+	if err == nil && len(links) == 0 {
+		err = errNeedsAll // for an error that lists the keys
+	}
+	return links, err
 }
 
 // link returns what a link leads to. An unsupported object becomes an unreadable tensor.

@@ -84,7 +84,8 @@ func Load(path string, dst any, opts ...Option) error {
 	}
 	wanted := options.Set(func(only *options.MetadataOnly) { *only = options.MetadataOnly(s.fromMetadata) })
 	atOnce := options.Set(func(reads *options.ReadsAtOnce) { *reads = true })
-	f, err := registry.Open(path, append(slices.Clip(s.codecOptions), registry.AllShards(), wanted, atOnce)...)
+	only := codec.Only(s.rules.TopLevelKey)
+	f, err := registry.Open(path, append(slices.Clip(s.codecOptions), registry.AllShards(), wanted, atOnce, only)...)
 	if err != nil {
 		return err
 	}

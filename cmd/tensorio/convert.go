@@ -77,7 +77,7 @@ func (c *converter) convert(args []string) error {
 	if err != nil {
 		return err
 	}
-	in, err := c.open(args[0])
+	in, err := c.open(args[0], codec.Only(c.topLevelKey))
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (g *generator) generate(args []string) error {
 	if g.Package != "" && !token.IsIdentifier(g.Package) {
 		return usagef("--package takes a Go name, not %q", g.Package)
 	}
-	in, err := g.open(args[0])
+	in, err := g.open(args[0], codec.Only(g.topLevelKey))
 	if err != nil {
 		return err
 	}

@@ -67,13 +67,15 @@ func (s *shower) show(args []string) error {
 	if isURL(s.png) {
 		return usagef("--png cannot be a URL")
 	}
-	in, err := s.openWithProgress(args[0])
+	key := strings.Join(args[1:], "")
+	name, _, _ := strings.Cut(key, "[")
+	in, err := s.openWithProgress(args[0], codec.Only(name))
 	if err != nil {
 		return err
 	}
 	defer in.close()
 	defer s.noteMore(in)
-	leaves, err := s.choose(in, strings.Join(args[1:], ""))
+	leaves, err := s.choose(in, key)
 	if err != nil {
 		return in.wrapErr("", err)
 	}

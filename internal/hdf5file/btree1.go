@@ -12,6 +12,7 @@ type btree1 struct {
 	kind    int
 	keySize int
 	visit   func(key *cursor, child int64) error // for each child of a leaf, in order
+	wanted  func(before, last *cursor) bool      // if set, whether to enter the child between two keys
 }
 
 // anyLevel is the level that is expected of a root.
@@ -25,15 +26,17 @@ func (t btree1) walk(address int64, level int) error {
 	if kind != t.kind || level != anyLevel && own != level {
 		return c.damaged("of type %d and level %d does not fit its tree", kind, own)
 	}
-	c.skip(2 * f.offsetSize) // its siblings
-	c = c.extend(prefix + int64(count)*int64(t.keySize+f.offsetSize))
+	c.skip(2 * f.offsetSize)                                                             // its siblings
+	c = c.extend(prefix + int64(count)*int64(t.keySize+f.offsetSize) + int64(t.keySize)) // one key more than children
 	key, err := *c, c.err
 	for i := 0; i < count && err == nil; i++ {
 		key.rest = c.take(int64(t.keySize))
-		if own > 0 {
-			err = t.walk(c.address(), own-1)
-		} else {
-			err = t.visit(&key, c.address())
+		switch child := c.address(); {
+		case t.wanted != nil && !t.wanted(new(key), new(*c)):
+		case own > 0:
+			err = t.walk(child, own-1)
+		default:
+			err = t.visit(&key, child)
 		}
 	}
 	return err

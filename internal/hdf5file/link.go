@@ -30,11 +30,11 @@ func (o *Object) Links() ([]Link, error) {
 	if o.byName != nil {
 		return o.links, nil
 	}
-	if err := o.readLinks(); err != nil {
+	if err := o.readLinks(""); err != nil {
 		o.links = nil
 		return nil, err
 	}
-	slices.SortFunc(o.links, func(a, b Link) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(o.links, inOrder)
 	byName := make(map[string]int, len(o.links))
 	for i, link := range o.links {
 		byName[link.Name] = i
@@ -46,11 +46,25 @@ func (o *Object) Links() ([]Link, error) {
 	return o.links, nil
 }
 
-func (o *Object) readLinks() error {
+// LinksNear returns the links whose names are stem, or go on from it with a dot. It reads less
+// of a large group than Links, which cannot be called afterwards.
+func (o *Object) LinksNear(stem string) ([]Link, error) {
+	err := o.readLinks(stem)
+	links := slices.DeleteFunc(o.links, func(link Link) bool { return link.Name != stem && !strings.HasPrefix(link.Name, stem+".") })
+	o.links = nil
+	slices.SortFunc(links, inOrder)
+	return links, err
+}
+
+func inOrder(a, b Link) int {
+	return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.Name, b.Name))
+}
+
+func (o *Object) readLinks(stem string) error {
 	const orderSize = 8
 	f := o.file
 	if m := o.first[symbolTableMessage]; m != nil {
-		return o.readSymbolTable(f.cursor("a symbol table message", m.body))
+		return o.readSymbolTable(f.cursor("a symbol table message", m.body), stem)
 	}
 	for _, m := range o.messages {
 		if m.typ == linkMessage {

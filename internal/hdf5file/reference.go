@@ -58,6 +58,9 @@ func (f *File) readRegion(value *nested.Object, c *cursor) error {
 	return nil
 }
 
+// HasReferences reports whether any value so far refers to an object.
+func (f *File) HasReferences() bool { return len(f.references) > 0 }
+
 // NameReferences puts the path of its object first in each reference so far, if the object has one.
 func (f *File) NameReferences(pathOf func(*Object) (path string, ok bool, err error)) error {
 	for _, r := range f.references {

@@ -2,8 +2,8 @@ package hdf5file
 
 import "cmp"
 
-// readSymbolTable reads the links of an old-style group. Their names are in a local heap.
-func (o *Object) readSymbolTable(table *cursor) error {
+// readSymbolTable reads the links of an old-style group, whose names are in a local heap. If stem is not empty, it skips most that LinksNear would drop.
+func (o *Object) readSymbolTable(table *cursor, stem string) error {
 	f := o.file
 	tree := table.address()
 	header := f.read("a local heap", "HEAP\x00", table.address(), int64(8+2*f.lengthSize+f.offsetSize))
@@ -16,7 +16,13 @@ func (o *Object) readSymbolTable(table *cursor) error {
 	}
 	heap := &localHeap{data: names.all}
 	visit := func(_ *cursor, node int64) error { return o.readSymbolNode(node, heap) }
-	return btree1{file: f, kind: groupNodes, keySize: f.lengthSize, visit: visit}.walk(tree, anyLevel)
+	t := btree1{file: f, kind: groupNodes, keySize: f.lengthSize, visit: visit}
+	if stem != "" {
+		t.wanted = func(before, last *cursor) bool { // a slash follows the dot
+			return heap.start(before.length(), len(stem)+1) < stem+"/" && heap.start(last.length(), len(stem)+1) >= stem
+		}
+	}
+	return t.walk(tree, anyLevel)
 }
 
 func (o *Object) readSymbolNode(address int64, heap *localHeap) error {
@@ -48,6 +54,12 @@ func (o *Object) readSymbolNode(address int64, heap *localHeap) error {
 type localHeap struct {
 	data []byte
 	used int // no two names share a byte, so this cannot exceed the data
+}
+
+// start returns up to n bytes of a name.
+func (h *localHeap) start(offset int64, n int) string {
+	rest := h.data[min(max(offset, 0), int64(len(h.data))):]
+	return string(untilNUL(rest[:min(n, len(rest))]))
 }
 
 func (h *localHeap) text(offset int64) (string, error) {

@@ -17,6 +17,7 @@ type Node struct {
 	Exact      map[string]any
 
 	Children *nested.Dict
+	Partial  bool
 
 	Value     any
 	Shape     []int

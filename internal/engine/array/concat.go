@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 )
 
 // Concat joins arrays along an existing axis.
@@ -14,24 +15,96 @@ func Concat(axis int, arrays []*Array) (*Array, error) {
 	}
 	shape := slices.Clone(arrays[0].shape)
 	shape[axis] = 0
-	pieces := make([]Piece, len(arrays))
-	for i, a := range arrays {
+	for _, a := range arrays {
 		if a.shape[axis] > math.MaxInt-shape[axis] {
 			return nil, fault.Shape("the length of the joined axis %d overflows", axis)
 		}
-		pieces[i] = Piece{Start: make([]int, len(shape)), Array: a}
-		pieces[i].Start[axis] = shape[axis]
 		shape[axis] += a.shape[axis]
 	}
 	sc, err := scopeOf(arrays)
 	if err != nil {
 		return Unreadable(arrays[0].dtype, shape, err)
 	}
-	joined, err := Join(arrays[0].dtype, shape, pieces, sc)
+	if _, err := Count(arrays[0].dtype, shape); err != nil {
+		return nil, err
+	}
+	parts, err := rebalance(axis, arrays)
+	if err != nil {
+		return nil, err
+	}
+	joined, err := concat(axis, parts, sc)
 	if err != nil {
 		return nil, err
 	}
 	return joined.trackedWith(arrays...), nil
+}
+
+func concat(axis int, arrays []*Array, sc *scope.Scope) (*Array, error) {
+	shape := slices.Clone(arrays[0].shape)
+	shape[axis] = 0
+	pieces := make([]Piece, len(arrays))
+	for i, a := range arrays {
+		pieces[i] = Piece{Start: make([]int, len(shape)), Array: a}
+		pieces[i].Start[axis] = shape[axis]
+		shape[axis] += a.shape[axis]
+	}
+	return Join(arrays[0].dtype, shape, pieces, sc)
+}
+
+// maxFlat is about the most pieces that rebalance leaves side by side.
+const maxFlat = 8
+
+// rebalance keeps a Concat in a loop from nesting deeper each time. It replaces a join of
+// a few pieces by those, and then joins neighbours of like size, as a binary counter carries.
+func rebalance(axis int, arrays []*Array) (parts []*Array, err error) {
+	if len(arrays) > maxFlat {
+		return arrays, nil
+	}
+	for _, a := range arrays {
+		if list := a.wholeList(); list != nil && list.axis == axis && len(list.pieces) <= 8*maxFlat && list.isRow() {
+			parts = append(parts, list.arrays...)
+		} else {
+			parts = append(parts, a)
+		}
+	}
+	for i := len(parts) - 2; i >= 0 && len(parts) > maxFlat && err == nil; i-- {
+		if a, b := parts[i].leaves(), parts[i+1].leaves(); max(a, b) < 2*min(a, b) {
+			sc, _ := scopeOf(parts[i : i+2]) // Concat has checked them
+			parts[i], err = concat(axis, parts[i:i+2], sc)
+			parts = slices.Delete(parts, i+1, i+2)
+		}
+	}
+	return parts, err
+}
+
+// wholeList returns the pieces of a, if it is all of a join and no more.
+func (a *Array) wholeList() *pieceList {
+	j := a.joined()
+	if j == nil || !a.whole || !a.AsStored() || a.call != nil || !slices.Equal(a.shape, j.shape) {
+		return nil
+	}
+	list, _ := j.pieceSet.(*pieceList)
+	return list
+}
+
+// leaves returns how many arrays a was joined from, at any depth.
+func (a *Array) leaves() int64 {
+	if list := a.wholeList(); list != nil {
+		return list.leaves
+	}
+	return 1
+}
+
+// isRow reports whether the pieces follow each other along one axis, in the order that they were given.
+func (l *pieceList) isRow() bool {
+	next := 0
+	for i, p := range l.pieces {
+		if p.Array != l.arrays[i] || p.Start[l.axis] != next || !equalExcept(l.axis, p.Array.shape, l.arrays[0].shape) {
+			return false
+		}
+		next += p.Array.shape[l.axis]
+	}
+	return true
 }
 
 // Stack joins arrays of one shape along a new axis.

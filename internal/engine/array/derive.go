@@ -32,6 +32,7 @@ type derived struct {
 	gathers bool
 	// smallTiles asks for tiles that fit the processor's cache.
 	smallTiles bool
+	tile       int64 // see storage.Traits
 
 	traits storage.Traits
 }
@@ -46,7 +47,7 @@ func derive(t dtype.Type, order dtype.Order, shape []int, d *derived) *Array {
 	}
 	d.size = cmp.Or(d.size, t.Size())
 	d.traits = traitsOf(d.inputs)
-	d.traits.Unit = int64(d.size)
+	d.traits.Unit, d.traits.Tile = int64(d.size), d.tile
 	if !d.smallTiles {
 		d.traits.Access = storage.Bulk
 	}

@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -166,7 +167,9 @@ type pieceList struct {
 	arrays  []*Array // of the pieces, in the order that they were given
 	axis    int      // -1 if no axis is split
 	longest int      // the length of the longest piece along that axis
+	leaves  int64    // see Array.leaves
 	traits  storage.Traits
+	stored  func() int64 // it takes a walk of all the leaves, so only a join that is used counts it
 }
 
 func newPieceList(pieces []Piece) *pieceList {
@@ -174,13 +177,14 @@ func newPieceList(pieces []Piece) *pieceList {
 	for i, p := range pieces {
 		pieces[i].ID = int64(i)
 		l.arrays[i] = p.Array
+		l.leaves = min(l.leaves+p.Array.leaves(), 1<<40)
 		k := slices.IndexFunc(p.Start, func(index int) bool { return index > 0 })
 		if k >= 0 && (l.axis < 0 || k < l.axis) {
 			l.axis = k
 		}
 	}
 	l.traits = traitsOf(l.arrays)
-	l.traits.Stored = Stored(l.arrays...)
+	l.stored = sync.OnceValue(func() int64 { return Stored(l.arrays...) })
 	if l.axis >= 0 {
 		slices.SortStableFunc(pieces, func(a, b Piece) int { return cmp.Compare(a.Start[l.axis], b.Start[l.axis]) })
 		for _, p := range pieces {
@@ -203,7 +207,11 @@ func (l *pieceList) Each(_ *scope.Scope, from, to []int, visit func(Piece) error
 	return nil
 }
 
-func (l *pieceList) Traits() storage.Traits { return l.traits }
+func (l *pieceList) Traits() storage.Traits {
+	t := l.traits
+	t.Stored = l.stored()
+	return t
+}
 
 func (l *pieceList) WrapErr(err error) error { return err }
 

@@ -18,6 +18,7 @@ const (
 	stridedTile = 512 << 10 // larger, to leave long runs along two axes
 	inflateTile = 1 << 20   // for a decompressor
 	remoteTile  = 4 << 20   // for a backing whose reads may be round trips
+	largestTile = 32 << 20  // for a backing that asks for large ones, if they need a buffer
 	minResult   = 256       // the shortest run worth writing to the result
 )
 
@@ -70,6 +71,10 @@ func (t *tiling) tileSize() int64 {
 	switch access := t.reader.traits.Access; {
 	case access == storage.Sequential:
 		return inflateTile
+	case t.reader.traits.Tile > remoteTile && t.inPlace():
+		return t.reader.traits.Tile
+	case t.reader.traits.Tile > remoteTile:
+		return max(remoteTile, min(t.reader.traits.Tile, largestTile, t.reader.request.Room()/16))
 	case t.request > 0 && access == storage.Bulk && t.inPlace() && t.reader.array.storedBlocks() == nil:
 		return t.request
 	case t.request > 0 && t.direct && t.reader.traits.Remote && t.reader.array.extent().Size() > 0:

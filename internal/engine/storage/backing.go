@@ -19,6 +19,7 @@ type Traits struct {
 	Remote      bool  // reads should be large and concurrent, as for a network or direct disk I/O
 	Held        int64 // the memory that a pass keeps until Release; Open may need three times as much
 	Unit        int64 // if not 0, a read of part of such a run of bytes costs as much as all of it
+	Tile        int64 // if not 0, fills of this size are the cheapest, and use all cores
 
 	// Narrowest is set by a backing with remote inputs: the scope of the one that allows the fewest requests.
 	Narrowest *scope.Scope
@@ -47,6 +48,9 @@ type Pass interface {
 
 // Holder is a Pass whose bytes are all in memory, already verified, until Release.
 type Holder interface{ Bytes() []byte }
+
+// Mapped is the Pass of a storage that IsMapped. If the file has shrunk, a read of the bytes gives an error.
+type Mapped interface{ WithMapping(use func([]byte)) error }
 
 // memory is a backing, and its own pass.
 type memory []byte

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -187,6 +188,29 @@ func (f *File) mapped(offset, n int64) ([]byte, error) {
 		return nil, nil
 	}
 	return f.mapping[offset : offset+n : offset+n], nil
+}
+
+// withMapping calls use with n bytes of the mapping, which Close leaves alone meanwhile.
+func (f *File) withMapping(offset, n int64, use func([]byte)) (err error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if f.mapping == nil {
+		return errClosed
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		failure := recover()
+		if _, isFault := failure.(interface{ Addr() uintptr }); isFault {
+			err = fault.Truncated("the file has shrunk from its %d bytes, or cannot be read", f.size)
+		} else if failure != nil {
+			panic(failure)
+		}
+		if f.check != nil {
+			err = cmp.Or(f.check(), err)
+		}
+	}()
+	use(f.mapping[offset:][:n])
+	return nil
 }
 
 // Prefetch reads n bytes at offset of a remote file in one request. Reads in that

@@ -53,6 +53,17 @@ func (s *Storage) IsMemory() bool {
 	return ok
 }
 
+// IsMapped reports whether s is uncompressed bytes of a mapped file.
+func (s *Storage) IsMapped() bool {
+	b, ok := s.backing.(*stretch)
+	if !ok || b.member.Method != Raw {
+		return false
+	}
+	b.file.mu.RLock()
+	defer b.file.mu.RUnlock()
+	return b.file.mapping != nil
+}
+
 // IsComputed reports whether s is neither memory nor a member of a file.
 func (s *Storage) IsComputed() bool {
 	_, inFile := s.backing.(*stretch)

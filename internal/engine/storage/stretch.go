@@ -169,6 +169,10 @@ func (p *rawPass) Fill(b []byte, offset int64) error {
 	return nil
 }
 
+func (p *rawPass) WithMapping(use func([]byte)) error {
+	return p.stretch.file.withMapping(p.start+p.stretch.base, p.stretch.size, use)
+}
+
 func (p *rawPass) Finish() error {
 	if !p.verifies {
 		return nil

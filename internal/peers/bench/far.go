@@ -86,6 +86,17 @@ func store(c condition) fs.FS {
 // newTransport uses no proxy, and keeps a connection for each request in flight.
 func newTransport() *http.Transport { return &http.Transport{MaxIdleConnsPerHost: 64} }
 
+// counted leaves out the limit, for a work that reads little of its file.
+func counted(w work) work {
+	w.sides = w.sides[:1]
+	return w
+}
+
+func farSave(w work) work {
+	w.saves = true
+	return w
+}
+
 // farWorks returns the loads from a distant store, each beside the limit through the same store.
 func farWorks(c condition) []work {
 	load := func(key, title, file, like string, mebibytes int, read loader) work {
@@ -111,6 +122,10 @@ func farWorks(c condition) []work {
 		load("q8_0", "The same as q8_0 in GGUF, into `[]float32`", "q8_0.gguf", "q8_0", 512, readModel),
 		load("q4_k", "The same as q4_k", "q4_k.gguf", "q4_k", 512, readModel),
 		load("tiny", "Checkpoint of 20,000 tiny tensors", "tiny.pt", "tiny", 0, readTensors),
+		load("chunks", "512 MiB .npy through `Chunks`", "plain.npy", "npy", 0, readChunks),
+		farSave(load("save", "The safetensors, saved as such to the disk", "float32.safetensors", "safetensors", 0, saveCopy)),
+		counted(load("take", "`Take` of 256 distant rows", "rows.npy", "take", 0, takeRows)),
+		counted(load("one", "One dataset of 1,000 in 24 MB of HDF5, by `TopLevelKey`", "many.h5", "one", 0, readOne)),
 		loadStore("zarr-blosc", "256 MiB Zarr with Blosc, in chunks of 2 MiB", "blosc.zarr/zarr.json"),
 		loadStore("zarr-sharded", "The same with zstd, in 4 shards", "sharded.zarr/zarr.json"),
 	}

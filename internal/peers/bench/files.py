@@ -69,6 +69,12 @@ def save_hdf5(path: Path, array: Any, **filters: Any) -> None:
         file.create_dataset("x", data=array, **filters)
 
 
+def save_many(path: Path) -> None:
+    with h5py.File(path, "w") as file:
+        for i, row in enumerate(matrix(1000, 6000)):
+            file[f"d{i}"] = row
+
+
 MAKERS: dict[str, Callable[[Path], Any]] = {
     "float32.pt": lambda path: torch.save(model(), path),
     "bfloat16.pt": lambda path: torch.save(model(torch.bfloat16), path),
@@ -85,6 +91,11 @@ MAKERS: dict[str, Callable[[Path], Any]] = {
     "rounded.mat": lambda path: scipy.io.savemat(path, rounded(), do_compression=True),
     "plain.h5": lambda path: save_hdf5(path, matrix()),
     "shuffled.h5": lambda path: save_hdf5(path, matrix(8192)[:, :4096], shuffle=True, compression="gzip"),
+    "batches.h5": lambda path: save_hdf5(path, matrix(32768, 1024).round(2), compression="gzip"),
+    "many.h5": save_many,
+    "rows.npy": lambda path: np.save(path, matrix(65536, 1024)),
+    "columns.npy": lambda path: np.save(path, np.asfortranarray(matrix(4096, 1024))),
+    "vector.npy": lambda path: np.save(path, matrix(1, 4 << 20)[0]),
     "dicts.pkl": lambda path: path.write_bytes(pickle.dumps(dicts())),
     **{f"{name}.gguf": blocks.make for name in blocks.NAMES},
     **models.MAKERS,

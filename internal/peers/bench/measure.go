@@ -50,7 +50,7 @@ func measure(r row, py *interpreter) (figures, error) {
 	}
 	f := figures{Runs: *runs, Sides: map[string]sample{}}
 	for name, all := range samples {
-		if name != limit && slices.ContainsFunc(all, func(s sample) bool { return s.Digest != want.Digest }) {
+		if name != limit && name != tenth && slices.ContainsFunc(all, func(s sample) bool { return s.Digest != want.Digest }) {
 			return f, fmt.Errorf("%s ended with other values than the rest", name)
 		}
 		f.Sides[name] = median(all)
@@ -83,7 +83,7 @@ func runSide(r row, s side, py *interpreter) (got sample, err error) {
 		got, err = runInChild(r, s)
 	}
 	got.Requests += requests.Load() - before // a server counts in this process
-	if err != nil || !r.saves {
+	if err != nil || !r.saves || s.name == limit {
 		return got, err
 	}
 	saved := savedName + filepath.Ext(r.file)

@@ -1,6 +1,7 @@
 """Python's sides of the benchmark. Answers each line of JSON on standard input with one on standard output."""
 
 import ctypes
+import functools
 import gc
 import io
 import json
@@ -65,6 +66,29 @@ def read_into(array: Any, path: Path) -> Any:
     return array
 
 
+@functools.cache
+def mapped(path: Path) -> Any:
+    return np.load(path, mmap_mode="r"), np.arange(256) * 40503 % 65536
+
+
+def take_mapped(path: Path) -> Any:
+    array, rows = mapped(path)
+    return array[rows]
+
+
+def last_batch(path: Path) -> Any:
+    with h5py.File(path, rdcc_nbytes=64 << 20) as file:
+        dataset = file["x"]
+        for first in range(0, len(dataset), 256):
+            batch = dataset[first : first + 256]
+        return batch
+
+
+def load_one(path: Path) -> Any:
+    with h5py.File(path) as file:
+        return file["d637"][()]
+
+
 LOADERS: dict[str, Callable[[Path], Any]] = {
     ".pt": torch.load,
     ".npy": np.load,
@@ -93,6 +117,9 @@ READS: dict[str, Callable[[Path], Any]] = {
     "safetensors": lambda path: {name: t.clone() for name, t in safetensors.torch.load_file(path).items()},
     "hdf5": load_hdf5,
     "hdf5-gzip": load_hdf5,
+    "take": take_mapped,
+    "batches": last_batch,
+    "one": load_one,
     "dicts": load_dicts,
     "open": list_safetensors,
     "open-pt": list_safetensors,

@@ -63,7 +63,10 @@ func worksUnder(c condition) (chosen []work) {
 
 // likeFile returns the file of the work that w is like.
 func (w work) likeFile() string {
-	return works[slices.IndexFunc(works, func(other work) bool { return other.key == w.like })].file
+	if i := slices.IndexFunc(works, func(other work) bool { return other.key == w.like }); i >= 0 {
+		return works[i].file
+	}
+	return w.file
 }
 
 // filesOf returns the file with this name, and all that are beside or below it if it has a folder of its own.

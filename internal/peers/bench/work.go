@@ -177,6 +177,20 @@ var works = []work{
 		file: "float32.safetensors", adapter: adapterFile, saves: true,
 		sides: []side{{name: ours, run: mergeAndSave}, {name: "torch"}},
 	},
+	{
+		key: "take", title: "`Take` of 256 shuffled rows of 4 KiB from a mapped .npy", file: "rows.npy", repeat: 500,
+		sides: []side{{name: ours, run: takeMapped}, {name: "np.memmap"}},
+	},
+	{
+		key: "batches", title: "128 MiB of gzip HDF5, in batches of 256 rows", file: "batches.h5",
+		sides: []side{{name: ours, run: readBatches}, {name: "h5py"}},
+	},
+	besideLoad("take-fortran", "`Take` of 4,096 shuffled rows of a 16 MiB Fortran .npy", "columns.npy", 4096),
+	besideLoad("take-vector", "`Take` of 50,000 elements of a 16 MiB vector", "vector.npy", 50_000),
+	besideLoad("take-all", "`Take` of all 4 million of them, shuffled", "vector.npy", 4<<20),
+	besideLoad("take-gzip", "`Take` of 4,096 shuffled rows of that gzip HDF5", "batches.h5", 4096),
+	scaling("take-join", "`Take` of every row of a join of 30,000 pieces", 30_000, takeFromJoin),
+	scaling("concat", "`Concat` in a loop, 10,000 times, and a read", 10_000, concatInLoop),
 	saveDeflated("save-npz", "Save 128 MiB as deflated .npz", "rounded.npz"),
 	saveDeflated("save-noise", "The same, of noise", "noise.npz"),
 }
