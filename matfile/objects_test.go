@@ -336,3 +336,13 @@ func TestAnUpdatedFixtureKeepsItsUnchangedObjects(t *testing.T) {
 	check.Equal(t, at[string](updated, "greeting"), "Jello")
 	check.Equal(t, classesIn(t, updated), classes)
 }
+
+func TestAMonthlyStepStopsAtTheEndOfAShortMonth(t *testing.T) {
+	january := func(day int) []byte {
+		millis := float64(time.Date(2024, 1, day, 0, 0, 0, 0, time.UTC).UnixMilli())
+		return check.Must(binary.Append(nil, binary.LittleEndian, millis))
+	}
+	tree := check.Must(matfile.LoadBytes(bytes.ReplaceAll(contents("classdef_tables_v7"), january(1), january(31))))
+	check.Equal(t, check.Must(spellTimes(at[*tensor.Tensor](tree, "monthly.Time"))),
+		"datetime64[us][3 1] 2024-01-31T00:00:00Z 2024-02-29T00:00:00Z 2024-03-31T00:00:00Z")
+}

@@ -131,8 +131,14 @@ func (r *values) progression(start int64, regular any, zoneName string) func(row
 		const maxSteps = 1 << 20 // months or days; more could overflow
 		n := float64(row)
 		if math.Abs(n*months)+math.Abs(n*days) < maxSteps {
-			return offsetBy(time.UnixMicro(start).In(zone).AddDate(0, int(n*months), int(n*days)).UnixMicro(), n*millis*1e3)
+			return offsetBy(addDate(time.UnixMicro(start).In(zone), int(n*months), int(n*days)).UnixMicro(), n*millis*1e3)
 		}
 		return notATime
 	}
+}
+
+// addDate stops at the end of a shorter month, as MATLAB does. AddDate alone would go on into the next.
+func addDate(t time.Time, months, days int) time.Time {
+	lastDay := time.Date(t.Year(), t.Month()+time.Month(months)+1, 0, 0, 0, 0, 0, time.UTC).Day()
+	return t.AddDate(0, months, days-max(0, t.Day()-lastDay))
 }
