@@ -54,7 +54,9 @@ func (c *converter) omissions(in *input, trees []any, out target) (notes []strin
 		"its weights are written as codes and scales, which need its config; end OUT in a separator, or give --densify")
 	note(form != notQuantized && form != asStored && n.extraTensors > 0, "left out %s of the quantized model, such as %q", display.Count(n.extraTensors, "scale"), n.firstExtra)
 	note(dropsValues, "--tensors-only left out %s", display.Count(n.others, "other value"))
-	note(form == notQuantized && n.extraTensors > 0 && !keepsScales, "left out %s outside a module's state_dict, such as %q", display.Count(n.extraTensors, "tensor"), n.firstExtra)
+	rules, _ := c.options()
+	keepsExtras := in.Format() == out.format && rules == nil && c.cast == "" && !c.tensorsOnly && !sharded // such as a table's UserData
+	note(form == notQuantized && n.extraTensors > 0 && !keepsScales && !keepsExtras, "left out %s outside a module's state_dict, such as %q", display.Count(n.extraTensors, "tensor"), n.firstExtra)
 	note(n.empty > 0 && !c.tensorsOnly && (sharded || out.OnlyTensors), "left out %s", display.Count(n.empty, "empty group"))
 	note(n.blocks > 0 && c.cast != "" && !c.densify, "--cast left %s alone; add --densify to cast those too", display.Count(n.blocks, "block tensor"))
 	note(hasConfig && !out.folder && !out.isIn(in.path), "its config is left behind, as are the folder's other files")
