@@ -1,6 +1,9 @@
 package codec
 
-import "github.com/tensorio/tensorio/internal/convention/datafile"
+import (
+	"github.com/tensorio/tensorio/internal/convention/datafile"
+	"github.com/tensorio/tensorio/nested"
+)
 
 // Node is a group or an array in a format that gives each its own attributes, as HDF5 and Zarr do. Its fields are:
 //
@@ -20,4 +23,11 @@ type Node = datafile.Node
 // decodes what NetCDF, pandas and AnnData mean by their attributes. It may change the nodes.
 func (s *Source) TreeOf(format string, root *Node) (any, error) {
 	return datafile.Tree(s.inner(), format, root)
+}
+
+// MaskText is for saving a list of strings in which some are NaN or nil. It returns a group of
+// values and mask, as AnnData has, which [Source.TreeOf] reads as the list, with NaN in each gap.
+// It returns any other value and its attributes as they are.
+func MaskText(v any, attributes *nested.Dict) (any, *nested.Dict) {
+	return datafile.MaskText(v, attributes)
 }

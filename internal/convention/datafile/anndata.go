@@ -9,6 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/python/classes/pandas"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -99,13 +100,38 @@ func decodeCategorical(f *file, n, parent *Node) (*Node, error) {
 	return asElement(n, value, kind, "categories", "ordered"), nil
 }
 
-func isMaskedText(n *Node) bool {
-	return n.Children != nil && n.text(encodingKey) == "nullable-string-array"
-}
+const maskedText = "nullable-string-array"
+
+func isMaskedText(n *Node) bool { return n.Children != nil && n.text(encodingKey) == maskedText }
 
 func decodeMaskedText(f *file, n, _ *Node) (*Node, error) {
 	value := f.later(n.Path, false, func(b *pandas.Builder) any { return f.values(b, n) })
 	return asElement(n, value, "string-array", "na-value"), nil
+}
+
+// MaskText is the inverse of decodeMaskedText. Package codec documents it.
+func MaskText(v any, attributes *nested.Dict) (any, *nested.Dict) {
+	items, _ := nested.Items(v)
+	isText := func(item any) bool { _, ok := item.(string); return ok }
+	isGap := func(item any) bool { x, _ := item.(float64); return item == nil || math.IsNaN(x) }
+	isOther := func(item any) bool { return !isText(item) && !isGap(item) }
+	if !slices.ContainsFunc(items, isGap) || !slices.ContainsFunc(items, isText) || slices.ContainsFunc(items, isOther) {
+		return v, attributes
+	}
+	values, missing := slices.Clone(items), make([]bool, len(items))
+	for i, item := range items {
+		if isGap(item) {
+			values[i], missing[i] = "", true
+		}
+	}
+	mask, _ := tensor.New(missing) // only a shape could be wrong
+	attributes = metadata.Copy(attributes)
+	attributes.Set(encodingKey, maskedText)
+	attributes.Set(versionKey, "0.1.0")
+	attributes.Set("na-value", "NaN")
+	attributes.Set("values", asElement(new(Node), nil, "string-array").Attributes)
+	attributes.Set("mask", asElement(new(Node), nil, "array").Attributes)
+	return nested.NewDict(nested.Entry{Key: "values", Value: nested.NewList(values...)}, nested.Entry{Key: "mask", Value: mask}), attributes
 }
 
 // values returns a tensor of numbers, or a list of strings in which a missing one is NaN.
