@@ -23,6 +23,7 @@ type Attribute struct {
 // Attributes reads o's attributes, ordered as Links are. Call it once.
 func (o *Object) Attributes() ([]Attribute, error) {
 	var all []Attribute
+	named := map[string]bool{}
 	err := o.eachAttribute(func(m message) error {
 		a, err := o.file.parseAttribute(m)
 		switch {
@@ -34,6 +35,10 @@ func (o *Object) Attributes() ([]Attribute, error) {
 		default:
 			return fmt.Errorf("the attribute %.200q: %w", a.Name, err)
 		}
+		if named[a.Name] { // other readers might take the other one
+			return damaged("two attributes are named %.200q", a.Name)
+		}
+		named[a.Name] = true
 		if o.ordered {
 			a.order = m.order
 		}

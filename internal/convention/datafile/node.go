@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math/big"
 
+	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -88,6 +89,15 @@ func (n *Node) text(name string) string {
 	return text
 }
 
+// exactText is text with all that follows a NUL.
+func (n *Node) exactText(name string) string {
+	if n != nil && n.Exact[name] != nil {
+		text, _ := n.Exact[name].(string)
+		return text
+	}
+	return n.text(name)
+}
+
 // tensor returns the value if it is a tensor that can be read, or nil.
 func (n *Node) tensor() *tensor.Tensor {
 	if n != nil {
@@ -96,6 +106,13 @@ func (n *Node) tensor() *tensor.Tensor {
 		}
 	}
 	return nil
+}
+
+// untrack keeps a Load from reading n's tensor.
+func (n *Node) untrack() {
+	if t := n.tensor(); t != nil {
+		(*array.Array)(t).Untrack()
+	}
 }
 
 // read returns the value, and reads it if it is still in the file.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/python"
+	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -26,15 +27,13 @@ func (f *file) unpickle(data []byte) (any, error) {
 
 // pyAttribute returns an attribute as PyTables does, which tries to unpickle any string that ends in a dot.
 func (f *file) pyAttribute(n *Node, name string) (any, error) {
-	text := n.text(name)
-	if n != nil && n.Exact[name] != nil {
-		text, _ = n.Exact[name].(string)
-	}
+	text := n.exactText(name)
 	if !strings.HasSuffix(text, ".") {
 		return n.attribute(name), nil
 	}
 	v, err := f.unpickle([]byte(text))
-	if errors.Is(err, fault.ErrDamaged) || errors.Is(err, fault.ErrTruncated) {
+	// Python runs some pickles that are damaged, so those are text only if they call nothing.
+	if (errors.Is(err, fault.ErrDamaged) || errors.Is(err, fault.ErrTruncated)) && !opcode.ReachesGlobal(text) {
 		return n.attribute(name), nil
 	}
 	if err != nil {
@@ -47,7 +46,11 @@ func (f *file) pyAttribute(n *Node, name string) (any, error) {
 func (f *file) holdsPickles(n *Node) (bool, error) {
 	atom, atomErr := f.pyAttribute(n, "PSEUDOATOM")
 	flavor, flavorErr := f.pyAttribute(n, "FLAVOR") // before PyTables 2
-	return atom == "object" || flavor == "Object", cmp.Or(atomErr, flavorErr)
+	// In Python, an array of one such string is equal to it too.
+	_, atomIsText := atom.(string)
+	_, flavorIsText := flavor.(string)
+	inDoubt := (atom != nil && !atomIsText || flavor != nil && !flavorIsText) && n.tensor() == nil
+	return atom == "object" || flavor == "Object" || inDoubt, cmp.Or(atomErr, flavorErr)
 }
 
 // objects returns the values of the rows of a node that holds pickles.
@@ -86,6 +89,12 @@ func (f *file) reportPickles() (failure error) {
 }
 
 func (f *file) reportPicklesOf(n *Node) error {
+	// PyTables may rename this module before it unpickles, which would shift the instructions that follow.
+	if strings.Contains(n.exactText("FILTERS"), "tables.Leaf\n") {
+		if err := f.scope.OnGlobal("tables.Leaf", "Filters", false); err != nil {
+			return err
+		}
+	}
 	for name := range n.Attributes.Keys() {
 		if _, err := f.pyAttribute(n, name.(string)); err != nil {
 			return err
