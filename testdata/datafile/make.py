@@ -10,6 +10,7 @@ from typing import Any
 
 import anndata
 import h5py
+import netCDF4
 import numpy as np
 import pandas as pd
 import scipy.sparse
@@ -43,6 +44,7 @@ def write_pandas() -> None:
     to_hdf("fixed.h5", {"df": FRAME, "days": days, "months": months, "levels": levels})
     to_hdf("table.h5", {"df": FRAME.astype({"city": "category"}), "months": months}, format="table", index=False)
     to_hdf("latin1.h5", {"s": pd.Series(["é"], ["ü"])}, format="table", index=False, encoding="latin-1")
+    to_hdf("nested.h5", {"a": FRAME[["n"]], "a/b/c": FRAME[["city"]]})
     FRAME.to_pickle(HERE / "frame.pkl")
     labels = [np.array([3, 4], "u1"), pd.to_timedelta([1, -1], "s"), pd.period_range("2020", periods=2, freq="Q")]
     pd.to_pickle([pd.DataFrame([[1, 2]], columns=columns) for columns in labels], HERE / "labels.pkl")
@@ -51,14 +53,17 @@ def write_pandas() -> None:
 def write_pickles() -> None:
     """Each names a function where PyTables would call it."""
     code = pickle.dumps(Call(), 0)
-    for name, text in ("attribute", code), ("after_nul", b"K\x000" + code):
+    renamed = b"U\x11(ctables.Leaf\nNU\x01." + code  # the first string ends after the dot once the module is tables.filters
+    for name, text in ("attribute", code), ("after_nul", b"K\x000" + code), ("damaged", b"NNb0" + code), ("filters", renamed):
         with h5py.File(HERE / f"calls_{name}.h5", "w") as f:
             kind = h5py.h5t.C_S1.copy()
             kind.set_size(len(text))
-            h5py.h5a.create(f.create_group("g").id, b"note", kind, h5py.h5s.create(h5py.h5s.SCALAR)).write(np.array(text), kind)
-    with h5py.File(HERE / "calls_array.h5", "w") as f:
-        f.create_dataset("g", (1,), h5py.vlen_dtype("u1"))[0] = np.frombuffer(code, "u1")
-        f["g"].attrs["PSEUDOATOM"] = "object"
+            key = b"FILTERS" if name == "filters" else b"note"
+            h5py.h5a.create(f.create_group("g").id, key, kind, h5py.h5s.create(h5py.h5s.SCALAR)).write(np.array(text), kind)
+    for name, atom in ("array", "object"), ("listed_atom", ["object"]):
+        with h5py.File(HERE / f"calls_{name}.h5", "w") as f:
+            f.create_dataset("g", (1,), h5py.vlen_dtype("u1"))[0] = np.frombuffer(code, "u1")
+            f["g"].attrs["PSEUDOATOM"] = atom
 
 
 def write_anndata() -> None:
@@ -80,8 +85,14 @@ def write_packed() -> None:
         f["other"] = [3]
 
 
+def write_dimension() -> None:
+    with netCDF4.Dataset(HERE / "long_dimension.nc", "w") as f:
+        f.createDimension("n", 2_000_000_000)
+
+
 warnings.simplefilter("ignore")
 write_pandas()
 write_pickles()
 write_anndata()
 write_packed()
+write_dimension()

@@ -1,9 +1,11 @@
 package datafile_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/hdf5"
 	"github.com/tensorio/tensorio/internal/test/check"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/record"
@@ -88,6 +91,7 @@ func TestValues(t *testing.T) {
 		{"table.h5", "months.values", "float64[2] [0.5 1]"},
 		{"fixed.h5", "levels.b.2", "int64[1] [2]"},
 		{"fixed.h5", "levels.@index.levels.0", "['x']"},
+		{"nested.h5", "a.b.c.city", "['Oslo', nan, 'Łódź']"},
 		{"latin1.h5", "s.values", "['é']"},
 		{"latin1.h5", "s.@index", "['ü']"},
 		{"labels.pkl", "0.4", "int64[1] [2]"},
@@ -119,13 +123,54 @@ func TestWhatCannotBeDecodedSparesItsNeighbours(t *testing.T) {
 }
 
 func TestThePicklesOfPyTablesAreSeen(t *testing.T) {
-	for _, name := range []string{"calls_attribute.h5", "calls_after_nul.h5", "calls_array.h5"} {
+	for _, name := range []string{"calls_attribute.h5", "calls_after_nul.h5", "calls_array.h5", "calls_listed_atom.h5"} {
 		for _, stored := range []codec.Option{nil, codec.Stored()} {
 			_, err := registry.Open(fixtures+name, codec.KnownGlobalsOnly(), stored)
 			check.Fails(t, err, errors.ErrUnsupported, name, "getcwd")
 		}
 	}
 	check.Equal(t, opened(t, "latin1.h5", codec.KnownGlobalsOnly()).Len(), 1)
+
+	_, err := registry.Open(fixtures+"calls_filters.h5", codec.KnownGlobalsOnly())
+	check.Fails(t, err, errors.ErrUnsupported, "tables.Leaf")
+	_, err = registry.Open(fixtures+"calls_damaged.h5", codec.KnownGlobalsOnly())
+	check.Fails(t, err, codec.ErrDamaged, "note")
+}
+
+func TestOnlyTextThatCallsNothingPassesForText(t *testing.T) {
+	load := func(text string) error {
+		var file bytes.Buffer
+		check.OK(t, hdf5.Write(&file, nested.NewDict(), codec.WithMetadata(map[string]any{"note": text})))
+		_, err := hdf5.LoadBytes(file.Bytes(), codec.KnownGlobalsOnly())
+		return err
+	}
+	// Python accepts each of these starts.
+	for _, start := range []string{"I0x10\n", "L1_0\n", "N(e", "N(u", "Np+1\n", "N(\x90", "U\x01.NNb"} {
+		check.Fails(t, load(start+"cos\ngetcwd\n)R."), codec.ErrDamaged, "note")
+		check.Fails(t, load(start+"Vos\nVgetcwd\n\x93)R."), codec.ErrDamaged, "note")
+	}
+	for _, prose := range []string{"0.", "Sea level, 1990–2020.", "Sea level\ninterpolated from\nbuoys\nand ships.", "Made in\nOslo\nin May."} {
+		check.OK(t, load(prose))
+	}
+}
+
+func TestASecondAttributeCannotHideAPickle(t *testing.T) {
+	data := check.Must(os.ReadFile(fixtures + "packed.h5"))
+	_, err := hdf5.LoadBytes(bytes.Replace(data, []byte("_FillValue"), []byte("units\x00\x00\x00\x00\x00"), 1))
+	check.Fails(t, err, codec.ErrDamaged, "two attributes", "units")
+}
+
+func TestALoadDoesNotReadABareDimension(t *testing.T) {
+	check.Equal(t, spell(check.Must(registry.Load(fixtures+"long_dimension.nc")), ""), "{}")
+}
+
+func TestTextWithGapsIsSavedAsTwoArrays(t *testing.T) {
+	for _, name := range []string{"any.h5", "any.zarr.zip"} {
+		path, stored := saved(t, name, map[string]any{"city": []any{"Oslo", math.NaN(), "", nil}})
+		check.Equal(t, spell(stored, "city.values"), "['Oslo', '', '', '']")
+		check.Equal(t, spell(stored, "city.mask"), "bool[4] [0 1 0 1]")
+		check.Equal(t, spell(check.Must(registry.Load(path)), "city"), "['Oslo', nan, '', nan]")
+	}
 }
 
 // saved returns what a save of tree stores, in the format of the named fixture.
@@ -139,7 +184,7 @@ func saved(t *testing.T, name string, tree any) (path string, stored any) {
 }
 
 func TestASaveWritesBackWhatWasStored(t *testing.T) {
-	for _, name := range []string{"fixed.h5", "table.h5", "cells.h5ad", "cells.zarr.zip", "packed.h5", "packed2.zarr.zip", "packed3.zarr.zip"} {
+	for _, name := range []string{"fixed.h5", "table.h5", "nested.h5", "cells.h5ad", "cells.zarr.zip", "packed.h5", "packed2.zarr.zip", "packed3.zarr.zip"} {
 		want := opened(t, name, codec.Stored())
 		if name == "table.h5" { // a search index is left out
 			for _, tree := range []any{want, codec.Metadata(want)} {
@@ -214,4 +259,10 @@ func TestTextIsReadWhenAskedFor(t *testing.T) {
 	}
 	readers.Wait()
 	check.Equal(t, slices.Compact(got), []string{"['Oslo', nan, 'Łódź']"})
+}
+
+func TestACastKeepsNone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "cast.zarr")
+	check.OK(t, registry.Save(path, opened(t, "cells.zarr.zip"), codec.Densify(), codec.CastFloats(tensor.Float32), codec.NoSync()))
+	check.Equal(t, spell(check.Must(registry.Load(path)), "raw"), "None")
 }

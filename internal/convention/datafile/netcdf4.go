@@ -7,7 +7,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
-	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/classes/pandas"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -44,6 +43,8 @@ func (f *file) resolveDimensions() error {
 			groups = append(groups, n)
 		} else if !isBare(n) {
 			variables = append(variables, n)
+		} else {
+			n.untrack()
 		}
 	})
 	if !isNetCDF {
@@ -192,7 +193,7 @@ func fillElement(v *Node) ([]byte, error) {
 
 func padTensor(v *Node, shape []int) (*tensor.Tensor, error) {
 	t := v.tensor()
-	(*array.Array)(t).Untrack()
+	v.untrack()
 	fill, err := fillElement(v)
 	if err != nil {
 		return nil, fault.AsDamaged(err)

@@ -3,7 +3,7 @@ package datafile
 import (
 	"cmp"
 	"math"
-	"slices"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/charmap"
@@ -33,7 +33,36 @@ func decodePandas(f *file, n, _ *Node) (*Node, error) {
 	default:
 		return nil, fault.Unsupported("the %s %s is not known", pandasKey, fault.Quote(kind))
 	}
+	r.addOthers(frame, n)
 	return n.as(frame, pandasKey), r.Err
+}
+
+// partName matches the names of the arrays in which pandas keeps a frame.
+var partName = regexp.MustCompile(`^(axis\d|block\d+_(items|values)|index|values|table)(_(level|label)\d+)?$`)
+
+// addOthers adds the children of a group that are not parts of a frame. pandas stores the key a/b inside a.
+func (r frameReader) addOthers(to *nested.Dict, group *Node) {
+	for name, child := range group.children() {
+		isPart := child.Children == nil && partName.MatchString(name) || name == "meta" && !isPandas(child) && group.child("table") != nil
+		if isPart && isPandas(group) {
+			continue
+		}
+		if !r.Expect(!r.file.inFrame[child]) { // several links to it could make a cycle
+			return
+		}
+		r.file.inFrame = put(r.file.inFrame, child, true)
+		value := child.Value
+		if isPandas(child) {
+			if inner, err := decodePandas(r.file, child, group); r.Check(err) {
+				value = inner.Value
+			}
+		} else if child.Children != nil {
+			inner := new(nested.Dict)
+			r.addOthers(inner, child)
+			value = inner
+		}
+		r.AddColumn(to, name, value)
+	}
 }
 
 // frameReader has what pandas' two formats share.
@@ -193,7 +222,7 @@ func (b blocks) moveTo(r frameReader, frame *nested.Dict, labels []any) {
 			return
 		}
 		r.AddColumn(frame, label, b[key][0])
-		if b[key] = slices.Delete(b[key], 0, 1); len(b[key]) == 0 {
+		if b[key] = b[key][1:]; len(b[key]) == 0 {
 			delete(b, key)
 		}
 	}

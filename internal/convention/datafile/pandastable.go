@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
-	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/classes/pandas"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -20,9 +19,7 @@ func dropSearchIndex(n *Node) {
 		n.Children.Delete(name)
 		for _, column := range index.children() {
 			for _, part := range column.children() {
-				if t := part.tensor(); t != nil {
-					(*array.Array)(t).Untrack()
-				}
+				part.untrack()
 			}
 		}
 	}
