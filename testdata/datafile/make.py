@@ -87,7 +87,7 @@ def write_packed() -> None:
 
 def write_dimension() -> None:
     with netCDF4.Dataset(HERE / "long_dimension.nc", "w") as f:
-        f.createDimension("n", 2_000_000_000)
+        f.createDimension("n", 100_000)
 
 
 warnings.simplefilter("ignore")

@@ -161,7 +161,10 @@ func TestASecondAttributeCannotHideAPickle(t *testing.T) {
 }
 
 func TestALoadDoesNotReadABareDimension(t *testing.T) {
-	check.Equal(t, spell(check.Must(registry.Load(fixtures+"long_dimension.nc")), ""), "{}")
+	limits := codec.WithLimits(codec.Limits{ExpandedBytes: 64 << 10})
+	check.Equal(t, spell(check.Must(registry.Load(fixtures+"long_dimension.nc", limits)), ""), "{}")
+	_, err := registry.Load(fixtures+"long_dimension.nc", limits, codec.Stored())
+	check.Fails(t, err, codec.ErrLimit, "ExpandedBytes")
 }
 
 func TestTextWithGapsIsSavedAsTwoArrays(t *testing.T) {
