@@ -53,6 +53,12 @@ func takeMapped(path string) func() digester {
 	return func() digester { return take(t, rows) }
 }
 
+func takeMappedInto(path string) func() digester {
+	t, rows := openTensor(path, codec.Mmap()), distantRows()
+	batch := make([]float32, len(rows)*t.Shape()[1])
+	return func() digester { return must(digestOf(batch), tensor.ReadInto(batch, must(t.Take(0, rows)))) }
+}
+
 var readBatches = unprepared(func(path string) (last digester) {
 	const size = 256
 	t := openTensor(path)

@@ -118,6 +118,7 @@ READS: dict[str, Callable[[Path], Any]] = {
     "hdf5": load_hdf5,
     "hdf5-gzip": load_hdf5,
     "take": take_mapped,
+    "take-new": take_mapped,
     "batches": last_batch,
     "one": load_one,
     "dicts": load_dicts,

@@ -178,7 +178,11 @@ var works = []work{
 		sides: []side{{name: ours, run: mergeAndSave}, {name: "torch"}},
 	},
 	{
-		key: "take", title: "`Take` of 256 shuffled rows of 4 KiB from a mapped .npy", file: "rows.npy", repeat: 500,
+		key: "take", title: "`Take` of 256 shuffled rows of 4 KiB from a mapped .npy, with `ReadInto`", file: "rows.npy", repeat: 500,
+		sides: []side{{name: ours, run: takeMappedInto}, {name: "np.memmap"}},
+	},
+	{
+		key: "take-new", title: "The same with `Values`, which allocates each batch", file: "rows.npy", repeat: 500,
 		sides: []side{{name: ours, run: takeMapped}, {name: "np.memmap"}},
 	},
 	{

@@ -61,7 +61,7 @@ func AsStored(tree any, format string, sc *scope.Scope) any {
 func (r *Replaced) restore(v any, entries *nested.Dict, sc *scope.Scope) (any, *nested.Dict) {
 	if r.children == nil {
 		changes := sc.TensorsOnly || r.Meant != nil && (sc.Densify || sc.CastFloats != "") // Zarr has no other way to hold None
-		keepsNotes := r.Metadata != nil && (!r.Dotted || r.Metadata.Origin == nil) // such as the types of attributes
+		keepsNotes := r.Metadata != nil && (!r.Dotted || r.Metadata.Origin == nil)         // such as the types of attributes
 		if keepsNotes && !changes && same(v, r.Meant) {
 			return r.Value, r.withEdits(entries)
 		}
