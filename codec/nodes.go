@@ -26,9 +26,9 @@ func (s *Source) TreeOf(format string, root *Node) (any, error) {
 	return datafile.Tree(s.inner(), format, root)
 }
 
-// MaskText is for saving a list of strings in which some are NaN or nil. It returns a group of
-// values and mask, as AnnData has, which [Source.TreeOf] reads as the list, with NaN in each gap.
-// It returns any other value and its attributes as they are.
-func MaskText(v any, attributes *nested.Dict) (any, *nested.Dict) {
-	return datafile.MaskText(v, attributes)
+// NodeForSave returns a value and its attributes as such a format should write them. A list of strings in which
+// some are NaN or nil becomes AnnData's group of values and mask, which [Source.TreeOf] reads as the list.
+// The attributes of AnnData's frames come to name the columns that they have. All else stays as it is.
+func NodeForSave(v any, attributes *nested.Dict) (any, *nested.Dict) {
+	return datafile.ForSave(v, attributes)
 }

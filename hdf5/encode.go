@@ -116,7 +116,7 @@ func (e *encoder) dataset(v any, metadata *nested.Dict) (*hdf5write.Data, error)
 
 // fill gives o its attributes, and a link to each child of v.
 func (e *encoder) fill(o *hdf5write.Object, v any, metadata *nested.Dict, depth int) error {
-	v, metadata = codec.MaskText(v, metadata)
+	v, metadata = codec.NodeForSave(v, metadata)
 	children, _ := childrenOf(v)
 	sorter := attributeSorter{encoder: e, children: map[string]*childMetadata{}}
 	for name := range children {

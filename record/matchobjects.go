@@ -259,6 +259,9 @@ func (m *objectMatcher) matchColumns(columns *node, rows slot) []reflect.Value {
 			m.structs.missingField(m.find.extend(missingKey{under: columns}, f.Saved), s)
 			continue
 		}
+		if isTable(columns) && found[0].IsTensor() && isNullable(f.Type) {
+			s.v = newValue(reflect.SliceOf(f.Type.Elem()))
+		}
 		values[i] = s.v
 		_, behindPointer := reflect.Zero(row).FieldByIndexErr(f.Index)
 		switch a := found[0].Array(); {

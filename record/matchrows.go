@@ -1,11 +1,14 @@
 package record
 
 import (
+	"math"
 	"reflect"
+	"time"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // isTable reports whether the keys below n are the columns of a table or a frame.
@@ -65,9 +68,28 @@ func (m *objectMatcher) matchRows(n *node, s slot) error {
 	m.place.atCommit(func() {
 		for field, column := range columns {
 			for i := 0; column.IsValid() && i < min(count, column.Len()); i++ {
-				rows.v.Index(i).FieldByIndex(info.Fields[field].Index).Set(column.Index(i))
+				setCell(rows.v.Index(i).FieldByIndex(info.Fields[field].Index), column.Index(i))
 			}
 		}
 	})
 	return m.uses.each(n, s, nil)
+}
+
+// isNullable reports whether t is a pointer to a number, a bool or a time.
+func isNullable(t reflect.Type) bool {
+	return t.Kind() == reflect.Pointer && (t.Elem().Kind() <= reflect.Complex128 || t.Elem() == reflect.TypeFor[time.Time]())
+}
+
+// setCell sets a field of a row. A pointer to the cell's type is nil for NaN and NaT.
+func setCell(field, cell reflect.Value) {
+	switch {
+	case field.Type() == cell.Type():
+		field.Set(cell)
+	case cell.CanFloat() && math.IsNaN(cell.Float()),
+		cell.Type() == reflect.TypeFor[time.Duration]() && cell.Int() == int64(tensor.NaT),
+		cell.Kind() == reflect.Struct && cell.IsZero():
+		field.SetZero()
+	default:
+		field.Set(cell.Addr())
+	}
 }

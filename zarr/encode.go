@@ -71,7 +71,7 @@ func (e *encoder) plan(at string, v any, metadata *nested.Dict) error {
 	if err := e.dst.Budget().Reserve(nodeCost + 2*int64(len(at))); err != nil {
 		return err
 	}
-	v, metadata = codec.MaskText(v, metadata)
+	v, metadata = codec.NodeForSave(v, metadata)
 	n := plannedNode{at: at, document: object("zarr_format", 3, "node_type", "group")}
 	switch isArray, err := e.planArray(&n, v, metadata); {
 	case err != nil:

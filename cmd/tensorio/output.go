@@ -35,7 +35,7 @@ func (c *converter) omissions(in *input, trees []any, out target) (notes []strin
 		metadata = in.FormatMetadata(in.Format())
 		listCommand += " of its file of weights"
 	}
-	losesMetadata := metadata.Len() > 0 && (dropsValues || codec.FormatMetadata(trees[0], out.format) != metadata)
+	losesMetadata := metadata.Len() > 0 && (dropsValues || in.FormatMetadata(out.format) != metadata || codec.FormatMetadata(trees[0], out.format) == nil)
 	if losesMetadata && out.is(in.path) {
 		return nil, errors.New("the save would replace its own source and lose its metadata; save under another name")
 	}

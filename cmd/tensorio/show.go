@@ -103,8 +103,12 @@ func (s *shower) choose(in *input, key string) ([]leaf, error) {
 	} else if s.scope.metadata && isEmpty(root) {
 		return nil, errors.New("it has no metadata")
 	}
-	leaves, err := s.leavesBelow(in, root, key)
-	if name, inside, found := subscript.Cut(key); err == nil && leaves == nil && found {
+	name, inside, found := subscript.Cut(key)
+	var leaves []leaf
+	if _, isKey := nested.Lookup(root, key); isKey || !found || tensorAt(root, name) == nil {
+		leaves, err = s.leavesBelow(in, root, key)
+	}
+	if err == nil && leaves == nil && found {
 		s.index, err = subscript.Parse(inside)
 		if err != nil {
 			return nil, usageError{err}
@@ -124,8 +128,19 @@ func (s *shower) choose(in *input, key string) ([]leaf, error) {
 	return leaves, nil
 }
 
+// tensorAt returns the leaf of key, if that is the path of exactly one tensor, or else nil.
+func tensorAt(root any, key string) []leaf {
+	if v, _ := nested.Lookup(root, key); isTensor(v) && v.(*tensor.Tensor).Err() == nil {
+		return []leaf{{path: key, value: v}}
+	}
+	return nil
+}
+
 // leavesBelow returns the leaves whose path is key or, if there are none, those below it.
 func (s *shower) leavesBelow(in *input, root any, key string) ([]leaf, error) {
+	if one := tensorAt(root, key); one != nil { // a walk would read all text
+		return one, nil
+	}
 	var exact, below []leaf
 	prefix := key + "."
 	err := in.walk(root, func(l leaf) (int64, error) {

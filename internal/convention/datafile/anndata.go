@@ -109,8 +109,50 @@ func decodeMaskedText(f *file, n, _ *Node) (*Node, error) {
 	return asElement(n, value, "string-array", "na-value"), nil
 }
 
-// MaskText is the inverse of decodeMaskedText. Package codec documents it.
-func MaskText(v any, attributes *nested.Dict) (any, *nested.Dict) {
+// ForSave returns a value and its attributes as AnnData needs them. Package codec documents it.
+func ForSave(v any, attributes *nested.Dict) (any, *nested.Dict) {
+	if columns, ok := v.(*nested.Dict); ok && isDataFrame(&Node{Attributes: attributes}) {
+		return v, withColumnOrder(columns, attributes)
+	}
+	return maskText(v, attributes)
+}
+
+// withColumnOrder has a frame's attributes name the columns that it has now. Without its index it is a plain group.
+func withColumnOrder(columns, attributes *nested.Dict) *nested.Dict {
+	const orderKey = "column-order"
+	frame := &Node{Attributes: attributes}
+	index := frame.text("_index")
+	if _, ok := columns.Get(index); !ok {
+		attributes = frame.as(nil, orderKey, "_index").Attributes
+		attributes.Set(encodingKey, "dict")
+		attributes.Set(versionKey, "0.1.0")
+		return attributes
+	}
+	listed, _ := nested.Items(frame.attribute(orderKey))
+	var order []any
+	isKnown := map[any]bool{index: true, oldCategories: true}
+	for _, item := range listed {
+		name, _ := item.(string)
+		if _, ok := columns.Get(name); ok {
+			order, isKnown[name] = append(order, name), true
+		}
+	}
+	kept := len(order)
+	for key := range columns.Keys() {
+		if name, ok := key.(string); ok && !isKnown[name] {
+			order = append(order, name)
+		}
+	}
+	if kept == len(listed) && kept == len(order) {
+		return attributes
+	}
+	attributes = metadata.Copy(attributes)
+	attributes.Set(orderKey, nested.NewList(order...))
+	return attributes
+}
+
+// maskText is the inverse of decodeMaskedText.
+func maskText(v any, attributes *nested.Dict) (any, *nested.Dict) {
 	items, _ := nested.Items(v)
 	isText := func(item any) bool { _, ok := item.(string); return ok }
 	isGap := func(item any) bool { x, _ := item.(float64); return item == nil || math.IsNaN(x) }

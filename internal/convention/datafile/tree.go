@@ -74,7 +74,7 @@ func Tree(in *source.Source, format string, root *Node) (any, error) {
 	switch {
 	case result.metadata.Len() == 0:
 	case isDict:
-		metadata.Set(dict, format, result.metadata)
+		metadata.SetMirror(dict, format, result.metadata)
 	default:
 		in.Metadata().Set(format, result.metadata)
 		f.scope.Origin.PassOver("the array's attributes") // only a dict takes its metadata along into a save

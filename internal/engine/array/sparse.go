@@ -60,6 +60,9 @@ func NewSparse(s Sparse, shape []int) (*Array, error) {
 	start := func(p *Pass) (filler, error) {
 		during := g
 		during.Sparse = g.under(p.Scope())
+		if s.Layout == CSR && len(g.shape) == 2 && g.entries > fewEntries {
+			return during.rowDensifier()
+		}
 		return during.densifier()
 	}
 	a := derive(s.Values.dtype, dtype.Native, shape, &derived{inputs: inputs, start: start})
@@ -196,8 +199,8 @@ func (g *geometry) placeCompressed(places []placement, indices []int64) error {
 	height, width := g.blockShape[0], g.blockShape[1]
 	rows, columns := int64(g.shape[len(g.shape)-2]), int64(g.shape[len(g.shape)-1])
 	for batch := int64(0); len(pointers) > 0; batch, pointers = batch+1, pointers[majors+1:] {
-		if pointers[0] != 0 || pointers[majors] != g.entries || !slices.IsSorted(pointers[:majors+1]) {
-			return fault.Damaged("the pointers of a sparse tensor must start at 0, never decrease, and end at its %d entries", g.entries)
+		if err := g.checkPointers(pointers[:majors+1]); err != nil {
+			return err
 		}
 		for major := range majors {
 			for entry := batch*g.entries + pointers[major]; entry < batch*g.entries+pointers[major+1]; entry++ {
@@ -213,6 +216,13 @@ func (g *geometry) placeCompressed(places []placement, indices []int64) error {
 				}
 			}
 		}
+	}
+	return nil
+}
+
+func (g *geometry) checkPointers(pointers []int64) error {
+	if pointers[0] != 0 || pointers[len(pointers)-1] != g.entries || !slices.IsSorted(pointers) {
+		return fault.Damaged("the pointers of a sparse tensor must start at 0, never decrease, and end at its %d entries", g.entries)
 	}
 	return nil
 }

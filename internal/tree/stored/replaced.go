@@ -60,9 +60,8 @@ func AsStored(tree any, format string, sc *scope.Scope) any {
 
 func (r *Replaced) restore(v any, entries *nested.Dict, sc *scope.Scope) (any, *nested.Dict) {
 	if r.children == nil {
-		changes := sc.TensorsOnly || r.Meant != nil && (sc.Densify || sc.CastFloats != "") // Zarr has no other way to hold None
 		keepsNotes := r.Metadata != nil && (!r.Dotted || r.Metadata.Origin == nil)         // such as the types of attributes
-		if keepsNotes && !changes && same(v, r.Meant) {
+		if keepsNotes && !sc.TensorsOnly && same(v, r.Meant) && !isConverted(v, sc) {
 			return r.Value, r.withEdits(entries)
 		}
 		if r.Loss != "" {
@@ -96,6 +95,20 @@ func (r *Replaced) restore(v any, entries *nested.Dict, sc *scope.Scope) (any, *
 		group.Set(name, child)
 	}
 	return group, entries
+}
+
+// isConverted reports whether the save's options change v. A sparse tensor is cast by casting its stored values.
+func isConverted(v any, sc *scope.Scope) bool {
+	switch v := v.(type) {
+	case *tensor.Tensor:
+		if _, isSparse := v.Sparse(); isSparse {
+			return sc.Densify
+		}
+		return sc.CastFloats != "" && v.DType().Kind() == tensor.KindFloat
+	case *nested.Dict:
+		return slices.ContainsFunc(members(v), func(e nested.Entry) bool { return isConverted(e.Value, sc) })
+	}
+	return false
 }
 
 // takeDotted moves the entries whose keys start with a name and a dot to a dict of their own.

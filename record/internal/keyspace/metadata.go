@@ -93,3 +93,25 @@ func followParent(name string, moves map[string][]string) string {
 	}
 	return name
 }
+
+// pathMoves maps the old path of each container and value below root to its new one. A tensor that a rule made has none.
+func pathMoves(root *Node) map[string]string {
+	moves := map[string]string{}
+	var visit func(*Node)
+	visit = func(n *Node) {
+		switch {
+		case n.Container != nil:
+			moves[strings.Join(n.source.keys(), ".")] = n.Key()
+		case n.Leaf != nil && n.Leaf.made == nil:
+			moves[n.Leaf.FileKey()] = n.Key()
+		}
+		if n.IsList() && n.Intact() { // its items have no metadata
+			return
+		}
+		for _, child := range n.allChildren() {
+			visit(child)
+		}
+	}
+	visit(root)
+	return moves
+}

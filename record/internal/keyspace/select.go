@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -29,6 +30,9 @@ func Select(tree any, rules *Rules, sc *scope.Scope) (any, *Space, error) {
 	}
 	if root, _ := tree.(*nested.Dict); root != nil && root.Origin != nil && len(s.Dropped) > 0 && !s.Root.Intact() {
 		walk.Tree.Note(root.Origin).Filtered = true // the Origin of a rebuilt dict is a copy
+	}
+	if old, _ := s.Root.Container.(*nested.Dict); metadata.HasMirror(tree) && old != nil && tree != old {
+		metadata.Follow(tree.(*nested.Dict), old, pathMoves(s.Root))
 	}
 	return tree, s, err
 }

@@ -1,0 +1,74 @@
+package datafile_test
+
+import (
+	"math"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/test/check"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/record"
+	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+func TestAttributesFollowTheirValues(t *testing.T) {
+	for _, name := range []string{"a.h5", "a.zarr"} {
+		path := filepath.Join(t.TempDir(), name)
+		tree := map[string]any{"x": []int{1}, "y": []int{2}, "secret": []int{3}, "g": map[string]any{"a": []int{4}, "b": []int{5}}}
+		attributes := map[string]string{"x.of": "x", "y.of": "y", "secret.of": "secret", "g.of": "g", "g.a.of": "a", "g.b.of": "b", "of": "root"}
+		check.OK(t, registry.Save(path, tree, codec.WithMetadata(attributes), codec.NoSync()))
+		loaded := check.Must(registry.Load(path))
+		swap := []record.Option{record.Remap("^x$", "t"), record.Remap("^y$", "x"), record.Remap("^t$", "y")}
+		selected := check.Must(record.Select(loaded, append(swap, record.Remap(`^g\.`, "h."), record.Remap(`^h\.b$`, "b"), record.Drop("secret"))...))
+		path = filepath.Join(t.TempDir(), name)
+		check.OK(t, registry.Save(path, selected, codec.NoSync()))
+
+		got := map[string]any{}
+		check.OK(t, nested.Walk(codec.Metadata(check.Must(registry.Load(path))), func(path string, v any) error {
+			got[path] = v
+			return nil
+		}))
+		check.Equal(t, got, map[string]any{"y.of": "x", "x.of": "y", "h.of": "g", "h.a.of": "a", "b.of": "b", "of": "root"})
+		check.Equal(t, spell(codec.Metadata(loaded), "secret.of"), "'secret'")
+	}
+}
+
+func TestAnnDataNamesTheColumnsThatAreLeft(t *testing.T) {
+	for _, name := range []string{"cells.h5ad", "cells.zarr.zip"} {
+		_, got := saved(t, name, check.Must(record.Select(opened(t, name), record.Drop(`^obs\.n$`), record.Remap("price", "cost"))))
+		check.Equal(t, spell(codec.Metadata(got), "obs.column-order"), "['city', 'open', 'cost']")
+		check.Equal(t, spell(codec.Metadata(got), "obs.cost.encoding-type"), "'array'")
+		check.Equal(t, spell(codec.Metadata(got), "obs.city.encoding-type"), "'categorical'")
+
+		_, got = saved(t, name, check.Must(record.Select(opened(t, name), record.Drop(`^obs\._index`))))
+		check.Equal(t, spell(codec.Metadata(got), "obs.encoding-type"), "'dict'")
+	}
+}
+
+func TestACastKeepsTheFormOfTextAndOfSparseMatrices(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "cells.h5ad")
+	check.OK(t, registry.Save(path, opened(t, "cells.h5ad"), codec.CastFloats(tensor.Float64), codec.NoSync()))
+	got := check.Must(registry.Load(path, codec.Stored()))
+	check.Equal(t, spell(got, "X.data"), "float64[2] [1 2]")
+	check.Equal(t, spell(codec.Metadata(got), "obs.city.encoding-type"), "'categorical'")
+}
+
+func TestAPointerInARowIsNilForAMissingValue(t *testing.T) {
+	frame := check.Must(nested.Find(opened(t, "fixed.h5"), "df")).(*nested.Dict)
+	day := time.Date(2024, 2, 29, 0, 0, 0, 0, time.UTC)
+	frame.Set("price", check.Must(tensor.New([]float64{0, math.NaN(), 2})))
+	frame.Set("day", check.Must(tensor.FromTimes([]time.Time{day, {}, day})))
+	frame.Set("wait", check.Must(check.Must(tensor.New([]int64{0, int64(tensor.NaT), 1})).Reinterpret("timedelta64[ns]")))
+	type row struct {
+		Price *float32
+		Day   *time.Time
+		Wait  *time.Duration
+		N     *int
+	}
+	var rows []row
+	check.OK(t, record.Decode(frame, &rows))
+	check.Equal(t, rows[:2], []row{{new(float32(0)), &day, new(time.Duration(0)), new(7)}, {N: new(8)}})
+}
