@@ -15,7 +15,7 @@ func Concat(axis int, ts ...*Tensor) (*Tensor, error) { return wrap(array.Concat
 func Stack(axis int, ts ...*Tensor) (*Tensor, error) { return wrap(array.Stack(axis, arraysOf(ts))) }
 
 // Take returns a view of the given indexes along an axis, in their order. They
-// may repeat. A read of it reads only those rows, and so verifies no checksum.
+// may repeat. A read of it reads those rows, with any short gaps between them, and verifies no checksum.
 func (t *Tensor) Take(axis int, indexes []int) (*Tensor, error) {
 	return wrap(t.array().Take(axis, slices.Clone(indexes)))
 }

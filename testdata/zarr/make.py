@@ -57,7 +57,11 @@ def write_v3(folder: Path) -> None:
         return {"name": "sharding_indexed", "configuration": config}
 
     def write(name: str, values: Any, **metadata: Any) -> None:
-        spec = {"driver": "zarr3", "kvstore": f"file://{(folder / name).resolve()}", "metadata": {"shape": values.shape, **metadata}}
+        spec = {
+            "driver": "zarr3",
+            "kvstore": f"file://{(folder / name).resolve()}",
+            "metadata": {"shape": values.shape, **metadata},
+        }
         array = tensorstore.open(spec, create=True).result()
         array[...] = values.astype(array.dtype.numpy_dtype)
 

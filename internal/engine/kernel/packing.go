@@ -36,7 +36,7 @@ func unpack[T float32 | float64](values []T, p *Packing, nan T) {
 		if slices.Contains(p.Missing, float64(code)) {
 			values[i] = nan
 		} else {
-			values[i] = T(code*scale) + offset // the conversion rounds twice, as NumPy does
+			values[i] = T(code*scale) + offset //nolint:unconvert // it prevents a fused multiply-add, since NumPy rounds twice
 		}
 	}
 }

@@ -58,8 +58,12 @@ def packing(d: Dice, dtype: str, is_zarr: bool) -> dict[str, Any]:
 
 
 def write_netcdf(path: Path, d: Dice) -> None:
-    kind = d.pick("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4", "NETCDF4", "NETCDF4_CLASSIC")
-    dtypes = ["i1", "i2", "i4", "f4", "f8"] + ["u1", "u2", "u4", "i8", "u8"] * (kind in ("NETCDF3_64BIT_DATA", "NETCDF4"))
+    kind = d.pick(
+        "NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4", "NETCDF4", "NETCDF4_CLASSIC"
+    )
+    dtypes = ["i1", "i2", "i4", "f4", "f8"] + ["u1", "u2", "u4", "i8", "u8"] * (
+        kind in ("NETCDF3_64BIT_DATA", "NETCDF4")
+    )
     lengths = {"time": d.pick(1, 4, 7), "x": d.pick(1, 3, 5), "y": 2}
     with netCDF4.Dataset(path, "w", format=kind) as f:
         f.v0 = "an attribute that has the name of a variable"
@@ -71,7 +75,9 @@ def write_netcdf(path: Path, d: Dice) -> None:
             if name in lengths:
                 axes = d.pick((name,), (name,), (name, "y"), ("y",))
             attributes = packing(d, dtype, False)
-            v = f.createVariable(name, dtype, axes, fill_value=attributes.pop("_FillValue", None), zlib=d.pick(True, False))
+            v = f.createVariable(
+                name, dtype, axes, fill_value=attributes.pop("_FillValue", None), zlib=d.pick(True, False)
+            )
             v.set_auto_maskandscale(False)
             v.setncatts(attributes)
             shape = [lengths[axis] - (axis == "time" and d.pick(0, 1)) for axis in axes]
@@ -96,7 +102,10 @@ def read_xarray(path: Path) -> Leaves:
             return {str(name): plain(v.values) for name, v in dataset.variables.items()}
     with netCDF4.Dataset(path) as f:
         store = xarray.backends.NetCDF4DataStore(f)
-        return {name: plain(xarray.conventions.decode_cf_variable(name, v).values) for name, v in store.get_variables().items()}
+        return {
+            name: plain(xarray.conventions.decode_cf_variable(name, v).values)
+            for name, v in store.get_variables().items()
+        }
 
 
 def column(d: Dice, n: int, categories: bool) -> Any:
@@ -129,7 +138,9 @@ def write_pandas(path: Path, d: Dice) -> None:
             *[pd.period_range("2020", periods=width, freq=d.pick("Y", "Q", "M", "D"))] * (not is_table),
         )
         frame = pd.DataFrame({i: column(d, n, is_table) for i in range(width)}).set_axis(labels, axis=1)
-        frame.index = d.pick(range(n), range(5, 5 + n), [f"é{i}" for i in range(n)], pd.date_range("1999", periods=n), np.arange(n) / 2)
+        frame.index = d.pick(
+            range(n), range(5, 5 + n), [f"é{i}" for i in range(n)], pd.date_range("1999", periods=n), np.arange(n) / 2
+        )
         options: dict[str, Any] = {"complevel": 1, "complib": d.pick("zlib", "blosc")} if d.pick(True, False) else {}
         if is_table and labels is names:
             options["data_columns"] = names[:1]
@@ -144,7 +155,7 @@ def spell(label: Any) -> str:
 
 
 def read_pandas(path: Path) -> Leaves:
-    leaves = {}
+    leaves: dict[str, Any] = {}
     for key in "df", "group/other":
         value = pd.read_hdf(path, key)
         columns = {"values": value} if value.ndim == 1 else {spell(label): c for label, c in value.items()}
@@ -158,7 +169,11 @@ def write_anndata(path: Path, d: Dice) -> None:
     n, genes = d.pick(1, 6), d.pick(1, 4)
     kinds = scipy.sparse.csr_matrix, scipy.sparse.csc_matrix, np.asarray
     x, layer = (d.pick(*kinds)(d.numbers(d.pick("f4", "i4", "f8"), n, genes) // 60) for _ in range(2))
-    columns = {"kind": pd.Categorical(d.words(n, True), WORDS), "batch": pd.Categorical(d.numbers("i8", n)), "depth": d.numbers("f4", n)}
+    columns = {
+        "kind": pd.Categorical(d.words(n, True), WORDS),
+        "batch": pd.Categorical(d.numbers("i8", n)),
+        "depth": d.numbers("f4", n),
+    }
     data = anndata.AnnData(x, pd.DataFrame(columns, [f"cell{i}" for i in range(n)]), layers={"counts": layer})
     if path.suffix == ".zarr":
         data.write_zarr(path)
@@ -168,7 +183,12 @@ def write_anndata(path: Path, d: Dice) -> None:
 
 def read_anndata(path: Path) -> Leaves:
     data = anndata.read_zarr(path) if path.suffix == ".zarr" else anndata.read_h5ad(path)
-    leaves = {"X": data.X, "layers.counts": data.layers["counts"], "obs._index": data.obs_names, "var._index": data.var_names}
+    leaves = {
+        "X": data.X,
+        "layers.counts": data.layers["counts"],
+        "obs._index": data.obs_names,
+        "var._index": data.var_names,
+    }
     return {key: plain(v) for key, v in (leaves | {f"obs.{name}": c for name, c in data.obs.items()}).items()}
 
 

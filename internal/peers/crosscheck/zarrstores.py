@@ -44,7 +44,14 @@ class Case:
 def python_v2(path: Path, c: Case) -> None:
     dtype = c.dtype.newbyteorder(c.pick("<", ">")) if c.dtype.kind not in "Mm" else c.dtype
     blosc = numcodecs.Blosc(c.blosc(), shuffle=c.pick(0, 1, 2))
-    compressors = [numcodecs.Zlib(), numcodecs.GZip(), numcodecs.Zstd(), numcodecs.LZ4(), numcodecs.BZ2(), numcodecs.LZMA()]
+    compressors = [
+        numcodecs.Zlib(),
+        numcodecs.GZip(),
+        numcodecs.Zstd(),
+        numcodecs.LZ4(),
+        numcodecs.BZ2(),
+        numcodecs.LZMA(),
+    ]
     filters = [[], [numcodecs.Shuffle(dtype.itemsize)], [numcodecs.CRC32()], [numcodecs.Adler32()]]
     if dtype.kind in "iu":
         filters.append([numcodecs.Delta(dtype.str)])

@@ -60,7 +60,7 @@ func AsStored(tree any, format string, sc *scope.Scope) any {
 
 func (r *Replaced) restore(v any, entries *nested.Dict, sc *scope.Scope) (any, *nested.Dict) {
 	if r.children == nil {
-		keepsNotes := r.Metadata != nil && (!r.Dotted || r.Metadata.Origin == nil)         // such as the types of attributes
+		keepsNotes := r.Metadata != nil && (!r.Dotted || r.Metadata.Origin == nil) // such as the types of attributes
 		if keepsNotes && !sc.TensorsOnly && same(v, r.Meant) && !isConverted(v, sc) {
 			return r.Value, r.withEdits(entries)
 		}
