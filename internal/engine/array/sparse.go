@@ -60,7 +60,7 @@ func NewSparse(s Sparse, shape []int) (*Array, error) {
 	start := func(p *Pass) (filler, error) {
 		during := g
 		during.Sparse = g.under(p.Scope())
-		if s.Layout == CSR && len(g.shape) == 2 && g.entries > fewEntries {
+		if during.suitsRows(p.request.Whole) {
 			return during.rowDensifier()
 		}
 		return during.densifier()

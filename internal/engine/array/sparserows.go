@@ -7,10 +7,21 @@ import (
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
 // fewEntries is the size up to which a sparse matrix is read whole for any part of it.
 const fewEntries = 1 << 16
+
+// suitsRows reports whether g is a large CSR matrix whose parts can be read in slices. A slice of a deflated
+// part inflates all that is before it, and slices do not verify the checksum that a read of the whole must.
+func (g *geometry) suitsRows(whole bool) bool {
+	needsAll := func(part *Array) bool {
+		t := part.store.Traits()
+		return t.Access == storage.Sequential || whole && t.Checksummed
+	}
+	return g.Layout == CSR && len(g.shape) == 2 && g.entries > fewEntries && !needsAll(g.Indices) && !needsAll(g.Values)
+}
 
 // rowDensifier is densifier for a CSR matrix, of which it reads only the rows that are asked for.
 // Once that has cost twice the whole, as it does for very long rows or for a column, it reads the whole.
