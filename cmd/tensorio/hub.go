@@ -23,7 +23,7 @@ func expandHub(text string) (string, error) {
 	}
 	parts := hubName.FindStringSubmatch(text)
 	if parts == nil {
-		return "", errors.New("a name on the hub is hf://ORG/MODEL[@REVISION][/FILE]")
+		return "", errors.New("a name on the hub is ORG/MODEL[@REVISION][/FILE]") // with its scheme, hideURLs would hide it
 	}
 	revision, err := url.PathUnescape(cmp.Or(parts[2], "main"))
 	file := url.URL{Path: "/" + parts[3]}

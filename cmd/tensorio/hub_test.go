@@ -21,7 +21,9 @@ func TestNamesOnTheHub(t *testing.T) {
 		check.Equal(t, check.Must(expandHub(name)), "http://127.0.0.1:1"+want)
 	}
 	_, err := expandHub("hf://model")
-	check.Fails(t, err, nil, "hf://ORG/MODEL")
+	check.Fails(t, err, nil, "ORG/MODEL")
+	needCommand(t)
+	prints(t, 1, "ORG/MODEL[@REVISION][/FILE]", "ls", "hf://model")
 }
 
 func TestTheTokenGoesOnlyToTheHub(t *testing.T) {
