@@ -36,6 +36,10 @@ func TestOneFarDatasetOfAThousand(t *testing.T) {
 		check.AtMost(t, requests, 20)
 		check.AtMost(t, sent.Bytes()-before, int64(len(data)/20))
 	}
+	requests = 0
+	var one struct{ D637 []float32 }
+	check.OK(t, record.Load("many.h5", &one, record.Keep("d637"), record.With(codec.Only("d637")), folder))
+	check.AtMost(t, requests, 20)
 	var parts struct{ A, B, C []int }
 	check.OK(t, record.Load("many.h5", &parts, record.TopLevelKey("d5x"), folder)) // a group, and two names with dots
 	check.Equal(t, parts, struct{ A, B, C []int }{[]int{1}, []int{2}, []int{3}})

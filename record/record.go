@@ -84,8 +84,11 @@ func Load(path string, dst any, opts ...Option) error {
 	}
 	wanted := options.Set(func(only *options.MetadataOnly) { *only = options.MetadataOnly(s.fromMetadata) })
 	atOnce := options.Set(func(reads *options.ReadsAtOnce) { *reads = true })
-	only := codec.Only(s.rules.TopLevelKey)
-	f, err := registry.Open(path, append(slices.Clip(s.codecOptions), registry.AllShards(), wanted, atOnce, only)...)
+	all := append(slices.Clip(s.codecOptions), registry.AllShards(), wanted, atOnce)
+	if key := s.rules.TopLevelKey; key != "" {
+		all = append(all, codec.Only(key))
+	}
+	f, err := registry.Open(path, all...)
 	if err != nil {
 		return err
 	}
