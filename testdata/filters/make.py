@@ -11,6 +11,8 @@ import hdf5plugin
 import numcodecs
 import numpy as np
 
+hdf5plugin.register(force=True)  # or else NetCDF's own plug-ins of the same filters are used
+
 HERE = Path(__file__).parent
 RAMP = (np.arange(603) // 3 * 5 - 400).astype("<i4")
 NOISE = np.random.default_rng(0).integers(0, 256, 300, "u1")

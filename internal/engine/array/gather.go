@@ -40,6 +40,9 @@ func gathered(a *Array, axis int, indexes []int) *Array {
 	g.row = g.run * int64(a.dtype.Size())
 	g.maxGap = a.store.Scope().MaxGap / max(g.row, a.strides[axis], 1)
 	g.maxRows = max(1, cacheTile/max(g.row, 1))
+	if a.store.Traits().Access == storage.Bulk {
+		g.maxRows = max(1, remoteTile/max(g.row, 1))
+	}
 	d := &derived{inputs: []*Array{a}, gathers: true, start: func(p *Pass) (filler, error) {
 		in := p.open(a, dtype.Native)
 		return func(dst []byte, from int64) error { return g.fill(dst, from, in) }, nil
@@ -57,7 +60,7 @@ func gathered(a *Array, axis int, indexes []int) *Array {
 	return derive(a.dtype, dtype.Native, shape, d)
 }
 
-// fitChunks reports whether j is a grid. A read then goes across any gap that cannot hold a whole chunk.
+// fitChunks reports whether j is a grid. A read then goes across any gap that is short, or cannot hold a whole chunk.
 func (g *gatherer) fitChunks(j *joined, axis int) bool {
 	grid, ok := j.pieceSet.(*chunkGrid)
 	if !ok {
@@ -67,6 +70,10 @@ func (g *gatherer) fitChunks(j *joined, axis int) bool {
 	stride := a.strides[axis] / int64(a.dtype.Size())
 	if k := slices.IndexFunc(j.strides, func(own int64) bool { return own > 0 && own <= stride }); k >= 0 {
 		g.maxGap = int64(chunk[k]-1) / ceilDiv(stride, j.strides[k])
+	}
+	if !a.store.Traits().Remote {
+		const readCost = 16 << 10 // planning a read takes about as long as decoding this many bytes
+		g.maxGap = max(g.maxGap, readCost/max(g.row, 1))
 	}
 	if len(chunk) > 0 {
 		g.band, g.bandSize = saturate.Mul(a.count/int64(a.shape[0]), int64(chunk[0])), grid.held()

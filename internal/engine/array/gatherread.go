@@ -90,7 +90,8 @@ func (r *gatherRead) readStage(windows []window) error {
 		}
 		batches, windows = append(batches, windows[:n]), windows[n:]
 	}
-	return parallel.Do(goroutines, len(batches), func(i int) error { return r.readBatch(batches[i]) })
+	// In runs, since goroutines that took turns would wait for the same chunks.
+	return parallel.DoInRuns(goroutines, len(batches), func(i int) error { return r.readBatch(batches[i]) })
 }
 
 // buffered returns the room that w needs. A single row goes straight to its first place in the result.

@@ -17,6 +17,8 @@ import numpy as np
 import tensorstore
 import zarr
 
+hdf5plugin.register(force=True)  # or else NetCDF's own plug-ins of the same filters are used
+
 CHUNKS = (512, 1024)
 
 

@@ -59,6 +59,19 @@ func takeMappedInto(path string) func() digester {
 	return func() digester { return must(digestOf(batch), tensor.ReadInto(batch, must(t.Take(0, rows)))) }
 }
 
+// copyMapped is the floor for takeMappedInto: nothing but the copies.
+func copyMapped(path string) func() digester {
+	t, rows := openTensor(path, codec.Mmap()), distantRows()
+	all, width := must(tensor.View[float32](t)), t.Shape()[1]
+	batch := make([]float32, len(rows)*width)
+	return func() digester {
+		for i, row := range rows {
+			copy(batch[i*width:][:width], all[row*width:])
+		}
+		return digestOf(batch)
+	}
+}
+
 var readBatches = unprepared(func(path string) (last digester) {
 	const size = 256
 	t := openTensor(path)

@@ -179,7 +179,7 @@ var works = []work{
 	},
 	{
 		key: "take", title: "`Take` of 256 shuffled rows of 4 KiB from a mapped .npy, with `ReadInto`", file: "rows.npy", repeat: 500,
-		sides: []side{{name: ours, run: takeMappedInto}, {name: "np.memmap"}},
+		sides: []side{{name: ours, run: takeMappedInto}, {name: "np.memmap"}, {name: limit, run: copyMapped}},
 	},
 	{
 		key: "take-new", title: "The same with `Values`, which allocates each batch", file: "rows.npy", repeat: 500,

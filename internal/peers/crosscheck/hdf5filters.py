@@ -14,6 +14,8 @@ import h5py
 import hdf5plugin
 import numpy as np
 
+hdf5plugin.register(force=True)  # or else NetCDF's own plug-ins of the same filters are used
+
 INTEGERS = "i1 u1 <i2 >u2 <i4 >i4 <u4 >i8 <u8".split()
 FLOATS = "<f4 >f4 <f8 >f8".split()
 OTHERS = "<f2 <c16 S3 S20".split()

@@ -14,7 +14,7 @@ import (
 // A program that imports the library links net/http only if it asks for httpfs.
 func TestOnlyHTTPFSSpeaksHTTP(t *testing.T) {
 	for name := range sourceFiles(t) {
-		if pkg := path.Dir(name); pkg == "httpfs" || matches("cmd/...", pkg) || matches("examples/...", pkg) {
+		if pkg := path.Dir(name); pkg == "httpfs" || matches("cmd/...", pkg) || matches("examples/...", pkg) || pkg == "internal/test/hub" {
 			continue
 		}
 		file := check.Must(parser.ParseFile(token.NewFileSet(), name, check.Must(fs.ReadFile(root, name)), parser.ImportsOnly))
