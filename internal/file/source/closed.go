@@ -38,7 +38,7 @@ func (f ClosedFile) Remote() bool { return !f.set.owner.HasLocalSiblings() }
 // HasLocalSiblings reports whether the files in or beside s are known to be on this machine.
 func (s *Source) HasLocalSiblings() bool {
 	first := s.ownSiblings().first()
-	return s.OnSystem() || s.at != nil && s.at.inLocalArchive || first != nil && hasIdentity(first.info)
+	return s.OnSystem() || s.at != nil && s.at.inLocalArchive || first != nil && first.file == nil
 }
 
 // first returns the file that was opened first, or nil.
@@ -144,7 +144,7 @@ func (f ClosedFile) Peek(ctx context.Context, offset, size int64) (*Source, erro
 		offset = info.Size() - int64(n)
 	}
 	file.file = storage.NewFile(file.name, reopener{at: *file.at, info: info, load: s.load}, info.Size(), s.scope)
-	file.file.Keep(offset, bytes.Clone(buffer.Bytes[:n]), hasIdentity(info))
+	file.file.Keep(offset, bytes.Clone(buffer.Bytes[:n]), !f.Remote())
 	return file, nil
 }
 
