@@ -38,15 +38,19 @@ const maxScanned = 8
 
 // NewDict returns a dict of the entries. It takes ownership of the slice.
 func NewDict(entries ...Entry) *Dict {
-	d := &Dict{entries: slices.Clip(entries)}
-	if scannable(entries) {
-		return d
+	d := new(Dict)
+	d.adopt(entries) // apart, so that NewDict is inlined, and a dict that is only copied is not allocated
+	return d
+}
+
+func (d *Dict) adopt(entries []Entry) {
+	if d.entries = slices.Clip(entries); scannable(entries) {
+		return
 	}
 	d.entries = d.entries[:0]
 	for _, e := range entries {
 		d.Set(e.Key, e.Value)
 	}
-	return d
 }
 
 // scannable reports whether the keys are a few distinct strings, and so need no index.
