@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/hdf5"
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/file/archive"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/hdf5file"
 )
 
 // decode reads in with the codec that the options, its content or its name choose.
@@ -66,7 +68,11 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if format := r.recognize(in, to); format != nil {
+	format := r.recognize(in, to)
+	if err := checkHiddenHDF5(in, to, format); err != nil {
+		return nil, err
+	}
+	if format != nil {
 		if codec.TraitsOf(format).WeakSignature && !to.index && lacksSignature(to.format) {
 			return decodeEither(decoding(to.format), to.recognizedAs(format), in)
 		}
@@ -105,6 +111,25 @@ func (r *Registry) decodeByContent(in *source.Source, to route) (any, error) {
 		err = cmp.Or(checkUnreadFile("", head), err)
 	}
 	return tree, err
+}
+
+// checkHiddenHDF5 shows OnGlobal the pickles of a file that is named as HDF5, but starts as something else.
+// PyTables would skip that start as a user block.
+func checkHiddenHDF5(in *source.Source, to route, recognized codec.Codec) error {
+	if in.Scope().OnGlobal == nil || to.format != (hdf5.Codec{}) || recognized == to.format {
+		return nil
+	}
+	src := (*codec.Source)(in.Untracked())
+	input, err := src.Section()
+	if err != nil {
+		return err
+	}
+	if _, notFound := hdf5file.FindSuperblock(input); notFound == nil {
+		_, err = hdf5.Codec{}.Decode(src)
+	} else if !errors.Is(notFound, fault.ErrDamaged) && !errors.Is(notFound, fault.ErrTruncated) {
+		err = notFound
+	}
+	return err
 }
 
 // recognizedAs decodes a file that has the signature of format. Unless the file's

@@ -137,6 +137,16 @@ func TestThePicklesOfPyTablesAreSeen(t *testing.T) {
 	check.Fails(t, err, codec.ErrDamaged, "note")
 }
 
+func TestAnotherFormatsHeaderCannotHideAPickle(t *testing.T) {
+	userBlock := make([]byte, 512)
+	copy(userBlock, "MATLAB 7.3 MAT-file")
+	copy(userBlock[124:], "\x00\x02IM")
+	path := filepath.Join(t.TempDir(), "upload.h5")
+	check.OK(t, os.WriteFile(path, append(userBlock, check.Must(os.ReadFile(fixtures+"calls_attribute.h5"))...), 0o666))
+	_, err := registry.Verify(path, codec.KnownGlobalsOnly())
+	check.Fails(t, err, errors.ErrUnsupported, "getcwd")
+}
+
 func TestOnlyTextThatCallsNothingPassesForText(t *testing.T) {
 	load := func(text string) error {
 		var file bytes.Buffer
