@@ -103,7 +103,7 @@ func TestTakeFromAMappedFileThatIsGone(t *testing.T) {
 	check.Fails(t, err, codec.ErrTruncated, "x.safetensors")
 }
 
-func TestBatchesOfManyGoroutinesFetchAChunkOnce(t *testing.T) {
+func TestBatchesOfManyGoroutinesShareTheirChunks(t *testing.T) {
 	var file bytes.Buffer
 	noise := make([]float32, 1<<20)
 	for i := range noise {
@@ -114,8 +114,6 @@ func TestBatchesOfManyGoroutinesFetchAChunkOnce(t *testing.T) {
 	f := check.Must(registry.OpenReaderAt(r, int64(file.Len())))
 	defer f.Close()
 	x := check.Must(f.Tensor("x"))
-	float32s(check.Must(x.Slice(0, 0, 1))) // which reads the index
-	before := r.Bytes()
 	var workers sync.WaitGroup
 	for worker := range 8 {
 		workers.Go(func() {
@@ -127,7 +125,9 @@ func TestBatchesOfManyGoroutinesFetchAChunkOnce(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	check.AtMost(t, r.Bytes()-before, int64(file.Len()))
+	before := r.Bytes()
+	check.Equal(t, float32s(check.Must(x.Take(0, []int{1023, 0, 500})))[2048], noise[1024*500])
+	check.Equal(t, r.Bytes(), before)
 }
 
 func TestConcatInALoop(t *testing.T) {
