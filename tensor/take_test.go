@@ -92,8 +92,8 @@ func TestTakeConvertsNoRowThatItLeavesOut(t *testing.T) {
 }
 
 func TestTakeFromAMappedFileThatIsGone(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("a mapped file cannot shrink")
+	if runtime.GOOS == "windows" || testing.Short() {
+		t.Skip("on Windows a mapped file cannot shrink, and the emulators of short runs lose a fault's address")
 	}
 	x, path := onDisk(t, countingFrom(0, 100, 4096), "x.safetensors", nil, codec.Mmap())
 	taken := check.Must(x.Take(0, []int{99, 0}))
