@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -252,15 +254,30 @@ func (f *folder) decodeHere() (any, error) {
 // decodeWeights decodes the one model whose files are in the folder itself.
 // A save may replace them meanwhile, and the new weights must not be read under the old config.
 func (f *folder) decodeWeights() (any, error) {
-	var config *source.Source
-	if f.dir.OnSystem() {
-		config, _ = f.findRare(checkpoint.ModelConfig) // its error is the metadata's
+	if !f.dir.OnSystem() {
+		return f.findAndDecode()
 	}
+	config, before := f.sumOfConfig()
 	tree, err := f.findAndDecode()
-	if config != nil && !config.IsFolder() {
+	if config != nil {
 		err = cmp.Or(config.CheckInPlace(), err)
 	}
+	// Where times are in whole seconds, a new file can have the size, the time and the inode of the old.
+	if _, after := f.sumOfConfig(); err == nil && after != before {
+		err = fault.New(fault.ErrChanged, "%s changed while the weights were opened; open the folder again", checkpoint.ModelConfig)
+	}
 	return tree, err
+}
+
+// sumOfConfig returns the folder's config.json, or nil, and its checksum. Its errors are left to the metadata.
+func (f *folder) sumOfConfig() (config *source.Source, sum uint32) {
+	config, _ = f.findRare(checkpoint.ModelConfig)
+	if config == nil || config.IsFolder() {
+		return nil, 0
+	}
+	hash := crc32.NewIEEE()
+	_, _ = io.Copy(hash, (*codec.Source)(config).Reader())
+	return config, hash.Sum32()
 }
 
 func (f *folder) findAndDecode() (any, error) {
