@@ -33,7 +33,6 @@ type encoder struct {
 	depth  int
 	steps  int64
 	drafts map[reference]*draft // nil for a value that is still being encoded
-	alive  []any                // keeps values alive, so that the addresses in drafts are not reused
 }
 
 // reference identifies a pointer, a map or a slice. It includes the layout, since two tags may save one value differently.
@@ -84,8 +83,7 @@ func (e *encoder) encodeValue(v reflect.Value, layout *fields.Layout) (*draft, e
 	if !isNillable(v.Type()) || v.IsNil() || v.Kind() == reflect.Slice && v.Len() == 0 {
 		return e.encodeNew(v, layout)
 	}
-	held := v.Interface()
-	at := reference{walk.IDOf(held), v.Type(), layout}
+	at := reference{walk.IDOf(v.Interface()), v.Type(), layout}
 	if d, seen := e.drafts[at]; d != nil {
 		return d, nil
 	} else if seen {
@@ -94,7 +92,6 @@ func (e *encoder) encodeValue(v reflect.Value, layout *fields.Layout) (*draft, e
 	put(&e.drafts, at, nil)
 	d, err := e.encodeNew(v, layout)
 	e.drafts[at] = d
-	e.alive = append(e.alive, held)
 	return d, err
 }
 

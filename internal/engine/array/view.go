@@ -284,12 +284,13 @@ type Identity struct {
 	store *storage.Storage
 	quant *Quantization
 	view  string
+	empty *Array // set if it has no data
 }
 
 // Identity returns a key for recognizing tied weights. An array with no data equals only itself.
 func (a *Array) Identity() Identity {
 	if a.store == nil {
-		return Identity{view: fmt.Sprintf("%p", a)}
+		return Identity{empty: a}
 	}
 	view := binary.AppendVarint(nil, int64(len(a.shape)))
 	for _, length := range a.shape { // much faster than fmt
@@ -298,7 +299,7 @@ func (a *Array) Identity() Identity {
 	for _, stride := range a.strides {
 		view = binary.AppendVarint(view, stride)
 	}
-	return Identity{a.store, a.quant, string(fmt.Append(view, a.dtype, a.stored, a.offset, a.steps))}
+	return Identity{store: a.store, quant: a.quant, view: string(fmt.Append(view, a.dtype, a.stored, a.offset, a.steps))}
 }
 
 func (a *Array) wrapErr(err error) error {

@@ -26,10 +26,8 @@ func seenAs(v any) seen {
 
 // goValue prepares a value that is not of one of the tree's types.
 func (p *preparer) goValue(v any, at seen) any {
-	p.alive = append(p.alive, v)
 	if p.Adapt != nil {
 		if replacement, ok, err := p.Adapt(v); p.Fail(err) || ok {
-			p.alive = append(p.alive, replacement)
 			return p.replace(at, replacement)
 		}
 	}

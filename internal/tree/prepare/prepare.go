@@ -100,7 +100,6 @@ type preparer struct {
 	walk.Failure
 	scope  *scope.Scope
 	done   map[seen]any // the copy of each value prepared so far
-	alive  []any        // keeps temporary values alive, so that the addresses in done are not reused
 	arrays []*array.Array
 	depth  int
 	steps  int64
@@ -218,7 +217,6 @@ func (p *preparer) dict(src *nested.Dict, at seen) *nested.Dict {
 	origin := new(*src.Origin)
 	origin.DictItems = nil
 	origin.Extras = nil
-	p.alive = append(p.alive, origin)
 	d.Origin = part(p, origin)
 	if !p.Failed() {
 		d.Origin.DictItems = src.Origin.DictItems
@@ -255,15 +253,11 @@ func (p *preparer) key(key any) any {
 
 func (p *preparer) object(src *nested.Object, at seen) any {
 	if p.Text && walk.Tree.Edited(src) {
-		d := Entries(src)
-		p.alive = append(p.alive, d)
-		return p.dict(d, at)
+		return p.dict(Entries(src), at)
 	}
 	if p.Columns && walk.Tree.IsFrame(src) {
 		p.scope.Origin.PassOver("all of a frame but its columns")
-		d := columnsOf(src)
-		p.alive = append(p.alive, d)
-		return p.dict(d, at)
+		return p.dict(columnsOf(src), at)
 	}
 	if p.Flat && src.IsModule() {
 		p.scope.Origin.PassOver("all of a module but its state_dict")

@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"math"
+	"runtime"
 	"testing"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -101,4 +102,32 @@ func TestTensorsOnlyKeepsContainersOfTensors(t *testing.T) {
 	check.Fails(t, err, ErrNoTensors)
 	_, err = prepare(map[any]any{1: w, "1": w}, tensorsOnly)
 	check.Fails(t, err, fault.ErrAmbiguous)
+}
+
+// A slice becomes an array that these options replace with a copy. The next slice's array can then get the first one's address.
+func TestCollectedValuesAreNotTakenForSharedOnes(t *testing.T) {
+	const count = 2000
+	var items []any
+	for i := range count {
+		items = append(items, []float32{float32(i)})
+	}
+	calls := 0
+	collect := func(any) (any, bool, error) {
+		if calls++; calls%100 == 0 {
+			runtime.GC()
+		}
+		return nil, false, nil
+	}
+	for name, option := range map[string]func(*options.Options){
+		"context": func(o *options.Options) { o.SetContext(t.Context()) },
+		"cast":    func(o *options.Options) { o.CastFloats = dtype.Float64 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tree, _, err := Tree(items, scope.New([]func(*options.Options){option}), Rules{Final: true, Adapt: collect})
+			check.OK(t, err)
+			for i, item := range tree.(*nested.List).Items {
+				check.Equal(t, check.Must(tensor.Values[float64](item.(*tensor.Tensor))), []float64{float64(i)})
+			}
+		})
+	}
 }

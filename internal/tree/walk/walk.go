@@ -16,20 +16,20 @@ import (
 // Children yields what is inside a container, and reports whether v is one.
 type Children func(v any) (iter.Seq2[string, any], bool)
 
-// ID is equal for two references to one container or string.
+// ID is equal for two references to one container or string. It keeps that value
+// alive, so that no later value can get its address, and with it the same ID.
 type ID struct {
-	address uintptr
+	address *byte // only compared
 	length  int
 }
 
-// IDOf returns the ID of a pointer, a map, a slice or a string. It is valid only
-// while v is kept alive.
+// IDOf returns the ID of a pointer, a map, a slice or a string.
 func IDOf(v any) ID {
 	switch value := reflect.ValueOf(v); value.Kind() {
 	case reflect.Pointer, reflect.Map:
-		return ID{value.Pointer(), -1}
+		return ID{(*byte)(value.UnsafePointer()), -1}
 	case reflect.Slice, reflect.String:
-		return ID{value.Pointer(), value.Len()}
+		return ID{(*byte)(value.UnsafePointer()), value.Len()}
 	}
 	return ID{}
 }

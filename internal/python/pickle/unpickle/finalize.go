@@ -59,7 +59,6 @@ func (l *Loader) Finalize(root any) (any, error) {
 type finalizer struct {
 	loader *Loader
 	seen   map[walk.ID]any
-	alive  []nested.Tuple // whose addresses are in seen
 	queue  []any
 	err    error
 }
@@ -100,7 +99,6 @@ func (s *finalizer) enqueue(container any) any {
 		return known
 	}
 	if tuple, ok := container.(nested.Tuple); ok {
-		s.alive = append(s.alive, tuple)
 		container = slices.Clone(tuple)
 		s.seen[walk.IDOf(container)] = container
 	}
