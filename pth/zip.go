@@ -1,6 +1,7 @@
 package pth
 
 import (
+	"hash/crc32"
 	"path"
 	"slices"
 	"strconv"
@@ -143,9 +144,11 @@ func nearlyEqual(a, b string) bool {
 	return 0 < differences && differences <= 4
 }
 
+var littleCRC = crc32.ChecksumIEEE([]byte("little"))
+
 func (c *checkpoint) readOrder() error {
 	e, err := c.findOptional(orderName)
-	if e == nil {
+	if e == nil || e.Size == int64(len("little")) && e.CRC == littleCRC { // spares a far file a request
 		return err
 	}
 	s, err := c.Storage(e)

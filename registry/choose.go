@@ -38,7 +38,7 @@ func (r *Registry) decodeInput(in *source.Source) (any, error) {
 func (r *Registry) decodeAsAsked(in *source.Source, member string) (any, error) {
 	named := r.routeOf(in.Name())
 	named.member = member
-	if isOfVariant(filepath.ToSlash(in.Name()), in.Scope().Variant) && !archivePattern.MatchString(in.Name()) {
+	if variant := in.Scope().Variant; variant != "" && isOfVariant(filepath.ToSlash(in.Name()), variant) && !archivePattern().MatchString(in.Name()) {
 		in.Scope().Use(options.Variant)
 	}
 	if in.Scope().Format == "" {
@@ -147,13 +147,20 @@ func (to route) recognizedAs(format codec.Codec) source.Decode {
 // recognize returns the format whose signature in has, or nil. It asks the format
 // of the name first, and prefers any signature to a weak one.
 func (r *Registry) recognize(in *source.Source, to route) codec.Codec {
-	var weak codec.Codec
-	for i, format := range append([]codec.Codec{to.format}, r.Formats()...) {
+	matches := func(format codec.Codec) bool {
 		recognizer, ok := format.(codec.Recognizer)
-		if !ok || !recognizer.Recognize((*codec.Source)(in)) {
-			continue
+		return ok && recognizer.Recognize((*codec.Source)(in))
+	}
+	var weak codec.Codec
+	if matches(to.format) {
+		if !codec.TraitsOf(to.format).WeakSignature {
+			return to.format
 		}
-		if i > 0 && slices.Contains(format.Extensions(), to.extension) { // a program's own format has taken over this extension
+		weak = to.format
+	}
+	for _, format := range r.Formats() {
+		// A format that has the name's extension was asked above, or has lost it to a program's own format.
+		if !matches(format) || slices.Contains(format.Extensions(), to.extension) {
 			continue
 		}
 		if !codec.TraitsOf(format).WeakSignature {

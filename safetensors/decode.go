@@ -126,8 +126,8 @@ func (e *entry) parse(v any, budget codec.Budget) error {
 	fields, _ := v.(*nested.Dict)
 	v, _ = fields.Get("dtype")
 	name, named := v.(string)
-	dims, shaped := naturals(fields, "shape")
-	offsets, _ := naturals(fields, "data_offsets")
+	dims, shaped := naturals(fields, "shape", make([]int64, 0, 8))
+	offsets, _ := naturals(fields, "data_offsets", make([]int64, 0, 2))
 	if !named || !shaped || len(offsets) != 2 {
 		return codec.Errorf(codec.ErrDamaged, "expected a dtype, a shape and two data_offsets, with no number negative or fractional")
 	}
@@ -153,23 +153,24 @@ func (e *entry) parse(v any, budget codec.Budget) error {
 		}
 	}
 	if size%8 != 0 || int64(size/8) != e.end-e.begin {
-		return codec.Errorf(codec.ErrDamaged, "%s of shape %v does not fill the offsets %d to %d", name, dims, e.begin, e.end)
+		return codec.Errorf(codec.ErrDamaged, "%s of shape %v does not fill the offsets %d to %d", name, e.shape, e.begin, e.end)
 	}
 	return nil
 }
 
-func naturals(fields *nested.Dict, key string) ([]int64, bool) {
+// naturals appends the list under a key to numbers, which can then be on the caller's stack.
+func naturals(fields *nested.Dict, key string, numbers []int64) ([]int64, bool) {
 	v, _ := fields.Get(key)
 	list, ok := v.(*nested.List)
 	if !ok {
 		return nil, false
 	}
-	numbers := make([]int64, len(list.Items))
-	for i, item := range list.Items {
-		numbers[i], ok = item.(int64)
-		if !ok || numbers[i] < 0 {
+	for _, item := range list.Items {
+		n, ok := item.(int64)
+		if !ok || n < 0 {
 			return nil, false
 		}
+		numbers = append(numbers, n)
 	}
 	return numbers, true
 }

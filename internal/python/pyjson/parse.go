@@ -178,7 +178,11 @@ func push[T any](stack []T, v T) []T {
 }
 
 func pop[T any](stack *[]T, first int) []T {
-	top := append([]T(nil), (*stack)[first:]...)
+	var top []T
+	if items := (*stack)[first:]; len(items) > 0 {
+		top = make([]T, len(items)) // faster than append
+		copy(top, items)
+	}
 	*stack = (*stack)[:first]
 	return top
 }

@@ -2,6 +2,7 @@ package walk
 
 import (
 	"cmp"
+	"iter"
 	"math/big"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
@@ -162,7 +163,11 @@ func (m *measurer) measure(v any, depth int, first bool) (extent, error) {
 	if !ok {
 		return extent{Amount: m.leaf(v, first)}, nil
 	}
-	id := IDOf(v)
+	return m.container(IDOf(v), children, depth)
+}
+
+// container is apart from measure because its loop allocates, which a leaf should not pay for.
+func (m *measurer) container(id ID, children iter.Seq2[string, any], depth int) (extent, error) {
 	n, again := m.seen[id]
 	switch {
 	case !again:

@@ -9,7 +9,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/python/pickle/pickler"
-	"github.com/tensorio/tensorio/internal/python/pickle/unpickle"
 	"github.com/tensorio/tensorio/nested"
 )
 
@@ -116,10 +115,10 @@ func ObjectArray(tree any) (any, []int) {
 	} else {
 		dims = nested.Tuple{int64(len(list.Items))}
 	}
-	ints, _ := unpickle.Ints(dims)
-	shape := make([]int, len(ints))
-	for i, dim := range ints {
-		shape[i] = int(dim)
+	shape := make([]int, len(dims))
+	for i, dim := range dims {
+		length, _ := dim.(int64)
+		shape[i] = int(length)
 	}
 	numpy2 := isFromNumPy2(list)
 	list.Origin = objectMarker(false, ndarray, shape, objects)

@@ -138,12 +138,23 @@ func (r reader) list(g nested.Global, args nested.Tuple) (any, error) {
 	return deque, err
 }
 
+// newDict allocates a dict together with its origin, since each tensor of a checkpoint has an empty OrderedDict.
+func newDict(class nested.Global) *nested.Dict {
+	if class.Module == "builtins" {
+		return new(nested.Dict)
+	}
+	both := new(struct {
+		dict   nested.Dict
+		origin nested.Object
+	})
+	both.origin.Class = class
+	both.dict.Origin = &both.origin
+	return &both.dict
+}
+
 // dict takes a dict, or the pairs that Python 2 gave an OrderedDict.
 func (r reader) dict(g nested.Global, args nested.Tuple) (any, error) {
-	d := new(nested.Dict)
-	if g.Module != "builtins" {
-		d.Origin = &nested.Object{Class: g}
-	}
+	d := newDict(g)
 	if len(args) == 0 {
 		return d, nil
 	}

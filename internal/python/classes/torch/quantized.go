@@ -111,7 +111,7 @@ func (r reader) numbers(v any) (*array.Array, error) {
 	if err := r.CountWork(budget.CopyWork * int64(len(items))); err != nil {
 		return nil, err
 	}
-	if ints, err := unpickle.Ints(v); err == nil {
+	if ints, err := r.Ints(v); err == nil {
 		t, err := tensor.New(ints)
 		return (*array.Array)(t).Resolve(), err
 	}

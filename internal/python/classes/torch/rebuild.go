@@ -43,7 +43,7 @@ func (r reader) parseView(args nested.Tuple) (p viewSpec, err error) {
 	if strides, _ := nested.Items(args[3]); !isStorage || !hasOffset || len(strides) != len(p.shape) {
 		return p, unpickle.ErrArguments
 	}
-	p.strides, err = unpickle.Ints(args[3])
+	p.strides, err = r.Ints(args[3])
 	return p, err
 }
 

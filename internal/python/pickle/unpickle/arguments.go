@@ -12,9 +12,9 @@ import (
 func Truth(v any) bool { return v == true || v == int64(1) }
 
 // Ints returns a sequence of integers, or ErrArguments.
-func Ints(v any) ([]int64, error) {
+func (l *Loader) Ints(v any) ([]int64, error) {
 	items, ok := nested.Items(v)
-	numbers := make([]int64, len(items))
+	numbers := l.ints.Take(len(items))
 	for i := 0; i < len(items) && ok; i++ {
 		numbers[i], ok = items[i].(int64)
 	}
@@ -31,7 +31,7 @@ func (l *Loader) Shape(v any) ([]int, error) {
 		return nil, ErrArguments
 	}
 	err := cmp.Or(l.scope.Limits.CheckRank(len(items)), l.CountWork(budget.Axis*int64(len(items))))
-	shape := make([]int, len(items))
+	shape := l.dimensions.Take(len(items))
 	for i := 0; i < len(items) && err == nil; i++ {
 		if n, ok := items[i].(int64); ok {
 			shape[i], err = array.Dim(n)

@@ -13,6 +13,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
+	"github.com/tensorio/tensorio/internal/engine/mem"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/nested"
@@ -49,25 +50,24 @@ type Loader struct {
 	source  *source.Source
 	scope   *scope.Scope
 	resolve Resolver
-	globals map[nested.Global]global
+	globals map[nested.Global]*nested.Object
+	classes map[*nested.Object]*Class // of the globals
 
 	replaced    map[*nested.Object]any // by Class.Build
 	held        []nested.Tuple
 	unfinalized bool // Finalize has work to do
+
+	dimensions mem.Slab[int]
+	ints       mem.Slab[int64]
 
 	read, spent int64 // see CountWork
 	nesting     int
 	input       *Input // of the running pickle
 }
 
-type global struct {
-	named *nested.Object
-	class *Class
-}
-
 // NewLoader returns a loader that looks classes up with the Resolver that resolver makes for it.
 func NewLoader(in *source.Source, resolver func(*Loader) Resolver) *Loader {
-	l := &Loader{source: in, scope: in.Scope(), globals: map[nested.Global]global{}}
+	l := &Loader{source: in, scope: in.Scope(), globals: map[nested.Global]*nested.Object{}, classes: map[*nested.Object]*Class{}}
 	l.resolve = resolver(l)
 	return l
 }
@@ -120,7 +120,7 @@ func (l *Loader) global(g nested.Global) (*nested.Object, error) {
 		return nil, err
 	}
 	if known, ok := l.globals[g]; ok {
-		return known.named, nil
+		return known, nil
 	}
 	class := l.resolve(g)
 	if plugin, ok := options.Get[plugins](&l.scope.Options)[g]; ok {
@@ -133,7 +133,8 @@ func (l *Loader) global(g nested.Global) (*nested.Object, error) {
 		}
 	}
 	named := &nested.Object{Class: g, Construction: nested.Named}
-	l.globals[g] = global{named, class}
+	l.globals[g] = named
+	l.classes[named] = class
 	return named, nil
 }
 
@@ -152,7 +153,7 @@ func (l *Loader) classOf(o *nested.Object) *Class {
 	if o.Callee != nil || len(o.Class.Module)+len(o.Class.Name) > longest {
 		return nil
 	}
-	return l.globals[o.Class].class
+	return l.classes[l.globals[o.Class]]
 }
 
 // Call stands in for callee(*args).
@@ -181,7 +182,7 @@ func (l *Loader) construct(callee any, call nested.Object) (any, error) {
 		return new(call), nil
 	}
 	call.Class = o.Class
-	switch class := l.classOf(o); {
+	switch class := l.classes[o]; {
 	case class != nil && class.plugin != nil:
 		return l.callPlugin(class.plugin, call)
 	case class != nil && class.Call != nil && call.Keywords == nil:

@@ -22,6 +22,7 @@ type machine struct {
 	marks   []int // the earlier floors
 	memo    memo
 	scratch *scratch
+	recent  recentInts
 	slabs
 
 	uncounted          int // values not yet counted against the limits
@@ -51,13 +52,21 @@ func (l *Loader) Run(in *Input, persistent func(id any) (any, error)) (any, erro
 				return nil, fault.AtOffset(in.err, offset)
 			}
 		}
-		if op == opcode.Stop {
+		switch op { // the memo's are half of all instructions, so they skip the call to step
+		case opcode.Memoize:
+			m.put(m.memo.count)
+		case opcode.BinPut, opcode.LongBinPut:
+			m.put(int64(n))
+		case opcode.BinGet, opcode.LongBinGet:
+			m.get(int64(n))
+		case opcode.Stop:
 			root := m.pop()
 			m.account()
 			in.fail(l.scope.Limits.CheckDepth(root.depth))
 			return root.value, fault.AtOffset(in.err, offset)
+		default:
+			m.step(op, n)
 		}
-		m.step(op, n)
 		if m.uncounted >= countEvery {
 			m.account()
 		}
@@ -94,14 +103,8 @@ func (m *machine) step(op byte, n uint64) {
 		s := m.top()
 		m.push(s.value, s.depth)
 
-	case opcode.Memoize:
-		m.put(m.memo.count)
-	case opcode.BinPut, opcode.LongBinPut:
-		m.put(int64(n))
 	case opcode.Put:
 		m.put(m.memoIndex())
-	case opcode.BinGet, opcode.LongBinGet:
-		m.get(int64(n))
 	case opcode.Get:
 		m.get(m.memoIndex())
 
@@ -112,7 +115,7 @@ func (m *machine) step(op byte, n uint64) {
 	case opcode.BinInt1:
 		m.push(smallInts[byte(n)], 0)
 	case opcode.BinInt2, opcode.BinInt:
-		m.push(int64(int32(n)), 0)
+		m.push(m.recent.box(int64(int32(n))), 0)
 	case opcode.Long1, opcode.Long4:
 		m.push(m.long(m.signedLength(n)), 0)
 	case opcode.BinFloat:

@@ -52,6 +52,18 @@ var smallInts = func() (boxed [256]any) {
 	return boxed
 }()
 
+// recentInts spares an allocation for a number that comes again, as a checkpoint's dimensions do.
+type recentInts [16]any
+
+func (r *recentInts) box(n int64) any {
+	const spread = 0x9e3779b1 // dimensions are often multiples of a power of two
+	boxed := &r[uint32(n)*spread>>28]
+	if known, ok := (*boxed).(int64); !ok || known != n {
+		*boxed = n
+	}
+	return *boxed
+}
+
 func (m *machine) long(n int64) any {
 	if n < large && m.in.has(n) {
 		m.heapBytes += n
