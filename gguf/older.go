@@ -45,7 +45,7 @@ func replaceOlder(dst *codec.Sink, parts []string) error {
 
 // wholeName returns a name without the numbers of a part, and whether it had them.
 func wholeName(name string) (whole string, isPart bool) {
-	if match := partPattern.FindStringSubmatch(name); match != nil {
+	if match := partPattern().FindStringSubmatch(name); match != nil {
 		return match[1] + match[2], true
 	}
 	return name, false

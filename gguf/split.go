@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -21,14 +21,14 @@ const (
 
 var splitKeys = []string{partKey, partsKey, tensorsKey}
 
-var partPattern = regexp.MustCompile(`^(.*)-\d{5}-of-\d{5}(\..*)?$`)
+var partPattern = lazy.Regexp(`^(.*)-\d{5}-of-\d{5}(\..*)?$`)
 
 // partNamer returns a function that gives the file name of each part, and whether path already has a part's numbers.
 func partNamer(path string, parts int64) (nameOf func(part int64) string, isPart bool) {
 	name := filepath.Base(path)
 	extension := filepath.Ext(name)
 	stem := strings.TrimSuffix(name, extension)
-	match := partPattern.FindStringSubmatch(name)
+	match := partPattern().FindStringSubmatch(name)
 	if match != nil {
 		stem = match[1]
 		extension = match[2]

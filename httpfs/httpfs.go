@@ -28,9 +28,10 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 // New returns the files under baseURL, which names a folder. Its query, if any,
@@ -52,7 +53,7 @@ func New(baseURL string, client *http.Client) (fs.FS, error) {
 	return &fileSystem{base: base, client: *client, timing: defaultTiming, hub: learnt}, nil
 }
 
-var lastName = regexp.MustCompile(`(?i)^(.*(?:/|%2F))?(.*)$`)
+var lastName = lazy.Regexp(`(?i)^(.*(?:/|%2F))?(.*)$`)
 
 // NewForFile is [New] for the URL of a file, such as a presigned one. It returns the file's folder, and its
 // name in that, which is "." if the URL ends in a slash. That name is sent as the URL spells it.
@@ -61,7 +62,7 @@ func NewForFile(fileURL string, client *http.Client) (folder fs.FS, name string,
 	if err != nil || !isWeb(file) {
 		return nil, "", errors.New("httpfs: the URL is not a valid http or https URL")
 	}
-	parts := lastName.FindStringSubmatch(file.EscapedPath())
+	parts := lastName().FindStringSubmatch(file.EscapedPath())
 	base := *file
 	base.RawPath = parts[1]
 	base.Path, _ = url.PathUnescape(parts[1]) // EscapedPath is always valid

@@ -3,14 +3,15 @@ package httpfs
 import (
 	"net/http"
 	"net/url"
-	"regexp"
 	"sync"
+
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 var (
 	// hubPath matches the path of a file on Hugging Face's hub: its repository, a revision, and its name.
-	hubPath    = regexp.MustCompile(`^(/.+?/resolve/)(refs/(?:pr|convert)/[^/]+|[^/]+)(/.+)$`)
-	commitName = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
+	hubPath    = lazy.Regexp(`^(/.+?/resolve/)(refs/(?:pr|convert)/[^/]+|[^/]+)(/.+)$`)
+	commitName = lazy.Regexp(`^[0-9a-f]{7,64}$`)
 )
 
 // hub is what a file system has learnt from such a server, which limits the requests that it answers.
@@ -20,19 +21,19 @@ type hub struct {
 	targets map[string]*url.URL // where the files of those commits redirect to
 }
 
-func isOnHub(u *url.URL) bool { return hubPath.MatchString(u.EscapedPath()) }
+func isOnHub(u *url.URL) bool { return hubPath().MatchString(u.EscapedPath()) }
 
 // pinned returns u with a commit in place of its revision: the one that
 // is known, or else that of the reply, which may be nil. A branch can move.
 func (h *hub) pinned(u *url.URL, reply *http.Response) (_ *url.URL, commit string) {
-	parts := hubPath.FindStringSubmatch(u.EscapedPath())
+	parts := hubPath().FindStringSubmatch(u.EscapedPath())
 	if parts == nil {
 		return u, ""
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	revision := u.Host + parts[1] + parts[2]
-	if commit = h.commits[revision]; commit == "" && reply != nil && commitName.MatchString(commitOf(reply)) {
+	if commit = h.commits[revision]; commit == "" && reply != nil && commitName().MatchString(commitOf(reply)) {
 		commit = commitOf(reply)
 		h.commits[revision] = commit
 	}

@@ -9,10 +9,11 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 const maxTries = 5
@@ -78,12 +79,12 @@ func (t timing) retry(ctx context.Context, try func() error) error {
 }
 
 // usedUp matches a quota in RateLimit that has no requests left, and the seconds until it has.
-var usedUp = regexp.MustCompile(`;\s*r=0\s*;\s*t=(\d+)`)
+var usedUp = lazy.Regexp(`;\s*r=0\s*;\s*t=(\d+)`)
 
 // retryAfter reads Retry-After, which is seconds or a date, or else RateLimit. It returns 0 if neither asks for a wait.
 func retryAfter(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
-	if quota := usedUp.FindStringSubmatch(strings.Join(header.Values("RateLimit"), ",")); value == "" && quota != nil {
+	if quota := usedUp().FindStringSubmatch(strings.Join(header.Values("RateLimit"), ",")); value == "" && quota != nil {
 		value = quota[1]
 	}
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
 	"github.com/tensorio/tensorio/internal/tree/walk"
@@ -27,11 +27,11 @@ type builder struct {
 	charKind  string // of the char arrays with three or more axes
 }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)
+var namePattern = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)
 
 func (b *builder) validName(key any) string {
 	name, ok := key.(string)
-	if ok && namePattern.MatchString(name) {
+	if ok && namePattern().MatchString(name) {
 		return name
 	}
 	advice := errors.New("rename it")

@@ -5,12 +5,12 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/origin"
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
@@ -57,9 +57,9 @@ const (
 
 var (
 	// otherWeights matches the weights of formats that are not read.
-	otherWeights = regexp.MustCompile(`(?i)\.(ot|distcp|onnx[._]data(_\d+)?|pb|mlmodel|engine|plan|llamafile|ggml|pdparams|pdiparams|pte|keras)$|^__\d+\.metadata$|^openvino_\w*model\.xml$`)
+	otherWeights = lazy.Regexp(`(?i)\.(ot|distcp|onnx[._]data(_\d+)?|pb|mlmodel|engine|plan|llamafile|ggml|pdparams|pdiparams|pte|keras)$|^__\d+\.metadata$|^openvino_\w*model\.xml$`)
 	// loadedFiles matches what a library may load with a model, which must therefore replace that of an older one.
-	loadedFiles    = regexp.MustCompile(`(?i)token|vocab|merges|\.(json|py|model|jinja|spm|bpe|codes)$`)
+	loadedFiles    = lazy.Regexp(`(?i)token|vocab|merges|\.(json|py|model|jinja|spm|bpe|codes)$`)
 	tokenizerFiles = []string{
 		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
 		"tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "vocab.json", "vocab.txt", "merges.txt",
@@ -224,12 +224,12 @@ func (c *copier) reasonFor(name string) (reason string, err error) {
 	base, to, m := path.Base(name), c.registry.routeOf(name), c.modelIn(path.Dir(name))
 	switch {
 	case isWeights(name) || to.format != nil && !codec.TraitsOf(to.format).Text,
-		otherWeights.MatchString(base) || archivePattern.MatchString(base) || checkUnread(base) != nil:
+		otherWeights().MatchString(base) || archivePattern().MatchString(base) || checkUnread(base) != nil:
 		return forWeights, nil //nolint:nilerr // a format that we do not read also holds weights
 	case m != nil && (base == checkpoint.ModelConfig || base == checkpoint.AdapterConfig || slices.Contains(quantizationFiles, base) && m.contradicts(base, true)),
 		slices.Contains(checkpoint.Manifests, name) && name != c.save.manifest:
 		return forSettings, nil
-	case loadedFiles.MatchString(base) || slices.Contains(quantizationFiles, base):
+	case loadedFiles().MatchString(base) || slices.Contains(quantizationFiles, base):
 		return "", nil
 	case c.save.exists(name):
 		return forExisting, nil

@@ -322,7 +322,7 @@ func (f *folder) decodeMember() (any, error) {
 	case err != nil:
 		return nil, err
 	case in != nil && !in.IsFolder():
-		if variant := f.variant(); variant != "" && !isOfVariant(name, variant) && !archivePattern.MatchString(name) {
+		if variant := f.variant(); variant != "" && !isOfVariant(name, variant) && !archivePattern().MatchString(name) {
 			return nil, fault.New(fault.ErrNotFound, "the member %s is a file, and not of the variant %s; name the variant's own file, or its folder",
 				fault.Quote(name), fault.Quote(variant))
 		}

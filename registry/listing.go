@@ -7,23 +7,23 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/pickle"
 )
 
 var (
-	partPattern    = regexp.MustCompile(`-0*(\d+)-of-0*(\d+)\.`)
-	numbersPattern = regexp.MustCompile(`-\d+-of-\d+(\.\d+)?\.`)
-	sidePattern    = regexp.MustCompile(`^(.+)_\d{2,}\.npy(\.z)?$`)
-	archivePattern = regexp.MustCompile(`(?i)\.(zip|nemo|tgz|tar(\.\w+)?)$`)
+	partPattern    = lazy.Regexp(`-0*(\d+)-of-0*(\d+)\.`)
+	numbersPattern = lazy.Regexp(`-\d+-of-\d+(\.\d+)?\.`)
+	sidePattern    = lazy.Regexp(`^(.+)_\d{2,}\.npy(\.z)?$`)
+	archivePattern = lazy.Regexp(`(?i)\.(zip|nemo|tgz|tar(\.\w+)?)$`)
 )
 
 // trainingArguments has the settings of transformers' Trainer, and no tensors.
@@ -60,7 +60,7 @@ func (f *folder) onlyFile() (*source.Source, error) {
 		return nil, cmp.Or(checkUnread(names...), none)
 	}
 	several := fault.New(fault.ErrAmbiguous, "there are several files of tensors: %s; choose one with %w", checkpoint.QuoteSome(files), fault.Cure("codec.Member"))
-	if damage != nil && slices.ContainsFunc(files, numbersPattern.MatchString) { // they may be the damaged index's shards
+	if damage != nil && slices.ContainsFunc(files, numbersPattern().MatchString) { // they may be the damaged index's shards
 		return nil, damage
 	}
 	return nil, cmp.Or(f.checkWhole(files), several)
@@ -93,7 +93,7 @@ func (f *folder) unlisted(err error) error {
 }
 
 func isOfVariant(name, variant string) bool {
-	return strings.Contains(partPattern.ReplaceAllString(path.Base(name), "."), "."+variant+".")
+	return strings.Contains(partPattern().ReplaceAllString(path.Base(name), "."), "."+variant+".")
 }
 
 // checkWhole refuses shards that have no index and are not all there, as after a download that broke off.
@@ -103,7 +103,7 @@ func (f *folder) checkWhole(files []string) error {
 		present[partless(name)]++
 	}
 	for _, name := range files {
-		part := partPattern.FindStringSubmatch(name)
+		part := partPattern().FindStringSubmatch(name)
 		if part == nil || codec.TraitsOf(f.routeOf(name).format).ShardOption != nil {
 			continue
 		}
@@ -127,7 +127,7 @@ func (f *folder) tensorFiles(names []string, indexed map[string]bool) []string {
 		switch {
 		case strings.HasPrefix(name, ".") || strings.HasSuffix(name, "/"):
 		case name == trainingArguments || f.isSideFile(name, files):
-		case to.format == nil && archivePattern.MatchString(name):
+		case to.format == nil && archivePattern().MatchString(name):
 			archives = append(archives, name)
 		case to.format == nil || traits.Text:
 		case !to.index && indexed[numberless(name)] || split[whole]:
@@ -144,7 +144,7 @@ func (f *folder) tensorFiles(names []string, indexed map[string]bool) []string {
 
 // isSideFile reports whether name is that of an array which an old joblib has put beside one of the files.
 func (f *folder) isSideFile(name string, files []string) bool {
-	side := sidePattern.FindStringSubmatch(name)
+	side := sidePattern().FindStringSubmatch(name)
 	return side != nil && f.routeOf(side[1]).format == (pickle.Codec{}) && slices.Contains(files, side[1])
 }
 
@@ -175,10 +175,10 @@ func (f *folder) isSpecial(name string) bool {
 }
 
 // partless removes the part's number from a name, so that all parts of a split file give one name.
-func partless(name string) string { return partPattern.ReplaceAllString(name, "-of-$2.") }
+func partless(name string) string { return partPattern().ReplaceAllString(name, "-of-$2.") }
 
 // numberless removes all shard numbers from a name, so that it also matches the shards that a killed save left.
-func numberless(name string) string { return numbersPattern.ReplaceAllString(name, "-N.") }
+func numberless(name string) string { return numbersPattern().ReplaceAllString(name, "-N.") }
 
 // indexed returns the numberless names of the files that the folder's indexes list, and why one could not be read.
 func (f *folder) indexed(names []string) (indexed map[string]bool, damage error) {

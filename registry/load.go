@@ -45,7 +45,7 @@ func Globals(path string, opts ...codec.Option) ([]nested.Global, error) {
 // input returns path as a file if its extension is a file's. Any other may be a folder that an fs.FS has no entry for.
 func (r *Registry) input(path string) source.Input {
 	to := r.routeOf(path)
-	if to.format != nil && !codec.TraitsOf(to.format).ReadsFolders || to.index || to.outer != nil || archivePattern.MatchString(path) {
+	if to.format != nil && !codec.TraitsOf(to.format).ReadsFolders || to.index || to.outer != nil || archivePattern().MatchString(path) {
 		return namingUnread(source.Path(path))
 	}
 	return namingUnread(source.PathOrPrefix(path))

@@ -69,13 +69,13 @@ func (f *folder) judge(in *source.Source, name string, to route) (_ route, loada
 		return to, f.hasShards(name), nil
 	case to.extension == ".bin" && !isUsualName(name): // many tools give this extension to raw bytes
 		return to, len(head) == 0 || source.CheckBadDownload(head) != nil, nil
-	case isZFile && sidePattern.MatchString(name): // joblib's bare elements
+	case isZFile && sidePattern().MatchString(name): // joblib's bare elements
 		return to, false, nil
 	case to.format == (textfile.YAML{}):
 		text, err := in.All()
 		return to, bytes.IndexByte(text, '!') >= 0, err // only a tag can name a global
 	}
-	return to, to.isBinary() || archivePattern.MatchString(name), nil
+	return to, to.isBinary() || archivePattern().MatchString(name), nil
 }
 
 // hasShards reports whether the named index is damaged, or one of its shards is there.

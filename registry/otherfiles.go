@@ -12,6 +12,7 @@ import (
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/core/options"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
@@ -78,9 +79,9 @@ func (s *survey) visitUnlisted(part *folder) {
 
 // Names that a survey skips, since it meets their contents in another way.
 var (
-	cacheBlobs      = regexp.MustCompile(`^blobs/$`) // the snapshots link to them
-	checkpointParts = regexp.MustCompile(`\.distcp$|^(__\d+)?\.metadata$`)
-	torchMembers    = regexp.MustCompile(`^(data\.pkl|constants\.pkl|data/|code/|\.data/|version|byteorder)$`)
+	cacheBlobs      = lazy.Regexp(`^blobs/$`) // the snapshots link to them
+	checkpointParts = lazy.Regexp(`\.distcp$|^(__\d+)?\.metadata$`)
+	torchMembers    = lazy.Regexp(`^(data\.pkl|constants\.pkl|data/|code/|\.data/|version|byteorder)$`)
 )
 
 // decodeWithOthers decodes the folder's model, and then visits its other files.
@@ -90,7 +91,7 @@ func (f *folder) decodeWithOthers(s *survey) (any, error) {
 	tree, err := f.decodeModel()
 	var skip *regexp.Regexp
 	if f.dir != top.dir { // it has entered a snapshot
-		skip = cacheBlobs
+		skip = cacheBlobs()
 	}
 	before := s.decoded
 	top.visitFiles(s, format, skip)
@@ -104,10 +105,10 @@ func (f *folder) decodeWithOthers(s *survey) (any, error) {
 func (f *folder) visitMembers(s *survey, format codec.Codec) {
 	var skip *regexp.Regexp
 	if format.Name() == (pth.Codec{}).Name() {
-		if !archivePattern.MatchString(f.dir.Name()) { // such as weights.th
+		if !archivePattern().MatchString(f.dir.Name()) { // such as weights.th
 			return
 		}
-		skip = torchMembers
+		skip = torchMembers()
 	}
 	f.visitFiles(s, f.format(), skip)
 }
@@ -126,7 +127,7 @@ func (f *folder) visitFiles(s *survey, format codec.Codec, skip *regexp.Regexp) 
 		names = f.usualFiles()
 	}
 	if _, ok := format.(distcp.Codec); ok {
-		names = slices.DeleteFunc(names, checkpointParts.MatchString)
+		names = slices.DeleteFunc(names, checkpointParts().MatchString)
 	}
 	if owns := codec.TraitsOf(format).OwnsFile; owns != nil {
 		f.owns = owns
@@ -157,11 +158,11 @@ func (f *folder) usualFiles() []string {
 
 // isLaterPart reports whether name is part of a split file whose first part, which opens them all, is among names.
 func (f *folder) isLaterPart(name string, names []string) bool {
-	if codec.TraitsOf(f.routeOf(name).format).ShardOption == nil || !partPattern.MatchString(name) {
+	if codec.TraitsOf(f.routeOf(name).format).ShardOption == nil || !partPattern().MatchString(name) {
 		return false
 	}
 	return slices.ContainsFunc(names, func(other string) bool {
-		part := partPattern.FindStringSubmatch(other)
+		part := partPattern().FindStringSubmatch(other)
 		return part != nil && part[1] == "1" && other != name && partless(other) == partless(name)
 	})
 }

@@ -10,26 +10,27 @@ import (
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/file/source"
 )
 
 // unread lists the formats that we know by their files' names and do not read.
 var unread = []struct {
-	name   *regexp.Regexp
+	name   func() *regexp.Regexp
 	what   string
 	wayOut string
 }{
-	{regexp.MustCompile(`\.tflite$`), "a TFLite model", "read its tensors with tf.lite.Interpreter and save them with np.savez"},
+	{lazy.Regexp(`\.tflite$`), "a TFLite model", "read its tensors with tf.lite.Interpreter and save them with np.savez"},
 	{
-		regexp.MustCompile(`\.data-\d+-of-\d+$|ckpt.*\.index$|^variables\.index$|^saved_model\.pb$`),
+		lazy.Regexp(`\.data-\d+-of-\d+$|ckpt.*\.index$|^variables\.index$|^saved_model\.pb$`),
 		"a TensorFlow checkpoint", "read it with tf.train.load_checkpoint and save it with np.savez",
 	},
 	{
-		regexp.MustCompile(`^(_CHECKPOINT_METADATA|_METADATA|manifest\.ocdbt)$`),
+		lazy.Regexp(`^(_CHECKPOINT_METADATA|_METADATA|manifest\.ocdbt)$`),
 		"an Orbax checkpoint", "restore it with orbax.checkpoint and save it with safetensors.flax.save_file or pickle",
 	},
 	{
-		regexp.MustCompile(`\.msgpack$`),
+		lazy.Regexp(`\.msgpack$`),
 		"a Flax msgpack file", "read it with flax.serialization.msgpack_restore and save it with pickle",
 	},
 }
@@ -37,7 +38,7 @@ var unread = []struct {
 // checkUnread returns an error if one of the names belongs to a format that is not read.
 func checkUnread(names ...string) error {
 	for _, format := range unread {
-		if slices.ContainsFunc(names, func(name string) bool { return format.name.MatchString(filepath.Base(name)) }) {
+		if slices.ContainsFunc(names, func(name string) bool { return format.name().MatchString(filepath.Base(name)) }) {
 			return fault.New(errors.Join(errors.ErrUnsupported, fault.ErrUnknownFormat), "this is %s, which is not read; in Python, %s", format.what, format.wayOut)
 		}
 	}
@@ -77,9 +78,9 @@ func checkUnreadFile(name string, head []byte) error {
 }
 
 // flaxArray matches what follows an array's shape in Flax's msgpack: the dtype's name, and binary data.
-var flaxArray = regexp.MustCompile(`(?s)(b?float(16|32|64)|u?int(8|16|32|64))\x{FFFD}`)
+var flaxArray = lazy.Regexp(`(?s)(b?float(16|32|64)|u?int(8|16|32|64))\x{FFFD}`)
 
 func isFlax(head []byte) bool {
 	const smallMap, shortText = 0x80, 0xa0
-	return len(head) > 2 && head[0]&0xf0 == smallMap && head[1]&0xe0 == shortText && flaxArray.Match(head)
+	return len(head) > 2 && head[0]&0xf0 == smallMap && head[1]&0xe0 == shortText && flaxArray().Match(head)
 }

@@ -6,13 +6,13 @@ import (
 	"bytes"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/compress"
 	"github.com/tensorio/tensorio/internal/compress/outer"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/python/pickle/opcode"
 	"github.com/tensorio/tensorio/pickle"
 	"github.com/tensorio/tensorio/textfile"
@@ -51,7 +51,7 @@ const (
 	matCompressed = "\x0f"
 )
 
-var firstIndent = regexp.MustCompile(`\n( +)`)
+var firstIndent = lazy.Regexp(`\n( +)`)
 
 func plainStyleOf(format string, data []byte) ([]codec.Option, error) {
 	has := func(at int, mark string) bool { return bytes.HasPrefix(data[min(at, len(data)):], []byte(mark)) }
@@ -73,7 +73,7 @@ func plainStyleOf(format string, data []byte) ([]codec.Option, error) {
 	case format == "matfile" && has(matVersionAt, matVersion+matCompressed), format == "npz" && isDeflated(data), format == "hdf5" && hasChunks(data):
 		return []codec.Option{codec.Compress()}, nil
 	case format == "json", format == "yaml":
-		if indent := firstIndent.FindSubmatch(data); indent != nil {
+		if indent := firstIndent().FindSubmatch(data); indent != nil {
 			return []codec.Option{textfile.Indent(len(indent[1]))}, nil
 		}
 	}

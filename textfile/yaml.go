@@ -4,21 +4,20 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"gopkg.in/yaml.v3"
-
 	"github.com/tensorio/tensorio/codec"
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/file/source"
 	"github.com/tensorio/tensorio/internal/python"
+	"gopkg.in/yaml.v3"
 )
 
 // YAML is one YAML document, as PyYAML's safe_load reads it, except that a
@@ -77,23 +76,23 @@ func checkPrintable(text []byte) error {
 	return fault.Damaged("line %d: YAML allows no control character, such as %q", 1+bytes.Count(text[:at], []byte("\n")), control)
 }
 
-var tagDirective = regexp.MustCompile(`%TAG[ \t]+!\S*[ \t]+\S+`)
+var tagDirective = lazy.Regexp(`%TAG[ \t]+!\S*[ \t]+\S+`)
 
 // checkTagDirectives bounds the size of the %TAG directives, because yaml.v3
 // compares every pair of them, and copies one into each node that uses it.
 func checkTagDirectives(text []byte) error {
 	const maxBytes = 1024
-	if len(bytes.Join(tagDirective.FindAll(text, maxBytes), nil)) > maxBytes {
+	if len(bytes.Join(tagDirective().FindAll(text, maxBytes), nil)) > maxBytes {
 		return fault.Unsupported("the %%TAG directives take more than %d bytes", maxBytes)
 	}
 	return nil
 }
 
-var versionDirective = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\r?\n)*(%)YAML 1\.\d`)
+var versionDirective = lazy.Regexp(`\A(?:[ \t]*(?:#.*)?\r?\n)*(%)YAML 1\.\d`)
 
 // withoutVersion comments out "%YAML 1.2", which PyYAML ignores and yaml.v3 refuses.
 func withoutVersion(text []byte) []byte {
-	if found := versionDirective.FindSubmatchIndex(text); found != nil {
+	if found := versionDirective().FindSubmatchIndex(text); found != nil {
 		text[found[2]] = '#'
 	}
 	return text
@@ -158,15 +157,15 @@ func (m *meteredText) Read(b []byte) (int, error) {
 }
 
 var (
-	syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	syntaxMessage = lazy.Regexp(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// These come with the line, counted from 0, on which the broken container starts.
-	grammarProblem = regexp.MustCompile(`^did not find expected (key|node content|<document start>|'-' indicator|',' or)`)
+	grammarProblem = lazy.Regexp(`^did not find expected (key|node content|<document start>|'-' indicator|',' or)`)
 )
 
 // syntaxError rewords an error of yaml.v3, which is only text.
 func syntaxError(err error, limits *limit.Limits) error {
 	const parserDepth = 10_000
-	parts := syntaxMessage.FindStringSubmatch(err.Error())
+	parts := syntaxMessage().FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1]) // yaml.v3 omits it for the first line
 	where, problem := fmt.Sprintf("line %d", max(line, 1)), parts[2]
 	switch {
@@ -181,7 +180,7 @@ func syntaxError(err error, limits *limit.Limits) error {
 		return fault.Truncated("%s: the text ends inside a quoted string", where)
 	case strings.HasSuffix(problem, "cannot start any token"):
 		problem += "; YAML is indented with spaces, not tabs, and a string that starts with @, % or ` needs quotes"
-	case grammarProblem.MatchString(problem):
+	case grammarProblem().MatchString(problem):
 		where = fmt.Sprintf("line %d or a later one", line+1)
 	}
 	return fault.Damaged("%s: %s", where, problem)

@@ -2,11 +2,11 @@ package textfile
 
 import (
 	"bytes"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/python/pyrepr"
 )
 
@@ -16,16 +16,16 @@ import (
 const mask = "\U0010fffd"
 
 var (
-	refusedEscape = regexp.MustCompile(`\\(?:\\|/|u[dD][89a-fA-F][[:xdigit:]]{2})`)
-	maskedEscape  = regexp.MustCompile(mask + `(?:/|u([dD][89abAB]..)` + mask + `u([dD][c-fC-F]..)|u(....))`)
+	refusedEscape = lazy.Regexp(`\\(?:\\|/|u[dD][89a-fA-F][[:xdigit:]]{2})`)
+	maskedEscape  = lazy.Regexp(mask + `(?:/|u([dD][89abAB]..)` + mask + `u([dD][c-fC-F]..)|u(....))`)
 )
 
 // maskEscapes reports whether it changed text. Text that already has the mask is left alone.
 func maskEscapes(text []byte) (_ []byte, masked bool) {
-	if !refusedEscape.Match(text) || bytes.Contains(text, []byte(mask)) || bytes.Contains(bytes.ToLower(text), []byte("0010fffd")) {
+	if !refusedEscape().Match(text) || bytes.Contains(text, []byte(mask)) || bytes.Contains(bytes.ToLower(text), []byte("0010fffd")) {
 		return text, false
 	}
-	return refusedEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
+	return refusedEscape().ReplaceAllFunc(text, func(escape []byte) []byte {
 		if escape[1] == '\\' {
 			return escape
 		}
@@ -42,8 +42,8 @@ func unmask(s string, doubleQuoted bool) string {
 		n, _ := strconv.ParseUint(digits, 16, 16) // refusedEscape has checked them
 		return rune(n)
 	}
-	return maskedEscape.ReplaceAllStringFunc(s, func(escape string) string {
-		switch units := maskedEscape.FindStringSubmatch(escape); {
+	return maskedEscape().ReplaceAllStringFunc(s, func(escape string) string {
+		switch units := maskedEscape().FindStringSubmatch(escape); {
 		case units[1] != "":
 			return string(utf16.DecodeRune(unit(units[1]), unit(units[2])))
 		case units[3] != "":

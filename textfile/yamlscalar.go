@@ -4,12 +4,12 @@ import (
 	"encoding/base64"
 	"math"
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/python/pyjson"
 	"github.com/tensorio/tensorio/internal/python/pytime"
@@ -31,13 +31,13 @@ const (
 
 // The plain scalars of YAML 1.1, as PyYAML recognizes them.
 var (
-	intForm   = regexp.MustCompile(`^[-+]?(?:0b[01_]+|0x[[:xdigit:]_]+|0[0-7_]*|[1-9][\d_]*(?::[0-5]?\d)*)$`)
-	floatForm = regexp.MustCompile(`^(?:(?:[-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)(?:[eE][-+]\d+)?|[-+]?\d[\d_]*(?::[0-5]?\d)+\.[\d_]*` +
+	intForm   = lazy.Regexp(`^[-+]?(?:0b[01_]+|0x[[:xdigit:]_]+|0[0-7_]*|[1-9][\d_]*(?::[0-5]?\d)*)$`)
+	floatForm = lazy.Regexp(`^(?:(?:[-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)(?:[eE][-+]\d+)?|[-+]?\d[\d_]*(?::[0-5]?\d)+\.[\d_]*` +
 		`|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$`)
-	timeForm = regexp.MustCompile(`^(\d{4})-(\d\d?)-(\d\d?)` +
+	timeForm = lazy.Regexp(`^(\d{4})-(\d\d?)-(\d\d?)` +
 		`(?:(?:[Tt]|[ \t]+)(\d\d?):(\d\d):(\d\d)(?:\.(\d*))?(?:[ \t]*(Z|[-+]\d\d?)(?::(\d\d))?)?)?$`)
 	// exponentForm matches floats such as 1e-3, which PyYAML reads as strings.
-	exponentForm = regexp.MustCompile(`^(?:[-+]?\d[\d_]*(?:\.[\d_]*)?|\.\d[\d_]*)[eE][-+]?\d+$`)
+	exponentForm = lazy.Regexp(`^(?:[-+]?\d[\d_]*(?:\.[\d_]*)?|\.\d[\d_]*)[eE][-+]?\d+$`)
 )
 
 // resolve returns the implicit tag of an unquoted scalar.
@@ -55,16 +55,16 @@ func resolve(text string) string {
 	}
 	switch {
 	case !strings.Contains("+-.0123456789", text[:1]):
-	case intForm.MatchString(text):
+	case intForm().MatchString(text):
 		return intTag
-	case floatForm.MatchString(text):
+	case floatForm().MatchString(text):
 		return floatTag
-	case exponentForm.MatchString(text):
+	case exponentForm().MatchString(text):
 		// Text that overflows, such as the commit hash 12e45678, stays a string.
 		if !math.IsInf(pyjson.Float(strings.ReplaceAll(text, "_", "")), 0) {
 			return floatTag
 		}
-	case len(text) >= len("2006-01-02") && timeForm.MatchString(text) && !strings.Contains(text, "Z:"):
+	case len(text) >= len("2006-01-02") && timeForm().MatchString(text) && !strings.Contains(text, "Z:"):
 		return timeTag
 	}
 	return stringTag
@@ -121,7 +121,7 @@ func yamlInt(text string, sc *scope.Scope) (any, error) {
 	digits, negative := cutSign(text)
 	base := 10
 	switch {
-	case !intForm.MatchString(text), digits == "0b", digits == "0x":
+	case !intForm().MatchString(text), digits == "0b", digits == "0x":
 		return nil, nil
 	case strings.HasPrefix(digits, "0b"):
 		digits = digits[2:]
@@ -185,7 +185,7 @@ func yamlFloat(text string) (f float64, ok bool) {
 }
 
 func yamlTime(text string) (any, bool) {
-	parts := timeForm.FindStringSubmatch(text)
+	parts := timeForm().FindStringSubmatch(text)
 	if parts == nil {
 		return nil, false
 	}

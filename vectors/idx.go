@@ -3,9 +3,9 @@ package vectors
 import (
 	"encoding/binary"
 	"math"
-	"regexp"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/tensor"
 )
 
@@ -97,7 +97,7 @@ func (c IDX) Encode(dst *codec.Sink, tree any) error {
 // idxNumberFor returns the number of the dtype that d is saved as.
 func idxNumberFor(d tensor.DType, name string) byte {
 	const uint8Number, int32Number, float32Number = 8, 12, 13
-	if saysUint8.MatchString(name) { // most readers of MNIST trust the name
+	if saysUint8().MatchString(name) { // most readers of MNIST trust the name
 		return uint8Number
 	}
 	for number, held := range idxDTypes {
@@ -111,4 +111,4 @@ func idxNumberFor(d tensor.DType, name string) byte {
 	return int32Number
 }
 
-var saysUint8 = regexp.MustCompile(`(?i)-ubyte(\.\w+)?$`)
+var saysUint8 = lazy.Regexp(`(?i)-ubyte(\.\w+)?$`)

@@ -3,10 +3,10 @@ package zarr
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -67,9 +67,9 @@ func parsed(format string, args ...any) (element, error) {
 }
 
 var (
-	numpyType  = regexp.MustCompile(`^([<>|])([biufcSUVMm])(\d{1,9})(\[\w+\])?$`)
+	numpyType  = lazy.Regexp(`^([<>|])([biufcSUVMm])(\d{1,9})(\[\w+\])?$`)
 	numpyKinds = map[string]string{"i": "int", "u": "uint", "f": "float", "c": "complex", "M": "datetime64", "m": "timedelta64"}
-	rawType    = regexp.MustCompile(`^r(\d{1,9})$`)
+	rawType    = lazy.Regexp(`^r(\d{1,9})$`)
 )
 
 // elementV2 reads NumPy's description of a type.
@@ -81,7 +81,7 @@ func elementV2(v any) (e element, err error) {
 	if !ok {
 		return e, damaged("a dtype cannot be %.100s", nested.Repr(v))
 	}
-	match := numpyType.FindStringSubmatch(name)
+	match := numpyType().FindStringSubmatch(name)
 	if match == nil {
 		return namedElement(name)
 	}
@@ -140,7 +140,7 @@ func elementV3(v any) (element, error) {
 		fields, _ := nested.Items(get(p.config, "fields"))
 		return recordOf(fields, elementV3)
 	}
-	if match := rawType.FindStringSubmatch(p.name); match != nil {
+	if match := rawType().FindStringSubmatch(p.name); match != nil {
 		if bits, _ := strconv.Atoi(match[1]); bits%8 == 0 {
 			return parsed("V%d", bits/8)
 		}

@@ -108,7 +108,7 @@ func checkName(name string, taken map[string]*nested.Dict) error {
 	switch {
 	case strings.ContainsAny(name, `/\`):
 		return cannotSave("a name in Zarr cannot have a slash; rename it, or put the value in a dict to make a group")
-	case strings.Trim(name, ".") == "" || strings.Contains(name, "\x00") || !utf8.ValidString(name) || documentName.MatchString(strings.ToLower(name)):
+	case strings.Trim(name, ".") == "" || strings.Contains(name, "\x00") || !utf8.ValidString(name) || documentName().MatchString(strings.ToLower(name)):
 		return cannotSave("Zarr cannot hold the name %.200q; rename it", name)
 	case taken[name] != nil:
 		return codec.Errorf(codec.ErrAmbiguous, "two keys are both saved under this name; rename one")

@@ -3,12 +3,12 @@ package zarr
 import (
 	"cmp"
 	"encoding/base64"
-	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -107,7 +107,7 @@ func stringsOf(v any, all *[]string) (shape []int, ok bool) {
 	return append([]int{len(items)}, shape...), ok
 }
 
-var timeType = regexp.MustCompile(`^(datetime64|timedelta64)(?:\[(\d*)(\w+)\])?$`)
+var timeType = lazy.Regexp(`^(datetime64|timedelta64)(?:\[(\d*)(\w+)\])?$`)
 
 // describeType returns the data_type of a dtype, and the fill_value for its zero.
 func describeType(d tensor.DType) (dataType, fill any, err error) {
@@ -128,7 +128,7 @@ func describeType(d tensor.DType) (dataType, fill any, err error) {
 	case d[0] == 'V':
 		return named("raw_bytes", "length_bytes", size), base64.StdEncoding.EncodeToString(make([]byte, size)), nil
 	case kind == tensor.KindDateTime || kind == tensor.KindTimeDelta:
-		match := timeType.FindStringSubmatch(string(d))
+		match := timeType().FindStringSubmatch(string(d))
 		scale, err := strconv.Atoi(cmp.Or(match[2], "1"))
 		return named("numpy."+match[1], "unit", cmp.Or(match[3], "generic"), "scale_factor", scale), 0, err
 	case kind == tensor.KindRecord:

@@ -190,5 +190,5 @@ func (s *store) list(group string) ([]string, error) {
 			"run zarr.consolidate_metadata on it, or open one array by its path or with %w", codec.Cure("codec.Member")), s.noCopies)
 	}
 	slices.SortFunc(names, func(a, b string) int { return strings.Compare(strings.TrimSuffix(a, "/"), strings.TrimSuffix(b, "/")) })
-	return slices.DeleteFunc(names, documentName.MatchString), err
+	return slices.DeleteFunc(names, documentName().MatchString), err
 }

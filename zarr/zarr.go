@@ -17,9 +17,9 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 // The names of the documents.
@@ -38,8 +38,8 @@ const (
 )
 
 var (
-	documentName = regexp.MustCompile(`^(zarr\.json|\.z(array|group|attrs|metadata))$`)
-	chunkName    = regexp.MustCompile(`^(c|\d+)(\.\d+)*$`)
+	documentName = lazy.Regexp(`^(zarr\.json|\.z(array|group|attrs|metadata))$`)
+	chunkName    = lazy.Regexp(`^(c|\d+)(\.\d+)*$`)
 )
 
 // Codec is the format, for package codec and for registries.
@@ -56,7 +56,7 @@ func (Codec) Traits() codec.Traits {
 	return codec.Traits{
 		Nested: true, TypedScalars: true, TypedMetadata: true, WeakSignature: true, ReadsFolders: true, WritesFolders: true,
 		OwnsFile: func(name string) bool {
-			return documentName.MatchString(path.Base(name)) || chunkName.MatchString(path.Base(name))
+			return documentName().MatchString(path.Base(name)) || chunkName().MatchString(path.Base(name))
 		},
 	}
 }

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/registry"
+	"github.com/spf13/cobra"
 )
 
 // complete offers the shell a flag's values.
@@ -24,11 +23,11 @@ func complete(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, directive)))
 }
 
-var sizePattern = regexp.MustCompile(`(?i)^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?$`)
+var sizePattern = lazy.Regexp(`(?i)^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?$`)
 
 // parseSize reads a positive number such as 500, 5GB or 1.5GiB.
 func parseSize(text string) (int64, error) {
-	if match := sizePattern.FindStringSubmatch(text); match != nil {
+	if match := sizePattern().FindStringSubmatch(text); match != nil {
 		n, _ := strconv.ParseFloat(match[1], 64) // too many digits give +Inf
 		if match[2] != "" {
 			base := 1000.0

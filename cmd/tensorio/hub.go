@@ -5,12 +5,13 @@ import (
 	"errors"
 	"net/url"
 	"os"
-	"regexp"
 	"strings"
+
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 // hubName matches hf://ORG/MODEL[@REVISION][/FILE]. A revision may be one of the hub's own, which have slashes.
-var hubName = regexp.MustCompile(`^(?i:hf)://((?:datasets/|spaces/)?[\w.-]+/[\w.-]+)(?:@(refs/(?:pr|convert)/[^/]+|[^/]+))?(?:/(.*))?$`)
+var hubName = lazy.Regexp(`^(?i:hf)://((?:datasets/|spaces/)?[\w.-]+/[\w.-]+)(?:@(refs/(?:pr|convert)/[^/]+|[^/]+))?(?:/(.*))?$`)
 
 func hubEndpoint() string {
 	return strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
@@ -21,7 +22,7 @@ func expandHub(text string) (string, error) {
 	if !strings.HasPrefix(strings.ToLower(text), "hf://") {
 		return text, nil
 	}
-	parts := hubName.FindStringSubmatch(text)
+	parts := hubName().FindStringSubmatch(text)
 	if parts == nil {
 		return "", errors.New("a name on the hub is ORG/MODEL[@REVISION][/FILE]") // with its scheme, hideURLs would hide it
 	}

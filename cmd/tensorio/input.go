@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-	"golang.org/x/term"
-
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/registry"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
 )
 
 // standardStream is the file name for standard input and output.
@@ -54,7 +53,7 @@ func (a *app) completeKey(_ *cobra.Command, args []string, start string) ([]stri
 		if in, err := a.open(args[0]); err == nil {
 			defer in.close()
 			_ = in.WalkAll(func(path string, _ any, _ bool) error { // a bad file has nothing to offer
-				if strings.HasPrefix(path, start) && plainPath.MatchString(path) {
+				if strings.HasPrefix(path, start) && plainPath().MatchString(path) {
 					paths = append(paths, path)
 				}
 				return nil
@@ -65,7 +64,7 @@ func (a *app) completeKey(_ *cobra.Command, args []string, start string) ([]stri
 }
 
 // plainPath matches the paths that are safe to complete: a shell expands nothing in them.
-var plainPath = regexp.MustCompile(`^[\pL\pN_./-]+$`)
+var plainPath = lazy.Regexp(`^[\pL\pN_./-]+$`)
 
 // input is an open file, folder or URL, or standard input.
 type input struct {

@@ -2,29 +2,29 @@ package main
 
 import (
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/cmd/tensorio/internal/display"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 // anyScheme begins a URL. It is not only http, since any URL may have a secret.
 const anyScheme = `\w[\w+.-]+://`
 
 var (
-	schemePattern = regexp.MustCompile(anyScheme)
-	urlInText     = regexp.MustCompile(`"` + anyScheme + `(\\.|[^"\\])*|` + anyScheme + `\S*[^\s:]`)
-	shownPattern  = regexp.MustCompile(`^` + anyScheme + `[^/@?#]+/\.\.\./[^?#]*$`)
-	quotedPattern = regexp.MustCompile(`"(\\.|[^"\\])*"|` + "`[^`]*`")
+	schemePattern = lazy.Regexp(anyScheme)
+	urlInText     = lazy.Regexp(`"` + anyScheme + `(\\.|[^"\\])*|` + anyScheme + `\S*[^\s:]`)
+	shownPattern  = lazy.Regexp(`^` + anyScheme + `[^/@?#]+/\.\.\./[^?#]*$`)
+	quotedPattern = lazy.Regexp(`"(\\.|[^"\\])*"|` + "`[^`]*`")
 	// secretPattern finds the user and the password, which may have any character, and then the query and the fragment.
-	secretPattern = regexp.MustCompile(`(?s)://(?:([^/]*|[^:/]*:[^?#]*)@)?[^?#]*(.*)`)
+	secretPattern = lazy.Regexp(`(?s)://(?:([^/]*|[^:/]*:[^?#]*)@)?[^?#]*(.*)`)
 )
 
 // shownName returns what is printed for an argument: of a URL in it, only the host and the last name.
 func shownName(arg string) string {
-	at := schemePattern.FindStringIndex(arg)
-	if at == nil || shownPattern.MatchString(arg[at[0]:]) {
+	at := schemePattern().FindStringIndex(arg)
+	if at == nil || shownPattern().MatchString(arg[at[0]:]) {
 		return arg
 	}
 	r, err := parseURL(arg[at[0]:])
@@ -39,7 +39,7 @@ func shownName(arg string) string {
 func hideURLs(text string) string {
 	var forms []string // each URL, in each way that it may be escaped
 	for _, arg := range os.Args[1:] {
-		for _, at := range schemePattern.FindAllStringIndex(arg, -1) {
+		for _, at := range schemePattern().FindAllStringIndex(arg, -1) {
 			url := arg[at[0]:]
 			quoted := strconv.Quote(url)
 			for _, form := range []string{url, quoted[1 : len(quoted)-1], display.Escape(url)} {
@@ -49,11 +49,11 @@ func hideURLs(text string) string {
 		}
 	}
 	for _, url := range forms {
-		at := secretPattern.FindStringSubmatchIndex(url)
+		at := secretPattern().FindStringSubmatchIndex(url)
 		text = hideSecret(text, url, at[2], at[3])
 		text = hideSecret(text, url, at[4], at[5])
 	}
-	return urlInText.ReplaceAllStringFunc(text, func(match string) string {
+	return urlInText().ReplaceAllStringFunc(text, func(match string) string {
 		if inside, quoted := strings.CutPrefix(match, `"`); quoted {
 			return `"` + shownName(inside)
 		}
@@ -67,7 +67,7 @@ func hideSecret(text, url string, from, to int) string {
 	if to-from < 2 {
 		return text
 	}
-	text = quotedPattern.ReplaceAllStringFunc(text, func(quoted string) string {
+	text = quotedPattern().ReplaceAllStringFunc(text, func(quoted string) string {
 		part := quoted[1 : len(quoted)-1]
 		if part != "" && strings.Contains(url[max(0, from-len(part)+1):min(len(url), to+len(part)-1)], part) {
 			return `"..."`

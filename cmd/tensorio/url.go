@@ -8,22 +8,22 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/tensorio/tensorio/httpfs"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 var (
-	urlPattern    = regexp.MustCompile(`(?i)^(https?|hf)://`)
-	folderPattern = regexp.MustCompile(`(?i)^.*(/|%2F)`)
-	headerPattern = regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):[ \t]*([^\x00-\x1f\x7f]*)$`)
+	urlPattern    = lazy.Regexp(`(?i)^(https?|hf)://`)
+	folderPattern = lazy.Regexp(`(?i)^.*(/|%2F)`)
+	headerPattern = lazy.Regexp(`^([\w!#$%&'*+.^|~-]+):[ \t]*([^\x00-\x1f\x7f]*)$`)
 )
 
-func isURL(path string) bool { return urlPattern.MatchString(path) }
+func isURL(path string) bool { return urlPattern().MatchString(path) }
 
 // remote is a file or a folder on a web server.
 type remote struct {
@@ -40,7 +40,7 @@ func parseURL(text string) (remote, error) {
 	if err != nil || u.Hostname() == "" {
 		return remote{}, errors.New("the URL is not valid") // the error of Parse would show its secrets
 	}
-	name, _ := url.PathUnescape(folderPattern.ReplaceAllString(u.EscapedPath(), "")) // EscapedPath is always valid
+	name, _ := url.PathUnescape(folderPattern().ReplaceAllString(u.EscapedPath(), "")) // EscapedPath is always valid
 	return remote{u, cmp.Or(name, ".")}, nil
 }
 
@@ -70,7 +70,7 @@ func (a *app) checkServers(paths []string) error {
 func (a *app) connect(r remote) (fs.FS, error) {
 	header := http.Header{}
 	for _, line := range a.headers {
-		match := headerPattern.FindStringSubmatch(line)
+		match := headerPattern().FindStringSubmatch(line)
 		if match == nil {
 			return nil, usagef("--header takes 'Name: value', on one line")
 		}

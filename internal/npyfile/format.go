@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"golang.org/x/text/encoding/charmap"
 )
 
@@ -69,13 +69,13 @@ func (h *Header) SetAppending(file io.WriterAt, appending bool) error {
 	return err
 }
 
-var firstDimension = regexp.MustCompile(`^\s*\(\s*([0-9]+)[\sL,]`)
+var firstDimension = lazy.Regexp(`^\s*\(\s*([0-9]+)[\sL,]`)
 
 // Patch returns the bytes to write at offset in h's file so that it has the
 // given number of rows. It reports false if the header has no room for that
 // and for the mark of an append.
 func (h *Header) Patch(rows int) (patch []byte, offset int64, ok bool) {
-	match := firstDimension.FindStringSubmatchIndex(h.text[h.shapeAt:])
+	match := firstDimension().FindStringSubmatchIndex(h.text[h.shapeAt:])
 	if match == nil || !strings.HasSuffix(h.text, " \n") && !h.Appending() {
 		return nil, 0, false
 	}

@@ -3,17 +3,16 @@ package datafile
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/python/classes/pandas"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
+	"golang.org/x/text/encoding/charmap"
 )
 
 const pandasKey = "pandas_type"
@@ -38,12 +37,12 @@ func decodePandas(f *file, n, _ *Node) (*Node, error) {
 }
 
 // partName matches the names of the arrays in which pandas keeps a frame.
-var partName = regexp.MustCompile(`^(axis\d|block\d+_(items|values)|index|values|table)(_(level|label)\d+)?$`)
+var partName = lazy.Regexp(`^(axis\d|block\d+_(items|values)|index|values|table)(_(level|label)\d+)?$`)
 
 // addOthers adds the children of a group that are not parts of a frame. pandas stores the key a/b inside a.
 func (r frameReader) addOthers(to *nested.Dict, group *Node) {
 	for name, child := range group.children() {
-		isPart := child.Children == nil && partName.MatchString(name) || name == "meta" && !isPandas(child) && group.child("table") != nil
+		isPart := child.Children == nil && partName().MatchString(name) || name == "meta" && !isPandas(child) && group.child("table") != nil
 		if isPart && isPandas(group) {
 			continue
 		}

@@ -2,10 +2,10 @@ package lora
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/walk"
@@ -38,7 +38,7 @@ type replacement struct {
 const keyPrefix = "base_model.model."
 
 // wrapperKey matches the keys under which PEFT also saves a module of modules_to_save: before training, and after.
-var wrapperKey = regexp.MustCompile(`^(.*\.)(?:original_module|modules_to_save(?:\.default)?)\.(.*)$`)
+var wrapperKey = lazy.Regexp(`^(.*\.)(?:original_module|modules_to_save(?:\.default)?)\.(.*)$`)
 
 func parse(tree any, config *nested.Dict, sc *scope.Scope) (*adapter, error) {
 	if err := checkPlainSum(config); err != nil {
@@ -55,7 +55,7 @@ func parse(tree any, config *nested.Dict, sc *scope.Scope) (*adapter, error) {
 		case t.Err() != nil:
 			return fault.AtKey(t.Err(), key)
 		}
-		if match := wrapperKey.FindStringSubmatch(key); match != nil {
+		if match := wrapperKey().FindStringSubmatch(key); match != nil {
 			if _, hasPlainKey := nested.Lookup(tree, match[1]+match[2]); hasPlainKey {
 				return nil
 			}

@@ -1,9 +1,9 @@
 package lora
 
 import (
-	"regexp"
 	"slices"
 
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
@@ -12,11 +12,11 @@ import (
 const head = "lm_head.weight"
 
 var (
-	embeddings  = regexp.MustCompile(`(^|\.)(embed_tokens|wte|word_embeddings|embed_in)\.weight$`)
-	classOfHead = regexp.MustCompile(`(ForCausalLM|LMHeadModel)$`)
+	embeddings  = lazy.Regexp(`(^|\.)(embed_tokens|wte|word_embeddings|embed_in)\.weight$`)
+	classOfHead = lazy.Regexp(`(ForCausalLM|LMHeadModel)$`)
 )
 
-func isWordTable(path string) bool { return path == head || embeddings.MatchString(path) }
+func isWordTable(path string) bool { return path == head || embeddings().MatchString(path) }
 
 // untie gives a model whose head is its embeddings a head of its own, if the adapter
 // changes either. It was trained with the change in only one of the two places.
@@ -40,7 +40,7 @@ func untie(m *model, ad *adapter, config *nested.Dict) error {
 	config.Set(tied, false) // if it is absent, it is true
 	var tables []*tensor.Tensor
 	for path, t := range m.tensors {
-		if embeddings.MatchString(path) {
+		if embeddings().MatchString(path) {
 			tables = append(tables, t)
 		}
 	}
@@ -53,7 +53,7 @@ func untie(m *model, ad *adapter, config *nested.Dict) error {
 func hasHead(config *nested.Dict) bool {
 	class, _ := nested.Lookup(config, "architectures.0")
 	name, _ := class.(string)
-	return classOfHead.MatchString(name)
+	return classOfHead().MatchString(name)
 }
 
 // follow changes a setting of the language model, wherever it has the old value.

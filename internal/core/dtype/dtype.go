@@ -4,11 +4,11 @@ package dtype
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 // Type is an element type. It says nothing of byte order; see [Order].
@@ -156,7 +156,7 @@ func (t Type) traits() (kind Kind, size, unit int) {
 	return t.parameterized()
 }
 
-var timePattern = regexp.MustCompile(`^(datetime|timedelta)64(?:\[([2-9]|[1-9]\d{1,8})?([YMWDhms]|[munpfa]s)\])?$`)
+var timePattern = lazy.Regexp(`^(datetime|timedelta)64(?:\[([2-9]|[1-9]\d{1,8})?([YMWDhms]|[munpfa]s)\])?$`)
 
 func (t Type) parameterized() (kind Kind, size, unit int) {
 	name := string(t)
@@ -177,7 +177,7 @@ func (t Type) parameterized() (kind Kind, size, unit int) {
 		}
 	}
 	switch {
-	case !timePattern.MatchString(name):
+	case !timePattern().MatchString(name):
 		return Invalid, 0, 1
 	case name[0] == 'd':
 		return DateTime, 8, 8
@@ -249,7 +249,7 @@ func (t Type) Integer() Type {
 // Tick returns the length of one step of a date or a time span, such as 25
 // and "s". The unit is empty if the type has none.
 func (t Type) Tick() (count int64, unit string) {
-	match := timePattern.FindStringSubmatch(string(t))
+	match := timePattern().FindStringSubmatch(string(t))
 	if match == nil {
 		return 1, ""
 	}

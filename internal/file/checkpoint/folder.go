@@ -2,22 +2,22 @@ package checkpoint
 
 import (
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/core/origin"
 )
 
 var (
-	shardNumbers = regexp.MustCompile(`-\d+-of-\d+(\.\d+)?`)
-	precision    = regexp.MustCompile(`^(fp|bf|f|float|bfloat)(16|32)$`)
+	shardNumbers = lazy.Regexp(`-\d+-of-\d+(\.\d+)?`)
+	precision    = lazy.Regexp(`^(fp|bf|f|float|bfloat)(16|32)$`)
 )
 
 // UsualWeights splits the usual name of a file of weights, a shard or an index. For any other name the stem is empty.
 func UsualWeights(name string) (stem, variant string) {
-	words := strings.Split(shardNumbers.ReplaceAllString(name, ""), ".")
+	words := strings.Split(shardNumbers().ReplaceAllString(name, ""), ".")
 	stem, words = words[0], words[1:]
 	isExtension := func(word string) bool {
 		is := func(m Model) bool { return m.Stem == stem && m.Extension == "."+word }
@@ -52,7 +52,7 @@ func (n Names) OlderThanFolder(from *origin.Origin) ([]string, error) {
 			return nil, errRivals([]string{name})
 		case variant == "":
 			old = append(old, name)
-		case precision.MatchString(variant):
+		case precision().MatchString(variant):
 			variants = append(variants, name)
 		default:
 			foreign = append(foreign, name)
@@ -70,7 +70,7 @@ func (n Names) OlderThanFolder(from *origin.Origin) ([]string, error) {
 	}
 	old = append(old, variants...)
 	kept := n.listedBy(n.otherIndexes(old)...)
-	rank := func(name string) int { return len(shardNumbers.FindString(name)) }
+	rank := func(name string) int { return len(shardNumbers().FindString(name)) }
 	slices.SortStableFunc(old, func(a, b string) int { return rank(a) - rank(b) })
 	return slices.DeleteFunc(old, func(name string) bool { return kept[name] && rank(name) > 0 }), nil
 }

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/compress"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 // Names has the names that the checkpoint at a path uses, as one file and as shards.
@@ -71,8 +71,8 @@ func indexNames(stem, variant, extension string) []string {
 }
 
 var (
-	indexPattern      = regexp.MustCompile(`(?i)\.index(\.[\w-]+)?\.json$`)
-	olderIndexPattern = regexp.MustCompile(`(?i)` + DiffusersStem + `\.(?:safetensors|bin)(\.[\w-]+)\.index\.json$`)
+	indexPattern      = lazy.Regexp(`(?i)\.index(\.[\w-]+)?\.json$`)
+	olderIndexPattern = lazy.Regexp(`(?i)` + DiffusersStem + `\.(?:safetensors|bin)(\.[\w-]+)\.index\.json$`)
 )
 
 // CutIndex splits the name of an index, such as model.safetensors.index.fp16.json,
@@ -81,13 +81,13 @@ func CutIndex(name string) (single, variant string, ok bool) {
 	if !strings.EqualFold(filepath.Ext(name), ".json") { // spares most names the pattern
 		return name, "", false
 	}
-	match := indexPattern.FindStringSubmatch(name)
+	match := indexPattern().FindStringSubmatch(name)
 	if match == nil {
 		return name, "", false
 	}
 	single = name[:len(name)-len(match[0])]
 	_, compressor := compress.CutExtension(single)
-	if older := olderIndexPattern.FindStringSubmatch(name); older != nil && compressor == nil {
+	if older := olderIndexPattern().FindStringSubmatch(name); older != nil && compressor == nil {
 		return strings.TrimSuffix(single, older[1]), older[1], true
 	}
 	return single, match[1], true
@@ -110,11 +110,11 @@ func (n Names) FreeShards(count int) []string {
 	}
 }
 
-var shardPattern = regexp.MustCompile(`^(.*)-\d+-of-\d+(?:\.\d+)?(\..*)?$`)
+var shardPattern = lazy.Regexp(`^(.*)-\d+-of-\d+(?:\.\d+)?(\..*)?$`)
 
 // isShard reports whether a shard of this checkpoint could have the name. An index may list anything.
 func (n Names) isShard(name string) bool {
-	match := shardPattern.FindStringSubmatch(name)
+	match := shardPattern().FindStringSubmatch(name)
 	return match != nil && (match[1]+match[2] == n.single || match[1] == n.single && match[2] == n.extension)
 }
 

@@ -7,11 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"sync"
 	"syscall"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
@@ -24,14 +24,14 @@ func Path(name string) Input {
 		s.name = name
 		err := s.open(place{fsys: cmp.Or[fs.FS](s.scope.FS, systemFS{}), path: name}, false)
 		if err != nil {
-			s.name = urlSecrets.ReplaceAllString(name, "$1$2")
+			s.name = urlSecrets().ReplaceAllString(name, "$1$2")
 		}
 		return err
 	}
 }
 
 // urlSecrets matches a URL that was given for a path. Its groups leave out the user, the password and the query.
-var urlSecrets = regexp.MustCompile(`(?s)(\w\w://)(?:[^?#]*@|[^/]*@)?([^?#]*).*`)
+var urlSecrets = lazy.Regexp(`(?s)(\w\w://)(?:[^?#]*@|[^/]*@)?([^?#]*).*`)
 
 // Bytes is a file's contents.
 func Bytes(data []byte) Input { return ReaderAt(bytes.NewReader(data), int64(len(data))) }

@@ -40,7 +40,7 @@ var layers = [][]string{
 }
 
 // publicOnly lists the packages that show what a user can write with the public API. They may
-// import each other, and the decompressors, which are plain functions from bytes to bytes.
+// import each other, package lazy, and the decompressors, which are plain functions from bytes to bytes.
 var publicOnly = []string{"safetensors", "gguf", "onnx", "hdf5", "zarr", "netcdf", "vectors", "internal/hdf5file", "internal/hdf5write", "registry/internal/distcp", "httpfs", "cmd/...", "examples/..."}
 
 func TestImportsPointDown(t *testing.T) {
@@ -67,7 +67,8 @@ func TestPublicOnly(t *testing.T) {
 			if imported == "internal/core/budget" && path.Dir(file) == "internal/hdf5file" {
 				continue // for the table of costs, which are plain numbers
 			}
-			if matches("internal/...", imported) && !isPublicOnly(imported) && !matches("internal/compress/...", imported) && imported != "internal/engine/filter" {
+			isPlumbing := matches("internal/compress/...", imported) || imported == "internal/engine/filter" || imported == "internal/core/lazy"
+			if matches("internal/...", imported) && !isPublicOnly(imported) && !isPlumbing {
 				t.Errorf("%s imports %s, but may use only the public API", file, imported)
 			}
 		}

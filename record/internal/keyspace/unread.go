@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 )
 
@@ -39,12 +40,12 @@ func (r *Rules) readKept(s *Space) (some bool, err error) {
 }
 
 // looksAhead finds what, in a pattern, can make a match depend on the text after it.
-var looksAhead = regexp.MustCompile(`\$|\\[zbB]`)
+var looksAhead = lazy.Regexp(`\$|\\[zbB]`)
 
 // dropsAll reports whether the filters leave out every key with a prefix. If in doubt, it says no.
 func (r *Rules) dropsAll(prefix string) bool {
 	matchesAll := func(rule Rule) bool {
-		return rule.pattern.MatchString(prefix) && !looksAhead.MatchString(rule.pattern.String())
+		return rule.pattern.MatchString(prefix) && !looksAhead().MatchString(rule.pattern.String())
 	}
 	mayMatch := func(rule Rule) bool {
 		text := rule.pattern.String()

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/tensorio/tensorio/codec"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/safetensors"
 	"github.com/tensorio/tensorio/tensor"
@@ -22,13 +22,13 @@ type Ranks struct {
 }
 
 // rankFile has the rank, the file's number and how many numbers there are, each from 1.
-var rankFile = regexp.MustCompile(`^shard-(\d{5,9})-model-(\d{5,9})-of-(\d{5,9})\.safetensors$`)
+var rankFile = lazy.Regexp(`^shard-(\d{5,9})-model-(\d{5,9})-of-(\d{5,9})\.safetensors$`)
 
 // FindRanks returns the decoder for the folder's files of ranks, which may be none.
 func FindRanks(dir *codec.Source) Ranks {
 	names, err := dir.List(".")
 	if err == nil {
-		return Ranks{Files: slices.DeleteFunc(names, func(name string) bool { return !rankFile.MatchString(name) })}
+		return Ranks{Files: slices.DeleteFunc(names, func(name string) bool { return !rankFile().MatchString(name) })}
 	}
 	// Without a listing, only one file to a rank can be found. Looking past a missing rank lets Decode report it.
 	var found Ranks
@@ -68,7 +68,7 @@ func (r Ranks) checkNumbers() error {
 	ranks, numbers := map[int]bool{}, map[int]bool{}
 	var count int
 	for i, name := range r.Files {
-		match := rankFile.FindStringSubmatch(name)
+		match := rankFile().FindStringSubmatch(name)
 		rank, _ := strconv.Atoi(match[1]) // the pattern has only digits
 		number, _ := strconv.Atoi(match[2])
 		of, _ := strconv.Atoi(match[3])

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/internal/core/limit"
 	"github.com/tensorio/tensorio/internal/file/checkpoint"
 	"github.com/tensorio/tensorio/internal/file/source"
@@ -79,13 +80,13 @@ func (p *parser) wrap(err error) error { return fmt.Errorf("%s: %w", p.Name, err
 
 // weightless has the classes in a diffusers pipeline that are no models, and their configs.
 var weightless = []struct {
-	class  *regexp.Regexp
+	class  func() *regexp.Regexp
 	config string
 }{
-	{regexp.MustCompile(`Scheduler`), "scheduler_config.json"},
-	{regexp.MustCompile(`Tokenizer`), "tokenizer_config.json"},
-	{regexp.MustCompile(`Processor|FeatureExtractor`), "preprocessor_config.json"},
-	{regexp.MustCompile(`Guidance`), "guider_config.json"},
+	{lazy.Regexp(`Scheduler`), "scheduler_config.json"},
+	{lazy.Regexp(`Tokenizer`), "tokenizer_config.json"},
+	{lazy.Regexp(`Processor|FeatureExtractor`), "preprocessor_config.json"},
+	{lazy.Regexp(`Guidance`), "guider_config.json"},
 }
 
 // addIndex reads model_index.json, in which each part is a key whose value is [library, class].
@@ -108,7 +109,7 @@ func (p *parser) addIndex(contents any) error {
 		}
 		part := Part{Folder: folder, NeedsWeights: true}
 		for _, kind := range weightless {
-			if kind.class.MatchString(class) {
+			if kind.class().MatchString(class) {
 				part.Settings, part.NeedsWeights = kind.config, false
 			}
 		}
@@ -121,8 +122,8 @@ func (p *parser) addIndex(contents any) error {
 
 // The classes of sentence-transformers. Any other may or may not have weights.
 var (
-	plainModule    = regexp.MustCompile(`^sentence_transformers\..*\.(Pooling|Normalize)$`)
-	weightedModule = regexp.MustCompile(`\.(\w*Transformer|Dense|LayerNorm|CNN|LSTM|CLIPModel|StaticEmbedding|WordEmbeddings|WeightedLayerPooling|SparseAutoEncoder)$`)
+	plainModule    = lazy.Regexp(`^sentence_transformers\..*\.(Pooling|Normalize)$`)
+	weightedModule = lazy.Regexp(`\.(\w*Transformer|Dense|LayerNorm|CNN|LSTM|CLIPModel|StaticEmbedding|WordEmbeddings|WeightedLayerPooling|SparseAutoEncoder)$`)
 )
 
 // addModules reads modules.json, a list of each module's path and type.
@@ -157,8 +158,8 @@ func (p *parser) addModule(parent string, name, class any, depth int) error {
 	if checkpoint.IsRouter(class.(string)) {
 		return p.addRouter(folder, depth)
 	}
-	part := Part{Folder: folder, NeedsWeights: weightedModule.MatchString(class.(string))}
-	if plainModule.MatchString(class.(string)) {
+	part := Part{Folder: folder, NeedsWeights: weightedModule().MatchString(class.(string))}
+	if plainModule().MatchString(class.(string)) {
 		part.Settings = checkpoint.ModelConfig
 	}
 	p.Parts = append(p.Parts, part)

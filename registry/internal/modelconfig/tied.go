@@ -1,17 +1,17 @@
 package modelconfig
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tensorio/tensorio/internal/core/lazy"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 const tieKey = "tie_word_embeddings"
 
-var embeddingPattern = regexp.MustCompile(`(^|\.)(embed_tokens|wte|word_embeddings|embeddings?)\.weight$`)
+var embeddingPattern = lazy.Regexp(`(^|\.)(embed_tokens|wte|word_embeddings|embeddings?)\.weight$`)
 
 // untie has the config say so if the head differs from the embeddings, as after an adapter is merged into
 // one of them. Otherwise transformers 4 and vLLM would use the embeddings for both.
@@ -28,7 +28,7 @@ func untie(config, weights *nested.Dict) error {
 	for key, v := range weights.All() {
 		if name := key.(string); strings.HasSuffix("."+name, ".lm_head.weight") {
 			head = v.(*tensor.Tensor)
-		} else if embeddingPattern.MatchString(name) {
+		} else if embeddingPattern().MatchString(name) {
 			embeddings = append(embeddings, v.(*tensor.Tensor))
 		}
 	}

@@ -2,12 +2,12 @@
 package descr
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/lazy"
 )
 
 // codes are the spellings that NumPy writes, without the byte order.
@@ -97,11 +97,11 @@ func ParseField(s string) (dtype.Field, dtype.Order, error) {
 }
 
 // itemPattern matches an order, a shape, a type, and the comma after them.
-var itemPattern = regexp.MustCompile(`^([<>|=]?)(\d+|\([\d, ]*\))? *([<>|=]?[A-Za-z?][\w\[\]]*) *(?:, *|$)`)
+var itemPattern = lazy.Regexp(`^([<>|=]?)(\d+|\([\d, ]*\))? *([<>|=]?[A-Za-z?][\w\[\]]*) *(?:, *|$)`)
 
 // parseItem reads the first of a list of types, and returns its length, or 0.
 func parseItem(s string) (f dtype.Field, order dtype.Order, length int) {
-	match := itemPattern.FindStringSubmatch(s)
+	match := itemPattern().FindStringSubmatch(s)
 	if match == nil {
 		return f, order, 0
 	}
