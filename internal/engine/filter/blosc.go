@@ -11,6 +11,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/mem"
+	"github.com/tensorio/tensorio/internal/engine/simd"
 	"github.com/tensorio/tensorio/internal/engine/storage"
 )
 
@@ -31,7 +32,8 @@ type bloscChunk struct {
 	blockSize   int
 	name        string // of the compressor, for errors
 	decompress  Func
-	scratch     []byte // for one block
+	scratch     []byte     // for one block
+	streams     [16][]byte // as many as a block can have
 }
 
 func decodeBlosc(sc *scope.Scope, dst, src []byte) ([]byte, error) {
@@ -110,16 +112,13 @@ func (c *bloscChunk) decodeBlocks(sc *scope.Scope, dst, src []byte) error {
 
 func (c *bloscChunk) decodeBlock(block, src []byte) error {
 	if c.flags&bloscShuffled != 0 && c.elementSize > 1 {
-		planes := c.scratch[:len(block)]
-		if err := c.decodeStreams(planes, src); err != nil {
-			return err
-		}
-		_, err := storage.Shuffle(c.elementSize).Decode(block, planes)
+		return c.decodeShuffled(block, src)
+	}
+	streams, err := c.decodeStreams(block, src)
+	if err != nil {
 		return err
 	}
-	if err := c.decodeStreams(block, src); err != nil {
-		return err
-	}
+	join(block, streams)
 	// Blosc shuffles no bits in a block whose elements do not come in eights.
 	if count := len(block) / c.elementSize; c.flags&bloscBitShuffled != 0 && count%8 == 0 {
 		unshuffleBits(block[:count*c.elementSize], c.scratch, c.elementSize)
@@ -127,26 +126,50 @@ func (c *bloscChunk) decodeBlock(block, src []byte) error {
 	return nil
 }
 
+func (c *bloscChunk) decodeShuffled(block, src []byte) error {
+	streams, err := c.decodeStreams(c.scratch[:len(block)], src)
+	switch {
+	case err != nil:
+	case len(streams) > 1:
+		simd.InterleavePlanes(block, streams)
+	default:
+		_, err = storage.Shuffle(c.elementSize).Decode(block, streams[0])
+	}
+	return err
+}
+
 // decodeStreams decompresses a block, which may be split into a stream for each byte of an element.
-func (c *bloscChunk) decodeStreams(block, src []byte) (err error) {
-	const maxStreams, minStreamSize = 16, 128
-	streams := 1
-	if c.flags&bloscUnsplit == 0 && c.elementSize <= maxStreams && len(block) == c.blockSize && len(block)/c.elementSize >= minStreamSize {
-		streams = c.elementSize
+// Each goes to its part of room, but one that is stored as it is stays in src, as the noisy bytes of floats do.
+func (c *bloscChunk) decodeStreams(room, src []byte) (streams [][]byte, err error) {
+	const minStreamSize = 128
+	count := 1
+	if c.flags&bloscUnsplit == 0 && c.elementSize <= len(c.streams) && len(room) == c.blockSize && len(room)/c.elementSize >= minStreamSize {
+		count = c.elementSize
 	}
-	if len(block)%streams != 0 {
-		return fault.Damaged("a Blosc block of %d bytes cannot have %d streams", len(block), streams)
+	if len(room)%count != 0 {
+		return nil, fault.Damaged("a Blosc block of %d bytes cannot have %d streams", len(room), count)
 	}
-	for part := range slices.Chunk(block, len(block)/streams) {
+	streams = c.streams[:0]
+	for part := range slices.Chunk(room, len(room)/count) {
 		var stored []byte
 		if stored, src, err = cutBlock(src, binary.LittleEndian, "Blosc"); err != nil {
-			return err
+			return nil, err
 		}
-		if err := fillOrCopy(part, stored, c.name, c.decompress); err != nil {
-			return err
+		if len(stored) == len(part) {
+			part = stored
+		} else if err := fill(part, stored, c.name, c.decompress); err != nil {
+			return nil, err
 		}
+		streams = append(streams, part)
 	}
-	return nil
+	return streams, nil
+}
+
+// join copies streams to their parts of block. That costs nothing for those that are there already.
+func join(block []byte, streams [][]byte) {
+	for _, stream := range streams {
+		block = block[copy(block, stream):]
+	}
 }
 
 func decodeSnappy(dst, src []byte) ([]byte, error) {

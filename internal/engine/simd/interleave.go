@@ -2,30 +2,66 @@ package simd
 
 import "encoding/binary"
 
-// An interleaver does the first n elements, a multiple of vectorStep, of planes that are stride bytes apart.
-type interleaver func(dst, src *byte, stride, n int)
+// An interleaver does the first n elements, a multiple of vectorStep, of the planes that start at the pointers.
+type interleaver func(dst *byte, planes *[8]*byte, n int)
 
 // interleavers are the vector loops, by element size.
 var interleavers [9]interleaver
 
+// run returns how many elements it did, which is none if f is nil.
+func (f interleaver) run(dst []byte, planes [][]byte) int {
+	n := vectorCount(dst, len(planes), planes[0], 1)
+	if f == nil || n == 0 {
+		return 0
+	}
+	var starts [8]*byte
+	for i, plane := range planes {
+		starts[i] = &plane[:n][0]
+	}
+	f(&dst[0], &starts, n)
+	return n
+}
+
+// split cuts src into n planes of one length, for n up to 8.
+func split(src []byte, n int) (planes [8][]byte) {
+	for i := range n {
+		planes[i] = src[len(src)/n*i:][:len(src)/n]
+	}
+	return planes
+}
+
 // Interleave makes elements of size bytes from src, which has the first byte
 // of every one of them, then the second, and so on.
 func Interleave(dst, src []byte, size int) {
-	count, done := len(src)/size, 0
-	switch n := vectorCount(dst, size, src, size); {
-	case n > 0 && size < len(interleavers) && interleavers[size] != nil:
-		interleavers[size](&dst[0], &src[0], count, n)
-		done = n
-	case size == 1:
-		done = copy(dst, src)
-	case size == 2:
-		done = interleave2(dst, src[:count], src[count:])
-	case size == 4:
-		done = interleave4(dst, src[:count], src[count:], src[2*count:], src[3*count:])
-	case size == 8:
-		done = interleave8(dst, src, count)
+	switch count := len(src) / size; size {
+	case 1:
+		copy(dst, src)
+	case 2, 4, 8:
+		planes := split(src, size)
+		InterleavePlanes(dst, planes[:size])
+	default:
+		CopyPlane(dst, src, Axis{Len: count, Dst: size, Src: 1}, Axis{Len: size, Dst: 1, Src: count}, 1)
 	}
-	CopyPlane(dst[done*size:], src[done:], Axis{Len: count - done, Dst: size, Src: 1}, Axis{Len: size, Dst: 1, Src: count}, 1)
+}
+
+// InterleavePlanes is Interleave for planes of one length that lie anywhere.
+func InterleavePlanes(dst []byte, planes [][]byte) {
+	size, done := len(planes), 0
+	switch {
+	case size < len(interleavers) && interleavers[size] != nil:
+		done = interleavers[size].run(dst, planes)
+	case size == 2:
+		done = interleave2(dst, planes[0], planes[1])
+	case size == 4:
+		done = interleave4(dst, planes[0], planes[1], planes[2], planes[3])
+	case size == 8:
+		done = interleave8(dst, planes)
+	}
+	for k, plane := range planes {
+		for i := done; i < len(plane); i++ {
+			dst[i*size+k] = plane[i]
+		}
+	}
 }
 
 // bitInterleaver, if not nil, makes 8n bytes of eight planes of bits.
@@ -34,15 +70,11 @@ var bitInterleaver interleaver
 // InterleaveBits makes bytes from src, which has the lowest bit of every one of them, then
 // the next, and so on. In a plane, the first byte has the lowest bit. len(src) is a multiple of 8.
 func InterleaveBits(dst, src []byte) {
-	count, done := len(src)/8, 0
-	if n := vectorCount(dst, 8, src, 8); n > 0 && bitInterleaver != nil {
-		bitInterleaver(&dst[0], &src[0], count, n)
-		done = n
-	}
-	for i := done; i < count; i++ {
+	planes := split(src, 8)
+	for i := bitInterleaver.run(dst, planes[:]); i < len(planes[0]); i++ {
 		var word uint64
-		for plane := range 8 {
-			word |= uint64(src[plane*count+i]) << (8 * plane)
+		for k := range planes {
+			word |= uint64(planes[k][i]) << (8 * k)
 		}
 		putWordAt(dst, 8*i, transposeBits(word))
 	}
@@ -107,13 +139,13 @@ func interleave4(dst, first, second, third, fourth []byte) (i int) {
 	return i
 }
 
-func interleave8(dst, src []byte, count int) (i int) {
-	for ; i+8 <= count; i += 8 {
+func interleave8(dst []byte, planes [][]byte) (i int) {
+	for ; i+8 <= len(planes[0]); i += 8 {
 		out := (*[64]byte)(dst[8*i:])[:]
 		for half := range 2 {
-			at := 4*half*count + i
-			a, b := exchange(wordAt(src, at), wordAt(src, at+count), evenBytes, 8)
-			c, d := exchange(wordAt(src, at+2*count), wordAt(src, at+3*count), evenBytes, 8)
+			four := planes[4*half:][:4]
+			a, b := exchange(wordAt(four[0], i), wordAt(four[1], i), evenBytes, 8)
+			c, d := exchange(wordAt(four[2], i), wordAt(four[3], i), evenBytes, 8)
 			a, c = exchange(a, c, evenPairs, 16)
 			b, d = exchange(b, d, evenPairs, 16)
 			for k, v := range [...]uint64{a, b, c, d} {

@@ -4,49 +4,47 @@
 
 #include "textflag.h"
 
-// func interleave2SSE2(dst *byte, src *byte, stride int, n int)
+// func interleave2SSE2(dst *byte, planes *[8]*byte, n int)
 // Requires: SSE2
-TEXT ·interleave2SSE2(SB), NOSPLIT, $0-32
+TEXT ·interleave2SSE2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ stride+16(FP), DX
-	MOVQ n+24(FP), BX
+	MOVQ n+16(FP), CX
+	MOVQ planes+8(FP), DX
+	MOVQ (DX), BX
+	MOVQ 8(DX), DX
+	XORQ SI, SI
 
 loop:
-	MOVQ      CX, SI
-	MOVOU     (SI), X0
-	ADDQ      DX, SI
-	MOVOU     (SI), X1
-	ADDQ      DX, SI
+	MOVOU     (BX)(SI*1), X0
+	MOVOU     (DX)(SI*1), X1
 	MOVO      X0, X2
 	PUNPCKLBW X1, X0
 	PUNPCKHBW X1, X2
 	MOVOU     X0, (AX)
 	MOVOU     X2, 16(AX)
-	ADDQ      $0x00000010, CX
+	ADDQ      $0x00000010, SI
 	ADDQ      $0x00000020, AX
-	SUBQ      $0x00000010, BX
+	SUBQ      $0x00000010, CX
 	JG        loop
 	RET
 
-// func interleave4SSE2(dst *byte, src *byte, stride int, n int)
+// func interleave4SSE2(dst *byte, planes *[8]*byte, n int)
 // Requires: SSE2
-TEXT ·interleave4SSE2(SB), NOSPLIT, $0-32
+TEXT ·interleave4SSE2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ stride+16(FP), DX
-	MOVQ n+24(FP), BX
+	MOVQ n+16(FP), CX
+	MOVQ planes+8(FP), DX
+	MOVQ (DX), BX
+	MOVQ 8(DX), SI
+	MOVQ 16(DX), DI
+	MOVQ 24(DX), DX
+	XORQ R8, R8
 
 loop:
-	MOVQ      CX, SI
-	MOVOU     (SI), X0
-	ADDQ      DX, SI
-	MOVOU     (SI), X1
-	ADDQ      DX, SI
-	MOVOU     (SI), X2
-	ADDQ      DX, SI
-	MOVOU     (SI), X3
-	ADDQ      DX, SI
+	MOVOU     (BX)(R8*1), X0
+	MOVOU     (SI)(R8*1), X1
+	MOVOU     (DI)(R8*1), X2
+	MOVOU     (DX)(R8*1), X3
 	MOVO      X0, X4
 	PUNPCKLBW X2, X0
 	PUNPCKHBW X2, X4
@@ -63,38 +61,37 @@ loop:
 	MOVOU     X3, 16(AX)
 	MOVOU     X4, 32(AX)
 	MOVOU     X1, 48(AX)
-	ADDQ      $0x00000010, CX
+	ADDQ      $0x00000010, R8
 	ADDQ      $0x00000040, AX
-	SUBQ      $0x00000010, BX
+	SUBQ      $0x00000010, CX
 	JG        loop
 	RET
 
-// func interleave8SSE2(dst *byte, src *byte, stride int, n int)
+// func interleave8SSE2(dst *byte, planes *[8]*byte, n int)
 // Requires: SSE2
-TEXT ·interleave8SSE2(SB), NOSPLIT, $0-32
+TEXT ·interleave8SSE2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ stride+16(FP), DX
-	MOVQ n+24(FP), BX
+	MOVQ n+16(FP), CX
+	MOVQ planes+8(FP), DX
+	MOVQ (DX), BX
+	MOVQ 8(DX), SI
+	MOVQ 16(DX), DI
+	MOVQ 24(DX), R8
+	MOVQ 32(DX), R9
+	MOVQ 40(DX), R10
+	MOVQ 48(DX), R11
+	MOVQ 56(DX), DX
+	XORQ R12, R12
 
 loop:
-	MOVQ      CX, SI
-	MOVOU     (SI), X0
-	ADDQ      DX, SI
-	MOVOU     (SI), X1
-	ADDQ      DX, SI
-	MOVOU     (SI), X2
-	ADDQ      DX, SI
-	MOVOU     (SI), X3
-	ADDQ      DX, SI
-	MOVOU     (SI), X4
-	ADDQ      DX, SI
-	MOVOU     (SI), X5
-	ADDQ      DX, SI
-	MOVOU     (SI), X6
-	ADDQ      DX, SI
-	MOVOU     (SI), X7
-	ADDQ      DX, SI
+	MOVOU     (BX)(R12*1), X0
+	MOVOU     (SI)(R12*1), X1
+	MOVOU     (DI)(R12*1), X2
+	MOVOU     (R8)(R12*1), X3
+	MOVOU     (R9)(R12*1), X4
+	MOVOU     (R10)(R12*1), X5
+	MOVOU     (R11)(R12*1), X6
+	MOVOU     (DX)(R12*1), X7
 	MOVO      X0, X8
 	PUNPCKLBW X4, X0
 	PUNPCKHBW X4, X8
@@ -139,47 +136,46 @@ loop:
 	MOVOU     X5, 80(AX)
 	MOVOU     X2, 96(AX)
 	MOVOU     X4, 112(AX)
-	ADDQ      $0x00000010, CX
+	ADDQ      $0x00000010, R12
 	ADDQ      $0x00000080, AX
-	SUBQ      $0x00000010, BX
+	SUBQ      $0x00000010, CX
 	JG        loop
 	RET
 
-// func interleaveBitsSSE2(dst *byte, src *byte, stride int, n int)
+// func interleaveBitsSSE2(dst *byte, planes *[8]*byte, n int)
 // Requires: SSE2
-TEXT ·interleaveBitsSSE2(SB), NOSPLIT, $0-32
+TEXT ·interleaveBitsSSE2(SB), NOSPLIT, $0-24
 	MOVQ       dst+0(FP), AX
-	MOVQ       src+8(FP), CX
-	MOVQ       stride+16(FP), DX
-	MOVQ       n+24(FP), BX
-	MOVQ       $0x5555555555555555, SI
-	MOVQ       SI, X0
+	MOVQ       n+16(FP), CX
+	MOVQ       planes+8(FP), DX
+	MOVQ       (DX), BX
+	MOVQ       8(DX), SI
+	MOVQ       16(DX), DI
+	MOVQ       24(DX), R8
+	MOVQ       32(DX), R9
+	MOVQ       40(DX), R10
+	MOVQ       48(DX), R11
+	MOVQ       56(DX), DX
+	XORQ       R12, R12
+	MOVQ       $0x5555555555555555, R13
+	MOVQ       R13, X0
 	PUNPCKLQDQ X0, X0
-	MOVQ       $0x3333333333333333, SI
-	MOVQ       SI, X1
+	MOVQ       $0x3333333333333333, R13
+	MOVQ       R13, X1
 	PUNPCKLQDQ X1, X1
-	MOVQ       $0x0f0f0f0f0f0f0f0f, SI
-	MOVQ       SI, X2
+	MOVQ       $0x0f0f0f0f0f0f0f0f, R13
+	MOVQ       R13, X2
 	PUNPCKLQDQ X2, X2
 
 loop:
-	MOVQ      CX, SI
-	MOVOU     (SI), X3
-	ADDQ      DX, SI
-	MOVOU     (SI), X4
-	ADDQ      DX, SI
-	MOVOU     (SI), X5
-	ADDQ      DX, SI
-	MOVOU     (SI), X6
-	ADDQ      DX, SI
-	MOVOU     (SI), X7
-	ADDQ      DX, SI
-	MOVOU     (SI), X8
-	ADDQ      DX, SI
-	MOVOU     (SI), X9
-	ADDQ      DX, SI
-	MOVOU     (SI), X10
-	ADDQ      DX, SI
+	MOVOU     (BX)(R12*1), X3
+	MOVOU     (SI)(R12*1), X4
+	MOVOU     (DI)(R12*1), X5
+	MOVOU     (R8)(R12*1), X6
+	MOVOU     (R9)(R12*1), X7
+	MOVOU     (R10)(R12*1), X8
+	MOVOU     (R11)(R12*1), X9
+	MOVOU     (DX)(R12*1), X10
 	MOVO      X3, X11
 	PSRLQ     $0x01, X11
 	PXOR      X4, X11
@@ -308,8 +304,8 @@ loop:
 	MOVOU     X8, 80(AX)
 	MOVOU     X5, 96(AX)
 	MOVOU     X7, 112(AX)
-	ADDQ      $0x00000010, CX
+	ADDQ      $0x00000010, R12
 	ADDQ      $0x00000080, AX
-	SUBQ      $0x00000010, BX
+	SUBQ      $0x00000010, CX
 	JG        loop
 	RET

@@ -5,13 +5,13 @@
 package simd
 
 //go:noescape
-func interleave2SSE2(dst *byte, src *byte, stride int, n int)
+func interleave2SSE2(dst *byte, planes *[8]*byte, n int)
 
 //go:noescape
-func interleave4SSE2(dst *byte, src *byte, stride int, n int)
+func interleave4SSE2(dst *byte, planes *[8]*byte, n int)
 
 //go:noescape
-func interleave8SSE2(dst *byte, src *byte, stride int, n int)
+func interleave8SSE2(dst *byte, planes *[8]*byte, n int)
 
 //go:noescape
-func interleaveBitsSSE2(dst *byte, src *byte, stride int, n int)
+func interleaveBitsSSE2(dst *byte, planes *[8]*byte, n int)

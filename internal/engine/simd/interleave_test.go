@@ -2,6 +2,7 @@ package simd
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/tensorio/tensorio/internal/test/check"
@@ -18,5 +19,23 @@ func TestInterleaveBits(t *testing.T) {
 		}
 		InterleaveBits(got, src)
 		check.Equal(t, got, want)
+	}
+}
+
+func TestInterleave(t *testing.T) {
+	for size := 1; size <= 16; size++ {
+		for _, count := range []int{0, 1, 7, 8, 33, 128, 1001} {
+			want := make([]byte, size*count)
+			planes := make([][]byte, size)
+			for i := range want {
+				want[i] = byte(i*i>>3 + i)
+				planes[i%size] = append(planes[i%size], want[i])
+			}
+			whole, apart := make([]byte, len(want)), make([]byte, len(want))
+			Interleave(whole, slices.Concat(planes...), size)
+			InterleavePlanes(apart, planes)
+			check.Equal(t, whole, want)
+			check.Equal(t, apart, want)
+		}
 	}
 }

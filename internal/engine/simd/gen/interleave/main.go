@@ -21,22 +21,25 @@ func main() {
 }
 
 func interleave(name string, size int, ofBits bool) {
-	x.TEXT(name, x.NOSPLIT, "func(dst, src *byte, stride, n int)")
+	x.TEXT(name, x.NOSPLIT, "func(dst *byte, planes *[8]*byte, n int)")
 	x.Pragma("noescape")
-	dst, src := x.Load(x.Param("dst"), x.GP64()), x.Load(x.Param("src"), x.GP64())
-	stride, n := x.Load(x.Param("stride"), x.GP64()), x.Load(x.Param("n"), x.GP64())
+	dst, n := x.Load(x.Param("dst"), x.GP64()), x.Load(x.Param("n"), x.GP64())
+	starts := x.Dereference(x.Param("planes"))
+	planes := make([]reg.Register, size)
+	for i := range planes {
+		planes[i] = x.Load(starts.Index(i), x.GP64())
+	}
+	at := x.GP64()
+	x.XORQ(at, at)
 	var masks []reg.VecVirtual
 	if ofBits {
 		masks = []reg.VecVirtual{repeated(0x55), repeated(0x33), repeated(0x0f)}
 	}
 	x.Label("loop")
-	plane := x.GP64()
-	x.MOVQ(src, plane)
 	rows := make([]reg.VecVirtual, size)
 	for i := range rows {
 		rows[i] = x.XMM()
-		x.MOVOU(operand.Mem{Base: plane}, rows[i])
-		x.ADDQ(stride, plane)
+		x.MOVOU(operand.Mem{Base: planes[i], Index: at, Scale: 1}, rows[i])
 	}
 	for round, mask := range masks {
 		exchangeBits(rows, mask, 1<<round)
@@ -56,7 +59,7 @@ func interleave(name string, size int, ofBits bool) {
 	for i, row := range rows {
 		x.MOVOU(row, operand.Mem{Base: dst, Disp: width * i})
 	}
-	x.ADDQ(operand.U32(width), src)
+	x.ADDQ(operand.U32(width), at)
 	x.ADDQ(operand.U32(width*size), dst)
 	x.SUBQ(operand.U32(width), n)
 	x.JG(operand.LabelRef("loop"))
