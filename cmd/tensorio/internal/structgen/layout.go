@@ -18,6 +18,9 @@ type Layout struct {
 	leaves   []any // more than one if a path is ambiguous
 	keys     []string
 	children map[string]*Layout
+
+	scalarTypes []string // of the children that are plain values
+	counted     int      // the items of a long list that have no child, since they tell nothing new
 }
 
 // AddRoot adds a leaf that is the whole file.
@@ -26,7 +29,11 @@ func (l *Layout) AddRoot(leaf any) { l.leaves = append(l.leaves, leaf) }
 // Add adds a leaf, and returns about how much memory its new segments and their source take.
 func (l *Layout) Add(path string, leaf any) (bytes int64) {
 	const segmentBytes, copies = 640, 4 // a key is also in a field's name, in its tag and in the formatted source
-	for key := range strings.SplitSeq(path, ".") {
+	keys := strings.Split(path, ".")
+	for i, key := range keys {
+		if i == len(keys)-1 && l.onlyCounts(key, leaf) {
+			return bytes
+		}
 		if l.children == nil {
 			l.children = map[string]*Layout{}
 		}
@@ -40,6 +47,22 @@ func (l *Layout) Add(path string, leaf any) (bytes int64) {
 	}
 	l.AddRoot(leaf)
 	return bytes
+}
+
+// onlyCounts counts leaf if it is the next item of a long list, such as a column of text, and of a type that the list has.
+func (l *Layout) onlyCounts(key string, leaf any) bool {
+	if _, isTensor := leaf.(*tensor.Tensor); isTensor {
+		return false
+	}
+	if name := leafType(leaf).name; !slices.Contains(l.scalarTypes, name) {
+		l.scalarTypes = append(l.scalarTypes, name)
+		return false
+	}
+	if len(l.keys) <= maxFields || key != strconv.Itoa(len(l.keys)+l.counted) {
+		return false
+	}
+	l.counted++
+	return true
 }
 
 func (l *Layout) isAmbiguous() bool {
@@ -86,11 +109,11 @@ func (l *Layout) containerType() *goType {
 		// A key may be both a leaf and the start of others, which then need their whole paths.
 		child.eachLeaf(key, func(path string, leaf any) { t.add(field{key: path, typ: leafType(leaf)}) })
 	}
-	if repeated := repeatedType(t); repeated != nil {
+	if repeated := repeatedType(t, len(t.fields)+l.counted); repeated != nil {
 		return repeated
 	}
 	switch many := len(t.fields) > maxFields; {
-	case !t.tensors && (many || t.hasKeys(isIndex)):
+	case l.counted > 0 || !t.tensors && (many || t.hasKeys(isIndex)):
 		return &goType{kind: plain, name: "any"}
 	case many && !slices.ContainsFunc(t.fields, func(f field) bool { return f.typ.kind != array }):
 		return &goType{kind: byName, tensors: true, element: merged(t.fields), least: len(t.fields), most: len(t.fields)}
@@ -107,12 +130,11 @@ func (l *Layout) eachLeaf(path string, visit func(path string, leaf any)) {
 	}
 }
 
-// repeatedType returns a slice or a map for a struct of similar fields that are named by numbers, or else nil.
-func repeatedType(t *goType) *goType {
+// repeatedType returns a slice or a map of n items for a struct of similar fields that are named by numbers, or else nil.
+func repeatedType(t *goType, n int) *goType {
 	if !t.hasKeys(isIndex) {
 		return nil
 	}
-	n := len(t.fields)
 	repeated := &goType{kind: sequence, tensors: t.tensors, element: merged(t.fields), least: n, most: n}
 	if repeated.element == nil {
 		return nil

@@ -1,0 +1,33 @@
+package structgen
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/tensorio/tensorio/internal/test/check"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+func TestLongListsAreCountedAndNotKept(t *testing.T) {
+	const length, odd = 10_000, 7_000
+	for _, c := range []struct {
+		odd  any
+		want string // the element's type, or "" if there is no slice
+	}{{"text", "string"}, {1.5, "any"}, {tensor.Scalar(1.5), ""}} {
+		l, kept := new(Layout), int64(0)
+		for i := range length {
+			item := any("text")
+			if i == odd {
+				item = c.odd
+			}
+			kept += l.Add(strconv.Itoa(i), item)
+		}
+		check.Equal(t, kept < 200<<10, true)
+		got := l.rootType()
+		if c.want == "" {
+			check.Equal(t, got.name, "any")
+			continue
+		}
+		check.Equal(t, []any{got.kind, got.element.name, got.least}, []any{sequence, c.want, length})
+	}
+}
