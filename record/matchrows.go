@@ -66,9 +66,12 @@ func (m *objectMatcher) matchRows(n *node, s slot) error {
 	_, uses, _ := m.trial(func() { columns = m.matchColumns(n, s) })
 	m.problems.noteUnusedColumns(n, uses)
 	m.place.atCommit(func() {
-		for field, column := range columns {
-			for i := 0; column.IsValid() && i < min(count, column.Len()); i++ {
-				setCell(rows.v.Index(i).FieldByIndex(info.Fields[field].Index), column.Index(i))
+		for i := range count { // by row, so that each is brought into the cache once
+			row := rows.v.Index(i)
+			for field, column := range columns {
+				if column.IsValid() && i < column.Len() {
+					setCell(row.FieldByIndex(info.Fields[field].Index), column.Index(i))
+				}
 			}
 		}
 	})

@@ -108,7 +108,9 @@ func (c *cursor) text(align int64) string {
 }
 
 func untilNUL(b []byte) []byte {
-	b, _, _ = bytes.Cut(b, []byte{0})
+	if end := bytes.IndexByte(b, 0); end >= 0 {
+		return b[:end]
+	}
 	return b
 }
 

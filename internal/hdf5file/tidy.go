@@ -21,6 +21,10 @@ func (t *Datatype) tidy(elements []byte) {
 	}
 	t = t.element()
 	size := int(t.size)
+	if t.class == compoundClass && !t.bigEndian {
+		t.tidyMembers(elements)
+		return
+	}
 	if t.bigEndian && t.class != fixedPointClass && t.class != bitFieldClass && t.class != floatingPointClass {
 		size /= 2 // the parts of a complex number
 	}
@@ -30,14 +34,22 @@ func (t *Datatype) tidy(elements []byte) {
 			slices.Reverse(b)
 		case t.usedBits.count > 0:
 			t.widen(b)
-		case t.class == compoundClass:
-			for _, m := range t.members {
-				m.typ.tidy(b[m.offset:][:m.typ.size])
-			}
 		case t.flags&0x0f == spacePadded:
 			clear(b[len(bytes.TrimRight(b, " ")):])
 		default:
 			clear(b[len(untilNUL(b)):])
+		}
+	}
+}
+
+// tidyMembers goes member by member, since most need nothing.
+func (t *Datatype) tidyMembers(elements []byte) {
+	for _, m := range t.members {
+		if !m.typ.untidy && !m.typ.bigEndian {
+			continue
+		}
+		for b := range slices.Chunk(elements, int(t.size)) {
+			m.typ.tidy(b[m.offset:][:m.typ.size])
 		}
 	}
 }
