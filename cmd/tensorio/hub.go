@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"strings"
@@ -31,11 +33,23 @@ func expandHub(text string) (string, error) {
 	return hubEndpoint() + "/" + parts[1] + "/resolve/" + url.PathEscape(revision) + file.EscapedPath(), err
 }
 
+func isOnHub(u *url.URL) bool {
+	hub, err := url.Parse(hubEndpoint())
+	return err == nil && hub.Scheme == u.Scheme && strings.EqualFold(hub.Host, u.Host)
+}
+
 // hubToken returns HF_TOKEN if u is on the hub's own server, and otherwise nothing.
 func hubToken(u *url.URL) string {
-	hub, err := url.Parse(hubEndpoint())
-	if err != nil || hub.Scheme != u.Scheme || !strings.EqualFold(hub.Host, u.Host) {
+	if !isOnHub(u) {
 		return ""
 	}
 	return strings.TrimSpace(os.Getenv("HF_TOKEN"))
+}
+
+// namingToken says how to give a token, if the hub refused a request that had none. r may be nil.
+func (r *remote) namingToken(err error) error {
+	if r != nil && isOnHub(r.url) && hubToken(r.url) == "" && errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w (the variable is HF_TOKEN)", err)
+	}
+	return err
 }

@@ -33,6 +33,7 @@ func TestTheTokenGoesOnlyToTheHub(t *testing.T) {
 	t.Setenv("HF_ENDPOINT", h.URL)
 	t.Setenv("HF_TOKEN", "")
 	prints(t, 1, "wants a token", "ls", "hf://org/model")
+	prints(t, 1, "HF_TOKEN", "ls", "hf://org/model")
 
 	t.Setenv("HF_TOKEN", h.Token)
 	prints(t, 0, "head.weight", "ls", "hf://org/model/model.safetensors.index.json")

@@ -101,7 +101,7 @@ func (a *app) open(path string, opts ...codec.Option) (*input, error) {
 	}
 	if err != nil {
 		in.close()
-		return nil, in.wrapErr("", err)
+		return nil, in.remote.namingToken(in.wrapErr("", err))
 	}
 	return in, nil
 }
