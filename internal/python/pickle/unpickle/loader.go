@@ -1,5 +1,7 @@
 // Package unpickle runs pickles without running Python: it builds the tree of
 // package nested. A class that its resolver does not know becomes an inert object.
+//
+// It does not use gopickle's unpickler, which allocates whatever a length claims.
 package unpickle
 
 import (
