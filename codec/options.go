@@ -184,7 +184,7 @@ func CastFloats(d tensor.DType) Option {
 }
 
 // TensorsOnly has a save drop every value that is not a tensor. The tensors keep their paths.
-// It is an error if no tensor is left.
+// It is an error if no tensor is left. A []uint8 in a Go map or slice counts as one.
 func TensorsOnly() Option {
 	return required(options.TensorsOnly, true, func(o *settings) *bool { return &o.TensorsOnly })
 }

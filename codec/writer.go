@@ -71,6 +71,7 @@ func (w *Writer) check() error {
 }
 
 func (w *Writer) add(name string, v any) error {
+	v = prepare.Member(v, w.out.Scope())
 	tree, _, err := prepare.Tree(nested.NewDict(nested.Entry{Key: name, Value: v}), w.out.Scope(), w.rules)
 	if errors.Is(err, prepare.ErrNoTensors) { // a later value may have one
 		return nil

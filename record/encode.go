@@ -123,6 +123,9 @@ func (e *encoder) encodeBuiltIn(v reflect.Value, layout *fields.Layout) (*draft,
 	if a, ok, err := prepare.ArrayOf(v); err != nil {
 		return nil, err
 	} else if ok && (len(a.Shape()) > 0 || layout != nil || e.format.NumbersAsTensors) && !e.adaptsElements(v) {
+		if t.Kind() == reflect.Float64 && layout == nil {
+			a.SetOrigin(prepare.PlainNumber{})
+		}
 		return tensorDraft(a, layout, len(a.Shape()) == 1)
 	}
 	switch t.Kind() {

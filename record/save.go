@@ -23,7 +23,8 @@ import (
 // A struct that holds only tensors becomes a flat state dict, and any other a
 // dict; in JSON, YAML and MAT-files all are nested. A number is a tensor if
 // its tag has a shape, its key is num_batches_tracked, it is a float32 or a
-// half beside tensors, or the format holds nothing else.
+// half beside tensors, or the format holds nothing else. A float64 with no
+// shape is never cast.
 //
 // Users' own types are saved by their adapters (see registry.RegisterAdapter),
 // or else by their [Marshaler], encoding.TextMarshaler or json.Marshaler methods.

@@ -12,6 +12,7 @@ import (
 	"github.com/tensorio/tensorio/npz"
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 func TestEmptyContainersHaveNoKeyInAFileOfTensors(t *testing.T) {
@@ -46,7 +47,33 @@ func TestTensorsOnlyNeedsATensorInAWriter(t *testing.T) {
 
 	w = check.Must(npz.Create(path, codec.TensorsOnly()))
 	check.OK(t, w.Add("name", "a"))
-	check.OK(t, w.Add("w", []float32{1}))
+	check.OK(t, w.Add("w", []uint8{1}))
 	check.OK(t, w.Close())
-	check.Equal(t, nested.Repr(check.Must(npz.Load(path))), "{'w': float32[1]}")
+	check.Equal(t, nested.Repr(check.Must(npz.Load(path))), "{'w': uint8[1]}")
+}
+
+func TestTensorsOnlyKeepsSlicesOfUint8(t *testing.T) {
+	value := map[string]any{"mask": []uint8{1, 0}, "ragged": [][]uint8{{1}, {2, 3}}, "note": "dropped"}
+	for _, name := range []string{"x.safetensors", "x.npz", "x.h5", "x.pt", "x.zarr"} {
+		path := filepath.Join(t.TempDir(), name)
+		check.OK(t, registry.Save(path, value, codec.TensorsOnly()))
+		tree := check.Must(registry.Load(path))
+		for key, want := range map[string][]uint8{"mask": {1, 0}, "ragged.1": {2, 3}} {
+			check.Equal(t, check.Must(tensor.Values[uint8](check.Must(nested.Find(tree, key)).(*tensor.Tensor))), want)
+		}
+	}
+}
+
+func TestBytesAreAVectorInFormatsOfArrays(t *testing.T) {
+	for _, name := range []string{"x.safetensors", "x.npz", "x.h5", "x.zarr"} {
+		path := filepath.Join(t.TempDir(), name)
+		check.OK(t, registry.Save(path, map[string]any{"mask": []byte{1, 0}}))
+		check.Equal(t, nested.Repr(check.Must(registry.Load(path))), "{'mask': uint8[2]}")
+	}
+}
+
+func TestOnlyGGUFIsCastToBlocks(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "x.safetensors")
+	err := registry.Save(path, map[string]any{"w": [2][32]float32{}}, codec.CastFloats(tensor.Q8_0), codec.Densify())
+	check.Fails(t, err, codec.ErrType, "only for GGUF")
 }

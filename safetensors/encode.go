@@ -58,7 +58,7 @@ func memberOf(leaf codec.Leaf) (member, error) {
 		t, _ = tensor.New(data) // a vector always fits
 	} else if !ok {
 		return member{}, codec.Errorf(codec.ErrType, "safetensors holds only tensors, not %s; "+
-			"wrap it with tensor.Scalar, move it to safetensors.WithMetadata, or drop it with %w", nested.Describe(leaf.Value), codec.Cure("codec.TensorsOnly"))
+			"wrap a number with tensor.Scalar, move a string to safetensors.WithMetadata, or drop it with %w", nested.Describe(leaf.Value), codec.Cure("codec.TensorsOnly"))
 	}
 	if leaf.Path == metadataKey || !utf8.ValidString(leaf.Path) {
 		return member{}, codec.Errorf(codec.ErrType, "a tensor's name must be UTF-8, and not %s; rename it", metadataKey)

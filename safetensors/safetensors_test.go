@@ -108,7 +108,7 @@ func TestSubByteFloats(t *testing.T) {
 func TestWhatItCannotHold(t *testing.T) {
 	w := []float32{1}
 	for text, v := range map[string]any{
-		`"run.epoch": safetensors holds only tensors, not the int 7; wrap it`: map[string]any{"run": map[string]any{"epoch": 7}},
+		`"run.epoch": safetensors holds only tensors, not the int 7; wrap a number`: map[string]any{"run": map[string]any{"epoch": 7}},
 		"complex128[1]": map[string]any{"z": []complex128{1i}},
 		"rename it":     map[string]any{"__metadata__": w},
 		"needs a name":  w,

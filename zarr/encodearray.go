@@ -73,11 +73,14 @@ func namesAxes(v any, rank int) bool {
 	})
 }
 
-// tensorOf returns nil unless v is a tensor or a number.
+// tensorOf returns nil unless v is a tensor, bytes or a number.
 func tensorOf(v any) *tensor.Tensor {
 	switch v := v.(type) {
 	case *tensor.Tensor:
 		return v
+	case []byte:
+		t, _ := tensor.New(v) // a vector always fits
+		return t
 	case bool:
 		return tensor.Scalar(v)
 	case int64:

@@ -61,7 +61,7 @@ them, and the other files of the folder IN, such as the tokenizer's.`,
 	flags.Var(parsedFlag("DTYPE", &c.cast, tensor.ParseDType), "cast", "convert the floating tensors to this dtype; in GGUF also q4_0, q4_1, q5_0, q5_1 or q8_0")
 	flags.BoolVar(&c.densify, "densify", false, "write sparse tensors dense, and quantized ones as float32")
 	flags.Var(parsedFlag("NAME", &c.to, parseFormat), "to", "write the format or extension `NAME`, whatever OUT is called")
-	flags.BoolVar(&c.compress, "compress", false, "deflate an .npz or a .mat; for other formats, end OUT in .gz, .zst, .xz, .lz4, .lzma or .z")
+	flags.BoolVar(&c.compress, "compress", false, "compress an .npz, a .mat, HDF5 or Zarr; for other formats, end OUT in .gz, .zst, .xz, .lz4, .lzma or .z")
 	flags.Var(parsedFlag("SIZE", &c.shardSize, parseSize), "shard-size", "split into files of at most this size, and write OUT.index.json unless they are GGUF")
 	flags.StringToStringVar(&c.metadata, "metadata", nil, "add `KEY=VALUE` to the metadata of safetensors, GGUF, HDF5 or Zarr, or to a folder's config; repeatable")
 	flags.Uint8Var(&c.indent, "indent", 0, "indent JSON or YAML by `N` spaces")

@@ -37,7 +37,7 @@ var (
 	Variant          = Rule{Name: "codec.Variant", Where: "the opening of a model's folder or archive", For: Load}
 	Stored           = Rule{Name: "codec.Stored", Where: "the opening of a file or a folder", For: Load}
 	KnownGlobalsOnly = Rule{Name: "codec.KnownGlobalsOnly", Where: "the opening of a file", For: Load, Exempt: Save}
-	Compress         = Rule{Name: "codec.Compress", Where: ".npz and .mat files; to compress another format, end its name in .gz or .zst", For: Save, Exempt: Load}
+	Compress         = Rule{Name: "codec.Compress", Where: ".npz, .mat, HDF5 and Zarr; to compress another format, end its name in .gz or .zst", For: Save, Exempt: Load}
 	CastFloats       = Rule{Name: "codec.CastFloats", Where: "saves; to convert on loading, use record.CastFloats or Tensor.Convert", For: Save, Exempt: Save}
 	TensorsOnly      = Rule{Name: "codec.TensorsOnly", Where: "saves", For: Save, Exempt: Save}
 	Densify          = Rule{Name: "codec.Densify", Where: "saves", For: Save, Exempt: Save}

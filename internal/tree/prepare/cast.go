@@ -6,12 +6,16 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 )
 
+// PlainNumber is the origin of an array that stands for Python's plain float, in a format that has only tensors.
+// A cast leaves it alone, as it leaves that number in other formats.
+type PlainNumber struct{}
+
 // CastFloats applies codec.CastFloats to one array.
 func CastFloats(a *array.Array, to dtype.Type) (*array.Array, error) {
 	if err := checkCast(to); err != nil {
 		return nil, err
 	}
-	casts := a.DType().Kind() == dtype.Float
+	casts := a.DType().Kind() == dtype.Float && a.Origin() != PlainNumber{}
 	if to.IsBlock() {
 		elements, _ := to.Block()
 		shape := a.Shape()

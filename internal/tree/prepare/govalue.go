@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
+	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/dispatch"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -40,13 +41,13 @@ func (p *preparer) goValue(v any, at seen) any {
 	}
 	switch value.Kind() {
 	case reflect.Pointer:
-		return p.replace(at, value.Elem().Interface())
+		return p.replace(at, Member(value.Elem().Interface(), p.scope))
 	case reflect.Map:
 		return p.goMap(value, at)
 	case reflect.Slice, reflect.Array:
 		list := enter(p, at, &nested.List{Items: make([]any, value.Len())})
 		for i := range list.Items {
-			list.Items[i] = value.Index(i).Interface()
+			list.Items[i] = Member(value.Index(i).Interface(), p.scope)
 		}
 		p.items(list.Items)
 		return list
@@ -58,6 +59,15 @@ func (p *preparer) goValue(v any, at seen) any {
 		p.Fail(fault.Type("cannot save a %T", v))
 	}
 	return p.value(scalar)
+}
+
+// Member returns what to save for a value in a Go map, slice or pointer. A []uint8 there is as
+// likely numbers as Python's bytes, so it is a tensor if the save would otherwise drop it.
+func Member(v any, sc *scope.Scope) any {
+	if data, ok := v.([]uint8); ok && sc.TensorsOnly {
+		v, _ = tensor.New(data) // a vector always fits
+	}
+	return v
 }
 
 // EmptyText returns an empty array of strings if v is an empty slice of strings and the format is
@@ -111,7 +121,7 @@ func (p *preparer) goMap(m reflect.Value, at seen) any {
 		if _, ok := prepared.(*tensor.Tensor); ok {
 			p.Fail(fault.Type("cannot save a map whose keys are %s", key.Type()))
 		}
-		entries = append(entries, nested.Entry{Key: prepared, Value: value.Interface()})
+		entries = append(entries, nested.Entry{Key: prepared, Value: Member(value.Interface(), p.scope)})
 	}
 	slices.SortFunc(entries, func(a, b nested.Entry) int { return CompareKeys(a.Key, b.Key) })
 	d := enter(p, at, new(nested.Dict))

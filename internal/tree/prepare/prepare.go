@@ -306,6 +306,8 @@ func (p *preparer) tensor(t *tensor.Tensor) (*tensor.Tensor, error) {
 	}
 	if err == nil && p.scope.CastFloats != "" && p.NoCast {
 		err = checkCast(p.scope.CastFloats)
+	} else if err == nil && p.Final && p.scope.CastFloats.IsBlock() {
+		err = fault.Type("codec.CastFloats makes blocks of %s only for GGUF", p.scope.CastFloats)
 	} else if err == nil && p.scope.CastFloats != "" {
 		a, err = CastFloats(a, p.scope.CastFloats)
 	}
