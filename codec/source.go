@@ -40,7 +40,7 @@ func (s *Source) Progress(total int64) (add func(bytes int)) {
 	return s.inner().Scope().NewMeter(total).Add
 }
 
-// Head returns the first 512 bytes, or all if there are fewer.
+// Head returns the first 512 bytes, or all if there are fewer. They must not be changed.
 func (s *Source) Head() ([]byte, error) { return s.inner().Head() }
 
 // Reader returns the input from its start, unbuffered. It is for a decoder that

@@ -148,7 +148,7 @@ var littleCRC = crc32.ChecksumIEEE([]byte("little"))
 
 func (c *checkpoint) readOrder() error {
 	e, err := c.findOptional(orderName)
-	if e == nil || e.Size == int64(len("little")) && e.CRC == littleCRC { // spares a far file a request
+	if e == nil || e.Size == int64(len("little")) && e.CRC == littleCRC { // the directory says enough
 		return err
 	}
 	s, err := c.Storage(e)

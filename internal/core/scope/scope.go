@@ -70,7 +70,7 @@ func (sc *Scope) Poll(i int64) error {
 // Detach leaves only what still applies to tensors once their load has
 // returned: the limits and the workers. Nothing else may be using sc.
 func (sc *Scope) Detach() {
-	kept := options.Default()
+	kept := Default.Options
 	kept.Limits = sc.Limits
 	kept.Workers = sc.Workers
 	kept.Origin = sc.Origin

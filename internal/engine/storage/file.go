@@ -223,11 +223,6 @@ func (f *File) Prefetch(offset, n int64) error {
 	if n == 0 || f.scope.CheckAlloc(n) != nil {
 		return nil //nolint:nilerr // prefetching is optional
 	}
-	return f.Hold(offset, n)
-}
-
-// Hold is Prefetch for any file. A local file keeps the bytes until it is closed.
-func (f *File) Hold(offset, n int64) error {
 	w := &window{file: f, from: offset, bytes: make([]byte, n)}
 	if err := f.Fill(w.bytes, offset); err != nil {
 		return fault.InFile(err, f.name)
@@ -236,7 +231,7 @@ func (f *File) Hold(offset, n int64) error {
 	return nil
 }
 
-// Keep is Hold for bytes that have been read already, and says whether f is Local. Call it before f is shared.
+// Keep serves reads from bytes that have been read already, and says whether f is Local. Call it before f is shared.
 func (f *File) Keep(offset int64, b []byte, local bool) {
 	f.local = local
 	f.header.Store(&window{file: f, from: offset, bytes: b})

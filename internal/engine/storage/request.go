@@ -68,6 +68,9 @@ func (w *window) copyTo(b []byte, f *File, offset int64) bool {
 // WithFetched reads e in one request, and calls use with a Request that is served from those bytes.
 // The buffer has the size of the largest extent, so that it can be reused for the others.
 func (r Request) WithFetched(e Extent, largest int64, use func(Request) error) error {
+	if e.file.local && e.file.header.Load().holds(e.file, e.from, e.Size()) {
+		return use(r)
+	}
 	if e.file.bypass {
 		largest += directPage
 	}

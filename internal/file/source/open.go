@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -109,7 +110,7 @@ func (s *Source) useSystemFile(f *os.File, info fs.FileInfo, isSibling bool) err
 			return errors.Join(err, f.Close())
 		}
 	}
-	if s.Eager() && info.Size() <= smallFile && s.file.Hold(0, info.Size()) == nil {
+	if s.Eager() && info.Size() <= smallFile && s.holdWhole() {
 		defer f.Close() // it is not read again, so it needs no guard either
 		return s.load.closeLater(s.file)
 	}
@@ -124,6 +125,17 @@ func (s *Source) useSystemFile(f *os.File, info fs.FileInfo, isSibling bool) err
 		s.guard = &overwriteGuard{file: f, info: info, end: info.Size()}
 	}
 	return s.load.closeLater(f, s.file)
+}
+
+// holdWhole reads a small file into memory, and reports whether it could.
+func (s *Source) holdWhole() bool {
+	whole := make([]byte, s.file.Size())
+	if s.file.Fill(whole, 0) != nil {
+		return false
+	}
+	s.file.Keep(0, whole, true)
+	s.head = slices.Clip(whole[:min(len(whole), HeadSize)])
+	return true
 }
 
 // hasSize reports whether a file may have random access. Object stores' clients

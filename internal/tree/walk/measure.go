@@ -9,6 +9,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/saturate"
 	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/tensor"
 )
 
 // Amount counts the values and the bytes of a tree.
@@ -218,6 +219,7 @@ func (m *measurer) keyBytes(key string, first bool) int64 {
 func (m *measurer) leaf(v any, first bool) Amount {
 	var a Amount
 	switch leaf := v.(type) {
+	case nil, bool, int64, float64, *tensor.Tensor:
 	case string:
 		a.Text = int64(len(leaf))
 	case *big.Int:
