@@ -21,6 +21,7 @@ type Layout struct {
 
 	scalarTypes []string // of the children that are plain values
 	counted     int      // the items of a long list that have no child, since they tell nothing new
+	countedFrom int      // the index of the first of those
 }
 
 // AddRoot adds a leaf that is the whole file.
@@ -38,9 +39,10 @@ func (l *Layout) Add(path string, leaf any) (bytes int64) {
 			l.children = map[string]*Layout{}
 		}
 		if l.children[key] == nil {
+			child := l.newChild(key)
 			key = strings.Clone(key) // or it would keep all of path alive
 			l.keys = append(l.keys, key)
-			l.children[key] = new(Layout)
+			l.children[key] = child
 			bytes += segmentBytes + copies*int64(len(key))
 		}
 		l = l.children[key]
@@ -61,8 +63,21 @@ func (l *Layout) onlyCounts(key string, leaf any) bool {
 	if len(l.keys) <= maxFields || key != strconv.Itoa(len(l.keys)+l.counted) {
 		return false
 	}
+	if l.counted == 0 {
+		l.countedFrom = len(l.keys)
+	}
 	l.counted++
 	return true
+}
+
+// newChild gives an item that was only counted a leaf again, since its key has come a second time.
+func (l *Layout) newChild(key string) *Layout {
+	child := new(Layout)
+	if index, _ := strconv.Atoi(key); l.counted > 0 && isIndex(key) && l.countedFrom <= index && index < len(l.keys)+l.counted {
+		child.AddRoot(nil)
+		l.counted--
+	}
+	return child
 }
 
 func (l *Layout) isAmbiguous() bool {

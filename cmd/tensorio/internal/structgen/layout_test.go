@@ -31,3 +31,13 @@ func TestLongListsAreCountedAndNotKept(t *testing.T) {
 		check.Equal(t, []any{got.kind, got.element.name, got.least}, []any{sequence, c.want, length})
 	}
 }
+
+func TestACountedItemCanBeAmbiguous(t *testing.T) {
+	l := new(Layout)
+	for i := range 400 {
+		l.Add(strconv.Itoa(i), "text")
+	}
+	check.Equal(t, l.isAmbiguous(), false)
+	l.Add("300", "text")
+	check.Equal(t, l.isAmbiguous(), true)
+}
