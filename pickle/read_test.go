@@ -194,11 +194,14 @@ const bytesType = "cnumpy\ndtype\n(Vu1\ntR(K\x03V|\nNNNJ\xff\xff\xff\xffJ\xff\xf
 func TestRefusals(t *testing.T) {
 	array := "cnumpy.core.multiarray\n_reconstruct\n(cnumpy\nndarray\n)tR"
 	objectType := strings.Replace(bytesType, "u1", "O8", 1)
+	bigType := "cnumpy\ndtype\n(Vi4\nI00\nI01\ntR(I3\nV>\nNNNI-1\nI-1\nI0\ntb"
+	union := "cnumpy\ndtype\n(VV4\nI00\nI01\ntR(I3\nV|\nN(Va\nVb\nt(Va\n(" + bytesType + "I0\ntVb\n(" + bigType + "I0\ntdI4\nI1\nI16\ntb"
 	for _, c := range []struct {
 		data string
 		kind error
 		text string
 	}{
+		{array + "(I1\n(I1\nt" + union + "I00\nC\x04\x01\x00\x00\x00tb.", errors.ErrUnsupported, "fields that overlap"},
 		{"\x80\x04\x8e\x00\x00\x00\x00\x00\x01\x00\x00", codec.ErrTruncated, "1099511627776"},
 		{"\x80\x02\xff", codec.ErrDamaged, "at byte 2: 0xff is not an opcode"},
 		{"h\x07.", codec.ErrDamaged, "memo has no entry 7"},

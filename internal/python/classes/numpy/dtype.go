@@ -1,6 +1,7 @@
 package numpy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -222,5 +223,22 @@ func (r *reader) record(state dtypeState, depth int) (*element, error) {
 	var err error
 	e.order = descr.RecordOrder(orders)
 	e.dtype, err = dtype.RecordOf(int(state.size), fields)
+	if err == nil && e.order.Fields != nil && overlap(fields) { // swapping one field's bytes would change the other
+		return nil, fault.Unsupported("a record has fields that overlap, and some are big-endian")
+	}
 	return e, fault.AsDamaged(err)
+}
+
+// overlap sorts fields, and reports whether two share a byte.
+func overlap(fields []dtype.Field) bool {
+	slices.SortFunc(fields, func(a, b dtype.Field) int { return cmp.Compare(a.Offset, b.Offset) })
+	end := 0
+	for _, f := range fields {
+		size := f.Count() * f.Type.Size()
+		if size > 0 && f.Offset < end {
+			return true
+		}
+		end = max(end, f.Offset+size)
+	}
+	return false
 }
