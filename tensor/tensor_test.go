@@ -117,6 +117,8 @@ func TestIdentity(t *testing.T) {
 	row := func(i int) tensor.Identity { return check.Must(x.Slice(0, i, i+1)).Identity() }
 	first := row(0)
 	check.Equal(t, []bool{first == row(0), first == row(1), x.Identity() == of([]int8{1, 2, 1, 2}, 2, 2).Identity()}, []bool{true, false, false})
+	sparse := check.Must(tensor.NewSparse(tensor.Sparse{Layout: "coo", Indices: of([]int64{1}, 1, 1), Values: of([]int64{5}, 1)}, 3))
+	check.Equal(t, sparse.Identity() == sparse.Dense().Identity(), false)
 }
 
 func TestRecords(t *testing.T) {

@@ -299,7 +299,11 @@ func (a *Array) Identity() Identity {
 	for _, stride := range a.strides {
 		view = binary.AppendVarint(view, stride)
 	}
-	return Identity{store: a.store, quant: a.quant, view: string(fmt.Append(view, a.dtype, a.stored, a.offset, a.steps))}
+	view = fmt.Append(view, a.dtype, a.stored, a.offset, a.order, a.sparse != nil)
+	for _, s := range a.steps {
+		view = fmt.Append(view, s.op, s.from, s.to, s.packing) // which prints as its value, and not its address
+	}
+	return Identity{store: a.store, quant: a.quant, view: string(view)}
 }
 
 func (a *Array) wrapErr(err error) error {
