@@ -66,6 +66,7 @@ func (d *draft) promoteNumbers() {
 			key := d.keys[i].(string)
 			if key[strings.LastIndexByte(key, '.')+1:] == batchCount || d.tensors && t.Kind() == dtype.Float && t != dtype.Float64 {
 				if a, ok, err := prepare.ArrayOf(item.number); ok && err == nil {
+					markPlain(a, item.number.Type())
 					d.items[i] = leafDraft((*tensor.Tensor)(a))
 					d.tensors = true
 				}

@@ -123,8 +123,8 @@ func (e *encoder) encodeBuiltIn(v reflect.Value, layout *fields.Layout) (*draft,
 	if a, ok, err := prepare.ArrayOf(v); err != nil {
 		return nil, err
 	} else if ok && (len(a.Shape()) > 0 || layout != nil || e.format.NumbersAsTensors) && !e.adaptsElements(v) {
-		if t.Kind() == reflect.Float64 && layout == nil {
-			a.SetOrigin(prepare.PlainNumber{})
+		if layout == nil {
+			markPlain(a, t)
 		}
 		return tensorDraft(a, layout, len(a.Shape()) == 1)
 	}
@@ -151,6 +151,13 @@ func (e *encoder) encodeBuiltIn(v reflect.Value, layout *fields.Layout) (*draft,
 	d := leafDraft(scalar)
 	d.number = v
 	return d, nil
+}
+
+// markPlain spares a from casts if it was made of a float64, which is Python's plain float.
+func markPlain(a *array.Array, from reflect.Type) {
+	if from.Kind() == reflect.Float64 {
+		a.SetOrigin(prepare.PlainNumber{})
+	}
 }
 
 func addressOf(v reflect.Value) reflect.Value {

@@ -156,12 +156,13 @@ func TestCastFloatsLeavesPlainFloats(t *testing.T) {
 	type state struct {
 		W    []float32
 		Step float64
+		Seen float64 `tensor:"num_batches_tracked"`
 	}
 	for _, name := range []string{"x.safetensors", "x.npz", "x.h5", "x.pt", "x.gguf"} {
 		path := filepath.Join(t.TempDir(), name)
-		check.OK(t, record.Save(path, state{[]float32{1}, 12345}, record.CastFloats(tensor.Float16)))
+		check.OK(t, record.Save(path, state{[]float32{1}, 12345, 12347}, record.CastFloats(tensor.Float16)))
 		var got state
 		check.OK(t, record.Load(path, &got))
-		check.Equal(t, got, state{[]float32{1}, 12345})
+		check.Equal(t, got, state{[]float32{1}, 12345, 12347})
 	}
 }
