@@ -2,6 +2,7 @@ package structgen
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/tensorio/tensorio/internal/test/check"
@@ -40,4 +41,13 @@ func TestACountedItemCanBeAmbiguous(t *testing.T) {
 	check.Equal(t, l.isAmbiguous(), false)
 	l.Add("300", "text")
 	check.Equal(t, l.isAmbiguous(), true)
+}
+
+// Work that doubled with each level would never end.
+func TestDeeplyNestedLists(t *testing.T) {
+	const depth = 200
+	l := new(Layout)
+	l.Add(strings.Repeat("0.", depth-1)+"0", "text")
+	source := string(check.Must(Program{Type: "Model"}.Source(l)))
+	check.Equal(t, strings.Contains(source, "type Model "+strings.Repeat("[]", depth)+"string"), true)
 }

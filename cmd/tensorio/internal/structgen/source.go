@@ -188,8 +188,8 @@ func describe(t *goType) string {
 		text = fmt.Sprintf("%d to %s", t.least, text)
 	}
 	text = cmp.Or(t.note, text)
-	if describe(t.element) != "" {
-		text += ": " + describe(t.element)
+	if inner := describe(t.element); inner != "" {
+		text += ": " + inner
 	}
 	return text
 }
