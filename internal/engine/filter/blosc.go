@@ -127,14 +127,17 @@ func (c *bloscChunk) decodeBlock(block, src []byte) error {
 }
 
 func (c *bloscChunk) decodeShuffled(block, src []byte) error {
-	streams, err := c.decodeStreams(c.scratch[:len(block)], src)
-	switch {
-	case err != nil:
-	case len(streams) > 1:
-		simd.InterleavePlanes(block, streams)
-	default:
-		_, err = storage.Shuffle(c.elementSize).Decode(block, streams[0])
+	planes := c.scratch[:len(block)]
+	streams, err := c.decodeStreams(planes, src)
+	if err != nil {
+		return err
 	}
+	if simd.InterleavesFast(len(streams)) {
+		simd.InterleavePlanes(block, streams)
+		return nil
+	}
+	join(planes, streams)
+	_, err = storage.Shuffle(c.elementSize).Decode(block, planes)
 	return err
 }
 

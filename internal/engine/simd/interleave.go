@@ -33,16 +33,19 @@ func split(src []byte, n int) (planes [8][]byte) {
 // Interleave makes elements of size bytes from src, which has the first byte
 // of every one of them, then the second, and so on.
 func Interleave(dst, src []byte, size int) {
-	switch count := len(src) / size; size {
-	case 1:
+	switch count := len(src) / size; {
+	case size == 1:
 		copy(dst, src)
-	case 2, 4, 8:
+	case InterleavesFast(size):
 		planes := split(src, size)
 		InterleavePlanes(dst, planes[:size])
 	default:
 		CopyPlane(dst, src, Axis{Len: count, Dst: size, Src: 1}, Axis{Len: size, Dst: 1, Src: count}, 1)
 	}
 }
+
+// InterleavesFast reports whether InterleavePlanes has a loop for so many planes. Others go byte by byte.
+func InterleavesFast(planes int) bool { return planes == 2 || planes == 4 || planes == 8 }
 
 // InterleavePlanes is Interleave for planes of one length that lie anywhere.
 func InterleavePlanes(dst []byte, planes [][]byte) {
