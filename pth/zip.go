@@ -144,11 +144,9 @@ func nearlyEqual(a, b string) bool {
 	return 0 < differences && differences <= 4
 }
 
-var littleCRC = crc32.ChecksumIEEE([]byte("little"))
-
 func (c *checkpoint) readOrder() error {
 	e, err := c.findOptional(orderName)
-	if e == nil || e.Size == int64(len("little")) && e.CRC == littleCRC { // the directory says enough
+	if e == nil || e.Size == int64(len("little")) && e.CRC == crc32.ChecksumIEEE([]byte("little")) { // the directory says enough
 		return err
 	}
 	s, err := c.Storage(e)

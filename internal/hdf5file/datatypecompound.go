@@ -23,7 +23,7 @@ func (t *Datatype) parseCompound(c *cursor, version, depth int) error {
 		}
 		t.members = append(t.members, m)
 		t.indirect = t.indirect || m.typ.indirect
-		t.untidy = t.untidy || m.typ.untidy || m.typ.bigEndian
+		t.untidy = t.untidy || m.typ.needsTidying()
 		t.unsupported = cmp.Or(t.unsupported, m.typ.unsupported)
 		fields = append(fields, tensor.Field{Name: m.name, DType: m.typ.DType, Shape: m.typ.axes, Offset: int(m.offset)})
 	}

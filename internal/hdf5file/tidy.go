@@ -14,9 +14,11 @@ const (
 	spacePadded = 2
 )
 
+func (t *Datatype) needsTidying() bool { return t.untidy || t.bigEndian }
+
 // tidy makes stored elements what a tensor's bytes are: little-endian, with strings padded by zeros and integers at full width.
 func (t *Datatype) tidy(elements []byte) {
-	if !t.untidy && !t.bigEndian {
+	if !t.needsTidying() {
 		return
 	}
 	t = t.element()
@@ -45,7 +47,7 @@ func (t *Datatype) tidy(elements []byte) {
 // tidyMembers goes member by member, since most need nothing.
 func (t *Datatype) tidyMembers(elements []byte) {
 	for _, m := range t.members {
-		if !m.typ.untidy && !m.typ.bigEndian {
+		if !m.typ.needsTidying() {
 			continue
 		}
 		for b := range slices.Chunk(elements, int(t.size)) {

@@ -73,7 +73,10 @@ func (l *Layout) onlyCounts(key string, leaf any) bool {
 // newChild gives an item that was only counted a leaf again, since its key has come a second time.
 func (l *Layout) newChild(key string) *Layout {
 	child := new(Layout)
-	if index, _ := strconv.Atoi(key); l.counted > 0 && isIndex(key) && l.countedFrom <= index && index < len(l.keys)+l.counted {
+	if l.counted == 0 || !isIndex(key) {
+		return child
+	}
+	if index, _ := strconv.Atoi(key); l.countedFrom <= index && index < len(l.keys)+l.counted {
 		child.AddRoot(nil)
 		l.counted--
 	}
