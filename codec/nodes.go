@@ -26,9 +26,12 @@ func (s *Source) TreeOf(format string, root *Node) (any, error) {
 	return datafile.Tree(s.inner(), format, root)
 }
 
-// NodeForSave returns a value and its attributes as such a format should write them. A list of strings in which
-// some are NaN or nil becomes AnnData's group of values and mask, which [Source.TreeOf] reads as the list.
-// The attributes of AnnData's frames come to name the columns that they have. All else stays as it is.
+// NodeForSave returns a value and its attributes as such a format must write them. Its encoder
+// calls it for the root and for each member, since a save gives it what [Source.TreeOf] decoded in
+// the stored form, which needs the stored attributes.
+//
+// A list of strings in which some are NaN or nil becomes AnnData's group of values and mask. The
+// attributes of AnnData's frames come to name the columns that they have. All else stays as it is.
 func NodeForSave(v any, attributes *nested.Dict) (any, *nested.Dict) {
 	return datafile.ForSave(v, attributes)
 }

@@ -28,6 +28,7 @@ func (Codec) Encode(dst *codec.Sink, tree any) error {
 		return err
 	}
 	root, e := new(hdf5write.Object), newEncoder(dst)
+	tree, metadata = codec.NodeForSave(tree, metadata)
 	if err := e.fill(root, tree, metadata, 1); err != nil {
 		return err
 	}
@@ -84,6 +85,7 @@ func (e *encoder) object(path string, v any, metadata *nested.Dict, depth int) (
 		e.objects[key] = nil
 	}
 	o := &hdf5write.Object{Path: path}
+	v, metadata = codec.NodeForSave(v, metadata)
 	data, err := e.dataset(v, metadata)
 	if err != nil {
 		return nil, codec.AtKey(err, path)
@@ -116,7 +118,6 @@ func (e *encoder) dataset(v any, metadata *nested.Dict) (*hdf5write.Data, error)
 
 // fill gives o its attributes, and a link to each child of v.
 func (e *encoder) fill(o *hdf5write.Object, v any, metadata *nested.Dict, depth int) error {
-	v, metadata = codec.NodeForSave(v, metadata)
 	children, _ := childrenOf(v)
 	sorter := attributeSorter{encoder: e, children: map[string]*childMetadata{}}
 	for name := range children {

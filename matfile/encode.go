@@ -16,6 +16,7 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -80,10 +81,7 @@ func (b *builder) file(tree any) (plans []*plan, subsystem *plan, err error) {
 	if !ok {
 		return nil, nil, fault.Type("a MAT-file holds named variables, not %s; put it in a map or a %w", nested.Describe(tree), fault.Cure("nested.Dict"))
 	}
-	b.leftOut, err = restoreObjects(root, b.scope)
-	if err != nil {
-		return nil, nil, err
-	}
+	b.leftOut = stored.LeftOut(root)
 	if _, err := prepare.Finite(root, writtenChildren, planCost, b.scope); err != nil {
 		return nil, nil, err
 	}

@@ -136,3 +136,8 @@ func shapeNoteOf(o *nested.Object) (shapeNote, bool) {
 	}
 	return n, true
 }
+
+// marker returns an Origin that says what a dict or a list was in MATLAB.
+func marker(class string) *nested.Object {
+	return &nested.Object{Class: nested.Global{Module: module, Name: class}, Construction: nested.Named}
+}

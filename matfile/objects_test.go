@@ -195,6 +195,13 @@ func TestWhatAFilterDropsDoesNotStayInTheFile(t *testing.T) {
 	check.Lacks(t, written(t, check.Must(record.Select(load("classdef_values_v7"), record.Keep("^plain$")))), "MCOS")
 }
 
+func TestTensorsOnlyLeavesNoTextOfObjectsInTheFile(t *testing.T) {
+	var file bytes.Buffer
+	check.Fails(t, matfile.Write(&file, load("classdef_values_v7"), codec.TensorsOnly()), codec.ErrType, "dates", "datetime64")
+	check.OK(t, matfile.Write(&file, check.Must(record.Select(load("classdef_values_v7"), record.Keep("^(byName|plain)"))), codec.TensorsOnly()))
+	check.Lacks(t, file.Bytes(), "MCOS")
+}
+
 func TestATableLoadsByColumnsAndByRows(t *testing.T) {
 	for _, name := range []string{"classdef_tables_v7.mat", "../classdef/tables_v73.mat"} {
 		var columns struct {

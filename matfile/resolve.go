@@ -7,6 +7,7 @@ import (
 	"github.com/tensorio/tensorio/internal/core/dtype"
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/source"
+	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
@@ -16,15 +17,17 @@ import (
 // the dimensions, the id of each object, and the id of their class.
 const referenceMark = 0xdd000000
 
-// resolver replaces the references in a tree by what they mean, and leaves notes for a save.
+// resolver replaces the references in a tree by what they mean, and marks those values for a save.
 type resolver struct {
 	values
 	*subsystem
 	open func() (*subsystem, error) // called at the first reference, and then nil
 
-	containers map[walk.ID]*note         // the ones that are resolved, or are being
-	instances  map[uint32]any            // by id
-	zones      map[*tensor.Tensor]string // of the datetimes that have one
+	again *secondReading
+
+	containers map[walk.ID]*stored.Replaced // the ones that are resolved, or are being
+	instances  map[uint32]any               // by id
+	zones      map[*tensor.Tensor]string    // of the datetimes that have one
 	depth      int
 	inside     bool // it is in the subsystem, where a reference is not wrapped in an opaque value
 }
@@ -33,7 +36,8 @@ func newResolver(d *decoder, open func() (*subsystem, error)) *resolver {
 	return &resolver{
 		values:     values{decoder: d, sources: map[walk.ID]bool{}},
 		open:       open,
-		containers: map[walk.ID]*note{},
+		again:      &secondReading{scope: d.scope},
+		containers: map[walk.ID]*stored.Replaced{},
 		instances:  map[uint32]any{},
 		zones:      map[*tensor.Tensor]string{},
 	}
@@ -52,8 +56,8 @@ func (d *decoder) resolveObjects(in *source.Source, root *nested.Dict, open func
 	return nil
 }
 
-// resolve returns what v means, and a note if v is an object or holds any.
-func (r *resolver) resolve(v any) (any, *note) {
+// resolve returns what v means, and its mark if v is an object or holds any.
+func (r *resolver) resolve(v any) (any, *stored.Replaced) {
 	r.depth++
 	defer func() { r.depth-- }()
 	if r.Fail(r.scope.Canceled()) {
@@ -65,14 +69,14 @@ func (r *resolver) resolve(v any) (any, *note) {
 		return r.opaque(o)
 	case r.inside:
 		if meant, class, ok := r.dereference(v, false); ok {
-			return annotate(meant, &note{stored: r.wrap(class, v)})
+			return meant, r.mark(meant, r.wrap(class, v))
 		}
 	}
 	return v, r.container(v)
 }
 
 // container resolves the children of v, if it has any.
-func (r *resolver) container(v any) *note {
+func (r *resolver) container(v any) *stored.Replaced {
 	if _, ok := nested.Children(v); !ok || r.Fail(r.scope.Limits.CheckDepth(r.depth)) {
 		return nil
 	}
@@ -81,31 +85,31 @@ func (r *resolver) container(v any) *note {
 		return n
 	}
 	r.containers[id] = nil
-	n := new(note)
+	var n *stored.Replaced
 	replaceChildren(v, &r.Failure, func(key, child any) any {
 		meant, part := r.resolve(child)
 		if part != nil {
 			r.Fail(r.scope.Reserve(budget.Entry + budget.DictIndex))
-			n.add(key, part)
+			n = n.With(key, part)
 		}
 		return meant
 	})
-	if n.parts == nil {
+	if n == nil {
 		return nil
 	}
 	if d, ok := v.(*nested.Dict); ok {
 		d.Origin = marker(structKind)
-		annotate(d, n)
+		stored.Mark(d, n)
 	}
 	r.containers[id] = n
 	return n
 }
 
 // opaque resolves an opaque value or a function handle. Only those of classdef objects change.
-func (r *resolver) opaque(o *nested.Object) (any, *note) {
+func (r *resolver) opaque(o *nested.Object) (any, *stored.Replaced) {
 	if len(o.Args) > opaqueContents && o.Args[opaqueSystem] == classdefSystem {
 		if meant, _, ok := r.dereference(o.Args[opaqueContents], true); ok {
-			return annotate(meant, &note{stored: o})
+			return meant, r.mark(meant, o)
 		}
 		o.Opaque = true
 	}
@@ -115,7 +119,7 @@ func (r *resolver) opaque(o *nested.Object) (any, *note) {
 	if !needsBlock(o) {
 		return o, nil
 	}
-	return annotate(o, new(note))
+	return o, stored.Mark(o, &stored.Replaced{Format: Codec{}.Name()}) // so that a save sees if it is dropped
 }
 
 // wrap returns the opaque value that a variable would have for a reference.
@@ -190,4 +194,24 @@ func (r *resolver) parseReference(words []uint32) (g grid, ids []uint32, ok bool
 	g, ok = gridOf(dims)
 	isAbsent := func(id uint32) bool { return int64(id) >= int64(len(r.objects)/objectWords) }
 	return g, ids, ok && countOf(g) == int64(len(ids)) && !slices.ContainsFunc(ids, isAbsent)
+}
+
+// replaceChildren replaces, in place, the values in a struct, a cell or an old-style object. It stops at f's first error.
+func replaceChildren(v any, f *walk.Failure, replace func(key, child any) any) {
+	d, _ := v.(*nested.Dict)
+	items, _ := nested.Items(v)
+	if o, ok := v.(*nested.Object); ok {
+		d, _ = o.State.(*nested.Dict)
+		items = o.ListItems
+	}
+	for key, child := range d.All() {
+		if d.Set(key, replace(key, child)); f.FailedAt(key) {
+			return
+		}
+	}
+	for i, item := range items {
+		if items[i] = replace(int64(i), item); f.FailedAtIndex(i) {
+			return
+		}
+	}
 }

@@ -104,7 +104,7 @@ func (r *resolver) rowTimes(stored, count any) any {
 	if at == nil || r.Failed() {
 		return stored
 	}
-	return r.computed(origin.DType(), []int{rows, 1}, nil, func(*array.Pass) (func([]byte, int64) error, error) {
+	return r.computed(origin.DType(), []int{rows, 1}, []*array.Array{origin}, func(*array.Pass) (func([]byte, int64) error, error) {
 		return func(dst []byte, first int64) error {
 			fillTimes(dst, func(i int) int64 { return at(first + int64(i)) })
 			return nil

@@ -61,11 +61,12 @@ func asElement(n *Node, value any, kind string, spent ...string) *Node {
 	return meant
 }
 
-// In AnnData 0.7 a categorical is its codes, whose attribute leads to the categories.
 func isCategorical(n *Node) bool {
-	if n.Children != nil {
-		return n.text(encodingKey) == "categorical"
-	}
+	return n.Children != nil && n.text(encodingKey) == "categorical" || hasOldCategories(n)
+}
+
+// In AnnData 0.7 a categorical is its codes, whose attribute leads to the categories.
+func hasOldCategories(n *Node) bool {
 	reference, _ := n.attribute("categories").(*nested.Object)
 	path := n.text("categories")
 	if reference != nil && len(reference.Args) == 1 {
@@ -107,14 +108,6 @@ func isMaskedText(n *Node) bool { return n.Children != nil && n.text(encodingKey
 func decodeMaskedText(f *file, n, _ *Node) (*Node, error) {
 	value := f.later(n.Path, false, func(b *pandas.Builder) any { return f.values(b, n) })
 	return asElement(n, value, "string-array", "na-value"), nil
-}
-
-// ForSave returns a value and its attributes as AnnData needs them. Package codec documents it.
-func ForSave(v any, attributes *nested.Dict) (any, *nested.Dict) {
-	if columns, ok := v.(*nested.Dict); ok && isDataFrame(&Node{Attributes: attributes}) {
-		return v, withColumnOrder(columns, attributes)
-	}
-	return maskText(v, attributes)
 }
 
 // withColumnOrder has a frame's attributes name the columns that it has now. Without its index it is a plain group.

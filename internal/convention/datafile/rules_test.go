@@ -12,6 +12,7 @@ import (
 	"github.com/tensorio/tensorio/record"
 	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
+	"github.com/tensorio/tensorio/tensortest"
 )
 
 func TestAttributesFollowTheirValues(t *testing.T) {
@@ -71,4 +72,49 @@ func TestAPointerInARowIsNilForAMissingValue(t *testing.T) {
 	var rows []row
 	check.OK(t, record.Decode(frame, &rows))
 	check.Equal(t, rows[:2], []row{{new(float32(0)), &day, new(time.Duration(0)), new(7)}, {N: new(8)}})
+}
+
+func at(tree any, path string) any { return check.Must(nested.Find(tree, path)) }
+
+func TestARenamedValueKeepsItsStoredForm(t *testing.T) {
+	for _, c := range []struct{ name, from, to, part string }{
+		{"fixed.h5", "df", "shop", "block0_values"},
+		{"table.h5", "df", "a.shop", "table"},
+		{"cells.h5ad", "X", "layers.counts", "indptr"},
+		{"cells.h5ad", "obs.city", "obs.town", "codes"},
+		{"cells.zarr.zip", "obs.city", "obs.town", "codes"},
+	} {
+		tree := opened(t, c.name)
+		path, got := saved(t, c.name, check.Must(record.Select(tree, record.Remap("^"+c.from+`\b`, c.to))))
+		tensortest.AssertTree(t, at(got, c.to+"."+c.part), at(opened(t, c.name, codec.Stored()), c.from+"."+c.part))
+		tensortest.AssertTree(t, at(check.Must(registry.Load(path)), c.to), at(tree, c.from), tensortest.EqualNaN())
+	}
+}
+
+func TestAValueTakesItsStoredFormIntoAnotherTree(t *testing.T) {
+	for name, key := range map[string]string{"fixed.h5": "df", "cells.h5ad": "X", "cells.zarr.zip": "X", "packed.h5": "kelvin"} {
+		want := at(opened(t, name), key)
+		path, got := saved(t, name, map[string]any{"mine": want})
+		tensortest.AssertTree(t, got, map[string]any{"mine": at(opened(t, name, codec.Stored()), key)}, tensortest.EqualNaN())
+		tensortest.AssertTree(t, check.Must(registry.Load(path)), map[string]any{"mine": want}, tensortest.EqualNaN())
+	}
+}
+
+func TestNewAttributesLeavePackedValuesPacked(t *testing.T) {
+	for name, copied := range map[string]string{"packed.h5": "copy.h5", "packed3.zarr.zip": "copy.zarr"} {
+		path := filepath.Join(t.TempDir(), copied)
+		check.OK(t, registry.Save(path, opened(t, name), codec.WithMetadata(map[string]any{"kelvin": map[string]any{"units": "kelvin"}})))
+		got := check.Must(registry.Load(path))
+		check.Contains(t, spell(got, "kelvin"), "[270.5 NaN 272]")
+		check.Equal(t, spell(codec.Metadata(got), "kelvin.units"), "'kelvin'")
+	}
+}
+
+func TestAValueThatOutlivesItsFileIsSavedAsItIs(t *testing.T) {
+	f := check.Must(registry.Open(fixtures + "cells.h5ad"))
+	kept := check.Must(record.Select(f.Root(), record.Keep("^obs.city")))
+	want := spell(kept, "obs.city")
+	check.OK(t, f.Close())
+	path, _ := saved(t, "cells.h5ad", kept)
+	check.Equal(t, spell(check.Must(registry.Load(path)), "obs.city"), want)
 }

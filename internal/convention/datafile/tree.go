@@ -45,7 +45,7 @@ func table() []convention {
 // Tree returns the tree that root means or, with codec.Stored, stores. It gives the file its metadata.
 func Tree(in *source.Source, format string, root *Node) (any, error) {
 	f := &file{in: in, scope: in.Scope(), root: root}
-	b := builder{file: f, done: map[*Node]*built{}}
+	b := builder{file: f, format: format, done: map[*Node]*built{}}
 	if f.scope.OnGlobal != nil {
 		if err := f.reportPickles(); err != nil {
 			return nil, err
@@ -59,7 +59,7 @@ func Tree(in *source.Source, format string, root *Node) (any, error) {
 		b.table = table()
 		b.asStored = &builder{file: f, done: map[*Node]*built{}}
 	}
-	result, _, err := b.build(root, nil, 1)
+	result, err := b.build(root, nil, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func Tree(in *source.Source, format string, root *Node) (any, error) {
 	}
 	dict, isDict := tree.(*nested.Dict)
 	if isDict && result.replaced != nil {
-		stored.NoteReplaced(dict, format, result.replaced)
+		stored.Mark(dict, result.replaced)
 	}
 	switch {
 	case result.metadata.Len() == 0:
@@ -85,6 +85,7 @@ func Tree(in *source.Source, format string, root *Node) (any, error) {
 // builder makes the two trees. Links to one node share its value and its metadata.
 type builder struct {
 	*file
+	format   string
 	table    []convention
 	asStored *builder // makes what a save writes back; nil if that is this one
 	done     map[*Node]*built
@@ -100,16 +101,15 @@ type built struct {
 	open     bool // its children are being built
 }
 
-// build also reports whether this is the first path to n.
-func (b *builder) build(n, parent *Node, depth int) (result *built, first bool, err error) {
+func (b *builder) build(n, parent *Node, depth int) (*built, error) {
 	if known := b.done[n]; known != nil {
-		return known, false, nil
+		return known, nil
 	}
-	result = &built{value: n.Value}
+	result := &built{value: n.Value}
 	b.done[n] = result
 	for _, c := range b.table {
 		if c.applies(n) {
-			return result, true, fault.AtKey(b.decode(c, n, parent, depth, result), n.Path)
+			return result, fault.AtKey(b.decode(c, n, parent, depth, result), n.Path)
 		}
 	}
 	result.metadata = cmp.Or(n.Attributes, new(nested.Dict))
@@ -117,10 +117,10 @@ func (b *builder) build(n, parent *Node, depth int) (result *built, first bool, 
 		b.ownKeyBytes += budget.Value + int64(len(name.(string)))
 	}
 	if n.Children != nil {
-		return result, true, b.group(n, depth, result)
+		return result, b.group(n, depth, result)
 	}
 	b.track(n.Value)
-	return result, true, nil
+	return result, nil
 }
 
 func (b *builder) group(n *Node, depth int, result *built) error {
@@ -136,7 +136,7 @@ func (b *builder) group(n *Node, depth int, result *built) error {
 	result.open = true // a link may lead back here
 	defer func() { result.open = false }()
 	for name, node := range n.children() {
-		child, first, err := b.build(node, n, depth+1)
+		child, err := b.build(node, n, depth+1)
 		if err != nil {
 			return err
 		}
@@ -144,41 +144,39 @@ func (b *builder) group(n *Node, depth int, result *built) error {
 		if child.open { // its attributes are listed already
 			continue
 		}
-		shadowed, err := b.addMetadata(result.metadata, name, child.metadata, n)
-		if err != nil {
+		if err := b.addMetadata(result.metadata, name, child.metadata, n); err != nil {
 			return err
 		}
-		if first && child.replaced != nil {
-			child.replaced.Dotted = shadowed
+		if child.replaced != nil {
 			result.replaced = result.replaced.With(name, child.replaced)
 		}
 	}
 	return nil
 }
 
-// addMetadata reports whether an attribute of the group has the child's name. Dotted keys then keep the paths of the child's own.
-func (b *builder) addMetadata(parent *nested.Dict, name string, child *nested.Dict, group *Node) (shadowed bool, err error) {
+// addMetadata adds a child's attributes to those of its group. If one of those has the child's name, dotted keys keep the paths.
+func (b *builder) addMetadata(parent *nested.Dict, name string, child *nested.Dict, group *Node) error {
 	if _, taken := group.Attributes.Get(name); !taken {
 		if child.Len() > 0 {
 			parent.Set(name, child)
 		}
-		return false, nil
+		return nil
 	}
 	for key, v := range child.All() {
 		size := budget.Value + int64(len(name)+len(key.(string)))
 		b.keyBytes += size
 		if err := cmp.Or(b.scope.Limits.CheckCopies(b.keyBytes, b.ownKeyBytes), b.scope.Reserve(size)); err != nil {
-			return true, err
+			return err
 		}
 		parent.Set(name+"."+key.(string), v)
 	}
-	return true, nil
+	return nil
 }
 
 // decode makes the result what n means. If that fails, only n becomes unreadable.
 func (b *builder) decode(c convention, n, parent *Node, depth int, result *built) error {
 	first := len(b.asStored.tensors)
-	was, _, err := b.asStored.build(n, parent, depth)
+	was, err := b.asStored.build(n, parent, depth)
 	if err != nil {
 		return err
 	}
@@ -188,7 +186,7 @@ func (b *builder) decode(c convention, n, parent *Node, depth int, result *built
 	}
 	meant, err := c.decode(b.file, n, parent)
 	if err == nil {
-		result.value, err = stored.Copy(meant.Value, b.in.Eager())
+		result.value, err = forCaller(meant.Value, b.in.Eager())
 	}
 	if err = c.explain(err); isUndecodable(err) {
 		why := fault.InFile(fault.AtKey(err, n.Path), b.in.Name())
@@ -199,14 +197,19 @@ func (b *builder) decode(c convention, n, parent *Node, depth int, result *built
 	}
 	b.track(result.value)
 	result.metadata = metadata.Copy(meant.Attributes)
-	result.replaced = &stored.Replaced{Meant: meant.Value, MeantMetadata: meant.Attributes}
+	r := &stored.Replaced{Format: b.format}
 	if !c.copies {
-		result.replaced.Loss = "how " + c.name + " is stored"
+		r.Loss = "how " + c.name + " is stored"
 	}
 	// After a load that closes the file, only what it has read can be written back.
 	if (!b.in.Finishes() || b.in.Eager() && !c.copies) && !n.hasReference() {
 		b.tensors = append(b.tensors, parts...)
-		result.replaced.Value, result.replaced.Metadata = was.value, was.metadata
+		stored.Carry(was.value, &storedAttributes{stored: was.metadata, meant: meant.Attributes})
+		r.Value, r.Meant = was.value, unedited(meant.Value, b.in)
+	}
+	result.replaced = r
+	if !hasOldCategories(n) { // which it names by a path, so it cannot be moved
+		result.replaced = stored.Mark(result.value, r)
 	}
 	return nil
 }

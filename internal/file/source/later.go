@@ -17,7 +17,7 @@ func (s *Source) Later(path string, hasTensors bool, read func() (any, error)) (
 		s.load.later.Lock()
 		defer s.load.later.Unlock()
 		before := s.scope.Used()
-		if context.Cause(s.load.ctx) != nil {
+		if s.Closed() {
 			err = errClosedUnread
 		} else if v, err = read(); err != nil {
 			s.scope.Release(s.scope.Used() - before) // or a value past Limits.Memory would fail all later reads
@@ -25,5 +25,8 @@ func (s *Source) Later(path string, hasTensors bool, read func() (any, error)) (
 		return v, fault.InFile(fault.AtKey(err, path), s.name)
 	}), nil
 }
+
+// Closed reports whether the load has closed its file.
+func (s *Source) Closed() bool { return context.Cause(s.load.ctx) != nil }
 
 var errClosedUnread = fault.New(fs.ErrClosed, "the file is closed; look up this value before Close, or use Load")

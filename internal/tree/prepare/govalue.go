@@ -84,7 +84,7 @@ func EmptyText(v reflect.Value, format dispatch.Codec) *tensor.Tensor {
 // replace prepares v, and records the result as the copy of the value that at identifies.
 func (p *preparer) replace(at seen, v any) any {
 	p.Fail(p.scope.Limits.CheckDepth(p.depth - 1))
-	prepared := p.value(v)
+	prepared := p.member(v, p.place)
 	if at != (seen{}) {
 		p.done[at] = prepared
 	}

@@ -57,12 +57,15 @@ func RulesFor(c dispatch.Codec, path string, typedScalars bool, sc *scope.Scope)
 // the first path to each container.
 func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error) {
 	p := preparer{Rules: rules, scope: sc, done: map[seen]any{}}
-	if rules.Final && rules.format != nil {
-		v = stored.AsStored(v, rules.format.Name(), sc)
+	if rules.Final && rules.format != nil && !rules.Flat {
+		p.restorer = &stored.Restorer{Format: rules.format.Name(), Scope: sc}
 	}
-	tree = p.value(v)
+	tree = p.member(v, nil)
 	if p.Failed() {
 		return nil, 0, p.Err()
+	}
+	if p.restorer != nil {
+		p.restorer.Finish(tree, v)
 	}
 	if root, ok := tree.(*nested.Dict); ok && rules.Final {
 		tree, err = p.chooseForms(root)
@@ -104,6 +107,9 @@ type preparer struct {
 	depth  int
 	steps  int64
 
+	restorer *stored.Restorer // nil if no value is to be written as it was stored
+	place    *stored.Replaced // describes the container that is being copied
+
 	hasForms bool // some tensor came with a stored form
 
 	intBytes, distinctIntBytes int64 // the size of big integers, with and without repeats
@@ -113,6 +119,22 @@ type preparer struct {
 type seen struct {
 	id  walk.ID
 	typ any
+}
+
+// member prepares v, or what was stored for it. place describes what was loaded where v is.
+func (p *preparer) member(v any, place *stored.Replaced) any {
+	if p.restorer == nil {
+		return p.value(v)
+	}
+	v, inner, err := p.restorer.Restore(v, place)
+	if p.Fail(err) {
+		return nil
+	}
+	outer := p.place
+	p.place = inner
+	v = p.value(v)
+	p.place = outer
+	return v
 }
 
 func (p *preparer) value(v any) any {
@@ -195,7 +217,7 @@ func part[T any](p *preparer, v T) T {
 // items prepares the items in place.
 func (p *preparer) items(items []any) {
 	for i := 0; i < len(items) && !p.Failed(); i++ {
-		items[i] = p.value(items[i])
+		items[i] = p.member(items[i], p.place.Item(i))
 		p.FailedAtIndex(i)
 	}
 }
@@ -233,7 +255,7 @@ func (p *preparer) entry(d *nested.Dict, key, value any) {
 		p.Fail(fault.New(fault.ErrAmbiguous, "two keys are both saved as %s", fault.Quote(walk.Tree.Segment(key))))
 		return
 	}
-	d.Set(key, p.value(value))
+	d.Set(key, p.member(value, p.place.Part(key)))
 	p.FailedAt(key)
 }
 

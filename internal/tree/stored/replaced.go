@@ -1,244 +1,122 @@
 package stored
 
 import (
-	"bytes"
-	"cmp"
-	"math"
-	"slices"
-	"strings"
-
-	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/engine/array"
-	"github.com/tensorio/tensorio/internal/tree/metadata"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// Replaced is a group or an array that a convention replaced by its meaning, or a group that has such children.
+// Replaced describes a value that a convention put in place of a stored one, or a container
+// that holds such values. With it a [Restorer] writes back what was stored.
+//
+// A save finds it in one of three ways. A tensor, an object and a container with an Origin carry
+// it wherever they are moved. Other values are known by their address, or else by their place,
+// if a container that they were loaded in is saved too.
 type Replaced struct {
-	Meant         any // the caller has a [Copy]
-	MeantMetadata *nested.Dict
+	Format string // a save in any other format ignores it
 
-	Value    any          // as it is stored
-	Metadata *nested.Dict // nil if it cannot be written back
-	Loss     string       // what is lost if it is not; may be empty
-	Dotted   bool         // its group has an attribute of its name, so there its metadata has keys such as name.units
+	// Value is what was stored, or nil if that cannot be written back.
+	Value any
+	// Meant returns the value as it was loaded, without the caller's edits.
+	Meant func() (any, error)
+	// Loss says what is lost if Value is not written. It may be empty.
+	Loss string
+	// Refusal, if set, is the error of saving the value at all.
+	Refusal error
 
-	children map[string]*Replaced
+	given any               // the value, if it does not carry this
+	parts map[any]*Replaced // by key or index
 }
 
-// IsLazyMetadata tells walk.Reachable that this is not a caller's own type.
-func (*Replaced) IsLazyMetadata() {}
-
-// With adds a child to r, which may be nil.
-func (r *Replaced) With(name string, child *Replaced) *Replaced {
-	r = cmp.Or(r, &Replaced{children: map[string]*Replaced{}})
-	r.children[name] = child
+// With adds what describes the member under a key, a string or an int64. It returns r, or a new one if that is nil.
+func (r *Replaced) With(key any, part *Replaced) *Replaced {
+	if r == nil {
+		r = &Replaced{Format: part.Format, parts: map[any]*Replaced{}}
+	}
+	r.parts[key] = part
 	return r
 }
 
-func replacedKey(format string) string { return format + " as stored" }
-
-// NoteReplaced has a save of root in the given format undo r. Call it before that format's metadata is set.
-func NoteReplaced(root *nested.Dict, format string, r *Replaced) {
-	metadata.Set(root, replacedKey(format), r)
+// Part returns what describes the member under a key, or nil. So does a nil r.
+func (r *Replaced) Part(key any) *Replaced {
+	if name, ok := key.(string); ok && r != nil {
+		return r.parts[name]
+	}
+	return nil
 }
 
-// AsStored returns tree with the stored form of each value that a load of that format replaced, and that has not been changed.
-func AsStored(tree any, format string, sc *scope.Scope) any {
-	table := metadata.Of(tree)
-	r, _ := table.Note(replacedKey(format)).(*Replaced)
+// Item is Part for a list.
+func (r *Replaced) Item(i int) *Replaced {
 	if r == nil {
-		return tree
+		return nil
 	}
-	restored, entries := r.restore(tree, table.Get(format), sc)
-	root := metadata.Copy(restored.(*nested.Dict))
-	metadata.Set(root, format, entries)
-	return root
+	return r.parts[int64(i)]
 }
 
-func (r *Replaced) restore(v any, entries *nested.Dict, sc *scope.Scope) (any, *nested.Dict) {
-	if r.children == nil {
-		keepsNotes := r.Metadata != nil && (!r.Dotted || r.Metadata.Origin == nil) // such as the types of attributes
-		if keepsNotes && !sc.TensorsOnly && same(v, r.Meant) && !isConverted(v, sc) {
-			return r.Value, r.withEdits(entries)
-		}
-		if r.Loss != "" {
-			sc.Origin.PassOver(r.Loss)
-		}
-		return v, entries
+// each visits r and its parts at any depth, except those in seen, to which it adds.
+func (r *Replaced) each(seen map[*Replaced]bool, visit func(*Replaced)) {
+	if seen[r] {
+		return
 	}
-	group, ok := v.(*nested.Dict)
-	if !ok {
-		return v, entries
+	seen[r] = true
+	visit(r)
+	for _, part := range r.parts {
+		part.each(seen, visit)
 	}
-	group, entries = metadata.Copy(group), metadata.Copy(entries)
-	for key, child := range group.All() {
-		name, _ := key.(string)
-		inner := r.children[name]
-		given, _ := entries.Get(name)
-		own, isDict := given.(*nested.Dict)
-		switch {
-		case inner == nil:
-			continue
-		case inner.Dotted:
-			child, own = inner.restore(child, takeDotted(entries, name), sc)
-			for key, v := range own.All() {
-				entries.Set(name+"."+key.(string), v)
-			}
-		case isDict || given == nil:
-			if child, own = inner.restore(child, own, sc); own.Len() > 0 {
-				entries.Set(name, own)
-			}
-		}
-		group.Set(name, child)
-	}
-	return group, entries
 }
 
-// isConverted reports whether the save's options change v. A sparse tensor is cast by casting its stored values.
-func isConverted(v any, sc *scope.Scope) bool {
-	switch v := v.(type) {
-	case *tensor.Tensor:
-		if _, isSparse := v.Sparse(); isSparse {
-			return sc.Densify
-		}
-		return sc.CastFloats != "" && v.DType().Kind() == tensor.KindFloat
-	case *nested.Dict:
-		return slices.ContainsFunc(members(v), func(e nested.Entry) bool { return isConverted(e.Value, sc) })
+// Mark has r describe v, which a decoder is still building. If v has been marked before, it returns that mark, and otherwise r.
+func Mark(v any, r *Replaced) *Replaced {
+	if first, ok := Carried(v).(*Replaced); ok {
+		return first
 	}
-	return false
+	if !Carry(v, r) {
+		r.given = v
+	}
+	return r
 }
 
-// takeDotted moves the entries whose keys start with a name and a dot to a dict of their own.
-func takeDotted(entries *nested.Dict, name string) *nested.Dict {
-	own := new(nested.Dict)
-	for _, key := range slices.Collect(entries.Keys()) {
-		dotted, _ := key.(string)
-		if rest, ok := strings.CutPrefix(dotted, name+"."); ok {
-			v, _ := entries.Get(key)
-			own.Set(rest, v)
-			entries.Delete(key)
-		}
-	}
-	return own
-}
-
-// withEdits returns the stored metadata, with the caller's changes to what the load gave.
-func (r *Replaced) withEdits(entries *nested.Dict) *nested.Dict {
-	edited := metadata.Copy(r.Metadata)
-	for key := range r.MeantMetadata.Keys() {
-		if _, kept := entries.Get(key); !kept {
-			edited.Delete(key)
-		}
-	}
-	for key, v := range entries.All() {
-		if given, ok := r.MeantMetadata.Get(key); !ok || !sameScalar(v, given) {
-			edited.Set(key, v)
-		}
-	}
-	return edited
-}
-
-// Copy returns a meant value for the caller, whose edits then leave v as it is. If now is set, nothing stays unread.
-func Copy(v any, now bool) (copied any, err error) {
-	switch v := v.(type) {
-	case *walk.Unread:
-		read := func() (any, error) { return copyRead(walk.Read(v)) }
-		if now {
-			return read()
-		}
-		return walk.NewUnread(v.HasTensors, read), nil
-	case *nested.List:
-		return nested.NewList(slices.Clone(v.Items)...), nil
-	case *nested.Dict:
-		return copyDict(v, now)
-	}
-	return v, nil
-}
-
-// copyRead also copies a tensor, since one that was computed is no view of a stored one.
-func copyRead(v any, err error) (any, error) {
-	t, isTensor := v.(*tensor.Tensor)
-	if err != nil || !isTensor {
-		copied, copyErr := Copy(v, true)
-		return copied, cmp.Or(err, copyErr)
-	}
-	elements, err := tensor.Bytes(t)
-	if err != nil {
-		return nil, err
-	}
-	return tensor.FromBytes(t.DType(), elements, t.Shape()...)
-}
-
-func copyDict(d *nested.Dict, now bool) (copied *nested.Dict, err error) {
-	copied = new(nested.Dict)
-	children, _ := walk.Tree.ChildrenUnread(d)
-	for name, child := range children {
-		if child, err = Copy(child, now); err != nil {
-			return nil, err
-		}
-		copied.Set(name, child)
-	}
-	if d.Origin != nil {
-		copied.Origin = new(*d.Origin)
-	}
-	if d.Origin != nil && d.Origin.Extras != nil {
-		copied.Origin.Extras, err = copyDict(d.Origin.Extras, now)
-	}
-	return copied, err
-}
-
-// same reports whether v is certainly an unchanged copy of meant.
-func same(v, meant any) bool {
-	meant, _ = walk.Read(meant)
-	switch meant := meant.(type) {
-	case *tensor.Tensor:
-		t, ok := v.(*tensor.Tensor)
-		return ok && sameTensor(t, meant)
-	case *nested.List:
-		list, ok := v.(*nested.List)
-		return ok && slices.EqualFunc(list.Items, meant.Items, sameScalar)
-	case *nested.Dict:
-		d, ok := v.(*nested.Dict)
-		return ok && slices.EqualFunc(members(d), members(meant), func(a, b nested.Entry) bool { return a.Key == b.Key && same(a.Value, b.Value) })
-	}
-	return sameScalar(v, meant)
-}
-
-func members(d *nested.Dict) (all []nested.Entry) {
-	children, _ := nested.Children(d)
-	for name, v := range children {
-		all = append(all, nested.Entry{Key: name, Value: v})
-	}
-	for name, v := range nested.Extras(d) {
-		all = append(all, nested.Entry{Key: name, Value: v})
-	}
-	return all
-}
-
-func sameTensor(a, b *tensor.Tensor) bool {
-	if a.Identity() == b.Identity() {
+// Carry leaves a note on v, which its copies keep. It reports false if v has no room for one.
+func Carry(v, note any) bool {
+	if t, ok := v.(*tensor.Tensor); ok && t != nil {
+		(*array.Array)(t).SetOrigin(note)
 		return true
 	}
-	store := (*array.Array)(b).Resolve().Storage()
-	if store == nil || !store.IsMemory() || a.DType() != b.DType() || !slices.Equal(a.Shape(), b.Shape()) {
-		return false
+	if d, ok := v.(*nested.Dict); ok && d.Origin == nil {
+		d.Origin = &nested.Object{Construction: nested.Named}
 	}
-	aBytes, aErr := tensor.Bytes(a)
-	bBytes, bErr := tensor.Bytes(b)
-	return aErr == nil && bErr == nil && bytes.Equal(aBytes, bBytes)
+	o := holderOf(v)
+	if o != nil {
+		walk.Tree.Note(o).Value = note
+	}
+	return o != nil
 }
 
-// sameScalar is false for a container or a tensor: a copy shares it, so an edit would not show.
-func sameScalar(a, b any) bool {
-	switch a := a.(type) {
-	case nil, bool, int64, string, *nested.Object:
-		return a == b
-	case float64:
-		b, ok := b.(float64)
-		return ok && math.Float64bits(a) == math.Float64bits(b)
+// Carried returns the note on v, or nil.
+func Carried(v any) any {
+	if t, ok := v.(*tensor.Tensor); ok && t != nil {
+		return (*array.Array)(t).Origin()
 	}
-	return false
+	if o := holderOf(v); o != nil {
+		return walk.Tree.Note(o).Value
+	}
+	return nil
+}
+
+// holderOf returns the object that keeps the note of a container, or nil.
+func holderOf(v any) *nested.Object {
+	switch v := v.(type) {
+	case *nested.Dict:
+		if v != nil {
+			return v.Origin
+		}
+	case *nested.List:
+		if v != nil {
+			return v.Origin
+		}
+	case *nested.Object:
+		return v
+	}
+	return nil
 }

@@ -1,5 +1,8 @@
 // Package stored relates the tree that a file stores to the tree that it means.
-// A convention goes one way with a [Tree], and a save goes back if the values are [Unchanged].
+//
+// In a data file, a convention marks each value that it has [Replaced], and a [Restorer] takes a save
+// back, value by value. A model's weights share one config, so they go back all together or not at all:
+// a convention goes one way with a [Tree], and a save goes back if the values are [Unchanged].
 package stored
 
 import (

@@ -1,0 +1,115 @@
+package stored
+
+import (
+	"github.com/tensorio/tensorio/internal/core/scope"
+	"github.com/tensorio/tensorio/internal/tree/metadata"
+	"github.com/tensorio/tensorio/internal/tree/walk"
+	"github.com/tensorio/tensorio/nested"
+	"github.com/tensorio/tensorio/tensor"
+)
+
+// Restorer chooses, for one save, between each [Replaced] value and what was stored for it.
+type Restorer struct {
+	Format string
+	Scope  *scope.Scope
+
+	listed    map[*Replaced]bool    // those of the containers so far, and their parts
+	byAddress map[walk.ID]*Replaced // those of them that no value carries
+	found     map[*Replaced]bool    // those that still have a value, with all of its keys
+	filtered  []*Replaced           // those of the dicts that record.Keep or record.Drop has been through
+	compared  comparison
+}
+
+// Restore returns what to write for v, and what describes its members. place describes what was loaded where v is, and may be nil.
+func (s *Restorer) Restore(v any, place *Replaced) (any, *Replaced, error) {
+	r := s.own(v)
+	switch {
+	case r == nil && place == nil:
+		return v, nil, nil
+	case r == nil:
+		r = place
+	case r.Refusal != nil && !s.Scope.TensorsOnly:
+		return nil, nil, r.Refusal
+	}
+	s.list(v, r)
+	outcome, err := s.compare(v, r)
+	s.found[r] = s.found[r] || outcome != shrunk
+	if outcome == unchanged {
+		return r.Value, nil, nil
+	}
+	if r.Loss != "" {
+		s.Scope.Origin.PassOver(r.Loss)
+	}
+	return v, r, err
+}
+
+// own returns what describes v itself, or nil.
+func (s *Restorer) own(v any) *Replaced {
+	if r, ok := Carried(v).(*Replaced); ok && r.Format == s.Format {
+		return r
+	}
+	if len(s.byAddress) == 0 {
+		return nil
+	}
+	return s.byAddress[addressOf(v)]
+}
+
+// addressOf returns the zero ID for a value whose address others may share.
+func addressOf(v any) walk.ID {
+	switch v.(type) {
+	case string, *nested.List, *tensor.Tensor:
+		if v != "" {
+			return walk.IDOf(v)
+		}
+	}
+	return walk.ID{}
+}
+
+// list remembers all that v held when it was loaded, since some of it may have moved.
+func (s *Restorer) list(v any, r *Replaced) {
+	if s.listed == nil {
+		s.listed = map[*Replaced]bool{}
+		s.byAddress = map[walk.ID]*Replaced{}
+		s.found = map[*Replaced]bool{}
+		s.compared = comparison{scope: s.Scope, equal: map[valuePair]bool{}}
+	}
+	r.each(s.listed, func(part *Replaced) {
+		if address := addressOf(walk.IfRead(part.given)); address != (walk.ID{}) {
+			s.byAddress[address] = part
+		}
+	})
+	if o := holderOf(v); o != nil && walk.Tree.Note(o).Filtered {
+		s.filtered = append(s.filtered, r)
+	}
+}
+
+func (s *Restorer) compare(v any, r *Replaced) (outcome, error) {
+	if r.Value == nil || s.Scope.TensorsOnly { // what was stored may have more than the tensors
+		return changed, nil
+	}
+	meant, err := r.Meant()
+	if err != nil {
+		return changed, err
+	}
+	return s.compared.of(meant, v)
+}
+
+// leftOutName is the name of a note in the metadata of a save's root.
+const leftOutName = "left out"
+
+// Finish is called with the root of the copy that the save will write, and the value that it was made from.
+func (s *Restorer) Finish(root, from any) {
+	if r := s.own(from); r != nil && r.Value != nil {
+		metadata.Of(from).Attach(root)
+	}
+	leftOut, seen := false, map[*Replaced]bool{}
+	for _, r := range s.filtered {
+		r.each(seen, func(part *Replaced) { leftOut = leftOut || part.parts == nil && !s.found[part] })
+	}
+	if d, ok := root.(*nested.Dict); ok && leftOut {
+		metadata.Set(d, leftOutName, true)
+	}
+}
+
+// LeftOut reports whether record.Keep or record.Drop took a replaced value, or a part of one, from the tree of a save.
+func LeftOut(prepared any) bool { return metadata.Of(prepared).Note(leftOutName) != nil }
