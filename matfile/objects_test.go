@@ -195,6 +195,13 @@ func TestWhatAFilterDropsDoesNotStayInTheFile(t *testing.T) {
 	check.Lacks(t, written(t, check.Must(record.Select(load("classdef_values_v7"), record.Keep("^plain$")))), "MCOS")
 }
 
+func TestATableOrAMapAsTheRootGivesVariables(t *testing.T) {
+	check.Equal(t, classesIn(t, at[any](load("classdef_tables_v7"), "people")), map[string]string{"Name": "string", "Born": "datetime"})
+	for _, name := range []string{"classdef_values_v7", "../classdef/values_v73"} {
+		check.Equal(t, spell(t, check.Must(matfile.LoadBytes(written(t, at[any](load(name), "byName"))))), map[string]string{"a": "float64[1 1] [1]", "b": "'two'"})
+	}
+}
+
 func TestTensorsOnlyLeavesNoTextOfObjectsInTheFile(t *testing.T) {
 	var file bytes.Buffer
 	check.Fails(t, matfile.Write(&file, load("classdef_values_v7"), codec.TensorsOnly()), codec.ErrType, "dates", "datetime64")

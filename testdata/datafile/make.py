@@ -49,6 +49,10 @@ def write_pandas() -> None:
     to_hdf("table.h5", {"df": FRAME.astype({"city": "category"}), "months": months}, format="table", index=False)
     to_hdf("latin1.h5", {"s": pd.Series(["é"], ["ü"])}, format="table", index=False, encoding="latin-1")
     to_hdf("nested.h5", {"a": FRAME[["n"]], "a/b/c": FRAME[["city"]]})
+    to_hdf("noted.h5", {"df": pd.DataFrame(np.ones((1, 2), "f4"), columns=[0.1, 16777217.0])})
+    with pd.HDFStore(HERE / "noted.h5") as store:
+        store.get_storer("df").attrs.metadata = "run 7"
+        store.get_storer("df").attrs.info = "wheat"
     FRAME.to_pickle(HERE / "frame.pkl")
     labels = [np.array([3, 4], "u1"), pd.to_timedelta([1, -1], "s"), pd.period_range("2020", periods=2, freq="Q")]
     pd.to_pickle([pd.DataFrame([[1, 2]], columns=columns) for columns in labels], HERE / "labels.pkl")

@@ -24,6 +24,8 @@ const (
 	unsignedKey = "_Unsigned"
 )
 
+var packingKeys = []string{scaleKey, offsetKey, fillKey, missingKey, unsignedKey}
+
 func isPacked(n *Node) bool {
 	t := n.tensor()
 	if t == nil || n.Attributes.Len() == 0 {
@@ -108,7 +110,7 @@ func decodePacked(_ *file, n, _ *Node) (*Node, error) {
 	if !isScaled(n) && t.DType().Size() < 4 {
 		values, err = values.Convert(dtype.Type(t.DType()))
 	}
-	return n.as((*tensor.Tensor)(values), scaleKey, offsetKey, fillKey, missingKey, unsignedKey), err
+	return n.as((*tensor.Tensor)(values), packingKeys...), err
 }
 
 func factor(n *Node, key string, otherwise float64) (float64, error) {

@@ -33,18 +33,24 @@ func decodePandas(f *file, n, _ *Node) (*Node, error) {
 		return nil, fault.Unsupported("the %s %s is not known", pandasKey, fault.Quote(kind))
 	}
 	r.addOthers(frame, n)
-	var layout []string
+	layoutKey := fixedKey()
+	if strings.HasSuffix(n.text(pandasKey), "_table") {
+		layoutKey = tableKey()
+	}
+	layout := []string{pandasKey, "pandas_version", "encoding", "errors"}
 	for key := range n.Attributes.Keys() {
-		if name := key.(string); layoutKey().MatchString(name) {
+		if name := key.(string); layoutKey.MatchString(name) {
 			layout = append(layout, name)
 		}
 	}
 	return n.as(frame, layout...), r.Err
 }
 
-// layoutKey matches the attributes in which pandas describes its own arrays.
-var layoutKey = lazy.Regexp(`^(pandas_(type|version)|encoding|errors|ndim|nblocks|\w+_(variety|nlevels)|` +
-	`table_type|(index|values)_cols|non_index_axes|data_columns|nan_rep|levels|info|metadata)$`)
+// These match the attributes in which each format describes its own arrays.
+var (
+	fixedKey = lazy.Regexp(`^(ndim|nblocks|(axis\d|block\d+_items|index)_(variety|nlevels))$`)
+	tableKey = lazy.Regexp(`^(table_type|(index|values)_cols|non_index_axes|data_columns|nan_rep|levels|info)$`)
+)
 
 // partName matches the names of the arrays in which pandas keeps a frame.
 var partName = lazy.Regexp(`^(axis\d|block\d+_(items|values)|index|values|table)(_(level|label)\d+)?$`)

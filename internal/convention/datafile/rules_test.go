@@ -118,3 +118,41 @@ func TestAValueThatOutlivesItsFileIsSavedAsItIs(t *testing.T) {
 	path, _ := saved(t, "cells.h5ad", kept)
 	check.Equal(t, spell(check.Must(registry.Load(path)), "obs.city"), want)
 }
+
+func TestAValueIsNotDecodedByTheAttributesOfTheOneThatItReplaces(t *testing.T) {
+	for name, copied := range map[string]string{"packed.h5": "copy.h5", "packed3.zarr.zip": "copy.zarr"} {
+		path := filepath.Join(t.TempDir(), copied)
+		check.OK(t, registry.Save(path, opened(t, name), codec.WithMetadata(map[string]any{"kelvin._FillValue": -1.0})))
+		check.Contains(t, spell(check.Must(registry.Load(path)), "kelvin"), "[270.5 NaN 272]")
+	}
+	for _, name := range []string{"cells.h5ad", "cells.zarr.zip"} {
+		tree := opened(t, name)
+		obs := at(tree, "obs").(*nested.Dict)
+		obs.Set("_index", at(obs, "city"))
+		tree.Set("var", at(tree, "X"))
+		path, got := saved(t, name, tree)
+		check.Equal(t, spell(codec.Metadata(got), "obs._index.encoding-type"), "'categorical'")
+		tensortest.AssertTree(t, check.Must(registry.Load(path)), tree, tensortest.EqualNaN())
+	}
+}
+
+func TestACastUnpacksEvenToTheTypeThatTheValuesHave(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "copy.h5")
+	check.OK(t, registry.Save(path, map[string]any{"k": at(opened(t, "packed.h5"), "kelvin")}, codec.CastFloats(tensor.Float32)))
+	check.Equal(t, spell(check.Must(registry.Load(path, codec.Stored())), "k"), "float32[3] [270.5 NaN 272]")
+}
+
+func TestAGroupOrAFrameKeepsItsFormAsTheRootOfASave(t *testing.T) {
+	_, got := saved(t, "cells.h5ad", at(opened(t, "cells.h5ad"), "obs"))
+	check.Equal(t, spell(codec.Metadata(got), "city.encoding-type"), "'categorical'")
+	_, got = saved(t, "fixed.h5", at(opened(t, "fixed.h5"), "df"))
+	check.Equal(t, spell(codec.Metadata(got), "pandas_type"), "'frame'")
+}
+
+func TestACastFrameKeepsItsLabelsAndItsOwnAttributes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "copy.h5")
+	check.OK(t, registry.Save(path, opened(t, "noted.h5"), codec.CastFloats(tensor.Float32)))
+	got := check.Must(registry.Load(path))
+	check.Equal(t, spell(got, "df.0.1")+spell(got, "df.16777217.0"), "float32[1] [1]float32[1] [1]")
+	check.Equal(t, spell(codec.Metadata(got), "df.metadata")+spell(codec.Metadata(got), "df.info"), "'run 7''wheat'")
+}

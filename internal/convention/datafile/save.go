@@ -15,7 +15,10 @@ import (
 
 // ForSave returns a value and its attributes as they are to be written. Package codec documents it.
 func ForSave(v any, attributes *nested.Dict) (any, *nested.Dict) {
-	if form, ok := stored.Carried(v).(*storedAttributes); ok {
+	if form, ok := stored.Carried(v).(*storedForm); ok {
+		if form.unpacked != nil && form.editsPacking(attributes) { // they describe the values, and not the codes
+			return form.unpacked, attributes
+		}
 		return v, form.withEdits(attributes)
 	}
 	if columns, ok := v.(*nested.Dict); ok && isDataFrame(&Node{Attributes: attributes}) {
@@ -24,26 +27,44 @@ func ForSave(v any, attributes *nested.Dict) (any, *nested.Dict) {
 	return maskText(v, attributes)
 }
 
-// storedAttributes is the note on a stored value, without which that would mean something else.
-type storedAttributes struct {
-	stored *nested.Dict // with those of its children
-	meant  *nested.Dict // as the load gave them
+// storedForm is the note on a stored value. It has the attributes without which that would mean something else.
+type storedForm struct {
+	stored   *nested.Dict // with those of its children
+	meant    *nested.Dict // as the load gave them
+	unpacked any          // what the value means, if it is packed
 }
 
-// withEdits returns the stored attributes, with the caller's changes to those that the load gave.
-func (a *storedAttributes) withEdits(given *nested.Dict) *nested.Dict {
-	edited := metadata.Copy(a.stored)
-	for key := range a.meant.Keys() {
-		if _, kept := given.Get(key); !kept && key != encodingKey && key != versionKey {
+// withEdits returns the stored attributes, with the caller's changes to those that the convention left alone.
+// given may also be those of another value, which had the same key.
+func (f *storedForm) withEdits(given *nested.Dict) *nested.Dict {
+	edited := metadata.Copy(f.stored)
+	for key := range f.meant.Keys() {
+		if _, kept := given.Get(key); !kept && !f.describesForm(key) {
 			edited.Delete(key)
 		}
 	}
 	for key, v := range given.All() {
-		if was, ok := a.meant.Get(key); !ok || !reflect.DeepEqual(v, was) {
+		if f.isEdited(given, key) && !f.describesForm(key) {
 			edited.Set(key, v)
 		}
 	}
 	return edited
+}
+
+func (f *storedForm) describesForm(key any) bool {
+	_, isStored := f.stored.Get(key)
+	_, isMeant := f.meant.Get(key)
+	return isStored && !isMeant || f.unpacked == nil && (key == encodingKey || key == versionKey)
+}
+
+func (f *storedForm) isEdited(given *nested.Dict, key any) bool {
+	now, has := given.Get(key)
+	was, had := f.meant.Get(key)
+	return has != had || !reflect.DeepEqual(now, was)
+}
+
+func (f *storedForm) editsPacking(given *nested.Dict) bool {
+	return slices.ContainsFunc(packingKeys, func(key string) bool { return f.isEdited(given, key) })
 }
 
 // forCaller returns a copy of a meant value, whose edits then leave v as it is. If now is set, nothing stays unread.

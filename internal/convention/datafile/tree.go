@@ -68,9 +68,6 @@ func Tree(in *source.Source, format string, root *Node) (any, error) {
 		in.TrackTensor((*array.Array)(t).Resolve())
 	}
 	dict, isDict := tree.(*nested.Dict)
-	if isDict && result.replaced != nil {
-		stored.Mark(dict, result.replaced)
-	}
 	switch {
 	case result.metadata.Len() == 0:
 	case isDict:
@@ -151,6 +148,9 @@ func (b *builder) group(n *Node, depth int, result *built) error {
 			result.replaced = result.replaced.With(name, child.replaced)
 		}
 	}
+	if result.replaced != nil {
+		stored.Mark(children, result.replaced)
+	}
 	return nil
 }
 
@@ -204,7 +204,11 @@ func (b *builder) decode(c convention, n, parent *Node, depth int, result *built
 	// After a load that closes the file, only what it has read can be written back.
 	if (!b.in.Finishes() || b.in.Eager() && !c.copies) && !n.hasReference() {
 		b.tensors = append(b.tensors, parts...)
-		stored.Carry(was.value, &storedAttributes{stored: was.metadata, meant: meant.Attributes})
+		form := &storedForm{stored: was.metadata, meant: meant.Attributes}
+		if c.copies {
+			form.unpacked = meant.Value
+		}
+		stored.Carry(was.value, form)
 		r.Value, r.Meant = was.value, unedited(meant.Value, b.in)
 	}
 	result.replaced = r

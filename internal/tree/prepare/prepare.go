@@ -59,13 +59,13 @@ func Tree(v any, sc *scope.Scope, rules Rules) (tree any, bytes int64, err error
 	p := preparer{Rules: rules, scope: sc, done: map[seen]any{}}
 	if rules.Final && rules.format != nil && !rules.Flat {
 		p.restorer = &stored.Restorer{Format: rules.format.Name(), Scope: sc}
+		tree = p.restored(p.restorer.Root(v))
+		p.restorer.Finish(tree, v)
+	} else {
+		tree = p.value(v)
 	}
-	tree = p.member(v, nil)
 	if p.Failed() {
 		return nil, 0, p.Err()
-	}
-	if p.restorer != nil {
-		p.restorer.Finish(tree, v)
 	}
 	if root, ok := tree.(*nested.Dict); ok && rules.Final {
 		tree, err = p.chooseForms(root)
@@ -126,7 +126,11 @@ func (p *preparer) member(v any, place *stored.Replaced) any {
 	if p.restorer == nil {
 		return p.value(v)
 	}
-	v, inner, err := p.restorer.Restore(v, place)
+	return p.restored(p.restorer.Restore(v, place))
+}
+
+// restored prepares what the restorer has chosen.
+func (p *preparer) restored(v any, inner *stored.Replaced, err error) any {
 	if p.Fail(err) {
 		return nil
 	}

@@ -41,15 +41,20 @@ type comparison struct {
 
 type valuePair struct{ meant, given walk.ID }
 
-func (c *comparison) of(meant, given any) (outcome, error) {
-	if t, ok := meant.(*tensor.Tensor); ok && (*array.Array)(t).Sparse() != nil && !c.scope.Densify {
-		return changedUnless(c.sameTensor(t, given)), c.Err() // a cast applies to its stored values as well
+// of compares given with meant, which was decoded from stored.
+func (c *comparison) of(meant, stored, given any) outcome {
+	if t, ok := meant.(*tensor.Tensor); ok && c.scope.CastFloats != "" && t.DType().Kind() == tensor.KindFloat {
+		// The values of a sparse matrix are cast where they are stored. Codes cannot be.
+		return changedUnless((*array.Array)(t).Sparse() != nil && !c.scope.Densify && c.sameTensor(t, given))
 	}
 	result := c.values(meant, given)
 	if result != unchanged {
 		clear(c.equal) // some of its pairs differ
+	} else if c.scope.CastFloats != "" {
+		arrays, _ := walk.Reachable([]any{stored}) // which may have more floats, such as a frame's labels
+		result = changedUnless(!slices.ContainsFunc(arrays, c.isConverted))
 	}
-	return result, c.Err()
+	return result
 }
 
 func (c *comparison) values(meant, given any) outcome {

@@ -24,6 +24,8 @@ type Replaced struct {
 	Loss string
 	// Refusal, if set, is the error of saving the value at all.
 	Refusal error
+	// NeedsName says that Value cannot be all of a file. As the root of a save, the value is a plain container.
+	NeedsName bool
 
 	given any               // the value, if it does not carry this
 	parts map[any]*Replaced // by key or index

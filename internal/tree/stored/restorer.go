@@ -17,7 +17,23 @@ type Restorer struct {
 	byAddress map[walk.ID]*Replaced // those of them that no value carries
 	found     map[*Replaced]bool    // those that still have a value, with all of its keys
 	filtered  []*Replaced           // those of the dicts that record.Keep or record.Drop has been through
+	outcomes  map[use]outcome
 	compared  comparison
+}
+
+// use is a value that a Replaced describes. Many links may lead to one.
+type use struct {
+	of    *Replaced
+	value walk.ID
+}
+
+// Root is Restore for the root of the save.
+func (s *Restorer) Root(v any) (any, *Replaced, error) {
+	if r := s.own(v); r != nil && r.NeedsName {
+		s.list(v, r)
+		return v, r, nil
+	}
+	return s.Restore(v, nil)
 }
 
 // Restore returns what to write for v, and what describes its members. place describes what was loaded where v is, and may be nil.
@@ -71,6 +87,7 @@ func (s *Restorer) list(v any, r *Replaced) {
 		s.listed = map[*Replaced]bool{}
 		s.byAddress = map[walk.ID]*Replaced{}
 		s.found = map[*Replaced]bool{}
+		s.outcomes = map[use]outcome{}
 		s.compared = comparison{scope: s.Scope, equal: map[valuePair]bool{}}
 	}
 	r.each(s.listed, func(part *Replaced) {
@@ -87,11 +104,16 @@ func (s *Restorer) compare(v any, r *Replaced) (outcome, error) {
 	if r.Value == nil || s.Scope.TensorsOnly { // what was stored may have more than the tensors
 		return changed, nil
 	}
+	key := use{r, walk.IDOf(v)}
+	if known, ok := s.outcomes[key]; ok && key.value != (walk.ID{}) {
+		return known, nil
+	}
 	meant, err := r.Meant()
 	if err != nil {
 		return changed, err
 	}
-	return s.compared.of(meant, v)
+	s.outcomes[key] = s.compared.of(meant, r.Value, v)
+	return s.outcomes[key], s.compared.Err()
 }
 
 // leftOutName is the name of a note in the metadata of a save's root.
