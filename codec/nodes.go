@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"strings"
+
 	"github.com/tensorio/tensorio/internal/convention/datafile"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -34,4 +36,17 @@ func (s *Source) TreeOf(format string, root *Node) (any, error) {
 // attributes of AnnData's frames come to name the columns that they have. All else stays as it is.
 func NodeForSave(v any, attributes *nested.Dict) (any, *nested.Dict) {
 	return datafile.ForSave(v, attributes)
+}
+
+// CutChild divides the key of an attribute, such as fc.weight.units, after the longest name that children has.
+// [Source.TreeOf] and [WithMetadata] may give a child's attributes such keys in the metadata of its group.
+func CutChild[T any](key string, children map[string]T) (child T, attribute string, found bool) {
+	const longestName = 4 << 10 // since each dot costs a lookup
+	start := key[:min(max(len(key)-1, 0), longestName)]
+	for dot := strings.LastIndexByte(start, '.'); dot > 0; dot = strings.LastIndexByte(key[:dot], '.') {
+		if child, found = children[key[:dot]]; found {
+			return child, key[dot+1:], true
+		}
+	}
+	return child, key, false
 }

@@ -109,15 +109,11 @@ func (s *attributeSorter) giveToChild(name string, v any) bool {
 		}
 		return true
 	}
-	const longestSplit = 4 << 10 // since each dot costs a lookup
-	start := name[:min(max(len(name)-1, 0), longestSplit)]
-	for dot := strings.LastIndexByte(start, '.'); dot > 0; dot = strings.LastIndexByte(name[:dot], '.') {
-		if child := s.children[name[:dot]]; child != nil {
-			child.set(name[dot+1:], v)
-			return true
-		}
+	child, attribute, found := codec.CutChild(name, s.children)
+	if found {
+		child.set(attribute, v)
 	}
-	return false
+	return found
 }
 
 // attribute is data for an attribute, which gets back the type of its note if that still holds it.

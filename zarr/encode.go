@@ -127,12 +127,8 @@ func splitMetadata(metadata *nested.Dict, children map[string]*nested.Dict) *nes
 			}
 			continue
 		}
-		dot := strings.LastIndexByte(key, '.')
-		for dot >= 0 && children[key[:dot]] == nil {
-			dot = strings.LastIndexByte(key[:dot], '.')
-		}
-		if dot >= 0 && children[key] == nil {
-			children[key[:dot]].Set(key[dot+1:], v)
+		if child, attribute, found := codec.CutChild(key, children); found && children[key] == nil {
+			child.Set(attribute, v)
 		} else {
 			own.Set(key, v)
 		}
