@@ -75,7 +75,7 @@ func decode(in *source.Source) (any, error) {
 			in.TrackTensor(a) // in file order, which lets neighbours be read together
 		}
 	}
-	if d.scope.Stored || !slices.ContainsFunc(variables, func(v *variable) bool { return len(v.opaques) > 0 }) {
+	if !slices.ContainsFunc(variables, func(v *variable) bool { return len(v.opaques) > 0 }) {
 		return root, nil
 	}
 	return root, d.resolveObjects(in, root, func() (*subsystem, error) { return d.subsystem5(head, variables) })

@@ -13,7 +13,7 @@ import (
 
 // mark has a save write the opaque value o for meant, unless the caller changes that.
 func (r *resolver) mark(meant any, o *nested.Object) *stored.Replaced {
-	mark := &stored.Replaced{Format: Codec{}.Name(), Refusal: errVersion73, NeedsName: true}
+	mark := &stored.Replaced{Format: Codec{}.Name(), Refusal: errVersion73, NeedsName: true, Block: r.shared}
 	if again := r.again; blockOf(o) != nil {
 		mark.Value, mark.Refusal = o, nil
 		mark.Meant = func() (any, error) { return again.resolve(o) }

@@ -23,7 +23,8 @@ type resolver struct {
 	*subsystem
 	open func() (*subsystem, error) // called at the first reference, and then nil
 
-	again *secondReading
+	again  *secondReading
+	shared *stored.Block
 
 	containers map[walk.ID]*stored.Replaced // the ones that are resolved, or are being
 	instances  map[uint32]any               // by id
@@ -36,6 +37,7 @@ func newResolver(d *decoder, open func() (*subsystem, error)) *resolver {
 	return &resolver{
 		values:     values{decoder: d, sources: map[walk.ID]bool{}},
 		open:       open,
+		shared:     new(stored.Block),
 		again:      &secondReading{scope: d.scope},
 		containers: map[walk.ID]*stored.Replaced{},
 		instances:  map[uint32]any{},
@@ -43,7 +45,7 @@ func newResolver(d *decoder, open func() (*subsystem, error)) *resolver {
 	}
 }
 
-// resolveObjects decodes the objects of a file in place. They stay opaque if open gives no subsystem.
+// resolveObjects decodes the objects of a file in place. They stay opaque with codec.Stored, or if open gives no subsystem.
 func (d *decoder) resolveObjects(in *source.Source, root *nested.Dict, open func() (*subsystem, error)) error {
 	r := newResolver(d, open)
 	if r.resolve(root); r.Failed() {
@@ -107,7 +109,7 @@ func (r *resolver) container(v any) *stored.Replaced {
 
 // opaque resolves an opaque value or a function handle. Only those of classdef objects change.
 func (r *resolver) opaque(o *nested.Object) (any, *stored.Replaced) {
-	if len(o.Args) > opaqueContents && o.Args[opaqueSystem] == classdefSystem {
+	if len(o.Args) > opaqueContents && o.Args[opaqueSystem] == classdefSystem && !r.scope.Stored {
 		if meant, _, ok := r.dereference(o.Args[opaqueContents], true); ok {
 			return meant, r.mark(meant, o)
 		}
@@ -119,7 +121,7 @@ func (r *resolver) opaque(o *nested.Object) (any, *stored.Replaced) {
 	if !needsBlock(o) {
 		return o, nil
 	}
-	return o, stored.Mark(o, &stored.Replaced{Format: Codec{}.Name()}) // so that a save sees if it is dropped
+	return o, stored.Mark(o, &stored.Replaced{Format: Codec{}.Name(), Block: r.shared}) // so that a save sees if it is dropped
 }
 
 // wrap returns the opaque value that a variable would have for a reference.

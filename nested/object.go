@@ -60,7 +60,7 @@ type Object struct {
 
 	edited    bool       // record.Keep or record.Drop removed one of its members
 	snapshots []snapshot // of Extras, and of the containers that the reader made inside them
-	note      walk.Note
+	note      any
 }
 
 // String returns [Repr] of o.

@@ -23,7 +23,7 @@ func init() {
 	walk.Tree.SnapshotExtras = snapshotExtras
 	walk.Tree.ExtrasEdited = extrasEdited
 	walk.Tree.IsFrame = isFrame
-	walk.Tree.Note = func(object any) *walk.Note { return &object.(*Object).note }
+	walk.Tree.Note = func(object any) *any { return &object.(*Object).note }
 }
 
 // Walk calls visit for each leaf of tree, in the order of the file, and stops

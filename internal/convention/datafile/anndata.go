@@ -25,7 +25,18 @@ func isDataFrame(n *Node) bool { return n.text(encodingKey) == "dataframe" }
 // Zarr has no null array, so there None is stored as false.
 func isNone(n *Node) bool { return n.tensor() != nil && n.text(encodingKey) == "null" }
 
-func decodeNone(_ *file, n, _ *Node) (*Node, error) { return n.as(nil), nil }
+func decodeNone(_ *file, n, _ *Node) (*Node, error) { return n.as(nil, encodingKey, versionKey), nil }
+
+// withoutNull takes None's attributes from a value that has replaced it, and would otherwise load as None.
+func withoutNull(v any, attributes *nested.Dict) *nested.Dict {
+	n := &Node{Attributes: attributes, Value: v}
+	t := n.tensor()
+	mayBeNone := v == nil || t != nil && t.DType() == tensor.Bool && len(t.Shape()) == 0
+	if n.text(encodingKey) != "null" || mayBeNone {
+		return attributes
+	}
+	return n.as(v, encodingKey, versionKey).Attributes
+}
 
 // sparseLayout also reads the attribute of AnnData before 0.7.
 func sparseLayout(n *Node) tensor.Layout {

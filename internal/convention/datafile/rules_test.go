@@ -156,3 +156,23 @@ func TestACastFrameKeepsItsLabelsAndItsOwnAttributes(t *testing.T) {
 	check.Equal(t, spell(got, "df.0.1")+spell(got, "df.16777217.0"), "float32[1] [1]float32[1] [1]")
 	check.Equal(t, spell(codec.Metadata(got), "df.metadata")+spell(codec.Metadata(got), "df.info"), "'run 7''wheat'")
 }
+
+func TestAttributesOfAStoredFormCanBeSet(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "copy.h5")
+	check.OK(t, registry.Save(path, opened(t, "cells.h5ad"), codec.WithMetadata(map[string]any{"obs.city.ordered": true})))
+	check.Equal(t, spell(codec.Metadata(check.Must(registry.Load(path, codec.Stored()))), "obs.city.ordered"), "True")
+
+	check.OK(t, registry.Save(path, opened(t, "nested.h5"), codec.WithMetadata(map[string]any{"a": map[string]any{"b": map[string]any{"note": "mine"}}})))
+	got := codec.Metadata(check.Must(registry.Load(path, codec.Stored())))
+	check.Equal(t, spell(got, "a.b.note")+spell(got, "a.b.c.pandas_type"), "'mine''frame'")
+}
+
+func TestAValueThatReplacesNoneIsKept(t *testing.T) {
+	for _, name := range []string{"cells.h5ad", "cells.zarr.zip"} {
+		tree := opened(t, name)
+		codec.Metadata(tree).Set("raw", nested.NewDict(nested.Entry{Key: "encoding-type", Value: "null"})) // as for HDF5's empty dataset
+		tree.Set("raw", []int64{1, 2})
+		path, _ := saved(t, name, tree)
+		check.Equal(t, spell(check.Must(registry.Load(path)), "raw"), "int64[2] [1 2]")
+	}
+}

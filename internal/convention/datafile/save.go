@@ -15,6 +15,7 @@ import (
 
 // ForSave returns a value and its attributes as they are to be written. Package codec documents it.
 func ForSave(v any, attributes *nested.Dict) (any, *nested.Dict) {
+	attributes = withoutNull(v, attributes)
 	if form, ok := stored.Carried(v).(*storedForm); ok {
 		if form.unpacked != nil && form.editsPacking(attributes) { // they describe the values, and not the codes
 			return form.unpacked, attributes
@@ -34,27 +35,41 @@ type storedForm struct {
 	unpacked any          // what the value means, if it is packed
 }
 
-// withEdits returns the stored attributes, with the caller's changes to those that the convention left alone.
-// given may also be those of another value, which had the same key.
+// withEdits returns the stored attributes, with the caller's changes to those that the load gave.
 func (f *storedForm) withEdits(given *nested.Dict) *nested.Dict {
+	// given may be those of another value, which had the same key, so they cannot say what kind this one is.
+	namesKind := func(key any) bool { return f.unpacked == nil && (key == encodingKey || key == versionKey) }
 	edited := metadata.Copy(f.stored)
 	for key := range f.meant.Keys() {
-		if _, kept := given.Get(key); !kept && !f.describesForm(key) {
+		if _, kept := given.Get(key); !kept && !namesKind(key) {
 			edited.Delete(key)
 		}
 	}
 	for key, v := range given.All() {
-		if f.isEdited(given, key) && !f.describesForm(key) {
+		if _, isMeant := f.meant.Get(key); !isMeant { // it may be a child's name
+			old, _ := edited.Get(key)
+			v = merged(old, v)
+		}
+		if f.isEdited(given, key) && !namesKind(key) {
 			edited.Set(key, v)
 		}
 	}
 	return edited
 }
 
-func (f *storedForm) describesForm(key any) bool {
-	_, isStored := f.stored.Get(key)
-	_, isMeant := f.meant.Get(key)
-	return isStored && !isMeant || f.unpacked == nil && (key == encodingKey || key == versionKey)
+// merged returns over or, if both are dicts, the entries of both.
+func merged(under, over any) any {
+	old, wasDict := under.(*nested.Dict)
+	added, isDict := over.(*nested.Dict)
+	if !wasDict || !isDict {
+		return over
+	}
+	both := metadata.Copy(old)
+	for key, v := range added.All() {
+		inner, _ := old.Get(key)
+		both.Set(key, merged(inner, v))
+	}
+	return both
 }
 
 func (f *storedForm) isEdited(given *nested.Dict, key any) bool {

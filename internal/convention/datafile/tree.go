@@ -201,8 +201,8 @@ func (b *builder) decode(c convention, n, parent *Node, depth int, result *built
 	if !c.copies {
 		r.Loss = "how " + c.name + " is stored"
 	}
-	// After a load that closes the file, only what it has read can be written back.
-	if (!b.in.Finishes() || b.in.Eager() && !c.copies) && !n.hasReference() {
+	// After a load that closes the file, only what it has read can be written back. Nor can what refers to another node.
+	if (!b.in.Finishes() || b.in.Eager() && !c.copies) && !n.hasReference() && !hasOldCategories(n) {
 		b.tensors = append(b.tensors, parts...)
 		form := &storedForm{stored: was.metadata, meant: meant.Attributes}
 		if c.copies {
@@ -211,10 +211,7 @@ func (b *builder) decode(c convention, n, parent *Node, depth int, result *built
 		stored.Carry(was.value, form)
 		r.Value, r.Meant = was.value, unedited(meant.Value, b.in)
 	}
-	result.replaced = r
-	if !hasOldCategories(n) { // which it names by a path, so it cannot be moved
-		result.replaced = stored.Mark(result.value, r)
-	}
+	result.replaced = stored.Mark(result.value, r)
 	return nil
 }
 

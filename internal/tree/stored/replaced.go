@@ -1,6 +1,8 @@
 package stored
 
 import (
+	"strconv"
+
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -26,17 +28,19 @@ type Replaced struct {
 	Refusal error
 	// NeedsName says that Value cannot be all of a file. As the root of a save, the value is a plain container.
 	NeedsName bool
+	// Block is set if Value has the contents of other values too.
+	Block *Block
 
-	given any               // the value, if it does not carry this
-	parts map[any]*Replaced // by key or index
+	given any                  // the value, if it does not carry this
+	parts map[string]*Replaced // by key or index
 }
 
-// With adds what describes the member under a key, a string or an int64. It returns r, or a new one if that is nil.
+// With adds what describes the member under a key or an index. It returns r, or a new one if that is nil.
 func (r *Replaced) With(key any, part *Replaced) *Replaced {
 	if r == nil {
-		r = &Replaced{Format: part.Format, parts: map[any]*Replaced{}}
+		r = &Replaced{Format: part.Format, Block: part.Block, parts: map[string]*Replaced{}}
 	}
-	r.parts[key] = part
+	r.parts[walk.Tree.Segment(key)] = part
 	return r
 }
 
@@ -53,7 +57,7 @@ func (r *Replaced) Item(i int) *Replaced {
 	if r == nil {
 		return nil
 	}
-	return r.parts[int64(i)]
+	return r.parts[strconv.Itoa(i)]
 }
 
 // each visits r and its parts at any depth, except those in seen, to which it adds.
@@ -90,7 +94,7 @@ func Carry(v, note any) bool {
 	}
 	o := holderOf(v)
 	if o != nil {
-		walk.Tree.Note(o).Value = note
+		*walk.Tree.Note(o) = note
 	}
 	return o != nil
 }
@@ -101,7 +105,7 @@ func Carried(v any) any {
 		return (*array.Array)(t).Origin()
 	}
 	if o := holderOf(v); o != nil {
-		return walk.Tree.Note(o).Value
+		return *walk.Tree.Note(o)
 	}
 	return nil
 }

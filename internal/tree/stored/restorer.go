@@ -16,7 +16,7 @@ type Restorer struct {
 	listed    map[*Replaced]bool    // those of the containers so far, and their parts
 	byAddress map[walk.ID]*Replaced // those of them that no value carries
 	found     map[*Replaced]bool    // those that still have a value, with all of its keys
-	filtered  []*Replaced           // those of the dicts that record.Keep or record.Drop has been through
+	blocks    map[*Block]bool
 	outcomes  map[use]outcome
 	compared  comparison
 }
@@ -30,7 +30,7 @@ type use struct {
 // Root is Restore for the root of the save.
 func (s *Restorer) Root(v any) (any, *Replaced, error) {
 	if r := s.own(v); r != nil && r.NeedsName {
-		s.list(v, r)
+		s.list(r)
 		return v, r, nil
 	}
 	return s.Restore(v, nil)
@@ -47,7 +47,7 @@ func (s *Restorer) Restore(v any, place *Replaced) (any, *Replaced, error) {
 	case r.Refusal != nil && !s.Scope.TensorsOnly:
 		return nil, nil, r.Refusal
 	}
-	s.list(v, r)
+	s.list(r)
 	outcome, err := s.compare(v, r)
 	s.found[r] = s.found[r] || outcome != shrunk
 	if outcome == unchanged {
@@ -81,12 +81,13 @@ func addressOf(v any) walk.ID {
 	return walk.ID{}
 }
 
-// list remembers all that v held when it was loaded, since some of it may have moved.
-func (s *Restorer) list(v any, r *Replaced) {
+// list remembers r and all its parts, since their values may have moved.
+func (s *Restorer) list(r *Replaced) {
 	if s.listed == nil {
 		s.listed = map[*Replaced]bool{}
 		s.byAddress = map[walk.ID]*Replaced{}
 		s.found = map[*Replaced]bool{}
+		s.blocks = map[*Block]bool{}
 		s.outcomes = map[use]outcome{}
 		s.compared = comparison{scope: s.Scope, equal: map[valuePair]bool{}}
 	}
@@ -95,8 +96,8 @@ func (s *Restorer) list(v any, r *Replaced) {
 			s.byAddress[address] = part
 		}
 	})
-	if o := holderOf(v); o != nil && walk.Tree.Note(o).Filtered {
-		s.filtered = append(s.filtered, r)
+	if r.Block != nil {
+		s.blocks[r.Block] = true
 	}
 }
 
@@ -116,22 +117,14 @@ func (s *Restorer) compare(v any, r *Replaced) (outcome, error) {
 	return s.outcomes[key], s.compared.Err()
 }
 
-// leftOutName is the name of a note in the metadata of a save's root.
-const leftOutName = "left out"
-
 // Finish is called with the root of the copy that the save will write, and the value that it was made from.
 func (s *Restorer) Finish(root, from any) {
 	if r := s.own(from); r != nil && r.Value != nil {
 		metadata.Of(from).Attach(root)
 	}
-	leftOut, seen := false, map[*Replaced]bool{}
-	for _, r := range s.filtered {
-		r.each(seen, func(part *Replaced) { leftOut = leftOut || part.parts == nil && !s.found[part] })
-	}
-	if d, ok := root.(*nested.Dict); ok && leftOut {
-		metadata.Set(d, leftOutName, true)
+	for block := range s.blocks {
+		if d, ok := root.(*nested.Dict); ok && block.lacksDropped(s.found) {
+			metadata.Set(d, leftOutName, true)
+		}
 	}
 }
-
-// LeftOut reports whether record.Keep or record.Drop took a replaced value, or a part of one, from the tree of a save.
-func LeftOut(prepared any) bool { return metadata.Of(prepared).Note(leftOutName) != nil }

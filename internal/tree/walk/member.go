@@ -37,12 +37,6 @@ type Change struct {
 	Dropped  bool
 }
 
-// Note is what a decoder leaves on an object for its encoder. Copies of the object keep it, and no walk enters it.
-type Note struct {
-	Value    any
-	Filtered bool // the object is the Origin of a root from which record.Keep or record.Drop left something out
-}
-
 // Tree holds package nested's functions for internal use. Exporting them would make them
 // public, and this package cannot import nested, so nested's init function sets them.
 var Tree struct {
@@ -67,8 +61,8 @@ var Tree struct {
 	ExtrasEdited func(object any) bool
 	// IsFrame reports whether the members of v are the columns of a table or a frame.
 	IsFrame func(v any) bool
-	// Note returns the note of an object, which may be a container's Origin.
-	Note func(object any) *Note
+	// Note returns where a decoder may leave a note on an object, such as a container's Origin. Copies keep it, and no walk enters it.
+	Note func(object any) *any
 }
 
 // entries yields the children of v as members.

@@ -28,9 +28,6 @@ func Select(tree any, rules *Rules, sc *scope.Scope) (any, *Space, error) {
 	if err == nil && len(s.lost) > 0 {
 		tree = x.scrub(tree)
 	}
-	if root, _ := tree.(*nested.Dict); root != nil && root.Origin != nil && len(s.Dropped) > 0 && !s.Root.Intact() {
-		walk.Tree.Note(root.Origin).Filtered = true // the Origin of a rebuilt dict is a copy
-	}
 	if old, _ := s.Root.Container.(*nested.Dict); metadata.HasMirror(tree) && old != nil && tree != old {
 		metadata.Follow(tree.(*nested.Dict), old, pathMoves(s.Root))
 	}
