@@ -20,6 +20,9 @@ const (
 	versionKey  = "encoding-version"
 )
 
+// orderedKey says whether the categories of a categorical have an order.
+const orderedKey = "ordered"
+
 func isDataFrame(n *Node) bool { return n.text(encodingKey) == "dataframe" }
 
 // Zarr has no null array, so there None is stored as false.
@@ -30,12 +33,18 @@ func decodeNone(_ *file, n, _ *Node) (*Node, error) { return n.as(nil, encodingK
 // withoutNull takes None's attributes from a value that has replaced it, and would otherwise load as None.
 func withoutNull(v any, attributes *nested.Dict) *nested.Dict {
 	n := &Node{Attributes: attributes, Value: v}
-	t := n.tensor()
-	mayBeNone := v == nil || t != nil && t.DType() == tensor.Bool && len(t.Shape()) == 0
-	if n.text(encodingKey) != "null" || mayBeNone {
+	if n.text(encodingKey) != "null" || v == nil || isFalse(n.tensor()) {
 		return attributes
 	}
 	return n.as(v, encodingKey, versionKey).Attributes
+}
+
+func isFalse(t *tensor.Tensor) bool {
+	if t == nil || t.DType() != tensor.Bool || len(t.Shape()) > 0 {
+		return false
+	}
+	values, _ := tensor.Values[bool](t) // the save reports any error
+	return !slices.Contains(values, true)
 }
 
 // sparseLayout also reads the attribute of AnnData before 0.7.
@@ -88,12 +97,26 @@ func hasOldCategories(n *Node) bool {
 
 const oldCategories = "__categories"
 
-func decodeCategorical(f *file, n, parent *Node) (*Node, error) {
-	codes, categories := n.child("codes"), n.child("categories")
-	if n.Children == nil {
-		name := strings.TrimPrefix(n.text("categories"), oldCategories+"/")
-		codes, categories = n, cmp.Or(f.target(n.attribute("categories")), parent.child(oldCategories).child(name))
+// groupCategorical gives such codes their own categories, in the later form, so that they can be saved anywhere.
+func groupCategorical(f *file, n, parent *Node) *Node {
+	if n.Children != nil {
+		return n
 	}
+	name := strings.TrimPrefix(n.text("categories"), oldCategories+"/")
+	categories := cmp.Or(f.target(n.attribute("categories")), parent.child(oldCategories).child(name))
+	if categories == nil || categories.Children != nil {
+		return n
+	}
+	group := asElement(n, nil, "categorical", "categories")
+	group.Attributes.Set(orderedKey, categories.attribute(orderedKey) == true)
+	group.Children = new(nested.Dict)
+	group.Children.Set("codes", &Node{Path: n.Path, Value: n.Value})
+	group.Children.Set("categories", &Node{Path: categories.Path, Value: categories.Value})
+	return group
+}
+
+func decodeCategorical(f *file, n, _ *Node) (*Node, error) {
+	codes, categories := n.child("codes"), n.child("categories")
 	if codes == nil || categories == nil {
 		return nil, fault.Shape("it lacks its codes or its categories")
 	}
@@ -109,7 +132,7 @@ func decodeCategorical(f *file, n, parent *Node) (*Node, error) {
 	if isText {
 		kind = "string-array"
 	}
-	return asElement(n, value, kind, "categories", "ordered"), nil
+	return asElement(n, value, kind, "categories", orderedKey), nil
 }
 
 const maskedText = "nullable-string-array"

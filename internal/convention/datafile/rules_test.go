@@ -174,5 +174,36 @@ func TestAValueThatReplacesNoneIsKept(t *testing.T) {
 		tree.Set("raw", []int64{1, 2})
 		path, _ := saved(t, name, tree)
 		check.Equal(t, spell(check.Must(registry.Load(path)), "raw"), "int64[2] [1 2]")
+		tree.Set("raw", tensor.Scalar(true))
+		path, _ = saved(t, name, tree)
+		check.Equal(t, spell(check.Must(registry.Load(path)), "raw"), "bool[] [1]")
+	}
+}
+
+func TestAnotherValuesAttributesDoNotChangeALayout(t *testing.T) {
+	cells := opened(t, "cells.h5ad")
+	path := filepath.Join(t.TempDir(), "other.h5")
+	check.OK(t, registry.Save(path, map[string]any{"X": []int{1}}, codec.WithMetadata(map[string]any{"X.shape": []int{7, 9}})))
+	for key, c := range map[string]struct{ into, from *nested.Dict }{
+		"X":  {check.Must(registry.Load(path)).(*nested.Dict), cells},
+		"df": {opened(t, "table.h5", codec.Stored()), opened(t, "fixed.h5")},
+	} {
+		c.into.Set(key, check.Must(nested.Find(c.from, key)))
+		path, _ := saved(t, "copy.h5", c.into)
+		got := check.Must(nested.Find(check.Must(registry.Load(path)), key))
+		tensortest.AssertTree(t, got, check.Must(nested.Find(c.from, key)), tensortest.EqualNaN())
+	}
+}
+
+func TestACategoricalOfAnnData07IsSavedInTheLaterForm(t *testing.T) {
+	old := filepath.Join(t.TempDir(), "old.zarr")
+	check.OK(t, registry.Save(old, map[string]any{"size": []int8{1, -1, 0}, "__categories": map[string]any{"size": []string{"S", "L"}}},
+		codec.WithMetadata(map[string]any{"size.categories": "__categories/size", "__categories.size.ordered": true})))
+	whole := check.Must(registry.Load(old))
+	for _, tree := range []any{whole, check.Must(record.Select(whole, record.Drop("^__categories")))} {
+		path, stored := saved(t, "old.zarr.zip", tree)
+		check.Equal(t, spell(stored, "size.codes")+spell(stored, "size.categories"), "int8[3] [1 -1 0]['S', 'L']")
+		check.Equal(t, spell(codec.Metadata(stored), "size.ordered"), "True")
+		check.Equal(t, spell(check.Must(registry.Load(path)), "size"), "['L', nan, 'S']")
 	}
 }

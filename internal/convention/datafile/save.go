@@ -36,8 +36,8 @@ type storedForm struct {
 }
 
 // withEdits returns the stored attributes, with the caller's changes to those that the load gave.
+// given may be those of another value, which had the same key, so they cannot change how this one is laid out.
 func (f *storedForm) withEdits(given *nested.Dict) *nested.Dict {
-	// given may be those of another value, which had the same key, so they cannot say what kind this one is.
 	namesKind := func(key any) bool { return f.unpacked == nil && (key == encodingKey || key == versionKey) }
 	edited := metadata.Copy(f.stored)
 	for key := range f.meant.Keys() {
@@ -46,30 +46,30 @@ func (f *storedForm) withEdits(given *nested.Dict) *nested.Dict {
 		}
 	}
 	for key, v := range given.All() {
-		if _, isMeant := f.meant.Get(key); !isMeant { // it may be a child's name
-			old, _ := edited.Get(key)
-			v = merged(old, v)
-		}
-		if f.isEdited(given, key) && !namesKind(key) {
+		if _, isMeant := f.meant.Get(key); !isMeant && key != orderedKey {
+			add(edited, key, v)
+		} else if f.isEdited(given, key) && !namesKind(key) {
 			edited.Set(key, v)
 		}
 	}
 	return edited
 }
 
-// merged returns over or, if both are dicts, the entries of both.
-func merged(under, over any) any {
-	old, wasDict := under.(*nested.Dict)
-	added, isDict := over.(*nested.Dict)
-	if !wasDict || !isDict {
-		return over
+// add sets an attribute unless it is there. A dict is the attributes of a child, and is added by the same rule.
+func add(attributes *nested.Dict, key, v any) {
+	old, has := attributes.Get(key)
+	child, hasChild := old.(*nested.Dict)
+	added, isDict := v.(*nested.Dict)
+	switch {
+	case !has:
+		attributes.Set(key, v)
+	case hasChild && isDict:
+		child = metadata.Copy(child)
+		for key, v := range added.All() {
+			add(child, key, v)
+		}
+		attributes.Set(key, child)
 	}
-	both := metadata.Copy(old)
-	for key, v := range added.All() {
-		inner, _ := old.Get(key)
-		both.Set(key, merged(inner, v))
-	}
-	return both
 }
 
 func (f *storedForm) isEdited(given *nested.Dict, key any) bool {

@@ -26,6 +26,8 @@ type convention struct {
 	applies func(*Node) bool
 	// decode returns the array that n means. Its value may be a frame, or one from file.later.
 	decode func(f *file, n, parent *Node) (*Node, error)
+	// update, if set, turns an old form of n into the one that decode reads and a save writes.
+	update func(f *file, n, parent *Node) *Node
 	// copies says that the meant value shares no memory with the stored one, so a Load does not keep both.
 	copies bool
 }
@@ -35,7 +37,7 @@ func table() []convention {
 	return []convention{
 		{name: "pandas", applies: isPandas, decode: decodePandas},
 		{name: "AnnData's sparse matrix", applies: isSparse, decode: decodeSparse},
-		{name: "AnnData's categorical", applies: isCategorical, decode: decodeCategorical},
+		{name: "AnnData's categorical", applies: isCategorical, decode: decodeCategorical, update: groupCategorical},
 		{name: "AnnData's strings", applies: isMaskedText, decode: decodeMaskedText},
 		{name: "AnnData's None", applies: isNone, decode: decodeNone},
 		{name: "NetCDF's packing", applies: isPacked, decode: decodePacked, copies: true},
@@ -175,6 +177,9 @@ func (b *builder) addMetadata(parent *nested.Dict, name string, child *nested.Di
 
 // decode makes the result what n means. If that fails, only n becomes unreadable.
 func (b *builder) decode(c convention, n, parent *Node, depth int, result *built) error {
+	if c.update != nil {
+		n = c.update(b.file, n, parent)
+	}
 	first := len(b.asStored.tensors)
 	was, err := b.asStored.build(n, parent, depth)
 	if err != nil {
@@ -202,7 +207,7 @@ func (b *builder) decode(c convention, n, parent *Node, depth int, result *built
 		r.Loss = "how " + c.name + " is stored"
 	}
 	// After a load that closes the file, only what it has read can be written back. Nor can what refers to another node.
-	if (!b.in.Finishes() || b.in.Eager() && !c.copies) && !n.hasReference() && !hasOldCategories(n) {
+	if (!b.in.Finishes() || b.in.Eager() && !c.copies) && !n.hasReference() {
 		b.tensors = append(b.tensors, parts...)
 		form := &storedForm{stored: was.metadata, meant: meant.Attributes}
 		if c.copies {
