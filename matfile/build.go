@@ -21,10 +21,9 @@ import (
 type builder struct {
 	*plan
 	walk.Failure
-	scope     *scope.Scope
-	subsystem *tensor.Tensor
-	leftOut   bool   // a filter has dropped an object whose contents are in the subsystem
-	charKind  string // of the char arrays with three or more axes
+	scope      *scope.Scope
+	references references
+	charKind   string // of the char arrays with three or more axes
 }
 
 var namePattern = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)
@@ -258,25 +257,4 @@ func objectFields(o *nested.Object) (structArray, bool) {
 		return structArrayOf(note, items)
 	}
 	return structArray{}, false
-}
-
-func (b *builder) opaque(name string, o *nested.Object) {
-	system, ok := o.Args[opaqueSystem].(string)
-	switch subsystem, shares := o.Args[opaqueSubsystem].(*tensor.Tensor); {
-	case !ok:
-		b.Fail(errCannotHold(o))
-	case !shares:
-	case b.leftOut || walk.Tree.Edited(o):
-		b.Fail(fault.Type("%s shares the file's subsystem data with objects that were left out, and saving it would "+
-			"keep their contents; keep all of MATLAB's objects, or none", nested.Describe(o)))
-	case b.subsystem != nil && b.subsystem.Identity() != subsystem.Identity():
-		b.Fail(fault.Type("a MAT-file cannot hold opaque values from two loads, since each refers to its own file's subsystem data; save them to separate files"))
-	default:
-		b.subsystem = subsystem
-	}
-	b.matrix(header{name: name, class: mxOpaque}, func() {
-		b.element(miInt8, []byte(system))
-		b.element(miInt8, []byte(o.Class.Name))
-		b.value("", o.Args[opaqueContents])
-	})
 }

@@ -75,7 +75,7 @@ func decode(in *source.Source) (any, error) {
 			in.TrackTensor(a) // in file order, which lets neighbours be read together
 		}
 	}
-	if !slices.ContainsFunc(variables, func(v *variable) bool { return len(v.opaques) > 0 }) {
+	if d.scope.Stored || !slices.ContainsFunc(variables, func(v *variable) bool { return len(v.opaques) > 0 }) {
 		return root, nil
 	}
 	return root, d.resolveObjects(in, root, func() (*subsystem, error) { return d.subsystem5(head, variables) })
@@ -135,7 +135,7 @@ func (d *decoder) version5(head []byte) ([]*variable, error) {
 		return nil, err
 	}
 	if block := namelessIn(variables); block != nil {
-		attachSubsystem(variables, block)
+		(*array.Array)(block).SetOrigin(attachSubsystem(variables, block))
 	}
 	return variables, nil
 }
@@ -222,12 +222,14 @@ func namelessIn(variables []*variable) (block *tensor.Tensor) {
 
 // attachSubsystem gives each opaque value the block that holds its
 // contents, so that it can be saved wherever in a tree it is moved to.
-func attachSubsystem(variables []*variable, block *tensor.Tensor) {
+func attachSubsystem(variables []*variable, block *tensor.Tensor) (all loadedContents) {
 	for _, v := range variables {
 		for _, o := range v.opaques {
 			o.Args[opaqueSubsystem] = block
+			all = append(all, o.Args[opaqueContents])
 		}
 	}
+	return all
 }
 
 // unbackedAllowance is the memory that any file may ask for without storing data for it.

@@ -16,7 +16,6 @@ import (
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/file/sink"
 	"github.com/tensorio/tensorio/internal/tree/prepare"
-	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -81,7 +80,6 @@ func (b *builder) file(tree any) (plans []*plan, subsystem *plan, err error) {
 	if !ok {
 		return nil, nil, fault.Type("a MAT-file holds named variables, not %s; put it in a map or a %w", nested.Describe(tree), fault.Cure("nested.Dict"))
 	}
-	b.leftOut = stored.LeftOut(root)
 	if _, err := prepare.Finite(root, writtenChildren, planCost, b.scope); err != nil {
 		return nil, nil, err
 	}
@@ -93,12 +91,16 @@ func (b *builder) file(tree any) (plans []*plan, subsystem *plan, err error) {
 		}
 		plans = append(plans, b.plan)
 	}
-	if b.subsystem != nil {
-		b.plan = new(plan)
-		subsystem = b.plan
-		b.value("", b.subsystem)
+	if b.references.block == nil {
+		return plans, nil, nil
 	}
-	return plans, subsystem, b.Err()
+	block, err := b.references.subsystem(b.scope)
+	if err != nil {
+		return nil, nil, err
+	}
+	b.plan = new(plan)
+	b.value("", block)
+	return plans, b.plan, b.Err()
 }
 
 // writtenChildren adds what a function handle or an opaque value holds to the children that have paths.

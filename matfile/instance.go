@@ -18,7 +18,7 @@ func (r *resolver) entry(what string, table []uint32, size int, id uint32) []uin
 
 // pick is entry for a table of single values.
 func pick[T any](r *values, what string, table []T, id uint32) (none T) {
-	if int64(id) >= int64(len(table)) {
+	if !has(table, id) {
 		r.damaged("an object refers to %s %d, which the file does not have", what, id)
 		return none
 	}
@@ -72,7 +72,7 @@ func (r *resolver) instance(id uint32) any {
 func (r *resolver) propertiesOf(object []uint32) *nested.Dict {
 	defer func(inside bool) { r.inside = inside }(r.inside)
 	r.inside = true
-	class, saved, plain, dynamic := object[0], object[3], object[4], object[5]
+	class, saved, plain, dynamic := object[0], object[savedWord], object[plainWord], object[dynamicWord]
 	properties := new(nested.Dict)
 	if saved != 0 { // what the class's saveobj returned stands for all of the object
 		r.addListed(properties, pick(&r.values, "the list of properties", r.saved, saved))
@@ -81,7 +81,7 @@ func (r *resolver) propertiesOf(object []uint32) *nested.Dict {
 	if plain != 0 {
 		r.addListed(properties, pick(&r.values, "the list of properties", r.properties, plain))
 	}
-	if int64(dynamic) < int64(len(r.dynamic)) { // newer files leave out the lists of some classes
+	if has(r.dynamic, dynamic) { // newer files leave out the lists of some classes
 		r.addDynamic(properties, r.dynamic[dynamic])
 	}
 	defaults, _ := pick(&r.values, "the defaults of the class", r.defaults, class).(*nested.Dict)

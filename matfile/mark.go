@@ -6,14 +6,13 @@ import (
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
 	"github.com/tensorio/tensorio/internal/tree/stored"
-	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/tensor"
 )
 
 // mark has a save write the opaque value o for meant, unless the caller changes that.
 func (r *resolver) mark(meant any, o *nested.Object) *stored.Replaced {
-	mark := &stored.Replaced{Format: Codec{}.Name(), Refusal: errVersion73, NeedsName: true, Block: r.shared}
+	mark := &stored.Replaced{Format: Codec{}.Name(), Refusal: errVersion73, NeedsName: true}
 	if again := r.again; blockOf(o) != nil {
 		mark.Value, mark.Refusal = o, nil
 		mark.Meant = func() (any, error) { return again.resolve(o) }
@@ -51,10 +50,4 @@ func blockOf(v any) *tensor.Tensor {
 		return block
 	}
 	return nil
-}
-
-// needsBlock reports whether a value that stays inert, such as an anonymous function, has contents in the subsystem.
-func needsBlock(o *nested.Object) (needs bool) {
-	walk.Once(o, func(v any) { needs = needs || blockOf(v) != nil })
-	return needs
 }

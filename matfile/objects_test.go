@@ -185,33 +185,6 @@ func TestMovedObjectsKeepTheirClass(t *testing.T) {
 	check.Fails(t, matfile.Write(new(bytes.Buffer), moved), codec.ErrType, "two loads")
 }
 
-func TestWhatAFilterDropsDoesNotStayInTheFile(t *testing.T) {
-	for name, patterns := range map[string]string{"values": "^greeting ^s[.] ^s.c.1 ^kinds.2 ^byName.b", "tables": "Age", "classes": "^point.x"} {
-		for pattern := range strings.FieldsSeq(patterns) {
-			tree := check.Must(record.Select(load("classdef_"+name+"_v7"), record.Drop(pattern)))
-			check.Fails(t, matfile.Write(new(bytes.Buffer), tree), codec.ErrType, "keep all of MATLAB's objects, or none")
-		}
-	}
-	refused := func(tree any) {
-		check.Fails(t, matfile.Write(new(bytes.Buffer), tree), codec.ErrType, "keep all of MATLAB's objects, or none")
-	}
-	for _, opts := range [][]codec.Option{nil, {codec.Stored()}} {
-		var whole any
-		var byName map[string]any
-		for _, into := range []any{&whole, &byName} {
-			check.OK(t, record.Load(fixtures+"classdef_values_v7.mat", into, record.Drop("^greeting"), record.With(opts...)))
-			refused(into)
-		}
-		check.OK(t, record.Load(fixtures+"classdef_values_v7.mat", &whole, record.Drop("^plain"), record.With(opts...)))
-		check.Equal(t, classesIn(t, whole), classesIn(t, load("classdef_values_v7")))
-	}
-	refused(check.Must(record.Select(load("classdef_tables_v7"), record.Drop("VariableUnits"))))
-	source := load("classdef_values_v7")
-	refused(at[any](check.Must(record.Select(source, record.Drop("^greeting"))), "s"))
-	check.Equal(t, classesIn(t, source)["greeting"], "string") // which still has all of them
-	check.Lacks(t, written(t, check.Must(record.Select(load("classdef_values_v7"), record.Keep("^plain$")))), "MCOS")
-}
-
 func TestATableOrAMapAsTheRootGivesVariables(t *testing.T) {
 	check.Equal(t, classesIn(t, at[any](load("classdef_tables_v7"), "people")), map[string]string{"Name": "string", "Born": "datetime"})
 	for _, name := range []string{"classdef_values_v7", "../classdef/values_v73"} {

@@ -68,9 +68,13 @@ func (b *builder) numbers(a *array.Array, err error) {
 		return
 	}
 	b.bytes = appendTag(b.bytes, numberTypeOf(a.DType()).element, a.Size())
-	b.gaps = append(b.gaps, gap{len(b.bytes), a})
-	b.streamed += a.Size()
+	b.stream(a)
 	b.pad(a.Size())
+}
+
+func (p *plan) stream(a *array.Array) {
+	p.gaps = append(p.gaps, gap{len(p.bytes), a})
+	p.streamed += a.Size()
 }
 
 // matrix adds a matrix element whose contents body adds. After an error it does nothing.

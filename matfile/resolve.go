@@ -23,8 +23,7 @@ type resolver struct {
 	*subsystem
 	open func() (*subsystem, error) // called at the first reference, and then nil
 
-	again  *secondReading
-	shared *stored.Block
+	again *secondReading
 
 	containers map[walk.ID]*stored.Replaced // the ones that are resolved, or are being
 	instances  map[uint32]any               // by id
@@ -37,7 +36,6 @@ func newResolver(d *decoder, open func() (*subsystem, error)) *resolver {
 	return &resolver{
 		values:     values{decoder: d, sources: map[walk.ID]bool{}},
 		open:       open,
-		shared:     new(stored.Block),
 		again:      &secondReading{scope: d.scope},
 		containers: map[walk.ID]*stored.Replaced{},
 		instances:  map[uint32]any{},
@@ -45,7 +43,7 @@ func newResolver(d *decoder, open func() (*subsystem, error)) *resolver {
 	}
 }
 
-// resolveObjects decodes the objects of a file in place. They stay opaque with codec.Stored, or if open gives no subsystem.
+// resolveObjects decodes the objects of a file in place. They stay opaque if open gives no subsystem.
 func (d *decoder) resolveObjects(in *source.Source, root *nested.Dict, open func() (*subsystem, error)) error {
 	r := newResolver(d, open)
 	if r.resolve(root); r.Failed() {
@@ -109,7 +107,7 @@ func (r *resolver) container(v any) *stored.Replaced {
 
 // opaque resolves an opaque value or a function handle. Only those of classdef objects change.
 func (r *resolver) opaque(o *nested.Object) (any, *stored.Replaced) {
-	if len(o.Args) > opaqueContents && o.Args[opaqueSystem] == classdefSystem && !r.scope.Stored {
+	if len(o.Args) > opaqueContents && o.Args[opaqueSystem] == classdefSystem {
 		if meant, _, ok := r.dereference(o.Args[opaqueContents], true); ok {
 			return meant, r.mark(meant, o)
 		}
@@ -118,10 +116,7 @@ func (r *resolver) opaque(o *nested.Object) (any, *stored.Replaced) {
 	if r.inside && o.Class.Name == functionClass {
 		o.Construction = nested.Allocated // its references are bare here, so a save of it alone would break them
 	}
-	if !needsBlock(o) {
-		return o, nil
-	}
-	return o, stored.Mark(o, &stored.Replaced{Format: Codec{}.Name(), Block: r.shared}) // so that a save sees if it is dropped
+	return o, nil
 }
 
 // wrap returns the opaque value that a variable would have for a reference.
@@ -187,14 +182,14 @@ func (r *resolver) hasSubsystem() bool {
 	return r.subsystem != nil && !r.Failed()
 }
 
-func (r *resolver) parseReference(words []uint32) (g grid, ids []uint32, ok bool) {
+func (s *subsystem) parseReference(words []uint32) (g grid, ids []uint32, ok bool) {
 	const fixedWords = 3
 	if len(words) < fixedWords || words[1] < 2 || int64(words[1]) > int64(len(words)-fixedWords) {
 		return nil, nil, false
 	}
 	dims, ids := words[2:][:words[1]], words[2+words[1]:len(words)-1]
 	g, ok = gridOf(dims)
-	isAbsent := func(id uint32) bool { return int64(id) >= int64(len(r.objects)/objectWords) }
+	isAbsent := func(id uint32) bool { return !s.hasObject(id) }
 	return g, ids, ok && countOf(g) == int64(len(ids)) && !slices.ContainsFunc(ids, isAbsent)
 }
 

@@ -19,6 +19,9 @@ import (
 // classdefSystem is the type system of MATLAB's own objects, as against Java's.
 const classdefSystem = "MCOS"
 
+// wrapperClass is the class of the opaque value that holds the objects.
+const wrapperClass = "FileWrapper__"
+
 // subsystem has the contents of all the classdef objects of a file, whose variables only refer to them.
 // MathWorks does not document it. The layout is as the project foreverallama/matio describes it.
 type subsystem struct {
@@ -41,6 +44,13 @@ const (
 	objectWords   = 6 // class, two that are unused, and its lists in saved, properties and dynamic
 	propertyWords = 3 // name, kind, value
 )
+
+// The positions of an object's lists among its words.
+const savedWord, plainWord, dynamicWord = 3, 4, 5
+
+func (s *subsystem) hasObject(id uint32) bool { return int64(id) < int64(len(s.objects)/objectWords) }
+
+func has[T any](table []T, id uint32) bool { return int64(id) < int64(len(table)) }
 
 // subsystemIn reads the block of version 5, which must be in memory. It is a small MAT-file
 // of one struct. The result is nil if the block is no such file.

@@ -1,7 +1,6 @@
 package record_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -165,21 +164,6 @@ func TestRemapRenamesTheVersionsOfModules(t *testing.T) {
 	tree := check.Must(record.Select(loadObjects("state.pt"), record.Remap(`^module\.`, ""), record.Remap(`^0\.`, "norm.")))
 	versions := check.Must(nested.Find(tree, "_metadata")).(*nested.Dict)
 	check.Equal(t, versions.String(), "{'': {'version': 1}, 'norm': {'version': 2}, '1': {'version': 1}}")
-}
-
-func TestMATLABObjects(t *testing.T) {
-	subsystem := check.Must(tensor.New([]byte("all objects' contents")))
-	object := func() *nested.Object {
-		return &nested.Object{Class: nested.Global{Module: "MATLAB", Name: "string"}, Args: nested.Tuple{"MCOS", tensor.Scalar(uint32(1)), subsystem}}
-	}
-	tree := nested.NewDict(nested.Entry{Key: "a", Value: object()}, nested.Entry{Key: "b", Value: object()}, nested.Entry{Key: "c", Value: 1.0})
-	folder := t.TempDir()
-	check.OK(t, registry.Save(filepath.Join(folder, "all.mat"), check.Must(record.Select(tree, record.Drop("c")))))
-	for name, v := range map[string]any{"one.mat": check.Must(record.Select(tree, record.Drop("b"))), "a.pkl": tree, "a.pt": tree} {
-		if err := registry.Save(filepath.Join(folder, name), v); !errors.Is(err, codec.ErrType) {
-			t.Errorf("%s: got the error %v", name, err)
-		}
-	}
 }
 
 func TestFiltersReachATensorsAttributes(t *testing.T) {

@@ -102,7 +102,8 @@ class Subsystem:
             "ValueIndices": column(*indexes, dtype="u4").T,
         }
 
-    def wrapper(self, version: int, order: str = "<") -> Opaque:
+    def wrapper(self, version: int, order: str = "<", newer: bool = False) -> Opaque:
+        """The tables of a newer file end with two more empty regions."""
         classes = [0] * 4
         for space, _, name in (kind.rpartition(".") for kind in self.classes):
             classes += [self.number(self.names, space) if space else 0, self.number(self.names, name), 0, 0]
@@ -118,6 +119,9 @@ class Subsystem:
         names += bytes(-len(names) % 8)
         offsets = np.cumsum([40 + len(names), *(4 * len(region) for region in regions)]).tolist()
         offsets += [0, 0] if version == 2 else offsets[-1:] * 2
+        if newer:
+            offsets[-1] += 8
+            regions.append([0, 0, 1, offsets[-1] + 8, 0, 0])
         pack = Builder(order).pack
         tables = pack("I", version, len(self.names), *offsets) + names + pack("I", *sum(regions, []))
         defaults = cell(*(self.defaults.get(kind, cell()) for kind in ["", *self.classes])).T
@@ -167,6 +171,8 @@ def write_small() -> None:
     s = Subsystem()
     point = s.add("Point", name=s.string((1, 1), "a"), seen=s.add("datetime", data=column(DAY)))
     write_v73("classdef_small_v73.mat", {"v": s.variable(point)}, s)
+    variables = {"v": s.variable(point), "w": s.variable(s.string((1, 1), "b"))}
+    write_v7("classdef_newer_v7.mat", variables, s.wrapper(4, newer=True))
 
 
 def values(s: Subsystem) -> dict[str, Any]:

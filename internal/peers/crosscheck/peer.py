@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import conformance
+import matlab
 import models
 import torch
 from describe import describe
@@ -38,6 +39,7 @@ FUNCTIONS: list[Callable[..., object]] = [
     write,
     rewrite,
     conformance.compare_files,
+    matlab.digest_objects,
     models.save_module,
     models.check_module,
     models.resume_digits,

@@ -16,23 +16,7 @@ import (
 	"github.com/tensorio/tensorio/tensor"
 )
 
-// outcome says how a value that is being saved differs from the one that was loaded.
-type outcome uint8
-
-const (
-	unchanged outcome = iota
-	changed           // or it may be, or the save's options will change it
-	shrunk            // a container in it has lost a key
-)
-
-func changedUnless(same bool) outcome {
-	if same {
-		return unchanged
-	}
-	return changed
-}
-
-// comparison finds the outcome of values.
+// comparison finds out whether a value that is being saved is the one that was loaded.
 type comparison struct {
 	walk.Failure
 	scope *scope.Scope
@@ -41,107 +25,71 @@ type comparison struct {
 
 type valuePair struct{ meant, given walk.ID }
 
-// of compares given with meant, which was decoded from stored.
-func (c *comparison) of(meant, stored, given any) outcome {
+// isUnchanged compares given with meant, which was decoded from stored. A value that the save's options will convert has changed.
+func (c *comparison) isUnchanged(meant, stored, given any) bool {
 	if t, ok := meant.(*tensor.Tensor); ok && c.scope.CastFloats != "" && t.DType().Kind() == tensor.KindFloat {
 		// The values of a sparse matrix are cast where they are stored. Codes cannot be.
-		return changedUnless((*array.Array)(t).Sparse() != nil && !c.scope.Densify && c.sameTensor(t, given))
+		return (*array.Array)(t).Sparse() != nil && !c.scope.Densify && c.sameTensor(t, given)
 	}
-	result := c.values(meant, given)
-	if result != unchanged {
+	if !c.same(meant, given) {
 		clear(c.equal) // some of its pairs differ
-	} else if c.scope.CastFloats != "" {
-		arrays, _ := walk.Reachable([]any{stored}) // which may have more floats, such as a frame's labels
-		result = changedUnless(!slices.ContainsFunc(arrays, c.isConverted))
+		return false
 	}
-	return result
+	if c.scope.CastFloats == "" {
+		return true
+	}
+	arrays, _ := walk.Reachable([]any{stored}) // which may have more floats, such as a frame's labels
+	return !slices.ContainsFunc(arrays, c.isConverted)
 }
 
-func (c *comparison) values(meant, given any) outcome {
+func (c *comparison) same(meant, given any) bool {
 	switch meant := meant.(type) {
 	case nil, bool, int64, string:
-		return changedUnless(meant == given)
+		return meant == given
 	case float64:
 		x, ok := given.(float64)
-		return changedUnless(ok && math.Float64bits(x) == math.Float64bits(meant))
+		return ok && math.Float64bits(x) == math.Float64bits(meant)
+	}
+	if reflect.TypeOf(meant) != reflect.TypeOf(given) {
+		return false
 	}
 	if walk.IsNilPointer(meant) || walk.IsNilPointer(given) {
-		return changedUnless(meant == given)
+		return meant == given
 	}
 	pair := valuePair{walk.IDOf(meant), walk.IDOf(given)}
-	sameType := reflect.TypeOf(meant) == reflect.TypeOf(given)
-	if sameType && c.equal[pair] {
-		return unchanged
+	if c.equal[pair] && pair.meant != (walk.ID{}) {
+		return true
 	}
-	result := changedUnless(sameType)
+	c.equal[pair] = true
 	switch meant := meant.(type) {
 	case *tensor.Tensor:
-		c.equal[pair] = true
-		return changedUnless(!c.isConverted((*array.Array)(meant)) && c.sameTensor(meant, given))
+		return !c.isConverted((*array.Array)(meant)) && c.sameTensor(meant, given)
 	case *nested.Object:
-		if o, ok := given.(*nested.Object); ok && o.Class == meant.Class {
-			c.equal[pair] = true
-			return c.items(partsOf(meant), partsOf(o))
-		}
-		result = changed
-	case *nested.Dict, *nested.List, nested.Tuple:
-		c.equal[pair] = true
-	default:
-		return changed
+		o := given.(*nested.Object)
+		return o.Class == meant.Class && slices.EqualFunc(partsOf(meant), partsOf(o), c.same)
+	case *nested.List, nested.Tuple:
+		want, _ := nested.Items(meant)
+		have, _ := nested.Items(given)
+		return slices.EqualFunc(want, have, c.same)
+	case *nested.Dict:
+		return slices.EqualFunc(keysAndValues(meant), keysAndValues(given), c.same)
 	}
-	want, isList := nested.Items(meant)
-	if have, ok := nested.Items(given); isList && ok && len(have) == len(want) {
-		return max(result, c.items(want, have))
-	}
-	return max(result, c.members(meant, given))
+	return false
 }
 
 func partsOf(o *nested.Object) []any {
 	return []any{o.Callee, o.Args, o.Keywords, o.State, nested.Tuple(o.ListItems), o.DictItems}
 }
 
-// items compares two lists of one length.
-func (c *comparison) items(meant, given []any) (result outcome) {
-	for i := 0; i < len(meant) && result != shrunk; i++ {
-		result = max(result, c.values(meant[i], given[i]))
-	}
-	return result
-}
-
-// members compares by key.
-func (c *comparison) members(meant, given any) (result outcome) {
-	if _, ok := nested.Children(given); !ok {
-		return changed
-	}
-	var keys, givenKeys []string
-	byKey := map[string]any{}
-	for key, v := range membersOf(given) {
-		givenKeys = append(givenKeys, key)
-		byKey[key] = v
-	}
-	for key, v := range membersOf(meant) {
-		other, ok := byKey[key]
-		if !ok {
-			return shrunk
+// keysAndValues lists the entries of a dict, and then its extras.
+func keysAndValues(dict any) (flat []any) {
+	children, _ := nested.Children(dict)
+	for _, members := range []iter.Seq2[string, any]{children, nested.Extras(dict)} {
+		for key, v := range members {
+			flat = append(flat, key, v)
 		}
-		keys = append(keys, key)
-		result = max(result, c.values(v, other))
 	}
-	return max(result, changedUnless(slices.Equal(keys, givenKeys)))
-}
-
-// membersOf yields the entries of v, and then its extras.
-func membersOf(v any) iter.Seq2[string, any] {
-	return func(yield func(string, any) bool) {
-		if children, ok := nested.Children(v); ok {
-			for key, child := range children {
-				if !yield(key, child) {
-					return
-				}
-			}
-		}
-		nested.Extras(v)(yield)
-	}
+	return flat
 }
 
 // isConverted reports whether the save's options change a.

@@ -1,8 +1,6 @@
 package stored
 
 import (
-	"strconv"
-
 	"github.com/tensorio/tensorio/internal/engine/array"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
@@ -28,19 +26,17 @@ type Replaced struct {
 	Refusal error
 	// NeedsName says that Value cannot be all of a file. As the root of a save, the value is a plain container.
 	NeedsName bool
-	// Block is set if Value has the contents of other values too.
-	Block *Block
 
-	given any                  // the value, if it does not carry this
-	parts map[string]*Replaced // by key or index
+	given any               // the value, if it does not carry this
+	parts map[any]*Replaced // by key or index
 }
 
-// With adds what describes the member under a key or an index. It returns r, or a new one if that is nil.
+// With adds what describes the member under a key, a string or an int64. It returns r, or a new one if that is nil.
 func (r *Replaced) With(key any, part *Replaced) *Replaced {
 	if r == nil {
-		r = &Replaced{Format: part.Format, Block: part.Block, parts: map[string]*Replaced{}}
+		r = &Replaced{Format: part.Format, parts: map[any]*Replaced{}}
 	}
-	r.parts[walk.Tree.Segment(key)] = part
+	r.parts[key] = part
 	return r
 }
 
@@ -57,7 +53,7 @@ func (r *Replaced) Item(i int) *Replaced {
 	if r == nil {
 		return nil
 	}
-	return r.parts[strconv.Itoa(i)]
+	return r.parts[int64(i)]
 }
 
 // each visits r and its parts at any depth, except those in seen, to which it adds.

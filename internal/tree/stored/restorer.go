@@ -15,9 +15,7 @@ type Restorer struct {
 
 	listed    map[*Replaced]bool    // those of the containers so far, and their parts
 	byAddress map[walk.ID]*Replaced // those of them that no value carries
-	found     map[*Replaced]bool    // those that still have a value, with all of its keys
-	blocks    map[*Block]bool
-	outcomes  map[use]outcome
+	unchanged map[use]bool
 	compared  comparison
 }
 
@@ -48,9 +46,8 @@ func (s *Restorer) Restore(v any, place *Replaced) (any, *Replaced, error) {
 		return nil, nil, r.Refusal
 	}
 	s.list(r)
-	outcome, err := s.compare(v, r)
-	s.found[r] = s.found[r] || outcome != shrunk
-	if outcome == unchanged {
+	same, err := s.isUnchanged(v, r)
+	if same {
 		return r.Value, nil, nil
 	}
 	if r.Loss != "" {
@@ -86,9 +83,7 @@ func (s *Restorer) list(r *Replaced) {
 	if s.listed == nil {
 		s.listed = map[*Replaced]bool{}
 		s.byAddress = map[walk.ID]*Replaced{}
-		s.found = map[*Replaced]bool{}
-		s.blocks = map[*Block]bool{}
-		s.outcomes = map[use]outcome{}
+		s.unchanged = map[use]bool{}
 		s.compared = comparison{scope: s.Scope, equal: map[valuePair]bool{}}
 	}
 	r.each(s.listed, func(part *Replaced) {
@@ -96,35 +91,27 @@ func (s *Restorer) list(r *Replaced) {
 			s.byAddress[address] = part
 		}
 	})
-	if r.Block != nil {
-		s.blocks[r.Block] = true
-	}
 }
 
-func (s *Restorer) compare(v any, r *Replaced) (outcome, error) {
+func (s *Restorer) isUnchanged(v any, r *Replaced) (bool, error) {
 	if r.Value == nil || s.Scope.TensorsOnly { // what was stored may have more than the tensors
-		return changed, nil
+		return false, nil
 	}
 	key := use{r, walk.IDOf(v)}
-	if known, ok := s.outcomes[key]; ok && key.value != (walk.ID{}) {
+	if known, ok := s.unchanged[key]; ok && key.value != (walk.ID{}) {
 		return known, nil
 	}
 	meant, err := r.Meant()
 	if err != nil {
-		return changed, err
+		return false, err
 	}
-	s.outcomes[key] = s.compared.of(meant, r.Value, v)
-	return s.outcomes[key], s.compared.Err()
+	s.unchanged[key] = s.compared.isUnchanged(meant, r.Value, v)
+	return s.unchanged[key], s.compared.Err()
 }
 
 // Finish is called with the root of the copy that the save will write, and the value that it was made from.
 func (s *Restorer) Finish(root, from any) {
 	if r := s.own(from); r != nil && r.Value != nil {
 		metadata.Of(from).Attach(root)
-	}
-	for block := range s.blocks {
-		if d, ok := root.(*nested.Dict); ok && block.lacksDropped(s.found) {
-			metadata.Set(d, leftOutName, true)
-		}
 	}
 }

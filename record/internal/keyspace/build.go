@@ -9,7 +9,6 @@ import (
 	"github.com/tensorio/tensorio/internal/core/budget"
 	"github.com/tensorio/tensorio/internal/core/fault"
 	"github.com/tensorio/tensorio/internal/core/scope"
-	"github.com/tensorio/tensorio/internal/tree/stored"
 	"github.com/tensorio/tensorio/internal/tree/walk"
 	"github.com/tensorio/tensorio/nested"
 )
@@ -25,10 +24,9 @@ type Space struct {
 	Size     int64      // roughly the number of segments and packed items
 	Bytes    int64      // roughly the memory of the tree, without its tensors
 
-	leftOut []*Leaf // those of Dropped, and the hidden ones
-	view    *walk.View
-	before  map[*Node]*Node // maps a node that only lost keys to its node before the rules
-	lost    map[*Node]int   // how many leaves each old node has lost
+	view   *walk.View
+	before map[*Node]*Node // maps a node that only lost keys to its node before the rules
+	lost   map[*Node]int   // how many leaves each old node has lost
 }
 
 // New returns the keys of tree after the rules. A reference to an ancestor gets
@@ -62,11 +60,6 @@ func New(tree any, rules *Rules, sc *scope.Scope) (*Space, error) {
 		s, err = rules.rewrite(b)
 		if err != nil {
 			return nil, err
-		}
-	}
-	if stored.HasBlock(tree) {
-		for _, l := range s.leftOut {
-			stored.NoteDropped(tree, l.source.keys())
 		}
 	}
 	s.Size += b.cost

@@ -106,7 +106,6 @@ func (b *builder) drop(it item) {
 		if l.level == 0 || l.IsListedTensor() {
 			b.Dropped = append(b.Dropped, Drop{l, it.key})
 		}
-		b.leftOut = append(b.leftOut, l)
 	}
 }
 

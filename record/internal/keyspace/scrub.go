@@ -11,21 +11,17 @@ import (
 // scrub removes the remaining references to dropped values. No filter sees those, since they
 // have no key: an object's arguments, aliases, and references to ancestors.
 func (x selector) scrub(tree any) any {
-	s := scrubber{replaced: map[walk.ID]any{}, shared: map[*tensor.Tensor]bool{}, copies: map[walk.ID]any{}}
-	var opaque []any
+	s := scrubber{replaced: map[walk.ID]any{}, copies: map[walk.ID]any{}}
 	hasObjects := false
 	for n := range x.lost {
 		v := n.Container
 		if v == nil && n.Leaf != nil {
 			v = n.Leaf.Value
 		}
-		o, isObject := v.(*nested.Object)
+		_, isObject := v.(*nested.Object)
 		hasObjects = hasObjects || isObject
 		if n.Leaf != nil && n.Leaf.alias != nil {
 			continue
-		}
-		if isObject && n.Leaf != nil && n.Leaves == 1 {
-			opaque = append(opaque, o)
 		}
 		if isData(v, n) {
 			s.replaced[walk.IDOf(v)] = x.rebuilt[walk.IDOf(v)]
@@ -38,10 +34,6 @@ func (x selector) scrub(tree any) any {
 	})
 	if !hasObjects {
 		return tree
-	}
-	arrays, _ := walk.Reachable(opaque)
-	for _, a := range arrays {
-		s.shared[(*tensor.Tensor)(a)] = true
 	}
 	return s.run(tree)
 }
@@ -83,7 +75,6 @@ func eachKept(n *Node, visit func(any)) {
 // scrubber copies a tree, with some values replaced.
 type scrubber struct {
 	replaced map[walk.ID]any
-	shared   map[*tensor.Tensor]bool // the tensors inside dropped objects that had no keys
 	copies   map[walk.ID]any
 	todo     []func() // a queue, since references can chain containers deeper than any stack
 }
@@ -122,20 +113,12 @@ func (s *scrubber) copy(v any) any {
 		s.copies[id] = d
 	case *nested.Object:
 		o := new(*v)
-		if slices.ContainsFunc(v.Args, s.isShared) && v.Extras == nil {
-			o = walk.Tree.Edit(v, nil).(*nested.Object) // marks it as edited, so that a format can refuse to write it
-		}
 		s.todo = append(s.todo, func() { s.fillObject(o) })
 		s.copies[id] = o
 	default:
 		return v
 	}
 	return s.copies[id]
-}
-
-func (s *scrubber) isShared(v any) bool {
-	t, _ := v.(*tensor.Tensor)
-	return s.shared[t]
 }
 
 func (s *scrubber) items(items []any) []any {
