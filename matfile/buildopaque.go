@@ -3,6 +3,7 @@ package matfile
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/dtype"
@@ -61,19 +62,18 @@ func (b *builder) contents(v any) {
 
 // subsystem returns the data to write. It lacks the objects that the save has no reference to, whose contents would otherwise leak.
 func (r *references) subsystem(sc *scope.Scope) (*tensor.Tensor, error) {
-	if r.isWhole() {
-		return r.block, nil
-	}
 	a := (*array.Array)(r.block)
-	const copies = 4 // each level of the data is joined anew
-	if err := sc.Reserve(copies * a.Size()); err != nil {
+	if err := sc.Reserve(a.Size()); err != nil {
 		return nil, err
 	}
 	block, err := a.Bytes(dtype.Native)
 	if err == nil {
-		block, err = prune(slices.Clone(block), r.written, sc)
+		block, err = prune(block, r.written, sc)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, errInseparable) && r.isWhole():
+		return r.block, nil
+	case err != nil:
 		return nil, err
 	}
 	return tensor.New(block, 1, len(block))

@@ -118,18 +118,12 @@ func (k *kept) keepList(n numbering, lists [][]uint32, id uint32) {
 	}
 }
 
-// renumber changes the references. It returns the regions that follow the classes, and the cells of the values.
-func (k *kept) renumber() (regions [4][]uint32, cells []raw) {
+// renumberTables returns the regions that follow the classes, and the cells of the values.
+func (k *kept) renumberTables() (regions [4][]uint32, cells []raw) {
 	for _, id := range k.values.assign() {
 		cells = append(cells, k.cells[id])
 	}
 	objects := k.objects.assign()
-	for _, reference := range k.references {
-		words := reference.words()
-		for i := 2 + int(words[1]); i < len(words)-1; i++ {
-			reference.setWord(i, k.objects[words[i]])
-		}
-	}
 	saved := joinLists(k.from.saved, k.saved.assign(), propertyWords, k.renumberValue)
 	if len(k.saved) == 1 { // MATLAB then leaves out even the entry for 0
 		saved = nil
@@ -145,6 +139,15 @@ func (k *kept) renumber() (regions [4][]uint32, cells []raw) {
 		entries = append(entries, entry...)
 	}
 	return [4][]uint32{saved, entries, plain, dynamic}, cells
+}
+
+func (k *kept) renumberReferences() {
+	for _, reference := range k.references {
+		words := reference.words()
+		for i := 2 + int(words[1]); i < len(words)-1; i++ {
+			reference.setWord(i, k.objects[words[i]])
+		}
+	}
 }
 
 func (k *kept) renumberValue(property []uint32) {

@@ -2,6 +2,7 @@ package matfile
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/tensorio/tensorio/internal/core/fault"
@@ -18,8 +19,8 @@ const (
 	dataPart  = 3 // the numbers, or the first cell
 )
 
-// prune returns the subsystem data with only the objects that the roots lead to. It renumbers those,
-// in place in block and roots. All else stays as MATLAB wrote it, and in the same order.
+// prune returns the subsystem data with only the objects that the roots lead to. It renumbers those, in place in
+// block and, unless it fails, in roots. All else stays as MATLAB wrote it, and in the same order.
 func prune(block []byte, roots []raw, sc *scope.Scope) ([]byte, error) {
 	_, order := versionIn(block)
 	if order == nil || len(block) < tagSize {
@@ -34,8 +35,13 @@ func prune(block []byte, roots []raw, sc *scope.Scope) ([]byte, error) {
 	systems, err := editLastPart(systems, structParts, func(wrapper raw) (raw, error) {
 		return editLastPart(wrapper, wrapperParts, func(cells raw) (raw, error) { return pruneCells(cells, roots, sc) })
 	})
+	if errors.Is(err, errAllKept) {
+		return block, nil
+	}
 	return slices.Concat(block[:tagSize], systems.bytes, rest), err
 }
+
+var errAllKept = errors.New("there is nothing to prune")
 
 func isColumn(matrix []raw, rows int) bool {
 	return slices.Equal(matrix[dimsPart].words(), []uint32{uint32(rows), 1})
@@ -47,8 +53,10 @@ func editLastPart(matrix raw, n int, edit func(raw) (raw, error)) (_ raw, err er
 	if len(parts) != n {
 		return raw{}, errInseparable
 	}
-	parts[n-1], err = edit(parts[n-1])
-	return matrix.withParts(parts), err
+	if parts[n-1], err = edit(parts[n-1]); err != nil {
+		return raw{}, err
+	}
+	return matrix.withParts(parts), nil
 }
 
 // pruneCells prunes the column of cells that parseSubsystem describes.
@@ -72,11 +80,19 @@ func pruneCells(column raw, roots []raw, sc *scope.Scope) (raw, error) {
 	if k.Failed() {
 		return raw{}, k.Err()
 	}
-	regions, values := k.renumber()
+	if len(k.objects) == len(s.objects)/objectWords {
+		return raw{}, errAllKept
+	}
+	const copies = 4 // each level of the data is joined anew
+	if err := sc.Reserve(copies * int64(len(column.bytes))); err != nil {
+		return raw{}, err
+	}
+	regions, values := k.renumberTables()
 	words, ok := withRegions(tables.words(), regions)
 	if !ok {
 		return raw{}, errInseparable
 	}
+	k.renumberReferences()
 	matrix[dataPart] = tables.withWords(words)
 	matrix[dimsPart].setWord(0, uint32(4*len(words)))
 	parts[dataPart] = parts[dataPart].withParts(matrix)

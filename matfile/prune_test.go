@@ -83,6 +83,14 @@ func TestWhatIsLeftOutDoesNotStayInTheFile(t *testing.T) {
 	check.Lacks(t, written(t, selected(load("classdef_values_v7"), record.Keep("^plain$"))), "MCOS")
 }
 
+func TestObjectsThatNothingRefersToAreLeftOut(t *testing.T) {
+	reference := func(id uint32) []byte {
+		return check.Must(binary.Append(nil, binary.LittleEndian, []uint32{0xdd000000, 2, 1, 1, id}))
+	}
+	tree := check.Must(matfile.LoadBytes(bytes.Replace(contents("classdef_values_v7"), reference(1), reference(2), 1)))
+	check.Lacks(t, written(t, tree), storedText("Hello"))
+}
+
 func TestTheLastRegionsOfNewerTables(t *testing.T) {
 	// The fixture's tables end with the count 1, the offset of one more region, and its 8 bytes.
 	lastRegion := func(file []byte) (start int) {

@@ -107,11 +107,15 @@ func groupCategorical(f *file, n, parent *Node) *Node {
 	if categories == nil || categories.Children != nil {
 		return n
 	}
+	own, err := forCaller(categories.Value, f.in.Eager()) // the caller gets the first too, and may edit it
+	if err != nil {
+		return n
+	}
 	group := asElement(n, nil, "categorical", "categories")
 	group.Attributes.Set(orderedKey, categories.attribute(orderedKey) == true)
 	group.Children = new(nested.Dict)
 	group.Children.Set("codes", &Node{Path: n.Path, Value: n.Value})
-	group.Children.Set("categories", &Node{Path: categories.Path, Value: categories.Value})
+	group.Children.Set("categories", &Node{Path: categories.Path, Value: own})
 	return group
 }
 

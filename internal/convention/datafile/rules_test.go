@@ -181,17 +181,21 @@ func TestAValueThatReplacesNoneIsKept(t *testing.T) {
 }
 
 func TestAnotherValuesAttributesDoNotChangeALayout(t *testing.T) {
-	cells := opened(t, "cells.h5ad")
-	path := filepath.Join(t.TempDir(), "other.h5")
-	check.OK(t, registry.Save(path, map[string]any{"X": []int{1}}, codec.WithMetadata(map[string]any{"X.shape": []int{7, 9}})))
-	for key, c := range map[string]struct{ into, from *nested.Dict }{
-		"X":  {check.Must(registry.Load(path)).(*nested.Dict), cells},
-		"df": {opened(t, "table.h5", codec.Stored()), opened(t, "fixed.h5")},
+	with := func(value any, attributes map[string]any) *nested.Dict {
+		path := filepath.Join(t.TempDir(), "other.h5")
+		check.OK(t, registry.Save(path, map[string]any{"df": value}, codec.WithMetadata(map[string]any{"df": attributes})))
+		return check.Must(registry.Load(path)).(*nested.Dict)
+	}
+	oldMatrix := with(map[string]any{"data": []float32{1}, "indices": []int32{2}, "indptr": []int32{0, 1}},
+		map[string]any{"h5sparse_format": "csr", "h5sparse_shape": []int{1, 3}})
+	for _, value := range []any{
+		check.Must(nested.Find(opened(t, "cells.h5ad"), "X")), check.Must(nested.Find(opened(t, "fixed.h5"), "df")), check.Must(nested.Find(oldMatrix, "df")),
 	} {
-		c.into.Set(key, check.Must(nested.Find(c.from, key)))
-		path, _ := saved(t, "copy.h5", c.into)
-		got := check.Must(nested.Find(check.Must(registry.Load(path)), key))
-		tensortest.AssertTree(t, got, check.Must(nested.Find(c.from, key)), tensortest.EqualNaN())
+		for _, into := range []*nested.Dict{with([]int{1}, map[string]any{"shape": []int{7, 9}}), opened(t, "table.h5", codec.Stored())} {
+			into.Set("df", value)
+			path, _ := saved(t, "copy.h5", into)
+			tensortest.AssertTree(t, check.Must(nested.Find(check.Must(registry.Load(path)), "df")), value, tensortest.EqualNaN())
+		}
 	}
 }
 
@@ -200,6 +204,7 @@ func TestACategoricalOfAnnData07IsSavedInTheLaterForm(t *testing.T) {
 	check.OK(t, registry.Save(old, map[string]any{"size": []int8{1, -1, 0}, "__categories": map[string]any{"size": []string{"S", "L"}}},
 		codec.WithMetadata(map[string]any{"size.categories": "__categories/size", "__categories.size.ordered": true})))
 	whole := check.Must(registry.Load(old))
+	check.Must(nested.Find(whole, "__categories.size")).(*nested.List).Items[0] = "edited"
 	for _, tree := range []any{whole, check.Must(record.Select(whole, record.Drop("^__categories")))} {
 		path, stored := saved(t, "old.zarr.zip", tree)
 		check.Equal(t, spell(stored, "size.codes")+spell(stored, "size.categories"), "int8[3] [1 -1 0]['S', 'L']")

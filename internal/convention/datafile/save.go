@@ -38,6 +38,9 @@ type storedForm struct {
 // withEdits returns the stored attributes, with the caller's changes to those that the load gave.
 // given may be those of another value, which had the same key, so they cannot change how this one is laid out.
 func (f *storedForm) withEdits(given *nested.Dict) *nested.Dict {
+	if group := groupWith(given); isPandas(group) || isSparse(group) || isCategorical(group) {
+		return f.stored // the given ones are of another stored form
+	}
 	namesKind := func(key any) bool { return f.unpacked == nil && (key == encodingKey || key == versionKey) }
 	edited := metadata.Copy(f.stored)
 	for key := range f.meant.Keys() {
@@ -46,13 +49,19 @@ func (f *storedForm) withEdits(given *nested.Dict) *nested.Dict {
 		}
 	}
 	for key, v := range given.All() {
-		if _, isMeant := f.meant.Get(key); !isMeant && key != orderedKey {
+		switch _, isMeant := f.meant.Get(key); {
+		case key == "shape" && isSparse(groupWith(f.stored)):
+		case !isMeant && key != orderedKey:
 			add(edited, key, v)
-		} else if f.isEdited(given, key) && !namesKind(key) {
+		case f.isEdited(given, key) && !namesKind(key):
 			edited.Set(key, v)
 		}
 	}
 	return edited
+}
+
+func groupWith(attributes *nested.Dict) *Node {
+	return &Node{Attributes: attributes, Children: new(nested.Dict)}
 }
 
 // add sets an attribute unless it is there. A dict is the attributes of a child, and is added by the same rule.
