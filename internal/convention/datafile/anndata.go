@@ -98,25 +98,42 @@ func hasOldCategories(n *Node) bool {
 const oldCategories = "__categories"
 
 // groupCategorical gives such codes their own categories, in the later form, so that they can be saved anywhere.
-func groupCategorical(f *file, n, parent *Node) *Node {
+func groupCategorical(f *file, n, parent *Node) (*Node, error) {
 	if n.Children != nil {
-		return n
+		return n, nil
 	}
 	name := strings.TrimPrefix(n.text("categories"), oldCategories+"/")
 	categories := cmp.Or(f.target(n.attribute("categories")), parent.child(oldCategories).child(name))
 	if categories == nil || categories.Children != nil {
-		return n
+		return n, nil
 	}
-	own, err := forCaller(categories.Value, f.in.Eager()) // the caller gets the first too, and may edit it
+	own, err := f.privateCopy(categories)
 	if err != nil {
-		return n
+		return nil, err
 	}
 	group := asElement(n, nil, "categorical", "categories")
 	group.Attributes.Set(orderedKey, categories.attribute(orderedKey) == true)
 	group.Children = new(nested.Dict)
 	group.Children.Set("codes", &Node{Path: n.Path, Value: n.Value})
-	group.Children.Set("categories", &Node{Path: categories.Path, Value: own})
-	return group
+	group.Children.Set("categories", own)
+	return group, nil
+}
+
+// privateCopy returns an array without its attributes, which the caller's edits of n do not reach. Many columns may ask for one.
+func (f *file) privateCopy(n *Node) (_ *Node, err error) {
+	if f.copies[n] != nil {
+		return f.copies[n], nil
+	}
+	copied := &Node{Path: n.Path}
+	if f.in.Eager() {
+		copied.Value, err = copyRead(n.read())
+	} else {
+		copied.Value, err = forCaller(n.Value, false)
+	}
+	if err == nil {
+		f.copies = put(f.copies, n, copied)
+	}
+	return copied, err
 }
 
 func decodeCategorical(f *file, n, _ *Node) (*Node, error) {

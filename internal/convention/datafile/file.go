@@ -24,6 +24,7 @@ type file struct {
 	root  *Node
 
 	targets map[string]*Node // of references, by path
+	copies  map[*Node]*Node  // see privateCopy
 	inFrame map[*Node]bool   // the nodes that pandas' groups hold besides their own parts
 	padded  int64            // the strings of the variables that were too short
 

@@ -162,6 +162,9 @@ func TestAttributesOfAStoredFormCanBeSet(t *testing.T) {
 	check.OK(t, registry.Save(path, opened(t, "cells.h5ad"), codec.WithMetadata(map[string]any{"obs.city.ordered": true})))
 	check.Equal(t, spell(codec.Metadata(check.Must(registry.Load(path, codec.Stored()))), "obs.city.ordered"), "True")
 
+	check.OK(t, registry.Save(path, opened(t, "cells.h5ad"), codec.WithMetadata(map[string]any{"X.note": "mine", "X.encoding-type": "csr_matrix"})))
+	check.Equal(t, spell(codec.Metadata(check.Must(registry.Load(path))), "X.note"), "'mine'")
+
 	check.OK(t, registry.Save(path, opened(t, "nested.h5"), codec.WithMetadata(map[string]any{"a": map[string]any{"b": map[string]any{"note": "mine"}}})))
 	got := codec.Metadata(check.Must(registry.Load(path, codec.Stored())))
 	check.Equal(t, spell(got, "a.b.note")+spell(got, "a.b.c.pandas_type"), "'mine''frame'")
@@ -211,4 +214,15 @@ func TestACategoricalOfAnnData07IsSavedInTheLaterForm(t *testing.T) {
 		check.Equal(t, spell(codec.Metadata(stored), "size.ordered"), "True")
 		check.Equal(t, spell(check.Must(registry.Load(path)), "size"), "['L', nan, 'S']")
 	}
+}
+
+func TestAFrameThatCannotBeDecodedKeepsEditsOfItsAttributes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "odd.h5")
+	check.OK(t, registry.Save(path, opened(t, "fixed.h5", codec.Stored()), codec.WithMetadata(map[string]any{"df.pandas_type": "wide", "df.patient": "Ann"})))
+	f := check.Must(registry.Open(path))
+	defer f.Close()
+	check.Must(nested.Find(codec.Metadata(f.Root()), "df")).(*nested.Dict).Delete("patient")
+	_, stored := saved(t, "odd.h5", f.Root())
+	check.Equal(t, spell(codec.Metadata(stored), "df.pandas_type"), "'wide'")
+	check.Lacks(t, nested.Repr(check.Must(nested.Find(codec.Metadata(stored), "df"))), "Ann")
 }

@@ -38,9 +38,6 @@ type storedForm struct {
 // withEdits returns the stored attributes, with the caller's changes to those that the load gave.
 // given may be those of another value, which had the same key, so they cannot change how this one is laid out.
 func (f *storedForm) withEdits(given *nested.Dict) *nested.Dict {
-	if group := groupWith(given); isPandas(group) || isSparse(group) || isCategorical(group) {
-		return f.stored // the given ones are of another stored form
-	}
 	namesKind := func(key any) bool { return f.unpacked == nil && (key == encodingKey || key == versionKey) }
 	edited := metadata.Copy(f.stored)
 	for key := range f.meant.Keys() {
@@ -50,7 +47,7 @@ func (f *storedForm) withEdits(given *nested.Dict) *nested.Dict {
 	}
 	for key, v := range given.All() {
 		switch _, isMeant := f.meant.Get(key); {
-		case key == "shape" && isSparse(groupWith(f.stored)):
+		case !isMeant && f.isLayout(given, key):
 		case !isMeant && key != orderedKey:
 			add(edited, key, v)
 		case f.isEdited(given, key) && !namesKind(key):
@@ -58,6 +55,20 @@ func (f *storedForm) withEdits(given *nested.Dict) *nested.Dict {
 		}
 	}
 	return edited
+}
+
+// isLayout reports whether one of the given attributes would say how the stored value is to be read.
+func (f *storedForm) isLayout(given *nested.Dict, key any) bool {
+	switch key {
+	case pandasKey, "h5sparse_format", "h5sparse_shape":
+		return true
+	case "shape":
+		return isSparse(groupWith(f.stored))
+	}
+	v, _ := given.Get(key)
+	_, ofChild := v.(*nested.Dict)
+	other := groupWith(given)
+	return ofChild && (isPandas(other) || isSparse(other) || isCategorical(other))
 }
 
 func groupWith(attributes *nested.Dict) *Node {

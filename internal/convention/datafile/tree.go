@@ -27,7 +27,7 @@ type convention struct {
 	// decode returns the array that n means. Its value may be a frame, or one from file.later.
 	decode func(f *file, n, parent *Node) (*Node, error)
 	// update, if set, turns an old form of n into the one that decode reads and a save writes.
-	update func(f *file, n, parent *Node) *Node
+	update func(f *file, n, parent *Node) (*Node, error)
 	// copies says that the meant value shares no memory with the stored one, so a Load does not keep both.
 	copies bool
 }
@@ -178,7 +178,11 @@ func (b *builder) addMetadata(parent *nested.Dict, name string, child *nested.Di
 // decode makes the result what n means. If that fails, only n becomes unreadable.
 func (b *builder) decode(c convention, n, parent *Node, depth int, result *built) error {
 	if c.update != nil {
-		n = c.update(b.file, n, parent)
+		updated, err := c.update(b.file, n, parent)
+		if err != nil {
+			return err
+		}
+		n = updated
 	}
 	first := len(b.asStored.tensors)
 	was, err := b.asStored.build(n, parent, depth)
