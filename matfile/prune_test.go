@@ -115,7 +115,11 @@ func TestTheLastRegionsOfNewerTables(t *testing.T) {
 
 // With Stored, a save is the first to parse the subsystem data.
 func TestDamagedObjectsCanBeLeftOutOrAreRefused(t *testing.T) {
-	for _, name := range []string{"classdef_newer_v7", "classdef_classes_v7"} {
+	names := []string{"classdef_newer_v7", "classdef_classes_v7"}
+	if testing.Short() {
+		names = names[:1]
+	}
+	for _, name := range names {
 		whole, refused := contents(name), 0
 		for at := int(binary.LittleEndian.Uint64(whole[116:])); at < len(whole); at++ {
 			for _, flip := range []byte{1, 0x88} {
