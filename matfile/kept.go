@@ -88,8 +88,12 @@ func (k *kept) referredTo(matrix []raw) []uint32 {
 	if len(matrix) != dataPart+1 || !matrix[dataPart].is(miUint32) {
 		return nil
 	}
-	flags, words := matrix[flagsPart].words(), matrix[dataPart].words()
-	if len(words) == 0 || words[0] != referenceMark || !isColumn(matrix, len(words)) || len(flags) == 0 || class(flags[0]) != mxUint32 {
+	numbers := matrix[dataPart]
+	if len(numbers.data()) < 4 || numbers.word(0) != referenceMark {
+		return nil
+	}
+	flags, words := matrix[flagsPart].words(), numbers.words()
+	if !isColumn(matrix, len(words)) || len(flags) == 0 || class(flags[0]) != mxUint32 {
 		return nil
 	}
 	if _, ids, ok := k.from.parseReference(words); ok {

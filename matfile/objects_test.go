@@ -20,6 +20,7 @@ import (
 	"github.com/tensorio/tensorio/nested"
 	"github.com/tensorio/tensorio/npz"
 	"github.com/tensorio/tensorio/record"
+	"github.com/tensorio/tensorio/registry"
 	"github.com/tensorio/tensorio/tensor"
 	"github.com/tensorio/tensorio/tensortest"
 )
@@ -183,6 +184,12 @@ func TestMovedObjectsKeepTheirClass(t *testing.T) {
 
 	moved["other"] = at[any](load("classdef_tables_v7"), "people")
 	check.Fails(t, matfile.Write(new(bytes.Buffer), moved), codec.ErrType, "two loads")
+}
+
+func TestAPickleCannotHoldAnOpaqueValue(t *testing.T) {
+	for _, name := range []string{"a.pkl", "a.pt"} {
+		check.Fails(t, registry.Save(filepath.Join(t.TempDir(), name), load("classdef_values_v7", codec.Stored())), codec.ErrType)
+	}
 }
 
 func TestATableOrAMapAsTheRootGivesVariables(t *testing.T) {

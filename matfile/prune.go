@@ -74,7 +74,7 @@ func pruneCells(column raw, roots []raw, sc *scope.Scope) (raw, error) {
 	if err := s.parseTables(tables.data(), tables.order, sc); err != nil {
 		return raw{}, errInseparable
 	}
-	endOfValues := max(firstValue, len(parts)-int(tables.words()[0]-1)) // each version added a cell about the classes
+	endOfValues := max(firstValue, len(parts)-int(tables.word(0)-1)) // each version added a cell about the classes
 	k := newKept(s, parts[firstValue:endOfValues], sc)
 	k.keepAll(slices.Concat(roots, parts[endOfValues:]))
 	if k.Failed() {

@@ -43,6 +43,8 @@ func (e raw) data() []byte {
 
 func (e raw) words() []uint32 { return unitsOf(e.data(), 4, e.order.Uint32) }
 
+func (e raw) word(i int) uint32 { return e.order.Uint32(e.data()[4*i:]) }
+
 func (e raw) setWord(i int, word uint32) { e.order.PutUint32(e.data()[4*i:], word) }
 
 // parts returns the elements in a matrix, and none for another element. It reports false if their sizes do not add up.

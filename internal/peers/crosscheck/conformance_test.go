@@ -14,11 +14,17 @@ import (
 	"github.com/tensorio/tensorio/textfile"
 )
 
-func TestConformanceFilesSurviveACopy(t *testing.T) {
+// conformanceFolder skips the test if there is none.
+func conformanceFolder(t *testing.T) string {
 	folder := os.Getenv("TENSORIO_CONFORMANCE")
 	if folder == "" {
 		t.Skip("TENSORIO_CONFORMANCE is not set")
 	}
+	return folder
+}
+
+func TestConformanceFilesSurviveACopy(t *testing.T) {
+	folder := conformanceFolder(t)
 	copied := 0
 	for _, group := range []string{"public", "cases"} {
 		for _, name := range filesWithTensors(t, filepath.Join(folder, group, "expected.jsonl")) {

@@ -1,7 +1,6 @@
 package crosscheck
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,13 +11,9 @@ import (
 	"github.com/tensorio/tensorio/nested"
 )
 
-// MATLAB cannot be run here, so the check that its own files pass stands in for it.
+// The tests have no MATLAB, so our files must pass a check that MATLAB's own pass.
 func TestSomeOfMATLABsObjectsAreStoredAsMATLABWould(t *testing.T) {
-	folder := os.Getenv("TENSORIO_CONFORMANCE")
-	if folder == "" {
-		t.Skip("TENSORIO_CONFORMANCE is not set")
-	}
-	paths := check.Must(filepath.Glob(filepath.Join(folder, "wider", "objects", "public", "*.mat")))
+	paths := check.Must(filepath.Glob(filepath.Join(conformanceFolder(t), "wider", "objects", "public", "*.mat")))
 	check.AtLeast(t, len(paths), 1)
 	for _, path := range paths {
 		lines := call(t, "digest_objects", path)
